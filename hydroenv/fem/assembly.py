@@ -1,0 +1,63 @@
+"""Firedrake assembles a mesh's operators into plain arrays. This runs in a worker."""
+
+import numpy as np
+from FIAT import create_quadrature
+from scipy.sparse import csr_array
+
+from hydroenv.fem.problem import Problem
+from hydroenv.fem.spaces import Spaces
+from hydroenv.runtime.firedrake import fd
+
+from ufl import div, dx, grad, inner  # isort: skip
+
+
+def assemble_operators(problem: Problem) -> dict[str, np.ndarray]:
+    """The record behind `Operators`, in our numbering."""
+    spaces = Spaces(problem)
+    scalars = fd.FunctionSpace(spaces.mesh, "CG", 2)
+    u, v = fd.TrialFunction(scalars), fd.TestFunction(scalars)
+    p, q = fd.TrialFunction(spaces.Q), fd.TestFunction(spaces.Q)
+    nodes, vertices = np.argsort(spaces.nodes), np.argsort(spaces.vertices)
+    unknowns = (2 * nodes[:, None] + np.arange(2)).ravel()
+
+    matrices = {
+        "mass": _matrix(u * v * dx, nodes, nodes),
+        "stiffness": _matrix(inner(grad(u), grad(v)) * dx, nodes, nodes),
+        "divergence": _matrix(div(fd.TrialFunction(spaces.V)) * q * dx, vertices, unknowns),
+        "laplacian": _matrix(inner(grad(p), grad(q)) * dx, vertices, vertices),
+    }
+    record = {
+        f"{name}.{part}": getattr(matrix, part)
+        for name, matrix in matrices.items()
+        for part in ("data", "indices", "indptr", "shape")
+    }
+    return record | {
+        "lumped_mass": fd.assemble(q * dx).dat.data_ro[vertices],
+        "transport": _transport_tensor(scalars),
+        "node_order": _nested_dissection(matrices["mass"]),
+        "vertex_order": _nested_dissection(matrices["laplacian"]),
+    }
+
+
+def _matrix(form: fd.Form, rows: np.ndarray, columns: np.ndarray) -> csr_array:
+    matrix = fd.assemble(form, mat_type="aij").petscmat
+    ours = csr_array(matrix.getValuesCSR()[::-1], shape=matrix.size)[rows][:, columns]
+    return ours.sorted_indices()
+
+
+def _transport_tensor(space: fd.FunctionSpace) -> np.ndarray:
+    """[i, k, j, d]: the mean over a cell of f_i f_k df_j/db_d, for barycentric b_1 and b_2."""
+    element = space.finat_element.fiat_equivalent
+    # The element numbers its functions in its own way: find the one that is 1 at each of our nodes.
+    our_nodes = [(0, 0), (1, 0), (0, 1), (0.5, 0.5), (0, 0.5), (0.5, 0)]
+    ours = element.tabulate(0, our_nodes)[0, 0].argmax(axis=0)
+    rule = create_quadrature(element.ref_el, 5)
+    table = {d: values[ours] for d, values in element.tabulate(1, rule.get_points()).items()}
+    f, df = table[0, 0], np.array([table[1, 0], table[0, 1]])
+    return np.einsum("q,iq,kq,djq->ikjd", 2 * rule.get_weights(), f, f, df)
+
+
+def _nested_dissection(matrix: csr_array) -> np.ndarray:
+    arrays = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data
+    graph = fd.PETSc.Mat().createAIJ(matrix.shape, csr=arrays, comm=fd.COMM_SELF)
+    return np.array(graph.getOrdering("metisnd")[0].getIndices())

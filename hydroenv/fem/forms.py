@@ -1,0 +1,27 @@
+"""The terms of the Navier-Stokes equations in weak form, each as it stands in the residual."""
+
+from ufl import FacetNormal, Form, Measure, as_vector, div, dot, dx, grad, inner, min_value
+from ufl.core.expr import Expr
+
+
+def convection(wind: Expr, u: Expr, v: Expr) -> Form:
+    """(wind . grad u, v)"""
+    return inner(dot(grad(u), wind), v) * dx
+
+
+def stress(u: Expr, p: Expr, v: Expr, nu: Expr) -> Form:
+    """nu (grad u, grad v) - (p, div v), whose natural condition is nu du/dn - p n = 0."""
+    return (nu * inner(grad(u), grad(v)) - p * div(v)) * dx
+
+
+def backflow(u: Expr, v: Expr, outlet: Measure) -> Form:
+    """-1/2 (min(u . n, 0) u, v) on the outlet: cancels the energy that backflow would carry in."""
+    n = FacetNormal(outlet.ufl_domain())
+    # No rule is exact across the kink, so the compiled engine must use this one: three points.
+    return -0.5 * min_value(dot(u, n), 0) * inner(u, v) * outlet(degree=5)
+
+
+def shear(u: Expr, wall: Measure) -> Form:
+    """The integral of d(u . t)/dn: n points into the fluid, which is left of t."""
+    n = -FacetNormal(wall.ufl_domain())
+    return dot(dot(grad(u), n), as_vector([n[1], -n[0]])) * wall

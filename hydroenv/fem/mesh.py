@@ -1,0 +1,89 @@
+"""A triangle mesh with its quadratic nodes, in a numbering that depends on its geometry alone."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from hydroenv.runtime.cache import digest
+from hydroenv.runtime.errors import InputError
+
+_EDGE_ENDS = np.array([[1, 2], [2, 0], [0, 1]])  # Edge k is opposite vertex k.
+
+
+class Mesh:
+    """Velocity lives on all nodes, and pressure on the first `num_vertices` of them.
+
+    Attributes:
+        nodes: [node, 2] coordinates: the vertices, sorted by x and y, then the edges' midpoints.
+        cells: [cell, 6] nodes: the vertices counter-clockwise, then the midpoint opposite each.
+        facets: [facet, 3] nodes of the boundary's edges: start, end and midpoint. The fluid is
+            on the left.
+        facet_cells: The cell of each facet.
+        boundaries: The facets under each name.
+    """
+
+    def __init__(
+        self, points: np.ndarray, triangles: np.ndarray, lines: Mapping[str, np.ndarray]
+    ) -> None:
+        used = np.unique(triangles)
+        order = used[np.lexsort(points[used].T[::-1])]
+        number = np.full(len(points), -1)
+        number[order] = np.arange(len(order))
+        vertices = points[order] + 0.0  # Makes -0.0 and 0.0 the same bits.
+        self.num_vertices = len(vertices)
+
+        triangles = np.unique(np.sort(number[triangles]), axis=0)
+        areas = _signed_areas(vertices[triangles])
+        if not np.all(np.abs(areas) > 0):
+            x, y = vertices[triangles[np.argmin(np.abs(areas)), 0]]
+            raise InputError(f"the cell at ({x:g}, {y:g}) has no area")
+        triangles[areas < 0] = triangles[areas < 0, ::-1]
+        self.areas = np.abs(areas)
+
+        ends = triangles[:, _EDGE_ENDS].reshape(-1, 2)
+        keys, first, edges, uses = np.unique(
+            self._edge_keys(ends), return_index=True, return_inverse=True, return_counts=True
+        )
+        self.nodes = np.vstack([vertices, vertices[ends[first]].mean(axis=1)])
+        self.cells = np.hstack([triangles, self.num_vertices + edges.reshape(-1, 3)])
+
+        outer = np.flatnonzero(uses == 1)
+        self.facets = np.column_stack([ends[first[outer]], self.num_vertices + outer])
+        self.facet_cells = first[outer] // 3
+        self.boundaries = {
+            name: np.flatnonzero(np.isin(keys[outer], self._edge_keys(number[pairs])))
+            for name, pairs in lines.items()
+        }
+
+    def _edge_keys(self, ends: np.ndarray) -> np.ndarray:
+        return ends.min(axis=1) * self.num_vertices + ends.max(axis=1)
+
+    @cached_property
+    def key(self) -> str:
+        """Identifies the geometry and its numbering."""
+        return digest(self.nodes, self.cells)
+
+    @cached_property
+    def gradients(self) -> np.ndarray:
+        """[cell, 3, 2] gradients of the barycentric coordinates."""
+        ends = self.nodes[self.cells[:, _EDGE_ENDS]]
+        return -_turn_right(ends[:, :, 1] - ends[:, :, 0]) / (2 * self.areas[:, None, None])
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        """[facet, 2] normals that point out of the fluid, each as long as its facet."""
+        return _turn_right(self.nodes[self.facets[:, 1]] - self.nodes[self.facets[:, 0]])
+
+    def crossing_rate(self, velocity: np.ndarray) -> float:
+        """The fastest change of a barycentric coordinate along a velocity; times dt, its CFL."""
+        return np.abs(np.einsum("cnd,ckd->cnk", velocity[self.cells], self.gradients)).max()
+
+
+def _turn_right(vectors: np.ndarray) -> np.ndarray:
+    return vectors[..., ::-1] * (1, -1)
+
+
+def _signed_areas(corners: np.ndarray) -> np.ndarray:
+    a, b = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
+    return (a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]) / 2

@@ -1,0 +1,53 @@
+"""A mesh's assembled operators, from the cache: using them needs no Firedrake."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hydroenv.fem.problem import Problem
+from hydroenv.runtime.cache import cached_record, digest
+from hydroenv.runtime.progress import announce
+from hydroenv.runtime.worker import call_in_worker
+
+_RECIPE = 1
+
+
+class Operators:
+    """Matrices with no boundary condition, for quadratic f and g and linear p and q.
+
+    Attributes:
+        mass: (f, g)
+        stiffness: (grad f, grad g)
+        divergence: (div u, q), for a velocity in the order u0, v0, u1, v1, ...
+        laplacian: (grad p, grad q)
+        lumped_mass: (1, q), a vector.
+        node_order, vertex_order: Orders of elimination, by nested dissection.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._mesh = mesh = problem.mesh
+
+        def assemble() -> dict[str, Any]:
+            announce(f"Assembling the operators of {len(mesh.cells):,} cells, once.")
+            return call_in_worker("hydroenv.fem.assembly:assemble_operators", problem)
+
+        record = cached_record(f"operators-{digest(mesh.key, _RECIPE)}", assemble)
+
+        def matrix(name: str) -> csr_array:
+            parts = tuple(record[f"{name}.{part}"] for part in ("data", "indices", "indptr"))
+            return csr_array(parts, shape=tuple(record[f"{name}.shape"]))
+
+        self.mass, self.stiffness = matrix("mass"), matrix("stiffness")
+        self.divergence, self.laplacian = matrix("divergence"), matrix("laplacian")
+        self.lumped_mass = record["lumped_mass"]
+        self.node_order, self.vertex_order = record["node_order"], record["vertex_order"]
+        self._transport = record["transport"]
+
+    def convection(self, wind: np.ndarray) -> csr_array:
+        """(wind . grad f, g)"""
+        cells, gradients = self._mesh.cells, self._mesh.gradients[:, 1:]
+        rates = np.einsum("c,ckx,cdx->ckd", self._mesh.areas, wind[cells], gradients)
+        values = np.einsum("ckd,ikjd->cij", rates, self._transport)
+        where = np.repeat(cells, 6, axis=1).ravel(), np.tile(cells, 6).ravel()
+        return csr_array((values.ravel(), where), shape=self.mass.shape)

@@ -1,0 +1,86 @@
+"""Linear measurements of the flow, as the rows of sparse matrices.
+
+A matrix for the velocity acts on its values in the order u0, v0, u1, v1, ... of the nodes.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array, kron
+
+from hydroenv.fem.mesh import Mesh
+from hydroenv.runtime.errors import InputError
+
+_NEXT, _LAST = [1, 2, 0], [2, 0, 1]
+_ON_EDGE = 1e-5  # A point this far outside a cell, as a share of its height, counts as on it.
+
+
+class Points:
+    """Points in a mesh. At one that several cells share, a value is the mean of theirs."""
+
+    def __init__(self, mesh: Mesh, points: np.ndarray) -> None:
+        self._mesh, self._count = mesh, len(points)
+        corners = mesh.nodes[mesh.cells[:, :3]]
+        margin = 2 * _ON_EDGE * np.ptp(corners, axis=1).max(axis=1)
+        (left, bottom), (right, top) = corners.min(1).T - margin, corners.max(1).T + margin
+        found = []
+        for x, y in points:
+            near = np.flatnonzero((left <= x) & (x <= right) & (bottom <= y) & (y <= top))
+            cells = near[_barycentric(mesh, near, np.array([x, y])).min(axis=1) >= -_ON_EDGE]
+            if not len(cells):
+                raise InputError(
+                    f"The probe at ({x:g}, {y:g}) is not in the fluid: it is inside a body or "
+                    "outside the domain."
+                )
+            found.append(cells)
+        counts = np.array([len(cells) for cells in found])
+        self._rows = np.repeat(np.arange(len(points)), counts)
+        self._cells = np.concatenate(found)
+        self._shares = 1 / counts[self._rows, None]
+        self._coordinates = _barycentric(mesh, self._cells, points[self._rows])
+
+    def velocity(self) -> csr_array:
+        """Rows for u and v at each point in turn."""
+        b = self._coordinates
+        values = np.hstack([b * (2 * b - 1), 4 * b[:, _NEXT] * b[:, _LAST]])
+        scalar = self._matrix(values, self._mesh.cells[self._cells], len(self._mesh.nodes))
+        return csr_array(kron(scalar, eye_array(2), format="csr"))
+
+    def pressure(self) -> csr_array:
+        vertices = self._mesh.cells[self._cells, :3]
+        return self._matrix(self._coordinates, vertices, self._mesh.num_vertices)
+
+    def vorticity(self) -> csr_array:
+        """Rows for dv/dx - du/dy."""
+        gradients = _basis_gradients(self._mesh, self._cells, self._coordinates)
+        values = (gradients[..., ::-1] * (-1, 1)).reshape(-1, 12)
+        return self._matrix(values, _unknowns(self._mesh, self._cells), self._mesh.nodes.size)
+
+    def _matrix(self, values: np.ndarray, columns: np.ndarray, width: int) -> csr_array:
+        rows = np.repeat(self._rows, values.shape[1])
+        entries = (self._shares * values).ravel(), (rows, columns.ravel())
+        return csr_array(entries, shape=(self._count, width))
+
+
+def shear_row(mesh: Mesh, facets: np.ndarray) -> csr_array:
+    """The integral over facets of d(u.t)/dn: n points into the fluid, which is left of t."""
+    cells, inward = mesh.facet_cells[facets], -mesh.normals[facets]
+    tangents = inward[:, ::-1] * (1, -1) / np.hypot(*inward.T)[:, None]
+    # The integrand is linear along a facet, so its midpoint gives the integral.
+    midpoints = _barycentric(mesh, cells, mesh.nodes[mesh.facets[facets, 2]])
+    values = np.einsum("fnd,fd,fc->fnc", _basis_gradients(mesh, cells, midpoints), inward, tangents)
+    columns = _unknowns(mesh, cells).ravel()
+    return csr_array((values.ravel(), (0 * columns, columns)), shape=(1, mesh.nodes.size))
+
+
+def _barycentric(mesh: Mesh, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
+    offsets = points - mesh.nodes[mesh.cells[cells, 0]]
+    return np.einsum("ckd,cd->ck", mesh.gradients[cells], offsets) + np.array([1, 0, 0])
+
+
+def _basis_gradients(mesh: Mesh, cells: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
+    """[point, 6, 2] gradients of the quadratic basis functions."""
+    b, g = barycentric[..., None], mesh.gradients[cells]
+    return np.hstack([(4 * b - 1) * g, 4 * (b[:, _NEXT] * g[:, _LAST] + b[:, _LAST] * g[:, _NEXT])])
+
+
+def _unknowns(mesh: Mesh, cells: np.ndarray) -> np.ndarray:
+    return (2 * mesh.cells[cells, :, None] + np.arange(2)).reshape(-1, 12)

@@ -1,0 +1,73 @@
+"""A problem in Firedrake: its Taylor-Hood spaces, and the way between their numbering and ours."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from hydroenv.fem.problem import Problem
+from hydroenv.runtime.firedrake import fd
+
+# A facet's marker is the sum of these.
+_BOUNDARY, _HELD_X, _HELD_Y, _SENSED = 1, 2, 4, 8
+
+
+class Spaces:
+    """Quadratic velocity in `V` and linear pressure in `Q`, on this process alone.
+
+    Attributes:
+        nodes: Our number of each node of `V`.
+        vertices: Our number of each node of `Q`.
+        outlet, sensor: Measures on the outlet and on the shear sensor.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._markers = _BOUNDARY + problem.held @ np.array([_HELD_X, _HELD_Y])
+        self._markers[problem.sensed] += _SENSED
+        self.mesh = _marked_mesh(problem, self._markers)
+        self.V = fd.VectorFunctionSpace(self.mesh, "CG", 2)
+        self.Q = fd.FunctionSpace(self.mesh, "CG", 1)
+
+        ours = KDTree(problem.mesh.nodes)
+        self.nodes = ours.query(fd.Function(self.V).interpolate(self.mesh.coordinates).dat.data)[1]
+        self.vertices = ours.query(self.mesh.coordinates.dat.data_ro)[1]
+
+        self.open_markers = self._distinct(self._markers[problem.outlet])
+        self.outlet = fd.ds(self.open_markers, domain=self.mesh)
+        self.sensor = fd.ds(self._distinct(self._markers[problem.sensed]), domain=self.mesh)
+
+    def homogeneous_conditions(self, space: fd.FunctionSpace) -> list[fd.DirichletBC]:
+        """Zero in each prescribed component of a velocity space."""
+        return [
+            fd.DirichletBC(space.sub(c), 0, self._distinct(self._markers[self._markers & held > 0]))
+            for c, held in enumerate([_HELD_X, _HELD_Y])
+        ]
+
+    def velocity(self, values: np.ndarray) -> fd.Function:
+        """A new function in `V` with values in our numbering."""
+        return self.write(fd.Function(self.V), values)
+
+    def write(self, function: fd.Function, values: np.ndarray) -> fd.Function:
+        function.dat.data_wo[:] = values[self._numbers(function)]
+        return function
+
+    def read(self, function: fd.Function) -> np.ndarray:
+        values = np.empty_like(function.dat.data_ro)
+        values[self._numbers(function)] = function.dat.data_ro
+        return values
+
+    def _numbers(self, function: fd.Function) -> np.ndarray:
+        return self.nodes if function.ufl_shape else self.vertices
+
+    @staticmethod
+    def _distinct(markers: np.ndarray) -> tuple[int, ...]:
+        return tuple(np.unique(markers).tolist())
+
+
+def _marked_mesh(problem: Problem, markers: np.ndarray) -> fd.MeshGeometry:
+    ours = problem.mesh
+    vertices = ours.nodes[: ours.num_vertices]
+    plex = fd.mesh.plex_from_cell_list(2, ours.cells[:, :3], vertices, fd.COMM_SELF)
+    first_vertex, _ = plex.getDepthStratum(0)
+    for ends, marker in zip(ours.facets[:, :2] + first_vertex, markers, strict=True):
+        (edge,) = plex.getJoin(ends.tolist())
+        plex.setLabelValue("Face Sets", edge, marker)
+    return fd.Mesh(plex, comm=fd.COMM_SELF)

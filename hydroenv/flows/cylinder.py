@@ -1,0 +1,62 @@
+"""A cylinder of diameter 1 in a uniform stream, in the domain of Noack et al. (2003)."""
+
+from functools import partial
+
+import numpy as np
+
+from hydroenv.flows.flow import Actuator, Flow, packaged_meshes, uniform_stream
+from hydroenv.runtime.errors import InputError
+
+RADIUS = 0.5
+JET_WIDTH = np.radians(10)
+LAG = 0.0556  # As in HydroGym 1.0.
+
+
+def cylinder_rotary() -> Flow:
+    """Lower a cylinder's drag by spinning it; the control is its counter-clockwise angular speed."""
+    return _cylinder(Actuator(boundary="cylinder", profile=rotation, limit=np.pi / 2, lag=LAG))
+
+
+def cylinder_jets(*, same_sign: bool = False) -> Flow:
+    """Lower a cylinder's drag with two jets; the control is the flux that the upper one blows.
+
+    Args:
+        same_sign: Whether the lower jet blows too, as in HydroGym. Otherwise it sucks as much.
+    """
+    if not isinstance(same_sign, bool | np.bool_):
+        raise InputError(f"same_sign must be True or False, not {same_sign!r}.")
+    profile = partial(jet_pair, lower=1 if same_sign else -1)
+    return _cylinder(Actuator(boundary="cylinder", profile=profile, flux=2, limit=0.1, lag=LAG))
+
+
+def rotation(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return -y, x
+
+
+def jet_pair(x: np.ndarray, y: np.ndarray, lower: float) -> tuple[np.ndarray, np.ndarray]:
+    """Radial jets at both poles with a cosine profile: the upper of flux 1, the other `lower`."""
+    from_pole = np.arctan2(x, np.abs(y))
+    shape = np.where(np.abs(from_pole) < JET_WIDTH / 2, np.cos(np.pi * from_pole / JET_WIDTH), 0)
+    speed = np.pi / (2 * JET_WIDTH * RADIUS) * shape * np.where(y > 0, 1, lower)
+    return speed * x / RADIUS, speed * y / RADIUS
+
+
+def _cylinder(actuator: Actuator) -> Flow:
+    return Flow(
+        meshes=packaged_meshes("cylinder"),
+        reynolds=100,
+        inflow={"inlet": uniform_stream},
+        walls=["cylinder"],
+        slip=["sides"],
+        outlets=["outlet"],
+        actuators=[actuator],
+        bodies=["cylinder"],
+        shear="cylinder",
+        probes=[(x, y) for x in (1, 2, 3) for y in (-0.5, 0, 0.5)],
+        observation="forces",
+        lift_weight=0.2,
+        action_interval=0.25,
+        episode_steps=160,
+        max_dt=0.025,
+        settling_time=25,
+    )

@@ -1,0 +1,1 @@
+"""Caches, threads, errors and control values: what every other layer stands on."""

@@ -1,0 +1,46 @@
+"""What the package raises. Each error carries one line with the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class HydroenvError(Exception):
+    """The base of the package's errors."""
+
+
+class InputError(HydroenvError, ValueError):
+    """A setting, action, state or file that cannot be used."""
+
+
+class KeywordError(InputError, TypeError):
+    """A keyword that is not taken. Libraries that probe for one expect a `TypeError`."""
+
+
+class InstallationError(HydroenvError, RuntimeError):
+    """Something that the work needs is missing from this machine or process."""
+
+
+class SolverError(HydroenvError, RuntimeError):
+    """A start could not be computed."""
+
+
+class SolverWarning(RuntimeWarning):
+    """The results need care: a step ran out of substeps, or a spin-up did not settle."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """The message for a name that is not known, with the nearest one that is."""
+    known = list(known)
+    nearest = get_close_matches(str(name), known, n=1)
+    hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    return f"Unknown {kind} {name!r}. {hint}Choose from: {', '.join(known)}."
+
+
+def require(module: str, extra: str) -> None:
+    """Raise, with the remedy, unless an optional dependency is installed."""
+    if find_spec(module) is None:
+        raise InstallationError(
+            f"This needs {module}, which is not installed: start your command with ./run from a "
+            f"checkout of hydroenv, or install the package's '{extra}' extra."
+        )
