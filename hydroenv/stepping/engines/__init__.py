@@ -1,0 +1,35 @@
+"""What an engine does: take steps of the scheme, and measure."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from hydroenv.stepping.state import Fields
+
+
+class Run(Protocol):
+    """Some environments, loaded into an engine."""
+
+    def advance(self, controls: np.ndarray) -> np.ndarray:
+        """Take one step to `controls[environment, actuator]`.
+
+        Returns:
+            [environment, reading] each body's drag, then each body's lift, then the shear.
+        """
+
+    def crossing_rates(self) -> np.ndarray:
+        """Each environment's crossing rate of `u - wind`; NaN or infinite if its velocity is."""
+
+    def finish(self) -> list[Fields]:
+        """End the run, and give each environment's fields."""
+
+
+class Engine(Protocol):
+    """The scheme for one problem and wind."""
+
+    width: int
+    """The most environments in one run."""
+
+    def begin(self, fields: Sequence[Fields], dt: float) -> Run:
+        """Load environments whose histories are spaced by `dt`."""

@@ -1,0 +1,76 @@
+"""The CFL guard: how many steps to take in an action's interval.
+
+The CFL number is dt times the crossing rate of `u - wind`, the part of convection that is explicit.
+"""
+
+from math import ceil
+
+import numpy as np
+
+LIMIT = 0.32  # Past this, an interval is rolled back.
+TARGET = 0.27  # What a choice aims to stay under; the gap is room for the flow to speed up.
+PATIENCE = 20  # Calm steps before the next longer one is taken.
+CHECK_EVERY = 4  # A check costs a tenth of a step, and the rate changes little in four.
+DEFAULT_BUDGET = 100  # In units of the fewest steps that an interval can take.
+
+# Few rungs mean few factorisations, and fuller lanes in a batch.
+_LADDER = np.outer(2.0 ** np.arange(30), [1, 1.25, 1.5]).ravel()
+
+
+class Guard:
+    """Chooses from a ladder of step counts. It keeps nothing: its memory is in the `State`.
+
+    Attributes:
+        ladder: The counts, ascending. The first is the fewest that `max_dt` allows.
+        budget: The most steps that one action may cost, those rolled back included.
+    """
+
+    def __init__(self, interval: float, max_dt: float, max_substeps: int | None = None) -> None:
+        self.interval = interval
+        fewest = ceil(interval / max_dt * (1 - 1e-12))
+        self.ladder = np.unique(np.ceil(fewest * _LADDER)).astype(int)
+        self.budget = DEFAULT_BUDGET * fewest if max_substeps is None else max_substeps
+
+    def offers(self, dt: float) -> bool:
+        """Whether the guard could have chosen this step."""
+        return dt in self.interval / self.ladder[self.ladder <= self.budget]
+
+    def needed(self, rate: np.ndarray) -> np.ndarray:
+        """The fewest steps that keep a crossing rate on target."""
+        return self._at_least(self.interval * rate / TARGET)
+
+    def choose(
+        self, dt: np.ndarray, rate: np.ndarray, calm: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The steps for the coming interval, or 0 if the budget allows none; and the new calm.
+
+        More steps are taken at once, but fewer only by one rung, and after a calm spell.
+        """
+        last, needed = self._at_least(np.rint(self.interval / dt)), self.needed(rate)
+        could_relax = needed < last
+        relaxes = could_relax & (calm + last >= PATIENCE)
+        steps = np.where(relaxes, self._at_most(last - 1), np.maximum(needed, last))
+        calm = np.where(could_relax & ~relaxes, calm + last, 0)
+        return self._at_most(np.minimum(steps, self.budget)), calm
+
+    def retry(self, steps: np.ndarray, rate: np.ndarray, spent: np.ndarray) -> np.ndarray:
+        """The steps for another try after a breach at `rate`, or 0 if the budget allows none."""
+        # A rate measured in a blow-up says little about the flow, so its say is bounded.
+        wanted = np.maximum(np.minimum(self.needed(rate), 4 * steps), self._at_least(steps + 1))
+        affordable = self._at_most(np.minimum(wanted, self.budget - spent))
+        return np.where(affordable > steps, affordable, 0)
+
+    @staticmethod
+    def checks(steps_left: int) -> bool:
+        """Whether to measure the rate after a step. The last step always is."""
+        return steps_left % CHECK_EVERY == 0
+
+    @staticmethod
+    def is_safe(cfl: np.ndarray) -> np.ndarray:
+        return cfl <= LIMIT  # False for NaN.
+
+    def _at_least(self, steps: np.ndarray) -> np.ndarray:
+        return self.ladder[np.searchsorted(self.ladder[:-1], steps)]
+
+    def _at_most(self, steps: np.ndarray) -> np.ndarray:
+        return np.append(0, self.ladder)[np.searchsorted(self.ladder, steps, side="right")]
