@@ -1,0 +1,198 @@
+"""A batch of simulations, with their rewards and observations. It knows nothing of episodes."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import ArrayLike
+
+from hydroenv.envs.sensors import PROBE_SENSORS, Sensors
+from hydroenv.envs.settings import Settings
+from hydroenv.envs.task import Task
+from hydroenv.fem.operators import Operators
+from hydroenv.fem.problem import Problem
+from hydroenv.fem.sampling import Points
+from hydroenv.runtime.errors import InputError, SolverWarning
+from hydroenv.runtime.threads import one_core
+from hydroenv.starts.catalogue import Starts
+from hydroenv.stepping.engines import Engine
+from hydroenv.stepping.engines.compiled import CompiledEngine
+from hydroenv.stepping.guard import LIMIT, Guard
+from hydroenv.stepping.state import State
+from hydroenv.stepping.stepper import Outcome, Stepper
+
+
+class Driver:
+    """Every method that raises leaves the batch as it was."""
+
+    def __init__(self, settings: Settings, size: int) -> None:
+        self.settings, self.size = settings, size
+        self.problem = Problem(settings.flow, settings.mesh, settings.reynolds)
+        self._task = Task(settings)
+        self._guard = Guard(settings.action_interval, settings.max_dt, settings.max_substeps)
+        self._latest: Outcome | None = None
+        self._failed = np.zeros(size, dtype=bool)
+        self._has_warned = False
+        self.sensors  # noqa: B018  A bad probe or start is refused now, before any work.
+        self._check_start(settings.start)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached properties, which hold compiled code and are built again."""
+        return {name: value for name, value in vars(self).items() if not hasattr(Driver, name)}
+
+    @cached_property
+    def sensors(self) -> Sensors:
+        settings, points = self.settings, self.settings.probes
+        if points is None and set(settings.observation) & set(PROBE_SENSORS):
+            points = np.array(settings.flow.probes, dtype=float)
+        probes = None if points is None else Points(self.problem.mesh, points)
+        return Sensors(self.problem, settings.observation, probes)
+
+    @cached_property
+    def baseline(self) -> dict[str, np.ndarray]:
+        """The uncontrolled flow's mean quantities and cost."""
+        with one_core():
+            readings = self._starts.attractor.readings
+        cost = self._task.cost(readings, np.zeros_like(self.problem.limits)).mean()
+        return self._task.quantities(readings.mean(axis=0)) | {"cost": cost}
+
+    def reset(
+        self,
+        which: np.ndarray,
+        rngs: Sequence[np.random.Generator],
+        start: str | State,
+        perturbation: float,
+    ) -> None:
+        """Start the environments numbered in `which` anew, each with its own generator."""
+        self._check_start(start)
+        if self._latest is None and len(which) < self.size:
+            raise ResetNeeded("The first reset must be of every environment.")
+        starts = [start[[i % len(start)]] if isinstance(start, State) else start for i in which]
+        with one_core():
+            state = State.join(
+                self._starts.draw(start, perturbation, rngs[i], self._stepper)
+                for i, start in zip(which, starts, strict=True)
+            )
+        mean = self._task.integrand(state.readings, state.control)
+        outcome = Outcome(state, mean, np.zeros(len(state), dtype=int), state.rate * state.dt)
+        self._record(which, outcome, failed=np.zeros(len(state), dtype=bool))
+
+    def restore(self, state: State) -> None:
+        if not isinstance(state, State):
+            raise InputError(f"A state comes from get_state(); this is a {type(state).__name__}.")
+        unused = [np.random.default_rng(0)] * self.size
+        self.reset(np.arange(self.size), unused, state, perturbation=0)
+
+    def step(self, which: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Apply checked actions to the environments in `which`, and return their rewards."""
+        state, targets = self.latest.state[which], actions[which].clip(-1, 1) * self.problem.limits
+        with one_core():
+            outcome = self._stepper.step(state, targets, self._task.integrand)
+        if outcome.failed.any() and not self._has_warned:
+            self._warn(outcome)
+        self._record(which, outcome, outcome.failed)
+        cost = self.baseline["cost"]
+        return np.where(outcome.failed, self._task.penalty(float(cost)), cost - outcome.mean[:, -1])
+
+    def check_actions(self, actions: ArrayLike, leading: tuple[int, ...]) -> np.ndarray:
+        """[environment, actuator] from actions of the shape `(*leading, actuators)`."""
+        shape = (*leading, len(self.problem.limits))
+        try:
+            values = np.asarray(actions).astype(float, casting="same_kind")
+        except (TypeError, ValueError):
+            raise InputError(f"An action is an array of real numbers, not {actions!r}.") from None
+        if values.shape != shape and (*values.shape, 1) != shape:
+            raise InputError(f"The action's shape must be {shape}, not {values.shape}.")
+        if np.isnan(values).any():
+            raise InputError(f"The action holds a NaN: {values.tolist()}.")
+        return values.reshape(self.size, -1)
+
+    @property
+    def latest(self) -> Outcome:
+        """Each environment's last step or reset."""
+        if self._latest is None:
+            raise ResetNeeded("Call reset() first.")
+        return self._latest
+
+    def observe(self) -> np.ndarray:
+        return self.sensors.read(self.latest.state)
+
+    def info(self) -> dict[str, Any]:
+        """New arrays, with one entry for each environment."""
+        latest = self.latest
+        return {
+            "time": latest.state.time.copy(),
+            "control": latest.state.control.copy(),
+            "cfl": latest.cfl.copy(),
+            "substeps": latest.substeps.copy(),
+            "solver_failed": self._failed.copy(),
+            **self._task.quantities(latest.state.readings),
+            "mean": self._task.quantities(latest.mean),
+        }
+
+    @cached_property
+    def _operators(self) -> Operators:
+        return Operators(self.problem)
+
+    @cached_property
+    def _starts(self) -> Starts:
+        return Starts(self.settings.flow, self.problem, self._operators)
+
+    @cached_property
+    def _stepper(self) -> Stepper:
+        wind, threads = self._starts.attractor.wind, self.settings.num_threads
+        return Stepper(self.problem, wind, self._engine(wind), self._guard, threads)
+
+    def _engine(self, wind: np.ndarray) -> Engine:
+        if self.settings.engine == "firedrake":
+            from hydroenv.stepping.engines.firedrake import FiredrakeEngine
+
+            return FiredrakeEngine(self.problem, wind)
+        dtype = np.dtype(self.settings.precision)
+        return CompiledEngine(self.problem, self._operators, wind, dtype, self.size)
+
+    def _record(self, which: np.ndarray, outcome: Outcome, failed: np.ndarray) -> None:
+        if self._latest is None:
+            self._latest = outcome
+        latest = self._latest
+        latest.state[which], latest.mean[which] = outcome.state, outcome.mean
+        latest.substeps[which], latest.cfl[which] = outcome.substeps, outcome.cfl
+        self._failed[which] = failed
+
+    def _check_start(self, start: str | State) -> None:
+        if not isinstance(start, State):
+            return
+        if len(start) not in (1, self.size):
+            raise InputError(f"A state of {len(start)} environments cannot start {self.size}.")
+        if (start.geometry != self.problem.mesh.key).any():
+            raise InputError(f"The state is from another mesh than '{self.settings.mesh.name}'.")
+        if start.control.shape[1] != len(self.problem.limits):
+            raise InputError("The state is from a flow with another number of actuators.")
+
+    def _warn(self, outcome: Outcome) -> None:
+        first = outcome.failed.argmax()
+        self._has_warned = True
+        warnings.warn(
+            f"The step from time {outcome.state.time[first]:g} ran out of its {self._guard.budget} "
+            f"substeps, at a CFL number of {outcome.cfl[first]:.3g} (the limit is {LIMIT}; a step "
+            f"needs at least {self._guard.ladder[0]}), so the episode is truncated. Raise "
+            "max_substeps, or use a finer mesh or a lower Reynolds number. Later failures show "
+            "only in info['solver_failed'].",
+            SolverWarning,
+            stacklevel=4,
+        )
+
+
+def entry(info: Mapping[str, Any], index: int | tuple[()]) -> dict[str, Any]:
+    """One environment's part of a batch's `info`, with Python numbers for its scalars."""
+
+    def part(values: Any) -> Any:
+        if isinstance(values, Mapping):
+            return entry(values, index)
+        value = values[index]
+        return value.copy() if value.ndim else value.item()
+
+    return {key: part(values) for key, values in info.items() if not key.startswith("_")}

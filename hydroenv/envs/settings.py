@@ -1,0 +1,146 @@
+"""An environment's keywords: their defaults, and their checks, all made before any work."""
+
+import inspect
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from math import isfinite
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from hydroenv.envs.sensors import SENSOR_NAMES
+from hydroenv.flows import FLOWS
+from hydroenv.flows.flow import Flow
+from hydroenv.runtime.errors import InputError, KeywordError, unknown
+from hydroenv.starts.catalogue import START_NAMES
+from hydroenv.stepping.state import State
+
+MAX_PROBES = 100_000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Settings:
+    """The checked keywords, with the flow's usual values for those that were not given."""
+
+    flow: Flow
+    reynolds: float
+    mesh: Path
+    engine: str
+    precision: str
+    action_interval: float
+    max_dt: float
+    max_substeps: int | None
+    observation: tuple[str, ...]
+    probes: np.ndarray | None
+    start: str | State
+    perturbation: float
+    lift_weight: float
+    control_weight: float
+    num_threads: int
+    render_mode: None
+
+    @classmethod
+    def of(cls, name: str, keywords: Mapping[str, Any], also_known: Sequence[str] = ()) -> Self:
+        """The settings of the flow with that name. A keyword that is None takes its default."""
+        make_flow = FLOWS[choice("flow", name, FLOWS)]
+        flow_keywords = list(inspect.signature(make_flow).parameters)
+        known = [field.name for field in fields(cls)[1:]] + flow_keywords
+        for keyword in keywords:
+            if keyword not in known:
+                raise KeywordError(unknown("keyword", keyword, [*known, *also_known]))
+        given = {keyword: value for keyword, value in keywords.items() if value is not None}
+        if "render_mode" in given:
+            raise KeywordError(f"render_mode must be None, not {given['render_mode']!r}.")
+        flow = make_flow(**{key: given[key] for key in flow_keywords if key in given})
+
+        def quantity(keyword: str, *, or_zero: bool = False) -> float:
+            return number(keyword, given.get(keyword, getattr(flow, keyword)), or_zero=or_zero)
+
+        engine = choice("engine", given.get("engine", "compiled"), ["compiled", "firedrake"])
+        precision = choice("precision", given.get("precision", "double"), ["double", "single"])
+        num_threads = count("num_threads", given.get("num_threads", 1))
+        if engine == "firedrake" and precision == "single":
+            raise InputError("The Firedrake engine has precision='double' only.")
+        budget = given.get("max_substeps")
+        return cls(
+            flow=flow,
+            reynolds=quantity("reynolds"),
+            mesh=_mesh_file(flow, given.get("mesh", next(iter(flow.meshes)))),
+            engine=engine,
+            precision=precision,
+            action_interval=quantity("action_interval"),
+            max_dt=min(quantity("max_dt"), flow.max_dt),
+            max_substeps=None if budget is None else count("max_substeps", budget),
+            observation=_sensors(given.get("observation", flow.observation)),
+            probes=_probes(given["probes"]) if "probes" in given else None,
+            start=_start(given.get("start", "developed")),
+            perturbation=number("perturbation", given.get("perturbation", 0), or_zero=True),
+            lift_weight=quantity("lift_weight", or_zero=True),
+            control_weight=quantity("control_weight", or_zero=True),
+            # Any number is a leave to use that many. Firedrake cannot be called from two threads.
+            num_threads=1 if engine == "firedrake" else num_threads,
+            render_mode=None,
+        )
+
+    def episode(
+        self, options: Mapping[str, Any] | None, also_known: Sequence[str] = ()
+    ) -> tuple[str | State, float]:
+        """The start and the perturbation of one episode, given the options of `reset`."""
+        chosen: dict[str, Any] = {"start": self.start, "perturbation": self.perturbation}
+        for option, value in (options or {}).items():
+            choice("option", option, [*chosen, *also_known])
+            if value is not None:
+                chosen[option] = value
+        return _start(chosen["start"]), number("perturbation", chosen["perturbation"], or_zero=True)
+
+
+def choice(kind: str, value: Any, known: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in known:
+        raise InputError(unknown(kind, value, known))
+    return value
+
+
+def number(name: str, value: Any, *, or_zero: bool = False) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
+    if not is_number or value < 0 or (value == 0 and not or_zero):
+        raise InputError(f"{name} must be a positive number{' or 0' * or_zero}, not {value!r}.")
+    return float(value)
+
+
+def count(name: str, value: Any) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise InputError(f"{name} must be a positive whole number, not {value!r}.")
+    return int(value)
+
+
+def _mesh_file(flow: Flow, mesh: Any) -> Path:
+    if isinstance(mesh, str) and mesh in flow.meshes:
+        return Path(flow.meshes[mesh])
+    if isinstance(mesh, str | os.PathLike) and (path := Path(mesh).expanduser()).is_file():
+        return path
+    raise InputError(f"{unknown('mesh', str(mesh), flow.meshes)} Or give a Gmsh file that exists.")
+
+
+def _sensors(observation: Any) -> tuple[str, ...]:
+    names = observation if isinstance(observation, list | tuple) and observation else [observation]
+    return tuple(choice("sensor", name, SENSOR_NAMES) for name in names)
+
+
+def _probes(probes: Any) -> np.ndarray:
+    try:
+        points = np.array(probes, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"probes must be an (n, 2) array of numbers: {error}") from None
+    if points.ndim != 2 or points.shape[1] != 2 or not 0 < len(points) <= MAX_PROBES:
+        raise InputError(
+            f"probes must have the shape (n, 2), with n from 1 to {MAX_PROBES:,}, "
+            f"not {points.shape}."
+        )
+    return points
+
+
+def _start(start: Any) -> str | State:
+    return start if isinstance(start, State) else choice("start", start, START_NAMES)

@@ -1,0 +1,37 @@
+"""One environment, for `gymnasium.make`."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hydroenv.envs.driver import Driver, entry
+from hydroenv.envs.face import Face
+from hydroenv.envs.settings import Settings
+
+_ONLY = np.array([0])
+
+
+class FlowEnv(Face, gym.Env):
+    """A flow to control. docs/environments.md describes its keywords, and what `step` returns."""
+
+    def __init__(self, flow: str, **keywords: Any) -> None:
+        self._driver = Driver(Settings.of(flow, keywords), size=1)
+        self.observation_space, self.action_space = self._spaces()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        start, perturbation = self._driver.settings.episode(options)
+        super().reset(seed=seed)
+        self._driver.reset(_ONLY, [self.np_random], start, perturbation)
+        return self._driver.observe()[0], entry(self._driver.info(), 0)
+
+    def step(self, action: ArrayLike) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        (reward,) = self._driver.step(_ONLY, self._driver.check_actions(action, leading=()))
+        info = entry(self._driver.info(), 0)
+        return self._driver.observe()[0], float(reward), False, info["solver_failed"], info
+
+    def render(self) -> None:
+        """Nothing, as Gymnasium asks when `render_mode` is None."""

@@ -1,0 +1,39 @@
+"""What is reported of a flow, and what it costs."""
+
+import numpy as np
+
+from hydroenv.envs.settings import Settings
+
+_PENALTY = 100  # In costly steps: a failure must lose more than a bad policy does by going on.
+
+
+class Task:
+    """The cost is drag + lift_weight |lift| + control_weight control^2, each summed over all."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._bodies = len(settings.flow.bodies)
+        self._lift_weight, self._control_weight = settings.lift_weight, settings.control_weight
+        self._limits = np.array([actuator.limit for actuator in settings.flow.actuators])
+
+    def cost(self, readings: np.ndarray, controls: np.ndarray) -> np.ndarray:
+        drag, lift = self._forces(readings)
+        effort = self._control_weight * np.square(controls).sum(axis=-1)
+        return drag.sum(axis=-1) + self._lift_weight * np.abs(lift).sum(axis=-1) + effort
+
+    def integrand(self, readings: np.ndarray, controls: np.ndarray) -> np.ndarray:
+        """What is averaged over an interval: the readings, and last the cost."""
+        return np.concatenate([readings, self.cost(readings, controls)[..., None]], axis=-1)
+
+    def quantities(self, readings: np.ndarray) -> dict[str, np.ndarray]:
+        """The readings that `info` reports, in new arrays. One body has no axis of its own."""
+        body = 0 if self._bodies == 1 else slice(None)
+        drag, lift = self._forces(readings)
+        return {"drag": drag[..., body].copy(), "lift": lift[..., body].copy()}
+
+    def penalty(self, baseline_cost: float) -> float:
+        """The reward of a step that fails."""
+        full_effort = self._control_weight * np.square(self._limits).sum()
+        return -_PENALTY * max(1, baseline_cost + self._lift_weight * self._bodies + full_effort)
+
+    def _forces(self, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return readings[..., : self._bodies], readings[..., self._bodies : 2 * self._bodies]

@@ -1,0 +1,147 @@
+"""The native batch, for `gymnasium.make_vec`."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.utils.seeding import np_random
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
+
+from hydroenv.envs.driver import Driver
+from hydroenv.envs.face import Face
+from hydroenv.envs.settings import Settings, choice, count
+from hydroenv.runtime.errors import InputError
+from hydroenv.stepping.state import State
+
+
+class FlowVectorEnv(Face, VectorEnv):
+    """Many environments of one flow in one process. Each behaves as it would alone.
+
+    Args:
+        max_episode_steps: The steps after which an episode is truncated; None or -1 for no limit.
+        autoreset_mode: As in Gymnasium.
+        keywords: Those of a single environment.
+    """
+
+    def __init__(
+        self,
+        flow: str,
+        num_envs: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **keywords: Any,
+    ) -> None:
+        self.num_envs = count("num_envs", num_envs)
+        unlimited = max_episode_steps in (None, -1)
+        self._limit = np.inf if unlimited else count("max_episode_steps", max_episode_steps)
+        mode = getattr(autoreset_mode, "value", autoreset_mode)
+        self._mode = AutoresetMode(choice("autoreset_mode", mode, [m.value for m in AutoresetMode]))
+        self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
+        own_keywords = ["num_envs", "max_episode_steps", "autoreset_mode"]
+        self._driver = Driver(Settings.of(flow, keywords, also_known=own_keywords), self.num_envs)
+
+        self.single_observation_space, self.single_action_space = self._spaces()
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._rngs = [np_random()[0] for _ in range(self.num_envs)]
+        self._elapsed = np.zeros(self.num_envs, dtype=int)
+        self._ended = np.zeros(self.num_envs, dtype=bool)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """With one seed, environment i gets seed + i. `reset_mask` in the options picks some."""
+        options = dict(options or {})
+        mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, dtype=bool)))
+        if mask.dtype != bool or mask.shape != (self.num_envs,) or not mask.any():
+            raise InputError(f"reset_mask must be {self.num_envs} booleans, one of them true.")
+        episode = self._driver.settings.episode(options, also_known=["reset_mask"])
+        rngs = [
+            np_random(int(own))[0] if chosen and own is not None else rng
+            for chosen, own, rng in zip(mask, self._seeds(seed), self._rngs, strict=True)
+        ]
+        self._start(mask, rngs, *episode)
+        if isinstance(seed, Integral):
+            super().reset(seed=int(seed))  # Wrappers draw from the batch's own generator.
+        return self._driver.observe(), _with_masks(self._driver.info(), mask)
+
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        driver, restarting = self._driver, self._ended.copy()
+        checked = driver.check_actions(actions, leading=(self.num_envs,))
+        if restarting.any() and self._mode is AutoresetMode.DISABLED:
+            raise ResetNeeded(
+                f"The episodes of environments {np.flatnonzero(restarting).tolist()} have ended: "
+                "reset them, with options={'reset_mask': truncated}."
+            )
+        rewards = np.zeros(self.num_envs)
+        rewards[~restarting] = driver.step(np.flatnonzero(~restarting), checked)
+        self._elapsed += 1
+        self._autoreset(restarting)
+
+        observations, info = driver.observe(), driver.info()
+        truncated = info["solver_failed"] | (self._elapsed >= self._limit)
+        self._ended = truncated.copy()
+        if truncated.any() and self._mode is AutoresetMode.SAME_STEP:
+            final = np.full(self.num_envs, None)
+            for i in np.flatnonzero(truncated):
+                final[i] = observations[i]
+            ending = _with_masks({"final_obs": final, "final_info": info}, truncated)
+            self._autoreset(truncated)
+            observations, info = driver.observe(), driver.info()
+        else:
+            ending = {}
+        info = _with_masks(info, np.ones_like(truncated)) | ending
+        return observations, rewards, np.zeros_like(truncated), truncated, info
+
+    def set_state(self, state: State) -> None:
+        """As for one environment. It calls off a pending autoreset; other step counts go on."""
+        super().set_state(state)
+        self._elapsed[self._ended], self._ended[:] = 0, False
+
+    def render(self) -> None:
+        """Nothing, as Gymnasium asks when `render_mode` is None."""
+
+    def _start(
+        self,
+        mask: np.ndarray,
+        rngs: list[np.random.Generator],
+        start: str | State,
+        perturbation: float,
+    ) -> None:
+        self._driver.reset(np.flatnonzero(mask), rngs, start, perturbation)
+        self._rngs, self._elapsed[mask], self._ended[mask] = rngs, 0, False
+
+    def _autoreset(self, mask: np.ndarray) -> None:
+        if mask.any():
+            self._start(mask, self._rngs, *self._driver.settings.episode(None))
+
+    def _seeds(self, seed: Any) -> Sequence[int | None]:
+        if seed is None:
+            return [None] * self.num_envs
+        if isinstance(seed, Integral):
+            return range(int(seed), int(seed) + self.num_envs)
+        if np.shape(seed) != (self.num_envs,) or not all(
+            isinstance(s, Integral | None) for s in seed
+        ):
+            raise InputError(
+                f"seed must be a whole number or {self.num_envs} of them, not {seed!r}."
+            )
+        return seed
+
+
+def _with_masks(info: dict[str, Any], mask: np.ndarray) -> dict[str, Any]:
+    """With Gymnasium's `_key` beside each key, which tells the environments that have a value."""
+    masked = {}
+    for key, value in info.items():
+        masked[key] = _with_masks(value, mask) if isinstance(value, dict) else value
+        masked[f"_{key}"] = mask.copy()
+    return masked
