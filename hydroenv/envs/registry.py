@@ -20,12 +20,16 @@ def register_all() -> None:
         )
 
 
-def full_id(id: str) -> str:
-    """The registered id, from one that may lack its namespace or version."""
+def flow_name(id: str) -> str:
+    """The flow of an id, which may lack its namespace or version."""
     name = id.removeprefix("hydroenv:").removeprefix("hydroenv/").removesuffix("-v0")
     if name not in FLOWS:
         raise InputError(unknown("environment", name, FLOWS))
-    return f"hydroenv/{name}-v0"
+    return name
+
+
+def full_id(id: str) -> str:
+    return f"hydroenv/{flow_name(id)}-v0"
 
 
 def prepare(id: str, num_envs: int = 1, **keywords: Any) -> None:

@@ -1,30 +1,28 @@
-"""The periods of a sampled signal."""
+"""The period of an evenly sampled signal."""
 
 import numpy as np
 
 _FLAT = 1e-4  # A signal whose range is less than this does not oscillate.
+_PADDING = 1024  # Spectral lines for each one that the signal's length resolves.
 
 
-def period_starts(times: np.ndarray, signal: np.ndarray) -> np.ndarray:
-    """The times at which a signal rises through its mean; none if it is flat."""
-    if np.ptp(signal) < _FLAT:
-        return np.empty(0)
-    swing = signal - signal.mean()
-    before = np.flatnonzero((swing[:-1] < 0) & (swing[1:] >= 0))
-    share = swing[before] / (swing[before] - swing[before + 1])
-    return times[before] + share * np.diff(times)[before]
+def dominant_period(signal: np.ndarray, spacing: float) -> float:
+    """The period of the spectrum's peak; NaN if the signal is flat or holds fewer than two."""
+    if len(signal) < 5 or np.ptp(signal) < _FLAT:
+        return np.nan
+    taper = np.hanning(len(signal))
+    swing = taper * (signal - np.average(signal, weights=taper))
+    size = min(_PADDING * len(signal), max(len(signal), 2**22))
+    periods_held = np.abs(np.fft.rfft(swing, size)).argmax() * len(signal) / size
+    return float(len(signal) * spacing / periods_held) if periods_held >= 2 else np.nan
 
 
-def whole_periods(
-    times: np.ndarray, signals: np.ndarray, leader: np.ndarray, samples: int = 2048
-) -> tuple[np.ndarray, float]:
-    """`signals[time, ...]` resampled evenly over whole periods of the leader, and its period.
-
-    Without a whole period, the samples cover all the times and the period is NaN.
-    """
+def over_whole_periods(signals: np.ndarray, spacing: float, period: float) -> np.ndarray:
+    """`signals[time, ...]` finely resampled over their last whole periods, if they have any."""
     from scipy.interpolate import CubicSpline  # Slow to import, and a warm start never needs it.
 
-    starts = period_starts(times, leader)
-    span, period = (starts, np.diff(starts).mean()) if len(starts) > 1 else (times, np.nan)
-    even = np.linspace(span[0], span[-1], samples, endpoint=False)
-    return CubicSpline(times, signals)(even), float(period)
+    times = spacing * np.arange(len(signals))
+    if not period <= times[-1]:
+        return signals
+    fine = np.linspace(times[-1] % period, times[-1], 16 * len(signals), endpoint=False)
+    return CubicSpline(times, signals)(fine)

@@ -11,7 +11,7 @@ from hydroenv.fem.problem import Problem
 from hydroenv.flows.flow import Flow
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
-from hydroenv.starts.oscillation import whole_periods
+from hydroenv.starts.oscillation import dominant_period, over_whole_periods
 from hydroenv.starts.solenoidal import Projection
 from hydroenv.starts.steady import steady_flow
 from hydroenv.stepping.engines.compiled import CompiledEngine
@@ -76,13 +76,12 @@ def spin_up(flow: Flow, problem: Problem, operators: Operators) -> dict[str, Any
         wind = mean.astype(np.float32)
         fields, _, _, readings = window(uncontrolled(problem, operators, wind, guard, fields))
 
-    leader = readings[:, readings.std(axis=0).argmax()]
-    readings, period = whole_periods(guard.interval * np.arange(count), readings, leader)
+    period = dominant_period(readings[:, readings.std(axis=0).argmax()], guard.interval)
     return {
         "wind": wind,
         "level": fields.history[0].astype(np.float32),
         "pressure": fields.pressure.astype(np.float32),
-        "readings": readings,
+        "readings": over_whole_periods(readings, guard.interval, period),
         "period": period,
         "drift": drift,
     }

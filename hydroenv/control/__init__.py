@@ -1,0 +1,1 @@
+"""Controllers: running one, training one, and keeping one."""

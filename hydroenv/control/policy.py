@@ -1,0 +1,80 @@
+"""A trained policy as plain arrays, and its file. Using one needs neither PyTorch nor pickle."""
+
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from hydroenv.runtime.cache import read_record
+from hydroenv.runtime.errors import InputError
+
+FORMAT = 1
+MAX_BYTES = 100_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """A network with tanh between its layers, on normalised observations.
+
+    Attributes:
+        env_id, keywords: The environment that it was trained on.
+        mean, scale, clip: It sees `(observation - mean) / scale`, clipped to this size.
+        layers: The weights [out, in] and the biases of each.
+    """
+
+    env_id: str
+    keywords: dict[str, Any]
+    mean: np.ndarray
+    scale: np.ndarray
+    clip: float
+    layers: list[tuple[np.ndarray, np.ndarray]]
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        signal = ((observation - self.mean) / self.scale).clip(-self.clip, self.clip)
+        for depth, (weights, biases) in enumerate(self.layers):
+            signal = np.einsum("oi,i->o", weights, np.tanh(signal) if depth else signal) + biases
+        return signal.clip(-1, 1)
+
+    def save(self, path: Path) -> None:
+        arrays: dict[str, Any] = {"mean": self.mean, "scale": self.scale, "clip": self.clip}
+        for depth, (weights, biases) in enumerate(self.layers):
+            arrays |= {f"weights_{depth}": weights, f"biases_{depth}": biases}
+        keywords = json.dumps(self.keywords)
+        with path.open("xb") as file:
+            np.savez(file, hydroenv_policy=FORMAT, env_id=self.env_id, keywords=keywords, **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return cls._read(path)
+        except InputError as error:
+            cause = str(error)
+        except OSError as error:
+            cause = str(error.strerror or error)
+        except Exception:  # Each way of damaging an archive raises an error of another type.
+            cause = "it is damaged, or was not written by `hydroenv train`"
+        raise InputError(f"Cannot use the policy '{path}': {cause}.")
+
+    @classmethod
+    def _read(cls, path: Path) -> Self:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB")
+        record = read_record(path)
+        if record["hydroenv_policy"] > FORMAT:
+            raise InputError(f"its format, {record['hydroenv_policy']}, needs a newer hydroenv")
+        depth = sum(name.startswith("weights_") for name in record)
+        policy = cls(
+            env_id=str(record["env_id"]),
+            keywords=dict(json.loads(record["keywords"])),
+            mean=record["mean"],
+            scale=record["scale"],
+            clip=record["clip"],
+            layers=[(record[f"weights_{i}"], record[f"biases_{i}"]) for i in range(depth)],
+        )
+        if not depth or not np.isfinite(policy(policy.mean)).all():
+            raise InputError("its network gives no finite action")
+        return policy
