@@ -49,4 +49,4 @@ def no_control(env: FlowEnv) -> Controller:
 
 def random_control(env: FlowEnv, seed: int) -> Controller:
     rng = np.random.default_rng(seed).spawn(1)[0]  # Apart from the stream that draws the start.
-    return lambda observation: rng.uniform(-1, 1, env.action_space.shape)
+    return lambda observation: rng.uniform(-1, 1, env.action_space.shape or ())

@@ -4,6 +4,7 @@ import numpy as np
 from FIAT import create_quadrature
 from scipy.sparse import csr_array
 
+from hydroenv.fem import forms
 from hydroenv.fem.problem import Problem
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.firedrake import fd
@@ -24,7 +25,7 @@ def assemble_operators(problem: Problem) -> dict[str, np.ndarray]:
         "mass": _matrix(u * v * dx, nodes, nodes),
         "stiffness": _matrix(inner(grad(u), grad(v)) * dx, nodes, nodes),
         "divergence": _matrix(div(fd.TrialFunction(spaces.V)) * q * dx, vertices, unknowns),
-        "laplacian": _matrix(inner(grad(p), grad(q)) * dx, vertices, vertices),
+        "poisson": _matrix(forms.poisson(p, q, spaces.anchor), vertices, vertices),
     }
     record = {
         f"{name}.{part}": getattr(matrix, part)
@@ -35,7 +36,7 @@ def assemble_operators(problem: Problem) -> dict[str, np.ndarray]:
         "lumped_mass": fd.assemble(q * dx).dat.data_ro[vertices],
         "transport": _transport_tensor(scalars),
         "node_order": _nested_dissection(matrices["mass"]),
-        "vertex_order": _nested_dissection(matrices["laplacian"]),
+        "vertex_order": _nested_dissection(matrices["poisson"]),
     }
 
 

@@ -1,6 +1,19 @@
 """The terms of the Navier-Stokes equations in weak form, each as it stands in the residual."""
 
-from ufl import FacetNormal, Form, Measure, as_vector, div, dot, dx, grad, inner, min_value
+from ufl import (
+    CellVolume,
+    FacetArea,
+    FacetNormal,
+    Form,
+    Measure,
+    as_vector,
+    div,
+    dot,
+    dx,
+    grad,
+    inner,
+    min_value,
+)
 from ufl.core.expr import Expr
 
 
@@ -19,6 +32,18 @@ def backflow(u: Expr, v: Expr, outlet: Measure) -> Form:
     n = FacetNormal(outlet.ufl_domain())
     # No rule is exact across the kink, so the compiled engine must use this one: three points.
     return -0.5 * min_value(dot(u, n), 0) * inner(u, v) * outlet(degree=5)
+
+
+def poisson(psi: Expr, q: Expr, anchor: Measure) -> Form:
+    """(grad psi, grad q) + a/h (psi, q) on the anchor, which is the outlet if there is one.
+
+    The textbook's psi = 0 on the outlet leaves the pressure there uncorrected, and the scheme of
+    first order. With twice the constant of the trace inequality for a, this bounds the true Schur
+    complement within 3/2, which is stable.
+    """
+    mesh = anchor.ufl_domain()
+    penalty = 12 * FacetArea(mesh) / CellVolume(mesh)
+    return inner(grad(psi), grad(q)) * dx + penalty * psi * q * anchor
 
 
 def shear(u: Expr, wall: Measure) -> Form:

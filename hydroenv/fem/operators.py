@@ -14,13 +14,13 @@ _RECIPE = 1
 
 
 class Operators:
-    """Matrices with no boundary condition, for quadratic f and g and linear p and q.
+    """Matrices with no Dirichlet condition, for quadratic f and g and linear p and q.
 
     Attributes:
         mass: (f, g)
         stiffness: (grad f, grad g)
         divergence: (div u, q), for a velocity in the order u0, v0, u1, v1, ...
-        laplacian: (grad p, grad q)
+        poisson: (grad p, grad q), with the term that anchors it.
         lumped_mass: (1, q), a vector.
         node_order, vertex_order: Orders of elimination, by nested dissection.
     """
@@ -32,14 +32,14 @@ class Operators:
             announce(f"Assembling the operators of {len(mesh.cells):,} cells, once.")
             return call_in_worker("hydroenv.fem.assembly:assemble_operators", problem)
 
-        record = cached_record(f"operators-{digest(mesh.key, _RECIPE)}", assemble)
+        record = cached_record(f"operators-{digest(mesh.key, problem.anchor, _RECIPE)}", assemble)
 
         def matrix(name: str) -> csr_array:
             parts = tuple(record[f"{name}.{part}"] for part in ("data", "indices", "indptr"))
             return csr_array(parts, shape=tuple(record[f"{name}.shape"]))
 
         self.mass, self.stiffness = matrix("mass"), matrix("stiffness")
-        self.divergence, self.laplacian = matrix("divergence"), matrix("laplacian")
+        self.divergence, self.poisson = matrix("divergence"), matrix("poisson")
         self.lumped_mass = record["lumped_mass"]
         self.node_order, self.vertex_order = record["node_order"], record["vertex_order"]
         self._transport = record["transport"]

@@ -63,10 +63,10 @@ class Problem:
         inflow = self.inflow.round(12) + 0.0
         return digest(self.mesh.key, self.viscosity, self.held, inflow, self.bodies, self.sensed)
 
-    @cached_property
-    def open_vertices(self) -> np.ndarray:
-        """The vertices at which the pressure's increment is zero."""
-        return np.unique(self.mesh.facets[self.outlet, :2])
+    @property
+    def anchor(self) -> np.ndarray:
+        """The facets that fix the pressure's level: the outlet, or any one in a closed domain."""
+        return self.outlet if len(self.outlet) else np.array([0])
 
     def _on(self, names: Iterable[str]) -> np.ndarray:
         """Whether each node lies on one of the boundaries."""

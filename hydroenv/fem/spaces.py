@@ -7,7 +7,7 @@ from hydroenv.fem.problem import Problem
 from hydroenv.runtime.firedrake import fd
 
 # A facet's marker is the sum of these.
-_BOUNDARY, _HELD_X, _HELD_Y, _SENSED = 1, 2, 4, 8
+_BOUNDARY, _HELD_X, _HELD_Y, _SENSED, _ANCHOR = 1, 2, 4, 8, 16
 
 
 class Spaces:
@@ -16,12 +16,13 @@ class Spaces:
     Attributes:
         nodes: Our number of each node of `V`.
         vertices: Our number of each node of `Q`.
-        outlet, sensor: Measures on the outlet and on the shear sensor.
+        outlet, sensor, anchor: Measures on those facets of the problem.
     """
 
     def __init__(self, problem: Problem) -> None:
         self._markers = _BOUNDARY + problem.held @ np.array([_HELD_X, _HELD_Y])
         self._markers[problem.sensed] += _SENSED
+        self._markers[problem.anchor] += _ANCHOR
         self.mesh = _marked_mesh(problem, self._markers)
         self.V = fd.VectorFunctionSpace(self.mesh, "CG", 2)
         self.Q = fd.FunctionSpace(self.mesh, "CG", 1)
@@ -30,9 +31,10 @@ class Spaces:
         self.nodes = ours.query(fd.Function(self.V).interpolate(self.mesh.coordinates).dat.data)[1]
         self.vertices = ours.query(self.mesh.coordinates.dat.data_ro)[1]
 
-        self.open_markers = self._distinct(self._markers[problem.outlet])
-        self.outlet = fd.ds(self.open_markers, domain=self.mesh)
-        self.sensor = fd.ds(self._distinct(self._markers[problem.sensed]), domain=self.mesh)
+        self.outlet, self.sensor, self.anchor = (
+            fd.ds(self._distinct(self._markers[facets]), domain=self.mesh)
+            for facets in (problem.outlet, problem.sensed, problem.anchor)
+        )
 
     def homogeneous_conditions(self, space: fd.FunctionSpace) -> list[fd.DirichletBC]:
         """Zero in each prescribed component of a velocity space."""

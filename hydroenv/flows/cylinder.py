@@ -13,7 +13,7 @@ LAG = 0.0556  # As in HydroGym 1.0.
 
 
 def cylinder_rotary() -> Flow:
-    """Lower a cylinder's drag by spinning it; the control is its counter-clockwise angular speed."""
+    """Lower a cylinder's drag by spinning it; the control is its counter-clockwise rate."""
     return _cylinder(Actuator(boundary="cylinder", profile=rotation, limit=np.pi / 2, lag=LAG))
 
 

@@ -1,4 +1,4 @@
-"""How a flow is declared. Lengths are in its reference length, and speeds in its reference speed."""
+"""How a flow is declared, in units of its reference length and its reference speed."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -24,7 +24,7 @@ def _compile(*arguments: str) -> str:
         )
     except FileNotFoundError:
         raise InstallationError(
-            f"The C compiler {compiler[0]!r} was not found: install GCC or Clang, or name one in CC."
+            f"The C compiler {compiler[0]!r} was not found: install GCC, or name another in CC."
         ) from None
     if process.returncode:
         raise InstallationError(f"The C compiler {compiler[0]!r} failed: {process.stderr.strip()}")

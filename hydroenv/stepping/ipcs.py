@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 BDF2 = (3 / 2, -2, 1 / 2)
 # Second order like (2, -1), but stable for pure convection, which that is not.
 EXTRAPOLATION = (8 / 3, -7 / 3, 2 / 3)
-# At 0 the outlet's pressure could never move; 1 costs a tenth of the largest stable step.
+# The rotational term thins the pressure's error at walls; all of it would shorten the step.
 CHI = 0.5
 LEVELS = len(EXTRAPOLATION)
 

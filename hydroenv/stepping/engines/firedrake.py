@@ -14,7 +14,7 @@ from hydroenv.stepping.ipcs import BDF2, CHI, EXTRAPOLATION, LEVELS
 from hydroenv.stepping.state import Fields
 
 from pyadjoint import no_annotations  # isort: skip
-from ufl import div, dx, grad, inner  # isort: skip
+from ufl import div, dx, inner  # isort: skip
 
 # PETSc's own factorisation solves several times faster than MUMPS at these sizes.
 _DIRECT = {
@@ -72,15 +72,13 @@ class FiredrakeEngine:
         self._walls = spaces.homogeneous_conditions(V)
         self._momentum_solvers: dict[float, fd.LinearVariationalSolver] = {}
 
-        poisson = inner(grad(fd.TrialFunction(Q)), grad(q)) * dx, -div(self._u) * q * dx
-        self._poisson_solver = _solver(
-            poisson, self._psi, fd.DirichletBC(Q, 0, spaces.open_markers)
-        )
+        poisson = forms.poisson(fd.TrialFunction(Q), q, spaces.anchor), -div(self._u) * q * dx
+        self._poisson_solver = _solver(poisson, self._psi)
 
         # This rule has its points at the vertices, which lumps the mass matrix.
         lumped = fd.TrialFunction(Q) * q * dx(scheme="KMV", degree=1), div(self._u) * q * dx
         self._divergence = fd.Function(Q)
-        self._divergence_solver = _solver(lumped, self._divergence, None)
+        self._divergence_solver = _solver(lumped, self._divergence)
 
         self._residual, self._reaction = momentum(self._u, p), fd.Cofunction(V.dual())
         self._shear = forms.shear(self._u, spaces.sensor)
@@ -93,6 +91,8 @@ class FiredrakeEngine:
         arrays = [*loaded.velocity, *loaded.potential, loaded.pressure]
         for function, values in zip(functions, arrays, strict=True):
             self._spaces.write(function, values)
+        for unknown in (self._interior, self._psi, self._divergence):
+            unknown.zero()  # A solve corrects what is there: another run's last bits, or its NaN.
         self._dt.assign(dt)
         if dt not in self._momentum_solvers:
             self._momentum_solvers[dt] = _solver(self._momentum, self._interior, self._walls)
@@ -135,7 +135,7 @@ def _combine(weights: Sequence[Any], terms: Sequence[Any]) -> Any:
     return sum(weight * term for weight, term in zip(weights, terms, strict=True))
 
 
-def _solver(system: tuple[fd.Form, fd.Form], unknown: fd.Function, conditions: Any) -> Any:
+def _solver(system: tuple[fd.Form, fd.Form], unknown: fd.Function, conditions: Any = None) -> Any:
     """A solver that factors its matrix once."""
     problem = fd.LinearVariationalProblem(*system, unknown, conditions, constant_jacobian=True)
     return fd.LinearVariationalSolver(problem, solver_parameters=_DIRECT)

@@ -1,7 +1,5 @@
 """Linear solves as two sparse products in place."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array, tril, triu
 from scipy.sparse.linalg import splu
@@ -10,29 +8,21 @@ from hydroenv.stepping.engines.compiled.operations import Rows
 
 
 def sweeps(
-    matrix: csr_array,
-    fixed: np.ndarray,
-    scales: Sequence[np.ndarray],
-    tolerance: float,
-    dtype: np.dtype,
+    matrix: csr_array, fixed: np.ndarray, tolerance: float, dtype: np.dtype
 ) -> tuple[Rows, Rows]:
-    """The forward and backward sweeps that turn b into x, where `matrix @ x = scale * b`.
+    """The forward and backward sweeps that turn b into x, where `matrix @ x = b`.
 
     Args:
-        matrix: In the order of elimination. Its symmetric part is positive, so it needs no pivots.
-        fixed: [row, part] where the equation is `x = scale * b` instead.
-        scales: For each part.
+        matrix: In the order of elimination. It must need no pivoting.
+        fixed: [row, part] where the equation is `x = b` instead.
         tolerance: Entries of the factors that pass on less than this share of x are dropped.
     """
-    parts = zip(fixed.T, scales, strict=True)
-    forward, backward = zip(*(_factor(matrix, *part, tolerance) for part in parts), strict=True)
+    forward, backward = zip(*(_factor(matrix, part, tolerance) for part in fixed.T), strict=True)
     rows = np.arange(matrix.shape[0])
     return Rows.of(forward, rows, dtype), Rows.of(backward, rows[::-1], dtype)
 
 
-def _factor(
-    matrix: csr_array, fixed: np.ndarray, scale: np.ndarray, tolerance: float
-) -> tuple[csr_array, csr_array]:
+def _factor(matrix: csr_array, fixed: np.ndarray, tolerance: float) -> tuple[csr_array, csr_array]:
     system = diags_array(1.0 * ~fixed) @ matrix + diags_array(1.0 * fixed)
     lu = splu(
         system.tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
@@ -43,4 +33,4 @@ def _factor(
     upper = triu(diags_array(1 / pivots) @ lu.U, 1, format="csr")
     for factor in (lower, upper):
         factor.data[np.abs(factor.data) < tolerance] = 0
-    return diags_array(scale / pivots) - lower, eye_array(len(pivots)) - upper
+    return diags_array(1 / pivots) - lower, eye_array(len(pivots)) - upper

@@ -84,16 +84,14 @@ class Program:
         lumped_mass = operators.lumped_mass[vertices]
         self._pressure_forces = self._body_sums @ divergence.T
         self._divergence = self._rows(diags_array(1 / lumped_mass) @ divergence)
-        is_open = np.isin(vertices, problem.open_vertices)
-        laplacian = operators.laplacian[vertices][:, vertices]
-        self._poisson = sweeps(laplacian, is_open[:, None], [-lumped_mass * ~is_open], 0, dtype)
+        poisson = diags_array(-1 / lumped_mass) @ operators.poisson[vertices][:, vertices]
+        self._poisson = sweeps(poisson, np.zeros((len(vertices), 1), dtype=bool), 0, dtype)
 
     def steps(self, dt: float) -> list[list[Operation]]:
         """The operations for each turn of the ring. This factors the momentum matrix."""
         matrix = BDF2[0] / dt * self._mass + self._transport
-        unscaled = [np.ones(len(self._fixed))] * 2
         tolerance = _DROP_TOLERANCE[self._dtype.name]
-        momentum = sweeps(matrix, self._fixed, unscaled, tolerance, self._dtype)
+        momentum = sweeps(matrix, self._fixed, tolerance, self._dtype)
         reaction = self._body_sums @ kron(matrix, eye_array(2), format="csr")
         return [self._step(turn, dt, momentum, reaction) for turn in range(LEVELS)]
 

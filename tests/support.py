@@ -1,0 +1,64 @@
+"""Short ways to make and drive environments."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+import hydroenv  # noqa: F401
+
+ROOT = Path(__file__).parent.parent
+NAMES = [spec.name for spec in gym.registry.values() if spec.namespace == "hydroenv"]
+CYLINDERS = ["CylinderRotary", "CylinderJets"]
+
+
+def make(name="CylinderRotary", **keywords):
+    return gym.make(f"hydroenv/{name}-v0", **keywords)
+
+
+def make_vec(num_envs, name="CylinderRotary", **keywords):
+    return gym.make_vec(f"hydroenv/{name}-v0", num_envs=num_envs, **keywords)
+
+
+def random_actions(env, steps, seed=0):
+    return np.random.default_rng(seed).uniform(-1, 1, (steps, *env.action_space.shape))
+
+
+def play(env, actions):
+    """Each step's observation, reward and entries of `info`, stacked over time."""
+    rows = []
+    for action in actions:
+        observation, reward, _, truncated, info = env.step(action)
+        means = {f"mean_{key}": value for key, value in info.pop("mean").items()}
+        rows.append({"obs": observation, "reward": reward, "truncated": truncated} | info | means)
+    return {key: np.array([row[key] for row in rows]) for key in rows[0]}
+
+
+def episode(env, actions, seed=0, **options):
+    env.reset(seed=seed, options=options)
+    return play(env, actions)
+
+
+def velocity(env):
+    """[node, 2] the present velocity of a single environment."""
+    return env.unwrapped.get_state().fields[0].velocity[0]
+
+
+def problem_of(env):
+    return env.unwrapped._driver.problem
+
+
+def python(code, *arguments, **variables):
+    """What a new process prints."""
+    process = subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)],
+        env=os.environ | {"PYTHONPATH": str(ROOT / "tests")} | variables,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert process.returncode == 0, process.stderr
+    return process.stdout.strip()

@@ -1,0 +1,109 @@
+"""The scheme: two engines, two precisions, and its order in time."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+from support import NAMES, episode, make, make_vec, problem_of, random_actions, velocity
+
+from hydroenv.fem.operators import Operators
+from hydroenv.stepping.engines import compiled
+from hydroenv.stepping.engines.compiled import CompiledEngine
+from hydroenv.stepping.state import Fields
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_engines_agree_under_actions_that_change_the_step(name):
+    envs = [make(name, engine=engine) for engine in ("compiled", "firedrake")]
+    actions = random_actions(envs[0], 7, seed=1) * np.array([0.1, 1, 2, 0, 0, 0, 1])[:, None]
+    ours, plain = (episode(env, actions, perturbation=0.05) for env in envs)
+    changes = np.diff(ours["substeps"])
+    assert changes.min() < 0 < changes.max()
+    assert_equal(ours["substeps"], plain["substeps"])
+    assert_allclose(ours["reward"], plain["reward"], rtol=0, atol=1e-8)
+    assert_allclose(ours["cfl"], plain["cfl"], rtol=0, atol=1e-8)
+    assert_allclose(velocity(envs[0]), velocity(envs[1]), rtol=0, atol=1e-8)
+
+
+def test_the_engines_agree_on_backflow_and_on_every_reading():
+    from hydroenv.stepping.engines.firedrake import FiredrakeEngine
+
+    problem = problem_of(make())
+    x, y = problem.mesh.nodes.T
+    swirl = np.column_stack([np.sin(y + x), np.cos(x) * np.sin(y)])  # In and out at the outlet.
+    start = Fields.still(swirl, np.cos(x[: problem.mesh.num_vertices]))
+    wind, results = 0.5 * swirl[:, ::-1], []
+    for engine in (
+        FiredrakeEngine(problem, wind),
+        CompiledEngine(problem, Operators(problem), wind, np.dtype(float), batch_size=1),
+    ):
+        run = engine.begin([start], 0.002)
+        readings = [run.advance(np.array([[control]]))[0] for control in (0.1, 0.3)]
+        results.append(np.concatenate([*readings, run.crossing_rates(), run.finish()[0].values]))
+    assert_allclose(*results, rtol=1e-8, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_single_precision_stays_near_double(name):
+    envs = [make(name, precision=precision) for precision in ("double", "single")]
+    double, single = (episode(env, random_actions(env, 20))["reward"] for env in envs)
+    assert 0 < np.abs(double - single).max() < 1e-3
+
+
+def test_a_batch_runs_on_the_firedrake_engine():
+    actions = [[0.9, 0.1], [-0.5, 0.2]]
+    ours, plain = (
+        episode(make_vec(2, engine=engine, action_interval=0.05, num_threads=2), actions)
+        for engine in ("compiled", "firedrake")
+    )
+    assert_allclose(ours["reward"], plain["reward"], rtol=0, atol=1e-8)
+
+
+def order(velocities):
+    coarser, finer = (np.linalg.norm(change) for change in np.diff(velocities, axis=0))
+    return np.log2(coarser / finer)
+
+
+@pytest.mark.parametrize("options", [{}, {"start": "steady", "perturbation": 0.2}])
+def test_velocity_is_of_second_order_in_time(options):
+    velocities = []
+    for substeps in (32, 64, 128):
+        env = make(max_dt=0.25 / substeps)
+        assert set(episode(env, [0.3, -0.2, 0.1, 0], **options)["substeps"]) == {substeps}
+        velocities.append(velocity(env))
+    assert 1.8 < order(velocities) < 2.3
+
+
+def test_the_order_holds_across_changes_of_step():
+    velocities = []
+    for n in (24, 48, 96):
+        usual, finer = make(max_dt=0.25 / n), make(max_dt=0.125 / n)
+        usual.reset(seed=0)
+        state, substeps = usual.unwrapped.get_state(), []
+        for env, action in zip(
+            [usual, finer, usual, usual, finer], [0.3, -0.2, 0.1, 0, 0], strict=True
+        ):
+            substeps.append(episode(env, [action], start=state)["substeps"][0] / n)
+            state = env.unwrapped.get_state()
+        assert substeps == [1, 2, 1.5, 1.25, 2]
+        velocities.append(velocity(finer))
+    assert 1.8 < order(velocities) < 2.3
+
+
+@pytest.mark.parametrize("real", ["float", "double"])
+@pytest.mark.parametrize("lanes", [1, 2, 8, 16])
+def test_the_kernels_build_for_any_processor(real, lanes, tmp_path):
+    source = Path(compiled.__file__).with_name("kernels.c")
+    flags = [
+        "-O1",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-Wno-psabi",
+        f"-DREAL={real}",
+        f"-DLANES={lanes}",
+    ]
+    built = subprocess.run(["cc", *flags, "-c", source, "-o", tmp_path / "kernels.o"])
+    assert built.returncode == 0

@@ -1,0 +1,54 @@
+"""The architecture: each layer imports only from those above it."""
+
+import ast
+
+import pytest
+from support import ROOT
+
+import hydroenv
+
+LAYERS = ["runtime", "flows", "fem", "stepping", "starts", "envs", "sb3", "analysis", "control"]
+LAYERS += ["output", "cli"]
+# What may be imported only in these places.
+CONFINED = {
+    "gymnasium": ("envs/", "sb3.py"),
+    "ufl": ("fem/", "stepping/engines/firedrake.py"),
+    "firedrake": (),  # It comes through runtime/firedrake.py, which sets up its caches.
+    "hydroenv.runtime.firedrake": ("fem/", "stepping/engines/firedrake.py"),
+    "hydroenv.stepping.engines": ("stepping/", "starts/spin_up.py", "envs/driver.py"),
+}
+PACKAGE = ROOT / "hydroenv"
+MODULES = sorted(str(path.relative_to(PACKAGE)) for path in PACKAGE.rglob("*.py"))
+MODULES.remove("__init__.py")
+
+
+def imports(module):
+    for node in ast.walk(ast.parse((PACKAGE / module).read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "A relative import would escape this test."
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_from_above(layer):
+    modules = [module for module in MODULES if module.startswith((f"{layer}/", f"{layer}.py"))]
+    assert modules
+    for module in modules:
+        for name in imports(module):
+            if name.startswith("hydroenv."):
+                assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(layer), (module, name)
+            for confined, places in CONFINED.items():
+                if f"{name}.".startswith(f"{confined}."):
+                    assert module.startswith(places), (module, name)
+
+
+def test_every_module_is_in_a_layer():
+    assert {module.split("/")[0].removesuffix(".py") for module in MODULES} == set(LAYERS)
+
+
+def test_the_package_shows_only_its_public_names():
+    assert {name for name in vars(hydroenv) if name[0] != "_"} - set(LAYERS) == set(
+        hydroenv.__all__
+    )
