@@ -1,13 +1,14 @@
 """Gymnasium environments for controlling fluid flows. Importing this registers their ids.
 
-The names below and `hydroenv.sb3` are the public interface; the other modules are private.
+The names below, `hydroenv.wrappers` and `hydroenv.sb3` are the public interface. All else is private.
 """
 
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from hydroenv.envs.registry import prepare
-from hydroenv.envs.registry import register_all as _register_all
+from hydroenv.envs.registry import prepare, register
+from hydroenv.envs.registry import register_built_in_flows as _register_built_in_flows
+from hydroenv.flows.flow import Actuator, Flow, Noise
 from hydroenv.runtime.cache import clear_cache
 from hydroenv.runtime.errors import (
     HydroenvError,
@@ -18,19 +19,23 @@ from hydroenv.runtime.errors import (
 )
 
 __all__ = [
+    "Actuator",
+    "Flow",
     "HydroenvError",
     "InputError",
     "InstallationError",
+    "Noise",
     "SolverError",
     "SolverWarning",
     "clear_cache",
     "prepare",
+    "register",
 ]
 
-_register_all()
+_register_built_in_flows()
 
 
 def __getattr__(name: str) -> _ModuleType:
-    if name == "sb3":  # On first use only: it imports PyTorch.
-        return _importlib.import_module("hydroenv.sb3")
+    if name in ("sb3", "wrappers"):  # On first use only: one imports PyTorch, the other SciPy.
+        return _importlib.import_module(f"hydroenv.{name}")
     raise AttributeError(f"module 'hydroenv' has no attribute {name!r}")

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from hydroenv.envs.driver import entry
-from hydroenv.envs.registry import full_id
+from hydroenv.envs.registry import find_spec
 from hydroenv.runtime.errors import InputError, require
 
 require("stable_baselines3", extra="train")
@@ -29,14 +29,14 @@ def make_vec_env(
     """The batch that `gymnasium.make_vec` gives, with episode statistics.
 
     Args:
-        env_id: As for `gymnasium.make`; "hydroenv/" and "-v0" may be left out.
+        env_id: As for `gymnasium.make`; the namespace and the version may be left out.
         n_envs: The size of the batch.
         seed: Environment i gets seed + i at the first reset.
         env_kwargs: The environment's keywords, as Stable-Baselines3's own function takes them.
         keywords: The same, given directly.
     """
     batch = gym.make_vec(
-        full_id(env_id),
+        find_spec(env_id),
         num_envs=n_envs,
         autoreset_mode=AutoresetMode.SAME_STEP,
         **(env_kwargs or {}),

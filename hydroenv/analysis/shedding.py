@@ -1,4 +1,4 @@
-"""The figures by which a wake is judged."""
+"""The figures by which an oscillating flow is judged."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,14 +10,19 @@ from hydroenv.starts.oscillation import dominant_period, over_whole_periods
 
 @dataclass(frozen=True)
 class Shedding:
-    """Taken over whole periods of the lift. Where it has none, the Strouhal number is NaN."""
+    """The mean of a quantity such as drag, and the amplitude and frequency of one such as lift.
 
-    mean_drag: float
-    lift_amplitude: float
+    They are taken over whole periods of the latter. If it has none, the frequency is NaN.
+    """
+
+    mean: float
+    amplitude: float
     strouhal: float
 
     @classmethod
-    def of(cls, drag: np.ndarray, lift: np.ndarray, spacing: float) -> Self:
-        period = dominant_period(lift, spacing)
-        drag, lift = over_whole_periods(np.column_stack([drag, lift]), spacing, period).T
-        return cls(float(drag.mean()), float(np.ptp(lift) / 2), 1 / period)
+    def of(cls, quantity: np.ndarray, signal: np.ndarray, spacing: float) -> Self:
+        period = dominant_period(signal, spacing)
+        quantity, signal = over_whole_periods(
+            np.column_stack([quantity, signal]), spacing, period
+        ).T
+        return cls(float(quantity.mean()), float(np.ptp(signal) / 2), 1 / period)

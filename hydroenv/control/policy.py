@@ -75,6 +75,8 @@ class Policy:
             clip=record["clip"],
             layers=[(record[f"weights_{i}"], record[f"biases_{i}"]) for i in range(depth)],
         )
+        if "flow" in policy.keywords:  # It would name code to run.
+            raise InputError("it tries to choose the flow itself")
         if not depth or not np.isfinite(policy(policy.mean)).all():
             raise InputError("its network gives no finite action")
         return policy

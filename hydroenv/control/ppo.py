@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 
 from hydroenv.control.policy import Policy
+from hydroenv.control.rollout import quantity_names
 from hydroenv.runtime.progress import progress
 from hydroenv.sb3 import make_vec_env
 
 import torch  # isort: skip
 from stable_baselines3 import PPO  # isort: skip
 from stable_baselines3.common.vec_env import VecNormalize  # isort: skip
-
-# The forces say little of where the vortices are. The control is state too, as it lags the action.
-SENSORS = ["control", "velocity"]
 
 _PPO: dict[str, Any] = {
     "n_steps": 80,
@@ -29,21 +27,21 @@ _PPO: dict[str, Any] = {
 def train(
     env_id: str, keywords: Mapping[str, Any], steps: int, num_envs: int, seed: int
 ) -> tuple[Policy, np.ndarray]:
-    """A policy trained for at least so many steps, and the batch's mean drag at each step."""
-    keywords = {"observation": SENSORS, **keywords}
+    """A policy trained for at least so many steps, and the batch's mean objective at each step."""
     batch = make_vec_env(env_id, num_envs, env_kwargs=keywords)
     normalised = VecNormalize(batch, gamma=_PPO["gamma"])
     model = PPO("MlpPolicy", normalised, seed=seed, device="cpu", **_PPO)
     batch.reset()  # Any spin-up shows its own progress first.
     batch.seed(seed)
 
-    drags = []
+    history = []
     rollout = _PPO["n_steps"] * num_envs
     with progress("Training", "steps", total=-(-steps // rollout) * rollout) as bar:
 
         def on_step(variables: dict[str, Any], _: object) -> bool:
-            drags.append(np.mean([info["mean"]["drag"] for info in variables["infos"]]))
-            bar.set_postfix_str(f"drag {np.mean(drags[-160:]):.3f}", refresh=False)
+            name, _ = quantity_names(variables["infos"][0])
+            history.append(np.mean([np.sum(info["mean"][name]) for info in variables["infos"]]))
+            bar.set_postfix_str(f"{name} {np.mean(history[-160:]):.4g}", refresh=False)
             bar.update(num_envs)
             return True
 
@@ -53,7 +51,7 @@ def train(
             model.learn(steps, callback=on_step)
         finally:
             torch.set_num_threads(callers_threads)
-    return _as_policy(model, normalised, env_id, keywords), np.array(drags)
+    return _as_policy(model, normalised, env_id, dict(keywords)), np.array(history)
 
 
 def _as_policy(model: PPO, env: VecNormalize, env_id: str, keywords: dict[str, Any]) -> Policy:

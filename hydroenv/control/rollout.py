@@ -1,9 +1,9 @@
 """Running a controller on one environment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import ceil
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,30 +17,46 @@ Controller = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Trace:
-    """A run, with one entry for each action: the drag's mean over it, and the rest at its end."""
+    """A run, with one entry for each action.
 
+    Attributes:
+        names: Those of the objective and the signal.
+        objective: The total drag or the energy, averaged over the action.
+        signal: The total lift or the shear, at its end.
+    """
+
+    names: tuple[str, str]
     time: np.ndarray
-    drag: np.ndarray
-    lift: np.ndarray
+    objective: np.ndarray
+    signal: np.ndarray
     control: np.ndarray
 
     def last_half(self) -> Self:
         """The part in which the start has been forgotten."""
-        return type(self)(*(series[len(series) // 2 :] for series in vars(self).values()))
+        series = self.time, self.objective, self.signal, self.control
+        return type(self)(self.names, *(values[len(values) // 2 :] for values in series))
+
+
+def quantity_names(info: Mapping[str, Any]) -> tuple[str, str]:
+    """What a flow's control should lower, and what shows its oscillation."""
+    if "drag" in info:
+        return "drag", "lift"
+    return "energy", "shear" if "shear" in info else "energy"
 
 
 def roll_out(env: FlowEnv, controller: Controller, duration: float, seed: int, title: str) -> Trace:
-    observation, _ = env.reset(seed=seed)
-    rows = []
+    observation, info = env.reset(seed=seed)
+    names, rows = quantity_names(info), []
     steps = ceil(duration / env.action_interval * (1 - 1e-12))
     with progress(title, "actions", total=steps) as bar:
         for _ in range(steps):
             observation, _, _, failed, info = env.step(controller(observation))
             if failed:
                 raise SolverError(f"The run ran out of substeps at time {info['time']:g}.")
-            rows.append((info["time"], info["mean"]["drag"], info["lift"], info["control"]))
+            objective, signal = np.sum(info["mean"][names[0]]), np.sum(info[names[1]])
+            rows.append((info["time"], objective, signal, info["control"]))
             bar.update()
-    return Trace(*map(np.array, zip(*rows, strict=True)))
+    return Trace(names, *map(np.array, zip(*rows, strict=True)))
 
 
 def no_control(env: FlowEnv) -> Controller:

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
-from hydroenv.envs.sensors import PROBE_SENSORS, Sensors
+from hydroenv.envs.sensors import Sensors
 from hydroenv.envs.settings import Settings
 from hydroenv.envs.task import Task
 from hydroenv.fem.operators import Operators
@@ -23,6 +23,8 @@ from hydroenv.stepping.engines.compiled import CompiledEngine
 from hydroenv.stepping.guard import LIMIT, Guard
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Outcome, Stepper
+
+_CELL_IN_LAYERS = 1.5
 
 
 class Driver:
@@ -38,6 +40,7 @@ class Driver:
         self._has_warned = False
         self.sensors  # noqa: B018  A bad probe or start is refused now, before any work.
         self._check_start(settings.start)
+        self._check_resolution()
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached properties, which hold compiled code and are built again."""
@@ -45,11 +48,9 @@ class Driver:
 
     @cached_property
     def sensors(self) -> Sensors:
-        settings, points = self.settings, self.settings.probes
-        if points is None and set(settings.observation) & set(PROBE_SENSORS):
-            points = np.array(settings.flow.probes, dtype=float)
+        points = self.settings.probes
         probes = None if points is None else Points(self.problem.mesh, points)
-        return Sensors(self.problem, settings.observation, probes)
+        return Sensors(self.problem, self.settings.observation, probes)
 
     @cached_property
     def baseline(self) -> dict[str, np.ndarray]:
@@ -147,12 +148,13 @@ class Driver:
         return Stepper(self.problem, wind, self._engine(wind), self._guard, threads)
 
     def _engine(self, wind: np.ndarray) -> Engine:
+        steady = self._starts.steady.velocity[0]
         if self.settings.engine == "firedrake":
             from hydroenv.stepping.engines.firedrake import FiredrakeEngine
 
-            return FiredrakeEngine(self.problem, wind)
+            return FiredrakeEngine(self.problem, steady, wind)
         dtype = np.dtype(self.settings.precision)
-        return CompiledEngine(self.problem, self._operators, wind, dtype, self.size)
+        return CompiledEngine(self.problem, self._operators, steady, wind, dtype, self.size)
 
     def _record(self, which: np.ndarray, outcome: Outcome, failed: np.ndarray) -> None:
         if self._latest is None:
@@ -171,6 +173,20 @@ class Driver:
             raise InputError(f"The state is from another mesh than '{self.settings.mesh.name}'.")
         if start.control.shape[1] != len(self.problem.limits):
             raise InputError("The state is from a flow with another number of actuators.")
+
+    def _check_resolution(self) -> None:
+        """Warn if the cells at the walls are thicker than a boundary layer, which is sqrt(nu)."""
+        problem = self.problem
+        resolved = (
+            problem.reynolds * problem.viscosity * (_CELL_IN_LAYERS / problem.wall_spacing) ** 2
+        )
+        if problem.reynolds > resolved:
+            warnings.warn(
+                f"The mesh '{self.settings.mesh.name}' resolves boundary layers up to about Re "
+                f"{resolved:.0f}, so results at Re {problem.reynolds:g} are rough: use a finer mesh.",
+                SolverWarning,
+                stacklevel=4,
+            )
 
     def _warn(self, outcome: Outcome) -> None:
         first = outcome.failed.argmax()

@@ -1,45 +1,68 @@
 """The flows' ids in Gymnasium's registry."""
 
+import importlib
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.flows import FLOWS
+from hydroenv.flows import FLOWS, FlowSource, flow_maker
 from hydroenv.runtime.errors import InputError, unknown
 
-
-def register_all() -> None:
-    for name, make_flow in FLOWS.items():
-        gym.register(
-            full_id(name),
-            entry_point="hydroenv.envs.single:FlowEnv",
-            vector_entry_point="hydroenv.envs.vector:FlowVectorEnv",
-            max_episode_steps=make_flow().episode_steps,
-            kwargs={"flow": name},
-        )
+_ENTRY_POINT = "hydroenv.envs.single:FlowEnv"
 
 
-def flow_name(id: str) -> str:
-    """The flow of an id, which may lack its namespace or version."""
-    name = id.removeprefix("hydroenv:").removeprefix("hydroenv/").removesuffix("-v0")
-    if name not in FLOWS:
-        raise InputError(unknown("environment", name, FLOWS))
-    return name
+def register(id: str, flow: FlowSource) -> None:
+    """Make a flow an environment, for `gymnasium.make` and `gymnasium.make_vec`.
+
+    Args:
+        id: Such as "mylab/SquareJets-v0".
+        flow: A `Flow`; or a function that returns one, whose keywords become keywords of the
+            environment; or that function's "module:name".
+    """
+    gym.register(
+        id,
+        entry_point=_ENTRY_POINT,
+        vector_entry_point="hydroenv.envs.vector:FlowVectorEnv",
+        max_episode_steps=flow_maker(flow)().episode_steps,
+        kwargs={"flow": flow},
+    )
 
 
-def full_id(id: str) -> str:
-    return f"hydroenv/{flow_name(id)}-v0"
+def register_built_in_flows() -> None:
+    for name, flow in FLOWS.items():
+        register(f"hydroenv/{name}-v0", flow)
+
+
+def registered() -> list[EnvSpec]:
+    return [spec for spec in gym.registry.values() if spec.entry_point == _ENTRY_POINT]
+
+
+def find_spec(id: str) -> EnvSpec:
+    """The environment with an id, or the latest with a bare name. As for `gymnasium.make`,
+    "module:" in front imports the module that registers it."""
+    module, _, id = id.rpartition(":")
+    if module:
+        try:
+            importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            raise InputError(f"{error}: is its folder on PYTHONPATH?") from None
+    for spec in reversed(registered()):
+        namespaced = spec.id.removesuffix(f"-v{spec.version}")
+        if id in (spec.id, namespaced, spec.id.rpartition("/")[2], spec.name):
+            return spec
+    raise InputError(unknown("environment", id, [spec.name for spec in registered()]))
 
 
 def prepare(id: str, num_envs: int = 1, **keywords: Any) -> None:
     """Fill the cache with all that these environments need, so that later processes start at once.
 
     Args:
-        id: As for `gymnasium.make`; "hydroenv/" and "-v0" may be left out.
+        id: As for `gymnasium.make`; the namespace and the version may be left out.
         num_envs: The size of the batch, on which the compiled kernels depend.
         keywords: Those of the environment.
     """
-    envs = gym.make_vec(full_id(id), num_envs=num_envs, **keywords)
+    envs = gym.make_vec(find_spec(id), num_envs=num_envs, **keywords)
     envs.reset(seed=0)
     envs.step(np.zeros(envs.action_space.shape or ()))

@@ -2,18 +2,17 @@
 
 import inspect
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from math import isfinite
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from hydroenv.envs.sensors import SENSOR_NAMES
-from hydroenv.flows import FLOWS
-from hydroenv.flows.flow import Flow
+from hydroenv.envs.sensors import PROBE_SENSORS, SENSOR_NAMES
+from hydroenv.flows import FlowSource, flow_maker
+from hydroenv.flows.flow import Flow, longest_step
+from hydroenv.runtime.checks import choice, count, number
 from hydroenv.runtime.errors import InputError, KeywordError, unknown
 from hydroenv.starts.catalogue import START_NAMES
 from hydroenv.stepping.state import State
@@ -43,9 +42,11 @@ class Settings:
     render_mode: None
 
     @classmethod
-    def of(cls, name: str, keywords: Mapping[str, Any], also_known: Sequence[str] = ()) -> Self:
-        """The settings of the flow with that name. A keyword that is None takes its default."""
-        make_flow = FLOWS[choice("flow", name, FLOWS)]
+    def of(
+        cls, source: FlowSource, keywords: Mapping[str, Any], also_known: Sequence[str] = ()
+    ) -> Self:
+        """The settings of a flow. A keyword that is None takes its default."""
+        make_flow = flow_maker(source)
         flow_keywords = list(inspect.signature(make_flow).parameters)
         known = [field.name for field in fields(cls)[1:]] + flow_keywords
         for keyword in keywords:
@@ -64,7 +65,10 @@ class Settings:
         num_threads = count("num_threads", given.get("num_threads", 1))
         if engine == "firedrake" and precision == "single":
             raise InputError("The Firedrake engine has precision='double' only.")
-        budget = given.get("max_substeps")
+        budget, longest = given.get("max_substeps"), longest_step(flow)
+        observation = _sensors(flow, given.get("observation", flow.observation))
+        if set(observation) & set(PROBE_SENSORS):
+            given.setdefault("probes", flow.probes)
         return cls(
             flow=flow,
             reynolds=quantity("reynolds"),
@@ -72,9 +76,9 @@ class Settings:
             engine=engine,
             precision=precision,
             action_interval=quantity("action_interval"),
-            max_dt=min(quantity("max_dt"), flow.max_dt),
+            max_dt=min(number("max_dt", given.get("max_dt", longest)), longest),
             max_substeps=None if budget is None else count("max_substeps", budget),
-            observation=_sensors(given.get("observation", flow.observation)),
+            observation=observation,
             probes=_probes(given["probes"]) if "probes" in given else None,
             start=_start(given.get("start", "developed")),
             perturbation=number("perturbation", given.get("perturbation", 0), or_zero=True),
@@ -97,39 +101,26 @@ class Settings:
         return _start(chosen["start"]), number("perturbation", chosen["perturbation"], or_zero=True)
 
 
-def choice(kind: str, value: Any, known: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in known:
-        raise InputError(unknown(kind, value, known))
-    return value
-
-
-def number(name: str, value: Any, *, or_zero: bool = False) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
-    if not is_number or value < 0 or (value == 0 and not or_zero):
-        raise InputError(f"{name} must be a positive number{' or 0' * or_zero}, not {value!r}.")
-    return float(value)
-
-
-def count(name: str, value: Any) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise InputError(f"{name} must be a positive whole number, not {value!r}.")
-    return int(value)
-
-
 def _mesh_file(flow: Flow, mesh: Any) -> Path:
     if isinstance(mesh, str) and mesh in flow.meshes:
-        return Path(flow.meshes[mesh])
+        return Path(flow.meshes[mesh]).expanduser()
     if isinstance(mesh, str | os.PathLike) and (path := Path(mesh).expanduser()).is_file():
         return path
     raise InputError(f"{unknown('mesh', str(mesh), flow.meshes)} Or give a Gmsh file that exists.")
 
 
-def _sensors(observation: Any) -> tuple[str, ...]:
+def _sensors(flow: Flow, observation: Any) -> tuple[str, ...]:
     names = observation if isinstance(observation, list | tuple) and observation else [observation]
-    return tuple(choice("sensor", name, SENSOR_NAMES) for name in names)
+    for name in names:
+        choice("sensor", name, SENSOR_NAMES)
+        if (name == "forces" and not flow.bodies) or (name == "shear" and not flow.shear):
+            raise InputError(f"This flow has no sensor {name!r}, as it names no wall for it.")
+    return tuple(names)
 
 
 def _probes(probes: Any) -> np.ndarray:
+    if probes is None:
+        raise InputError("This flow has no usual probes: give `probes`, an (n, 2) array.")
     try:
         points = np.array(probes, dtype=float)
     except (TypeError, ValueError) as error:

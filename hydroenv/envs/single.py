@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from hydroenv.envs.driver import Driver, entry
 from hydroenv.envs.face import Face
 from hydroenv.envs.settings import Settings
+from hydroenv.flows import FlowSource
 
 _ONLY = np.array([0])
 
@@ -16,7 +17,7 @@ _ONLY = np.array([0])
 class FlowEnv(Face, gym.Env):
     """A flow to control. docs/environments.md describes its keywords, and what `step` returns."""
 
-    def __init__(self, flow: str, **keywords: Any) -> None:
+    def __init__(self, flow: FlowSource, **keywords: Any) -> None:
         self._driver = Driver(Settings.of(flow, keywords), size=1)
         self.observation_space, self.action_space = self._spaces()
 

@@ -8,16 +8,19 @@ _PENALTY = 100  # In costly steps: a failure must lose more than a bad policy do
 
 
 class Task:
-    """The cost is drag + lift_weight |lift| + control_weight control^2, each summed over all."""
+    """The cost is drag + lift_weight |lift|, summed over the bodies, or the fluctuation energy of
+    a flow that has none; plus control_weight control^2, summed over the actuators."""
 
     def __init__(self, settings: Settings) -> None:
-        self._bodies = len(settings.flow.bodies)
+        self._bodies, self._has_shear = len(settings.flow.bodies), bool(settings.flow.shear)
         self._lift_weight, self._control_weight = settings.lift_weight, settings.control_weight
         self._limits = np.array([actuator.limit for actuator in settings.flow.actuators])
 
     def cost(self, readings: np.ndarray, controls: np.ndarray) -> np.ndarray:
-        drag, lift = self._forces(readings)
         effort = self._control_weight * np.square(controls).sum(axis=-1)
+        if not self._bodies:
+            return self.quantities(readings)["energy"] + effort
+        drag, lift = self._forces(readings)
         return drag.sum(axis=-1) + self._lift_weight * np.abs(lift).sum(axis=-1) + effort
 
     def integrand(self, readings: np.ndarray, controls: np.ndarray) -> np.ndarray:
@@ -26,6 +29,9 @@ class Task:
 
     def quantities(self, readings: np.ndarray) -> dict[str, np.ndarray]:
         """The readings that `info` reports, in new arrays. One body has no axis of its own."""
+        if not self._bodies:
+            shear = {"shear": readings[..., 0].copy()} if self._has_shear else {}
+            return {"energy": readings[..., 1].copy(), **shear}
         body = 0 if self._bodies == 1 else slice(None)
         drag, lift = self._forces(readings)
         return {"drag": drag[..., body].copy(), "lift": lift[..., body].copy()}

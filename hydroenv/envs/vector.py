@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 
 from hydroenv.envs.driver import Driver
 from hydroenv.envs.face import Face
-from hydroenv.envs.settings import Settings, choice, count
+from hydroenv.envs.settings import Settings
+from hydroenv.flows import FlowSource
+from hydroenv.runtime.checks import choice, count
 from hydroenv.runtime.errors import InputError
 from hydroenv.stepping.state import State
 
@@ -29,7 +31,7 @@ class FlowVectorEnv(Face, VectorEnv):
 
     def __init__(
         self,
-        flow: str,
+        flow: FlowSource,
         num_envs: int = 1,
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
@@ -64,8 +66,10 @@ class FlowVectorEnv(Face, VectorEnv):
             raise InputError(f"reset_mask must be {self.num_envs} booleans, one of them true.")
         episode = self._driver.settings.episode(options, also_known=["reset_mask"])
         rngs = [
-            np_random(int(own))[0] if chosen and own is not None else rng
-            for chosen, own, rng in zip(mask, self._seeds(seed), self._rngs, strict=True)
+            np_random(own)[0] if chosen and own is not None else rng
+            for chosen, own, rng in zip(
+                mask, spread_seed(seed, self.num_envs), self._rngs, strict=True
+            )
         ]
         self._start(mask, rngs, *episode)
         if isinstance(seed, Integral):
@@ -124,18 +128,15 @@ class FlowVectorEnv(Face, VectorEnv):
         if mask.any():
             self._start(mask, self._rngs, *self._driver.settings.episode(None))
 
-    def _seeds(self, seed: Any) -> Sequence[int | None]:
-        if seed is None:
-            return [None] * self.num_envs
-        if isinstance(seed, Integral):
-            return range(int(seed), int(seed) + self.num_envs)
-        if np.shape(seed) != (self.num_envs,) or not all(
-            isinstance(s, Integral | None) for s in seed
-        ):
-            raise InputError(
-                f"seed must be a whole number or {self.num_envs} of them, not {seed!r}."
-            )
-        return seed
+
+def spread_seed(seed: Any, size: int) -> list[int | None]:
+    """Each environment's seed, from one number for the batch or a list."""
+    if isinstance(seed, Integral):
+        return list(range(int(seed), int(seed) + size))
+    seeds: Any = [None] * size if seed is None else seed
+    if np.shape(seeds) != (size,) or not all(isinstance(own, Integral | None) for own in seeds):
+        raise InputError(f"seed must be a whole number or {size} of them, not {seed!r}.")
+    return [None if own is None else int(own) for own in seeds]
 
 
 def _with_masks(info: dict[str, Any], mask: np.ndarray) -> dict[str, Any]:

@@ -27,8 +27,10 @@ def stress(u: Expr, p: Expr, v: Expr, nu: Expr) -> Form:
     return (nu * inner(grad(u), grad(v)) - p * div(v)) * dx
 
 
-def backflow(u: Expr, v: Expr, outlet: Measure) -> Form:
+def backflow(u: Expr, v: Expr, outlet: Measure | None) -> Form:
     """-1/2 (min(u . n, 0) u, v) on the outlet: cancels the energy that backflow would carry in."""
+    if outlet is None:
+        return Form([])
     n = FacetNormal(outlet.ufl_domain())
     # No rule is exact across the kink, so the compiled engine must use this one: three points.
     return -0.5 * min_value(dot(u, n), 0) * inner(u, v) * outlet(degree=5)

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
+import meshio
 import numpy as np
 
 from hydroenv.fem.mesh import Mesh
@@ -21,17 +24,18 @@ def read_mesh(path: Path, boundaries: Sequence[str]) -> Mesh:
 
 
 def _read(path: Path, boundaries: Sequence[str]) -> Mesh:
-    # Gmsh's own reader would run a script that poses as a mesh.
-    import meshio
-
+    if not path.is_file():
+        raise InputError("there is no such file")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"the file is larger than the limit of {MAX_BYTES // 10**6} MB")
     try:
-        file = meshio.gmsh.read(path)
+        file = _parse(path)
     except OSError as error:
         raise InputError(error.strerror) from error
     except Exception as error:  # The parser raises whatever it happens to trip over.
-        raise InputError("it is not a whole Gmsh file of format 2.2 or 4.1") from error
+        raise InputError(
+            "it is not a whole Gmsh file of format 2.2 or 4.1, without parametric coordinates"
+        ) from error
 
     if any(block.dim == 3 for block in file.cells):
         raise InputError("it is 3D, and flows are 2D")
@@ -45,17 +49,37 @@ def _read(path: Path, boundaries: Sequence[str]) -> Mesh:
     if np.ptp(file.points[:, 2]) > 1e-9 * np.ptp(file.points):
         raise InputError("it is 3D, or does not lie in a plane of constant z")
 
-    tags = {name.casefold(): tag for name, (tag, dim) in file.field_data.items() if dim == 1}
-    if missing := [name for name in boundaries if name.casefold() not in tags]:
+    groups = {name.casefold(): name for name, (_, dim) in file.field_data.items() if dim == 1}
+    if missing := [name for name in boundaries if name.casefold() not in groups]:
         raise InputError(
             f"it has no Physical Curve named {', '.join(map(repr, missing))}; "
-            f"its names are: {', '.join(tags) or 'none'}"
+            f"its names are: {', '.join(groups.values()) or 'none'}"
         )
-    line_tags = file.cell_data_dict.get("gmsh:physical", {}).get("line", np.zeros(len(lines)))
-    named = {name: lines[line_tags == tags[name.casefold()]] for name in boundaries}
-    mesh = Mesh(file.points[:, :2], triangles, named)
+    named = {name: lines[_members(file, groups[name.casefold()])] for name in boundaries}
+    # To the digits of Gmsh's text, so that a binary file is the very same mesh.
+    points = np.strings.mod("%.16g", file.points[:, :2]).astype(float)
+    mesh = Mesh(points, triangles, named)
     _check_boundaries(mesh)
     return mesh
+
+
+def _parse(path: Path) -> meshio.Mesh:
+    """By meshio: Gmsh's own reader would run a script that poses as a mesh."""
+
+    def without_tags(*arguments: Any, cell_data: Any, **keywords: Any) -> meshio.Mesh:
+        return meshio.Mesh(*arguments, **keywords)
+
+    # meshio 5.3 trips over its own list of tags if a file was written with "save all elements".
+    with patch("meshio.gmsh._gmsh41.Mesh", without_tags):
+        return meshio.gmsh.read(path)
+
+
+def _members(file: meshio.Mesh, group: str) -> np.ndarray:
+    """The lines in a physical group: format 4.1 lists them, and 2.2 tags each."""
+    if file.cell_sets:
+        return file.cell_sets_dict[group].get("line", [])
+    tags = file.cell_data_dict.get("gmsh:physical", {}).get("line", np.empty(0))
+    return np.flatnonzero(tags == file.field_data[group][0])
 
 
 def _check_boundaries(mesh: Mesh) -> None:

@@ -40,9 +40,11 @@ def solve_steady(problem: Problem) -> dict[str, np.ndarray]:
         + forms.backflow(u, v, spaces.outlet)
         - fd.div(u) * q * fd.dx
     )
-    equations = fd.NonlinearVariationalProblem(
-        residual, solution, spaces.homogeneous_conditions(W.sub(0))
-    )
+    conditions = spaces.homogeneous_conditions(W.sub(0))
+    if spaces.outlet is None:  # Then nothing else sets the pressure's level.
+        conditions.append(pinned := fd.DirichletBC(W.sub(1), 0, "on_boundary"))
+        pinned.nodes = np.flatnonzero(spaces.vertices == 0)
+    equations = fd.NonlinearVariationalProblem(residual, solution, conditions)
     solver = fd.NonlinearVariationalSolver(equations, solver_parameters=_NEWTON)
 
     stride = _LONGEST_STRIDE

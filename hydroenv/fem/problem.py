@@ -24,14 +24,15 @@ class Problem:
         limits, lags: Those of each actuator.
         bodies: [body, node] whether a node lies on a body.
         sensed: The facets of the shear sensor.
+        forcings: [noise, node, 2] the body force of each noise, per standard deviation.
+        correlation_times: Those of each noise.
+        wall_spacing: The typical height of the cells on the walls that are measured or moved.
     """
 
     def __init__(self, flow: Flow, mesh_file: Path, reynolds: float) -> None:
-        self.mesh = mesh = read_mesh(
-            mesh_file, [*flow.inflow, *flow.walls, *flow.slip, *flow.outlets]
-        )
+        self.mesh = mesh = read_mesh(mesh_file, flow.boundaries)
         self.reynolds = float(reynolds)
-        self.viscosity = 1 / self.reynolds
+        self.viscosity = flow.reynolds_length / self.reynolds
 
         self.held = np.zeros((len(mesh.facets), 2), dtype=bool)
         for name in flow.slip:
@@ -45,23 +46,41 @@ class Problem:
 
         self.inflow = np.zeros(mesh.nodes.shape)
         for name, profile in flow.inflow.items():
-            self.inflow = np.where(
-                self._on([name])[:, None], self._sample(profile, name), self.inflow
-            )
+            on = self._on([name])
+            self.inflow[on] = self._sample(profile, on, f"The inflow on {name!r}")[on]
         self.inflow[self._on(flow.walls)] = 0
 
         self.profiles = np.array([self._profile(actuator) for actuator in flow.actuators])
         self.limits = np.array([actuator.limit for actuator in flow.actuators], dtype=float)
         self.lags = np.array([actuator.lag for actuator in flow.actuators], dtype=float)
-        self.bodies = np.array([self._on([name]) for name in flow.bodies])
-        self.sensed = mesh.boundaries[flow.shear]
+        if not len(self.outlet):
+            self._check_no_net_flux()
+
+        noises, everywhere = [flow.noise] if flow.noise else [], np.ones(len(mesh.nodes), bool)
+        forcings = [n.deviation * self._sample(n.profile, everywhere, "The noise") for n in noises]
+        self.forcings = np.reshape(forcings, (-1, *mesh.nodes.shape))
+        self.correlation_times = np.array([noise.correlation_time for noise in noises], dtype=float)
+
+        bodies = [self._on([name]) for name in flow.bodies]
+        self.bodies = np.array(bodies, dtype=bool).reshape(-1, len(mesh.nodes))
+        self.sensed = mesh.boundaries[flow.shear] if flow.shear else np.empty(0, dtype=int)
+        names = [*flow.bodies, *(actuator.boundary for actuator in flow.actuators)]
+        facets = np.concatenate([self.sensed, *(mesh.boundaries[name] for name in names)])
+        heights = 2 * mesh.areas[mesh.facet_cells[facets]] / np.hypot(*mesh.normals[facets].T)
+        self.wall_spacing = float(np.median(heights))
 
     @cached_property
     def key(self) -> str:
         """Identifies the uncontrolled flow, so that flows with other actuators share its starts."""
         # Rounded, because mathematical libraries differ in the last bit.
-        inflow = self.inflow.round(12) + 0.0
-        return digest(self.mesh.key, self.viscosity, self.held, inflow, self.bodies, self.sensed)
+        inflow, forcings = (values.round(9) + 0.0 for values in (self.inflow, self.forcings))
+        conditions = self.viscosity, self.held, inflow, forcings, self.correlation_times
+        return digest(self.mesh.key, *conditions, self.bodies, self.sensed)
+
+    @property
+    def measures_energy(self) -> bool:
+        """Whether the readings end with the fluctuation energy, which only then is the cost."""
+        return not len(self.bodies)
 
     @property
     def anchor(self) -> np.ndarray:
@@ -75,12 +94,30 @@ class Problem:
             on[self.mesh.facets[self.mesh.boundaries[name]]] = True
         return on
 
-    def _sample(self, profile: Profile, name: str) -> np.ndarray:
-        """[node, 2] a profile on a boundary, and zero elsewhere."""
-        on = self._on([name])
-        velocity = np.zeros(self.mesh.nodes.shape)
-        velocity[on, 0], velocity[on, 1] = profile(*self.mesh.nodes[on].T)
-        return velocity
+    def _sample(self, profile: Profile, where: np.ndarray, name: str) -> np.ndarray:
+        """[node, 2] a profile at some nodes, and zero elsewhere."""
+        values = np.zeros(self.mesh.nodes.shape)
+        components = profile(*self.mesh.nodes[where].T)
+        try:
+            values[where, 0], values[where, 1] = components
+        except (TypeError, ValueError):
+            raise InputError(f"{name} must give two components, each shaped like x.") from None
+        if not np.isfinite(values).all():
+            raise InputError(f"{name} is not finite everywhere.")
+        return values
+
+    def _fluxes(self, velocity: np.ndarray) -> np.ndarray:
+        """The volume that leaves through each facet in unit time."""
+        simpson = np.array([1, 1, 4]) / 6
+        return np.einsum("n,fnd,fd->f", simpson, velocity[self.mesh.facets], self.mesh.normals)
+
+    def _check_no_net_flux(self) -> None:
+        perimeter = np.hypot(*self.mesh.normals.T).sum()
+        for velocity in (self.inflow, *self.profiles):
+            if abs(net := self._fluxes(velocity).sum()) > 1e-6 * perimeter * np.abs(velocity).max():
+                raise InputError(
+                    f"The flow has no outlet, but its inflow or an actuator lets in {-net:.3g}."
+                )
 
     def _normal_components(self, name: str) -> np.ndarray:
         normals = np.abs(self.mesh.normals[self.mesh.boundaries[name]])
@@ -90,11 +127,9 @@ class Problem:
         return across
 
     def _profile(self, actuator: Actuator) -> np.ndarray:
-        velocity = self._sample(actuator.profile, actuator.boundary)
-        if np.abs(velocity).max() < 1e-9:
-            raise InputError(f"The mesh has no node inside the actuator on {actuator.boundary!r}.")
-        if actuator.flux is None:
-            return velocity
-        simpson = np.array([1, 1, 4]) / 6
-        fluxes = np.einsum("n,fnd,fd->f", simpson, velocity[self.mesh.facets], self.mesh.normals)
-        return velocity * (actuator.flux / np.abs(fluxes).sum())
+        name = f"The actuator on {actuator.boundary!r}"
+        velocity = self._sample(actuator.profile, self._on([actuator.boundary]), name)
+        flux = np.abs(self._fluxes(velocity)).sum()
+        if (flux if actuator.flux else np.abs(velocity).max()) < 1e-9:
+            raise InputError(f"{name} moves no fluid on this mesh: it needs a node inside it.")
+        return velocity * (actuator.flux / flux if actuator.flux else 1)

@@ -16,7 +16,7 @@ class Spaces:
     Attributes:
         nodes: Our number of each node of `V`.
         vertices: Our number of each node of `Q`.
-        outlet, sensor, anchor: Measures on those facets of the problem.
+        outlet, sensor, anchor: Measures on those facets of the problem; None where it has none.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -31,9 +31,10 @@ class Spaces:
         self.nodes = ours.query(fd.Function(self.V).interpolate(self.mesh.coordinates).dat.data)[1]
         self.vertices = ours.query(self.mesh.coordinates.dat.data_ro)[1]
 
-        self.outlet, self.sensor, self.anchor = (
-            fd.ds(self._distinct(self._markers[facets]), domain=self.mesh)
-            for facets in (problem.outlet, problem.sensed, problem.anchor)
+        self.anchor = self._measure(problem.anchor)
+        self.outlet, self.sensor = (
+            self._measure(facets) if len(facets) else None
+            for facets in (problem.outlet, problem.sensed)
         )
 
     def homogeneous_conditions(self, space: fd.FunctionSpace) -> list[fd.DirichletBC]:
@@ -55,6 +56,9 @@ class Spaces:
         values = np.empty_like(function.dat.data_ro)
         values[self._numbers(function)] = function.dat.data_ro
         return values
+
+    def _measure(self, facets: np.ndarray) -> fd.Measure:
+        return fd.ds(self._distinct(self._markers[facets]), domain=self.mesh)
 
     def _numbers(self, function: fd.Function) -> np.ndarray:
         return self.nodes if function.ufl_shape else self.vertices

@@ -1,12 +1,30 @@
 """The flows, each declared in one short file: mesh, boundaries, actuators, sensors and cost."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 
-from hydroenv.flows.cylinder import cylinder_jets, cylinder_rotary
 from hydroenv.flows.flow import Flow
+from hydroenv.runtime.errors import InputError
 
-# A function's keywords, if it has any, become keywords of its environment.
-FLOWS: dict[str, Callable[..., Flow]] = {
-    "CylinderRotary": cylinder_rotary,
-    "CylinderJets": cylinder_jets,
+FlowSource = Flow | Callable[..., Flow] | str
+"""A flow; a function that returns one; or that function's "module:name"."""
+
+# By name, so that Gymnasium can write an environment's specification as JSON.
+FLOWS = {
+    "CylinderRotary": "hydroenv.flows.cylinder:cylinder_rotary",
+    "CylinderJets": "hydroenv.flows.cylinder:cylinder_jets",
+    "ChannelCylinderJets": "hydroenv.flows.channel:channel_cylinder_jets",
+    "Cavity": "hydroenv.flows.cavity:cavity",
+    "Pinball": "hydroenv.flows.pinball:pinball",
+    "BackwardStep": "hydroenv.flows.step:backward_step",
 }
+
+
+def flow_maker(source: FlowSource) -> Callable[..., Flow]:
+    """The function that returns the flow. Its keywords become those of the environment."""
+    found = resolve_name(source) if isinstance(source, str) else source
+    if isinstance(found, Flow):
+        return lambda: found
+    if not callable(found):
+        raise InputError(f"A flow is a Flow, or a function that returns one, not {source!r}.")
+    return found

@@ -4,11 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from hydroenv.flows.flow import Actuator, Flow, packaged_meshes, uniform_stream
+from hydroenv.flows.flow import Actuator, Flow, packaged_meshes
+from hydroenv.flows.profiles import jet_pair, rotation, uniform
 from hydroenv.runtime.errors import InputError
 
-RADIUS = 0.5
-JET_WIDTH = np.radians(10)
 LAG = 0.0556  # As in HydroGym 1.0.
 
 
@@ -29,23 +28,11 @@ def cylinder_jets(*, same_sign: bool = False) -> Flow:
     return _cylinder(Actuator(boundary="cylinder", profile=profile, flux=2, limit=0.1, lag=LAG))
 
 
-def rotation(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return -y, x
-
-
-def jet_pair(x: np.ndarray, y: np.ndarray, lower: float) -> tuple[np.ndarray, np.ndarray]:
-    """Radial jets at both poles with a cosine profile: the upper of flux 1, the other `lower`."""
-    from_pole = np.arctan2(x, np.abs(y))
-    shape = np.where(np.abs(from_pole) < JET_WIDTH / 2, np.cos(np.pi * from_pole / JET_WIDTH), 0)
-    speed = np.pi / (2 * JET_WIDTH * RADIUS) * shape * np.where(y > 0, 1, lower)
-    return speed * x / RADIUS, speed * y / RADIUS
-
-
 def _cylinder(actuator: Actuator) -> Flow:
     return Flow(
         meshes=packaged_meshes("cylinder"),
         reynolds=100,
-        inflow={"inlet": uniform_stream},
+        inflow={"inlet": uniform},
         walls=["cylinder"],
         slip=["sides"],
         outlets=["outlet"],

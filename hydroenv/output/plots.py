@@ -13,21 +13,25 @@ from matplotlib.figure import Figure  # noqa: E402
 
 
 def plot_training(
-    path: Path, drags: np.ndarray, num_envs: int, uncontrolled: Trace, controlled: Trace
+    path: Path, history: np.ndarray, num_envs: int, uncontrolled: Trace, controlled: Trace
 ) -> None:
-    """The drag during training, beside the trained policy's run."""
+    """The objective during training, beside the trained policy's run."""
+    labels = dict(
+        zip(["objective", "signal", "control"], [*controlled.names, "control"], strict=True)
+    )
     figure = Figure(figsize=(11, 6), layout="constrained")
-    axes = figure.subplot_mosaic([["training", name] for name in ("drag", "lift", "control")])
+    axes = figure.subplot_mosaic([["training", name] for name in labels])
 
-    axes["training"].plot(num_envs * np.arange(1, len(drags) + 1), drags, linewidth=0.8)
-    axes["training"].axhline(uncontrolled.drag.mean(), color="0.6")
-    axes["training"].set(title="Training", xlabel="steps", ylabel="mean drag of the batch")
+    axes["training"].plot(num_envs * np.arange(1, len(history) + 1), history, linewidth=0.8)
+    axes["training"].axhline(uncontrolled.objective.mean(), color="0.6")
+    ylabel = f"mean {labels['objective']} of the batch"
+    axes["training"].set(title="Training, episode after episode", xlabel="steps", ylabel=ylabel)
 
-    for name in ("drag", "lift", "control"):
+    for name, label in labels.items():
         axes[name].plot(uncontrolled.time, getattr(uncontrolled, name), "0.6", label="no control")
         axes[name].plot(controlled.time, getattr(controlled, name), label="policy")
-        axes[name].set(ylabel=name)
-    axes["drag"].set(title="The trained policy, from a fresh seed")
-    axes["drag"].legend(loc="center right")
+        axes[name].set(ylabel=label)
+    axes["objective"].set(title="The trained policy, from a fresh seed")
+    axes["objective"].legend(loc="center right")
     axes["control"].set(xlabel="time")
     figure.savefig(path, dpi=120)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
-from hydroenv.flows.flow import Flow
+from hydroenv.flows.flow import Flow, longest_step, settling_time
 from hydroenv.runtime.cache import cached_record, digest
 from hydroenv.runtime.errors import SolverWarning
 from hydroenv.starts.records import find_record
@@ -23,11 +23,11 @@ _RECIPE = 1
 _FRAMES = 32  # In one period.
 _STENCIL = 6  # Frames in one interpolation.
 _RUN_IN = 2  # Frames left out, in which the snapshot's rounding dies away.
-_WORRYING_DRIFT = 0.02
+_WORRYING_DRIFT = 0.05
 
 
 def attractor_name(flow: Flow, problem: Problem) -> str:
-    recipe = flow.action_interval, flow.max_dt, float(flow.settling_time), _RECIPE
+    recipe = float(flow.action_interval), longest_step(flow), settling_time(flow), _RECIPE
     return f"attractor-{digest(problem.key, *recipe)}"
 
 
@@ -37,7 +37,7 @@ class Attractor:
 
     Attributes:
         wind: [node, 2] the mean velocity.
-        readings: [sample, reading] evenly spread over whole periods.
+        readings: [sample, reading] evenly spread over whole periods, or over a long time.
     """
 
     def __init__(self, flow: Flow, problem: Problem, operators: Operators) -> None:
@@ -46,9 +46,9 @@ class Attractor:
         record = find_record(self._name, partial(spin_up, flow, problem, operators))
         self.wind, self.readings = record["wind"].astype(float), record["readings"]
         self._snapshot = Fields.of(record["level"].astype(float), record["pressure"])
-        period = flow.settling_time / 4 if np.isnan(record["period"]) else record["period"]
+        period = settling_time(flow) / 4 if np.isnan(record["period"]) else record["period"]
         self._spacing = period / _FRAMES
-        if record["drift"] > _WORRYING_DRIFT:
+        if record["drift"] > _WORRYING_DRIFT and not flow.noise:
             warnings.warn(
                 f"The uncontrolled flow at Re {problem.reynolds:g} still changed by "
                 f"{record['drift']:.0%} at the end of its spin-up, as it does near an onset or in "
@@ -73,7 +73,7 @@ class Attractor:
         return cached_record(f"film-{digest(self._name, self._snapshot.values)}", self._shoot)
 
     def _shoot(self) -> dict[str, Any]:
-        guard = Guard(self._spacing, self._flow.max_dt)
+        guard = Guard(self._spacing, longest_step(self._flow))
         states = uncontrolled(self._problem, self._operators, self.wind, guard, self._snapshot)
         frames = State.join(islice(states, _RUN_IN, _RUN_IN + _FRAMES + _STENCIL - 1))
         return {

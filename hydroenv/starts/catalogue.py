@@ -36,15 +36,17 @@ class Starts:
         """The first state of one environment's episode."""
         if isinstance(start, State):
             state = stepper.adopt(start)
-        elif start == "developed":
-            state = self.attractor.state_at(rng.random(), stepper)
         else:
-            state = stepper.restart(self.steady if start == "steady" else self._rest)
+            if start == "developed":
+                state = self.attractor.state_at(rng.random(), stepper)
+            else:
+                state = stepper.restart(self.steady if start == "steady" else self._rest)
+            state.noise_seed[0] = rng.integers(2**63)
         if not perturbation:
             return state
         (fields,) = state.fields
         disturbed = fields.with_velocity_added(perturbation * self._projection.disturbance(rng))
-        return stepper.restart(disturbed, state.time[0], state.control[0])
+        return stepper.restart(disturbed, like=state)
 
     @cached_property
     def _projection(self) -> Projection:

@@ -4,26 +4,29 @@ Those that are current are kept, since every version of a binary file stays in g
 """
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
-from hydroenv.flows import FLOWS
+from hydroenv.flows import FLOWS, flow_maker
 from hydroenv.runtime.threads import one_core
 from hydroenv.starts import steady
 from hydroenv.starts.attractor import attractor_name
 from hydroenv.starts.records import SHIPPED, find_record
 from hydroenv.starts.spin_up import spin_up
 
-MESHES = ("coarse", "medium")
+# Beside each default mesh, those on which results are judged and that are small enough to keep.
+MEDIUM_TOO = ("CylinderRotary", "ChannelCylinderJets")
 
 
 def ship() -> None:
     current = set()
-    for flow in (make() for make in FLOWS.values()):
-        for mesh in MESHES:
-            problem = Problem(flow, flow.meshes[mesh], flow.reynolds)
+    for flow_name, source in FLOWS.items():
+        flow = flow_maker(source)()
+        for mesh in ["coarse", "medium"] if flow_name in MEDIUM_TOO else ["coarse"]:
+            problem = Problem(flow, Path(flow.meshes[mesh]), flow.reynolds)
             builders = {
                 steady.steady_name(problem): partial(steady.solve, problem),
                 attractor_name(flow, problem): partial(spin_up, flow, problem, Operators(problem)),

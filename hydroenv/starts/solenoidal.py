@@ -22,6 +22,7 @@ class Projection:
         divergence = operators.divergence
         self._saddle = block_array([[norm, divergence.T], [divergence, None]], format="csc")
         self._free = np.append(~problem.fixed, np.ones(problem.mesh.num_vertices, dtype=bool))
+        self._free[-1] = len(problem.outlet) > 0  # A closed domain leaves one pressure to be set.
         self._factors = splu(self._saddle[self._free][:, self._free])
 
     def impulsive_start(self) -> np.ndarray:

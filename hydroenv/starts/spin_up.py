@@ -1,14 +1,13 @@
 """The fixed recipe that runs an uncontrolled flow onto its attractor."""
 
 from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
-from hydroenv.flows.flow import Flow
+from hydroenv.flows.flow import Flow, longest_step, settling_time
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
 from hydroenv.starts.oscillation import dominant_period, over_whole_periods
@@ -19,17 +18,19 @@ from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.state import Fields, State
 from hydroenv.stepping.stepper import Stepper
 
-_KICK = 0.2  # The size of the disturbance of the steady flow.
-_MAX_WINDOWS = 20
-_SETTLED = 1e-3  # The change from one window to the next, as a share of the distance from steady.
-_STEADY = 1e-5  # The distance at which the flow has come back to the steady one.
+_KICK = 0.05  # The size of the disturbance of the steady flow.
+_MAX_WINDOWS = 24
+_LONGEST_LEAP = 20  # In windows.
+_SETTLED = 2e-3  # The change from one window to the next, as a share of the distance from steady.
+_STEADY = 1e-4  # The distance at which the flow has come back to the steady one.
 
 
 def uncontrolled(
     problem: Problem, operators: Operators, wind: np.ndarray, guard: Guard, start: Fields
 ) -> Iterator[State]:
     """The state after each interval, in double precision whatever the environment uses."""
-    engine = CompiledEngine(problem, operators, wind, np.dtype(float), batch_size=1)
+    steady = steady_flow(problem).velocity[0]
+    engine = CompiledEngine(problem, operators, steady, wind, np.dtype(float), batch_size=1)
     stepper = Stepper(problem, wind, engine, guard)
     state = stepper.restart(start)
     while True:
@@ -42,46 +43,104 @@ def uncontrolled(
         yield (state := outcome.state)
 
 
-def spin_up(flow: Flow, problem: Problem, operators: Operators) -> dict[str, Any]:
-    """The record behind `Attractor`: window after window, until one is like the last."""
-    steady = steady_flow(problem)
-    guard = Guard(flow.action_interval, flow.max_dt)
-    count = round(flow.settling_time / guard.interval)
-    weights = np.hanning(count) / np.hanning(count).sum()  # Tapered: part periods hardly count.
-    bar = progress(f"Spin-up at Re {problem.reynolds:g}", "intervals")
+class _Window(NamedTuple):
+    """A stretch of the run: its last fields, its mean velocity and distance from the steady one."""
 
-    def window(states: Iterator[State]) -> tuple[Fields, np.ndarray, float, np.ndarray]:
-        """The last fields, the mean velocity, the mean distance from steady, and the readings."""
-        mean, distance, readings = np.zeros_like(problem.inflow), 0.0, []
-        for weight, state in zip(weights, islice(states, count), strict=True):
+    fields: Fields
+    velocity: np.ndarray
+    distance: float
+    readings: np.ndarray
+
+
+class _SpinUp:
+    """Runs window after window of the flow's settling time, until one is like the last."""
+
+    def __init__(self, flow: Flow, problem: Problem, operators: Operators) -> None:
+        self._problem, self._operators = problem, operators
+        self._is_noisy, self._steady = bool(flow.noise), steady_flow(problem)
+        self._guard = Guard(flow.action_interval, longest_step(flow))
+        taper = np.hanning(max(round(settling_time(flow) / flow.action_interval), 8))
+        self._weights = taper / taper.sum()  # With these, part periods hardly count.
+
+    def record(self) -> dict[str, Any]:
+        """The record behind `Attractor`."""
+        with progress(f"Spin-up at Re {self._problem.reynolds:g}", "intervals") as self._bar:
+            windows, settled = self._settle()
+            # Single precision halves the record. Any wind will do, and the snapshot is run in.
+            wind = windows[-1].velocity.astype(np.float32)
+            windows.append(last := self._window(self._run(wind, windows[-1].fields)))
+
+        spacing, drift = self._guard.interval, 0.0
+        period = dominant_period(last.readings[:, last.readings.std(axis=0).argmax()], spacing)
+        if settled:
+            readings = over_whole_periods(last.readings, spacing, period)
+        else:  # Under noise only a long mean will do. Otherwise the flow may still be drifting.
+            recent = windows[2:] if self._is_noisy else windows[-2:]
+            readings, drift = (
+                np.vstack([window.readings for window in recent]),
+                _drift(*recent[-2:]),
+            )
+        return {
+            "wind": wind,
+            "level": last.fields.history[0].astype(np.float32),
+            "pressure": last.fields.pressure.astype(np.float32),
+            "readings": readings,
+            "period": period,
+            "drift": drift,
+        }
+
+    def _settle(self) -> tuple[list[_Window], bool]:
+        """The windows since the last leap, and whether the flow has settled."""
+        steady = self._steady.velocity[0]
+        kick = Projection(self._problem, self._operators).disturbance(np.random.default_rng(0))
+        states = self._run(steady, self._steady.with_velocity_added(_KICK * kick))
+        windows: list[_Window] = []
+        for left in reversed(range(_MAX_WINDOWS)):
+            windows.append(latest := self._window(states))
+            if self._is_noisy or len(windows) < 2:
+                continue
+            if latest.distance < _STEADY:
+                return [latest._replace(fields=self._steady, velocity=steady)], True
+            if len(windows) > 2 and max(map(_drift, windows[-3:-1], windows[-2:])) < _SETTLED:
+                return windows, True
+            if left > 2 and (leap := self._leap(windows)) is not None:
+                states = self._run(latest.velocity, latest.fields.with_velocity_added(leap))
+                windows = []
+        return windows, False
+
+    def _leap(self, windows: list[_Window]) -> np.ndarray | None:
+        """The rest of the mean flow's way, if it creeps along a line and slows down (Aitken).
+
+        A cavity's vortex takes hundreds of the shear layer's periods to follow it.
+        """
+        if len(windows) < 4:  # The first holds the transient of the last leap.
+            return None
+        earlier, later = np.diff([window.velocity for window in windows[-3:]], axis=0)
+        ratio = self._norm(later) / self._norm(earlier)
+        if not 0.5 < ratio < 1 or self._norm(later - ratio * earlier) > 0.4 * self._norm(later):
+            return None
+        return later * min(ratio / (1 - ratio), _LONGEST_LEAP)
+
+    def _run(self, wind: np.ndarray, start: Fields) -> Iterator[State]:
+        return uncontrolled(self._problem, self._operators, wind, self._guard, start)
+
+    def _window(self, states: Iterator[State]) -> _Window:
+        mean, squared_distance, readings = np.zeros_like(self._problem.inflow), 0.0, []
+        for weight, state in zip(self._weights, states, strict=False):
             velocity = state.fields[0].velocity[0]
             mean += weight * velocity
-            distance += weight * np.std(velocity - steady.velocity[0])
+            squared_distance += weight * self._norm(velocity - self._steady.velocity[0]) ** 2
             readings.append(state.readings[0])
-            bar.update()
-        return state.fields[0], mean, distance, np.array(readings)
+            self._bar.update()
+        return _Window(state.fields[0], mean, np.sqrt(squared_distance), np.array(readings))
 
-    with bar:
-        kick = _KICK * Projection(problem, operators).disturbance(np.random.default_rng(0))
-        start = steady.with_velocity_added(kick)
-        states, before = uncontrolled(problem, operators, steady.velocity[0], guard, start), 0.0
-        for _ in range(_MAX_WINDOWS):
-            fields, mean, distance, _ = window(states)
-            drift, before = abs(1 - before / distance), distance
-            if distance < _STEADY:
-                fields, mean, drift = steady, steady.velocity[0], 0.0
-            if drift < _SETTLED:
-                break
-        # Single precision halves the record. Any wind will do, and the snapshot is run in again.
-        wind = mean.astype(np.float32)
-        fields, _, _, readings = window(uncontrolled(problem, operators, wind, guard, fields))
+    def _norm(self, velocity: np.ndarray) -> float:
+        return np.sqrt(np.sum(velocity * (self._operators.mass @ velocity)))
 
-    period = dominant_period(readings[:, readings.std(axis=0).argmax()], guard.interval)
-    return {
-        "wind": wind,
-        "level": fields.history[0].astype(np.float32),
-        "pressure": fields.pressure.astype(np.float32),
-        "readings": over_whole_periods(readings, guard.interval, period),
-        "period": period,
-        "drift": drift,
-    }
+
+def spin_up(flow: Flow, problem: Problem, operators: Operators) -> dict[str, Any]:
+    return _SpinUp(flow, problem, operators).record()
+
+
+def _drift(earlier: _Window, later: _Window) -> float:
+    return abs(1 - earlier.distance / later.distance)

@@ -77,6 +77,7 @@ class State:
         dt: The spacing of their history, which is the guard's last choice.
         time: Simulated time.
         control: [environment, actuator] in physical units, after the lag.
+        noise_seed: With the time, it gives the noise.
         readings: [environment, reading] what the engine measured in the last step.
         rate: The peak crossing rate in the last interval, from which the guard predicts the next.
         calm: The steps in a row for which a longer one would have done.
@@ -88,6 +89,7 @@ class State:
     dt: np.ndarray
     time: np.ndarray
     control: np.ndarray
+    noise_seed: np.ndarray
     readings: np.ndarray
     rate: np.ndarray
     calm: np.ndarray

@@ -10,6 +10,7 @@ from hydroenv.fem.problem import Problem
 from hydroenv.stepping.engines import Engine
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.ipcs import BDF2, LEVELS
+from hydroenv.stepping.noise import noise_at
 from hydroenv.stepping.state import Fields, State
 
 Integrand = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -91,6 +92,7 @@ class Stepper:
             dt=np.array([self.dt_for(rate)]),
             time=np.zeros(1),
             control=np.zeros((1, len(self._problem.profiles))),
+            noise_seed=np.zeros(1, dtype=np.int64),
             readings=np.array([readings], dtype=float),
             rate=np.array([rate]),
             calm=np.zeros(1, dtype=int),
@@ -101,25 +103,28 @@ class Stepper:
     def dt_for(self, rate: float) -> float:
         return self._guard.interval / int(self._guard.needed(np.array(rate)))
 
-    def restart(
-        self, fields: Fields, time: float = 0.0, control: np.ndarray | None = None
-    ) -> State:
+    def restart(self, fields: Fields, like: State | None = None) -> State:
         """The state of one environment from its present velocity, with a history made to fit.
+        It has the time, the control and the noise of `like`.
 
         Trial steps from a constant history find the pressure, and then the acceleration, along
         which the history is laid. Left constant, it would cost an order of accuracy.
         """
-        control = np.zeros(len(self._problem.profiles)) if control is None else control
+        inputs = np.zeros((1, len(self._problem.profiles) + len(self._problem.forcings)))
+        if like:
+            inputs[:, : like.control.shape[1]] = like.control
         rate = self._problem.mesh.crossing_rate(fields.velocity[0] - self._wind)
         now = fields.history[0]
         for _ in range(2):
             run = self._engine.begin([Fields.of(now, fields.pressure)], self.dt_for(rate))
-            (readings,) = run.advance(control[None])
+            (readings,) = run.advance(inputs)
             (fields,) = run.finish()
         change_per_step = BDF2[0] * (fields.history[0] - now)
         history = now - np.arange(LEVELS)[:, None] * change_per_step
         state = self.state_at_time_zero(Fields.of(history, fields.pressure), readings, rate)
-        state.time[0], state.control[0] = time, control
+        if like:
+            state.time[:], state.control[:] = like.time, like.control
+            state.noise_seed[:] = like.noise_seed
         return state
 
     def adopt(self, state: State) -> State:
@@ -127,7 +132,7 @@ class Stepper:
         (dt,), (rate,), (physics,) = state.dt, state.rate, state.physics
         too_short_to_extrapolate = not self._guard.offers(dt) and 2 * dt < self.dt_for(rate)
         if too_short_to_extrapolate or physics != self._problem.key:
-            return self.restart(state.fields[0], state.time[0], state.control[0])
+            return self.restart(state.fields[0], like=state)
         return state
 
     def _controls(self, control: np.ndarray, targets: np.ndarray, steps: int) -> np.ndarray:
@@ -135,6 +140,15 @@ class Stepper:
         times = np.linspace(0, self._guard.interval, steps + 1)
         progress = -np.expm1(-times[:, None, None] / self._problem.lags)
         return control + progress * (targets - control)
+
+    def _noises(self, state: State, steps: int) -> np.ndarray:
+        """[steps + 1, environment, noise] over an interval."""
+        times = np.linspace(0, self._guard.interval, steps + 1)
+        noises = np.empty((steps + 1, len(state), len(self._problem.forcings)))
+        for k, correlation_time in enumerate(self._problem.correlation_times):
+            for i, (seed, start) in enumerate(zip(state.noise_seed, state.time, strict=True)):
+                noises[:, i, k] = noise_at(seed, start + times, correlation_time)
+        return noises
 
     def _groups(self, steps: np.ndarray) -> list[np.ndarray]:
         """The environments that still have steps to take, in lanes that share a time step."""
@@ -157,13 +171,14 @@ class Stepper:
         """Step one group: its fields, its readings from the start on, and for each environment
         the peak rate and the steps taken, both up to its first breach."""
         steps = len(controls) - 1
+        inputs = np.concatenate([controls, self._noises(state, steps)], axis=-1)
         fields = [f.respaced(dt / old) for f, old in zip(state.fields, state.dt, strict=True)]
         readings = np.repeat(state.readings[None], steps + 1, axis=0)
         peak, taken = np.zeros(len(state)), np.zeros(len(state), dtype=int)
         safe = np.ones(len(state), dtype=bool)
         run = self._engine.begin(fields, dt)
         for step in range(1, steps + 1):
-            readings[step] = run.advance(controls[step])
+            readings[step] = run.advance(inputs[step])
             if self._guard.checks(steps - step):
                 peak[safe], taken[safe] = np.maximum(peak, run.crossing_rates())[safe], step
                 safe = self._guard.is_safe(peak * dt)

@@ -11,11 +11,12 @@ from hydroenv.stepping.state import Fields
 class Run(Protocol):
     """Some environments, loaded into an engine."""
 
-    def advance(self, controls: np.ndarray) -> np.ndarray:
-        """Take one step to `controls[environment, actuator]`.
+    def advance(self, inputs: np.ndarray) -> np.ndarray:
+        """Take one step, to `inputs[environment, input]`: the controls and then the noises.
 
         Returns:
-            [environment, reading] each body's drag, then each body's lift, then the shear.
+            [environment, reading] each body's drag, then each body's lift, the shear (0 without a
+            sensor), and last the fluctuation energy, if the problem measures it.
         """
 
     def crossing_rates(self) -> np.ndarray:
@@ -26,7 +27,7 @@ class Run(Protocol):
 
 
 class Engine(Protocol):
-    """The scheme for one problem and wind."""
+    """The scheme for one problem, its steady flow and a wind."""
 
     width: int
     """The most environments in one run."""

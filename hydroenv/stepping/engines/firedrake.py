@@ -35,7 +35,7 @@ class FiredrakeEngine:
     width = 1
 
     @no_annotations
-    def __init__(self, problem: Problem, wind: np.ndarray) -> None:
+    def __init__(self, problem: Problem, steady: np.ndarray, wind: np.ndarray) -> None:
         refuse_fork()
         self._problem, self._wind = problem, wind
         self._spaces = spaces = Spaces(problem)
@@ -45,23 +45,26 @@ class FiredrakeEngine:
         self._velocity = [fd.Function(V) for _ in range(LEVELS)]
         self._potential = [fd.Function(Q) for _ in range(LEVELS)]
         self._pressure = p = fd.Function(Q)
-        self._controls = [fd.Function(R) for _ in problem.profiles]
+        controls = [fd.Function(R) for _ in problem.profiles]
+        noises = [fd.Function(R) for _ in problem.forcings]
+        self._inputs = controls + noises
         self._dt = dt = fd.Constant(1)
         nu, U = fd.Constant(problem.viscosity), spaces.velocity(wind)
 
         # The boundary's velocity is lifted into the forms. As Dirichlet data, a control would
         # silently get a wrong gradient from pyadjoint.
-        lifting = spaces.velocity(problem.inflow) + _combine(
-            self._controls, [spaces.velocity(profile) for profile in problem.profiles]
-        )
+        profiles = [spaces.velocity(profile) for profile in problem.profiles]
+        lifting = spaces.velocity(problem.inflow) + _combine(controls, profiles)
+        force = _combine(noises, [spaces.velocity(forcing) for forcing in problem.forcings])
         self._interior, self._psi = fd.Function(V), fd.Function(Q)
         self._new_velocity, self._u = lifting + self._interior, fd.Function(V)
         u_star = _combine(EXTRAPOLATION, self._velocity)
         p_star = p - _combine(BDF2[1:], self._potential[:2]) / dt
 
         def momentum(u: Any, p: Any) -> fd.Form:
+            dudt = _combine(BDF2, [u, *self._velocity[:2]]) / dt
             return (
-                inner(_combine(BDF2, [u, *self._velocity[:2]]) / dt, v) * dx
+                inner(dudt - force if noises else dudt, v) * dx
                 + forms.convection(U, u, v)
                 + forms.convection(u_star - U, u_star, v)
                 + forms.stress(u, p, v, nu)
@@ -81,7 +84,9 @@ class FiredrakeEngine:
         self._divergence_solver = _solver(lumped, self._divergence)
 
         self._residual, self._reaction = momentum(self._u, p), fd.Cofunction(V.dual())
-        self._shear = forms.shear(self._u, spaces.sensor)
+        fluctuation = self._u - spaces.velocity(steady)
+        self._integrals = [forms.shear(self._u, spaces.sensor) if spaces.sensor else None]
+        self._integrals += [inner(fluctuation, fluctuation) / 2 * dx] * problem.measures_energy
 
     @no_annotations
     def begin(self, fields: Sequence[Fields], dt: float) -> Self:
@@ -99,8 +104,8 @@ class FiredrakeEngine:
         return self
 
     @no_annotations
-    def advance(self, controls: np.ndarray) -> np.ndarray:
-        for coefficient, value in zip(self._controls, controls[0], strict=True):
+    def advance(self, inputs: np.ndarray) -> np.ndarray:
+        for coefficient, value in zip(self._inputs, inputs[0], strict=True):
             coefficient.assign(as_control(value))
         dt, nu = float(self._dt), self._problem.viscosity
 
@@ -113,7 +118,7 @@ class FiredrakeEngine:
         # The residual vanishes in the fluid; on a body, it is the force that the body exerts.
         reaction = fd.assemble(self._residual, tensor=self._reaction).dat.data_ro
         forces = -2 * np.einsum("bn,nd->db", self._problem.bodies[:, self._spaces.nodes], reaction)
-        readings = np.append(forces, fd.assemble(self._shear))
+        readings = np.append(forces, [fd.assemble(form) if form else 0 for form in self._integrals])
 
         for history, new in [(self._velocity, self._u), (self._potential, self._psi)]:
             for level in reversed(range(LEVELS)):

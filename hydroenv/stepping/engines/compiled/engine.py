@@ -11,7 +11,13 @@ import numpy as np
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
 from hydroenv.runtime.compiler import load_library, vector_bytes
-from hydroenv.stepping.engines.compiled.operations import Blend, Imbalance, Operation, Product
+from hydroenv.stepping.engines.compiled.operations import (
+    Blend,
+    Energy,
+    Imbalance,
+    Operation,
+    Product,
+)
 from hydroenv.stepping.engines.compiled.program import Program
 from hydroenv.stepping.ipcs import LEVELS
 from hydroenv.stepping.state import Fields
@@ -31,6 +37,7 @@ class CompiledEngine:
         self,
         problem: Problem,
         operators: Operators,
+        steady: np.ndarray,
         wind: np.ndarray,
         dtype: np.dtype,
         batch_size: int,
@@ -60,10 +67,11 @@ class CompiledEngine:
             node=node[mesh.facets[problem.outlet]].astype(np.int32),
             normal=mesh.normals[problem.outlet].astype(dtype),
         )
-        self._geometry = len(cells), cells, len(outlet), outlet, problem.viscosity
-        wind = wind[operators.node_order].astype(dtype)
+        self._cells, self._outlet = (len(cells), cells), (len(outlet), outlet)
+        self._viscosity = problem.viscosity
+        self._steady, wind = (u[operators.node_order].astype(dtype) for u in (steady, wind))
         self.measure_rates = [
-            self.bind("crossing_rates", self.layout.rates, newest, wind, len(cells), cells)
+            self.bind("crossing_rates", self.layout.rates, newest, wind, *self._cells)
             for newest in (self.layout.history(turn)[0][0] for turn in range(LEVELS))
         ]
 
@@ -92,7 +100,9 @@ class CompiledEngine:
                 return self.bind("blend", target, len(target), len(terms), weights, sources)
             case Imbalance(target, velocity, acceleration, pressure):
                 slots = target, len(target), velocity, acceleration, pressure
-                return self.bind("imbalance", *slots, *self._geometry)
+                return self.bind("imbalance", *slots, *self._cells, *self._outlet, self._viscosity)
+            case Energy(target, velocity):
+                return self.bind("energy", target, velocity, self._steady, *self._cells)
 
     def _new_work(self) -> np.ndarray:
         """Zeros, aligned for the vector instructions."""
@@ -120,8 +130,8 @@ class CompiledRun:
         self._lanes = np.append(np.arange(self._count), np.zeros(engine.width - self._count, int))
         self._transfer("load", [np.asarray(f.values, dtype=engine.dtype) for f in fields])
 
-    def advance(self, controls: np.ndarray) -> np.ndarray:
-        self._slots(self._engine.layout.controls)[:] = controls[self._lanes]
+    def advance(self, inputs: np.ndarray) -> np.ndarray:
+        self._slots(self._engine.layout.inputs)[:] = inputs[self._lanes]
         for call in self._steps[self._turn]:
             call(self._address)
         self._turn = (self._turn + 1) % LEVELS

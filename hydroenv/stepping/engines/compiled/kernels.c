@@ -257,6 +257,27 @@ void imbalance(lanes *work, int target, int count, int velocity, int acceleratio
     for (int i = 0; i < num_facets; i++) backflow_imbalance(&outlet[i], r, u);
 }
 
+/* ---- Measurements ---- */
+
+/* 1/2 |u - steady|^2, integrated */
+void energy(lanes *work, int target, int velocity, const real (*steady)[2], int num_cells,
+            const cell *cells) {
+    FLUSH_DENORMALS;
+    const pair *u = (pair *)(work + velocity);
+    lanes total = zero;
+    for (const cell *c = cells; c < cells + num_cells; c++) {
+        lanes mean = zero;
+        EACH(e, 2) {
+            lanes nodal[6], f[7];
+            EACH(n, 6) nodal[n] = u[c->node[n]][e] - steady[c->node[n]][e];
+            quadratic_at_points(nodal, f);
+            EACH(q, 7) mean += (q < 6 ? orbits[q / 3] : centroid).weight * f[q] * f[q];
+        }
+        total += c->area / 2 * mean;
+    }
+    work[target] = total;
+}
+
 /* As Mesh.crossing_rate, of u - wind. */
 void crossing_rates(lanes *work, int target, int velocity, const real (*wind)[2], int num_cells,
                     const cell *cells) {

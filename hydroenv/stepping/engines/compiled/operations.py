@@ -63,4 +63,12 @@ class Imbalance:
     pressure: range
 
 
-Operation = Product | Blend | Imbalance
+@dataclass(frozen=True)
+class Energy:
+    """target = half the squared distance of a velocity from the steady one."""
+
+    target: range
+    velocity: range
+
+
+Operation = Product | Blend | Imbalance | Energy

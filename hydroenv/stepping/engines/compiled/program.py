@@ -1,15 +1,23 @@
 """One step of the scheme, written out as operations."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, eye_array, hstack, kron, vstack
+from scipy.sparse import coo_array, csr_array, diags_array, eye_array, kron, vstack
 
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
 from hydroenv.fem.sampling import shear_row
 from hydroenv.stepping.engines.compiled.factors import sweeps
-from hydroenv.stepping.engines.compiled.operations import Blend, Imbalance, Operation, Product, Rows
+from hydroenv.stepping.engines.compiled.operations import (
+    Blend,
+    Energy,
+    Imbalance,
+    Operation,
+    Product,
+    Rows,
+)
 from hydroenv.stepping.ipcs import BDF2, CHI, EXTRAPOLATION, LEVELS
 
 # The velocity's factors solve only for a correction to u*, which is a thousand times smaller than
@@ -30,8 +38,13 @@ class Layout:
         self.pressure = self._take(nq)
         self.acceleration, self.correction = self._take(nu), self._take(nu)
         self.p_star, self.divergence = self._take(nq), self._take(nq)
-        self.one, self.controls = self._take(1), self._take(len(problem.profiles))
-        self.readings, self.rates = self._take(2 * len(problem.bodies) + 1), self._take(1)
+        self.one, self.rates = self._take(1), self._take(1)
+        self.controls = self._take(len(problem.profiles))
+        self.noises = self._take(len(problem.forcings))
+        self.inputs = range(self.controls.start, self.size)
+        self.forces, self.shear = self._take(2 * len(problem.bodies)), self._take(1)
+        self.energy = self._take(int(problem.measures_energy))
+        self.readings = range(self.forces.start, self.size)
 
         self.unknown_order = (2 * operators.node_order[:, None] + np.arange(2)).ravel()
         level = np.append(self.unknown_order, nu + operators.vertex_order)
@@ -75,7 +88,11 @@ class Program:
         self._transport = transport[nodes][:, nodes]
         self._fixed = problem.fixed[nodes]
         self._inflow = csr_array(problem.inflow.reshape(-1, 1)[unknowns])
-        self._profiles = csr_array(problem.profiles.reshape(-1, len(unknowns)).T[unknowns])
+        self._profiles, forcings = (
+            fields.reshape(-1, len(unknowns)).T[unknowns]
+            for fields in (problem.profiles, problem.forcings)
+        )
+        self._loads = kron(self._mass, eye_array(2)) @ np.where(abs(forcings) > 1e-15, forcings, 0)
         self._shear = shear_row(problem.mesh, problem.sensed)[:, unknowns]
         bodies = csr_array(2.0 * problem.bodies[:, nodes])  # A coefficient is twice its force.
         self._body_sums = vstack([kron(bodies, axis[None]) for axis in np.eye(2)], format="csr")
@@ -102,21 +119,22 @@ class Program:
         (u0, u1, u2), (psi0, psi1, psi2) = at.history(turn)
         u, psi, p, correction = u2, psi2, at.pressure, at.correction
         b, b0, b1 = (weight / dt for weight in BDF2)
-        forces, shear = at.readings[:-1], at.readings[-1:]
+        noise = {correction: eye_array(len(u)), at.noises: self._loads}
         boundary = {u: -eye_array(len(u)), at.one: self._inflow, at.controls: self._profiles}
         rest_of_forces = {
             correction: -reaction,
             p: self._pressure_forces,
             at.p_star: -self._pressure_forces,
-            forces: eye_array(len(forces)),
+            at.forces: eye_array(len(at.forces)),
         }
-        return [
+        operations: list[Operation] = [
             # Predict, and find what the momentum equation lacks.
             Blend(u, list(zip(EXTRAPOLATION, (u0, u1, u2), strict=True))),
             Blend(at.acceleration, [(b, u), (b0, u0), (b1, u1)]),
             Blend(at.p_star, [(1, p), (-b0, psi0), (-b1, psi1)]),
             Imbalance(correction, u, at.acceleration, at.p_star),
-            self._sum(forces, {correction: self._body_sums}),
+            self._sum(correction, noise, rows=np.flatnonzero(self._loads.any(axis=1))),
+            self._sum(at.forces, {correction: self._body_sums}),
             # Correct the velocity.
             self._sum(correction, boundary, rows=np.flatnonzero(self._fixed)),
             *(Product(correction, sweep, correction) for sweep in momentum),
@@ -127,17 +145,22 @@ class Program:
             *(Product(psi, sweep, psi) for sweep in self._poisson),
             Blend(p, [(1, p), (b, psi), (-CHI * self._viscosity, at.divergence)]),
             # Measure.
-            self._sum(forces, rest_of_forces),
-            self._sum(shear, {u: self._shear}),
+            self._sum(at.forces, rest_of_forces),
+            self._sum(at.shear, {u: self._shear}),
+            Energy(at.energy, u),
         ]
+        return [operation for operation in operations if operation.target]
 
     def _sum(
-        self, target: range, terms: dict[range, csr_array], rows: np.ndarray | None = None
+        self, target: range, terms: dict[range, Any], rows: np.ndarray | None = None
     ) -> Product:
         """target = the sum of matrix @ source, on all of its rows or on some."""
         everything = range(self.layout.size)
-        select = [eye_array(len(source), len(everything), k=source.start) for source in terms]
-        matrix = hstack(list(terms.values()), format="csr") @ vstack(select, format="csr")
+        matrix = csr_array((len(target), len(everything)))
+        for source, term in terms.items():
+            entries = coo_array(term)
+            where = entries.row, entries.col + source.start
+            matrix += csr_array((entries.data, where), shape=matrix.shape)
         return Product(target, self._rows(matrix, rows), everything)
 
     def _rows(self, matrix: csr_array, rows: np.ndarray | None = None) -> Rows:

@@ -1,0 +1,126 @@
+"""What each command does, given its arguments and the environment's keywords among them."""
+
+import inspect
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from hydroenv.analysis.shedding import Shedding
+from hydroenv.control.policy import Policy
+from hydroenv.control.rollout import Controller, no_control, random_control, roll_out
+from hydroenv.envs.registry import find_spec, prepare, registered
+from hydroenv.envs.settings import Settings
+from hydroenv.envs.single import FlowEnv
+from hydroenv.flows import flow_maker
+from hydroenv.output.folders import new_run_folder
+from hydroenv.runtime import cache
+from hydroenv.runtime.checks import count, number
+from hydroenv.runtime.errors import InputError
+
+Keywords = dict[str, Any]
+
+_POLICY_FILE = "policy.npz"
+_JUDGED_ACTIONS = 400  # Of the flow's usual interval.
+
+
+def list_ids(arguments: Namespace, keywords: Keywords) -> None:
+    width = max(len(spec.id) for spec in registered())
+    for spec in registered():
+        summary = (inspect.getdoc(flow_maker(spec.kwargs["flow"])) or "").partition("\n")[0]
+        print(f"{spec.id:{width}}  {summary}")
+
+
+def run(arguments: Namespace, keywords: Keywords) -> None:
+    spec = find_spec(arguments.id)
+    duration = _judged_time(spec) if arguments.time is None else number("--time", arguments.time)
+    if arguments.policy in ("none", "random"):
+        env = FlowEnv(**spec.kwargs, **keywords)
+        is_random = arguments.policy == "random"
+        controller = random_control(env, arguments.seed) if is_random else no_control(env)
+    else:
+        env, controller = _saved_policy(Path(arguments.policy), spec, keywords)
+
+    trace = roll_out(env, controller, duration, arguments.seed, "Running").last_half()
+    figures = Shedding.of(trace.objective, trace.signal, env.action_interval)
+    objective, signal = trace.names
+    no_period = f"none (the {signal} shows fewer than two periods)"
+    print(f"from time {trace.time[0] - env.action_interval:g} to {trace.time[-1]:g}")
+    print(f"mean {objective}: {figures.mean:.5g}")
+    print(f"{signal} amplitude: {figures.amplitude:.4f}")
+    print(
+        "Strouhal number:", no_period if np.isnan(figures.strouhal) else f"{figures.strouhal:.4f}"
+    )
+
+
+def train(arguments: Namespace, keywords: Keywords) -> None:
+    spec = find_spec(arguments.id)
+    steps, num_envs = count("--steps", arguments.steps), count("--num-envs", arguments.num_envs)
+    if keywords.get("engine") != "firedrake":
+        keywords.setdefault("precision", "single")
+    # Probes show where the vortices are, which forces do not. The control is state too: it lags.
+    if flow_maker(spec.kwargs["flow"])().probes is not None:
+        keywords["observation"] = ["control", "velocity"]
+    # These refuse a mistake before the slow imports and before any folder.
+    Settings.of(spec.kwargs["flow"], keywords)
+    judge = _environment_for(spec, keywords, {})
+    from hydroenv.control import ppo
+    from hydroenv.output.plots import plot_training
+
+    folder = new_run_folder(arguments.output, spec.name)
+    policy, history = ppo.train(spec.id, keywords, steps, num_envs, arguments.seed)
+    policy.save(folder / _POLICY_FILE)
+    print(f"policy: {folder / _POLICY_FILE}")
+
+    duration, fresh_seed = _judged_time(spec), arguments.seed + num_envs
+    uncontrolled = roll_out(judge, no_control(judge), duration, fresh_seed, "Without control")
+    controlled = roll_out(judge, policy, duration, fresh_seed, "With the policy")
+    plot_training(folder / "training.png", history, num_envs, uncontrolled, controlled)
+    before, after = (trace.last_half().objective.mean() for trace in (uncontrolled, controlled))
+    objective, _ = controlled.names
+    print(f"plot: {folder / 'training.png'}")
+    print(f"from time {duration / 2:g} to {duration:g}, with seed {fresh_seed}")
+    print(f"mean {objective} without control: {before:.5g}")
+    print(f"mean {objective} with the policy: {after:.5g}")
+    print(f"{objective} saving: {100 * (1 - after / before):.1f} %")
+
+
+def show_cache(arguments: Namespace, keywords: Keywords) -> None:
+    print(cache.root())
+    for section, size in cache.sizes().items():
+        print(f"  {section:10}{size / 1e6:9.1f} MB")
+
+
+def fill_cache(arguments: Namespace, keywords: Keywords) -> None:
+    for spec in [find_spec(id) for id in arguments.ids] or registered():
+        prepare(spec.id, arguments.num_envs, **keywords)
+    show_cache(arguments, keywords)
+
+
+def clear_cache(arguments: Namespace, keywords: Keywords) -> None:
+    cache.clear_cache()
+    show_cache(arguments, keywords)
+
+
+def _saved_policy(path: Path, spec: EnvSpec, changes: Keywords) -> tuple[FlowEnv, Controller]:
+    policy = Policy.load(path / _POLICY_FILE if path.is_dir() else path)
+    if policy.env_id != spec.id:
+        raise InputError(f"The policy '{path}' is for {policy.env_id}, not {spec.id}.")
+    env = _environment_for(spec, policy.keywords, changes)
+    shapes = policy.mean.shape, policy(policy.mean).shape
+    if shapes != (env.observation_space.shape, env.action_space.shape):
+        raise InputError(
+            f"The policy '{path}' does not fit the sensors and actuators of {spec.id}."
+        )
+    return env, policy
+
+
+def _environment_for(spec: EnvSpec, trained_with: Keywords, changes: Keywords) -> FlowEnv:
+    """As in the training, but in double precision unless the changes say otherwise."""
+    return FlowEnv(**spec.kwargs, **trained_with | {"precision": "double"} | changes)
+
+
+def _judged_time(spec: EnvSpec) -> float:
+    return _JUDGED_ACTIONS * flow_maker(spec.kwargs["flow"])().action_interval

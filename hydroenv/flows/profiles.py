@@ -1,0 +1,34 @@
+"""Velocities on boundaries, which several flows share."""
+
+import numpy as np
+
+RADIUS = 0.5
+JET_WIDTH = np.radians(10)
+
+Vector = tuple[np.ndarray | float, np.ndarray | float]
+
+
+def uniform(x: np.ndarray, y: np.ndarray) -> Vector:
+    return 1.0, 0.0
+
+
+def parabola(x: np.ndarray, y: np.ndarray, bottom: float, top: float, peak: float) -> Vector:
+    return peak * 4 * (y - bottom) * (top - y) / (top - bottom) ** 2, 0.0
+
+
+def rotation(x: np.ndarray, y: np.ndarray, centre: tuple[float, float] = (0, 0)) -> Vector:
+    """Counter-clockwise, at an angular speed of 1."""
+    return centre[1] - y, x - centre[0]
+
+
+def jet_pair(x: np.ndarray, y: np.ndarray, lower: float = -1) -> Vector:
+    """Cosine jets at the poles of a cylinder at the origin, whose fluxes are 1 and `lower`."""
+    from_pole = np.arctan2(x, np.abs(y))
+    shape = np.where(np.abs(from_pole) < JET_WIDTH / 2, np.cos(np.pi * from_pole / JET_WIDTH), 0)
+    speed = np.pi / (2 * JET_WIDTH * RADIUS) * shape * np.where(y > 0, 1, lower)
+    return speed * x / RADIUS, speed * y / RADIUS
+
+
+def wall_jet(x: np.ndarray, y: np.ndarray) -> Vector:
+    """Blowing through a floor from x = -0.35 to 0, at a peak of 1/3 (Barbagallo et al. 2009)."""
+    return 0.0, -x * (1600 * x + 560) / 147

@@ -1,0 +1,34 @@
+"""The backward-facing step of Boujo and Gallaire (2015): stable, but an amplifier of noise."""
+
+from functools import partial
+
+import numpy as np
+
+from hydroenv.flows.flow import Actuator, Flow, Noise, packaged_meshes
+from hydroenv.flows.profiles import Vector, parabola, wall_jet
+
+
+def backward_step() -> Flow:
+    """Calm the noise that a step amplifies with a wall jet, from the shear behind it."""
+    return Flow(
+        meshes=packaged_meshes("step"),
+        reynolds=600,
+        reynolds_length=0.5,  # The step's height.
+        inflow={"inlet": partial(parabola, bottom=0, top=0.5, peak=1)},
+        walls=["wall", "actuator", "sensor"],
+        outlets=["outlet"],
+        noise=Noise(profile=blob, deviation=0.33, correlation_time=0.05),
+        actuators=[Actuator(boundary="actuator", profile=wall_jet, limit=0.1, lag=0.005)],
+        shear="sensor",
+        probes=[(-0.6, 0.25), *((x, 0) for x in (0.5, 1, 2, 3, 4, 6, 8, 10))],
+        observation="shear",
+        action_interval=0.5,
+        episode_steps=200,
+        max_dt=0.025,
+        settling_time=100,
+    )
+
+
+def blob(x: np.ndarray, y: np.ndarray) -> Vector:
+    force = np.exp(-((x + 1) ** 2 + (y - 0.25) ** 2) / 0.01)
+    return force, force

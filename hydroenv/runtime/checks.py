@@ -1,0 +1,27 @@
+"""Checks of single values, whose errors name the setting."""
+
+from collections.abc import Collection
+from math import isfinite
+from numbers import Integral, Real
+from typing import Any
+
+from hydroenv.runtime.errors import InputError, unknown
+
+
+def choice(kind: str, value: Any, known: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in known:
+        raise InputError(unknown(kind, value, known))
+    return value
+
+
+def number(name: str, value: Any, *, or_zero: bool = False) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
+    if not is_number or value < 0 or (value == 0 and not or_zero):
+        raise InputError(f"{name} must be a positive number{' or 0' * or_zero}, not {value!r}.")
+    return float(value)
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
