@@ -1,6 +1,5 @@
-"""Seconds per time unit beside HydroGym 1.0, on one core, and the start-up of a warm process.
+"""Seconds per time unit beside HydroGym 1.0 (see peer.py) on one core, and the start-up time.
 
-./run pip install --no-deps hydrogym==1.0.0 && ./run pip install huggingface_hub
 ./run python benchmarks/speed.py
 """
 
@@ -16,7 +15,6 @@ import numpy as np
 
 import hydroenv
 from hydroenv.runtime.compiler import vector_bytes
-from hydroenv.runtime.threads import one_core
 
 ID = "hydroenv/CylinderRotary-v0"
 CASES = [  # Mesh, environments, engine, precision, random actions, actions timed.
@@ -69,15 +67,16 @@ def seconds_to_first_step(mesh: str) -> float:
     return float(np.median(times))
 
 
-def processor() -> str:
+def pin_to_one_core() -> None:
+    """And say what kind of core it is."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{names[0] if names else platform.machine()}, {8 * vector_bytes()}-bit vectors"
+    print(f"{names[0] if names else platform.machine()}, {8 * vector_bytes()}-bit vectors")
 
 
 def main() -> None:
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    print(processor())
+    pin_to_one_core()
     for mesh in ("coarse", "medium"):
         print(f"First step of a warm process on {mesh}: {seconds_to_first_step(mesh):.2f} s")
 
@@ -85,9 +84,11 @@ def main() -> None:
 
     reference = {}
     for mesh in ("medium", "coarse"):
-        with one_core():
-            reference[mesh], drag = peer.seconds_per_time_unit(mesh, steps=100)
-        print(f"HydroGym on {mesh}: {reference[mesh]:.1f} s per time unit; last drag {drag:.3f}")
+        sim = gym.make(ID, mesh=mesh).unwrapped
+        sim.reset(seed=0)
+        ours = sim._driver.settings.mesh, sim._driver.problem.mesh, sim.get_state().fields[0]
+        reference[mesh] = peer.seconds_per_time_unit("RotaryCylinder", *ours, steps=100)
+        print(f"HydroGym on {mesh}: {reference[mesh]:.1f} s per time unit")
 
     print("\n| Mesh | Batch | Engine | Precision | Actions | Seconds | Same mesh | Its default |")
     print("|---" * 8 + "|")

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 import hydroenv  # noqa: F401
+from hydroenv.flows import flow_maker
 
 ROOT = Path(__file__).parent.parent
 NAMES = [spec.name for spec in gym.registry.values() if spec.namespace == "hydroenv"]
@@ -21,6 +22,21 @@ def make(name="CylinderRotary", **keywords):
 
 def make_vec(num_envs, name="CylinderRotary", **keywords):
     return gym.make_vec(f"hydroenv/{name}-v0", num_envs=num_envs, **keywords)
+
+
+def flow_of(name):
+    return flow_maker(gym.spec(f"hydroenv/{name}-v0").kwargs["flow"])()
+
+
+def brisk(name):
+    """Keywords that make the steps of a test cheap: a fifth of the usual interval."""
+    return {"action_interval": flow_of(name).action_interval / 5}
+
+
+def every_sensor(name):
+    flow = flow_of(name)
+    on_walls = ["forces"] * bool(flow.bodies) + ["shear"] * bool(flow.shear)
+    return [*on_walls, "velocity", "pressure", "vorticity", "control"]
 
 
 def random_actions(env, steps, seed=0):

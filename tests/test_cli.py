@@ -5,11 +5,12 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
-from support import NAMES, ROOT
+from support import NAMES, ROOT, make
 
 from hydroenv.cli import main
 from hydroenv.control import ppo
@@ -49,6 +50,20 @@ def test_run_prints_the_figures_of_the_wake(hydroenv):
     assert figure("mean drag", printed) == approx(1.488, rel=0.005)
     assert figure("lift amplitude", printed) == approx(0.3586, rel=0.015)
     assert figure("Strouhal number", printed) == approx(0.1791, rel=0.005)
+
+
+def test_run_prints_the_energy_of_a_flow_without_bodies(hydroenv):
+    printed = hydroenv("run Cavity --time 4 --precision single")
+    assert figure("mean energy", printed) == approx(
+        make("Cavity").unwrapped.baseline["energy"], rel=0.05
+    )
+    assert figure("shear amplitude", printed) > 1
+
+
+def test_run_finds_a_users_flow_by_its_module(hydroenv, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    assert figure("mean drag", hydroenv("run square_cylinder:SquareJets --time 2")) > 1
+    del gym.registry["example/SquareJets-v0"]
 
 
 def test_run_says_when_there_is_no_period(hydroenv):
@@ -116,6 +131,7 @@ def test_cache_shows_fills_and_clears(hydroenv, monkeypatch, tmp_path):
         ("run CylinderRotary --time nan", "--time must be"),
         ("run CylinderRotary --seed -1", "--seed"),
         ("run CylinderRotary --policy lost.npz", "'lost.npz': No such file"),
+        ("run nowhere:Flow", "PYTHONPATH"),
         ("cache fill Cylinder", "Unknown environment"),
     ],
 )
@@ -140,11 +156,13 @@ def test_a_bad_policy_is_refused_by_file_and_cause(hydroenv):
     np.savez("pickled.npz", **good | {"mean": np.array([Trap()])})
     np.savez("nan.npz", **good | {"biases_0": np.nan * good["biases_0"]})
     np.savez("misfit.npz", **good | {"keywords": "{}"})
+    np.savez("hijack.npz", **good | {"keywords": '{"flow": "os:abort"}'})
     np.savez("foreign.npz", x=1)
     Path("short.npz").write_bytes(POLICY.read_bytes()[:5000])
     with zipfile.ZipFile("huge.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("mean.npy", bytes(MAX_BYTES + 1))
     causes = {"newer": "newer hydroenv", "nan": "no finite", "huge": "limit", "misfit": "not fit"}
+    causes["hijack"] = "choose the flow"
     for file in sorted(Path().glob("*.npz")):
         message = hydroenv("run CylinderRotary --policy", file, status=2)
         assert file.name in message and causes.get(file.stem, "damaged") in message

@@ -10,23 +10,33 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from numpy.testing import assert_allclose, assert_equal
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
-from support import NAMES, episode, make, play, python, random_actions
+from support import (
+    NAMES,
+    brisk,
+    episode,
+    every_sensor,
+    flow_of,
+    make,
+    make_vec,
+    play,
+    python,
+    random_actions,
+)
 
 import hydroenv
 
 pytestmark = pytest.mark.parametrize("name", NAMES)
-EVERY_SENSOR = ["forces", "shear", "velocity", "pressure", "vorticity", "control"]
 
 
 def test_the_checkers_have_no_complaint(name):
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
-        check_env(make(name).unwrapped)
-        check_env_for_sb3(make(name))
+        check_env(make(name, **brisk(name)).unwrapped)
+        check_env_for_sb3(make(name, **brisk(name)))
 
 
 def test_a_seed_repeats_an_episode_whatever_came_before(name):
-    env = make(name)
+    env = make(name, **brisk(name))
     gentle = 0.1 * random_actions(env, 10)
     first = episode(env, gentle, seed=3)
     episode(env, np.sign(random_actions(env, 4)), seed=4, start="rest", perturbation=0.1)
@@ -60,7 +70,10 @@ def test_an_episode_is_truncated_on_exactly_its_last_step(name):
 
 
 def test_arrays_are_not_shared_with_the_caller(name):
-    env, twin = make(name, observation=EVERY_SENSOR), make(name, observation=EVERY_SENSOR)
+    env, twin = (
+        make(name, observation=every_sensor(name)),
+        make(name, observation=every_sensor(name)),
+    )
     action = np.full(env.action_space.shape, 3.0)
     action.setflags(write=False)
     twin.reset(seed=0)
@@ -129,7 +142,7 @@ def test_a_bad_action_is_refused_and_changes_nothing(name):
 
 
 def test_a_violent_episode_stays_inside_the_observation_space(name):
-    env = make(name, observation=EVERY_SENSOR, precision="single")
+    env = make(name, observation=every_sensor(name), precision="single")
     run = episode(env, np.sign(random_actions(env, 15)), start="rest", perturbation=0.5)
     assert all(env.observation_space.contains(observation) for observation in run["obs"])
     assert run["obs"].dtype == np.float32 and not run["solver_failed"].any()
@@ -138,7 +151,8 @@ def test_a_violent_episode_stays_inside_the_observation_space(name):
 
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_a_state_or_a_pickle_goes_on_as_if_unbroken(name, precision):
-    env = make(name, precision=precision)
+    keywords = {"precision": precision, **brisk(name)}
+    env = make(name, **keywords)
     # The guard is then on a fine rung, and about to relax.
     actions = random_actions(env, 7) * np.array([1, 9, 9, 0, 0, 0, 0.1])[:, None]
     episode(env, actions[:4])
@@ -151,7 +165,7 @@ def test_a_state_or_a_pickle_goes_on_as_if_unbroken(name, precision):
     env.unwrapped.set_state(state)
     assert_equal(play(env, actions[4:]), expected)
     assert_equal(episode(env, actions[4:], start=state), expected)
-    assert_equal(episode(make(name, precision=precision, start=state), actions[4:]), expected)
+    assert_equal(episode(make(name, start=state, **keywords), actions[4:]), expected)
     assert_equal(pickle.loads(pickle.dumps(env.reset(seed=1)[1])), env.reset(seed=1)[1])
 
 
@@ -161,6 +175,19 @@ def test_the_options_of_a_reset_last_for_one_episode(name):
     assert not np.array_equal(env.reset(seed=0, options={"start": "rest"})[0], usual[0])
     assert not np.array_equal(env.reset(seed=0, options={"perturbation": 0.1})[0], usual[0])
     assert_equal(env.reset(seed=0), usual)
+
+
+def test_without_control_the_reward_is_zero_on_average(name):
+    envs = make_vec(8, name, precision="single")
+    run = episode(envs, np.zeros((flow_of(name).episode_steps, *envs.action_space.shape)))
+    # A noisy flow's mean is uncertain, here and in its baseline, by a few percent.
+    share = 0.1 if flow_of(name).noise else 0.01
+    assert abs(run["reward"].mean()) < share * envs.baseline["cost"]
+
+
+def test_the_specification_is_json(name):
+    spec = make(name).spec
+    assert gym.envs.registration.EnvSpec.from_json(spec.to_json()) == spec
 
 
 def test_a_step_needs_a_reset(name):

@@ -28,10 +28,10 @@ def test_the_shedding_has_the_reference_values(mesh, precision):
     env = make(mesh=mesh, precision=precision)
     run = episode(env, np.zeros(134))  # Six periods.
     figures = Shedding.of(run["mean_drag"], run["lift"], 0.25)
-    assert figures.mean_drag == approx(MEAN_DRAG, rel=0.005)
+    assert figures.mean == approx(MEAN_DRAG, rel=0.005)
     assert figures.strouhal == approx(STROUHAL, rel=0.005)
-    assert figures.lift_amplitude == approx(LIFT_AMPLITUDE, rel=0.015)
-    assert env.unwrapped.baseline["drag"] == approx(figures.mean_drag, rel=2e-4)
+    assert figures.amplitude == approx(LIFT_AMPLITUDE, rel=0.015)
+    assert env.unwrapped.baseline["drag"] == approx(figures.mean, rel=2e-4)
     assert run["reward"].mean() == approx(0, abs=3e-4)
 
 

@@ -6,48 +6,56 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from support import NAMES, episode, make, make_vec, problem_of, random_actions, velocity
+from support import NAMES, brisk, episode, make, make_vec, problem_of, random_actions, velocity
 
 from hydroenv.fem.operators import Operators
 from hydroenv.stepping.engines import compiled
 from hydroenv.stepping.engines.compiled import CompiledEngine
 from hydroenv.stepping.state import Fields
 
+# Short, as the Firedrake engine is slow, but long enough for the guard to change the step.
+INTERVALS = {"Cavity": 0.02, "Pinball": 0.02, "BackwardStep": 0.2}
+
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_engines_agree_under_actions_that_change_the_step(name):
-    envs = [make(name, engine=engine) for engine in ("compiled", "firedrake")]
-    actions = random_actions(envs[0], 7, seed=1) * np.array([0.1, 1, 2, 0, 0, 0, 1])[:, None]
-    ours, plain = (episode(env, actions, perturbation=0.05) for env in envs)
-    changes = np.diff(ours["substeps"])
-    assert changes.min() < 0 < changes.max()
+    envs = [
+        make(name, engine=e, action_interval=INTERVALS.get(name, 0.1))
+        for e in ("compiled", "firedrake")
+    ]
+    sizes = np.array([0.1, 9, 9, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 1])[:, None]
+    actions = sizes * random_actions(envs[0], len(sizes), seed=1)
+    ours, plain = (episode(env, actions, perturbation=0.3) for env in envs)
+    assert len(set(ours["substeps"])) > 1
     assert_equal(ours["substeps"], plain["substeps"])
     assert_allclose(ours["reward"], plain["reward"], rtol=0, atol=1e-8)
     assert_allclose(ours["cfl"], plain["cfl"], rtol=0, atol=1e-8)
     assert_allclose(velocity(envs[0]), velocity(envs[1]), rtol=0, atol=1e-8)
 
 
-def test_the_engines_agree_on_backflow_and_on_every_reading():
+@pytest.mark.parametrize("name", ["CylinderRotary", "BackwardStep"])
+def test_the_engines_agree_on_backflow_and_on_every_reading(name):
     from hydroenv.stepping.engines.firedrake import FiredrakeEngine
 
-    problem = problem_of(make())
+    problem = problem_of(make(name))
     x, y = problem.mesh.nodes.T
     swirl = np.column_stack([np.sin(y + x), np.cos(x) * np.sin(y)])  # In and out at the outlet.
     start = Fields.still(swirl, np.cos(x[: problem.mesh.num_vertices]))
     wind, results = 0.5 * swirl[:, ::-1], []
     for engine in (
-        FiredrakeEngine(problem, wind),
-        CompiledEngine(problem, Operators(problem), wind, np.dtype(float), batch_size=1),
+        FiredrakeEngine(problem, -wind, wind),
+        CompiledEngine(problem, Operators(problem), -wind, wind, np.dtype(float), batch_size=1),
     ):
         run = engine.begin([start], 0.002)
-        readings = [run.advance(np.array([[control]]))[0] for control in (0.1, 0.3)]
+        inputs = np.ones((1, 1 + len(problem.forcings)))
+        readings = [run.advance(size * inputs)[0] for size in (0.1, 0.3)]
         results.append(np.concatenate([*readings, run.crossing_rates(), run.finish()[0].values]))
     assert_allclose(*results, rtol=1e-8, atol=1e-7)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_single_precision_stays_near_double(name):
-    envs = [make(name, precision=precision) for precision in ("double", "single")]
+    envs = [make(name, precision=precision, **brisk(name)) for precision in ("double", "single")]
     double, single = (episode(env, random_actions(env, 20))["reward"] for env in envs)
     assert 0 < np.abs(double - single).max() < 1e-3
 

@@ -7,11 +7,22 @@ from support import ROOT
 
 import hydroenv
 
-LAYERS = ["runtime", "flows", "fem", "stepping", "starts", "envs", "sb3", "analysis", "control"]
+LAYERS = [
+    "runtime",
+    "flows",
+    "fem",
+    "stepping",
+    "starts",
+    "envs",
+    "wrappers",
+    "sb3",
+    "analysis",
+    "control",
+]
 LAYERS += ["output", "cli"]
 # What may be imported only in these places.
 CONFINED = {
-    "gymnasium": ("envs/", "sb3.py"),
+    "gymnasium": ("envs/", "wrappers.py", "sb3.py", "cli/"),
     "ufl": ("fem/", "stepping/engines/firedrake.py"),
     "firedrake": (),  # It comes through runtime/firedrake.py, which sets up its caches.
     "hydroenv.runtime.firedrake": ("fem/", "stepping/engines/firedrake.py"),

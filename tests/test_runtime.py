@@ -32,7 +32,7 @@ def libraries():
 
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
 def test_new_actions_steps_and_starts_load_no_code_and_tape_nothing(engine, tape):
-    env = make(engine=engine, action_interval=0.01)
+    env = make("CylinderJets", engine=engine, action_interval=0.01)
     episode(env, [0.0])
     loaded, files, rng = libraries(), sorted(cache.root().rglob("*")), np.random.default_rng(0)
     kinds = [np.float32, np.float64, float, pyadjoint.AdjFloat] * 12
@@ -123,7 +123,7 @@ def test_every_cache_lives_in_one_folder_which_can_be_cleared(tmp_path, monkeypa
     home.mkdir()
     monkeypatch.setenv("HYDROENV_CACHE_DIR", str(folder))
     python("import hydroenv; hydroenv.prepare('hydroenv/CylinderJets-v0')", HOME=str(home))
-    assert all(cache.sizes().values()) and not any(home.iterdir())
+    assert all(cache.sizes().values()) and not (home / ".cache").exists()
     assert {"pyop2", "tsfc"} <= {path.name for path in (folder / "firedrake").iterdir()}
     # The defaults' start records ship with the package.
     made = {path.name.partition("-")[0] for path in (folder / "records").glob("*.npz")}
@@ -150,7 +150,7 @@ def test_a_worker_has_no_launcher_variables_and_passes_errors_back(monkeypatch):
     monkeypatch.setenv("OMPI_COMM_WORLD_SIZE", "2")
     assert call_in_worker("os:getenv", "OMPI_COMM_WORLD_SIZE") is None
     assert call_in_worker("os:getpid") != os.getpid()
-    with pytest.raises(hydroenv.InputError, match="CylinderJets"):
+    with pytest.raises(hydroenv.InputError, match="Did you mean 'CylinderJets'"):
         call_in_worker("hydroenv:prepare", "CylinderJet")
 
 

@@ -1,0 +1,134 @@
+"""What is particular to the channel, the cavity, the pinball and the step."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+from pytest import approx
+from support import NAMES, episode, flow_of, make, play, problem_of, velocity
+
+import hydroenv
+from hydroenv.fem.operators import Operators
+from hydroenv.fem.problem import Problem
+from hydroenv.starts import steady
+from hydroenv.starts.attractor import attractor_name
+from hydroenv.starts.records import SHIPPED
+from hydroenv.stepping.noise import noise_at
+from verification.steady import Steady
+
+
+def test_the_channel_has_the_probes_and_the_episode_of_rabault_et_al():
+    env = make("ChannelCylinderJets")
+    probes = env.unwrapped._driver.settings.probes
+    assert env.observation_space.shape == (151,) and env.spec.max_episode_steps == 80
+    assert np.isclose(np.hypot(*probes.T), 0.7).sum() == 36
+    assert env.unwrapped.baseline["drag"] == approx(3.2, rel=0.01)
+
+
+def test_the_cavity_runs_from_rest_until_its_first_vortex_has_left():
+    run = episode(make("Cavity", precision="single"), np.zeros(150), start="rest")
+    assert run["time"][-1] > 5 and not run["solver_failed"].any()
+    assert 0 < run["energy"].max() < 0.1
+
+
+def test_backflow_brings_no_energy_in():
+    """Eddies stronger than the stream cross the outlet backwards."""
+    outlet = [(2.5, y) for y in np.linspace(0, 0.5, 11)]
+    env = make(
+        "Cavity", observation="velocity", probes=outlet, precision="single", max_substeps=4000
+    )
+    run = episode(env, np.zeros(25), seed=1, start="steady", perturbation=4)
+    assert run["obs"][:, ::2].min() < -0.1 and not run["solver_failed"].any()
+    assert run["energy"][-1] < run["energy"][0]
+
+
+@pytest.mark.parametrize(("name", "lag"), [("Cavity", 0.075), ("BackwardStep", 0.005)])
+def test_the_wall_jet_has_its_profile(name, lag):
+    env = make(name, observation="velocity", probes=[(-0.36, 0), (-0.175, 0), (-0.1, 0)])
+    run = episode(env, [1.0])
+    control = 0.1 * (1 - np.exp(-run["time"][0] / lag))
+    assert_allclose(run["obs"][0], control * np.array([0, 0, 0, 1 / 3, 0, 40 / 147]), atol=1e-8)
+
+
+def test_the_energy_is_half_the_squared_distance_from_the_steady_flow():
+    env = make("Cavity")
+    assert env.reset(options={"start": "steady"})[1]["energy"] == approx(0, abs=1e-20)
+    assert env.step([0.0])[1] == approx(env.unwrapped.baseline["energy"])
+    steady_velocity = velocity(env)
+    run = episode(env, [1.0])
+    change = velocity(env) - steady_velocity
+    mass = Operators(problem_of(env)).mass
+    assert run["energy"][0] == approx(np.sum(change * (mass @ change)) / 2, rel=1e-9)
+    assert run["reward"][0] == approx(env.unwrapped.baseline["energy"] - run["mean_energy"][0])
+
+
+@pytest.mark.parametrize("action", [*np.eye(3), np.zeros(3)])
+def test_each_pinball_cylinder_spins_alone(action):
+    env = make("Pinball", action_interval=0.05)
+    run = episode(env, [action])
+    assert run["drag"].shape == run["mean_lift"].shape == (1, 3)
+    problem, centres = problem_of(env), [(0, 0), (1.299, 0.75), (1.299, -0.75)]
+    for wall, centre, speed in zip(problem.bodies, centres, run["control"][0], strict=True):
+        x, y = (problem.mesh.nodes[wall] - centre).T
+        assert_allclose(np.hypot(x, y), 0.5, atol=0.002)
+        assert_allclose(velocity(env)[wall], speed * np.column_stack([-y, x]), atol=1e-12)
+    assert_allclose(run["control"][0], 10 * action * (1 - np.exp(-1)))
+
+
+def test_the_noise_has_its_variance_and_correlation_time():
+    noise = noise_at(7, 0.005 * np.arange(400_000), 0.05)
+    correlation = [np.mean(noise[lag:] * noise[: len(noise) - lag]) for lag in range(50)]
+    assert abs(noise.mean()) < 0.02 and noise.std() == approx(1, rel=0.015)
+    assert np.trapezoid(correlation, dx=0.005) == approx(0.05, rel=0.05)
+    assert np.abs(problem_of(make("BackwardStep")).forcings).max() == approx(0.33, rel=0.05)
+
+
+def test_the_noise_depends_on_its_seed_and_the_time_alone():
+    times = 0.01 * np.arange(500)
+    path = noise_at(7, times, 0.05)
+    assert_equal(noise_at(7, times[::2], 0.05), path[::2])
+    assert_equal(noise_at(7, times[300:], 0.05), path[300:])
+    assert abs(np.corrcoef(noise_at(8, times, 0.05), path)[0, 1]) < 0.4
+
+
+def test_the_same_seed_forces_the_step_alike_at_half_the_time_step():
+    def response(seed, every=1, **keywords):
+        env = make("BackwardStep", observation="velocity", probes=[(-0.9, 0.25)], **keywords)
+        first, _ = env.reset(seed=seed, options={"start": "steady"})
+        return play(env, np.zeros(6 * every))["obs"][every - 1 :: every] - first
+
+    usual = response(0, max_dt=0.01)
+    halved = response(0, every=2, max_dt=0.005, action_interval=0.25)
+    assert np.linalg.norm(halved - usual) < 0.02 * np.linalg.norm(usual)
+    assert np.linalg.norm(response(1, max_dt=0.01) - usual) > 0.5 * np.linalg.norm(usual)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_shipped_records_are_current(name):
+    problem = problem_of(make(name))
+    for record in (steady.steady_name(problem), attractor_name(flow_of(name), problem)):
+        assert (SHIPPED / f"{record}.npz").exists(), "Run: python -m hydroenv.starts.ship"
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "CylinderJets"])
+def test_continuation_reaches_the_usual_reynolds_number_and_twice_that(name):
+    flow = flow_of(name)
+    usual = Steady(flow, "coarse")
+    assert_allclose(steady.solve(usual.problem)["velocity"], usual.velocity, atol=1e-8)
+    doubled = Steady(flow, "coarse", 2 * flow.reynolds)
+    assert np.abs(Operators(doubled.problem).divergence @ doubled.velocity.ravel()).max() < 1e-10
+    assert 0.01 < np.abs(doubled.velocity - usual.velocity).max() < 1.5
+
+
+def test_a_continuation_that_stalls_names_the_reynolds_number_that_it_reached():
+    flow = flow_of("ChannelCylinderJets")
+    with pytest.raises(hydroenv.SolverError, match=r"up to Re \d+.*not to 1e\+07"):
+        steady.solve(Problem(flow, flow.meshes["coarse"], 1e7))
+
+
+def test_a_reynolds_number_that_the_mesh_cannot_resolve_warns(recwarn):
+    for name in NAMES:
+        make(name)
+    make(reynolds=1000, mesh="medium")
+    assert not recwarn
+    with pytest.warns(hydroenv.SolverWarning, match="cylinder-coarse.*Re 1000.*finer mesh"):
+        make(reynolds=1000)

@@ -1,0 +1,30 @@
+"""The quick forms of the verification suite."""
+
+import pytest
+
+from verification import flows, squares
+from verification.check import Check
+
+
+@pytest.mark.parametrize(
+    ("case", "mesh"),
+    [
+        (squares.orders_in_space, "16"),
+        (squares.lid_driven_cavity, "40"),
+        (flows.steady_channel, "medium"),
+        (flows.periodic_channel, "coarse"),
+        (flows.periodic_channel, "medium"),
+        (flows.cavity_growth, "coarse"),
+        (flows.steady_pinball, "coarse"),
+        (flows.step_bubbles, "coarse"),
+    ],
+)
+def test_the_published_values_are_met(case, mesh):
+    checks = case(mesh)
+    assert any(check.tolerance for check in checks)
+    assert [check.row() for check in checks if not check.passes] == []
+
+
+def test_a_miss_shows():
+    assert Check("drag", 2.03, 2, 0.01).row() == "| drag | 2.03 | 2 | +1.50 % MISSED | 1 % |"
+    assert not Check("drag", float("nan"), 2, 0.01).passes

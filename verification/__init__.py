@@ -1,0 +1,1 @@
+"""Our numbers beside published ones: ./run python -m verification"""

@@ -1,0 +1,38 @@
+"""Print our numbers beside published ones. The status is 1 if any misses its tolerance."""
+
+import argparse
+import sys
+
+from verification import flows, squares
+
+EVERY_MESH = ["coarse", "medium", "fine"]
+CASES = {
+    squares.orders_in_space: ["16", "32"],
+    squares.lid_driven_cavity: ["40"],
+    flows.open_cylinder: ["coarse", "medium"],
+    flows.steady_channel: EVERY_MESH,
+    flows.periodic_channel: ["coarse", "medium"],
+    flows.cavity_growth: ["coarse"],
+    flows.steady_pinball: ["coarse", "medium"],
+    flows.step_bubbles: ["coarse", "medium"],
+}
+
+
+def main() -> int:
+    cases = {case.__name__: case for case in CASES}
+    parser = argparse.ArgumentParser(prog="python -m verification", description=__doc__)
+    parser.add_argument("cases", nargs="*", choices=list(cases), help="default: all")
+    parser.add_argument("--mesh", nargs="+", help="default: those of each case's table")
+    arguments = parser.parse_args()
+
+    missed = 0
+    for case in (cases[name] for name in arguments.cases or cases):
+        results = [(mesh, check) for mesh in arguments.mesh or CASES[case] for check in case(mesh)]
+        print(f"\n### {case.__doc__}\n\n| Mesh | Quantity | Ours | Reference | Error | Allowed |")
+        print("|---" * 6 + "|")
+        print(*(f"| {mesh} {check.row()}" for mesh, check in results), sep="\n", flush=True)
+        missed += sum(not check.passes for _, check in results)
+    return int(missed > 0)
+
+
+sys.exit(main())

@@ -1,0 +1,112 @@
+"""The built-in flows against the literature."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import gymnasium as gym
+import numpy as np
+
+from hydroenv.analysis.shedding import Shedding
+from hydroenv.flows.channel import channel_cylinder_jets
+from hydroenv.flows.cylinder import cylinder_rotary
+from hydroenv.flows.pinball import pinball
+from hydroenv.flows.step import backward_step
+from meshes.build import SIZES, SOURCES, build
+from verification.check import Check
+from verification.steady import Steady
+
+
+def _uncontrolled(name: str, steps: int, keys: list[str], **keywords: object) -> np.ndarray:
+    """[key, step] entries of `info` in a run without control."""
+    env = gym.make(f"hydroenv/{name}-v0", max_episode_steps=-1, **keywords)
+    env.reset(seed=0)
+    infos = [env.step(np.zeros(env.action_space.shape))[4] for _ in range(steps)]
+    return np.array([[info[key] for info in infos] for key in keys])
+
+
+def open_cylinder(mesh: str) -> list[Check]:
+    """Open cylinder, Re 100 (Taylor-Hood elements on 17,258 cells; no published value)"""
+    (drag,), _ = Steady(cylinder_rotary(), mesh).forces()
+    wake = Shedding.of(*_uncontrolled("CylinderRotary", 134, ["drag", "lift"], mesh=mesh), 0.25)
+    return [
+        Check("steady drag", drag, 1.286, 0.005),
+        Check("mean drag", wake.mean, 1.488, 0.005),
+        Check("lift amplitude", wake.amplitude, 0.3586, 0.015),
+        Check("Strouhal number", wake.strouhal, 0.1791, 0.005),
+    ]
+
+
+def steady_channel(mesh: str) -> list[Check]:
+    """Schaefer-Turek 2D-1, Re 20"""
+    steady, strict = Steady(channel_cylinder_jets(), mesh, reynolds=20), mesh != "coarse"
+    (drag,), (lift,) = steady.forces()
+    front, back = steady.at(np.array([-0.5, 0.5]), 0).pressure() @ steady.fields.pressure
+    return [
+        Check("drag", drag, 5.57953523, 0.001 if strict else None),
+        Check("lift", lift, 0.01061895),
+        Check("pressure drop", front - back, 2.938004, 0.002 if strict else None),
+    ]
+
+
+def periodic_channel(mesh: str) -> list[Check]:
+    """Schaefer-Turek 2D-2, Re 100 (FeatFlow, level 6)"""
+    keywords = {"mesh": mesh, "action_interval": 0.05}
+    drag, lift = _uncontrolled("ChannelCylinderJets", 400, ["drag", "lift"], **keywords)
+    strict = mesh != "coarse"
+    return [
+        Check("maximum drag", drag.max(), 3.2274, 0.005 if strict else 0.015),
+        Check("maximum lift", lift.max(), 0.9866, 0.02 if strict else None),
+        Check(
+            "Strouhal number",
+            Shedding.of(drag, lift, 0.05).strouhal,
+            0.30184,
+            0.005 if strict else None,
+        ),
+    ]
+
+
+def cavity_growth(mesh: str) -> list[Check]:
+    """Open cavity, Re 7500 (Sipp and Lebedev 2007; Barbagallo et al. 2009)"""
+    keywords = {"mesh": mesh, "start": "steady", "perturbation": 1e-8}
+    time, energy, shear = _uncontrolled("Cavity", 900, ["time", "energy", "shear"], **keywords)
+    # After the other modes have fallen behind, and before the growth slows.
+    linear = (time > 8) & (np.maximum.accumulate(energy) < 1e-7)
+    rate = np.polyfit(time[linear], np.log(energy[linear]), 1)[0] / 2
+    swing = np.diff(shear[linear], 2) * np.exp(-rate * time[linear][2:])
+    earlier, later = energy[-200:].reshape(2, -1).mean(axis=1)
+    return [
+        Check("growth rate", rate, 0.889, 0.1),
+        Check("angular frequency", 2 * np.pi * Shedding.of(swing, swing, 0.04).strouhal, 10.899),
+        Check("growth rate once saturated", np.log(later / earlier) / 8, 0, 0.02, absolute=True),
+    ]
+
+
+def steady_pinball(mesh: str) -> list[Check]:
+    """Pinball with its rear pair at x = 1.3995, steady, Re 30 (HydroGym 1.0's tests)"""
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "pinball.msh"
+        build(SOURCES / "pinball.geo", SIZES["pinball"][mesh] | {"rear": 1.3995}, path)
+        drag, lift = Steady(pinball(), path).forces()
+    published = {"drag": (drag, [1.451, 1.566, 1.566]), "lift": (lift, [0, 0.521, -0.521])}
+    return [
+        Check(f"{body} {force}", ours, theirs, 0.01, absolute=True)
+        for force, values in published.items()
+        for body, ours, theirs in zip(pinball().bodies, *values, strict=True)
+    ]
+
+
+def step_bubbles(mesh: str) -> list[Check]:
+    """Backward-facing step, Re 600, in step heights (Boujo and Gallaire 2015)"""
+    steady, x = Steady(backward_step(), mesh), np.linspace(1, 20, 1901)
+
+    def reversals(y: float) -> np.ndarray:
+        shear = steady.at(x, y).vorticity() @ steady.velocity.ravel()
+        before = np.flatnonzero(np.diff(np.sign(shear)))
+        return 2 * (x[before] - shear[before] * np.diff(x)[before] / np.diff(shear)[before])
+
+    lower, upper = reversals(-0.5), reversals(0.5)
+    return [
+        Check("lower reattachment", lower[-1], 11.82, 0.02),
+        Check("upper separation", upper[0], 9.34, 0.02),
+        Check("upper reattachment", upper[-1], 20.59, 0.02),
+    ]
