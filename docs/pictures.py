@@ -33,7 +33,7 @@ def draw(name: str, extent: tuple[float, float], strongest: float, path: Path) -
     axes.tricontourf(*mesh.nodes.T, quarters, vorticity, levels, cmap="RdBu_r", extend="both")
     moved = np.abs(problem.profiles).sum(axis=(0, 2)) > 1e-9
     axes.plot(*mesh.nodes[moved].T, ".", color="limegreen", markersize=3, label="actuator")
-    if problem.measures_energy:
+    if problem.readings.energy:
         sensor = mesh.nodes[mesh.facets[problem.sensed].ravel()]
         axes.plot(*sensor.T, ".", color="orange", markersize=4, label="shear sensor")
     axes.plot(*env._driver.settings.probes.T, "k.", markersize=2, label="probes")

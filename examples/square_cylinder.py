@@ -9,6 +9,10 @@ import numpy as np
 import hydroenv
 
 
+def stream(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    return 1.0, 0.0
+
+
 def slot(x: np.ndarray, y: np.ndarray, side: int) -> tuple[float, np.ndarray]:
     """A parabolic jet out of one side, from x = 0.2 to 0.4."""
     return 0.0, side * (side * y > 0) * np.maximum((x - 0.2) * (0.4 - x), 0)
@@ -22,7 +26,7 @@ def jet(side: int) -> hydroenv.Actuator:
 square = hydroenv.Flow(
     meshes={"coarse": Path(__file__).with_suffix(".msh")},
     reynolds=100,
-    inflow={"inlet": lambda x, y: (1, 0)},
+    inflow={"inlet": stream},
     walls=["square"],
     slip=["sides"],
     outlets=["outlet"],

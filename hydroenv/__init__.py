@@ -1,6 +1,6 @@
 """Gymnasium environments for controlling fluid flows. Importing this registers their ids.
 
-The names below, `hydroenv.wrappers` and `hydroenv.sb3` are the public interface. All else is private.
+The names below, `hydroenv.wrappers` and `hydroenv.sb3` are public. All else is private.
 """
 
 import importlib as _importlib

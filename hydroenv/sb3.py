@@ -1,6 +1,6 @@
 """The native batch as a Stable-Baselines3 `VecEnv`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -24,6 +24,7 @@ def make_vec_env(
     n_envs: int = 1,
     seed: int | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    wrappers: Sequence[Callable[[VectorEnv], VectorEnv]] = (),
     **keywords: Any,
 ) -> VecEnv:
     """The batch that `gymnasium.make_vec` gives, with episode statistics.
@@ -33,7 +34,8 @@ def make_vec_env(
         n_envs: The size of the batch.
         seed: Environment i gets seed + i at the first reset.
         env_kwargs: The environment's keywords, as Stable-Baselines3's own function takes them.
-        keywords: The same, given directly.
+        wrappers: Gymnasium vector wrappers to put around the batch, innermost first.
+        keywords: The environment's keywords, given directly.
     """
     batch = gym.make_vec(
         find_spec(env_id),
@@ -42,6 +44,8 @@ def make_vec_env(
         **(env_kwargs or {}),
         **keywords,
     )
+    for wrap in wrappers:
+        batch = wrap(batch)
     venv = _BatchVecEnv(batch)
     if seed is not None:
         venv.seed(seed)
@@ -87,12 +91,13 @@ class _BatchVecEnv(VecEnv):
         self._batch.close()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        owner = self if attr_name in ("observation_space", "action_space") else self._batch
+        owner = (
+            self if attr_name in ("observation_space", "action_space") else self._batch.unwrapped
+        )
         return [getattr(owner, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self._refuse_some(indices)
-        setattr(self._batch, attr_name, value)
+        raise InputError(f"{attr_name!r} cannot be set: a batch's settings are its keywords.")
 
     def env_method(
         self,
@@ -101,14 +106,11 @@ class _BatchVecEnv(VecEnv):
         indices: VecEnvIndices = None,
         **method_kwargs: Any,
     ) -> list[Any]:
-        self._refuse_some(indices)
-        return [getattr(self._batch, method_name)(*method_args, **method_kwargs)] * self.num_envs
+        if set(self._get_indices(indices)) != set(range(self.num_envs)):
+            raise InputError("The native batch is one object: leave out `indices` to act on it.")
+        return [
+            getattr(self._batch.unwrapped, method_name)(*method_args, **method_kwargs)
+        ] * self.num_envs
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
-
-    def _refuse_some(self, indices: VecEnvIndices) -> None:
-        if set(self._get_indices(indices)) != set(range(self.num_envs)):
-            raise InputError(
-                "The native batch is one object: leave out `indices` to act on it all."
-            )

@@ -149,6 +149,7 @@ def test_a_batch_goes_on_from_its_state_or_from_one_for_all():
     assert_equal(play(envs, actions), expected)
     assert_equal(play(twin, actions), expected)
 
+    assert_allclose(episode(env, actions[:, 1], start=state[1])["reward"], expected["reward"][:, 1])
     episode(env, [0.5])
     envs.set_state(env.unwrapped.get_state())
     assert_allclose(envs.step([0.2] * 3)[1], env.step(0.2)[1], atol=1e-11)

@@ -69,6 +69,7 @@ def test_run_finds_a_users_flow_by_its_module(hydroenv, monkeypatch):
 def test_run_says_when_there_is_no_period(hydroenv):
     assert "Strouhal number: none" in hydroenv("run CylinderRotary --time 3 --start steady")
     assert "Strouhal number: none" in hydroenv("run CylinderRotary --time 0.1")
+    assert "Strouhal number: none" in hydroenv("run CylinderRotary --time 40 --action-interval 4")
 
 
 def test_random_actions_follow_the_seed(hydroenv):
@@ -111,8 +112,8 @@ def test_cache_shows_fills_and_clears(hydroenv, monkeypatch, tmp_path):
     hydroenv("cache fill CylinderRotary --num-envs 2")
     assert re.search(r"records +[1-9]", hydroenv("cache"))
     monkeypatch.setenv("HYDROENV_CACHE_DIR", str(tmp_path))
-    (tmp_path / "kernels").mkdir()
-    (tmp_path / "kernels" / "entry").write_bytes(bytes(2_000_000))
+    (tmp_path / "hydroenv-kernels").mkdir()
+    (tmp_path / "hydroenv-kernels" / "entry").write_bytes(bytes(2_000_000))
     assert re.search(r"kernels +2\.0 MB", hydroenv("cache show"))
     assert re.search(r"kernels +0\.0 MB", hydroenv("cache clear"))
 

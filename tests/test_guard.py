@@ -87,6 +87,7 @@ def test_the_step_shrinks_at_once_and_grows_back_rung_by_rung():
     assert list(dict.fromkeys(substeps[2:])) == [50, 40, 30, 25, 20, 15, 13]
 
 
+@pytest.mark.filterwarnings("ignore:With time steps")
 def test_a_state_with_a_tiny_step_serves_an_environment_with_a_long_one():
     brief, usual = make(action_interval=1e-6, precision="single"), make(precision="single")
     episode(brief, [0.0] * 3)

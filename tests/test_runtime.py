@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import signal
+import threading
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 
@@ -124,14 +126,14 @@ def test_every_cache_lives_in_one_folder_which_can_be_cleared(tmp_path, monkeypa
     monkeypatch.setenv("HYDROENV_CACHE_DIR", str(folder))
     python("import hydroenv; hydroenv.prepare('hydroenv/CylinderJets-v0')", HOME=str(home))
     assert all(cache.sizes().values()) and not (home / ".cache").exists()
-    assert {"pyop2", "tsfc"} <= {path.name for path in (folder / "firedrake").iterdir()}
+    assert {"pyop2", "tsfc"} <= {path.name for path in cache.folder("firedrake").iterdir()}
     # The defaults' start records ship with the package.
-    made = {path.name.partition("-")[0] for path in (folder / "records").glob("*.npz")}
+    made = {path.name.partition("-")[0] for path in cache.folder("records").glob("*.npz")}
     assert made == {"operators", "film"}
 
-    (folder / "notes.txt").write_text("mine")
+    (folder / "firedrake").mkdir()  # Someone's checkout.
     hydroenv.clear_cache()
-    assert [path.name for path in folder.iterdir()] == ["notes.txt"]
+    assert [path.name for path in folder.iterdir()] == ["firedrake"]
 
 
 def test_a_failed_write_leaves_no_entry(tmp_path, monkeypatch):
@@ -144,6 +146,45 @@ def test_a_failed_write_leaves_no_entry(tmp_path, monkeypatch):
         cache.cached_file("records", "entry.npz", write_half)
     assert cache.cached_record("entry", lambda: {"value": 1}) == {"value": 1}
     assert cache.cached_record("entry", lambda: {"value": 2}) == {"value": 1}
+
+
+@pytest.mark.parametrize("kept", [0, 100])
+def test_a_damaged_record_is_made_again(kept, tmp_path, monkeypatch):
+    monkeypatch.setenv("HYDROENV_CACHE_DIR", str(tmp_path))
+    cache.cached_record("entry", lambda: {"value": 1})
+    os.truncate(cache.folder("records") / "entry.npz", kept)
+    assert cache.cached_record("entry", lambda: {"value": 2}) == {"value": 2}
+
+
+@pytest.mark.parametrize("engine", ["compiled", "firedrake"])
+def test_ctrl_c_leaves_an_environment_as_it_was(engine):
+    env = make(engine=engine, action_interval=0.1)
+    expected = episode(env, [0.3])["reward"]
+    endless = make(engine=engine, action_interval=1000)
+    endless.unwrapped._driver._stepper._engine = env.unwrapped._driver._stepper._engine
+    endless.reset(seed=0)
+    for delay in (0.05, 0.11, 0.13, 0.17, 0.19, 0.23):
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT)).start()
+            endless.step(0.3)
+    assert endless.unwrapped.get_state().time[0] == 0
+    assert episode(env, [0.3])["reward"] == expected
+
+
+def test_without_firedrake_one_line_says_how_to_get_it(tmp_path):
+    code = """
+import sys
+sys.modules.update(firedrake=None, ufl=None, FIAT=None)
+from hydroenv.cli import main
+sys.stderr = sys.stdout
+print(main(["run", "CylinderRotary", "--engine", sys.argv[1]]))
+"""
+    for engine, variables in [
+        ("firedrake", {}),
+        ("compiled", {"HYDROENV_CACHE_DIR": str(tmp_path)}),
+    ]:
+        *_, message, status = python(code, engine, **variables).splitlines()
+        assert status == "1" and "needs firedrake" in message and "./run" in message
 
 
 def test_a_worker_has_no_launcher_variables_and_passes_errors_back(monkeypatch):

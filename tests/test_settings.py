@@ -26,6 +26,11 @@ from hydroenv.runtime import errors
         *(({"reynolds": bad}, "reynolds must be") for bad in (0, -1, np.nan, np.inf, "100", True)),
         ({"action_interval": 0}, "action_interval must be"),
         ({"max_dt": -0.1}, "max_dt must be"),
+        ({"max_dt": 1e-12}, "past the limits"),
+        ({"action_interval": 1e30}, "past the limits"),
+        ({"perturbation": 1e30}, "at most 100"),
+        ({"reynolds": 10**400}, "at most"),
+        ({"name": "Cavity", "lift_weight": 1}, "no lift"),
         ({"max_substeps": 2.5}, "max_substeps must be"),
         ({"perturbation": -1}, "perturbation must be"),
         ({"lift_weight": np.nan}, "lift_weight must be"),
@@ -40,6 +45,22 @@ def test_a_bad_keyword_is_refused_before_any_work(keywords, message, tmp_path, m
         with pytest.raises(hydroenv.InputError, match=message):
             build(**keywords)
     assert not any(tmp_path.iterdir())
+
+
+def test_settings_that_are_unlikely_to_be_meant_warn():
+    with pytest.warns(hydroenv.SolverWarning, match="noisy"):
+        make(action_interval=1e-5)
+    with pytest.warns(UserWarning, match="probes are not observed"):
+        make(probes=[(2, 0)])
+
+
+def test_a_state_passes_to_other_actuators_only_while_they_are_unused():
+    rotary, jets = make(), make("CylinderJets")
+    episode(rotary, [0.0])
+    episode(jets, [1.0], start=rotary.unwrapped.get_state())
+    jets.unwrapped.set_state(jets.unwrapped.get_state())
+    with pytest.raises(hydroenv.InputError, match="other actuators"):
+        rotary.unwrapped.set_state(jets.unwrapped.get_state())
 
 
 def test_a_batch_suggests_its_own_names():

@@ -81,6 +81,7 @@ def test_the_keywords_of_a_flows_function_are_those_of_its_environment(register)
         ({"actuators": []}, "at least one Actuator"),
         ({"outlets": ["walls"]}, "'walls' is given two conditions"),
         ({"bodies": ["wall"]}, "Did you mean 'walls'"),
+        ({"noise": 0.3}, "must be a Noise"),
         ({"reynolds": -1}, "reynolds must be"),
         ({"inflow": {"lid": (1, 0)}}, "must be a function"),
         ({"inflow": {"lid": lambda x, y: x}}, "two components"),
@@ -94,6 +95,14 @@ def test_the_keywords_of_a_flows_function_are_those_of_its_environment(register)
 def test_a_mistake_in_a_flow_is_refused_by_name(register, box, change, message):
     with pytest.raises(hydroenv.InputError, match=message):
         gym.make(register(dataclasses.replace(box, **change)))
+
+
+def test_a_function_that_gives_no_flow_is_refused(register, box):
+    with pytest.raises(hydroenv.InputError, match="must return a Flow"):
+        register(lambda: None)
+    for function in (lambda size: box, lambda **keywords: box):
+        with pytest.raises(hydroenv.InputError, match="keyword with a default"):
+            register(function)
 
 
 def test_a_curved_wall_cannot_slip(register):

@@ -6,6 +6,7 @@ from gymnasium.vector import AutoresetMode
 from numpy.testing import assert_allclose, assert_equal
 from support import episode, make, make_vec, random_actions
 
+from hydroenv.sb3 import make_vec_env
 from hydroenv.wrappers import SensorDelay, SensorNoise, VectorSensorDelay, VectorSensorNoise
 
 BRIEF = {"action_interval": 0.02}
@@ -67,6 +68,12 @@ def test_a_wrapped_batch_equals_a_batch_of_wrapped_environments(mode):
 
     for pair in zip(observations(ours), observations(theirs), strict=True):
         assert_allclose(*pair, atol=1e-6)
+
+
+def test_the_sb3_face_takes_the_wrappers():
+    venv = make_vec_env("CylinderRotary", 2, seed=0, wrappers=[lambda e: VectorSensorNoise(e, 1)])
+    assert_equal(venv.reset(), VectorSensorNoise(make_vec(2), 1).reset(seed=0)[0])
+    assert venv.get_attr("observation_names")[0] == ["drag", "lift"]
 
 
 def test_a_mistake_is_refused():

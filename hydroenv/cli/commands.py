@@ -24,6 +24,7 @@ Keywords = dict[str, Any]
 
 _POLICY_FILE = "policy.npz"
 _JUDGED_ACTIONS = 400  # Of the flow's usual interval.
+_COARSEST_SAMPLING = 2  # In usual intervals. Past it, a signal read once an action may alias.
 
 
 def list_ids(arguments: Namespace, keywords: Keywords) -> None:
@@ -49,6 +50,9 @@ def run(arguments: Namespace, keywords: Keywords) -> None:
     no_period = f"none (the {signal} shows fewer than two periods)"
     print(f"from time {trace.time[0] - env.action_interval:g} to {trace.time[-1]:g}")
     print(f"mean {objective}: {figures.mean:.5g}")
+    if env.action_interval > _COARSEST_SAMPLING * _usual_interval(spec):
+        print(f"{signal} amplitude and Strouhal number: none (the action interval is too long)")
+        return
     print(f"{signal} amplitude: {figures.amplitude:.4f}")
     print(
         "Strouhal number:", no_period if np.isnan(figures.strouhal) else f"{figures.strouhal:.4f}"
@@ -123,4 +127,8 @@ def _environment_for(spec: EnvSpec, trained_with: Keywords, changes: Keywords) -
 
 
 def _judged_time(spec: EnvSpec) -> float:
-    return _JUDGED_ACTIONS * flow_maker(spec.kwargs["flow"])().action_interval
+    return _JUDGED_ACTIONS * _usual_interval(spec)
+
+
+def _usual_interval(spec: EnvSpec) -> float:
+    return flow_maker(spec.kwargs["flow"])().action_interval

@@ -34,14 +34,14 @@ def train(
     batch.reset()  # Any spin-up shows its own progress first.
     batch.seed(seed)
 
-    history = []
+    history, episode = [], batch.get_attr("spec")[0].max_episode_steps
     rollout = _PPO["n_steps"] * num_envs
     with progress("Training", "steps", total=-(-steps // rollout) * rollout) as bar:
 
         def on_step(variables: dict[str, Any], _: object) -> bool:
             name, _ = quantity_names(variables["infos"][0])
             history.append(np.mean([np.sum(info["mean"][name]) for info in variables["infos"]]))
-            bar.set_postfix_str(f"{name} {np.mean(history[-160:]):.4g}", refresh=False)
+            bar.set_postfix_str(f"{name} {np.mean(history[-episode:]):.4g}", refresh=False)
             bar.update(num_envs)
             return True
 

@@ -9,13 +9,14 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
+from hydroenv.envs.advice import warn_of_rough_settings
 from hydroenv.envs.sensors import Sensors
 from hydroenv.envs.settings import Settings
 from hydroenv.envs.task import Task
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
 from hydroenv.fem.sampling import Points
-from hydroenv.runtime.errors import InputError, SolverWarning
+from hydroenv.runtime.errors import InputError, SolverWarning, require
 from hydroenv.runtime.threads import one_core
 from hydroenv.starts.catalogue import Starts
 from hydroenv.stepping.engines import Engine
@@ -24,8 +25,6 @@ from hydroenv.stepping.guard import LIMIT, Guard
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Outcome, Stepper
 
-_CELL_IN_LAYERS = 1.5
-
 
 class Driver:
     """Every method that raises leaves the batch as it was."""
@@ -33,18 +32,19 @@ class Driver:
     def __init__(self, settings: Settings, size: int) -> None:
         self.settings, self.size = settings, size
         self.problem = Problem(settings.flow, settings.mesh, settings.reynolds)
-        self._task = Task(settings)
+        self._task = Task(settings, self.problem)
         self._guard = Guard(settings.action_interval, settings.max_dt, settings.max_substeps)
         self._latest: Outcome | None = None
         self._failed = np.zeros(size, dtype=bool)
         self._has_warned = False
         self.sensors  # noqa: B018  A bad probe or start is refused now, before any work.
         self._check_start(settings.start)
-        self._check_resolution()
+        warn_of_rough_settings(settings, self.problem)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached properties, which hold compiled code and are built again."""
-        return {name: value for name, value in vars(self).items() if not hasattr(Driver, name)}
+        cached = [name for name, kind in vars(Driver).items() if isinstance(kind, cached_property)]
+        return {name: value for name, value in vars(self).items() if name not in cached}
 
     @cached_property
     def sensors(self) -> Sensors:
@@ -57,7 +57,7 @@ class Driver:
         """The uncontrolled flow's mean quantities and cost."""
         with one_core():
             readings = self._starts.attractor.readings
-        cost = self._task.cost(readings, np.zeros_like(self.problem.limits)).mean()
+        cost = self._task.cost(readings, np.zeros((len(readings), 1))).mean()
         return self._task.quantities(readings.mean(axis=0)) | {"cost": cost}
 
     def reset(
@@ -71,7 +71,7 @@ class Driver:
         self._check_start(start)
         if self._latest is None and len(which) < self.size:
             raise ResetNeeded("The first reset must be of every environment.")
-        starts = [start[[i % len(start)]] if isinstance(start, State) else start for i in which]
+        starts = [start[i % len(start)] if isinstance(start, State) else start for i in which]
         with one_core():
             state = State.join(
                 self._starts.draw(start, perturbation, rngs[i], self._stepper)
@@ -119,7 +119,7 @@ class Driver:
         return self._latest
 
     def observe(self) -> np.ndarray:
-        return self.sensors.read(self.latest.state)
+        return self.sensors.read(self.latest.state).astype(np.float32, order="C")
 
     def info(self) -> dict[str, Any]:
         """New arrays, with one entry for each environment."""
@@ -150,6 +150,7 @@ class Driver:
     def _engine(self, wind: np.ndarray) -> Engine:
         steady = self._starts.steady.velocity[0]
         if self.settings.engine == "firedrake":
+            require("firedrake", extra="firedrake")
             from hydroenv.stepping.engines.firedrake import FiredrakeEngine
 
             return FiredrakeEngine(self.problem, steady, wind)
@@ -171,22 +172,9 @@ class Driver:
             raise InputError(f"A state of {len(start)} environments cannot start {self.size}.")
         if (start.geometry != self.problem.mesh.key).any():
             raise InputError(f"The state is from another mesh than '{self.settings.mesh.name}'.")
-        if start.control.shape[1] != len(self.problem.limits):
-            raise InputError("The state is from a flow with another number of actuators.")
-
-    def _check_resolution(self) -> None:
-        """Warn if the cells at the walls are thicker than a boundary layer, which is sqrt(nu)."""
-        problem = self.problem
-        resolved = (
-            problem.reynolds * problem.viscosity * (_CELL_IN_LAYERS / problem.wall_spacing) ** 2
-        )
-        if problem.reynolds > resolved:
-            warnings.warn(
-                f"The mesh '{self.settings.mesh.name}' resolves boundary layers up to about Re "
-                f"{resolved:.0f}, so results at Re {problem.reynolds:g} are rough: use a finer mesh.",
-                SolverWarning,
-                stacklevel=4,
-            )
+        in_use = start.control.any(axis=1) & (start.actuation != self.problem.actuation_key)
+        if in_use.any() or start.control.shape[1] != len(self.problem.limits):
+            raise InputError("The state is from a flow with other actuators.")
 
     def _warn(self, outcome: Outcome) -> None:
         first = outcome.failed.argmax()

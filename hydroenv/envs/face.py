@@ -38,7 +38,8 @@ class Face:
         return entry(self._driver.baseline, ())
 
     def get_state(self) -> State:
-        """A picklable snapshot, from which `set_state` or a `start` goes on as if unbroken."""
+        """A picklable snapshot of the flow, from which `set_state` or a `start` goes on as if
+        unbroken. It holds no step count of the episode, and no generator for later resets."""
         return self._driver.latest.state.copy()
 
     def set_state(self, state: State) -> None:

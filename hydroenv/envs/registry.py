@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.flows import FLOWS, FlowSource, flow_maker
+from hydroenv.flows.flow import Flow
 from hydroenv.runtime.errors import InputError, unknown
 
 _ENTRY_POINT = "hydroenv.envs.single:FlowEnv"
@@ -21,11 +22,13 @@ def register(id: str, flow: FlowSource) -> None:
         flow: A `Flow`; or a function that returns one, whose keywords become keywords of the
             environment; or that function's "module:name".
     """
+    if not isinstance(usual := flow_maker(flow)(), Flow):
+        raise InputError(f"The function for {id} must return a Flow, not {usual!r}.")
     gym.register(
         id,
         entry_point=_ENTRY_POINT,
         vector_entry_point="hydroenv.envs.vector:FlowVectorEnv",
-        max_episode_steps=flow_maker(flow)().episode_steps,
+        max_episode_steps=usual.episode_steps,
         kwargs={"flow": flow},
     )
 
@@ -46,8 +49,8 @@ def find_spec(id: str) -> EnvSpec:
     if module:
         try:
             importlib.import_module(module)
-        except ModuleNotFoundError as error:
-            raise InputError(f"{error}: is its folder on PYTHONPATH?") from None
+        except (ModuleNotFoundError, TypeError) as error:  # The latter for a relative name.
+            raise InputError(f"Cannot import {module!r} ({error}): is it on PYTHONPATH?") from None
     for spec in reversed(registered()):
         namespaced = spec.id.removesuffix(f"-v{spec.version}")
         if id in (spec.id, namespaced, spec.id.rpartition("/")[2], spec.name):

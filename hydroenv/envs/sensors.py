@@ -1,19 +1,16 @@
-"""What an environment observes."""
+"""What an environment observes: rows of a sparse matrix, on its readings, controls and fields."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, vstack
 
 from hydroenv.fem.problem import Problem
 from hydroenv.fem.sampling import Points
-from hydroenv.stepping.state import Fields, State
+from hydroenv.stepping.state import State
 
 PROBE_SENSORS = ("velocity", "pressure", "vorticity")
 SENSOR_NAMES = ("forces", "shear", *PROBE_SENSORS, "control")
-
-_Reader = Callable[[State], np.ndarray]
 
 
 class Sensors:
@@ -21,56 +18,51 @@ class Sensors:
 
     Attributes:
         names: One for each entry of the observation.
+        on_readings, on_control, on_velocity, on_pressure: It is the sum of these times those.
     """
 
     def __init__(self, problem: Problem, sensors: Sequence[str], probes: Points | None) -> None:
+        columns, mesh, actuators = problem.readings, problem.mesh, len(problem.limits)
+        readings = eye_array(columns.size, format="csr")
+        widths = columns.size, actuators, mesh.nodes.size, mesh.num_vertices
         self.names: list[str] = []
-        self._readers: list[_Reader] = []
-        bodies = len(problem.bodies)
+        blocks: list[list[csr_array]] = []
+
+        def add(names: list[str], source: int, rows: csr_array) -> None:
+            self.names += names
+            blocks.append([csr_array((len(names), width)) for width in widths])
+            blocks[-1][source] = rows
+
         for sensor in sensors:
             match sensor, probes:
                 case "forces", _:
-                    names = _numbered("drag", bodies) + _numbered("lift", bodies)
-                    self._add(names, lambda state: state.readings[:, : 2 * bodies])
+                    add(_each("drag", len(columns.drag)), 0, readings[columns.drag])
+                    add(_each("lift", len(columns.lift)), 0, readings[columns.lift])
                 case "shear", _:
-                    self._add(["shear"], lambda state: state.readings[:, [2 * bodies]])
+                    add(["shear"], 0, readings[columns.shear])
                 case "control", _:
-                    names = _numbered("control", len(problem.profiles))
-                    self._add(names, lambda state: state.control)
+                    add(_each("control", actuators), 1, eye_array(actuators, format="csr"))
                 case "velocity", Points() as points:
-                    self._add_probes(["u", "v"], points.velocity(), _velocity)
-                case "pressure", Points() as points:
-                    self._add_probes(["p"], points.pressure(), lambda fields: fields.pressure)
+                    add(_at(points, "u", "v"), 2, points.velocity())
                 case "vorticity", Points() as points:
-                    self._add_probes(["vorticity"], points.vorticity(), _velocity)
+                    add(_at(points, "vorticity"), 2, points.vorticity())
+                case "pressure", Points() as points:
+                    add(_at(points, "p"), 3, points.pressure())
+        matrices = [csr_array(vstack(column)) for column in zip(*blocks, strict=True)]
+        self.on_readings, self.on_control, self.on_velocity, self.on_pressure = matrices
 
     def read(self, state: State) -> np.ndarray:
-        """[environment, entry] a new array."""
-        values = np.hstack([reader(state) for reader in self._readers])
-        return values.astype(np.float32, order="C")
-
-    def _add(self, names: list[str], reader: _Reader) -> None:
-        self.names += names
-        self._readers.append(reader)
-
-    def _add_probes(
-        self, symbols: list[str], rows: csr_array, field: Callable[[Fields], np.ndarray]
-    ) -> None:
-        probes = range(rows.shape[0] // len(symbols))
-        touched = np.unique(rows.indices)  # A few values, of fields that hold many.
-        reader = partial(_sample, rows[:, touched], touched, field)
-        self._add([f"{symbol}_{i}" for i in probes for symbol in symbols], reader)
+        """[environment, entry] in double precision."""
+        probed = [
+            self.on_velocity @ fields.velocity[0].ravel() + self.on_pressure @ fields.pressure
+            for fields in state.fields
+        ]
+        return probed + (self.on_readings @ state.readings.T + self.on_control @ state.control.T).T
 
 
-def _numbered(name: str, count: int) -> list[str]:
+def _each(name: str, count: int) -> list[str]:
     return [name] if count == 1 else [f"{name}_{i}" for i in range(count)]
 
 
-def _velocity(fields: Fields) -> np.ndarray:
-    return fields.velocity[0].ravel()
-
-
-def _sample(
-    rows: csr_array, touched: np.ndarray, field: Callable[[Fields], np.ndarray], state: State
-) -> np.ndarray:
-    return np.array([rows @ field(fields)[touched] for fields in state.fields])
+def _at(points: Points, *symbols: str) -> list[str]:
+    return [f"{symbol}_{i}" for i in range(points.count) for symbol in symbols]

@@ -65,6 +65,8 @@ class Settings:
         num_threads = count("num_threads", given.get("num_threads", 1))
         if engine == "firedrake" and precision == "single":
             raise InputError("The Firedrake engine has precision='double' only.")
+        if quantity("lift_weight", or_zero=True) and not flow.bodies:
+            raise InputError("lift_weight must be 0: this flow has no body, and so no lift.")
         budget, longest = given.get("max_substeps"), longest_step(flow)
         observation = _sensors(flow, given.get("observation", flow.observation))
         if set(observation) & set(PROBE_SENSORS):
@@ -81,7 +83,7 @@ class Settings:
             observation=observation,
             probes=_probes(given["probes"]) if "probes" in given else None,
             start=_start(given.get("start", "developed")),
-            perturbation=number("perturbation", given.get("perturbation", 0), or_zero=True),
+            perturbation=_perturbation(given.get("perturbation", 0)),
             lift_weight=quantity("lift_weight", or_zero=True),
             control_weight=quantity("control_weight", or_zero=True),
             # Any number is a leave to use that many. Firedrake cannot be called from two threads.
@@ -94,11 +96,22 @@ class Settings:
     ) -> tuple[str | State, float]:
         """The start and the perturbation of one episode, given the options of `reset`."""
         chosen: dict[str, Any] = {"start": self.start, "perturbation": self.perturbation}
-        for option, value in (options or {}).items():
+        for option, value in as_options(options).items():
             choice("option", option, [*chosen, *also_known])
             if value is not None:
                 chosen[option] = value
-        return _start(chosen["start"]), number("perturbation", chosen["perturbation"], or_zero=True)
+        return _start(chosen["start"]), _perturbation(chosen["perturbation"])
+
+
+def as_options(options: Any) -> dict[str, Any]:
+    """A copy of the options of `reset`."""
+    if not isinstance(options, Mapping | None):
+        raise InputError(f"options must be a dictionary, not {options!r}.")
+    return dict(options or {})
+
+
+def _perturbation(size: Any) -> float:
+    return number("perturbation", size, or_zero=True, most=100)
 
 
 def _mesh_file(flow: Flow, mesh: Any) -> Path:

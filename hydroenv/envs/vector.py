@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from hydroenv.envs.driver import Driver
 from hydroenv.envs.face import Face
-from hydroenv.envs.settings import Settings
+from hydroenv.envs.settings import Settings, as_options
 from hydroenv.flows import FlowSource
 from hydroenv.runtime.checks import choice, count
 from hydroenv.runtime.errors import InputError
@@ -60,20 +60,18 @@ class FlowVectorEnv(Face, VectorEnv):
         options: dict[str, Any] | None = None,
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """With one seed, environment i gets seed + i. `reset_mask` in the options picks some."""
-        options = dict(options or {})
+        options = as_options(options)
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, dtype=bool)))
         if mask.dtype != bool or mask.shape != (self.num_envs,) or not mask.any():
             raise InputError(f"reset_mask must be {self.num_envs} booleans, one of them true.")
         episode = self._driver.settings.episode(options, also_known=["reset_mask"])
+        seeds = spread_seed(seed, self.num_envs)
         rngs = [
             np_random(own)[0] if chosen and own is not None else rng
-            for chosen, own, rng in zip(
-                mask, spread_seed(seed, self.num_envs), self._rngs, strict=True
-            )
+            for chosen, own, rng in zip(mask, seeds, self._rngs, strict=True)
         ]
         self._start(mask, rngs, *episode)
-        if isinstance(seed, Integral):
-            super().reset(seed=int(seed))  # Wrappers draw from the batch's own generator.
+        super().reset(seed=seeds[0])  # Wrappers draw from the batch's own generator.
         return self._driver.observe(), _with_masks(self._driver.info(), mask)
 
     def step(
@@ -134,7 +132,9 @@ def spread_seed(seed: Any, size: int) -> list[int | None]:
     if isinstance(seed, Integral):
         return list(range(int(seed), int(seed) + size))
     seeds: Any = [None] * size if seed is None else seed
-    if np.shape(seeds) != (size,) or not all(isinstance(own, Integral | None) for own in seeds):
+    if np.asarray(seeds, object).shape != (size,) or not all(
+        isinstance(own, Integral | None) for own in seeds
+    ):
         raise InputError(f"seed must be a whole number or {size} of them, not {seed!r}.")
     return [None if own is None else int(own) for own in seeds]
 

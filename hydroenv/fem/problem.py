@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,24 @@ from hydroenv.fem.gmsh import read_mesh
 from hydroenv.flows.flow import Actuator, Flow, Profile
 from hydroenv.runtime.cache import digest
 from hydroenv.runtime.errors import InputError
+
+
+class Readings(NamedTuple):
+    """The columns of what an engine measures in a step. Only a flow without bodies has energy."""
+
+    drag: range
+    lift: range
+    shear: range
+    energy: range
+
+    @classmethod
+    def of(cls, bodies: int) -> "Readings":
+        ends = np.cumsum([0, bodies, bodies, 1, bodies == 0]).tolist()
+        return cls(*map(range, ends, ends[1:]))
+
+    @property
+    def size(self) -> int:
+        return self.energy.stop
 
 
 class Problem:
@@ -63,6 +82,7 @@ class Problem:
 
         bodies = [self._on([name]) for name in flow.bodies]
         self.bodies = np.array(bodies, dtype=bool).reshape(-1, len(mesh.nodes))
+        self.readings = Readings.of(len(bodies))
         self.sensed = mesh.boundaries[flow.shear] if flow.shear else np.empty(0, dtype=int)
         names = [*flow.bodies, *(actuator.boundary for actuator in flow.actuators)]
         facets = np.concatenate([self.sensed, *(mesh.boundaries[name] for name in names)])
@@ -77,10 +97,10 @@ class Problem:
         conditions = self.viscosity, self.held, inflow, forcings, self.correlation_times
         return digest(self.mesh.key, *conditions, self.bodies, self.sensed)
 
-    @property
-    def measures_energy(self) -> bool:
-        """Whether the readings end with the fluctuation energy, which only then is the cost."""
-        return not len(self.bodies)
+    @cached_property
+    def actuation_key(self) -> str:
+        """Identifies what the controls do."""
+        return digest(self.profiles.round(6) + 0.0)
 
     @property
     def anchor(self) -> np.ndarray:

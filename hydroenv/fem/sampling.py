@@ -17,7 +17,7 @@ class Points:
     """Points in a mesh. At one that several cells share, a value is the mean of theirs."""
 
     def __init__(self, mesh: Mesh, points: np.ndarray) -> None:
-        self._mesh, self._count = mesh, len(points)
+        self._mesh, self.count = mesh, len(points)
         corners = mesh.nodes[mesh.cells[:, :3]]
         margin = 2 * _ON_EDGE * np.ptp(corners, axis=1).max(axis=1)
         (left, bottom), (right, top) = corners.min(1).T - margin, corners.max(1).T + margin
@@ -57,7 +57,7 @@ class Points:
     def _matrix(self, values: np.ndarray, columns: np.ndarray, width: int) -> csr_array:
         rows = np.repeat(self._rows, values.shape[1])
         entries = (self._shares * values).ravel(), (rows, columns.ravel())
-        return csr_array(entries, shape=(self._count, width))
+        return csr_array(entries, shape=(self.count, width))
 
 
 def shear_row(mesh: Mesh, facets: np.ndarray) -> csr_array:

@@ -1,6 +1,7 @@
 """The flows, each declared in one short file: mesh, boundaries, actuators, sensors and cost."""
 
 from collections.abc import Callable
+from inspect import signature
 from pkgutil import resolve_name
 
 from hydroenv.flows.flow import Flow
@@ -27,4 +28,6 @@ def flow_maker(source: FlowSource) -> Callable[..., Flow]:
         return lambda: found
     if not callable(found):
         raise InputError(f"A flow is a Flow, or a function that returns one, not {source!r}.")
+    if any(keyword.default is keyword.empty for keyword in signature(found).parameters.values()):
+        raise InputError(f"Each argument of {source!r} must be a named keyword with a default.")
     return found

@@ -36,8 +36,10 @@ class Actuator:
 
     def __post_init__(self) -> None:
         _check_profile("An actuator's profile", self.profile)
-        for name in ("limit", "lag", "flux")[: 2 if self.flux is None else 3]:
-            number(f"An actuator's {name}", getattr(self, name))
+        number("An actuator's limit", self.limit)
+        number("An actuator's lag", self.lag)
+        if self.flux is not None:
+            number("An actuator's flux", self.flux)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +120,8 @@ class Flow:
                 raise InputError(f"A flow's {name} must be a list, not {getattr(self, name)!r}.")
         if not self.actuators or not all(isinstance(a, Actuator) for a in self.actuators):
             raise InputError("A flow's actuators must be a list of at least one Actuator.")
+        if not isinstance(self.noise, Noise | None):
+            raise InputError(f"A flow's noise must be a Noise or None, not {self.noise!r}.")
         if twice := [name for name in self.boundaries if self.boundaries.count(name) > 1]:
             raise InputError(f"The boundary {twice[0]!r} is given two conditions.")
 

@@ -1,7 +1,6 @@
 """Checks of single values, whose errors name the setting."""
 
 from collections.abc import Collection
-from math import isfinite
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,10 +13,12 @@ def choice(kind: str, value: Any, known: Collection[str]) -> str:
     return value
 
 
-def number(name: str, value: Any, *, or_zero: bool = False) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
-    if not is_number or value < 0 or (value == 0 and not or_zero):
+def number(name: str, value: Any, *, or_zero: bool = False, most: float = 1e100) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not (value > 0 or (value == 0 and or_zero)):
         raise InputError(f"{name} must be a positive number{' or 0' * or_zero}, not {value!r}.")
+    if value > most:
+        raise InputError(f"{name} must be at most {most:g}.")
     return float(value)
 
 

@@ -7,13 +7,12 @@ from typing import Any
 from unittest.mock import patch
 
 from hydroenv.runtime import cache
-from hydroenv.runtime.errors import InstallationError, require
+from hydroenv.runtime.errors import InstallationError
 from hydroenv.runtime.threads import one_core
 
 
 def _import_firedrake() -> Any:
-    require("firedrake", extra="firedrake")
-    folder = cache.root() / "firedrake"
+    folder = cache.folder("firedrake")
     variables = {
         "PYOP2_CACHE_DIR": str(folder / "pyop2"),
         "FIREDRAKE_TSFC_KERNEL_CACHE_DIR": str(folder / "tsfc"),

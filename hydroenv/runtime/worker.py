@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from hydroenv.runtime.errors import HydroenvError, SolverError
+from hydroenv.runtime.errors import HydroenvError, SolverError, require
 
 # With these, a child of an MPI rank tries to join its parent's job, and deadlocks.
 _LAUNCHER_PREFIXES = ("OMPI_", "PMIX_", "PMI_", "PRTE_", "HYDRA_", "I_MPI_", "MPIR_", "SLURM_")
@@ -17,6 +17,7 @@ _LAUNCHER_PREFIXES = ("OMPI_", "PMIX_", "PMI_", "PRTE_", "HYDRA_", "I_MPI_", "MP
 
 def call_in_worker(function: str, *arguments: object) -> Any:
     """The result of `function`, named as "module:name". Its `HydroenvError` is raised here."""
+    require("firedrake", extra="firedrake")
     variables = {k: v for k, v in os.environ.items() if not k.startswith(_LAUNCHER_PREFIXES)}
     variables |= {"OMP_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     with TemporaryDirectory(prefix="hydroenv-") as folder:

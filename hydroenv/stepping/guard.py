@@ -7,11 +7,15 @@ from math import ceil
 
 import numpy as np
 
+from hydroenv.runtime.errors import InputError
+
 LIMIT = 0.32  # Past this, an interval is rolled back.
 TARGET = 0.27  # What a choice aims to stay under; the gap is room for the flow to speed up.
 PATIENCE = 20  # Calm steps before the next longer one is taken.
 CHECK_EVERY = 4  # A check costs a tenth of a step, and the rate changes little in four.
 DEFAULT_BUDGET = 100  # In units of the fewest steps that an interval can take.
+MAX_SUBSTEPS = 10**6  # Of any budget.
+MIN_DT, NOISY_DT = 1e-9, 1e-4  # The pressure's errors, and so the forces', grow as 1/dt.
 
 # Few rungs mean few factorisations, and fuller lanes in a batch.
 _LADDER = np.outer(2.0 ** np.arange(30), [1, 1.25, 1.5]).ravel()
@@ -27,9 +31,14 @@ class Guard:
 
     def __init__(self, interval: float, max_dt: float, max_substeps: int | None = None) -> None:
         self.interval = interval
+        if interval / max_dt > MAX_SUBSTEPS or min(interval, max_dt) < MIN_DT:
+            raise InputError(
+                f"An action_interval of {interval:g} in steps of at most {max_dt:g} is past the "
+                f"limits: up to {MAX_SUBSTEPS:,} steps, of {MIN_DT:g} or more."
+            )
         fewest = ceil(interval / max_dt * (1 - 1e-12))
         self.ladder = np.unique(np.ceil(fewest * _LADDER)).astype(int)
-        self.budget = DEFAULT_BUDGET * fewest if max_substeps is None else max_substeps
+        self.budget = min(max_substeps or DEFAULT_BUDGET * fewest, MAX_SUBSTEPS)
 
     def offers(self, dt: float) -> bool:
         """Whether the guard could have chosen this step."""

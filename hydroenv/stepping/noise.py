@@ -9,8 +9,8 @@ _REACH = 8  # Impulses on either side; the next would weigh less than 1e-10.
 def noise_at(seed: int, times: np.ndarray, correlation_time: float) -> np.ndarray:
     """Noise of variance 1, whose autocorrelation is exp(-pi lag^2 / (4 correlation_time^2)).
 
-    It is a sum of Gaussian bumps, two in each correlation time, with random heights. A counter-based
-    generator gives the heights at any time directly.
+    It is a sum of Gaussian bumps, two in each correlation time, with random heights. A
+    counter-based generator gives the heights at any time directly.
     """
     positions = 2 * times / correlation_time + _REACH
     bumps = np.floor(positions).astype(int)[:, None] + np.arange(-_REACH, _REACH + 1)

@@ -82,7 +82,7 @@ class State:
         rate: The peak crossing rate in the last interval, from which the guard predicts the next.
         calm: The steps in a row for which a longer one would have done.
         geometry: The key of the mesh.
-        physics: The key of the problem.
+        physics, actuation: Those of the problem.
     """
 
     fields: np.ndarray
@@ -95,20 +95,22 @@ class State:
     calm: np.ndarray
     geometry: np.ndarray
     physics: np.ndarray
+    actuation: np.ndarray
 
     def __len__(self) -> int:
         return len(self.fields)
 
-    def __getitem__(self, which: np.ndarray | list[int]) -> Self:
+    def __getitem__(self, which: np.ndarray | int | slice) -> Self:
         """A copy of some environments' states."""
-        return type(self)(*(array[which] for array in self._arrays()))
+        numbers = np.atleast_1d(np.arange(len(self))[which])
+        return type(self)(*(array[numbers] for array in self._arrays()))
 
-    def __setitem__(self, which: np.ndarray | list[int], states: Self) -> None:
+    def __setitem__(self, which: np.ndarray, states: Self) -> None:
         for array, new in zip(self._arrays(), states._arrays(), strict=True):
             array[which] = new
 
     def copy(self) -> Self:
-        return self[np.arange(len(self))]
+        return self[:]
 
     @classmethod
     def join(cls, states: Iterable[Self]) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -98,6 +98,7 @@ class Stepper:
             calm=np.zeros(1, dtype=int),
             geometry=np.array([self._problem.mesh.key]),
             physics=np.array([self._problem.key]),
+            actuation=np.array([self._problem.actuation_key]),
         )
 
     def dt_for(self, rate: float) -> float:
@@ -111,7 +112,7 @@ class Stepper:
         which the history is laid. Left constant, it would cost an order of accuracy.
         """
         inputs = np.zeros((1, len(self._problem.profiles) + len(self._problem.forcings)))
-        if like:
+        if like is not None:
             inputs[:, : like.control.shape[1]] = like.control
         rate = self._problem.mesh.crossing_rate(fields.velocity[0] - self._wind)
         now = fields.history[0]
@@ -122,7 +123,7 @@ class Stepper:
         change_per_step = BDF2[0] * (fields.history[0] - now)
         history = now - np.arange(LEVELS)[:, None] * change_per_step
         state = self.state_at_time_zero(Fields.of(history, fields.pressure), readings, rate)
-        if like:
+        if like is not None:
             state.time[:], state.control[:] = like.time, like.control
             state.noise_seed[:] = like.noise_seed
         return state
@@ -133,7 +134,7 @@ class Stepper:
         too_short_to_extrapolate = not self._guard.offers(dt) and 2 * dt < self.dt_for(rate)
         if too_short_to_extrapolate or physics != self._problem.key:
             return self.restart(state.fields[0], like=state)
-        return state
+        return replace(state, actuation=np.array([self._problem.actuation_key]))
 
     def _controls(self, control: np.ndarray, targets: np.ndarray, steps: int) -> np.ndarray:
         """[steps + 1, environment, actuator] the exact response of the lag over an interval."""

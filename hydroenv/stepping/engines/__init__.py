@@ -15,8 +15,7 @@ class Run(Protocol):
         """Take one step, to `inputs[environment, input]`: the controls and then the noises.
 
         Returns:
-            [environment, reading] each body's drag, then each body's lift, the shear (0 without a
-            sensor), and last the fluctuation energy, if the problem measures it.
+            [environment, reading] as in `Readings`; the shear is 0 if there is no sensor.
         """
 
     def crossing_rates(self) -> np.ndarray:

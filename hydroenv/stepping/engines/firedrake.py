@@ -10,6 +10,7 @@ from hydroenv.fem.problem import Problem
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.controls import as_control
 from hydroenv.runtime.firedrake import fd, refuse_fork
+from hydroenv.runtime.interrupts import uninterrupted
 from hydroenv.stepping.ipcs import BDF2, CHI, EXTRAPOLATION, LEVELS
 from hydroenv.stepping.state import Fields
 
@@ -86,7 +87,7 @@ class FiredrakeEngine:
         self._residual, self._reaction = momentum(self._u, p), fd.Cofunction(V.dual())
         fluctuation = self._u - spaces.velocity(steady)
         self._integrals = [forms.shear(self._u, spaces.sensor) if spaces.sensor else None]
-        self._integrals += [inner(fluctuation, fluctuation) / 2 * dx] * problem.measures_energy
+        self._integrals += [inner(fluctuation, fluctuation) / 2 * dx] * len(problem.readings.energy)
 
     @no_annotations
     def begin(self, fields: Sequence[Fields], dt: float) -> Self:
@@ -104,6 +105,7 @@ class FiredrakeEngine:
         return self
 
     @no_annotations
+    @uninterrupted()  # An exception inside a solve leaves PETSc's solver unusable.
     def advance(self, inputs: np.ndarray) -> np.ndarray:
         for coefficient, value in zip(self._inputs, inputs[0], strict=True):
             coefficient.assign(as_control(value))

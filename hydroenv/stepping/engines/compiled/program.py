@@ -43,7 +43,7 @@ class Layout:
         self.noises = self._take(len(problem.forcings))
         self.inputs = range(self.controls.start, self.size)
         self.forces, self.shear = self._take(2 * len(problem.bodies)), self._take(1)
-        self.energy = self._take(int(problem.measures_energy))
+        self.energy = self._take(len(problem.readings.energy))
         self.readings = range(self.forces.start, self.size)
 
         self.unknown_order = (2 * operators.node_order[:, None] + np.arange(2)).ravel()
