@@ -25,12 +25,11 @@ def draw(name: str, extent: tuple[float, float], strongest: float, path: Path) -
     problem, (fields,) = env._driver.problem, env.get_state().fields
     mesh = problem.mesh
     vorticity = Points(mesh, mesh.nodes).vorticity() @ fields.velocity[0].ravel()
-    quarters = mesh.cells[:, [[0, 5, 4], [1, 3, 5], [2, 4, 3], [3, 4, 5]]].reshape(-1, 3)
 
     figure = Figure(figsize=(9, 5))
     axes = figure.subplots(subplot_kw={"aspect": 1, "facecolor": "0.75", "xlim": extent})
     levels = np.linspace(-strongest, strongest, 32)
-    axes.tricontourf(*mesh.nodes.T, quarters, vorticity, levels, cmap="RdBu_r", extend="both")
+    axes.tricontourf(*mesh.nodes.T, mesh.quarters, vorticity, levels, cmap="RdBu_r", extend="both")
     moved = np.abs(problem.profiles).sum(axis=(0, 2)) > 1e-9
     axes.plot(*mesh.nodes[moved].T, ".", color="limegreen", markersize=3, label="actuator")
     if problem.readings.energy:

@@ -85,7 +85,11 @@ class Builder:
         self.pip("--no-cache-dir", "--no-build-isolation", "firedrake")
 
     def project(self) -> None:
-        self.pip("--no-build-isolation", "--editable", f"{HERE.parent}[firedrake,train,dev]")
+        self.pip(
+            "--no-build-isolation",
+            "--editable",
+            f"{HERE.parent}[firedrake,train,torch,examples,dev]",
+        )
 
     def pip(self, *arguments: str, variables: tuple[str, ...] = ()) -> None:
         inside = ["bash", HERE / "inside", self.prefix, "env", *variables]

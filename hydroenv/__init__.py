@@ -1,11 +1,12 @@
 """Gymnasium environments for controlling fluid flows. Importing this registers their ids.
 
-The names below, `hydroenv.wrappers` and `hydroenv.sb3` are public. All else is private.
+The names below and the modules `wrappers`, `sb3` and `torch` are public. All else is private.
 """
 
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
+from hydroenv.control.pd import PDController
 from hydroenv.envs.registry import prepare, register
 from hydroenv.envs.registry import register_built_in_flows as _register_built_in_flows
 from hydroenv.flows.flow import Actuator, Flow, Noise
@@ -25,6 +26,7 @@ __all__ = [
     "InputError",
     "InstallationError",
     "Noise",
+    "PDController",
     "SolverError",
     "SolverWarning",
     "clear_cache",
@@ -36,6 +38,6 @@ _register_built_in_flows()
 
 
 def __getattr__(name: str) -> _ModuleType:
-    if name in ("sb3", "wrappers"):  # On first use only: one imports PyTorch, the other SciPy.
+    if name in ("sb3", "torch", "wrappers"):  # On first use only, as they are slow to import.
         return _importlib.import_module(f"hydroenv.{name}")
     raise AttributeError(f"module 'hydroenv' has no attribute {name!r}")

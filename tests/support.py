@@ -33,6 +33,11 @@ def brisk(name):
     return {"action_interval": flow_of(name).action_interval / 5}
 
 
+def stirring(name):
+    """A perturbation strong enough to make the guard change the step."""
+    return 1.0 if name == "BackwardStep" else 0.3
+
+
 def every_sensor(name):
     flow = flow_of(name)
     on_walls = ["forces"] * bool(flow.bodies) + ["shear"] * bool(flow.shear)

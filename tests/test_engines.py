@@ -1,16 +1,25 @@
 """The scheme: two engines, two precisions, and its order in time."""
 
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from support import NAMES, brisk, episode, make, make_vec, problem_of, random_actions, velocity
+from support import (
+    NAMES,
+    brisk,
+    episode,
+    make,
+    make_vec,
+    problem_of,
+    random_actions,
+    stirring,
+    velocity,
+)
 
 from hydroenv.fem.operators import Operators
-from hydroenv.stepping.engines import compiled
 from hydroenv.stepping.engines.compiled import CompiledEngine
+from hydroenv.stepping.engines.compiled.library import SOURCES
 from hydroenv.stepping.state import Fields
 
 # Short, as the Firedrake engine is slow, but long enough for the guard to change the step.
@@ -25,7 +34,7 @@ def test_the_engines_agree_under_actions_that_change_the_step(name):
     ]
     sizes = np.array([0.1, 9, 9, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 1])[:, None]
     actions = sizes * random_actions(envs[0], len(sizes), seed=1)
-    ours, plain = (episode(env, actions, perturbation=0.3) for env in envs)
+    ours, plain = (episode(env, actions, perturbation=stirring(name)) for env in envs)
     assert len(set(ours["substeps"])) > 1
     assert_equal(ours["substeps"], plain["substeps"])
     assert_allclose(ours["reward"], plain["reward"], rtol=0, atol=1e-8)
@@ -103,7 +112,6 @@ def test_the_order_holds_across_changes_of_step():
 @pytest.mark.parametrize("real", ["float", "double"])
 @pytest.mark.parametrize("lanes", [1, 2, 8, 16])
 def test_the_kernels_build_for_any_processor(real, lanes, tmp_path):
-    source = Path(compiled.__file__).with_name("kernels.c")
     flags = [
         "-O1",
         "-Wall",
@@ -113,5 +121,5 @@ def test_the_kernels_build_for_any_processor(real, lanes, tmp_path):
         f"-DREAL={real}",
         f"-DLANES={lanes}",
     ]
-    built = subprocess.run(["cc", *flags, "-c", source, "-o", tmp_path / "kernels.o"])
+    built = subprocess.run(["cc", *flags, "-c", *SOURCES.glob("*.c")], cwd=tmp_path)
     assert built.returncode == 0

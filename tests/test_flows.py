@@ -12,7 +12,7 @@ from hydroenv.fem.problem import Problem
 from hydroenv.starts import steady
 from hydroenv.starts.attractor import attractor_name
 from hydroenv.starts.records import SHIPPED
-from hydroenv.stepping.noise import noise_at
+from hydroenv.stepping.inputs import noise_at
 from verification.steady import Steady
 
 

@@ -7,25 +7,14 @@ from support import ROOT
 
 import hydroenv
 
-LAYERS = [
-    "runtime",
-    "flows",
-    "fem",
-    "stepping",
-    "starts",
-    "envs",
-    "wrappers",
-    "sb3",
-    "analysis",
-    "control",
-]
-LAYERS += ["output", "cli"]
+LAYERS = ["runtime", "flows", "fem", "stepping", "starts", "envs", "wrappers", "sb3", "torch"]
+LAYERS += ["analysis", "control", "output", "cli"]
 # What may be imported only in these places.
 CONFINED = {
     "gymnasium": ("envs/", "wrappers.py", "sb3.py", "cli/"),
-    "ufl": ("fem/", "stepping/engines/firedrake.py"),
+    "ufl": ("fem/", "stepping/engines/firedrake/"),
     "firedrake": (),  # It comes through runtime/firedrake.py, which sets up its caches.
-    "hydroenv.runtime.firedrake": ("fem/", "stepping/engines/firedrake.py"),
+    "hydroenv.runtime.firedrake": ("fem/", "stepping/engines/firedrake/"),
     "hydroenv.stepping.engines": ("stepping/", "starts/spin_up.py", "envs/driver.py"),
 }
 PACKAGE = ROOT / "hydroenv"

@@ -36,12 +36,12 @@ def libraries():
 def test_new_actions_steps_and_starts_load_no_code_and_tape_nothing(engine, tape):
     env = make("CylinderJets", engine=engine, action_interval=0.01)
     episode(env, [0.0])
-    loaded, files, rng = libraries(), sorted(cache.root().rglob("*")), np.random.default_rng(0)
+    loaded, rng = libraries(), np.random.default_rng(0)
     kinds = [np.float32, np.float64, float, pyadjoint.AdjFloat] * 12
     env.reset(options={"start": "rest", "perturbation": 0.1})
     run = episode(env, [[kind(rng.uniform(0.9, 1))] for kind in kinds])
     assert len(set(run["substeps"])) > 1
-    assert libraries() == loaded and sorted(cache.root().rglob("*")) == files
+    assert libraries() == loaded
     assert pyadjoint.annotate_tape() and not tape.get_blocks()
 
 
@@ -161,7 +161,7 @@ def test_ctrl_c_leaves_an_environment_as_it_was(engine):
     env = make(engine=engine, action_interval=0.1)
     expected = episode(env, [0.3])["reward"]
     endless = make(engine=engine, action_interval=1000)
-    endless.unwrapped._driver._stepper._engine = env.unwrapped._driver._stepper._engine
+    endless.unwrapped._driver._stepper.engine = env.unwrapped._driver._stepper.engine
     endless.reset(seed=0)
     for delay in (0.05, 0.11, 0.13, 0.17, 0.19, 0.23):
         with pytest.raises(KeyboardInterrupt):

@@ -10,9 +10,11 @@ CASES = {
     squares.orders_in_space: ["16", "32"],
     squares.lid_driven_cavity: ["40"],
     flows.open_cylinder: ["coarse", "medium"],
+    flows.cylinder_eigenvalue: ["coarse", "medium"],
     flows.steady_channel: EVERY_MESH,
     flows.periodic_channel: ["coarse", "medium"],
     flows.cavity_growth: ["coarse"],
+    flows.cavity_eigenvalues: ["coarse", "medium"],
     flows.steady_pinball: ["coarse", "medium"],
     flows.step_bubbles: ["coarse", "medium"],
 }

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from hydroenv.analysis.shedding import Shedding
+from hydroenv.analysis.stability import leading_modes, usual_shifts
 from hydroenv.flows.channel import channel_cylinder_jets
 from hydroenv.flows.cylinder import cylinder_rotary
 from hydroenv.flows.pinball import pinball
@@ -73,12 +74,53 @@ def cavity_growth(mesh: str) -> list[Check]:
     linear = (time > 8) & (np.maximum.accumulate(energy) < 1e-7)
     rate = np.polyfit(time[linear], np.log(energy[linear]), 1)[0] / 2
     swing = np.diff(shear[linear], 2) * np.exp(-rate * time[linear][2:])
-    earlier, later = energy[-200:].reshape(2, -1).mean(axis=1)
+    # The energy would not do: it creeps on as the oscillation speeds up the cavity's vortex.
+    earlier, later = shear[-200:].reshape(2, -1).std(axis=1)
     return [
         Check("growth rate", rate, 0.889, 0.1),
         Check("angular frequency", 2 * np.pi * Shedding.of(swing, swing, 0.04).strouhal, 10.899),
-        Check("growth rate once saturated", np.log(later / earlier) / 8, 0, 0.02, absolute=True),
+        Check(
+            "growth rate of the shear, at t = 32",
+            np.log(later / earlier) / 4,
+            0,
+            0.02,
+            absolute=True,
+        ),
     ]
+
+
+def _eigenvalues(name: str, mesh: str) -> np.ndarray:
+    sim = gym.make(f"hydroenv/{name}-v0", mesh=mesh).unwrapped
+    return leading_modes(sim._driver.linear_model(), usual_shifts(sim.action_interval))[0]
+
+
+def cylinder_eigenvalue(mesh: str) -> list[Check]:
+    """Open cylinder, Re 100: the leading eigenvalue (17,258 cells; no published value)"""
+    leading = _eigenvalues("CylinderRotary", mesh)[0]
+    return [
+        Check("growth rate", leading.real, 0.1511, 0.002, absolute=True),
+        Check("angular frequency", leading.imag, 0.8667, 0.002, absolute=True),
+    ]
+
+
+def cavity_eigenvalues(mesh: str) -> list[Check]:
+    """Open cavity, Re 7500: the unstable eigenvalues (Barbagallo et al. 2009)"""
+    found, strict, checks = _eigenvalues("Cavity", mesh), mesh != "coarse", []
+    for pair, theirs in enumerate(
+        [0.889 + 10.899j, 0.727 + 13.8j, 0.461 + 7.881j, 0.032 + 16.726j], 1
+    ):
+        ours = found[np.abs(found - theirs).argmin()]
+        checks += [
+            Check(
+                f"growth rate {pair}",
+                ours.real,
+                theirs.real,
+                0.01 if strict else None,
+                absolute=True,
+            ),
+            Check(f"angular frequency {pair}", ours.imag, theirs.imag, 0.003 if strict else None),
+        ]
+    return checks
 
 
 def steady_pinball(mesh: str) -> list[Check]:

@@ -65,8 +65,27 @@ def parser() -> argparse.ArgumentParser:
     command(verbs, "list", commands.list_ids, "List the environments.")
 
     run = command(verbs, "run", commands.run, "Run a flow, and measure the last half of the run.")
-    run.add_argument("--policy", default="none", help="none (default), random, or a saved policy")
+    run.add_argument(
+        "--policy", default="none", help="none (default), random, pd, or a saved policy"
+    )
     run.add_argument("--time", type=float, help="default: that of 400 actions")
+
+    pd = run.add_argument_group("for --policy pd, whose action is -(kp y + kd dy/dt)")
+    pd.add_argument("--kp", type=float, nargs="+", help="one gain, or one for each actuator")
+    pd.add_argument("--kd", type=float, nargs="+", help="the same; default: 0")
+    pd.add_argument("--sensor", help="y, among the flow's usual sensors; default: the last")
+    pd.add_argument("--filter-time", type=float, help="of dy/dt; default: the action interval")
+
+    stability = command(verbs, "stability", commands.stability, "Find the leading eigenvalues.")
+    stability.add_argument("--count", type=int, default=6, help="to show; default: %(default)s")
+    stability.add_argument(
+        "--shift", type=complex, nargs="+", help="look near these, as in 0.1+0.9j"
+    )
+    stability.add_argument(
+        "--plot", type=Path, metavar="PNG", help="draw the modes into a new file"
+    )
+    for keyword in ("reynolds", "mesh"):
+        stability.add_argument(f"--{keyword}", **_KEYWORD_FLAGS[keyword])
 
     train = command(
         verbs, "train", commands.train, "Train a policy with PPO, save it and judge it."
@@ -75,8 +94,9 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument("--num-envs", type=int, default=16, help="default: %(default)s")
     train.add_argument("--output", type=Path, default=Path("runs"), help="default: %(default)s")
 
+    for takes_id in (run, stability, train):
+        takes_id.add_argument("id", metavar="ID", help="an environment, such as CylinderRotary")
     for simulation in (run, train):
-        simulation.add_argument("id", metavar="ID", help="an environment, such as CylinderRotary")
         simulation.add_argument("--seed", type=_seed, default=0, help="default: %(default)s")
 
     actions = command(verbs, "cache", commands.show_cache, "Show, fill or clear the cache.")

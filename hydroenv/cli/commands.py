@@ -9,8 +9,11 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.analysis.shedding import Shedding
+from hydroenv.analysis.stability import leading_modes, usual_shifts
+from hydroenv.control.pd import PDController
 from hydroenv.control.policy import Policy
 from hydroenv.control.rollout import Controller, no_control, random_control, roll_out
+from hydroenv.envs.driver import Driver
 from hydroenv.envs.registry import find_spec, prepare, registered
 from hydroenv.envs.settings import Settings
 from hydroenv.envs.single import FlowEnv
@@ -37,13 +40,7 @@ def list_ids(arguments: Namespace, keywords: Keywords) -> None:
 def run(arguments: Namespace, keywords: Keywords) -> None:
     spec = find_spec(arguments.id)
     duration = _judged_time(spec) if arguments.time is None else number("--time", arguments.time)
-    if arguments.policy in ("none", "random"):
-        env = FlowEnv(**spec.kwargs, **keywords)
-        is_random = arguments.policy == "random"
-        controller = random_control(env, arguments.seed) if is_random else no_control(env)
-    else:
-        env, controller = _saved_policy(Path(arguments.policy), spec, keywords)
-
+    env, controller = _controlled(spec, arguments, keywords)
     trace = roll_out(env, controller, duration, arguments.seed, "Running").last_half()
     figures = Shedding.of(trace.objective, trace.signal, env.action_interval)
     objective, signal = trace.names
@@ -91,6 +88,27 @@ def train(arguments: Namespace, keywords: Keywords) -> None:
     print(f"{objective} saving: {100 * (1 - after / before):.1f} %")
 
 
+def stability(arguments: Namespace, keywords: Keywords) -> None:
+    spec, shown, plot = find_spec(arguments.id), count("--count", arguments.count), arguments.plot
+    if plot and (plot.exists() or plot.suffix.lower() != ".png" or not plot.parent.is_dir()):
+        raise InputError(f"--plot must name a new .png file in a folder that exists, not '{plot}'.")
+    if not np.isfinite(arguments.shift or 0).all():
+        raise InputError("--shift must be finite.")
+    driver = Driver(Settings.of(spec.kwargs["flow"], keywords), shape=())
+    shifts = arguments.shift or usual_shifts(_usual_interval(spec))
+    values, modes = (found[:shown] for found in leading_modes(driver.linear_model(), shifts))
+
+    print(f"{spec.id} at Re {driver.problem.reynolds:g}, on {driver.settings.mesh.name}")
+    print("growth rate   angular frequency")
+    for value in values:
+        print(f"{value.real:+11.4f}   {value.imag:17.4f}{'   unstable' * bool(value.real > 0)}")
+    if plot:
+        from hydroenv.output.plots import plot_modes
+
+        plot_modes(plot, driver.problem.mesh, values, modes)
+        print(f"plot: {plot}")
+
+
 def show_cache(arguments: Namespace, keywords: Keywords) -> None:
     print(cache.root())
     for section, size in cache.sizes().items():
@@ -106,6 +124,24 @@ def fill_cache(arguments: Namespace, keywords: Keywords) -> None:
 def clear_cache(arguments: Namespace, keywords: Keywords) -> None:
     cache.clear_cache()
     show_cache(arguments, keywords)
+
+
+def _controlled(
+    spec: EnvSpec, arguments: Namespace, keywords: Keywords
+) -> tuple[FlowEnv, Controller]:
+    pd = {name: vars(arguments)[name] for name in ("kp", "kd", "sensor", "filter_time")}
+    pd = {name: value for name, value in pd.items() if value is not None}
+    if (arguments.policy == "pd") != bool(pd) or (pd and not {"kp", "kd"} & set(pd)):
+        raise InputError("--policy pd needs --kp or --kd, and its flags need --policy pd.")
+    if arguments.policy not in ("none", "random", "pd"):
+        return _saved_policy(Path(arguments.policy), spec, keywords)
+    env = FlowEnv(**spec.kwargs, **keywords)
+    if pd:
+        gains = {gain: np.squeeze(pd.get(gain, 0)) for gain in ("kp", "kd")}
+        return env, PDController(env, **pd | gains)
+    return env, no_control(env) if arguments.policy == "none" else random_control(
+        env, arguments.seed
+    )
 
 
 def _saved_policy(path: Path, spec: EnvSpec, changes: Keywords) -> tuple[FlowEnv, Controller]:

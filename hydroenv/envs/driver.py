@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from hydroenv.envs.advice import warn_of_rough_settings
 from hydroenv.envs.sensors import Sensors
 from hydroenv.envs.settings import Settings
 from hydroenv.envs.task import Task
+from hydroenv.fem.linear import LinearModel
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
 from hydroenv.fem.sampling import Points
@@ -27,15 +29,19 @@ from hydroenv.stepping.stepper import Outcome, Stepper
 
 
 class Driver:
-    """Every method that raises leaves the batch as it was."""
+    """Every method that raises leaves the batch as it was.
 
-    def __init__(self, settings: Settings, size: int) -> None:
-        self.settings, self.size = settings, size
+    Attributes:
+        shape: That of the batch as its user sees it: `()` for a single environment.
+    """
+
+    def __init__(self, settings: Settings, shape: tuple[int, ...]) -> None:
+        self.settings, self.shape, self.size = settings, shape, prod(shape)
         self.problem = Problem(settings.flow, settings.mesh, settings.reynolds)
-        self._task = Task(settings, self.problem)
+        self.task = Task(settings, self.problem)
         self._guard = Guard(settings.action_interval, settings.max_dt, settings.max_substeps)
         self._latest: Outcome | None = None
-        self._failed = np.zeros(size, dtype=bool)
+        self._failed = np.zeros(self.size, dtype=bool)
         self._has_warned = False
         self.sensors  # noqa: B018  A bad probe or start is refused now, before any work.
         self._check_start(settings.start)
@@ -57,8 +63,8 @@ class Driver:
         """The uncontrolled flow's mean quantities and cost."""
         with one_core():
             readings = self._starts.attractor.readings
-        cost = self._task.cost(readings, np.zeros((len(readings), 1))).mean()
-        return self._task.quantities(readings.mean(axis=0)) | {"cost": cost}
+        cost = self.task.cost(readings, np.zeros((len(readings), 1))).mean()
+        return self.task.quantities(readings.mean(axis=0)) | {"cost": cost}
 
     def reset(
         self,
@@ -77,7 +83,7 @@ class Driver:
                 self._starts.draw(start, perturbation, rngs[i], self._stepper)
                 for i, start in zip(which, starts, strict=True)
             )
-        mean = self._task.integrand(state.readings, state.control)
+        mean = self.task.integrand(state.readings, state.control)
         outcome = Outcome(state, mean, np.zeros(len(state), dtype=int), state.rate * state.dt)
         self._record(which, outcome, failed=np.zeros(len(state), dtype=bool))
 
@@ -89,18 +95,21 @@ class Driver:
 
     def step(self, which: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """Apply checked actions to the environments in `which`, and return their rewards."""
-        state, targets = self.latest.state[which], actions[which].clip(-1, 1) * self.problem.limits
+        state, targets = self.latest.state[which], self.targets(actions[which])
         with one_core():
-            outcome = self._stepper.step(state, targets, self._task.integrand)
+            outcome = self._stepper.step(state, targets, self.task.integrand)
         if outcome.failed.any() and not self._has_warned:
             self._warn(outcome)
         self._record(which, outcome, outcome.failed)
         cost = self.baseline["cost"]
-        return np.where(outcome.failed, self._task.penalty(float(cost)), cost - outcome.mean[:, -1])
+        return np.where(outcome.failed, self.task.penalty(float(cost)), cost - outcome.mean[:, -1])
 
-    def check_actions(self, actions: ArrayLike, leading: tuple[int, ...]) -> np.ndarray:
-        """[environment, actuator] from actions of the shape `(*leading, actuators)`."""
-        shape = (*leading, len(self.problem.limits))
+    def targets(self, actions: np.ndarray) -> np.ndarray:
+        return actions.clip(-1, 1) * self.problem.limits
+
+    def check_actions(self, actions: ArrayLike, leading: tuple[int, ...] = ()) -> np.ndarray:
+        """[*leading, environment, actuator] from actions in the user's shape."""
+        shape = (*leading, *self.shape, len(self.problem.limits))
         try:
             values = np.asarray(actions).astype(float, casting="same_kind")
         except (TypeError, ValueError):
@@ -109,7 +118,7 @@ class Driver:
             raise InputError(f"The action's shape must be {shape}, not {values.shape}.")
         if np.isnan(values).any():
             raise InputError(f"The action holds a NaN: {values.tolist()}.")
-        return values.reshape(self.size, -1)
+        return values.reshape(*leading, self.size, -1)
 
     @property
     def latest(self) -> Outcome:
@@ -130,9 +139,22 @@ class Driver:
             "cfl": latest.cfl.copy(),
             "substeps": latest.substeps.copy(),
             "solver_failed": self._failed.copy(),
-            **self._task.quantities(latest.state.readings),
-            "mean": self._task.quantities(latest.mean),
+            **self.task.quantities(latest.state.readings),
+            "mean": self.task.quantities(latest.mean),
         }
+
+    def stepper(self, engine: str, precision: str) -> Stepper:
+        """The batch's own, or another that a gradient needs."""
+        if (engine, precision) not in self._steppers:
+            wind, threads = self._starts.attractor.wind, self.settings.num_threads
+            built = self._engine(engine, precision, wind)
+            self._steppers[engine, precision] = Stepper(
+                self.problem, wind, built, self._guard, threads
+            )
+        return self._steppers[engine, precision]
+
+    def linear_model(self) -> LinearModel:
+        return LinearModel(self.problem, self._operators, self._starts.steady.velocity[0])
 
     @cached_property
     def _operators(self) -> Operators:
@@ -143,19 +165,23 @@ class Driver:
         return Starts(self.settings.flow, self.problem, self._operators)
 
     @cached_property
-    def _stepper(self) -> Stepper:
-        wind, threads = self._starts.attractor.wind, self.settings.num_threads
-        return Stepper(self.problem, wind, self._engine(wind), self._guard, threads)
+    def _steppers(self) -> dict[tuple[str, str], Stepper]:
+        return {}
 
-    def _engine(self, wind: np.ndarray) -> Engine:
+    @property
+    def _stepper(self) -> Stepper:
+        return self.stepper(self.settings.engine, self.settings.precision)
+
+    def _engine(self, name: str, precision: str, wind: np.ndarray) -> Engine:
         steady = self._starts.steady.velocity[0]
-        if self.settings.engine == "firedrake":
+        if name == "firedrake":
             require("firedrake", extra="firedrake")
             from hydroenv.stepping.engines.firedrake import FiredrakeEngine
 
             return FiredrakeEngine(self.problem, steady, wind)
-        dtype = np.dtype(self.settings.precision)
-        return CompiledEngine(self.problem, self._operators, steady, wind, dtype, self.size)
+        return CompiledEngine(
+            self.problem, self._operators, steady, wind, np.dtype(precision), self.size
+        )
 
     def _record(self, which: np.ndarray, outcome: Outcome, failed: np.ndarray) -> None:
         if self._latest is None:

@@ -1,11 +1,19 @@
 """What a single environment and a batch both show, beyond Gymnasium's interface."""
 
+import warnings
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from hydroenv.envs.driver import Driver, entry
+from hydroenv.envs.gradients import Gradients
+from hydroenv.runtime.controls import is_taped
+from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.threads import one_core
 from hydroenv.stepping.state import State
 
 
@@ -45,6 +53,40 @@ class Face:
     def set_state(self, state: State) -> None:
         """Go to a snapshot from the same mesh. One environment's serves for all of a batch."""
         self._driver.restore(state)
+
+    def gradient(self, actions: ArrayLike) -> tuple[Any, np.ndarray]:
+        """The summed reward of `actions[T, ...]` from the present state, and its derivative by them.
+
+        A batch gives one total for each environment. The state does not change, and an episode's
+        limit does not count. It works in double precision, with the guard's choices held fixed.
+
+        Raises:
+            SolverError: If a step runs out of substeps.
+        """
+        totals, gradients = Gradients(self._driver).of_summed_reward(self._sequence(actions))
+        return totals if self._driver.shape else totals.item(), gradients.reshape(np.shape(actions))
+
+    def linearize(self) -> tuple[csr_array, csr_array, csr_array, csr_array, csr_array]:
+        """E, A, B, C and D of E x' = A x + B u, y = C x + D u, about the steady flow.
+
+        u is one environment's action, and y its observation's departure from that of the steady
+        flow. x holds the departures of the free velocities, the pressures and the lagged controls.
+        """
+        with one_core():
+            model = self._driver.linear_model()
+            return model.E, model.A, model.B, *self._driver.sensors.linearized(model)
+
+    def _sequence(self, actions: Any) -> np.ndarray:
+        if not isinstance(actions, Sized) or getattr(actions, "ndim", 1) == 0 or not len(actions):
+            raise InputError(f"A gradient needs a sequence of one action or more, not {actions!r}.")
+        return self._driver.check_actions(actions, leading=(len(actions),))
+
+    def _checked_for_step(self, actions: ArrayLike) -> np.ndarray:
+        checked = self._driver.check_actions(actions)
+        if is_taped(actions):
+            message = "No gradient flows through step(): use reduced_functional() or gradient()."
+            warnings.warn(message, stacklevel=3)
+        return checked
 
     def _spaces(self) -> tuple[Box, Box]:
         """One environment's observation space and action space."""

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array, eye_array, vstack
 
+from hydroenv.fem.linear import LinearModel
 from hydroenv.fem.problem import Problem
 from hydroenv.fem.sampling import Points
+from hydroenv.stepping.adjoint import Sensitivity
 from hydroenv.stepping.state import State
 
 PROBE_SENSORS = ("velocity", "pressure", "vorticity")
@@ -58,6 +60,20 @@ class Sensors:
             for fields in state.fields
         ]
         return probed + (self.on_readings @ state.readings.T + self.on_control @ state.control.T).T
+
+    def pull_back(self, to_observations: np.ndarray, into: Sensitivity) -> None:
+        """The adjoint of `read`: add to a sensitivity what comes to it through the observations."""
+        into.readings[:] += to_observations @ self.on_readings
+        into.control[:] += to_observations @ self.on_control
+        into.fields[:, : self.on_velocity.shape[1]] += to_observations @ self.on_velocity
+        into.fields[:, -self.on_pressure.shape[1] :] += to_observations @ self.on_pressure
+
+    def linearized(self, model: LinearModel) -> tuple[csr_array, csr_array]:
+        """The matrices that give the observation's departure from a linear model's x and action."""
+        from_x, from_action = model.readings
+        probed = self.on_velocity @ model.velocity + self.on_pressure @ model.pressure
+        C = self.on_readings @ from_x + self.on_control @ model.control + probed
+        return C, self.on_readings @ from_action
 
 
 def _each(name: str, count: int) -> list[str]:

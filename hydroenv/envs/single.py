@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from hydroenv.envs.driver import Driver, entry
 from hydroenv.envs.face import Face
+from hydroenv.envs.gradients import Gradients
 from hydroenv.envs.settings import Settings
 from hydroenv.flows import FlowSource
 
@@ -18,7 +19,7 @@ class FlowEnv(Face, gym.Env):
     """A flow to control. docs/environments.md describes its keywords, and what `step` returns."""
 
     def __init__(self, flow: FlowSource, **keywords: Any) -> None:
-        self._driver = Driver(Settings.of(flow, keywords), size=1)
+        self._driver = Driver(Settings.of(flow, keywords), shape=())
         self.observation_space, self.action_space = self._spaces()
 
     def reset(
@@ -30,9 +31,18 @@ class FlowEnv(Face, gym.Env):
         return self._driver.observe()[0], entry(self._driver.info(), 0)
 
     def step(self, action: ArrayLike) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        (reward,) = self._driver.step(_ONLY, self._driver.check_actions(action, leading=()))
+        (reward,) = self._driver.step(_ONLY, self._checked_for_step(action))
         info = entry(self._driver.info(), 0)
         return self._driver.observe()[0], float(reward), False, info["solver_failed"], info
+
+    def reduced_functional(self, actions: ArrayLike) -> Any:
+        """The total of `gradient` as a pyadjoint `ReducedFunctional`, taped on the Firedrake engine.
+
+        Its controls are a flat list with one `AdjFloat` for each entry of `actions[T, n]`. It has a
+        tape of its own. A replay keeps the recorded time steps, and raises `SolverError` if at the
+        new actions they are no longer safe.
+        """
+        return next(Gradients(self._driver).reduced_functionals(self._sequence(actions)))
 
     def render(self) -> None:
         """Nothing, as Gymnasium asks when `render_mode` is None."""

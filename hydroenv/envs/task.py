@@ -25,6 +25,13 @@ class Task:
         terms = drag, self._lift_weight * abs(lift), energy, self._control_weight * controls**2
         return np.concatenate(terms, axis=-1).cumsum(axis=-1)[..., -1]  # In one order, always.
 
+    def slopes(self, readings: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The cost's derivatives by the readings and by the controls."""
+        by_readings, (drag, lift, _, energy) = np.zeros_like(readings), self._columns
+        by_readings[..., [*drag, *energy]] = 1
+        by_readings[..., lift] = self._lift_weight * np.sign(readings[..., lift])
+        return by_readings, 2 * self._control_weight * controls
+
     def integrand(self, readings: np.ndarray, controls: np.ndarray) -> np.ndarray:
         """What is averaged over an interval: the readings, and last the cost."""
         return np.concatenate([readings, self.cost(readings, controls)[..., None]], axis=-1)

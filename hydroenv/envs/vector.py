@@ -44,7 +44,9 @@ class FlowVectorEnv(Face, VectorEnv):
         self._mode = AutoresetMode(choice("autoreset_mode", mode, [m.value for m in AutoresetMode]))
         self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
         own_keywords = ["num_envs", "max_episode_steps", "autoreset_mode"]
-        self._driver = Driver(Settings.of(flow, keywords, also_known=own_keywords), self.num_envs)
+        self._driver = Driver(
+            Settings.of(flow, keywords, also_known=own_keywords), (self.num_envs,)
+        )
 
         self.single_observation_space, self.single_action_space = self._spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -78,7 +80,7 @@ class FlowVectorEnv(Face, VectorEnv):
         self, actions: ArrayLike
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         driver, restarting = self._driver, self._ended.copy()
-        checked = driver.check_actions(actions, leading=(self.num_envs,))
+        checked = self._checked_for_step(actions)
         if restarting.any() and self._mode is AutoresetMode.DISABLED:
             raise ResetNeeded(
                 f"The episodes of environments {np.flatnonzero(restarting).tolist()} have ended: "

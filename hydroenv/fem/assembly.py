@@ -5,6 +5,7 @@ from FIAT import create_quadrature
 from scipy.sparse import csr_array
 
 from hydroenv.fem import forms
+from hydroenv.fem.operators import as_record
 from hydroenv.fem.problem import Problem
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.firedrake import fd
@@ -19,7 +20,7 @@ def assemble_operators(problem: Problem) -> dict[str, np.ndarray]:
     u, v = fd.TrialFunction(scalars), fd.TestFunction(scalars)
     p, q = fd.TrialFunction(spaces.Q), fd.TestFunction(spaces.Q)
     nodes, vertices = np.argsort(spaces.nodes), np.argsort(spaces.vertices)
-    unknowns = (2 * nodes[:, None] + np.arange(2)).ravel()
+    unknowns = _unknowns(spaces)
 
     matrices = {
         "mass": _matrix(u * v * dx, nodes, nodes),
@@ -27,17 +28,25 @@ def assemble_operators(problem: Problem) -> dict[str, np.ndarray]:
         "divergence": _matrix(div(fd.TrialFunction(spaces.V)) * q * dx, vertices, unknowns),
         "poisson": _matrix(forms.poisson(p, q, spaces.anchor), vertices, vertices),
     }
-    record = {
-        f"{name}.{part}": getattr(matrix, part)
-        for name, matrix in matrices.items()
-        for part in ("data", "indices", "indptr", "shape")
-    }
-    return record | {
+    return as_record(**matrices) | {
         "lumped_mass": fd.assemble(q * dx).dat.data_ro[vertices],
         "transport": _transport_tensor(scalars),
         "node_order": _nested_dissection(matrices["mass"]),
         "vertex_order": _nested_dissection(matrices["poisson"]),
     }
+
+
+def assemble_jacobian(problem: Problem, velocity: np.ndarray) -> dict[str, np.ndarray]:
+    """The derivative of the steady momentum equation by the velocity, with no condition."""
+    spaces = Spaces(problem)
+    u, v = spaces.velocity(velocity), fd.TestFunction(spaces.V)
+    residual = forms.steady_momentum(u, 0, v, fd.Constant(problem.viscosity), spaces.outlet)
+    return as_record(jacobian=_matrix(fd.derivative(residual, u), *[_unknowns(spaces)] * 2))
+
+
+def _unknowns(spaces: Spaces) -> np.ndarray:
+    """Firedrake's number of each of our velocity's values."""
+    return (2 * np.argsort(spaces.nodes)[:, None] + np.arange(2)).ravel()
 
 
 def _matrix(form: fd.Form, rows: np.ndarray, columns: np.ndarray) -> csr_array:

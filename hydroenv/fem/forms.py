@@ -22,7 +22,7 @@ def convection(wind: Expr, u: Expr, v: Expr) -> Form:
     return inner(dot(grad(u), wind), v) * dx
 
 
-def stress(u: Expr, p: Expr, v: Expr, nu: Expr) -> Form:
+def stress(u: Expr, p: Expr | int, v: Expr, nu: Expr) -> Form:
     """nu (grad u, grad v) - (p, div v), whose natural condition is nu du/dn - p n = 0."""
     return (nu * inner(grad(u), grad(v)) - p * div(v)) * dx
 
@@ -34,6 +34,10 @@ def backflow(u: Expr, v: Expr, outlet: Measure | None) -> Form:
     n = FacetNormal(outlet.ufl_domain())
     # No rule is exact across the kink, so the compiled engine must use this one: three points.
     return -0.5 * min_value(dot(u, n), 0) * inner(u, v) * outlet(degree=5)
+
+
+def steady_momentum(u: Expr, p: Expr | int, v: Expr, nu: Expr, outlet: Measure | None) -> Form:
+    return convection(u, u, v) + stress(u, p, v, nu) + backflow(u, v, outlet)
 
 
 def poisson(psi: Expr, q: Expr, anchor: Measure) -> Form:

@@ -70,6 +70,11 @@ class Mesh:
         ends = self.nodes[self.cells[:, _EDGE_ENDS]]
         return -_turn_right(ends[:, :, 1] - ends[:, :, 0]) / (2 * self.areas[:, None, None])
 
+    @property
+    def quarters(self) -> np.ndarray:
+        """[4 cells, 3] linear triangles on all the nodes, for drawing."""
+        return self.cells[:, [[0, 5, 4], [1, 3, 5], [2, 4, 3], [3, 4, 5]]].reshape(-1, 3)
+
     @cached_property
     def normals(self) -> np.ndarray:
         """[facet, 2] normals that point out of the fluid, each as long as its facet."""

@@ -34,12 +34,7 @@ def solve_steady(problem: Problem) -> dict[str, np.ndarray]:
     (interior, p), (v, q) = fd.split(solution), fd.TestFunctions(W)
     inflow, nu = spaces.velocity(problem.inflow), fd.Constant(1)
     u = inflow + interior
-    residual = (
-        forms.convection(u, u, v)
-        + forms.stress(u, p, v, nu)
-        + forms.backflow(u, v, spaces.outlet)
-        - fd.div(u) * q * fd.dx
-    )
+    residual = forms.steady_momentum(u, p, v, nu, spaces.outlet) - fd.div(u) * q * fd.dx
     conditions = spaces.homogeneous_conditions(W.sub(0))
     if spaces.outlet is None:  # Then nothing else sets the pressure's level.
         conditions.append(pinned := fd.DirichletBC(W.sub(1), 0, "on_boundary"))

@@ -34,12 +34,10 @@ class Operators:
 
         record = cached_record(f"operators-{digest(mesh.key, problem.anchor, _RECIPE)}", assemble)
 
-        def matrix(name: str) -> csr_array:
-            parts = tuple(record[f"{name}.{part}"] for part in ("data", "indices", "indptr"))
-            return csr_array(parts, shape=tuple(record[f"{name}.shape"]))
-
-        self.mass, self.stiffness = matrix("mass"), matrix("stiffness")
-        self.divergence, self.poisson = matrix("divergence"), matrix("poisson")
+        names = "mass", "stiffness", "divergence", "poisson"
+        self.mass, self.stiffness, self.divergence, self.poisson = (
+            matrix_in(record, n) for n in names
+        )
         self.lumped_mass = record["lumped_mass"]
         self.node_order, self.vertex_order = record["node_order"], record["vertex_order"]
         self._transport = record["transport"]
@@ -51,3 +49,13 @@ class Operators:
         values = np.einsum("ckd,ikjd->cij", rates, self._transport)
         where = np.repeat(cells, 6, axis=1).ravel(), np.tile(cells, 6).ravel()
         return csr_array((values.ravel(), where), shape=self.mass.shape)
+
+
+def as_record(**matrices: csr_array) -> dict[str, np.ndarray]:
+    parts = "data", "indices", "indptr", "shape"
+    return {f"{name}.{part}": getattr(m, part) for name, m in matrices.items() for part in parts}
+
+
+def matrix_in(record: dict[str, Any], name: str) -> csr_array:
+    parts = tuple(record[f"{name}.{part}"] for part in ("data", "indices", "indptr"))
+    return csr_array(parts, shape=tuple(record[f"{name}.shape"]))

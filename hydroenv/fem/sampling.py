@@ -4,7 +4,7 @@ A matrix for the velocity acts on its values in the order u0, v0, u1, v1, ... of
 """
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array, kron
+from scipy.sparse import csr_array, eye_array, kron, vstack
 
 from hydroenv.fem.mesh import Mesh
 from hydroenv.runtime.errors import InputError
@@ -58,6 +58,11 @@ class Points:
         rows = np.repeat(self._rows, values.shape[1])
         entries = (self._shares * values).ravel(), (rows, columns.ravel())
         return csr_array(entries, shape=(self.count, width))
+
+
+def force_rows(bodies: np.ndarray) -> csr_array:
+    """Each body's drag and then each one's lift, as coefficients, from the forces at its nodes."""
+    return csr_array(vstack([kron(csr_array(2.0 * bodies), axis[None]) for axis in np.eye(2)]))
 
 
 def shear_row(mesh: Mesh, facets: np.ndarray) -> csr_array:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hydroenv.control.rollout import Trace
+from hydroenv.fem.mesh import Mesh
 from hydroenv.runtime.errors import require
 
 require("matplotlib", extra="train")
@@ -34,4 +35,18 @@ def plot_training(
     axes["objective"].set(title="The trained policy, from a fresh seed")
     axes["objective"].legend(loc="center right")
     axes["control"].set(xlabel="time")
+    figure.savefig(path, dpi=120)
+
+
+def plot_modes(path: Path, mesh: Mesh, eigenvalues: np.ndarray, modes: np.ndarray) -> None:
+    """The vertical velocity of each mode, at the phase of its peak."""
+    width, height = np.ptp(mesh.nodes, axis=0)
+    figure = Figure(figsize=(7, len(modes) * (0.6 + 6.4 * height / width)), layout="constrained")
+    panels = figure.subplots(
+        len(modes), squeeze=False, subplot_kw={"aspect": 1, "facecolor": "0.75"}
+    )
+    for axes, value, v in zip(panels.flat, eigenvalues, modes[..., 1], strict=True):
+        shown, levels = (v / v[np.abs(v).argmax()]).real, np.linspace(-1.01, 1.01, 32)
+        axes.tricontourf(*mesh.nodes.T, mesh.quarters, shown, levels, cmap="RdBu_r")
+        axes.set(title=f"{value.real:.4f} ± {value.imag:.4f}i")
     figure.savefig(path, dpi=120)

@@ -43,9 +43,11 @@ def vector_bytes() -> int:
 
 
 @cache
-def load_library(source: Path, **macros: object) -> ctypes.CDLL:
-    """The source as a loaded library, built with the macros. Its calls release the GIL."""
+def load_library(folder: Path, **macros: object) -> ctypes.CDLL:
+    """A folder's sources as a loaded library, built with the macros. Its calls release the GIL."""
     flags = [*_FLAGS, *(f"-D{name}={value}" for name, value in macros.items())]
-    name = f"{source.stem}-{digest(source.read_text(), _target(), *flags)}.so"
-    path = cached_file("kernels", name, lambda to: _compile(*flags, str(source), "-o", str(to)))
+    files = sorted(folder.glob("*.[ch]"))
+    sources = [str(file) for file in files if file.suffix == ".c"]
+    name = f"{folder.name}-{digest(*(file.read_text() for file in files), _target(), *flags)}.so"
+    path = cached_file("kernels", name, lambda to: _compile(*flags, *sources, "-o", str(to)))
     return ctypes.CDLL(str(path))

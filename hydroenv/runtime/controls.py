@@ -1,7 +1,9 @@
 """The one place where a number becomes a control value."""
 
 import sys
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
+
+import numpy as np
 
 
 def as_control(value: SupportsFloat) -> float:
@@ -10,7 +12,12 @@ def as_control(value: SupportsFloat) -> float:
     The result is only ever assigned to a coefficient. Written into a form, each new value would
     compile and load one more kernel, until the process could map no more.
     """
+    return value if is_taped(value) else float(value)  # type: ignore[return-value]
+
+
+def is_taped(values: Any) -> bool:
+    """Whether pyadjoint is taping, and the number or any in the array is an `AdjFloat`."""
     pyadjoint = sys.modules.get("pyadjoint")  # Nothing is taping if it was never imported.
-    if pyadjoint and isinstance(value, pyadjoint.AdjFloat) and pyadjoint.annotate_tape():
-        return value
-    return float(value)
+    if not pyadjoint or not pyadjoint.annotate_tape():
+        return False
+    return any(isinstance(value, pyadjoint.AdjFloat) for value in np.array(values, object).flat)

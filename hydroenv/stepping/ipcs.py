@@ -31,3 +31,8 @@ def lagrange_weights(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
         for other in np.delete(known, j):
             weights[:, j] *= (wanted - other) / (time - other)
     return weights
+
+
+def respacing(ratio: float) -> np.ndarray:
+    """[new level, old level] weights that move a history onto a step `ratio` times as long."""
+    return lagrange_weights(np.arange(LEVELS), np.arange(LEVELS) * ratio)

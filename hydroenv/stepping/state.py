@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from hydroenv.stepping.ipcs import LEVELS, lagrange_weights
+from hydroenv.stepping.ipcs import LEVELS, respacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +59,11 @@ class Fields:
         level = np.append(velocity, np.zeros(self.num_vertices))
         return self.of(self.history + level, self.pressure)
 
-    def respaced(self, ratio: float) -> Self:
-        """With the history interpolated onto a step `ratio` times as long."""
+    def respaced(self, ratio: float, transposed: bool = False) -> Self:
+        """With the history interpolated onto a step `ratio` times as long; or that map's adjoint."""
         if ratio == 1:
             return self
-        ages = np.arange(LEVELS)
-        weights = lagrange_weights(ages, ages * ratio).astype(self.values.dtype)
+        weights = respacing(ratio).T if transposed else respacing(ratio)
         return self.of(np.einsum("ij,jn->in", weights, self.history), self.pressure)
 
 
@@ -111,6 +110,10 @@ class State:
 
     def copy(self) -> Self:
         return self[:]
+
+    def fields_for(self, dt: float) -> list[Fields]:
+        """Each environment's fields, with their history spaced by `dt`."""
+        return [f.respaced(dt / old) for f, old in zip(self.fields, self.dt, strict=True)]
 
     @classmethod
     def join(cls, states: Iterable[Self]) -> Self:

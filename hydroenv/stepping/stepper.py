@@ -9,8 +9,8 @@ import numpy as np
 from hydroenv.fem.problem import Problem
 from hydroenv.stepping.engines import Engine
 from hydroenv.stepping.guard import Guard
+from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.ipcs import BDF2, LEVELS
-from hydroenv.stepping.noise import noise_at
 from hydroenv.stepping.state import Fields, State
 
 Integrand = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -43,14 +43,14 @@ class Stepper:
     def __init__(
         self, problem: Problem, wind: np.ndarray, engine: Engine, guard: Guard, num_threads: int = 1
     ) -> None:
-        self._problem, self._wind, self._engine, self._guard = problem, wind, engine, guard
-        self._num_threads = num_threads
+        self._problem, self._wind, self.engine, self._guard = problem, wind, engine, guard
+        self.inputs, self._num_threads = Inputs(problem, guard.interval), num_threads
         self._actuator_rates = np.array([problem.mesh.crossing_rate(u) for u in problem.profiles])
 
     def step(self, state: State, targets: np.ndarray, integrand: Integrand) -> Outcome:
         """Advance by one interval, while the controls move towards `targets`."""
         guard = self._guard
-        final_control = self._controls(state.control, targets, steps=1)[-1]
+        final_control = self.inputs.controls(state.control, targets, steps=1)[-1]
         rate = np.maximum(state.rate, (np.abs(final_control) * self._actuator_rates).max(axis=1))
         steps, calm = guard.choose(state.dt, rate, state.calm)
         spent = np.zeros_like(steps)
@@ -64,7 +64,7 @@ class Stepper:
         def attempt(group: np.ndarray) -> None:
             n = int(steps[group[0]])
             dt = guard.interval / n
-            controls = self._controls(state.control[group], targets[group], n)
+            controls = self.inputs.controls(state.control[group], targets[group], n)
             fields, readings, rate[group], taken = self._run(state[group], dt, controls)
             spent[group] += taken
             safe = guard.is_safe(rate[group] * dt)
@@ -73,7 +73,7 @@ class Stepper:
             end.fields[done], end.readings[done] = fields[safe], readings[-1, safe]
             end.control[done], end.time[done] = controls[-1, safe], end.time[done] + guard.interval
             end.dt[done], end.rate[done], end.calm[done] = dt, rate[done], calm[done]
-            outcome.mean[done] = _trapezoid_mean(integrand(readings[:, safe], controls[:, safe]))
+            outcome.mean[done] = trapezoid_mean(integrand(readings[:, safe], controls[:, safe]))
             outcome.substeps[done], outcome.cfl[done] = n, rate[done] * dt
             steps[done] = 0
 
@@ -82,7 +82,7 @@ class Stepper:
             calm[breached] = 0
 
         while steps.any():
-            self._for_each(attempt, self._groups(steps))
+            self.for_each_group(steps, attempt)
         return outcome
 
     def state_at_time_zero(self, fields: Fields, readings: np.ndarray, rate: float) -> State:
@@ -117,7 +117,7 @@ class Stepper:
         rate = self._problem.mesh.crossing_rate(fields.velocity[0] - self._wind)
         now = fields.history[0]
         for _ in range(2):
-            run = self._engine.begin([Fields.of(now, fields.pressure)], self.dt_for(rate))
+            run = self.engine.begin([Fields.of(now, fields.pressure)], self.dt_for(rate))
             (readings,) = run.advance(inputs)
             (fields,) = run.finish()
         change_per_step = BDF2[0] * (fields.history[0] - now)
@@ -136,28 +136,11 @@ class Stepper:
             return self.restart(state.fields[0], like=state)
         return replace(state, actuation=np.array([self._problem.actuation_key]))
 
-    def _controls(self, control: np.ndarray, targets: np.ndarray, steps: int) -> np.ndarray:
-        """[steps + 1, environment, actuator] the exact response of the lag over an interval."""
-        times = np.linspace(0, self._guard.interval, steps + 1)
-        progress = -np.expm1(-times[:, None, None] / self._problem.lags)
-        return control + progress * (targets - control)
-
-    def _noises(self, state: State, steps: int) -> np.ndarray:
-        """[steps + 1, environment, noise] over an interval."""
-        times = np.linspace(0, self._guard.interval, steps + 1)
-        noises = np.empty((steps + 1, len(state), len(self._problem.forcings)))
-        for k, correlation_time in enumerate(self._problem.correlation_times):
-            for i, (seed, start) in enumerate(zip(state.noise_seed, state.time, strict=True)):
-                noises[:, i, k] = noise_at(seed, start + times, correlation_time)
-        return noises
-
-    def _groups(self, steps: np.ndarray) -> list[np.ndarray]:
-        """The environments that still have steps to take, in lanes that share a time step."""
-        width = self._engine.width
+    def for_each_group(self, steps: np.ndarray, work: Callable[[np.ndarray], None]) -> None:
+        """Work on the environments that have steps to take, in lanes that share a time step."""
+        width = self.engine.width
         rungs = [np.flatnonzero(steps == n) for n in np.unique(steps[steps > 0])[::-1]]
-        return [rung[i : i + width] for rung in rungs for i in range(0, len(rung), width)]
-
-    def _for_each(self, work: Callable[[np.ndarray], None], groups: list[np.ndarray]) -> None:
+        groups = [rung[i : i + width] for rung in rungs for i in range(0, len(rung), width)]
         if min(self._num_threads, len(groups)) == 1:
             for group in groups:
                 work(group)
@@ -172,14 +155,12 @@ class Stepper:
         """Step one group: its fields, its readings from the start on, and for each environment
         the peak rate and the steps taken, both up to its first breach."""
         steps = len(controls) - 1
-        inputs = np.concatenate([controls, self._noises(state, steps)], axis=-1)
-        fields = [f.respaced(dt / old) for f, old in zip(state.fields, state.dt, strict=True)]
         readings = np.repeat(state.readings[None], steps + 1, axis=0)
         peak, taken = np.zeros(len(state)), np.zeros(len(state), dtype=int)
         safe = np.ones(len(state), dtype=bool)
-        run = self._engine.begin(fields, dt)
-        for step in range(1, steps + 1):
-            readings[step] = run.advance(inputs[step])
+        run = self.engine.begin(state.fields_for(dt), dt)
+        for step, inputs in enumerate(self.inputs.of_steps(state, controls), start=1):
+            readings[step] = run.advance(inputs)
             if self._guard.checks(steps - step):
                 peak[safe], taken[safe] = np.maximum(peak, run.crossing_rates())[safe], step
                 safe = self._guard.is_safe(peak * dt)
@@ -188,6 +169,6 @@ class Stepper:
         return np.array(run.finish()), readings, peak, taken
 
 
-def _trapezoid_mean(values: np.ndarray) -> np.ndarray:
+def trapezoid_mean(values: np.ndarray) -> np.ndarray:
     # `sum` picks its order by the array's shape, which would make the last bit depend on the group.
     return np.cumsum(values[1:] + values[:-1], axis=0)[-1] / (2 * (len(values) - 1))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array, diags_array, eye_array, kron, vstack
+from scipy.sparse import coo_array, csr_array, diags_array, eye_array, kron
 
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
-from hydroenv.fem.sampling import shear_row
+from hydroenv.fem.sampling import force_rows, shear_row
 from hydroenv.stepping.engines.compiled.factors import sweeps
 from hydroenv.stepping.engines.compiled.operations import (
     Blend,
@@ -94,8 +94,7 @@ class Program:
         )
         self._loads = kron(self._mass, eye_array(2)) @ np.where(abs(forcings) > 1e-15, forcings, 0)
         self._shear = shear_row(problem.mesh, problem.sensed)[:, unknowns]
-        bodies = csr_array(2.0 * problem.bodies[:, nodes])  # A coefficient is twice its force.
-        self._body_sums = vstack([kron(bodies, axis[None]) for axis in np.eye(2)], format="csr")
+        self._body_sums = force_rows(problem.bodies[:, nodes])
 
         divergence = operators.divergence[vertices][:, unknowns]
         lumped_mass = operators.lumped_mass[vertices]

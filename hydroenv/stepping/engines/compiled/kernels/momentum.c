@@ -1,0 +1,112 @@
+/* The residual of the momentum equation, and its adjoint. */
+
+#include "triangle.h"
+
+/* r -= (du/dt + u . grad u, v) + nu (grad u, grad v) - (p, div v) */
+INLINE void cell_imbalance(const cell *c, pair *restrict r, const pair *u, const pair *dudt,
+                           const lanes *p, real nu) {
+    lanes nodal[2][6], velocity[2][7];
+    EACH(e, 2) {
+        EACH(n, 6) nodal[e][n] = u[c->node[n]][e];
+        quadratic_at_points(nodal[e], velocity[e]);
+    }
+    EACH(e, 2) {
+        lanes change[6], inertia[7], gradient[2][3], slope[7], residual[6];
+        EACH(n, 6) change[n] = dudt[c->node[n]][e];
+        quadratic_at_points(change, inertia);
+        gradient_at_vertices(c, nodal[e], gradient);
+        EACH(d, 2) {
+            linear_at_points(gradient[d], slope);
+            EACH(q, 7) inertia[q] += velocity[d][q] * slope[q];
+        }
+        test_at_points(inertia, residual);
+
+        lanes stress[2][3] = {0}, pressure[3];
+        EACH(d, 2) add_moments_of_linear(nu, gradient[d], stress[d]);
+        EACH(k, 3) pressure[k] = p[c->vertex[k]];
+        add_moments_of_linear(-1, pressure, stress[e]);
+        add_flux(c, stress, residual);
+        EACH(n, 6) r[c->node[n]][e] -= c->area * residual[n];
+    }
+}
+
+/* r += 1/2 (min(u . n, 0) u, v) */
+INLINE void backflow_imbalance(const facet *f, pair *restrict r, const pair *u) {
+    EACH(q, 3) {
+        pair here;
+        on_facet(f, q, u, here);
+        lanes inflow = larger(-f->normal[0] * here[0] - f->normal[1] * here[1], zero);
+        EACH(n, 3) EACH(e, 2) r[f->node[n]][e] -=
+            gauss_weights[q] / 2 * gauss_basis[q][n] * inflow * here[e];
+    }
+}
+
+void imbalance(lanes *work, int target, int count, int velocity, int acceleration, int pressure,
+               int num_cells, const cell *cells, int num_facets, const facet *outlet, double nu) {
+    FLUSH_DENORMALS;
+    pair *r = (pair *)(work + target);
+    const pair *u = (pair *)(work + velocity), *dudt = (pair *)(work + acceleration);
+    for (int i = 0; i < count; i++) work[target + i] = zero;
+    for (int i = 0; i < num_cells; i++) cell_imbalance(&cells[i], r, u, dudt, work + pressure, nu);
+    for (int i = 0; i < num_facets; i++) backflow_imbalance(&outlet[i], r, u);
+}
+
+/* ---- The adjoint about the velocity u. Sensitivities end in _bar. ---- */
+
+INLINE void cell_imbalance_transposed(const cell *c, const pair *r_bar, const pair *u, pair *u_bar,
+                                      pair *dudt_bar, lanes *p_bar, real nu) {
+    lanes nodal[2][6], velocity[2][7], by_wind[2][7] = {0}, by_flux[2][6] = {0}, by_pressure[3] = {0};
+    EACH(e, 2) {
+        EACH(n, 6) nodal[e][n] = u[c->node[n]][e];
+        quadratic_at_points(nodal[e], velocity[e]);
+    }
+    EACH(e, 2) {
+        /* The sensitivity acts as the test function v. */
+        lanes v[6], v_at[7], v_gradient[2][3], gradient[2][3], flux[2][3], tested[6];
+        EACH(n, 6) v[n] = -c->area * r_bar[c->node[n]][e];
+        quadratic_at_points(v, v_at);
+        test_at_points(v_at, tested);
+        EACH(n, 6) dudt_bar[c->node[n]][e] += tested[n];
+
+        gradient_at_vertices(c, v, v_gradient);
+        gradient_at_vertices(c, nodal[e], gradient);
+        EACH(d, 2) {
+            lanes slope[7], carried[7];
+            linear_at_points(gradient[d], slope);
+            EACH(q, 7) by_wind[d][q] += v_at[q] * slope[q], carried[q] = v_at[q] * velocity[d][q];
+            moments_at_points(carried, flux[d]);
+            add_moments_of_linear(nu, v_gradient[d], flux[d]);
+        }
+        add_flux(c, flux, by_flux[e]);
+        add_moments_of_linear(-1, v_gradient[e], by_pressure);
+    }
+    EACH(e, 2) {
+        lanes tested[6];
+        test_at_points(by_wind[e], tested);
+        EACH(n, 6) u_bar[c->node[n]][e] += tested[n] + by_flux[e][n];
+    }
+    EACH(k, 3) p_bar[c->vertex[k]] += by_pressure[k];
+}
+
+INLINE void backflow_transposed(const facet *f, const pair *r_bar, const pair *u, pair *u_bar) {
+    EACH(q, 3) {
+        pair here, v;
+        on_facet(f, q, u, here), on_facet(f, q, r_bar, v);
+        lanes inflow = larger(-f->normal[0] * here[0] - f->normal[1] * here[1], zero);
+        lanes along = where_positive(inflow, v[0] * here[0] + v[1] * here[1]);
+        EACH(n, 3) EACH(e, 2) u_bar[f->node[n]][e] -=
+            gauss_weights[q] / 2 * gauss_basis[q][n] * (inflow * v[e] - f->normal[e] * along);
+    }
+}
+
+void imbalance_transposed(lanes *work, const pair *u, int target, int count, int velocity,
+                          int acceleration, int pressure, int num_cells, const cell *cells,
+                          int num_facets, const facet *outlet, double nu) {
+    FLUSH_DENORMALS;
+    const pair *r_bar = (pair *)(work + target);
+    pair *u_bar = (pair *)(work + velocity), *dudt_bar = (pair *)(work + acceleration);
+    for (int i = 0; i < num_cells; i++)
+        cell_imbalance_transposed(&cells[i], r_bar, u, u_bar, dudt_bar, work + pressure, nu);
+    for (int i = 0; i < num_facets; i++) backflow_transposed(&outlet[i], r_bar, u, u_bar);
+    for (int i = 0; i < count; i++) work[target + i] = zero;
+}

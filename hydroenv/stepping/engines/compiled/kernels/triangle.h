@@ -1,0 +1,115 @@
+/* Quadratic functions on a triangle.
+ *
+ * Radon's rule is exact for degree 5. Its seven points are the centroid and two orbits of three,
+ * whose point k has the barycentric coordinate 1 - 2b for vertex k, and b for the others. A value
+ * there is a sum that the whole orbit shares plus two terms of its own, which halves the work.
+ */
+
+#pragma once
+#include "lanes.h"
+
+/* As in Mesh: the vertices, then the midpoint opposite each; the barycentric gradients. */
+typedef struct { int node[6], vertex[3]; real gradient[3][2], area; } cell;
+/* Start, end and midpoint; the outward normal, as long as the facet. */
+typedef struct { int node[3]; real normal[2]; } facet;
+
+typedef struct {
+    real weight;
+    real all_corners, own_corner;                            /* Of a linear function. */
+    real all_vertices, all_midpoints, own_vertex, own_midpoint; /* Of a quadratic one. */
+} orbit;
+
+#define ORBIT(weight, a, b)                                                                  \
+    {weight, b, a - b, b * (2 * b - 1), 4 * a * b, a * (2 * a - 1) - b * (2 * b - 1), 4 * b * (b - a)}
+#define ROOT_15 3.872983346207417
+#define RADON(sign) \
+    ORBIT((155 + sign * ROOT_15) / 1200, ((9 - 2 * sign * ROOT_15) / 21), ((6 + sign * ROOT_15) / 21))
+static const orbit orbits[2] = {RADON(-1), RADON(1)};
+static const orbit centroid = ORBIT(9.0 / 40, (1.0 / 3), (1.0 / 3));
+
+INLINE void linear_at_points(const lanes f[3], lanes out[7]) {
+    lanes sum = f[0] + f[1] + f[2];
+    EACH(o, 2) {
+        lanes shared = orbits[o].all_corners * sum;
+        EACH(k, 3) out[3 * o + k] = shared + orbits[o].own_corner * f[k];
+    }
+    out[6] = centroid.all_corners * sum;
+}
+
+/* The mean over the cell of f times each barycentric coordinate. */
+INLINE void moments_at_points(const lanes f[7], lanes out[3]) {
+    lanes shared = centroid.weight * centroid.all_corners * f[6];
+    EACH(o, 2) shared += orbits[o].weight * orbits[o].all_corners * (f[3 * o] + f[3 * o + 1] + f[3 * o + 2]);
+    EACH(k, 3) {
+        out[k] = shared;
+        EACH(o, 2) out[k] += orbits[o].weight * orbits[o].own_corner * f[3 * o + k];
+    }
+}
+
+/* The same for a linear f, given at the vertices, times a scale. */
+INLINE void add_moments_of_linear(real scale, const lanes f[3], lanes out[3]) {
+    lanes sum = f[0] + f[1] + f[2];
+    EACH(k, 3) out[k] += scale / 12 * (f[k] + sum);
+}
+
+INLINE void quadratic_at_points(const lanes f[6], lanes out[7]) {
+    lanes vertices = f[0] + f[1] + f[2], midpoints = f[3] + f[4] + f[5];
+    EACH(o, 2) {
+        const orbit *r = &orbits[o];
+        lanes shared = r->all_vertices * vertices + r->all_midpoints * midpoints;
+        EACH(k, 3) out[3 * o + k] = shared + r->own_vertex * f[k] + r->own_midpoint * f[3 + k];
+    }
+    out[6] = centroid.all_vertices * vertices + centroid.all_midpoints * midpoints;
+}
+
+/* The mean over the cell of f times each basis function: the transpose of the above, weighted. */
+INLINE void test_at_points(const lanes f[7], lanes out[6]) {
+    lanes vertices = centroid.weight * centroid.all_vertices * f[6];
+    lanes midpoints = centroid.weight * centroid.all_midpoints * f[6];
+    EACH(o, 2) {
+        lanes sum = f[3 * o] + f[3 * o + 1] + f[3 * o + 2];
+        vertices += orbits[o].weight * orbits[o].all_vertices * sum;
+        midpoints += orbits[o].weight * orbits[o].all_midpoints * sum;
+    }
+    EACH(k, 3) {
+        out[k] = vertices, out[3 + k] = midpoints;
+        EACH(o, 2) {
+            out[k] += orbits[o].weight * orbits[o].own_vertex * f[3 * o + k];
+            out[3 + k] += orbits[o].weight * orbits[o].own_midpoint * f[3 * o + k];
+        }
+    }
+}
+
+/* The gradient, which is linear, by direction and vertex: from the slopes along its two edges. */
+INLINE void gradient_at_vertices(const cell *c, const lanes f[6], lanes out[2][3]) {
+    EACH(k, 3) {
+        int i = (k + 1) % 3, j = (k + 2) % 3;
+        lanes towards_i = 4 * f[3 + j] - f[i] - 3 * f[k], towards_j = 4 * f[3 + i] - f[j] - 3 * f[k];
+        EACH(d, 2) out[d][k] = c->gradient[i][d] * towards_i + c->gradient[j][d] * towards_j;
+    }
+}
+
+/* Its transpose: adds the mean of a flux dotted with each basis function's gradient, given the
+ * moments of the flux's components. */
+INLINE void add_flux(const cell *c, lanes moments[2][3], lanes out[6]) {
+    EACH(k, 3) {
+        int i = (k + 1) % 3, j = (k + 2) % 3;
+        lanes towards_i = c->gradient[i][0] * moments[0][k] + c->gradient[i][1] * moments[1][k];
+        lanes towards_j = c->gradient[j][0] * moments[0][k] + c->gradient[j][1] * moments[1][k];
+        out[3 + j] += 4 * towards_i, out[i] -= towards_i;
+        out[3 + i] += 4 * towards_j, out[j] -= towards_j;
+        out[k] -= 3 * (towards_i + towards_j);
+    }
+}
+
+/* ---- On a facet: Gauss's rule of three points ---- */
+
+static const real gauss_weights[3] = {5.0 / 18, 8.0 / 18, 5.0 / 18};
+#define BASIS_AT(s) {(1 - (s)) * (1 - 2 * (s)), (s) * (2 * (s) - 1), 4 * (s) * (1 - (s))}
+static const real gauss_basis[3][3] = {
+    BASIS_AT(0.5 - ROOT_15 / 10), BASIS_AT(0.5), BASIS_AT(0.5 + ROOT_15 / 10)};
+
+INLINE void on_facet(const facet *f, int q, const pair *field, pair out) {
+    EACH(e, 2) out[e] = zero;
+    EACH(n, 3) EACH(e, 2) out[e] += gauss_basis[q][n] * field[f->node[n]][e];
+}

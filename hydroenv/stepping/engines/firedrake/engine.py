@@ -1,0 +1,51 @@
+"""The scheme as an engine, which stays off the caller's tape."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from hydroenv.fem.problem import Problem
+from hydroenv.fem.spaces import Spaces
+from hydroenv.runtime.firedrake import fd, refuse_fork
+from hydroenv.stepping.engines.firedrake.scheme import Scheme
+from hydroenv.stepping.state import Fields
+
+from pyadjoint import no_annotations  # isort: skip
+
+
+class FiredrakeEngine:
+    """Steps one environment at a time, so it is its own `Run`."""
+
+    width = 1
+
+    @no_annotations
+    def __init__(self, problem: Problem, steady: np.ndarray, wind: np.ndarray) -> None:
+        refuse_fork()
+        self._problem, self._steady, self._wind = problem, steady, wind
+        self._spaces = Spaces(problem)
+        self._scheme = self.new_scheme()
+
+    def new_scheme(self) -> Scheme:
+        """A tape needs one of its own, as it keeps hold of the functions and their past values."""
+        refuse_fork()
+        return Scheme(self._problem, self._spaces, self._steady, self._wind)
+
+    def begin(self, fields: Sequence[Fields], dt: float) -> Self:
+        refuse_fork()
+        self._scheme.load(*fields)
+        self._dt = dt
+        return self
+
+    @no_annotations
+    def advance(self, inputs: np.ndarray) -> np.ndarray:
+        return np.array([self._scheme.step(self._dt, *inputs)])
+
+    def crossing_rates(self) -> np.ndarray:
+        return np.array([self.crossing_rate(self._scheme.velocity[0])])
+
+    def crossing_rate(self, velocity: fd.Function) -> float:
+        return self._problem.mesh.crossing_rate(self._spaces.read(velocity) - self._wind)
+
+    def finish(self) -> list[Fields]:
+        return [self._scheme.unload()]
