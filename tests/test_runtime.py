@@ -32,6 +32,7 @@ def libraries():
     return {m.path for m in psutil.Process().memory_maps() if ".so" in m.path}
 
 
+@pytest.mark.filterwarnings("ignore:No gradient flows")
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
 def test_new_actions_steps_and_starts_load_no_code_and_tape_nothing(engine, tape):
     env = make("CylinderJets", engine=engine, action_interval=0.01)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs, splu
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs
 
 from hydroenv.fem.linear import LinearModel
 from hydroenv.runtime.errors import SolverError
@@ -31,8 +31,8 @@ def leading_modes(model: LinearModel, shifts: Sequence[complex]) -> tuple[np.nda
     found: dict[complex, np.ndarray] = {}
     with one_core(), progress("Eigenvalues", "shifts", total=len(shifts)) as bar:
         for shift in map(complex, shifts):
-            factors = splu((A - shift * E).tocsc())
-            inverse = LinearOperator(A.shape, lambda x, lu=factors: lu.solve(E @ x), dtype=complex)
+            solve = model.order.solver(A - shift * E)
+            inverse = LinearOperator(A.shape, lambda x, solve=solve: solve(E @ x), dtype=complex)
             try:
                 nearness, modes = eigs(
                     inverse, _PER_SHIFT, v0=first_guess, ncv=40, maxiter=4, tol=1e-8

@@ -8,6 +8,7 @@ from scipy.sparse.linalg import splu
 
 from hydroenv.fem.operators import Operators, matrix_in
 from hydroenv.fem.problem import Problem
+from hydroenv.fem.saddle import SaddleOrder
 from hydroenv.fem.sampling import force_rows, shear_row
 from hydroenv.runtime.cache import cached_record, digest
 from hydroenv.runtime.worker import call_in_worker
@@ -22,6 +23,7 @@ class LinearModel:
 
     Attributes:
         velocity, pressure, control: The matrices that give each from x.
+        order: For solving with the fluid's part of the matrices.
     """
 
     def __init__(self, problem: Problem, operators: Operators, steady: np.ndarray) -> None:
@@ -30,11 +32,11 @@ class LinearModel:
             lambda: call_in_worker("hydroenv.fem.assembly:assemble_jacobian", problem, steady),
         )
         self._problem, actuators = problem, len(problem.lags)
-        free = eye_array(steady.size, format="csr")[:, ~problem.fixed.ravel()]
-        # In a closed domain, the pressure is counted from that of the first vertex.
-        pressures = eye_array(problem.mesh.num_vertices, format="csr")[
-            :, int(not len(problem.outlet)) :
-        ]
+        self.order = SaddleOrder(problem, operators)
+        free, pressures = (
+            eye_array(len(unknown), format="csr")[:, unknown]
+            for unknown in np.split(self.order.free, [steady.size])
+        )
         parts = csr_array(block_diag([free, pressures, eye_array(actuators)]))
         self.pressure, self.control = parts[steady.size : -actuators], parts[-actuators:]
         profiles = csr_array(problem.profiles.reshape(actuators, -1).T)

@@ -2,10 +2,10 @@
 
 import numpy as np
 from scipy.sparse import block_array, eye_array, kron
-from scipy.sparse.linalg import splu
 
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
+from hydroenv.fem.saddle import SaddleOrder
 
 # The thickness of the layer in which a projected flow comes to rest at a wall. At zero, the
 # wall's stress would grow without bound as the mesh is refined.
@@ -20,10 +20,9 @@ class Projection:
         self._problem, self._mass = problem, operators.mass
         norm = kron(operators.mass + _LAYER**2 * operators.stiffness, eye_array(2))
         divergence = operators.divergence
-        self._saddle = block_array([[norm, divergence.T], [divergence, None]], format="csc")
-        self._free = np.append(~problem.fixed, np.ones(problem.mesh.num_vertices, dtype=bool))
-        self._free[-1] = len(problem.outlet) > 0  # A closed domain leaves one pressure to be set.
-        self._factors = splu(self._saddle[self._free][:, self._free])
+        self._saddle = block_array([[norm, divergence.T], [divergence, None]], format="csr")
+        order = SaddleOrder(problem, operators)
+        self._free, self._solve = order.free, order.solver(self._saddle[order.free][:, order.free])
 
     def impulsive_start(self) -> np.ndarray:
         """The velocity of fluid at rest, just after the inflow is switched on."""
@@ -41,5 +40,5 @@ class Projection:
         no_pressure = np.zeros(self._problem.mesh.num_vertices)
         solution = np.append(boundary, no_pressure)
         imbalance = np.append(self._mass @ velocity, no_pressure) - self._saddle @ solution
-        solution[self._free] = self._factors.solve(imbalance[self._free])
+        solution[self._free] = self._solve(imbalance[self._free])
         return solution[: velocity.size].reshape(velocity.shape)

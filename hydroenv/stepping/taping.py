@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hydroenv.runtime.errors import SolverError
+from hydroenv.runtime.threads import one_core
 from hydroenv.stepping.engines.firedrake import FiredrakeEngine
 from hydroenv.stepping.guard import LIMIT, Guard
 from hydroenv.stepping.inputs import Inputs
@@ -52,7 +53,14 @@ def tape_run(
         finally:
             if not was_taping:
                 pyadjoint.pause_annotation()
-    return pyadjoint.ReducedFunctional(total, controls, tape=tape)
+    return _Functional(total, controls, tape=tape)
+
+
+class _Functional(pyadjoint.ReducedFunctional):
+    def __call__(self, values: Any) -> float:
+        # Firedrake's solves look for their tape as the working one.
+        with pyadjoint.set_working_tape(self.tape), one_core():
+            return super().__call__(values)
 
 
 class _Safety(pyadjoint.Block):
