@@ -77,6 +77,20 @@ def test_random_actions_follow_the_seed(hydroenv):
     assert runs[0] == runs[1] != runs[2]
 
 
+def test_pd_control_halves_the_lift(hydroenv):
+    gains = "--policy pd --kp 0.25 --kd 0.4 --filter-time 0.3 --sensor lift"
+    printed = hydroenv(f"run CylinderRotary --time 60 --action-interval 0.1 {gains}")
+    assert figure("lift amplitude", printed) < 0.3586 / 2
+
+
+def test_stability_prints_the_eigenvalue_and_draws_its_mode(hydroenv):
+    printed = hydroenv("stability CylinderRotary --reynolds 100 --shift 0.3+0.8j --plot mode.png")
+    growth, frequency, verdict = printed.splitlines()[2].split()
+    assert complex(float(growth), float(frequency)) == approx(0.1511 + 0.8667j, abs=0.002)
+    assert verdict == "unstable" and Path("mode.png").read_bytes().startswith(b"\x89PNG")
+    assert "new .png file" in hydroenv("stability CylinderRotary --plot mode.png", status=2)
+
+
 def test_a_stored_policy_of_format_1_still_lowers_the_drag(hydroenv):
     printed = hydroenv("run CylinderRotary --time 70 --precision single --policy", POLICY)
     assert figure("mean drag", printed) < 0.9 * 1.488
@@ -132,6 +146,10 @@ def test_cache_shows_fills_and_clears(hydroenv, monkeypatch, tmp_path):
         ("run CylinderRotary --time nan", "--time must be"),
         ("run CylinderRotary --seed -1", "--seed"),
         ("run CylinderRotary --policy lost.npz", "'lost.npz': No such file"),
+        ("run CylinderRotary --policy pd", "needs --kp"),
+        ("run CylinderRotary --kp 1", "need --policy pd"),
+        ("run Pinball --policy pd --kp 1 2", "kp must be"),
+        ("stability Cavity --shift nan", "finite"),
         ("run nowhere:Flow", "PYTHONPATH"),
         ("cache fill Cylinder", "Unknown environment"),
     ],

@@ -15,6 +15,7 @@ from verification.check import Check
         (flows.periodic_channel, "coarse"),
         (flows.periodic_channel, "medium"),
         (flows.cavity_growth, "coarse"),
+        (flows.cylinder_eigenvalue, "coarse"),
         (flows.steady_pinball, "coarse"),
         (flows.step_bubbles, "coarse"),
     ],

@@ -1,0 +1,64 @@
+"""What a gradient costs, in forward runs and in memory.
+
+./run python benchmarks/gradient.py
+"""
+
+import gc
+import resource
+import time
+
+import gymnasium as gym
+import numpy as np
+import psutil
+from speed import pin_to_one_core
+
+ID = "hydroenv/CylinderRotary-v0"
+
+
+def compare(engine: str, num_envs: int, count: int) -> None:
+    """The gradient of gentle random actions beside a plain run of them, both warm."""
+    envs = gym.make_vec(ID, num_envs=num_envs, engine=engine, max_episode_steps=None)
+    actions = np.random.default_rng(0).uniform(-0.5, 0.5, (count, num_envs))
+    envs.reset(seed=0)
+    envs.gradient(actions[:2])
+    seconds = [time.perf_counter()]
+    envs.gradient(actions)
+    seconds.append(time.perf_counter())
+    for action in actions:
+        envs.step(action)
+    gradient, forward = np.diff([*seconds, time.perf_counter()])
+    duration = count * envs.action_interval
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    print(
+        f"| {engine} | {num_envs} | {duration:g} | {forward / duration / num_envs:.3g} "
+        f"| {gradient / forward:.2f} | {peak:,.0f} |",
+        flush=True,
+    )
+
+
+def repeat(engine: str) -> None:
+    """Thirty gradients in a row and then a thousand steps must keep memory flat."""
+    sim = gym.make(ID, engine=engine, action_interval=0.01).unwrapped
+    sim.reset(seed=0)
+    memory = []
+    for action in np.linspace(0, 0.3, 33):
+        sim.gradient([action])
+        gc.collect()
+        memory.append(psutil.Process().memory_info().rss / 1e6)
+    for _ in range(1000):
+        sim.step(0.1)
+    steps = psutil.Process().memory_info().rss / 1e6 - memory[-1]
+    print(
+        f"{engine}: 30 gradients add {memory[-1] - memory[2]:.1f} MB, and 1,000 steps {steps:.1f} MB"
+    )
+
+
+if __name__ == "__main__":
+    pin_to_one_core()
+    print("| Engine | Batch | Horizon | Forward, s | Gradient, in forward runs | Peak MB so far |")
+    print("|---" * 6 + "|")
+    compare("compiled", 1, 400)
+    compare("compiled", 4, 60)
+    compare("firedrake", 1, 4)
+    for engine in ("compiled", "firedrake"):
+        repeat(engine)
