@@ -48,9 +48,7 @@ def repeat(engine: str) -> None:
     for _ in range(1000):
         sim.step(0.1)
     steps = psutil.Process().memory_info().rss / 1e6 - memory[-1]
-    print(
-        f"{engine}: 30 gradients add {memory[-1] - memory[2]:.1f} MB, and 1,000 steps {steps:.1f} MB"
-    )
+    print(f"{engine}: 30 gradients add {memory[-1] - memory[2]:.1f} MB; 1,000 steps {steps:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import splu
 import hydroenv  # noqa: F401
 
 CASES = {  # The environment's keywords; the fastest frequency to model; the disturbance; the time.
-    "CylinderRotary": ({"observation": "velocity", "probes": [(2, 0)]}, 2.5, 1e-3, 120),
+    "CylinderRotary": ({"observation": "velocity", "probes": [(2, 0)]}, 2.5, 1e-3, 300),
     "Cavity": ({"action_interval": 0.02}, 20, 1e-7, 25),
 }
 
@@ -65,9 +65,7 @@ def main(name: str, points: int, order: int, plot: Path, duration: float | None 
             sizes.append(np.linalg.norm(departure))
         axes.semilogy(sim.action_interval * np.arange(len(sizes)), sizes, label=label)
         final[label] = max(sizes[-len(sizes) // 10 :])
-        print(
-            f"{label}: the sensors' departure peaks at {max(sizes):.2g}, and ends at {final[label]:.2g}"
-        )
+        print(f"{label}: the departure peaks at {max(sizes):.2g}, and ends at {final[label]:.2g}")
     axes.legend()
     figure.savefig(plot)
     return final["LQG"] / final["no control"]
@@ -78,6 +76,6 @@ if __name__ == "__main__":
     parser.add_argument("name", nargs="?", choices=list(CASES), default="CylinderRotary")
     parser.add_argument("--points", type=int, default=16, help="frequencies to match")
     parser.add_argument("--order", type=int, default=14, help="of the reduced model")
-    parser.add_argument("--duration", type=float, help="default: 120, or 25 for the cavity")
+    parser.add_argument("--duration", type=float, help="default: 300, or 25 for the cavity")
     parser.add_argument("--plot", type=Path, default=Path("lqg.png"))
     main(**vars(parser.parse_args()))

@@ -27,6 +27,9 @@ class DifferentiableFlow:
         observation: The latest one.
     """
 
+    observation: torch.Tensor
+    _link: list[torch.Tensor]
+
     def __init__(self, env: Any) -> None:
         if not isinstance(sim := getattr(env, "unwrapped", env), Face):
             raise InputError(f"A DifferentiableFlow needs an environment of hydroenv, not {env!r}.")

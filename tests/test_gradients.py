@@ -121,7 +121,7 @@ def test_a_replay_whose_steps_are_no_longer_safe_raises():
     sim = make("CylinderJets", engine="firedrake", action_interval=0.06).unwrapped
     sim.reset(seed=0)
     functional = sim.reduced_functional([0.0])
-    with pytest.raises(hydroenv.SolverError, match="CFL number.*Record again"):
+    with pytest.raises(hydroenv.SolverError, match=r"CFL number.*Record again"):
         functional([pyadjoint.AdjFloat(1)])
     assert functional([pyadjoint.AdjFloat(0)]) == approx(total_of(sim, [0.0]), abs=1e-11)
 

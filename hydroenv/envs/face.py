@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sized
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -55,7 +55,7 @@ class Face:
         self._driver.restore(state)
 
     def gradient(self, actions: ArrayLike) -> tuple[Any, np.ndarray]:
-        """The summed reward of `actions[T, ...]` from the present state, and its derivative by them.
+        """The summed reward of `actions[T, ...]` from the present state, and its gradient.
 
         A batch gives one total for each environment. The state does not change, and an episode's
         limit does not count. It works in double precision, with the guard's choices held fixed.
@@ -79,7 +79,7 @@ class Face:
     def _sequence(self, actions: Any) -> np.ndarray:
         if not isinstance(actions, Sized) or getattr(actions, "ndim", 1) == 0 or not len(actions):
             raise InputError(f"A gradient needs a sequence of one action or more, not {actions!r}.")
-        return self._driver.check_actions(actions, leading=(len(actions),))
+        return self._driver.check_actions(cast(ArrayLike, actions), leading=(len(actions),))
 
     def _checked_for_step(self, actions: ArrayLike) -> np.ndarray:
         checked = self._driver.check_actions(actions)

@@ -54,7 +54,7 @@ class Gradients:
         return to_start, to_targets * self._limits * (np.abs(actions) <= 1)
 
     def of_summed_reward(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each environment's total over `actions[interval, environment, actuator]`, and its gradient."""
+        """The totals over `actions[interval, environment, actuator]`, and their gradients."""
         if self._driver.settings.engine == "compiled":
             return self._by_adjoint(actions)
         totals, gradients = np.empty(actions.shape[1]), np.empty_like(actions)

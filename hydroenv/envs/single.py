@@ -36,7 +36,7 @@ class FlowEnv(Face, gym.Env):
         return self._driver.observe()[0], float(reward), False, info["solver_failed"], info
 
     def reduced_functional(self, actions: ArrayLike) -> Any:
-        """The total of `gradient` as a pyadjoint `ReducedFunctional`, taped on the Firedrake engine.
+        """The total of `gradient` as a pyadjoint `ReducedFunctional`, on the Firedrake engine.
 
         Its controls are a flat list with one `AdjFloat` for each entry of `actions[T, n]`. It has a
         tape of its own. A replay keeps the recorded time steps, and raises `SolverError` if at the

@@ -23,7 +23,7 @@ class SaddleOrder:
         self.free = np.append(~problem.fixed, np.ones(mesh.num_vertices, dtype=bool))
         self.free[mesh.nodes.size] = len(problem.outlet) > 0
 
-        # A midpoint goes with the earlier end of its edge, and a pressure after those at its vertex.
+        # A midpoint goes with the earlier end of its edge, and a pressure after all of those.
         vertex_rank = np.argsort(operators.vertex_order)
         ranks = vertex_rank[mesh.cells[:, :3]]
         node_rank = np.append(vertex_rank, np.zeros(len(mesh.nodes) - mesh.num_vertices, dtype=int))

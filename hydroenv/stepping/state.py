@@ -60,7 +60,7 @@ class Fields:
         return self.of(self.history + level, self.pressure)
 
     def respaced(self, ratio: float, transposed: bool = False) -> Self:
-        """With the history interpolated onto a step `ratio` times as long; or that map's adjoint."""
+        """With the history interpolated onto a step `ratio` times as long; or the adjoint."""
         if ratio == 1:
             return self
         weights = respacing(ratio).T if transposed else respacing(ratio)
