@@ -3,7 +3,6 @@
 ./run python benchmarks/gradient.py
 """
 
-import gc
 import resource
 import time
 
@@ -43,7 +42,6 @@ def repeat(engine: str) -> None:
     memory = []
     for action in np.linspace(0, 0.3, 33):
         sim.gradient([action])
-        gc.collect()
         memory.append(psutil.Process().memory_info().rss / 1e6)
     for _ in range(1000):
         sim.step(0.1)

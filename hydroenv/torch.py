@@ -43,7 +43,9 @@ class DifferentiableFlow:
         Raises:
             SolverError: If the step runs out of substeps. The flow then stays as it was.
         """
-        action = torch.as_tensor(action, dtype=torch.float64, device="cpu")
+        if not isinstance(action, torch.Tensor):
+            raise InputError(f"The action must be one tensor, not a {type(action).__name__}.")
+        action = action.to("cpu", torch.float64)
         checked = self._driver.check_actions(action.numpy(force=True))
         outcome, rewards = self._gradients.step(self._state, checked)
         *self._link, observations, reward = _Step.apply(
@@ -53,7 +55,7 @@ class DifferentiableFlow:
         return self.observation, reward
 
     def detach(self) -> None:
-        """Let no later gradient flow back past this moment, which frees the states kept for it."""
+        """Let no later gradient flow back past this moment."""
         self._link = _stand_ins(self._state)
         self.observation = self._tensor(self._driver.sensors.read(self._state))
 

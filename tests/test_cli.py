@@ -149,6 +149,7 @@ def test_cache_shows_fills_and_clears(hydroenv, monkeypatch, tmp_path):
         ("run CylinderRotary --policy pd", "needs --kp"),
         ("run CylinderRotary --kp 1", "need --policy pd"),
         ("run Pinball --policy pd --kp 1 2", "kp must be"),
+        ("run Cavity --policy pd --kp -1e-3 --sensor lift", "no sensor 'forces'"),
         ("stability Cavity --shift nan", "finite"),
         ("run nowhere:Flow", "PYTHONPATH"),
         ("cache fill Cylinder", "Unknown environment"),

@@ -92,6 +92,13 @@ def test_a_batchs_gradient_equals_each_environments_own_in_double_precision():
         assert_allclose(gradient[:, i], own, rtol=1e-9)
 
 
+def test_an_action_too_long_to_keep_is_refused():
+    sim = make(action_interval=0.25, max_dt=0.25 / 2001).unwrapped
+    sim.reset(seed=0)
+    with pytest.raises(hydroenv.InputError, match="shorter action_interval"):
+        sim.gradient([0.0])
+
+
 def test_sparse_checkpoints_give_the_same_bits(monkeypatch):
     sim, _ = stirred("CylinderJets")
     actions = random_actions(sim, 11)
@@ -123,7 +130,9 @@ def test_a_replay_whose_steps_are_no_longer_safe_raises():
     functional = sim.reduced_functional([0.0])
     with pytest.raises(hydroenv.SolverError, match=r"CFL number.*Record again"):
         functional([pyadjoint.AdjFloat(1)])
-    assert functional([pyadjoint.AdjFloat(0)]) == approx(total_of(sim, [0.0]), abs=1e-11)
+    with pytest.raises(hydroenv.SolverError, match="did not finish"):
+        functional.derivative()
+    assert functional(np.zeros((1, 1))) == approx(total_of(sim, [0.0]), abs=1e-11)
 
 
 def count_blocks():
@@ -140,7 +149,8 @@ def test_gradients_leave_no_trace_even_when_they_fail(engine):
     with pyadjoint.set_working_tape() as tape:
         with pytest.raises(hydroenv.SolverError, match="no gradient"):
             sim.gradient([0.0, 1.0, 1.0, 1.0])
-        sim.gradient([0.01])
+        for action in (0.01, 0.02, 0.03):
+            sim.gradient([action])
         assert count_blocks() <= blocks
         sim.step(0.0)
         assert pyadjoint.get_working_tape() is tape and not tape.get_blocks()

@@ -76,6 +76,14 @@ def test_pd_takes_a_gain_for_each_environment_or_actuator():
         hydroenv.PDController(make(), 1, sensor="lifts")
 
 
+def test_pd_serves_gymnasiums_own_batch_and_a_wrapped_single_environment():
+    envs = make_vec(2, vectorization_mode="sync")
+    assert_allclose(hydroenv.PDController(envs, [1, 2])(np.full((2, 2), 0.1)), [[-0.1], [-0.2]])
+    controller = hydroenv.PDController(make(), 1)
+    assert controller.predict(np.ones((1, 2)), episode_start=[True])[0].shape == (1, 1)
+    assert controller(np.ones(2)).shape == (1,)
+
+
 def test_pd_serves_as_a_stable_baselines3_policy():
     venv = hydroenv.sb3.make_vec_env("CylinderRotary", 2, seed=0, max_episode_steps=4)
     returns, _ = evaluate_policy(

@@ -68,17 +68,20 @@ def periodic_channel(mesh: str) -> list[Check]:
 
 def cavity_growth(mesh: str) -> list[Check]:
     """Open cavity, Re 7500 (Sipp and Lebedev 2007; Barbagallo et al. 2009)"""
-    keywords = {"mesh": mesh, "start": "steady", "perturbation": 1e-8}
+    keywords = {"mesh": mesh, "start": "steady", "perturbation": 1e-10}
     time, energy, shear = _uncontrolled("Cavity", 900, ["time", "energy", "shear"], **keywords)
     # After the other modes have fallen behind, and before the growth slows.
-    linear = (time > 8) & (np.maximum.accumulate(energy) < 1e-7)
+    linear = (time > 11) & (np.maximum.accumulate(energy) < 1e-7)
     rate = np.polyfit(time[linear], np.log(energy[linear]), 1)[0] / 2
     swing = np.diff(shear[linear], 2) * np.exp(-rate * time[linear][2:])
+    swing /= swing.std()
     # The energy would not do: it creeps on as the oscillation speeds up the cavity's vortex.
     earlier, later = shear[-200:].reshape(2, -1).std(axis=1)
     return [
         Check("growth rate", rate, 0.889, 0.1),
-        Check("angular frequency", 2 * np.pi * Shedding.of(swing, swing, 0.04).strouhal, 10.899),
+        Check(
+            "angular frequency", 2 * np.pi * Shedding.of(swing, swing, 0.04).strouhal, 10.899, 0.01
+        ),
         Check(
             "growth rate of the shear, at t = 32",
             np.log(later / earlier) / 4,

@@ -1,6 +1,7 @@
 """The commands' flags."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -42,6 +43,7 @@ class _Parser(argparse.ArgumentParser):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, **settings)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # Such as -1e-3 and -0.1+2j.
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see `{self.prog} --help`)")
@@ -73,7 +75,7 @@ def parser() -> argparse.ArgumentParser:
     pd = run.add_argument_group("for --policy pd, whose action is -(kp y + kd dy/dt)")
     pd.add_argument("--kp", type=float, nargs="+", help="one gain, or one for each actuator")
     pd.add_argument("--kd", type=float, nargs="+", help="the same; default: 0")
-    pd.add_argument("--sensor", help="y, among the flow's usual sensors; default: the last")
+    pd.add_argument("--sensor", help="y, such as lift, shear or v_4; default: the flow's last")
     pd.add_argument("--filter-time", type=float, help="of dy/dt; default: the action interval")
 
     stability = command(verbs, "stability", commands.stability, "Find the leading eigenvalues.")

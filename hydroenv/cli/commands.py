@@ -20,12 +20,14 @@ from hydroenv.envs.single import FlowEnv
 from hydroenv.flows import flow_maker
 from hydroenv.output.folders import new_run_folder
 from hydroenv.runtime import cache
-from hydroenv.runtime.checks import count, number
+from hydroenv.runtime.checks import choice, count, number
 from hydroenv.runtime.errors import InputError
 
 Keywords = dict[str, Any]
 
 _POLICY_FILE = "policy.npz"
+_SENSOR_OF = {"drag": "forces", "lift": "forces", "u": "velocity", "v": "velocity", "p": "pressure"}
+_SENSOR_OF |= {name: name for name in ("shear", "vorticity", "control")}
 _JUDGED_ACTIONS = 400  # Of the flow's usual interval.
 _COARSEST_SAMPLING = 2  # In usual intervals. Past it, a signal read once an action may alias.
 
@@ -135,6 +137,9 @@ def _controlled(
         raise InputError("--policy pd needs --kp or --kd, and its flags need --policy pd.")
     if arguments.policy not in ("none", "random", "pd"):
         return _saved_policy(Path(arguments.policy), spec, keywords)
+    if "sensor" in pd:
+        symbol = choice("sensor", pd["sensor"].partition("_")[0], _SENSOR_OF)
+        keywords["observation"] = _SENSOR_OF[symbol]
     env = FlowEnv(**spec.kwargs, **keywords)
     if pd:
         gains = {gain: np.squeeze(pd.get(gain, 0)) for gain in ("kp", "kd")}

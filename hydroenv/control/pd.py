@@ -1,5 +1,6 @@
 """Proportional-derivative control."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -38,13 +39,15 @@ class PDController:
         limit: float = 1.0,
     ) -> None:
         sim = env.unwrapped
-        if hasattr(sim, "get_attr"):  # Stable-Baselines3's batch.
-            (sim,) = sim.get_attr("unwrapped", [0])
-        names, self._shape, self._dt = (
-            sim.observation_names,
-            sim.action_space.shape,
-            sim.action_interval,
+        if hasattr(sim, "env_method"):  # Stable-Baselines3's batch.
+            shape, sim = (sim.num_envs, *sim.action_space.shape), sim.get_attr("unwrapped")[0]
+        else:
+            shape = sim.action_space.shape
+        names, self._dt = (
+            sim.get_attr(name)[0] if hasattr(sim, "get_attr") else getattr(sim, name)
+            for name in ("observation_names", "action_interval")
         )
+        self._shape: tuple[int, ...] = shape
         self._index = names.index(choice("sensor", sensor or names[-1], names))
         self._kp, self._kd = self._per_action("kp", kp), self._per_action("kd", kd)
         self._setpoint, self._limit = self._per_action("setpoint", setpoint), number("limit", limit)
@@ -56,17 +59,21 @@ class PDController:
 
     def reset(self, mask: ArrayLike = True) -> None:
         """Forget the past, at the start of an episode: of every environment, or of some."""
-        forget = np.asarray(mask, dtype=bool)[..., None]
-        self._error, self._rate = (
-            np.where(forget, np.nan, self._error),
-            np.where(forget, 0, self._rate),
-        )
+        forget = np.asarray(mask, dtype=bool)
+        if forget.size not in (1, prod(self._shape[:-1])):
+            raise InputError(
+                f"The mask must have one entry for each environment, not {forget.size}."
+            )
+        rows = np.broadcast_to(forget.ravel(), prod(self._shape[:-1])).reshape(self._shape[:-1])
+        self._error[rows], self._rate[rows] = np.nan, 0
 
     def __call__(self, observation: ArrayLike) -> np.ndarray:
-        error = self._setpoint - np.asarray(observation, dtype=float)[..., self._index, None]
+        readings = np.asarray(observation, dtype=float)[..., self._index, None]
+        error = self._setpoint - readings.reshape(*self._shape[:-1], 1)
         slope = np.nan_to_num(error - self._error) / self._dt  # Zero at first: no kick.
         self._error, self._rate = error, self._memory * self._rate + (1 - self._memory) * slope
-        return (self._kp * error + self._kd * self._rate).clip(-self._limit, self._limit)
+        action = (self._kp * error + self._kd * self._rate).clip(-self._limit, self._limit)
+        return action.reshape(*readings.shape[:-1], -1)
 
     def predict(
         self,

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from hydroenv.envs.driver import Driver
-from hydroenv.runtime.errors import SolverError
+from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.threads import one_core
 from hydroenv.stepping.adjoint import Sensitivity, pull_back
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Outcome
 
 KEPT_BYTES = 500_000_000  # Past this, states are kept sparsely, for one more forward run.
+MAX_TAPED_STEPS = 2000
 
 
 class Gradients:
@@ -31,6 +32,11 @@ class Gradients:
             time = outcome.state.time[outcome.failed][0]
             raise SolverError(
                 f"There is no gradient: the step from time {time:g} ran out of substeps."
+            )
+        if outcome.substeps.max() > MAX_TAPED_STEPS:
+            raise InputError(
+                f"A gradient keeps each step of an action, up to {MAX_TAPED_STEPS:,}, and this one "
+                f"took {outcome.substeps.max():,}: use a shorter action_interval."
             )
         return outcome, self._driver.baseline["cost"] - outcome.mean[:, -1]
 
@@ -59,8 +65,8 @@ class Gradients:
             return self._by_adjoint(actions)
         totals, gradients = np.empty(actions.shape[1]), np.empty_like(actions)
         for i, functional in enumerate(self.reduced_functionals(actions)):
-            with one_core():
-                totals[i], gradients[:, i].flat = functional.functional, functional.derivative()
+            totals[i], gradients[:, i].flat = functional.functional, functional.derivative()
+            functional.tape.clear_tape()
         return totals, gradients
 
     def reduced_functionals(self, actions: np.ndarray) -> Iterator[Any]:

@@ -22,7 +22,7 @@ class InstallationError(HydroenvError, RuntimeError):
 
 
 class SolverError(HydroenvError, RuntimeError):
-    """A start could not be computed."""
+    """A start, a gradient or an eigenvalue could not be computed."""
 
 
 class SolverWarning(RuntimeWarning):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hydroenv.runtime.errors import SolverError
+from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.threads import one_core
 from hydroenv.stepping.engines.firedrake import FiredrakeEngine
 from hydroenv.stepping.guard import LIMIT, Guard
@@ -57,10 +57,28 @@ def tape_run(
 
 
 class _Functional(pyadjoint.ReducedFunctional):
+    """Takes plain arrays of actions too, and gives no derivative of half a replay."""
+
+    _is_whole = True
+
     def __call__(self, values: Any) -> float:
+        actions = np.ravel(np.array(values, dtype=float))
+        if len(actions) != len(self.controls) or np.isnan(actions).any():
+            raise InputError(f"The functional needs {len(self.controls)} actions, with no NaN.")
+        self._is_whole = False
         # Firedrake's solves look for their tape as the working one.
         with pyadjoint.set_working_tape(self.tape), one_core():
-            return super().__call__(values)
+            total = super().__call__([pyadjoint.AdjFloat(action) for action in actions])
+        self._is_whole = True
+        return total
+
+    def derivative(self, *arguments: Any, **keywords: Any) -> Any:
+        if not self._is_whole:
+            raise SolverError(
+                "The last replay did not finish: evaluate the functional again first."
+            )
+        with one_core():
+            return super().derivative(*arguments, **keywords)
 
 
 class _Safety(pyadjoint.Block):

@@ -1,0 +1,33 @@
+"""The manual's snippets run, and its links lead somewhere."""
+
+import re
+
+import gymnasium as gym
+import pytest
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SNIPPETS = {
+    f"{page.stem}-{number}": code
+    for page in PAGES
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+}
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("name", SNIPPETS)
+def test_a_snippet_runs_without_a_warning(name, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    try:
+        exec(SNIPPETS[name], {})
+    finally:
+        gym.registry.pop("mylab/Spinner-v0", None)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (target := page.parent / file if file else page).exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor
