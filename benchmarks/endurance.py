@@ -19,10 +19,8 @@ def libraries() -> set[str]:
     return {m.path for m in psutil.Process().memory_maps() if ".so" in m.path}
 
 
-def endure(engine: str, steps: int) -> None:
-    env = gym.make(
-        "hydroenv/CylinderRotary-v0", engine=engine, action_interval=0.01, max_episode_steps=-1
-    )
+def endure(engine: str, name: str, steps: int) -> None:
+    env = gym.make(f"hydroenv/{name}-v0", engine=engine, action_interval=0.01, max_episode_steps=-1)
     kinds = [np.float32, np.float64, float]
     if engine == "firedrake":
         from pyadjoint import AdjFloat
@@ -54,5 +52,6 @@ def endure(engine: str, steps: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engine", choices=["compiled", "firedrake"])
+    parser.add_argument("--name", default="CylinderRotary")
     parser.add_argument("--steps", type=int, default=13_000)
     endure(**vars(parser.parse_args()))

@@ -12,6 +12,7 @@ from hydroenv.flows.channel import channel_cylinder_jets
 from hydroenv.flows.cylinder import cylinder_rotary
 from hydroenv.flows.pinball import pinball
 from hydroenv.flows.step import backward_step
+from hydroenv.starts.oscillation import dominant_period
 from meshes.build import SIZES, SOURCES, build
 from verification.check import Check
 from verification.steady import Steady
@@ -74,21 +75,14 @@ def cavity_growth(mesh: str) -> list[Check]:
     linear = (time > 11) & (np.maximum.accumulate(energy) < 1e-7)
     rate = np.polyfit(time[linear], np.log(energy[linear]), 1)[0] / 2
     swing = np.diff(shear[linear], 2) * np.exp(-rate * time[linear][2:])
-    swing /= swing.std()
+    period = dominant_period(swing / swing.std(), 0.04)
     # The energy would not do: it creeps on as the oscillation speeds up the cavity's vortex.
     earlier, later = shear[-200:].reshape(2, -1).std(axis=1)
+    late_rate = np.log(later / earlier) / 4
     return [
         Check("growth rate", rate, 0.889, 0.1),
-        Check(
-            "angular frequency", 2 * np.pi * Shedding.of(swing, swing, 0.04).strouhal, 10.899, 0.01
-        ),
-        Check(
-            "growth rate of the shear, at t = 32",
-            np.log(later / earlier) / 4,
-            0,
-            0.02,
-            absolute=True,
-        ),
+        Check("angular frequency", 2 * np.pi / period, 10.899, 0.01),
+        Check("growth rate of the shear at t = 32", late_rate, 0, 0.02, absolute=True),
     ]
 
 

@@ -61,9 +61,7 @@ class PDController:
         """Forget the past, at the start of an episode: of every environment, or of some."""
         forget = np.asarray(mask, dtype=bool)
         if forget.size not in (1, prod(self._shape[:-1])):
-            raise InputError(
-                f"The mask must have one entry for each environment, not {forget.size}."
-            )
+            raise InputError(f"The mask needs one entry for each environment, not {forget.size}.")
         rows = np.broadcast_to(forget.ravel(), prod(self._shape[:-1])).reshape(self._shape[:-1])
         self._error[rows], self._rate[rows] = np.nan, 0
 

@@ -74,9 +74,7 @@ class _Functional(pyadjoint.ReducedFunctional):
 
     def derivative(self, *arguments: Any, **keywords: Any) -> Any:
         if not self._is_whole:
-            raise SolverError(
-                "The last replay did not finish: evaluate the functional again first."
-            )
+            raise SolverError("The last replay did not finish: evaluate the functional again.")
         with one_core():
             return super().derivative(*arguments, **keywords)
 
