@@ -42,7 +42,6 @@ def vector_bytes() -> int:
     return 64 if "__AVX512F__" in _target() else 32
 
 
-@cache
 def load_library(folder: Path, **macros: object) -> ctypes.CDLL:
     """A folder's sources as a loaded library, built with the macros. Its calls release the GIL."""
     flags = [*_FLAGS, *(f"-D{name}={value}" for name, value in macros.items())]
