@@ -58,7 +58,7 @@ def test_the_engines_agree_on_backflow_and_on_every_reading(name):
         run = engine.begin([start], 0.002)
         inputs = np.ones((1, 1 + len(problem.forcings)))
         readings = [run.advance(size * inputs)[0] for size in (0.1, 0.3)]
-        results.append(np.concatenate([*readings, run.crossing_rates(), run.finish()[0].values]))
+        results.append(np.concatenate([*readings, run.crossing_rates(), run.finish([0])[0].values]))
     assert_allclose(*results, rtol=1e-8, atol=1e-7)
 
 

@@ -82,9 +82,9 @@ def test_a_blow_up_never_reaches_the_caller(engine, poison):
 
 
 def test_the_step_shrinks_at_once_and_grows_back_rung_by_rung():
-    substeps = episode(make("CylinderJets"), [0, 1] + [0] * 12)["substeps"].tolist()
-    assert substeps[:2] == [13, 50]
-    assert list(dict.fromkeys(substeps[2:])) == [50, 40, 30, 25, 20, 15, 13]
+    substeps = episode(make("CylinderJets"), [0, 1] + [0] * 14)["substeps"].tolist()
+    assert substeps[:2] == [10, 50]
+    assert list(dict.fromkeys(substeps[2:])) == [50, 40, 30, 25, 20, 15, 13, 10]
 
 
 @pytest.mark.filterwarnings("ignore:With time steps")

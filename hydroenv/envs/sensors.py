@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array, vstack
+from scipy.sparse import csr_array, eye_array, hstack, vstack
 
 from hydroenv.fem.linear import LinearModel
 from hydroenv.fem.problem import Problem
@@ -52,14 +52,17 @@ class Sensors:
                     add(_at(points, "p"), 3, points.pressure())
         matrices = [csr_array(vstack(column)) for column in zip(*blocks, strict=True)]
         self.on_readings, self.on_control, self.on_velocity, self.on_pressure = matrices
+        # Only the values that a probe touches are ever gathered.
+        self._values = np.unique(self.on_velocity.indices), np.unique(self.on_pressure.indices)
+        on_fields = self.on_velocity[:, self._values[0]], self.on_pressure[:, self._values[1]]
+        self._matrix = csr_array(hstack([self.on_readings, self.on_control, *on_fields]))
 
     def read(self, state: State) -> np.ndarray:
         """[environment, entry] in double precision."""
-        probed = [
-            self.on_velocity @ fields.velocity[0].ravel() + self.on_pressure @ fields.pressure
-            for fields in state.fields
-        ]
-        return probed + (self.on_readings @ state.readings.T + self.on_control @ state.control.T).T
+        velocities, pressures = self._values
+        velocity = [fields.velocity[0].ravel()[velocities] for fields in state.fields]
+        pressure = [fields.pressure[pressures] for fields in state.fields]
+        return (self._matrix @ np.hstack([state.readings, state.control, velocity, pressure]).T).T
 
     def pull_back(self, to_observations: np.ndarray, into: Sensitivity) -> None:
         """The adjoint of `read`: add to a sensitivity what comes to it through the observations."""

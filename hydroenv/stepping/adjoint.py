@@ -65,5 +65,5 @@ def pull_back(
             sensitivity = Fields(values, state.fields[i].num_vertices)
             to_start.fields[i] = sensitivity.respaced(dt / state.dt[i], transposed=True).values
 
-    stepper.for_each_group(substeps, reverse)
+    stepper.for_each_group([np.flatnonzero(substeps == n) for n in np.unique(substeps)], reverse)
     return to_start, to_targets

@@ -4,20 +4,21 @@ The CFL number is dt times the crossing rate of `u - wind`, the part of convecti
 """
 
 from math import ceil
+from typing import Any
 
 import numpy as np
 
 from hydroenv.runtime.errors import InputError
 
 LIMIT = 0.32  # Past this, an interval is rolled back.
-TARGET = 0.27  # What a choice aims to stay under; the gap is room for the flow to speed up.
+TARGET = 0.305  # What a choice aims to stay under; the gap is room for the flow to speed up.
 PATIENCE = 20  # Calm steps before the next longer one is taken.
 CHECK_EVERY = 4  # A check costs a tenth of a step, and the rate changes little in four.
 DEFAULT_BUDGET = 100  # In units of the fewest steps that an interval can take.
 MAX_SUBSTEPS = 10**6  # Of any budget.
 MIN_DT, NOISY_DT = 1e-9, 1e-4  # The pressure's errors, and so the forces', grow as 1/dt.
 
-# Few rungs mean few factorisations, and fuller lanes in a batch.
+# Few rungs mean few factorisations, and few solves in a step of a batch.
 _LADDER = np.outer(2.0 ** np.arange(30), [1, 1.25, 1.5]).ravel()
 
 
@@ -70,9 +71,9 @@ class Guard:
         return np.where(affordable > steps, affordable, 0)
 
     @staticmethod
-    def checks(steps_left: int) -> bool:
-        """Whether to measure the rate after a step. The last step always is."""
-        return steps_left % CHECK_EVERY == 0
+    def checks(step: int, steps: Any) -> Any:
+        """Whether to measure the rate after a step, of so many in all. The last always is."""
+        return (step % CHECK_EVERY == 0) | (step == steps)
 
     @staticmethod
     def is_safe(cfl: np.ndarray) -> np.ndarray:

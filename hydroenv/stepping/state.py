@@ -111,9 +111,9 @@ class State:
     def copy(self) -> Self:
         return self[:]
 
-    def fields_for(self, dt: float) -> list[Fields]:
+    def fields_for(self, dt: float | np.ndarray) -> list[Fields]:
         """Each environment's fields, with their history spaced by `dt`."""
-        return [f.respaced(dt / old) for f, old in zip(self.fields, self.dt, strict=True)]
+        return [f.respaced(ratio) for f, ratio in zip(self.fields, dt / self.dt, strict=True)]
 
     @classmethod
     def join(cls, states: Iterable[Self]) -> Self:

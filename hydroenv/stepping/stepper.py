@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,21 @@ class Outcome:
         return self.substeps == 0
 
 
+class _Attempt(NamedTuple):
+    """One group's run. Each environment's part ends with its last step, or its first breach.
+
+    Attributes:
+        readings, controls: [step, environment, ...] from the start of the interval on.
+        peak, taken: Its greatest crossing rate, and the steps that it took.
+    """
+
+    fields: np.ndarray
+    readings: np.ndarray
+    controls: np.ndarray
+    peak: np.ndarray
+    taken: np.ndarray
+
+
 class Stepper:
     """Runs an engine under a guard. No environment's result depends on the others of its batch."""
 
@@ -62,27 +78,27 @@ class Stepper:
         )
 
         def attempt(group: np.ndarray) -> None:
-            n = int(steps[group[0]])
-            dt = guard.interval / n
-            controls = self.inputs.controls(state.control[group], targets[group], n)
-            fields, readings, rate[group], taken = self._run(state[group], dt, controls)
-            spent[group] += taken
-            safe = guard.is_safe(rate[group] * dt)
+            n, dt = steps[group], guard.interval / steps[group]
+            run = self._run(state[group], targets[group], n)
+            spent[group] += run.taken
+            safe = guard.is_safe(run.peak * dt)
             done, breached, end = group[safe], group[~safe], outcome.state
 
-            end.fields[done], end.readings[done] = fields[safe], readings[-1, safe]
-            end.control[done], end.time[done] = controls[-1, safe], end.time[done] + guard.interval
-            end.dt[done], end.rate[done], end.calm[done] = dt, rate[done], calm[done]
-            outcome.mean[done] = trapezoid_mean(integrand(readings[:, safe], controls[:, safe]))
-            outcome.substeps[done], outcome.cfl[done] = n, rate[done] * dt
-            steps[done] = 0
-
-            outcome.cfl[breached] = np.fmin(rate[breached] * dt, np.finfo(np.float32).max)
-            steps[breached] = guard.retry(steps[breached], rate[breached], spent[breached])
+            last = n[safe], safe.nonzero()[0]
+            end.fields[done], end.readings[done] = run.fields[safe], run.readings[last]
+            end.control[done], end.time[done] = run.controls[last], end.time[done] + guard.interval
+            end.dt[done], end.rate[done], end.calm[done] = dt[safe], run.peak[safe], calm[done]
+            values = integrand(run.readings[:, safe], run.controls[:, safe])
+            outcome.mean[done] = trapezoid_mean(values, n[safe])
+            outcome.cfl[group] = np.fmin(run.peak * dt, np.finfo(np.float32).max)
+            outcome.substeps[done], steps[done] = n[safe], 0
+            steps[breached] = guard.retry(n[~safe], run.peak[~safe], spent[breached])
             calm[breached] = 0
 
         while steps.any():
-            self.for_each_group(steps, attempt)
+            # The longest first, and neighbours on the ladder together.
+            waiting = np.argsort(-steps, kind="stable")[: np.count_nonzero(steps)]
+            self.for_each_group([waiting], attempt)
         return outcome
 
     def state_at_time_zero(self, fields: Fields, readings: np.ndarray, rate: float) -> State:
@@ -119,7 +135,7 @@ class Stepper:
         for _ in range(2):
             run = self.engine.begin([Fields.of(now, fields.pressure)], self.dt_for(rate))
             (readings,) = run.advance(inputs)
-            (fields,) = run.finish()
+            (fields,) = run.finish(np.array([0]))
         change_per_step = BDF2[0] * (fields.history[0] - now)
         history = now - np.arange(LEVELS)[:, None] * change_per_step
         state = self.state_at_time_zero(Fields.of(history, fields.pressure), readings, rate)
@@ -136,11 +152,10 @@ class Stepper:
             return self.restart(state.fields[0], like=state)
         return replace(state, actuation=np.array([self._problem.actuation_key]))
 
-    def for_each_group(self, steps: np.ndarray, work: Callable[[np.ndarray], None]) -> None:
-        """Work on the environments that have steps to take, in lanes that share a time step."""
+    def for_each_group(self, queues: list[np.ndarray], work: Callable[[np.ndarray], None]) -> None:
+        """Work on the environments in each queue, as many at a time as the engine has lanes."""
         width = self.engine.width
-        rungs = [np.flatnonzero(steps == n) for n in np.unique(steps[steps > 0])[::-1]]
-        groups = [rung[i : i + width] for rung in rungs for i in range(0, len(rung), width)]
+        groups = [queue[i : i + width] for queue in queues for i in range(0, len(queue), width)]
         if min(self._num_threads, len(groups)) == 1:
             for group in groups:
                 work(group)
@@ -149,26 +164,36 @@ class Stepper:
             with ThreadPoolExecutor(self._num_threads) as pool:
                 list(pool.map(work, groups))
 
-    def _run(
-        self, state: State, dt: float, controls: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Step one group: its fields, its readings from the start on, and for each environment
-        the peak rate and the steps taken, both up to its first breach."""
-        steps = len(controls) - 1
-        readings = np.repeat(state.readings[None], steps + 1, axis=0)
-        peak, taken = np.zeros(len(state)), np.zeros(len(state), dtype=int)
-        safe = np.ones(len(state), dtype=bool)
-        run = self.engine.begin(state.fields_for(dt), dt)
-        for step, inputs in enumerate(self.inputs.of_steps(state, controls), start=1):
-            readings[step] = run.advance(inputs)
-            if self._guard.checks(steps - step):
-                peak[safe], taken[safe] = np.maximum(peak, run.crossing_rates())[safe], step
-                safe = self._guard.is_safe(peak * dt)
-                if not safe.any():
-                    break
-        return np.array(run.finish()), readings, peak, taken
+    def _run(self, state: State, targets: np.ndarray, steps: np.ndarray) -> _Attempt:
+        """Step one group through the interval, each environment in its own number of steps."""
+        count, most, dts = len(state), steps.max(), self._guard.interval / steps
+        controls = np.zeros((most + 1, *targets.shape))
+        inputs = np.zeros((most, count, targets.shape[1] + len(self._problem.forcings)))
+        for n in np.unique(steps):
+            on = np.flatnonzero(steps == n)
+            controls[: n + 1, on] = path = self.inputs.controls(state.control[on], targets[on], n)
+            inputs[:n, on] = self.inputs.of_steps(state[on], path)
+
+        readings = np.repeat(state.readings[None], most + 1, axis=0)
+        fields, peak, taken = state.fields.copy(), np.zeros(count), np.zeros(count, dtype=int)
+        run, running = self.engine.begin(state.fields_for(dts), dts), np.ones(count, dtype=bool)
+        schedule = self._guard.checks(np.arange(1, most + 1)[:, None], steps)
+        for step, checks in enumerate(schedule, start=1):
+            np.copyto(readings[step], run.advance(inputs[step - 1]), where=running[:, None])
+            if (checked := running & checks).any():
+                np.maximum(peak, run.crossing_rates(), out=peak, where=checked)
+                ended = np.flatnonzero(
+                    checked & ((steps == step) | ~self._guard.is_safe(peak * dts))
+                )
+                if len(ended):
+                    fields[ended], taken[ended], running[ended] = run.finish(ended), step, False
+                    if not running.any():
+                        break
+        return _Attempt(fields, readings, controls, peak, taken)
 
 
-def trapezoid_mean(values: np.ndarray) -> np.ndarray:
+def trapezoid_mean(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The mean of `values[step, environment, value]` over each environment's own steps."""
     # `sum` picks its order by the array's shape, which would make the last bit depend on the group.
-    return np.cumsum(values[1:] + values[:-1], axis=0)[-1] / (2 * (len(values) - 1))
+    sums = np.cumsum(values[1:] + values[:-1], axis=0)
+    return sums[steps - 1, np.arange(len(steps))] / (2 * steps[:, None])

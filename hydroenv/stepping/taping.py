@@ -45,9 +45,10 @@ def tape_run(
                 series = [readings]
                 for step, values in enumerate(inputs.of_steps(state, path), start=1):
                     series.append(scheme.step(dt, *values))
-                    if Guard.checks(n - step):
+                    if Guard.checks(step, n):
                         tape.add_block(_Safety(scheme.velocity[0], engine.crossing_rate, dt))
-                total += trapezoid_mean(reward(np.array(series, dtype=object), path[:, 0]))
+                rewards = reward(np.array(series, dtype=object)[:, None], path)
+                total += trapezoid_mean(rewards[..., None], np.array([n])).item()
                 control, readings = path[-1], series[-1]
                 state.time[0], state.dt[0] = state.time[0] + inputs.interval, dt
         finally:

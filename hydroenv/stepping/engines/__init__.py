@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.stepping.state import Fields
 
@@ -21,8 +22,9 @@ class Run(Protocol):
     def crossing_rates(self) -> np.ndarray:
         """Each environment's crossing rate of `u - wind`; NaN or infinite if its velocity is."""
 
-    def finish(self) -> list[Fields]:
-        """End the run, and give each environment's fields."""
+    def finish(self, which: np.ndarray) -> list[Fields]:
+        """Give some environments' fields, after which their readings mean nothing. The run ends
+        with the last of them."""
 
 
 class Engine(Protocol):
@@ -31,5 +33,5 @@ class Engine(Protocol):
     width: int
     """The most environments in one run."""
 
-    def begin(self, fields: Sequence[Fields], dt: float) -> Run:
-        """Load environments whose histories are spaced by `dt`."""
+    def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> Run:
+        """Load environments whose histories are spaced by `dt`: one for all, or one for each."""

@@ -1,14 +1,16 @@
 """Running the program's operations: forwards, and for the adjoint transposed and backwards."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from threading import Lock
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
 from hydroenv.runtime.compiler import vector_bytes
-from hydroenv.stepping.engines.compiled.library import Kernel, Library, to_c
+from hydroenv.stepping.engines.compiled.library import Call, Kernel, Library
+from hydroenv.stepping.engines.compiled.operations import Operation
 from hydroenv.stepping.engines.compiled.program import Program
 from hydroenv.stepping.ipcs import LEVELS
 from hydroenv.stepping.state import Fields
@@ -31,27 +33,33 @@ class CompiledEngine:
         batch_size: int,
     ) -> None:
         self.width = min(vector_bytes() // dtype.itemsize, 1 << (batch_size - 1).bit_length())
-        self.library = Library(problem, operators, steady, dtype, self.width)
-        self._program = Program(problem, operators, wind, dtype)
-        self.layout = at = self._program.layout
+        self._program = program = Program(problem, operators, wind, dtype)
+        self.layout = at = program.layout
+        self.library = Library(problem, operators, steady, dtype, self.width, at.per_dt)
+        self.predict, self.correct = (
+            [self._kernels(part(turn)) for turn in range(LEVELS)]
+            for part in (program.predict, program.correct)
+        )
         self.measure_rates = [
             self.library.crossing_rates(at.rates, at.history(turn)[0][0], wind)
             for turn in range(LEVELS)
         ]
+        self.solves: dict[float, list[Kernel]] = {}
         self.idle_work: list[np.ndarray] = []
-        self._rungs: dict[float, list[list[Kernel]]] = {}
         self._building = Lock()
 
-    def begin(self, fields: Sequence[Fields], dt: float, taped: bool = False) -> "CompiledRun":
-        """A taped run keeps each step's velocity, for `pull_back`."""
+    def begin(self, fields: Sequence[Fields], dt: ArrayLike, taped: bool = False) -> "CompiledRun":
+        """A taped run keeps each step's velocity, for `pull_back`, and must have one time step."""
+        dts = np.broadcast_to(dt, len(fields))
         with self._building:
-            if dt not in self._rungs:
-                steps = self._program.steps(dt)
-                self._rungs[dt] = [list(map(self.library.kernel, step)) for step in steps]
-            work = (
-                self.idle_work.pop() if self.idle_work else self.library.new_slots(self.layout.size)
-            )
-        return CompiledRun(self, self._rungs[dt], work, fields, taped)
+            for new in set(dts.tolist()) - set(self.solves):
+                self.solves[new] = self._kernels(self._program.solve(new))
+            size = self.layout.size
+            work = self.idle_work.pop() if self.idle_work else self.library.new_slots(size)
+        return CompiledRun(self, work, fields, dts, taped)
+
+    def _kernels(self, operations: list[Operation]) -> list[Kernel]:
+        return list(map(self.library.kernel, operations))
 
 
 class CompiledRun:
@@ -60,35 +68,36 @@ class CompiledRun:
     def __init__(
         self,
         engine: CompiledEngine,
-        steps: list[list[Kernel]],
         work: np.ndarray,
         fields: Sequence[Fields],
+        dts: np.ndarray,
         taped: bool,
     ) -> None:
-        self._engine, self._at, self._steps = engine, engine.layout, steps
-        self._work, self._address = work, to_c(work)
+        self._engine, self._at, self._work = engine, engine.layout, work
         self._count, self._turn, self._taped = len(fields), 0, taped
         self._tape: list[np.ndarray] = []
         self._lanes = np.append(np.arange(self._count), np.zeros(engine.width - self._count, int))
-        self._slots(self._at.one)[:] = 1
+        self._dts, self._running = dts[self._lanes], np.ones(self._count, dtype=bool)
+        self._steps: dict[int, Callable[[], object]] = {}
         self._load([f.values for f in fields])
 
     def advance(self, inputs: np.ndarray) -> np.ndarray:
         self._slots(self._at.inputs)[:] = inputs[self._lanes]
-        for kernel in self._steps[self._turn]:
-            if self._taped and kernel.saves:
-                self._tape.append(self._engine.library.new_slots(len(kernel.saves)))
-                self._tape[-1][:] = self._slots(kernel.saves).T
-            kernel.forward(self._address)
+        if self._taped:
+            self._advance_taped()
+        else:
+            if self._turn not in self._steps:
+                self._steps[self._turn] = self._runner(*(k.forward for k in self._kernels()))
+            self._steps[self._turn]()
         self._turn = (self._turn + 1) % LEVELS
         return self._read(self._at.readings)
 
     def crossing_rates(self) -> np.ndarray:
-        self._engine.measure_rates[self._turn](self._address)
+        self._runner(self._engine.measure_rates[self._turn])()
         return self._read(self._at.rates)[:, 0]
 
-    def finish(self) -> list[Fields]:
-        return [Fields(values, len(self._at.pressure)) for values in self._unload()]
+    def finish(self, which: np.ndarray) -> list[Fields]:
+        return [Fields(values, len(self._at.pressure)) for values in self._unload(which)]
 
     def pull_back(
         self, to_fields: np.ndarray, to_readings: np.ndarray
@@ -109,11 +118,26 @@ class CompiledRun:
             self._turn = (self._turn - 1) % LEVELS
             self._slots(self._at.readings)[:] = seed[self._lanes]
             self._slots(self._at.inputs)[:] = 0
-            for kernel in reversed(self._steps[self._turn]):
-                saved = [to_c(self._tape.pop())] if kernel.saves else []
-                kernel.adjoint(self._address, *saved)
+            for kernel in reversed(self._kernels()):
+                self._runner(kernel.adjoint)(self._tape.pop() if kernel.saves else None)
             to_inputs.append(self._read(self._at.inputs))
-        return self._unload(), np.array(to_inputs[::-1])
+        return self._unload(np.arange(self._count)), np.array(to_inputs[::-1])
+
+    def _kernels(self) -> list[Kernel]:
+        """Those of the coming step, with a solve for each time step that is still in use."""
+        engine, dts = self._engine, set(self._dts[: self._count][self._running].tolist())
+        solves = [kernel for dt in dts for kernel in engine.solves[dt]]
+        return [*engine.predict[self._turn], *solves, *engine.correct[self._turn]]
+
+    def _advance_taped(self) -> None:
+        for kernel in self._kernels():
+            if kernel.saves:
+                self._tape.append(self._engine.library.new_slots(len(kernel.saves)))
+                self._tape[-1][:] = self._slots(kernel.saves).T
+            self._runner(kernel.forward)()
+
+    def _runner(self, *calls: Call) -> Callable[..., object]:
+        return self._engine.library.runner(self._work, calls)
 
     def _slots(self, slots: range) -> np.ndarray:
         """[lane, slot] a view."""
@@ -123,16 +147,21 @@ class CompiledRun:
         return self._slots(slots)[: self._count].astype(float)
 
     def _load(self, arrays: list[np.ndarray]) -> None:
-        self._transfer("load", [np.ascontiguousarray(a, dtype=self._work.dtype) for a in arrays])
+        self._work[self._at.one.start], self._work[self._at.per_dt.start] = 1, 1 / self._dts
+        arrays = [np.ascontiguousarray(array, dtype=self._work.dtype) for array in arrays]
+        self._transfer("load", np.array([array.ctypes.data for array in arrays])[self._lanes])
 
-    def _unload(self) -> list[np.ndarray]:
-        size = len(self._at.field_orders[0])
-        arrays = [np.empty(size, dtype=self._work.dtype) for _ in range(self._count)]
-        self._transfer("store", arrays)
-        self._engine.idle_work.append(self._work)
+    def _unload(self, which: np.ndarray) -> list[np.ndarray]:
+        arrays = [np.empty(len(self._at.places[0]), dtype=self._work.dtype) for _ in which]
+        addresses = np.zeros(len(self._lanes), dtype=int)
+        addresses[which] = [array.ctypes.data for array in arrays]
+        self._transfer("store", addresses)
+        self._running[which], self._steps = False, {}
+        if not self._running.any():
+            self._engine.idle_work.append(self._work)
         return arrays
 
-    def _transfer(self, kernel: str, arrays: list[np.ndarray]) -> None:
-        order = self._at.field_orders[self._turn]
-        addresses = np.array([array.ctypes.data for array in arrays], dtype=np.uintp)
-        self._engine.library.bind(kernel, len(order), order, addresses[self._lanes])(self._address)
+    def _transfer(self, kernel: str, addresses: np.ndarray) -> None:
+        places = self._at.places[self._turn]
+        call = self._engine.library.bind(kernel, len(places), places, addresses)
+        self._runner(call)()

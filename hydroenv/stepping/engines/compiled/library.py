@@ -1,7 +1,7 @@
 """The C kernels, bound to a problem's geometry."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,8 +21,15 @@ from hydroenv.stepping.engines.compiled.operations import (
 SOURCES = Path(__file__).with_name("kernels")
 
 Argument = range | np.ndarray | int | float
-Call = Callable[..., object]
-"""A kernel that lacks only the address of a work array, and of any velocity that it saved."""
+
+
+class Call:
+    """A kernel, and its arguments packed as its struct. It keeps their arrays alive."""
+
+    def __init__(self, function: Any, *arguments: Argument) -> None:
+        self._arguments = arguments
+        self._struct = np.array([_word(argument) for argument in arguments], dtype=np.int64)
+        self.words = ctypes.cast(function, ctypes.c_void_p).value, self._struct.ctypes.data
 
 
 class Kernel(NamedTuple):
@@ -45,7 +52,9 @@ class Library:
         steady: np.ndarray,
         dtype: np.dtype,
         width: int,
+        per_dt: range,
     ) -> None:
+        self._per_dt = per_dt
         self.dtype, self.width, self._viscosity = dtype, width, problem.viscosity
         real = {4: "float", 8: "double"}[dtype.itemsize]
         self._functions = load_library(SOURCES, REAL=real, LANES=width)
@@ -69,15 +78,18 @@ class Library:
     def kernel(self, operation: Operation) -> Kernel:
         arguments: tuple[Argument, ...]
         match operation:
-            case Product(target, rows, source):
-                name, saves = {1: "product", 2: "product_of_pairs"}[rows.values.shape[1]], None
-                matrix = len(rows.numbers), rows.numbers, rows.starts, rows.columns, rows.values
-                arguments = target, source, *matrix
-            case Blend(target, terms):
+            case Product(target, rows, source, dt):
+                name, saves = "product", None
+                arguments = target, source, rows.values.shape[1], len(rows.numbers), rows.numbers
+                arguments += rows.starts, rows.columns, rows.values
+                arguments += self._per_dt, 1 / dt if dt else 0.0
+            case Blend(targets, sources, fixed, timed):
                 name, saves = "blend", None
-                weights = np.array([weight for weight, _ in terms], dtype=self.dtype)
-                sources = np.array([source.start for _, source in terms], dtype=np.int32)
-                arguments = target, len(target), len(terms), weights, sources
+                weights = np.zeros((2, 2, len(sources)), dtype=self.dtype)
+                weights[0, : len(targets)], weights[1, : len(targets)] = fixed, timed
+                terms = _structs(source=_starts(sources), fixed=weights[0].T, timed=weights[1].T)
+                arguments = len(targets), _starts(targets), len(terms), terms
+                arguments += len(targets[0]), self._per_dt
             case Imbalance(target, velocity, acceleration, pressure):
                 name, saves = "imbalance", velocity
                 slots = target, len(target), velocity, acceleration, pressure
@@ -93,9 +105,15 @@ class Library:
         return self.bind("crossing_rates", target, velocity, self._nodal(wind), *self._cells)
 
     def bind(self, name: str, *arguments: Argument) -> Call:
-        """A kernel's call, with its arguments converted once. The pointers keep arrays alive."""
-        function, converted = getattr(self._functions, name), [to_c(a) for a in arguments]
-        return lambda *addresses: function(*addresses, *converted)
+        return Call(getattr(self._functions, name), *arguments)
+
+    def runner(self, work: np.ndarray, calls: Sequence[Call]) -> Callable[..., object]:
+        """A function that makes the calls on a work array. An adjoint's takes what was saved."""
+        table = np.array([call.words for call in calls], dtype=np.int64)
+        arguments = _pointer(work), len(table), _pointer(table)
+        return lambda saved=None: self._functions.run(
+            *arguments, None if saved is None else _pointer(saved)
+        )
 
     def new_slots(self, count: int) -> np.ndarray:
         """[slot, lane] not yet set, and aligned for the vector instructions."""
@@ -107,16 +125,26 @@ class Library:
         return velocity[self._node_order].astype(self.dtype)
 
 
-def to_c(argument: Argument) -> Any:
+def _pointer(array: np.ndarray) -> ctypes.c_void_p:
+    """It keeps the array alive."""
+    return array.ctypes.data_as(ctypes.c_void_p)
+
+
+def _word(argument: Argument) -> int:
     match argument:
         case range():
-            return ctypes.c_int(argument.start)
+            return argument.start
         case np.ndarray():
-            return np.ascontiguousarray(argument).ctypes.data_as(ctypes.c_void_p)
+            assert argument.flags.c_contiguous
+            return argument.ctypes.data
         case int():
-            return ctypes.c_int(argument)
+            return argument
         case float():
-            return ctypes.c_double(argument)
+            return int(np.float64(argument).view(np.int64))
+
+
+def _starts(slots: Sequence[range]) -> np.ndarray:
+    return np.array([part.start for part in slots], dtype=np.int32)
 
 
 def _structs(**members: np.ndarray) -> np.ndarray:

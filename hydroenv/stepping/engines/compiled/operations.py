@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 
@@ -30,7 +31,7 @@ class Rows:
         rows = union[numbers].sorted_indices()
         values = np.column_stack([rows.data.real, rows.data.imag][: len(parts)])
         indices = (array.astype(np.int32) for array in (numbers, rows.indptr, rows.indices))
-        return cls(*indices, values=values.astype(dtype))  # type: ignore[misc]
+        return cls(*indices, values=values.astype(dtype, order="C"))  # type: ignore[misc]
 
 
 @dataclass(frozen=True)
@@ -38,19 +39,25 @@ class Product:
     """target[i] = sum of rows[i, j] * source[j], one row after another.
 
     In place, a row sees the results of the rows before it, which makes a triangular solve.
+
+    Attributes:
+        dt: If given, only the lanes with this time step change.
     """
 
     target: range
     rows: Rows
     source: range
+    dt: float | None = None
 
 
 @dataclass(frozen=True)
 class Blend:
-    """target = sum of weight * source, over up to three terms."""
+    """targets = (fixed + timed / dt) @ sources, for up to two targets and three sources."""
 
-    target: range
-    terms: Sequence[tuple[float, range]]
+    targets: Sequence[range]
+    sources: Sequence[range]
+    fixed: ArrayLike
+    timed: ArrayLike = 0
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One step of the scheme, written out as operations."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Layout:
         self.pressure = self._take(nq)
         self.acceleration, self.correction = self._take(nu), self._take(nu)
         self.p_star, self.divergence = self._take(nq), self._take(nq)
-        self.one, self.rates = self._take(1), self._take(1)
+        self.one, self.per_dt, self.rates = self._take(1), self._take(1), self._take(1)
         self.controls = self._take(len(problem.profiles))
         self.noises = self._take(len(problem.forcings))
         self.inputs = range(self.controls.start, self.size)
@@ -47,15 +48,15 @@ class Layout:
         self.readings = range(self.forces.start, self.size)
 
         self.unknown_order = (2 * operators.node_order[:, None] + np.arange(2)).ravel()
-        level = np.append(self.unknown_order, nu + operators.vertex_order)
-        self.field_orders = [
+        level = np.argsort(np.append(self.unknown_order, nu + operators.vertex_order))
+        self.places = [
             np.concatenate(
-                [(slot + turn) % LEVELS * len(level) + level for slot in range(LEVELS)]
-                + [LEVELS * len(level) + operators.vertex_order]
+                [(age - turn) % LEVELS * len(level) + level for age in range(LEVELS)]
+                + [self.pressure.start + np.argsort(operators.vertex_order)]
             ).astype(np.int32)
             for turn in range(LEVELS)
         ]
-        """For each turn of the ring, the entry of `Fields.values` in each of the first slots."""
+        """For each turn of the ring, the slot of each entry of `Fields.values`."""
 
     def history(self, turn: int) -> tuple[Sequence[range], Sequence[range]]:
         """The velocities and the potentials, newest first, after `turn` steps."""
@@ -68,7 +69,10 @@ class Layout:
 
 
 class Program:
-    """The operations of a step, for any time step.
+    """The operations of a step: `predict`, then `solve`, then `correct`.
+
+    Only `solve` belongs to one time step. So environments on different rungs share the lanes, and
+    the rest of the work.
 
     The momentum equation is solved for the correction `u - u*`. Its right-hand side is then the
     plain Navier-Stokes residual at u*, which one pass over the cells gives, and the wind appears
@@ -103,64 +107,65 @@ class Program:
         poisson = diags_array(-1 / lumped_mass) @ operators.poisson[vertices][:, vertices]
         self._poisson = sweeps(poisson, np.zeros((len(vertices), 1), dtype=bool), 0, dtype)
 
-    def steps(self, dt: float) -> list[list[Operation]]:
-        """The operations for each turn of the ring. This factors the momentum matrix."""
-        matrix = BDF2[0] / dt * self._mass + self._transport
-        tolerance = _DROP_TOLERANCE[self._dtype.name]
-        momentum = sweeps(matrix, self._fixed, tolerance, self._dtype)
-        reaction = self._body_sums @ kron(matrix, eye_array(2), format="csr")
-        return [self._step(turn, dt, momentum, reaction) for turn in range(LEVELS)]
-
-    def _step(
-        self, turn: int, dt: float, momentum: Sequence[Rows], reaction: csr_array
-    ) -> list[Operation]:
+    def predict(self, turn: int) -> list[Operation]:
+        """Extrapolate, and find what the momentum equation lacks."""
         at = self.layout
-        (u0, u1, u2), (psi0, psi1, psi2) = at.history(turn)
-        u, psi, p, correction = u2, psi2, at.pressure, at.correction
-        b, b0, b1 = (weight / dt for weight in BDF2)
-        noise = {correction: eye_array(len(u)), at.noises: self._loads}
-        boundary = {u: -eye_array(len(u)), at.one: self._inflow, at.controls: self._profiles}
-        rest_of_forces = {
-            correction: -reaction,
-            p: self._pressure_forces,
-            at.p_star: -self._pressure_forces,
-            at.forces: eye_array(len(at.forces)),
-        }
-        operations: list[Operation] = [
-            # Predict, and find what the momentum equation lacks.
-            Blend(u, list(zip(EXTRAPOLATION, (u0, u1, u2), strict=True))),
-            Blend(at.acceleration, [(b, u), (b0, u0), (b1, u1)]),
-            Blend(at.p_star, [(1, p), (-b0, psi0), (-b1, psi1)]),
+        levels, (psi0, psi1, _) = at.history(turn)
+        u, correction, identity = levels[-1], at.correction, eye_array(len(at.correction))
+        change = BDF2[0] * np.array(EXTRAPOLATION) + [*BDF2[1:], 0]
+        # Rounded so as to add up to 1 exactly: any rest would act as a force that grows as 1/dt.
+        newer = np.array(EXTRAPOLATION[:2], self._dtype).astype(float)
+        onward = [*newer, 1 - newer.sum()]
+        noise = {correction: identity, at.noises: self._loads}
+        boundary = {u: -identity, at.one: self._inflow, at.controls: self._profiles}
+        return [
+            Blend([u, at.acceleration], levels, [onward, (0, 0, 0)], [(0, 0, 0), change]),
+            Blend([at.p_star], [at.pressure, psi0, psi1], (1, 0, 0), (0, -BDF2[1], -BDF2[2])),
             Imbalance(correction, u, at.acceleration, at.p_star),
-            self._sum(correction, noise, rows=np.flatnonzero(self._loads.any(axis=1))),
-            self._sum(at.forces, {correction: self._body_sums}),
-            # Correct the velocity.
-            self._sum(correction, boundary, rows=np.flatnonzero(self._fixed)),
-            *(Product(correction, sweep, correction) for sweep in momentum),
-            Blend(u, [(1, u), (1, correction)]),
-            # Correct the pressure.
-            Product(at.divergence, self._divergence, u),
-            Blend(psi, [(1, at.divergence)]),
-            *(Product(psi, sweep, psi) for sweep in self._poisson),
-            Blend(p, [(1, p), (b, psi), (-CHI * self._viscosity, at.divergence)]),
-            # Measure.
-            self._sum(at.forces, rest_of_forces),
-            self._sum(at.shear, {u: self._shear}),
-            Energy(at.energy, u),
+            *self._sum(correction, noise, rows=np.flatnonzero(self._loads.any(axis=1))),
+            *self._sum(at.forces, {correction: self._body_sums}),
+            *self._sum(correction, boundary, rows=np.flatnonzero(self._fixed)),
         ]
-        return [operation for operation in operations if operation.target]
+
+    def solve(self, dt: float) -> list[Operation]:
+        """Find the velocity's correction, in the lanes with this step. This factors a matrix."""
+        at, matrix = self.layout, BDF2[0] / dt * self._mass + self._transport
+        momentum = sweeps(matrix, self._fixed, _DROP_TOLERANCE[self._dtype.name], self._dtype)
+        reaction = self._body_sums @ kron(matrix, eye_array(2), format="csr")
+        forces = {at.forces: eye_array(len(at.forces)), at.correction: -reaction}
+        return [
+            *(Product(at.correction, sweep, at.correction, dt) for sweep in momentum),
+            *(replace(product, dt=dt) for product in self._sum(at.forces, forces)),
+        ]
+
+    def correct(self, turn: int) -> list[Operation]:
+        """Correct the velocity and the pressure, and measure."""
+        at, p = self.layout, self.layout.pressure
+        (*_, u), (*_, psi) = at.history(turn)
+        forces = {at.forces: eye_array(len(at.forces)), p: self._pressure_forces}
+        return [
+            Blend([u], [u, at.correction], (1, 1)),
+            Product(at.divergence, self._divergence, u),
+            Blend([psi], [at.divergence], 1),
+            *(Product(psi, sweep, psi) for sweep in self._poisson),
+            Blend([p], [p, psi, at.divergence], (1, 0, -CHI * self._viscosity), (0, BDF2[0], 0)),
+            *self._sum(at.forces, forces | {at.p_star: -self._pressure_forces}),
+            *self._sum(at.shear, {u: self._shear}),
+            *([Energy(at.energy, u)] if at.energy else []),
+        ]
 
     def _sum(
         self, target: range, terms: dict[range, Any], rows: np.ndarray | None = None
-    ) -> Product:
-        """target = the sum of matrix @ source, on all of its rows or on some."""
+    ) -> list[Product]:
+        """target = the sum of matrix @ source, on all of its rows or on some, if there are any."""
         everything = range(self.layout.size)
         matrix = csr_array((len(target), len(everything)))
         for source, term in terms.items():
             entries = coo_array(term)
             where = entries.row, entries.col + source.start
             matrix += csr_array((entries.data, where), shape=matrix.shape)
-        return Product(target, self._rows(matrix, rows), everything)
+        product = Product(target, self._rows(matrix, rows), everything)
+        return [product] if len(product.rows.numbers) else []
 
     def _rows(self, matrix: csr_array, rows: np.ndarray | None = None) -> Rows:
         return Rows.of([matrix], np.arange(matrix.shape[0]) if rows is None else rows, self._dtype)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.fem.problem import Problem
 from hydroenv.fem.spaces import Spaces
@@ -31,10 +32,10 @@ class FiredrakeEngine:
         refuse_fork()
         return Scheme(self._problem, self._spaces, self._steady, self._wind)
 
-    def begin(self, fields: Sequence[Fields], dt: float) -> Self:
+    def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> Self:
         refuse_fork()
         self._scheme.load(*fields)
-        self._dt = dt
+        self._dt = np.asarray(dt).item()
         return self
 
     @no_annotations
@@ -47,5 +48,5 @@ class FiredrakeEngine:
     def crossing_rate(self, velocity: fd.Function) -> float:
         return self._problem.mesh.crossing_rate(self._spaces.read(velocity) - self._wind)
 
-    def finish(self) -> list[Fields]:
+    def finish(self, which: np.ndarray) -> list[Fields]:
         return [self._scheme.unload()]

@@ -1,108 +1,90 @@
-/* Copies, blends and sparse products. */
+/* Blends and sparse products, and their adjoints.
+ *
+ * Each kernel picks a copy of its loop in which the small counts are constants, and so unrolled.
+ */
 
 #include "lanes.h"
 
-/* ---- Between the environments' own arrays and the lanes ---- */
+/* ---- Blends ---- */
 
-void load(slot *work, int count, const int *order, real *const *fields) {
-    for (int i = 0; i < count; i++) {
-        slot values;
-        EACH(l, LANES) values.lane[l] = fields[l][order[i]];
-        work[i] = values;
+/* A source, and its weight in each target: fixed + timed / dt. */
+typedef struct { int source; real fixed[2], timed[2]; } term;
+typedef struct { long targets; const int *target; long terms; const term *term; long count, per_dt; } mixture;
+
+INLINE void mix(const int targets, const int terms, const int transposed, lanes *work, mixture m) {
+    lanes weight[2][3], *in[3], *out[2];
+    EACH(k, terms) in[k] = work + m.term[k].source;
+    EACH(o, targets) {
+        out[o] = work + m.target[o];
+        EACH(k, terms) weight[o][k] = m.term[k].fixed[o] + m.term[k].timed[o] * work[m.per_dt];
+    }
+    for (long i = 0; i < m.count; i++) {
+        lanes held[2] = {zero, zero};
+        if (transposed) {
+            EACH(o, targets) held[o] = out[o][i], out[o][i] = zero;
+            EACH(k, terms) EACH(o, targets) in[k][i] += weight[o][k] * held[o];
+        } else {
+            EACH(k, terms) EACH(o, targets) held[o] += weight[o][k] * in[k][i];
+            EACH(o, targets) out[o][i] = held[o];
+        }
     }
 }
 
-/* A spare lane shares the array of a real one, which is written after it. */
-void store(const slot *work, int count, const int *order, real *const *fields) {
-    for (int i = 0; i < count; i++) {
-        int entry = order[i];
-        EACH(l, LANES) fields[LANES - 1 - l][entry] = work[i].lane[LANES - 1 - l];
-    }
+KERNEL(blend, mixture) {
+    EACH(o, 2) EACH(k, 3) if (a->targets == o + 1 && a->terms == k + 1) mix(o + 1, k + 1, 0, work, *a);
 }
 
-/* ---- Linear algebra ---- */
-
-INLINE void blend_terms(lanes *work, int target, int count, const int terms, const real *weights,
-                        const int *sources) {
-    real weight[3];
-    const lanes *source[3];
-    EACH(t, terms) weight[t] = weights[t], source[t] = work + sources[t];
-    for (int i = 0; i < count; i++) {
-        lanes sum = zero;
-        EACH(t, terms) sum += weight[t] * source[t][i];
-        work[target + i] = sum;
-    }
+KERNEL(blend_transposed, mixture) {
+    EACH(o, 2) EACH(k, 3) if (a->targets == o + 1 && a->terms == k + 1) mix(o + 1, k + 1, 1, work, *a);
 }
 
-void blend(lanes *work, int target, int count, int terms, const real *weights, const int *sources) {
-    FLUSH_DENORMALS;
-    if (terms == 1) blend_terms(work, target, count, 1, weights, sources);
-    if (terms == 2) blend_terms(work, target, count, 2, weights, sources);
-    if (terms == 3) blend_terms(work, target, count, 3, weights, sources);
-}
+/* ---- Products. With two parts, two matrices act on alternate slots. ---- */
 
-INLINE void multiply(const int parts, lanes *y, const lanes *x, int rows, const int *number,
-                     const int *start, const int *column, const real *value) {
-    for (int row = 0; row < rows; row++) {
+typedef struct {
+    long target, source, parts, rows;
+    const int *number, *start, *column;
+    const real *value;
+    long per_dt;
+    double only_per_dt; /* Unless this is 0, the lanes with another time step are left alone. */
+} matrix;
+
+INLINE void multiply(const int parts, lanes *work, matrix m) {
+    slot chosen = {work[m.per_dt]};
+    EACH(l, LANES) chosen.lane[l] = !m.only_per_dt || chosen.lane[l] == (real)m.only_per_dt;
+    const lanes *x = work + m.source;
+    for (long row = 0; row < m.rows; row++) {
         lanes even[2] = {zero, zero}, odd[2] = {zero, zero}; /* Two sums hide the latency. */
-        long j = start[row], end = start[row + 1];
+        long j = m.start[row], end = m.start[row + 1];
         for (; j + 1 < end; j += 2) {
-            const lanes *a = x + (long)parts * column[j], *b = x + (long)parts * column[j + 1];
+            const lanes *a = x + (long)parts * m.column[j], *b = x + (long)parts * m.column[j + 1];
             EACH(c, parts) {
-                even[c] += value[parts * j + c] * a[c];
-                odd[c] += value[parts * (j + 1) + c] * b[c];
+                even[c] += m.value[parts * j + c] * a[c];
+                odd[c] += m.value[parts * (j + 1) + c] * b[c];
             }
         }
-        if (j < end) EACH(c, parts) even[c] += value[parts * j + c] * x[parts * column[j] + c];
-        EACH(c, parts) y[parts * number[row] + c] = even[c] + odd[c];
+        if (j < end) EACH(c, parts) even[c] += m.value[parts * j + c] * x[parts * m.column[j] + c];
+        lanes *y = work + m.target + (long)parts * m.number[row];
+        EACH(c, parts) y[c] = where_positive(chosen.all, even[c] + odd[c], y[c]);
     }
 }
 
-void product(lanes *work, int target, int source, int rows, const int *number, const int *start,
-             const int *column, const real *value) {
-    FLUSH_DENORMALS;
-    multiply(1, work + target, work + source, rows, number, start, column, value);
-}
-
-void product_of_pairs(lanes *work, int target, int source, int rows, const int *number,
-                      const int *start, const int *column, const real *value) {
-    FLUSH_DENORMALS;
-    multiply(2, work + target, work + source, rows, number, start, column, value);
-}
-
-/* ---- Their adjoints ---- */
-
-void blend_transposed(lanes *work, int target, int count, int terms, const real *weights,
-                      const int *sources) {
-    FLUSH_DENORMALS;
-    for (int i = 0; i < count; i++) {
-        lanes moved = work[target + i];
-        work[target + i] = zero;
-        for (int t = 0; t < terms; t++) work[sources[t] + i] += weights[t] * moved;
-    }
-}
-
-INLINE void multiply_transposed(const int parts, lanes *y, lanes *x, int rows, const int *number,
-                                const int *start, const int *column, const real *value) {
-    for (int row = rows - 1; row >= 0; row--) {
-        lanes moved[2], *result = y + (long)parts * number[row];
-        EACH(c, parts) moved[c] = result[c], result[c] = zero;
-        for (long j = start[row + 1] - 1, first = start[row]; j >= first; j--) {
-            lanes *source = x + (long)parts * column[j], sum[2];
-            EACH(c, parts) sum[c] = source[c] + value[parts * j + c] * moved[c];
-            EACH(c, parts) source[c] = sum[c];
+/* In every lane, as an adjoint run has one time step. */
+INLINE void multiply_transposed(const int parts, lanes *work, matrix m) {
+    for (long row = m.rows - 1; row >= 0; row--) {
+        lanes moved[2], *y = work + m.target + (long)parts * m.number[row];
+        EACH(c, parts) moved[c] = y[c], y[c] = zero;
+        for (long j = m.start[row + 1] - 1, first = m.start[row]; j >= first; j--) {
+            lanes *x = work + m.source + (long)parts * m.column[j], sum[2];
+            EACH(c, parts) sum[c] = x[c] + m.value[parts * j + c] * moved[c];
+            EACH(c, parts) x[c] = sum[c];
         }
     }
 }
 
-void product_transposed(lanes *work, int target, int source, int rows, const int *number,
-                        const int *start, const int *column, const real *value) {
-    FLUSH_DENORMALS;
-    multiply_transposed(1, work + target, work + source, rows, number, start, column, value);
+KERNEL(product, matrix) {
+    EACH(c, 2) if (a->parts == c + 1) multiply(c + 1, work, *a);
 }
 
-void product_of_pairs_transposed(lanes *work, int target, int source, int rows, const int *number,
-                                 const int *start, const int *column, const real *value) {
-    FLUSH_DENORMALS;
-    multiply_transposed(2, work + target, work + source, rows, number, start, column, value);
+KERNEL(product_transposed, matrix) {
+    EACH(c, 2) if (a->parts == c + 1) multiply_transposed(c + 1, work, *a);
 }

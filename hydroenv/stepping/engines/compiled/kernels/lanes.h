@@ -31,32 +31,16 @@ INLINE lanes larger(lanes a, lanes b) {
     return x.all;
 }
 
-INLINE lanes where_positive(lanes test, lanes value) {
-    slot x = {test}, y = {value};
-    EACH(l, LANES) y.lane[l] = x.lane[l] > 0 ? y.lane[l] : 0;
-    return y.all;
+INLINE lanes where_positive(lanes test, lanes value, lanes otherwise) {
+#if LANES == 1
+    return test > 0 ? value : otherwise;
+#else
+    __typeof__(test > zero) mask = test > zero;
+    return (lanes)((mask & (__typeof__(mask))value) | (~mask & (__typeof__(mask))otherwise));
+#endif
 }
 
-/* Denormals arise as corrections die away, and are very slow. They are flushed to zero inside
- * the kernels only: the caller's mode comes back when FLUSH_DENORMALS goes out of scope. */
-#if defined(__x86_64__)
-enum { FLUSH_BITS = 0x8040 };
-INLINE unsigned long get_mode(void) { return __builtin_ia32_stmxcsr(); }
-INLINE void set_mode(unsigned long mode) { __builtin_ia32_ldmxcsr(mode); }
-#elif defined(__aarch64__)
-enum { FLUSH_BITS = 1 << 24 };
-INLINE unsigned long get_mode(void) {
-    unsigned long mode;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
-}
-INLINE void set_mode(unsigned long mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
-#else
-enum { FLUSH_BITS = 0 };
-INLINE unsigned long get_mode(void) { return 0; }
-INLINE void set_mode(unsigned long mode) { (void)mode; }
-#endif
-static inline void restore_mode(unsigned long *mode) { set_mode(*mode); }
-#define FLUSH_DENORMALS                                                              \
-    unsigned long callers_mode __attribute__((cleanup(restore_mode))) = get_mode(); \
-    set_mode(callers_mode | FLUSH_BITS)
+/* Every kernel has this form. Its arguments are a struct of 8-byte members, which library.py
+ * packs. `saved` is the velocity of the forward run, for the adjoint of a nonlinear operation. */
+#define KERNEL(name, arguments) \
+    void name(lanes *work, const arguments *a, __attribute__((unused)) const pair *saved)

@@ -2,6 +2,14 @@
 
 #include "triangle.h"
 
+typedef struct {
+    long target, count, velocity, acceleration, pressure, num_cells;
+    const cell *cells;
+    long num_facets;
+    const facet *outlet;
+    double nu;
+} equation;
+
 /* r -= (du/dt + u . grad u, v) + nu (grad u, grad v) - (p, div v) */
 INLINE void cell_imbalance(const cell *c, pair *restrict r, const pair *u, const pair *dudt,
                            const lanes *p, real nu) {
@@ -41,14 +49,16 @@ INLINE void backflow_imbalance(const facet *f, pair *restrict r, const pair *u) 
     }
 }
 
-void imbalance(lanes *work, int target, int count, int velocity, int acceleration, int pressure,
-               int num_cells, const cell *cells, int num_facets, const facet *outlet, double nu) {
-    FLUSH_DENORMALS;
-    pair *r = (pair *)(work + target);
-    const pair *u = (pair *)(work + velocity), *dudt = (pair *)(work + acceleration);
-    for (int i = 0; i < count; i++) work[target + i] = zero;
-    for (int i = 0; i < num_cells; i++) cell_imbalance(&cells[i], r, u, dudt, work + pressure, nu);
-    for (int i = 0; i < num_facets; i++) backflow_imbalance(&outlet[i], r, u);
+KERNEL(imbalance, equation) {
+    pair *r = (pair *)(work + a->target);
+    const pair *u = (pair *)(work + a->velocity), *dudt = (pair *)(work + a->acceleration);
+    const real nu = a->nu;
+    for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
+    for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
+        prefetch_ahead(c, end, u), prefetch_ahead(c, end, dudt), prefetch_ahead(c, end, r);
+        cell_imbalance(c, r, u, dudt, work + a->pressure, nu);
+    }
+    for (long i = 0; i < a->num_facets; i++) backflow_imbalance(&a->outlet[i], r, u);
 }
 
 /* ---- The adjoint about the velocity u. Sensitivities end in _bar. ---- */
@@ -93,20 +103,21 @@ INLINE void backflow_transposed(const facet *f, const pair *r_bar, const pair *u
         pair here, v;
         on_facet(f, q, u, here), on_facet(f, q, r_bar, v);
         lanes inflow = larger(-f->normal[0] * here[0] - f->normal[1] * here[1], zero);
-        lanes along = where_positive(inflow, v[0] * here[0] + v[1] * here[1]);
+        lanes along = where_positive(inflow, v[0] * here[0] + v[1] * here[1], zero);
         EACH(n, 3) EACH(e, 2) u_bar[f->node[n]][e] -=
             gauss_weights[q] / 2 * gauss_basis[q][n] * (inflow * v[e] - f->normal[e] * along);
     }
 }
 
-void imbalance_transposed(lanes *work, const pair *u, int target, int count, int velocity,
-                          int acceleration, int pressure, int num_cells, const cell *cells,
-                          int num_facets, const facet *outlet, double nu) {
-    FLUSH_DENORMALS;
-    const pair *r_bar = (pair *)(work + target);
-    pair *u_bar = (pair *)(work + velocity), *dudt_bar = (pair *)(work + acceleration);
-    for (int i = 0; i < num_cells; i++)
-        cell_imbalance_transposed(&cells[i], r_bar, u, u_bar, dudt_bar, work + pressure, nu);
-    for (int i = 0; i < num_facets; i++) backflow_transposed(&outlet[i], r_bar, u, u_bar);
-    for (int i = 0; i < count; i++) work[target + i] = zero;
+KERNEL(imbalance_transposed, equation) {
+    const pair *r_bar = (pair *)(work + a->target), *u = saved;
+    pair *u_bar = (pair *)(work + a->velocity), *dudt_bar = (pair *)(work + a->acceleration);
+    const real nu = a->nu;
+    for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
+        prefetch_ahead(c, end, r_bar), prefetch_ahead(c, end, u);
+        prefetch_ahead(c, end, u_bar), prefetch_ahead(c, end, dudt_bar);
+        cell_imbalance_transposed(c, r_bar, u, u_bar, dudt_bar, work + a->pressure, nu);
+    }
+    for (long i = 0; i < a->num_facets; i++) backflow_transposed(&a->outlet[i], r_bar, u, u_bar);
+    for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
 }
