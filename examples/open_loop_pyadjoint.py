@@ -1,12 +1,14 @@
 """Optimise an open-loop sequence of spins with pyadjoint, through the Firedrake engine."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 from matplotlib.figure import Figure
 from pyadjoint import maximize
+from pyadjoint.optimization.optimization import SciPyConvergenceError
 
 import hydroenv  # noqa: F401
 
@@ -18,11 +20,12 @@ def main(actions: int, interval: float, iterations: int, plot: Path) -> float:
     sim = gym.make("hydroenv/CylinderRotary-v0", **keywords).unwrapped
     sim.reset(seed=0)
     total_reward = sim.reduced_functional(np.zeros(actions))
-    bounds, options = (
-        [[-0.6] * actions, [0.6] * actions],
-        {"maxiter": iterations, "maxfun": iterations},
-    )
-    best = np.array(maximize(total_reward, bounds=bounds, options=options), dtype=float)
+    bounds, iterates = [[-0.6] * actions, [0.6] * actions], []
+    with suppress(SciPyConvergenceError):  # Which is how pyadjoint reports the limit.
+        maximize(
+            total_reward, bounds=bounds, options={"maxiter": iterations}, callback=iterates.append
+        )
+    best = iterates[-1]
 
     figure = Figure(figsize=(8, 5), layout="constrained")
     upper, lower = figure.subplots(2, sharex=True)
@@ -43,8 +46,8 @@ def main(actions: int, interval: float, iterations: int, plot: Path) -> float:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--actions", type=int, default=8)
+    parser.add_argument("--actions", type=int, default=4)
     parser.add_argument("--interval", type=float, default=0.25)
-    parser.add_argument("--iterations", type=int, default=4)
+    parser.add_argument("--iterations", type=int, default=2)
     parser.add_argument("--plot", type=Path, default=Path("open_loop_pyadjoint.png"))
     main(**vars(parser.parse_args()))

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from hydroenv.envs.driver import entry
+from hydroenv.envs.info import entry
 from hydroenv.envs.registry import find_spec
 from hydroenv.runtime.errors import InputError, require
 
@@ -58,6 +58,7 @@ class _BatchVecEnv(VecEnv):
     def __init__(self, batch: VectorEnv) -> None:
         self._batch = batch
         super().__init__(batch.num_envs, batch.single_observation_space, batch.single_action_space)
+        self.metadata["render_fps"] = batch.metadata["render_fps"]
 
     def reset(self) -> np.ndarray:
         seeds: Any = self._seeds
@@ -86,6 +87,10 @@ class _BatchVecEnv(VecEnv):
         for own, ended in zip(infos, truncated.tolist(), strict=True):
             own["TimeLimit.truncated"] = ended
         return observations, rewards.astype(np.float32), truncated, infos
+
+    def get_images(self) -> Sequence[np.ndarray | None]:
+        frames: Any = self._batch.render()
+        return frames or [None] * self.num_envs
 
     def close(self) -> None:
         self._batch.close()

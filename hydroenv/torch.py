@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hydroenv.envs.face import Face
+from hydroenv.envs.face import flow_under
 from hydroenv.envs.gradients import Gradients
 from hydroenv.runtime.errors import InputError, require
 from hydroenv.stepping.adjoint import Sensitivity
@@ -31,8 +31,7 @@ class DifferentiableFlow:
     _link: list[torch.Tensor]
 
     def __init__(self, env: Any) -> None:
-        if not isinstance(sim := getattr(env, "unwrapped", env), Face):
-            raise InputError(f"A DifferentiableFlow needs an environment of hydroenv, not {env!r}.")
+        sim = flow_under(env)
         self._driver, self._gradients = sim._driver, Gradients(sim._driver)
         self._state = sim.get_state()
         self.detach()

@@ -11,7 +11,7 @@ LAYERS = ["runtime", "flows", "fem", "stepping", "starts", "envs", "wrappers", "
 LAYERS += ["analysis", "control", "output", "cli"]
 # What may be imported only in these places.
 CONFINED = {
-    "gymnasium": ("envs/", "wrappers.py", "sb3.py", "cli/"),
+    "gymnasium": ("envs/", "wrappers/", "sb3.py", "cli/"),
     "ufl": ("fem/", "stepping/engines/firedrake/"),
     "firedrake": (),  # It comes through runtime/firedrake.py, which sets up its caches.
     "hydroenv.runtime.firedrake": ("fem/", "stepping/engines/firedrake/"),

@@ -162,7 +162,7 @@ def test_ctrl_c_leaves_an_environment_as_it_was(engine):
     env = make(engine=engine, action_interval=0.1)
     expected = episode(env, [0.3])["reward"]
     endless = make(engine=engine, action_interval=1000)
-    endless.unwrapped._driver._stepper.engine = env.unwrapped._driver._stepper.engine
+    endless.unwrapped._driver._stepper._engines = env.unwrapped._driver._stepper._engines
     endless.reset(seed=0)
     for delay in (0.05, 0.11, 0.13, 0.17, 0.19, 0.23):
         with pytest.raises(KeyboardInterrupt):

@@ -28,4 +28,6 @@ class Steady:
         return drag, lift
 
     def at(self, x: np.ndarray | float, y: np.ndarray | float) -> Points:
-        return Points(self.problem.mesh, np.column_stack(np.broadcast_arrays(x, y)))
+        return Points(self.problem.mesh, np.column_stack(np.broadcast_arrays(x, y))).require_fluid(
+            "point"
+        )

@@ -2,40 +2,59 @@
 
 import argparse
 import re
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
 from hydroenv.cli import commands
+from hydroenv.cli.folders import recorded_command
+from hydroenv.cli.keywords import KEYWORD_FLAGS
+from hydroenv.cli.run import CONTROLLERS, POLICY_FILE, run
+from hydroenv.cli.train import train
+from hydroenv.control.recipes import Recipe
+from hydroenv.envs.sampler import FIELD_NAMES
 from hydroenv.runtime.errors import InputError, unknown
 
-_KEYWORD_FLAGS: dict[str, dict[str, Any]] = {
-    "reynolds": {"type": float, "help": "the Reynolds number"},
-    "mesh": {"help": "coarse, medium, fine, or a Gmsh file"},
-    "engine": {"help": "compiled or firedrake"},
-    "precision": {"help": "double or single"},
-    "action_interval": {"type": float, "help": "simulated time per action"},
-    "max_dt": {"type": float, "help": "a cap on the time step"},
-    "max_substeps": {"type": int, "help": "the guard's budget per action"},
-    "start": {"help": "developed, steady or rest"},
-    "perturbation": {"type": float, "help": "the size of a disturbance of the start"},
-    "lift_weight": {"type": float, "help": "the weight of |lift| in the cost"},
-    "control_weight": {"type": float, "help": "the weight of the squared control in the cost"},
-    "num_threads": {"type": int, "help": "threads that share a batch"},
-}
+
+def parse(words: Sequence[str] | None) -> argparse.Namespace:
+    """The arguments of a command; for one that repeats or resumes a run, those of its record."""
+    parser = _parser()
+    typed = parser.parse_args(words)
+    if typed.command is recorded_command:
+        recorded = parser.parse_args(recorded_command(typed.folder, typed.id))
+        recorded.output = typed.output
+    elif getattr(typed, "resume", None):
+        bare = parser.parse_args(["train", f"--resume={typed.resume}"])
+        if vars(typed) | {"id": None} != vars(bare):
+            raise InputError("--resume goes on with the recorded settings, and takes no others.")
+        recorded = parser.parse_args(recorded_command(typed.resume, typed.id))
+        if recorded.command is not train:
+            raise InputError(f"The folder '{typed.resume}' holds a run, not a training.")
+        recorded.resume = typed.resume
+    elif typed.command is train and typed.id is None:
+        raise InputError("train needs an ID, or --resume (see `hydroenv train --help`)")
+    else:
+        return typed
+    recorded.id = typed.id or recorded.id
+    return recorded
 
 
-def keywords_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The environment's keywords that were given as flags."""
-    keywords = {k: v for k, v in vars(arguments).items() if k in _KEYWORD_FLAGS and v is not None}
-    if (mesh := Path(keywords.get("mesh", ""))).suffix and mesh.is_file():
-        keywords["mesh"] = str(mesh.absolute())  # A policy remembers it, and runs from anywhere.
-    return keywords
+def _policy(text: str) -> str | Path:
+    if text in CONTROLLERS:
+        return text
+    return Path(text) / POLICY_FILE if Path(text).is_dir() else Path(text)
 
 
 def _seed(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 2^31 - 1")
     return int(text)
+
+
+_ID: dict[str, Any] = {"metavar": "ID", "help": "an environment, such as CylinderRotary"}
+_SEED: dict[str, Any] = {"type": _seed, "default": 0, "help": "default: 0"}
+_OUTPUT: dict[str, Any] = {"type": Path, "default": "runs", "help": "the new folder's parent"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,62 +74,88 @@ class _Parser(argparse.ArgumentParser):
         return namespace, rest
 
 
-def parser() -> argparse.ArgumentParser:
+def _parser() -> argparse.ArgumentParser:
     top = _Parser(prog="hydroenv", description="Environments for controlling fluid flows.")
     verbs = top.add_subparsers(required=True, metavar="COMMAND")
+    _command(verbs, "list", commands.list_ids, "List the environments.")
+    _add_run(_command(verbs, "run", run, "Run a flow, and measure the last half of the run."))
+    _add_train(_command(verbs, "train", train, "Train a policy with PPO, save it and judge it."))
+    _add_repeat(_command(verbs, "repeat", recorded_command, "Repeat a run or a training."))
+    _add_stability(_command(verbs, "stability", commands.stability, "Find leading eigenvalues."))
+    _add_cache(_command(verbs, "cache", commands.show_cache, "Show, fill or clear the cache."))
+    return top
 
-    def command(under: Any, name: str, action: Any, summary: str) -> argparse.ArgumentParser:
-        added = under.add_parser(name, help=summary, description=summary)
-        added.set_defaults(command=action)
-        return added
 
-    command(verbs, "list", commands.list_ids, "List the environments.")
+def _command(under: Any, name: str, action: Any, summary: str) -> argparse.ArgumentParser:
+    added = under.add_parser(name, help=summary, description=summary)
+    added.set_defaults(command=action)
+    return added
 
-    run = command(verbs, "run", commands.run, "Run a flow, and measure the last half of the run.")
-    run.add_argument(
-        "--policy", default="none", help="none (default), random, pd, or a saved policy"
-    )
-    run.add_argument("--time", type=float, help="default: that of 400 actions")
 
-    pd = run.add_argument_group("for --policy pd, whose action is -(kp y + kd dy/dt)")
-    pd.add_argument("--kp", type=float, nargs="+", help="one gain, or one for each actuator")
-    pd.add_argument("--kd", type=float, nargs="+", help="the same; default: 0")
-    pd.add_argument("--sensor", help="y, such as lift, shear or v_4; default: the flow's last")
-    pd.add_argument("--filter-time", type=float, help="of dy/dt; default: the action interval")
+def _add_run(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("id", **_ID)
+    add("--policy", type=_policy, default="none", help="none (default), random, pd, or a saved one")
+    add("--time", type=float, help="default: that of 400 actions")
+    add("--seed", **_SEED)
 
-    stability = command(verbs, "stability", commands.stability, "Find the leading eigenvalues.")
-    stability.add_argument("--count", type=int, default=6, help="to show; default: %(default)s")
-    stability.add_argument(
-        "--shift", type=complex, nargs="+", help="look near these, as in 0.1+0.9j"
-    )
-    stability.add_argument(
-        "--plot", type=Path, metavar="PNG", help="draw the modes into a new file"
-    )
-    for keyword in ("reynolds", "mesh"):
-        stability.add_argument(f"--{keyword}", **_KEYWORD_FLAGS[keyword])
+    add = parser.add_argument_group(
+        "for --policy pd, whose action is -(kp y + kd dy/dt)"
+    ).add_argument
+    add("--kp", type=float, nargs="+", help="one gain, or one for each actuator")
+    add("--kd", type=float, nargs="+", help="the same; default: 0")
+    add("--sensor", help="y, such as lift, shear or v_4; default: the flow's last")
+    add("--filter-time", type=float, help="of dy/dt; default: the action interval")
 
-    train = command(
-        verbs, "train", commands.train, "Train a policy with PPO, save it and judge it."
-    )
-    train.add_argument("--steps", type=int, default=40_960, help="in all; default: %(default)s")
-    train.add_argument("--num-envs", type=int, default=16, help="default: %(default)s")
-    train.add_argument("--output", type=Path, default=Path("runs"), help="default: %(default)s")
+    add = parser.add_argument_group("what to keep, in a new folder").add_argument
+    add("--record", nargs="*", choices=FIELD_NAMES, help="every step in HDF5, with these fields")
+    add("--animate", action="store_true", help="the vorticity as a GIF")
+    add("--plot", action="store_true", help="the forces and the control")
+    add("--paraview", action="store_true", help="the fields as a series for ParaView")
+    add("--checkpoint", action="store_true", help="the last state")
+    add("--output", **_OUTPUT)
+    _add_keywords(parser)
 
-    for takes_id in (run, stability, train):
-        takes_id.add_argument("id", metavar="ID", help="an environment, such as CylinderRotary")
-    for simulation in (run, train):
-        simulation.add_argument("--seed", type=_seed, default=0, help="default: %(default)s")
 
-    actions = command(verbs, "cache", commands.show_cache, "Show, fill or clear the cache.")
-    on_cache = actions.add_subparsers(metavar="ACTION")
-    command(on_cache, "show", commands.show_cache, "Show the folder and its size (the default).")
-    command(on_cache, "clear", commands.clear_cache, "Empty it.")
-    fill = command(on_cache, "fill", commands.fill_cache, "Build all that environments need.")
+def _add_train(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("id", nargs="?", **_ID)
+    add("--resume", type=Path, metavar="FOLDER", help="go on with a training that was stopped")
+    add("--seed", **_SEED)
+    add("--output", **_OUTPUT)
+    add = parser.add_argument_group("PPO, with defaults tuned for each flow").add_argument
+    for field in fields(Recipe):
+        add(f"--{field.name.replace('_', '-')}", type=field.type, **field.metadata)
+    _add_keywords(parser)
+
+
+def _add_repeat(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="FOLDER", help="the run's, which is left as it is")
+    add("id", nargs="?", metavar="MODULE:ID", help="for a flow of your own")
+    add("--output", **_OUTPUT)
+
+
+def _add_stability(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("id", **_ID)
+    add("--count", type=int, default=6, help="to show; default: %(default)s")
+    add("--shift", type=complex, nargs="+", help="look near these, as in 0.1+0.9j")
+    add("--plot", type=Path, metavar="PNG", help="draw the modes into a new file")
+    _add_keywords(parser, ["reynolds", "mesh"])
+
+
+def _add_cache(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(metavar="ACTION")
+    _command(actions, "show", commands.show_cache, "Show the folder and its size (the default).")
+    _command(actions, "clear", commands.clear_cache, "Empty it.")
+    fill = _command(actions, "fill", commands.fill_cache, "Build all that environments need.")
     fill.add_argument("ids", metavar="ID", nargs="*", help="default: every environment")
     fill.add_argument("--num-envs", type=int, default=1, help="default: %(default)s")
+    _add_keywords(fill)
 
-    for takes_keywords in (run, train, fill):
-        group = takes_keywords.add_argument_group("keywords of the environment")
-        for keyword, settings in _KEYWORD_FLAGS.items():
-            group.add_argument(f"--{keyword.replace('_', '-')}", **settings)
-    return top
+
+def _add_keywords(parser: argparse.ArgumentParser, names: Iterable[str] = KEYWORD_FLAGS) -> None:
+    group = parser.add_argument_group("keywords of the environment")
+    for name in names:
+        group.add_argument(f"--{name.replace('_', '-')}", **KEYWORD_FLAGS[name])

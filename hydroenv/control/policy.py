@@ -10,6 +10,7 @@ import numpy as np
 
 from hydroenv.runtime.cache import read_record
 from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.files import replacing
 
 FORMAT = 1
 MAX_BYTES = 100_000_000
@@ -43,7 +44,7 @@ class Policy:
         for depth, (weights, biases) in enumerate(self.layers):
             arrays |= {f"weights_{depth}": weights, f"biases_{depth}": biases}
         keywords = json.dumps(self.keywords)
-        with path.open("xb") as file:
+        with replacing(path) as file:
             np.savez(file, hydroenv_policy=FORMAT, env_id=self.env_id, keywords=keywords, **arrays)
 
     @classmethod
@@ -61,9 +62,10 @@ class Policy:
     @classmethod
     def _read(cls, path: Path) -> Self:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            if max(unpacked, path.stat().st_size) > MAX_BYTES:
                 raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB")
-        record = read_record(path)
+        record = read_record(path.read_bytes())
         if record["hydroenv_policy"] > FORMAT:
             raise InputError(f"its format, {record['hydroenv_policy']}, needs a newer hydroenv")
         depth = sum(name.startswith("weights_") for name in record)

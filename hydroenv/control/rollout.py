@@ -44,18 +44,28 @@ def quantity_names(info: Mapping[str, Any]) -> tuple[str, str]:
     return "energy", "shear" if "shear" in info else "energy"
 
 
-def roll_out(env: FlowEnv, controller: Controller, duration: float, seed: int, title: str) -> Trace:
+def roll_out(
+    env: Any,
+    controller: Controller,
+    duration: float,
+    seed: int,
+    title: str,
+    on_step: Callable[[int, int], object] | None = None,
+) -> Trace:
+    """One episode. `on_step` is told each step's number, from 0, and how many there will be."""
     observation, info = env.reset(seed=seed)
     names, rows = quantity_names(info), []
-    steps = ceil(duration / env.action_interval * (1 - 1e-12))
+    steps = ceil(duration / env.unwrapped.action_interval * (1 - 1e-12))
     with progress(title, "actions", total=steps) as bar:
-        for _ in range(steps):
+        for step in range(steps):
             observation, _, _, failed, info = env.step(controller(observation))
             if failed:
                 raise SolverError(f"The run ran out of substeps at time {info['time']:g}.")
             objective, signal = np.sum(info["mean"][names[0]]), np.sum(info[names[1]])
             rows.append((info["time"], objective, signal, info["control"]))
             bar.update()
+            if on_step:
+                on_step(step, steps)
     return Trace(names, *map(np.array, zip(*rows, strict=True)))
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 
-from hydroenv.envs.sensors import PROBE_SENSORS
+from hydroenv.envs.sampler import FIELD_NAMES
 from hydroenv.envs.settings import Settings
 from hydroenv.fem.problem import Problem
 from hydroenv.runtime.errors import SolverWarning
@@ -13,7 +13,7 @@ _THICKEST_CELL = 1.5  # At a wall, in units of a laminar boundary layer, sqrt(nu
 
 def warn_of_rough_settings(settings: Settings, problem: Problem) -> None:
     def warn(message: str, category: type[Warning] = SolverWarning) -> None:
-        warnings.warn(message, category, stacklevel=6)
+        warnings.warn(message, category, stacklevel=7)
 
     resolved = settings.flow.reynolds_length * (_THICKEST_CELL / problem.wall_spacing) ** 2
     if problem.reynolds > resolved:
@@ -23,6 +23,6 @@ def warn_of_rough_settings(settings: Settings, problem: Problem) -> None:
         )
     if min(settings.action_interval, settings.max_dt) < NOISY_DT:
         warn(f"With time steps under {NOISY_DT:g}, forces and pressures are noisy after a reset.")
-    if settings.probes is not None and not set(settings.observation) & set(PROBE_SENSORS):
-        names = ", ".join(PROBE_SENSORS)
+    if settings.probes is not None and not set(settings.observation) & set(FIELD_NAMES):
+        names = ", ".join(FIELD_NAMES)
         warn(f"The probes are not observed: put one of {names} in `observation`.", UserWarning)

@@ -2,23 +2,28 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
 from hydroenv.envs.advice import warn_of_rough_settings
+from hydroenv.envs.picture import Painter
+from hydroenv.envs.sampler import Sampler
 from hydroenv.envs.sensors import Sensors
-from hydroenv.envs.settings import Settings
+from hydroenv.envs.settings import Settings, Start
 from hydroenv.envs.task import Task
 from hydroenv.fem.linear import LinearModel
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.problem import Problem
 from hydroenv.fem.sampling import Points
+from hydroenv.flows import FlowSource
 from hydroenv.runtime.errors import InputError, SolverWarning, require
+from hydroenv.runtime.ranks import Ranks
 from hydroenv.runtime.threads import one_core
 from hydroenv.starts.catalogue import Starts
 from hydroenv.stepping.engines import Engine
@@ -37,6 +42,7 @@ class Driver:
 
     def __init__(self, settings: Settings, shape: tuple[int, ...]) -> None:
         self.settings, self.shape, self.size = settings, shape, prod(shape)
+        self.ranks = Ranks(settings.comm)
         self.problem = Problem(settings.flow, settings.mesh, settings.reynolds)
         self.task = Task(settings, self.problem)
         self._guard = Guard(settings.action_interval, settings.max_dt, settings.max_substeps)
@@ -44,8 +50,19 @@ class Driver:
         self._failed = np.zeros(self.size, dtype=bool)
         self._has_warned = False
         self.sensors  # noqa: B018  A bad probe or start is refused now, before any work.
-        self._check_start(settings.start)
+        self._usual_start = self._resolve(settings.start)
         warn_of_rough_settings(settings, self.problem)
+
+    @classmethod
+    def of(
+        cls,
+        flow: FlowSource,
+        keywords: Mapping[str, Any],
+        shape: tuple[int, ...],
+        also_known: Sequence[str] = (),
+    ) -> Self:
+        with Ranks(keywords.get("comm")).together():
+            return cls(Settings.of(flow, keywords, also_known), shape)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached properties, which hold compiled code and are built again."""
@@ -55,8 +72,23 @@ class Driver:
     @cached_property
     def sensors(self) -> Sensors:
         points = self.settings.probes
-        probes = None if points is None else Points(self.problem.mesh, points)
+        probes = (
+            None if points is None else Points(self.problem.mesh, points).require_fluid("probe")
+        )
         return Sensors(self.problem, self.settings.observation, probes)
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.problem.mesh)
+
+    @cached_property
+    def painter(self) -> Painter:
+        typical = self._starts.attractor.snapshot
+        return Painter(self.problem, self.sampler, self.settings.probes, typical)
+
+    @cached_property
+    def operators(self) -> Operators:
+        return Operators(self.problem)
 
     @cached_property
     def baseline(self) -> dict[str, np.ndarray]:
@@ -66,6 +98,14 @@ class Driver:
         cost = self.task.cost(readings, np.zeros((len(readings), 1))).mean()
         return self.task.quantities(readings.mean(axis=0)) | {"cost": cost}
 
+    def episode(
+        self, options: Mapping[str, Any] | None, also_known: Sequence[str] = ()
+    ) -> tuple[str | State, float]:
+        """The checked start and perturbation that the options of a reset ask for."""
+        start, perturbation = self.settings.episode(options, also_known)
+        is_usual = start is self.settings.start
+        return self._usual_start if is_usual else self._resolve(start), perturbation
+
     def reset(
         self,
         which: np.ndarray,
@@ -74,10 +114,11 @@ class Driver:
         perturbation: float,
     ) -> None:
         """Start the environments numbered in `which` anew, each with its own generator."""
-        self._check_start(start)
         if self._latest is None and len(which) < self.size:
             raise ResetNeeded("The first reset must be of every environment.")
         starts = [start[i % len(start)] if isinstance(start, State) else start for i in which]
+        if self.ranks.comm is not None:
+            self._agree(rngs, start)
         with one_core():
             state = State.join(
                 self._starts.draw(start, perturbation, rngs[i], self._stepper)
@@ -88,10 +129,15 @@ class Driver:
         self._record(which, outcome, failed=np.zeros(len(state), dtype=bool))
 
     def restore(self, state: State) -> None:
-        if not isinstance(state, State):
-            raise InputError(f"A state comes from get_state(); this is a {type(state).__name__}.")
+        def checked() -> str | State:
+            if not isinstance(state, State):
+                raise InputError(
+                    f"A state comes from get_state(); this is a {type(state).__name__}."
+                )
+            return self._resolve(state)
+
         unused = [np.random.default_rng(0)] * self.size
-        self.reset(np.arange(self.size), unused, state, perturbation=0)
+        self.reset(np.arange(self.size), unused, self.ranks.on_first(checked), perturbation=0)
 
     def step(self, which: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """Apply checked actions to the environments in `which`, and return their rewards."""
@@ -147,22 +193,18 @@ class Driver:
         """The batch's own, or another that a gradient needs."""
         if (engine, precision) not in self._steppers:
             wind, threads = self._starts.attractor.wind, self.settings.num_threads
-            built = self._engine(engine, precision, wind)
+            new_engine = partial(self._new_engine, engine, precision)
             self._steppers[engine, precision] = Stepper(
-                self.problem, wind, built, self._guard, threads
+                self.problem, wind, new_engine, self._guard, threads
             )
         return self._steppers[engine, precision]
 
     def linear_model(self) -> LinearModel:
-        return LinearModel(self.problem, self._operators, self._starts.steady.velocity[0])
-
-    @cached_property
-    def _operators(self) -> Operators:
-        return Operators(self.problem)
+        return LinearModel(self.problem, self.operators, self._starts.steady.velocity[0])
 
     @cached_property
     def _starts(self) -> Starts:
-        return Starts(self.settings.flow, self.problem, self._operators)
+        return Starts(self.settings.flow, self.problem, self.operators)
 
     @cached_property
     def _steppers(self) -> dict[tuple[str, str], Stepper]:
@@ -172,15 +214,15 @@ class Driver:
     def _stepper(self) -> Stepper:
         return self.stepper(self.settings.engine, self.settings.precision)
 
-    def _engine(self, name: str, precision: str, wind: np.ndarray) -> Engine:
+    def _new_engine(self, name: str, precision: str, wind: np.ndarray) -> Engine:
         steady = self._starts.steady.velocity[0]
         if name == "firedrake":
             require("firedrake", extra="firedrake")
             from hydroenv.stepping.engines.firedrake import FiredrakeEngine
 
-            return FiredrakeEngine(self.problem, steady, wind)
+            return FiredrakeEngine(self.problem, steady, wind, self.ranks.comm)
         return CompiledEngine(
-            self.problem, self._operators, steady, wind, np.dtype(precision), self.size
+            self.problem, self.operators, steady, wind, np.dtype(precision), self.size
         )
 
     def _record(self, which: np.ndarray, outcome: Outcome, failed: np.ndarray) -> None:
@@ -191,16 +233,26 @@ class Driver:
         latest.substeps[which], latest.cfl[which] = outcome.substeps, outcome.cfl
         self._failed[which] = failed
 
-    def _check_start(self, start: str | State) -> None:
-        if not isinstance(start, State):
-            return
-        if len(start) not in (1, self.size):
-            raise InputError(f"A state of {len(start)} environments cannot start {self.size}.")
-        if (start.geometry != self.problem.mesh.key).any():
-            raise InputError(f"The state is from another mesh than '{self.settings.mesh.name}'.")
-        in_use = start.control.any(axis=1) & (start.actuation != self.problem.actuation_key)
-        if in_use.any() or start.control.shape[1] != len(self.problem.limits):
-            raise InputError("The state is from a flow with other actuators.")
+    def _resolve(self, start: Start) -> str | State:
+        if isinstance(start, Path):
+            from hydroenv.envs import checkpoint
+
+            return checkpoint.load(start, self.problem, self.size)
+        if isinstance(start, State):
+            if len(start) not in (1, self.size):
+                raise InputError(f"A state of {len(start)} environments cannot start {self.size}.")
+            if misfit := start.misfit(self.problem):
+                raise InputError(f"The state is from {misfit}.")
+        return start
+
+    def _agree(self, rngs: Sequence[np.random.Generator], start: str | State) -> None:
+        """Give every rank rank 0's generators. And load the records now, as a rank that failed
+        to do so later would leave the others waiting in a solve."""
+        states = self.ranks.on_first(lambda: [rng.bit_generator.state for rng in rngs])
+        for rng, state in zip(rngs, states, strict=True):
+            rng.bit_generator.state = state
+        with self.ranks.together(), one_core():
+            self._starts.load(start)
 
     def _warn(self, outcome: Outcome) -> None:
         first = outcome.failed.argmax()
@@ -214,15 +266,3 @@ class Driver:
             SolverWarning,
             stacklevel=4,
         )
-
-
-def entry(info: Mapping[str, Any], index: int | tuple[()]) -> dict[str, Any]:
-    """One environment's part of a batch's `info`, with Python numbers for its scalars."""
-
-    def part(values: Any) -> Any:
-        if isinstance(values, Mapping):
-            return entry(values, index)
-        value = values[index]
-        return value.copy() if value.ndim else value.item()
-
-    return {key: part(values) for key, values in info.items() if not key.startswith("_")}

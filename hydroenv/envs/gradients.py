@@ -84,7 +84,7 @@ class Gradients:
         for i in range(len(start)):
             with one_core():
                 run = start[i], actions[:, i], substeps[:, i].tolist()
-                functional = tape_run(stepper.engine, stepper.inputs, *run, reward)
+                functional = tape_run(stepper.engine(start.wind[i]), stepper.inputs, *run, reward)
             yield functional
 
     def _by_adjoint(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack, vstack
 
+from hydroenv.envs.sampler import FIELD_NAMES
 from hydroenv.fem.linear import LinearModel
 from hydroenv.fem.problem import Problem
 from hydroenv.fem.sampling import Points
 from hydroenv.stepping.adjoint import Sensitivity
 from hydroenv.stepping.state import State
 
-PROBE_SENSORS = ("velocity", "pressure", "vorticity")
-SENSOR_NAMES = ("forces", "shear", *PROBE_SENSORS, "control")
+SENSOR_NAMES = ("forces", "shear", *FIELD_NAMES, "control")
 
 
 class Sensors:

@@ -6,10 +6,10 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hydroenv.envs.driver import Driver, entry
-from hydroenv.envs.face import Face
+from hydroenv.envs.driver import Driver
+from hydroenv.envs.face import METADATA, Face
 from hydroenv.envs.gradients import Gradients
-from hydroenv.envs.settings import Settings
+from hydroenv.envs.info import entry
 from hydroenv.flows import FlowSource
 
 _ONLY = np.array([0])
@@ -18,22 +18,29 @@ _ONLY = np.array([0])
 class FlowEnv(Face, gym.Env):
     """A flow to control. docs/environments.md describes its keywords, and what `step` returns."""
 
+    metadata = METADATA
+
     def __init__(self, flow: FlowSource, **keywords: Any) -> None:
-        self._driver = Driver(Settings.of(flow, keywords), shape=())
+        self._driver = Driver.of(flow, keywords, shape=())
+        self.render_mode = self._driver.settings.render_mode
         self.observation_space, self.action_space = self._spaces()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        start, perturbation = self._driver.settings.episode(options)
+        seed, episode = self._driver.ranks.on_first(lambda: (seed, self._driver.episode(options)))
         super().reset(seed=seed)
-        self._driver.reset(_ONLY, [self.np_random], start, perturbation)
+        self._driver.reset(_ONLY, [self.np_random], *episode)
         return self._driver.observe()[0], entry(self._driver.info(), 0)
 
     def step(self, action: ArrayLike) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         (reward,) = self._driver.step(_ONLY, self._checked_for_step(action))
         info = entry(self._driver.info(), 0)
         return self._driver.observe()[0], float(reward), False, info["solver_failed"], info
+
+    def render(self) -> Any:
+        """[row, column, 3] bytes of the vorticity, if `render_mode` is "rgb_array"."""
+        return self._frames()[0] if self.render_mode else None
 
     def reduced_functional(self, actions: ArrayLike) -> Any:
         """The total of `gradient` as a pyadjoint `ReducedFunctional`, on the Firedrake engine.
@@ -43,6 +50,3 @@ class FlowEnv(Face, gym.Env):
         new actions they are no longer safe.
         """
         return next(Gradients(self._driver).reduced_functionals(self._sequence(actions)))
-
-    def render(self) -> None:
-        """Nothing, as Gymnasium asks when `render_mode` is None."""

@@ -12,8 +12,9 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from hydroenv.envs.driver import Driver
-from hydroenv.envs.face import Face
-from hydroenv.envs.settings import Settings, as_options
+from hydroenv.envs.face import METADATA, Face
+from hydroenv.envs.info import with_masks
+from hydroenv.envs.settings import as_options
 from hydroenv.flows import FlowSource
 from hydroenv.runtime.checks import choice, count
 from hydroenv.runtime.errors import InputError
@@ -42,11 +43,10 @@ class FlowVectorEnv(Face, VectorEnv):
         self._limit = np.inf if unlimited else count("max_episode_steps", max_episode_steps)
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         self._mode = AutoresetMode(choice("autoreset_mode", mode, [m.value for m in AutoresetMode]))
-        self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
+        self.metadata = METADATA | {"autoreset_mode": self._mode}
         own_keywords = ["num_envs", "max_episode_steps", "autoreset_mode"]
-        self._driver = Driver(
-            Settings.of(flow, keywords, also_known=own_keywords), (self.num_envs,)
-        )
+        self._driver = Driver.of(flow, keywords, (self.num_envs,), also_known=own_keywords)
+        self.render_mode = self._driver.settings.render_mode
 
         self.single_observation_space, self.single_action_space = self._spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -62,19 +62,14 @@ class FlowVectorEnv(Face, VectorEnv):
         options: dict[str, Any] | None = None,
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """With one seed, environment i gets seed + i. `reset_mask` in the options picks some."""
-        options = as_options(options)
-        mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, dtype=bool)))
-        if mask.dtype != bool or mask.shape != (self.num_envs,) or not mask.any():
-            raise InputError(f"reset_mask must be {self.num_envs} booleans, one of them true.")
-        episode = self._driver.settings.episode(options, also_known=["reset_mask"])
-        seeds = spread_seed(seed, self.num_envs)
+        mask, seeds, episode = self._driver.ranks.on_first(lambda: self._checked(seed, options))
         rngs = [
             np_random(own)[0] if chosen and own is not None else rng
             for chosen, own, rng in zip(mask, seeds, self._rngs, strict=True)
         ]
         self._start(mask, rngs, *episode)
         super().reset(seed=seeds[0])  # Wrappers draw from the batch's own generator.
-        return self._driver.observe(), _with_masks(self._driver.info(), mask)
+        return self._driver.observe(), with_masks(self._driver.info(), mask)
 
     def step(
         self, actions: ArrayLike
@@ -98,12 +93,12 @@ class FlowVectorEnv(Face, VectorEnv):
             final = np.full(self.num_envs, None)
             for i in np.flatnonzero(truncated):
                 final[i] = observations[i]
-            ending = _with_masks({"final_obs": final, "final_info": info}, truncated)
+            ending = with_masks({"final_obs": final, "final_info": info}, truncated)
             self._autoreset(truncated)
             observations, info = driver.observe(), driver.info()
         else:
             ending = {}
-        info = _with_masks(info, np.ones_like(truncated)) | ending
+        info = with_masks(info, np.ones_like(truncated)) | ending
         return observations, rewards, np.zeros_like(truncated), truncated, info
 
     def set_state(self, state: State) -> None:
@@ -111,8 +106,17 @@ class FlowVectorEnv(Face, VectorEnv):
         super().set_state(state)
         self._elapsed[self._ended], self._ended[:] = 0, False
 
-    def render(self) -> None:
-        """Nothing, as Gymnasium asks when `render_mode` is None."""
+    def render(self) -> Any:
+        """A frame for each environment, if `render_mode` is "rgb_array"."""
+        return self._frames() if self.render_mode else None
+
+    def _checked(self, seed: Any, options: Any) -> tuple[np.ndarray, list[int | None], Any]:
+        options = as_options(options)
+        mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, dtype=bool)))
+        if mask.dtype != bool or mask.shape != (self.num_envs,) or not mask.any():
+            raise InputError(f"reset_mask must be {self.num_envs} booleans, one of them true.")
+        episode = self._driver.episode(options, also_known=["reset_mask"])
+        return mask, spread_seed(seed, self.num_envs), episode
 
     def _start(
         self,
@@ -126,7 +130,7 @@ class FlowVectorEnv(Face, VectorEnv):
 
     def _autoreset(self, mask: np.ndarray) -> None:
         if mask.any():
-            self._start(mask, self._rngs, *self._driver.settings.episode(None))
+            self._start(mask, self._rngs, *self._driver.episode(None))
 
 
 def spread_seed(seed: Any, size: int) -> list[int | None]:
@@ -139,12 +143,3 @@ def spread_seed(seed: Any, size: int) -> list[int | None]:
     ):
         raise InputError(f"seed must be a whole number or {size} of them, not {seed!r}.")
     return [None if own is None else int(own) for own in seeds]
-
-
-def _with_masks(info: dict[str, Any], mask: np.ndarray) -> dict[str, Any]:
-    """With Gymnasium's `_key` beside each key, which tells the environments that have a value."""
-    masked = {}
-    for key, value in info.items():
-        masked[key] = _with_masks(value, mask) if isinstance(value, dict) else value
-        masked[f"_{key}"] = mask.copy()
-    return masked

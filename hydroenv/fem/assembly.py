@@ -2,7 +2,7 @@
 
 import numpy as np
 from FIAT import create_quadrature
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, triu
 
 from hydroenv.fem import forms
 from hydroenv.fem.operators import as_record
@@ -22,17 +22,18 @@ def assemble_operators(problem: Problem) -> dict[str, np.ndarray]:
     nodes, vertices = np.argsort(spaces.nodes), np.argsort(spaces.vertices)
     unknowns = _unknowns(spaces)
 
-    matrices = {
+    symmetric = {
         "mass": _matrix(u * v * dx, nodes, nodes),
         "stiffness": _matrix(inner(grad(u), grad(v)) * dx, nodes, nodes),
-        "divergence": _matrix(div(fd.TrialFunction(spaces.V)) * q * dx, vertices, unknowns),
         "poisson": _matrix(forms.poisson(p, q, spaces.anchor), vertices, vertices),
     }
-    return as_record(**matrices) | {
+    halves = {name: triu(matrix, format="csr") for name, matrix in symmetric.items()}
+    divergence = _matrix(div(fd.TrialFunction(spaces.V)) * q * dx, vertices, unknowns)
+    return as_record(divergence=divergence, **halves) | {
         "lumped_mass": fd.assemble(q * dx).dat.data_ro[vertices],
         "transport": _transport_tensor(scalars),
-        "node_order": _nested_dissection(matrices["mass"]),
-        "vertex_order": _nested_dissection(matrices["poisson"]),
+        "node_order": _nested_dissection(symmetric["mass"]),
+        "vertex_order": _nested_dissection(symmetric["poisson"]),
     }
 
 

@@ -1,16 +1,18 @@
-"""A mesh's assembled operators, from the cache: using them needs no Firedrake."""
+"""A mesh's assembled operators, shipped or cached: using them needs no Firedrake."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, triu
 
 from hydroenv.fem.problem import Problem
-from hydroenv.runtime.cache import cached_record, digest
+from hydroenv.runtime.cache import digest
 from hydroenv.runtime.progress import announce
+from hydroenv.runtime.records import find_record
 from hydroenv.runtime.worker import call_in_worker
 
-_RECIPE = 1
+_RECIPE = 2
 
 
 class Operators:
@@ -26,18 +28,11 @@ class Operators:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self._mesh = mesh = problem.mesh
-
-        def assemble() -> dict[str, Any]:
-            announce(f"Assembling the operators of {len(mesh.cells):,} cells, once.")
-            return call_in_worker("hydroenv.fem.assembly:assemble_operators", problem)
-
-        record = cached_record(f"operators-{digest(mesh.key, problem.anchor, _RECIPE)}", assemble)
-
-        names = "mass", "stiffness", "divergence", "poisson"
-        self.mass, self.stiffness, self.divergence, self.poisson = (
-            matrix_in(record, n) for n in names
-        )
+        self._mesh = problem.mesh
+        record = find_record(operators_name(problem), partial(assemble, problem))
+        uppers = [matrix_in(record, name) for name in ("mass", "stiffness", "poisson")]
+        self.mass, self.stiffness, self.poisson = (u + triu(u, 1, format="csr").T for u in uppers)
+        self.divergence = matrix_in(record, "divergence")
         self.lumped_mass = record["lumped_mass"]
         self.node_order, self.vertex_order = record["node_order"], record["vertex_order"]
         self._transport = record["transport"]
@@ -49,6 +44,15 @@ class Operators:
         values = np.einsum("ckd,ikjd->cij", rates, self._transport)
         where = np.repeat(cells, 6, axis=1).ravel(), np.tile(cells, 6).ravel()
         return csr_array((values.ravel(), where), shape=self.mass.shape)
+
+
+def operators_name(problem: Problem) -> str:
+    return f"operators-{digest(problem.mesh.key, problem.anchor, _RECIPE)}"
+
+
+def assemble(problem: Problem) -> dict[str, Any]:
+    announce(f"Assembling the operators of {len(problem.mesh.cells):,} cells, once.")
+    return call_in_worker("hydroenv.fem.assembly:assemble_operators", problem)
 
 
 def as_record(**matrices: csr_array) -> dict[str, np.ndarray]:

@@ -3,8 +3,12 @@
 A matrix for the velocity acts on its values in the order u0, v0, u1, v1, ... of the nodes.
 """
 
+from itertools import chain
+from typing import Self
+
 import numpy as np
 from scipy.sparse import csr_array, eye_array, kron, vstack
+from scipy.spatial import KDTree
 
 from hydroenv.fem.mesh import Mesh
 from hydroenv.runtime.errors import InputError
@@ -14,35 +18,48 @@ _ON_EDGE = 1e-5  # A point this far outside a cell, as a share of its height, co
 
 
 class Points:
-    """Points in a mesh. At one that several cells share, a value is the mean of theirs."""
+    """Points in a mesh. At one that several cells share, a value is the mean of theirs.
+
+    Attributes:
+        in_fluid: Whether each point is. The rows of the others are zero.
+    """
 
     def __init__(self, mesh: Mesh, points: np.ndarray) -> None:
-        self._mesh, self.count = mesh, len(points)
+        self._mesh, self._points, self.count = mesh, points, len(points)
         corners = mesh.nodes[mesh.cells[:, :3]]
-        margin = 2 * _ON_EDGE * np.ptp(corners, axis=1).max(axis=1)
-        (left, bottom), (right, top) = corners.min(1).T - margin, corners.max(1).T + margin
-        found = []
-        for x, y in points:
-            near = np.flatnonzero((left <= x) & (x <= right) & (bottom <= y) & (y <= top))
-            cells = near[_barycentric(mesh, near, np.array([x, y])).min(axis=1) >= -_ON_EDGE]
-            if not len(cells):
-                raise InputError(
-                    f"The probe at ({x:g}, {y:g}) is not in the fluid: it is inside a body or "
-                    "outside the domain."
-                )
-            found.append(cells)
-        counts = np.array([len(cells) for cells in found])
-        self._rows = np.repeat(np.arange(len(points)), counts)
-        self._cells = np.concatenate(found)
-        self._shares = 1 / counts[self._rows, None]
-        self._coordinates = _barycentric(mesh, self._cells, points[self._rows])
+        centres, finite = corners.mean(axis=1), np.flatnonzero((np.abs(points) < 1e100).all(axis=1))
+        radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1) * (1 + 9 * _ON_EDGE)
+        near = KDTree(points[finite]).query_ball_point(centres, radii)
+        cells = np.repeat(np.arange(len(near)), [len(some) for some in near])
+        rows = finite[np.fromiter(chain.from_iterable(near), dtype=int)]
+        coordinates = _barycentric(mesh, cells, points[rows])
+        inside = coordinates.min(axis=1) >= -_ON_EDGE
+        self._rows, self._cells, self._coordinates = (
+            rows[inside],
+            cells[inside],
+            coordinates[inside],
+        )
+        counts = np.bincount(self._rows, minlength=self.count)
+        self.in_fluid, self._shares = counts > 0, 1 / counts[self._rows, None]
+
+    def require_fluid(self, noun: str) -> Self:
+        if not self.in_fluid.all():
+            x, y = self._points[self.in_fluid.argmin()]
+            raise InputError(
+                f"The {noun} at ({x:g}, {y:g}) is not in the fluid: it is inside a body or outside "
+                "the domain."
+            )
+        return self
 
     def velocity(self) -> csr_array:
         """Rows for u and v at each point in turn."""
+        return csr_array(kron(self.quadratic(), eye_array(2), format="csr"))
+
+    def quadratic(self) -> csr_array:
+        """Rows for any scalar that is given at the nodes."""
         b = self._coordinates
         values = np.hstack([b * (2 * b - 1), 4 * b[:, _NEXT] * b[:, _LAST]])
-        scalar = self._matrix(values, self._mesh.cells[self._cells], len(self._mesh.nodes))
-        return csr_array(kron(scalar, eye_array(2), format="csr"))
+        return self._matrix(values, self._mesh.cells[self._cells], len(self._mesh.nodes))
 
     def pressure(self) -> csr_array:
         vertices = self._mesh.cells[self._cells, :3]

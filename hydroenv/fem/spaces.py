@@ -1,5 +1,7 @@
 """A problem in Firedrake: its Taylor-Hood spaces, and the way between their numbering and ours."""
 
+from typing import Any
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -11,19 +13,21 @@ _BOUNDARY, _HELD_X, _HELD_Y, _SENSED, _ANCHOR = 1, 2, 4, 8, 16
 
 
 class Spaces:
-    """Quadratic velocity in `V` and linear pressure in `Q`, on this process alone.
+    """Quadratic velocity in `V` and linear pressure in `Q`, on this process or across `comm`.
+
+    Arrays in our numbering are whole on every rank.
 
     Attributes:
-        nodes: Our number of each node of `V`.
-        vertices: Our number of each node of `Q`.
+        nodes: Our number of each node of `V` that this rank owns.
+        vertices: The same for `Q`.
         outlet, sensor, anchor: Measures on those facets of the problem; None where it has none.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, comm: Any = None) -> None:
         self._markers = _BOUNDARY + problem.held @ np.array([_HELD_X, _HELD_Y])
         self._markers[problem.sensed] += _SENSED
         self._markers[problem.anchor] += _ANCHOR
-        self.mesh = _marked_mesh(problem, self._markers)
+        self.mesh = _marked_mesh(problem, self._markers, fd.COMM_SELF if comm is None else comm)
         self.V = fd.VectorFunctionSpace(self.mesh, "CG", 2)
         self.Q = fd.FunctionSpace(self.mesh, "CG", 1)
 
@@ -53,9 +57,11 @@ class Spaces:
         return function
 
     def read(self, function: fd.Function) -> np.ndarray:
-        values = np.empty_like(function.dat.data_ro)
-        values[self._numbers(function)] = function.dat.data_ro
-        return values
+        parts = self.mesh.comm.allgather((self._numbers(function), function.dat.data_ro))
+        numbers, values = map(np.concatenate, zip(*parts, strict=True))
+        ordered = np.empty_like(values)
+        ordered[numbers] = values
+        return ordered
 
     def _measure(self, facets: np.ndarray) -> fd.Measure:
         return fd.ds(self._distinct(self._markers[facets]), domain=self.mesh)
@@ -68,12 +74,14 @@ class Spaces:
         return tuple(np.unique(markers).tolist())
 
 
-def _marked_mesh(problem: Problem, markers: np.ndarray) -> fd.MeshGeometry:
+def _marked_mesh(problem: Problem, markers: np.ndarray, comm: Any) -> fd.MeshGeometry:
     ours = problem.mesh
     vertices = ours.nodes[: ours.num_vertices]
-    plex = fd.mesh.plex_from_cell_list(2, ours.cells[:, :3], vertices, fd.COMM_SELF)
-    first_vertex, _ = plex.getDepthStratum(0)
-    for ends, marker in zip(ours.facets[:, :2] + first_vertex, markers, strict=True):
-        (edge,) = plex.getJoin(ends.tolist())
-        plex.setLabelValue("Face Sets", edge, marker)
-    return fd.Mesh(plex, comm=fd.COMM_SELF)
+    plex = fd.mesh.plex_from_cell_list(2, ours.cells[:, :3], vertices, comm)
+    plex.createLabel("Face Sets")
+    if comm.rank == 0:  # It holds the whole mesh, until `Mesh` deals it out.
+        first_vertex, _ = plex.getDepthStratum(0)
+        for ends, marker in zip(ours.facets[:, :2] + first_vertex, markers, strict=True):
+            (edge,) = plex.getJoin(ends.tolist())
+            plex.setLabelValue("Face Sets", edge, marker)
+    return fd.Mesh(plex, comm=comm)

@@ -1,6 +1,8 @@
 """Plots, drawn without pyplot: they need no display, and leave no figure open."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,27 +16,29 @@ from matplotlib.figure import Figure  # noqa: E402
 
 
 def plot_training(
-    path: Path, history: np.ndarray, num_envs: int, uncontrolled: Trace, controlled: Trace
+    path: Path, history: Sequence[float], num_envs: int, uncontrolled: Trace, controlled: Trace
 ) -> None:
     """The objective during training, beside the trained policy's run."""
-    labels = dict(
-        zip(["objective", "signal", "control"], [*controlled.names, "control"], strict=True)
-    )
     figure = Figure(figsize=(11, 6), layout="constrained")
-    axes = figure.subplot_mosaic([["training", name] for name in labels])
+    left, right = figure.subfigures(1, 2, squeeze=False).flat
+    axes = left.subplots()
+    axes.plot(num_envs * np.arange(1, len(history) + 1), history, linewidth=0.8)
+    axes.axhline(uncontrolled.objective.mean(), color="0.6")
+    ylabel = f"mean {controlled.names[0]} of the batch"
+    axes.set(title="Training, episode after episode", xlabel="steps", ylabel=ylabel)
 
-    axes["training"].plot(num_envs * np.arange(1, len(history) + 1), history, linewidth=0.8)
-    axes["training"].axhline(uncontrolled.objective.mean(), color="0.6")
-    ylabel = f"mean {labels['objective']} of the batch"
-    axes["training"].set(title="Training, episode after episode", xlabel="steps", ylabel=ylabel)
+    panels = right.subplots(3, sharex=True)
+    _draw(panels, uncontrolled, color="0.6", label="no control")
+    _draw(panels, controlled)
+    panels[0].set(title="The trained policy, from a fresh seed")
+    panels[0].legend(loc="center right")
+    figure.savefig(path, dpi=120)
 
-    for name, label in labels.items():
-        axes[name].plot(uncontrolled.time, getattr(uncontrolled, name), "0.6", label="no control")
-        axes[name].plot(controlled.time, getattr(controlled, name), label="policy")
-        axes[name].set(ylabel=label)
-    axes["objective"].set(title="The trained policy, from a fresh seed")
-    axes["objective"].legend(loc="center right")
-    axes["control"].set(xlabel="time")
+
+def plot_run(path: Path, trace: Trace) -> None:
+    """The forces, or the energy and the shear, above the control."""
+    figure = Figure(figsize=(8, 6), layout="constrained")
+    _draw(figure.subplots(3, sharex=True), trace)
     figure.savefig(path, dpi=120)
 
 
@@ -50,3 +54,11 @@ def plot_modes(path: Path, mesh: Mesh, eigenvalues: np.ndarray, modes: np.ndarra
         axes.tricontourf(*mesh.nodes.T, mesh.quarters, shown, levels, cmap="RdBu_r")
         axes.set(title=f"{value.real:.4f} ± {value.imag:.4f}i")
     figure.savefig(path, dpi=120)
+
+
+def _draw(panels: Any, trace: Trace, **style: str) -> None:
+    series = trace.objective, trace.signal, trace.control
+    for axes, values, name in zip(panels, series, [*trace.names, "control"], strict=True):
+        axes.plot(trace.time, values, **style)
+        axes.set(ylabel=name)
+    panels[-1].set(xlabel="time")

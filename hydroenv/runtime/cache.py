@@ -1,20 +1,29 @@
 """One folder for every cache: our records and kernels, and Firedrake's."""
 
+import atexit
 import hashlib
+import io
 import os
 import shutil
 from collections.abc import Callable, Mapping
-from functools import partial
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from tempfile import mkdtemp
+from typing import Any, TypeVar
 
 import numpy as np
-from filelock import FileLock
 
+from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.files import DRAFT_SUFFIX, discard_if_abandoned, replacing
 from hydroenv.runtime.progress import announce
 
 SECTIONS = ("records", "kernels", "firedrake")
+_SHARES = {"records": 0.85, "kernels": 0.02, "firedrake": 0.13}  # Of the limit.
+_USUAL_GIGABYTES = 5
+_SEAL = hashlib.sha256().digest_size
+
+T = TypeVar("T")
 
 
 def root() -> Path:
@@ -27,6 +36,25 @@ def folder(section: str) -> Path:
     return root() / f"hydroenv-{section}"
 
 
+def writable_folder(section: str) -> Path:
+    """The section's folder; or if that is read-only, one that lasts as long as this process."""
+    with suppress(OSError):
+        folder(section).mkdir(parents=True, exist_ok=True)
+    if os.access(folder(section), os.W_OK | os.X_OK):
+        return folder(section)
+    (stand_in := _scratch(root()) / section).mkdir(parents=True, exist_ok=True)
+    return stand_in
+
+
+def limit(section: str) -> float:
+    """The most bytes that a section keeps."""
+    text = os.environ.get("HYDROENV_CACHE_GB") or _USUAL_GIGABYTES
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text) * 1e9 * _SHARES[section]
+    raise InputError(f"HYDROENV_CACHE_GB must be a number of gigabytes, not {text!r}.")
+
+
 def clear_cache() -> None:
     """Empty every cache on disk. Other files in the cache's folder are left alone."""
     for section in filter(Path.exists, map(folder, SECTIONS)):
@@ -36,7 +64,7 @@ def clear_cache() -> None:
 def sizes() -> dict[str, int]:
     """The bytes that each section holds."""
     return {
-        section: sum(file.stat().st_size for file in folder(section).rglob("*") if file.is_file())
+        section: sum(status.st_size for status in _statuses(folder(section), "**/*").values())
         for section in SECTIONS
     }
 
@@ -50,37 +78,89 @@ def digest(*parts: np.ndarray | str | float) -> str:
     return hasher.hexdigest()[:20]
 
 
-def cached_file(section: str, name: str, write: Callable[[Path], object]) -> Path:
-    """The path of an entry. If it is missing, one process writes it while the others wait."""
+def cached(
+    section: str, name: str, build: Callable[[], bytes], use: Callable[[Path, bytes], T]
+) -> T:
+    """What `use` makes of an entry's path and content. If the entry is missing or damaged, one
+    process builds it while the others wait.
+
+    Each file ends with the hash of its content. Once `use` has returned, the file may be evicted:
+    it is then in memory, or mapped, which outlasts its name.
+    """
     path = folder(section) / name
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
-            if not path.exists():
-                draft = path.with_stem(f"{path.stem}-draft")
-                write(draft)
-                with draft.open("rb") as file:
-                    os.fsync(file.fileno())  # Or a power cut could leave the name without the data.
-                draft.replace(path)
-    return path
+    while True:
+        if (content := _unsealed(path)) is None:
+            path = writable_folder(section) / name
+            with replacing(path) as draft:
+                if _unsealed(path) is None:
+                    if path.exists():
+                        announce(f"The cache's entry '{path}' is damaged, and is made again.")
+                    content = build()
+                    _evict(path.parent, limit(section) - len(content))
+                    draft.write(content + hashlib.sha256(content).digest())
+            continue
+        with suppress(OSError):
+            os.utime(path)  # The least recently used go first.
+        try:
+            return use(path, content)
+        except OSError:
+            if path.exists():
+                raise
 
 
 def cached_record(name: str, build: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
     """The arrays that `build` returns, which is called only if no process has done so before."""
-    find = partial(cached_file, "records", f"{name}.npz", lambda to: np.savez(to, **build()))
-    path = find()
-    try:
-        return read_record(path)
-    except (BadZipFile, EOFError, ValueError):
-        announce(f"The cache's entry '{path}' is damaged, and is made again.")
-        path.unlink(missing_ok=True)
-        return read_record(find())
+
+    def archive() -> bytes:
+        np.savez(buffer := io.BytesIO(), **build())
+        return buffer.getvalue()
+
+    return cached("records", f"{name}.record", archive, lambda _, content: read_record(content))
 
 
-def read_record(path: Path) -> dict[str, Any]:
-    """The arrays of a record, read-only, with those of no dimension as Python numbers."""
-    with path.open("rb") as file:
-        arrays = dict(np.load(file, allow_pickle=False))
+def read_record(archive: bytes) -> dict[str, Any]:
+    """The arrays of a NumPy archive, read-only, with those of no dimension as Python numbers."""
+    arrays = dict(np.load(io.BytesIO(archive), allow_pickle=False))
     for array in arrays.values():
         array.setflags(write=False)
     return {name: array if array.ndim else array.item() for name, array in arrays.items()}
+
+
+def _unsealed(path: Path) -> bytes | None:
+    """An entry's content, if it is there and whole."""
+    try:
+        sealed = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    content = sealed[:-_SEAL]
+    return content if hashlib.sha256(content).digest() == sealed[-_SEAL:] else None
+
+
+def _evict(entries: Path, room: float) -> None:
+    """Keep the most recently used entries that fit."""
+    for draft in entries.glob(f"*{DRAFT_SUFFIX}"):
+        discard_if_abandoned(draft)
+    statuses = _statuses(entries, "[!.]*")
+    for path in sorted(statuses, key=lambda path: -statuses[path].st_mtime_ns):
+        room -= statuses[path].st_size
+        if room < 0:
+            path.unlink(missing_ok=True)
+
+
+def _statuses(top: Path, pattern: str) -> dict[Path, os.stat_result]:
+    statuses = {}
+    for path in filter(Path.is_file, top.glob(pattern)):
+        with suppress(FileNotFoundError):  # Another process may just have removed it.
+            statuses[path] = path.stat()
+    return statuses
+
+
+@cache
+def _scratch(read_only: Path) -> Path:
+    announce(
+        f"The cache '{read_only}' cannot be written, so what it lacks is built for this process "
+        "alone. Set HYDROENV_CACHE_DIR to a folder that can be."
+    )
+    scratch = mkdtemp(prefix="hydroenv-cache-")
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    return Path(scratch)

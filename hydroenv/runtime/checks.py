@@ -1,8 +1,12 @@
 """Checks of single values, whose errors name the setting."""
 
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hydroenv.runtime.errors import InputError, unknown
 
@@ -26,3 +30,21 @@ def count(name: str, value: Any, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def as_points(name: str, value: Any, most: int) -> np.ndarray:
+    try:
+        points = np.array(value, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an (n, 2) array of numbers: {error}") from None
+    if points.ndim != 2 or points.shape[1] != 2 or not 0 < len(points) <= most:
+        raise InputError(
+            f"{name} must have the shape (n, 2), with n from 1 to {most:,}, not {points.shape}."
+        )
+    return points
+
+
+def as_path(name: str, value: Any) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise InputError(f"{name} must be a path, not {value!r}.")
+    return Path(value).expanduser()

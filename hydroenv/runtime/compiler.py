@@ -7,8 +7,9 @@ import shlex
 import subprocess
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from hydroenv.runtime.cache import cached_file, digest
+from hydroenv.runtime.cache import cached, digest
 from hydroenv.runtime.errors import InstallationError
 
 _NATIVE = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
@@ -37,6 +38,10 @@ def _target() -> str:
     return "\n".join(sorted(_compile(_NATIVE, "-dM", "-E", "-x", "c", "-").splitlines()))
 
 
+def compiler_version() -> str:
+    return _compile("--version").partition("\n")[0]
+
+
 def vector_bytes() -> int:
     """The size of the vectors to compute on. Where registers hold 16, pairs of them serve."""
     return 64 if "__AVX512F__" in _target() else 32
@@ -48,5 +53,10 @@ def load_library(folder: Path, **macros: object) -> ctypes.CDLL:
     files = sorted(folder.glob("*.[ch]"))
     sources = [str(file) for file in files if file.suffix == ".c"]
     name = f"{folder.name}-{digest(*(file.read_text() for file in files), _target(), *flags)}.so"
-    path = cached_file("kernels", name, lambda to: _compile(*flags, *sources, "-o", str(to)))
-    return ctypes.CDLL(str(path))
+
+    def build() -> bytes:
+        with TemporaryDirectory(prefix="hydroenv-") as scratch:
+            _compile(*flags, *sources, "-o", str(library := Path(scratch) / name))
+            return library.read_bytes()
+
+    return cached("kernels", name, build, lambda path, _: ctypes.CDLL(str(path)))

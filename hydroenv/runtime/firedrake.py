@@ -6,13 +6,13 @@ import sys
 from typing import Any
 from unittest.mock import patch
 
-from hydroenv.runtime import cache
+from hydroenv.runtime import firedrake_cache
 from hydroenv.runtime.errors import InstallationError
 from hydroenv.runtime.threads import one_core
 
 
 def _import_firedrake() -> Any:
-    folder = cache.folder("firedrake")
+    folder = firedrake_cache.claim()
     variables = {
         "PYOP2_CACHE_DIR": str(folder / "pyop2"),
         "FIREDRAKE_TSFC_KERNEL_CACHE_DIR": str(folder / "tsfc"),

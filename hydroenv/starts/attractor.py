@@ -12,7 +12,7 @@ from hydroenv.fem.problem import Problem
 from hydroenv.flows.flow import Flow, longest_step, settling_time
 from hydroenv.runtime.cache import cached_record, digest
 from hydroenv.runtime.errors import SolverWarning
-from hydroenv.starts.records import find_record
+from hydroenv.runtime.records import find_record
 from hydroenv.starts.spin_up import spin_up, uncontrolled
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.ipcs import LEVELS, lagrange_weights
@@ -37,6 +37,7 @@ class Attractor:
 
     Attributes:
         wind: [node, 2] the mean velocity.
+        snapshot: Its fields at one moment.
         readings: [sample, reading] evenly spread over whole periods, or over a long time.
     """
 
@@ -45,7 +46,7 @@ class Attractor:
         self._name = attractor_name(flow, problem)
         record = find_record(self._name, partial(spin_up, flow, problem, operators))
         self.wind, self.readings = record["wind"].astype(float), record["readings"]
-        self._snapshot = Fields.of(record["level"].astype(float), record["pressure"])
+        self.snapshot = Fields.of(record["level"].astype(float), record["pressure"])
         period = settling_time(flow) / 4 if np.isnan(record["period"]) else record["period"]
         self._spacing = period / _FRAMES
         if record["drift"] > _WORRYING_DRIFT and not flow.noise:
@@ -59,7 +60,7 @@ class Attractor:
 
     def state_at(self, phase: float, stepper: Stepper) -> State:
         """The state at a phase from 0 to 1, with a history on the stepper's own step."""
-        film = self._film
+        film = self.film
         frame, fraction = divmod(phase * _FRAMES, 1)
         near = slice(int(frame), int(frame) + _STENCIL)
         step = stepper.dt_for(film["rate"]) / self._spacing
@@ -69,12 +70,12 @@ class Attractor:
         return stepper.state_at_time_zero(fields, weights[0] @ film["readings"][near], film["rate"])
 
     @cached_property
-    def _film(self) -> dict[str, Any]:
-        return cached_record(f"film-{digest(self._name, self._snapshot.values)}", self._shoot)
+    def film(self) -> dict[str, Any]:
+        return cached_record(f"film-{digest(self._name, self.snapshot.values)}", self._shoot)
 
     def _shoot(self) -> dict[str, Any]:
         guard = Guard(self._spacing, longest_step(self._flow))
-        states = uncontrolled(self._problem, self._operators, self.wind, guard, self._snapshot)
+        states = uncontrolled(self._problem, self._operators, self.wind, guard, self.snapshot)
         frames = State.join(islice(states, _RUN_IN, _RUN_IN + _FRAMES + _STENCIL - 1))
         return {
             "levels": [fields.history[0] for fields in frames.fields],

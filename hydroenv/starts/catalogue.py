@@ -30,6 +30,10 @@ class Starts:
     def steady(self) -> Fields:
         return steady_flow(self._problem)
 
+    def load(self, start: str | State) -> None:
+        """Every record that drawing a start reads."""
+        _ = self.steady, self.attractor.film if start == "developed" else self.attractor
+
     def draw(
         self, start: str | State, perturbation: float, rng: np.random.Generator, stepper: Stepper
     ) -> State:

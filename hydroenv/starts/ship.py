@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from hydroenv.fem.operators import Operators
+from hydroenv.fem.operators import Operators, assemble, operators_name
 from hydroenv.fem.problem import Problem
 from hydroenv.flows import FLOWS, flow_maker
+from hydroenv.runtime.records import SHIPPED, find_record
 from hydroenv.runtime.threads import one_core
 from hydroenv.starts import steady
 from hydroenv.starts.attractor import attractor_name
-from hydroenv.starts.records import SHIPPED, find_record
 from hydroenv.starts.spin_up import spin_up
 
 # Beside each default mesh, those on which results are judged and that are small enough to keep.
@@ -31,6 +31,8 @@ def ship() -> None:
                 steady.steady_name(problem): partial(steady.solve, problem),
                 attractor_name(flow, problem): partial(spin_up, flow, problem, Operators(problem)),
             }
+            if mesh == "coarse":  # With these, the defaults need no Firedrake.
+                builders[operators_name(problem)] = partial(assemble, problem)
             for name, build in builders.items():
                 current.add(path := SHIPPED / f"{name}.npz")
                 if not path.exists():

@@ -1,6 +1,7 @@
 """The fixed recipe that runs an uncontrolled flow onto its attractor."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,9 @@ def uncontrolled(
 ) -> Iterator[State]:
     """The state after each interval, in double precision whatever the environment uses."""
     steady = steady_flow(problem).velocity[0]
-    engine = CompiledEngine(problem, operators, steady, wind, np.dtype(float), batch_size=1)
+    engine = partial(
+        CompiledEngine, problem, operators, steady, dtype=np.dtype(float), batch_size=1
+    )
     stepper = Stepper(problem, wind, engine, guard)
     state = stepper.restart(start)
     while True:

@@ -6,8 +6,8 @@ import numpy as np
 
 from hydroenv.fem.problem import Problem
 from hydroenv.runtime.cache import digest
+from hydroenv.runtime.records import find_record
 from hydroenv.runtime.worker import call_in_worker
-from hydroenv.starts.records import find_record
 from hydroenv.stepping.state import Fields
 
 _RECIPE = 1

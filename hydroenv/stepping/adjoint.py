@@ -40,13 +40,14 @@ def pull_back(
     """The sensitivities to an interval's first state and to its targets, from those to its mean
     cost and its last state. The interval is run again, so that only its first state need be kept.
     """
-    engine, inputs = stepper.engine, stepper.inputs
-    assert isinstance(engine, CompiledEngine)
+    inputs = stepper.inputs
     to_start, to_targets = Sensitivity.zero(state), np.zeros_like(targets)
 
     def reverse(group: np.ndarray) -> None:
         start, n = state[group], int(substeps[group[0]])
         dt, controls = inputs.interval / n, inputs.controls(start.control, targets[group], n)
+        engine = stepper.engine(start.wind[0])
+        assert isinstance(engine, CompiledEngine)
         run = engine.begin(start.fields_for(dt), dt, taped=True)
         readings = np.array([start.readings, *map(run.advance, inputs.of_steps(start, controls))])
 
@@ -65,5 +66,7 @@ def pull_back(
             sensitivity = Fields(values, state.fields[i].num_vertices)
             to_start.fields[i] = sensitivity.respaced(dt / state.dt[i], transposed=True).values
 
-    stepper.for_each_group([np.flatnonzero(substeps == n) for n in np.unique(substeps)], reverse)
+    stepper.for_each_group(
+        state, [np.flatnonzero(substeps == n) for n in np.unique(substeps)], reverse
+    )
     return to_start, to_targets

@@ -71,7 +71,7 @@ class Guard:
         return np.where(affordable > steps, affordable, 0)
 
     @staticmethod
-    def checks(step: int, steps: Any) -> Any:
+    def checks(step: Any, steps: Any) -> Any:
         """Whether to measure the rate after a step, of so many in all. The last always is."""
         return (step % CHECK_EVERY == 0) | (step == steps)
 

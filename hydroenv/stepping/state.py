@@ -1,11 +1,13 @@
 """Everything that a run needs in order to go on."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
 
+from hydroenv.fem.problem import Problem
+from hydroenv.runtime.cache import digest
 from hydroenv.stepping.ipcs import LEVELS, respacing
 
 
@@ -67,12 +69,25 @@ class Fields:
         return self.of(np.einsum("ij,jn->in", weights, self.history), self.pressure)
 
 
+@dataclass(frozen=True, order=True)
+class Wind:
+    """The velocity about which convection is split. It is part of the discrete problem."""
+
+    velocity: np.ndarray = field(compare=False)
+    key: str
+
+    @classmethod
+    def of(cls, velocity: np.ndarray) -> Self:
+        return cls(velocity, digest(velocity))
+
+
 @dataclass(frozen=True, eq=False)
 class State:
     """The states of some environments. Each attribute is an array with one entry for each.
 
     Attributes:
         fields: `Fields` objects.
+        wind: `Wind` objects. A state from another machine's spin-up keeps the wind that it had.
         dt: The spacing of their history, which is the guard's last choice.
         time: Simulated time.
         control: [environment, actuator] in physical units, after the lag.
@@ -85,6 +100,7 @@ class State:
     """
 
     fields: np.ndarray
+    wind: np.ndarray
     dt: np.ndarray
     time: np.ndarray
     control: np.ndarray
@@ -111,6 +127,15 @@ class State:
     def copy(self) -> Self:
         return self[:]
 
+    def misfit(self, problem: Problem) -> str | None:
+        """What the state is from, if a problem cannot go on from it."""
+        if (self.geometry != problem.mesh.key).any():
+            return "another mesh"
+        in_use = self.control.any(axis=1) & (self.actuation != problem.actuation_key)
+        if in_use.any() or self.control.shape[1] != len(problem.limits):
+            return "a flow with other actuators"
+        return None
+
     def fields_for(self, dt: float | np.ndarray) -> list[Fields]:
         """Each environment's fields, with their history spaced by `dt`."""
         return [f.respaced(ratio) for f, ratio in zip(self.fields, dt / self.dt, strict=True)]
@@ -120,4 +145,4 @@ class State:
         return cls(*map(np.concatenate, zip(*(state._arrays() for state in states), strict=True)))
 
     def _arrays(self) -> list[np.ndarray]:
-        return [getattr(self, field.name) for field in fields(self)]
+        return [getattr(self, part.name) for part in fields(self)]

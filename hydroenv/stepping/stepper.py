@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from hydroenv.stepping.engines import Engine
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.ipcs import BDF2, LEVELS
-from hydroenv.stepping.state import Fields, State
+from hydroenv.stepping.state import Fields, State, Wind
 
 Integrand = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Values [..., value] to average over time, from readings [..., reading] and controls."""
@@ -57,9 +58,15 @@ class Stepper:
     """Runs an engine under a guard. No environment's result depends on the others of its batch."""
 
     def __init__(
-        self, problem: Problem, wind: np.ndarray, engine: Engine, guard: Guard, num_threads: int = 1
+        self,
+        problem: Problem,
+        wind: np.ndarray,
+        new_engine: Callable[[np.ndarray], Engine],
+        guard: Guard,
+        num_threads: int = 1,
     ) -> None:
-        self._problem, self._wind, self.engine, self._guard = problem, wind, engine, guard
+        self._problem, self._wind, self._guard = problem, Wind.of(wind), guard
+        self._new_engine, self._engines = new_engine, {self._wind: new_engine(wind)}
         self.inputs, self._num_threads = Inputs(problem, guard.interval), num_threads
         self._actuator_rates = np.array([problem.mesh.crossing_rate(u) for u in problem.profiles])
 
@@ -98,13 +105,14 @@ class Stepper:
         while steps.any():
             # The longest first, and neighbours on the ladder together.
             waiting = np.argsort(-steps, kind="stable")[: np.count_nonzero(steps)]
-            self.for_each_group([waiting], attempt)
+            self.for_each_group(state, [waiting], attempt)
         return outcome
 
     def state_at_time_zero(self, fields: Fields, readings: np.ndarray, rate: float) -> State:
         """The state of one environment without control, its history spaced by `dt_for(rate)`."""
         return State(
             fields=np.array([fields]),
+            wind=np.array([self._wind]),
             dt=np.array([self.dt_for(rate)]),
             time=np.zeros(1),
             control=np.zeros((1, len(self._problem.profiles))),
@@ -130,10 +138,12 @@ class Stepper:
         inputs = np.zeros((1, len(self._problem.profiles) + len(self._problem.forcings)))
         if like is not None:
             inputs[:, : like.control.shape[1]] = like.control
-        rate = self._problem.mesh.crossing_rate(fields.velocity[0] - self._wind)
+        rate = self._problem.mesh.crossing_rate(fields.velocity[0] - self._wind.velocity)
         now = fields.history[0]
         for _ in range(2):
-            run = self.engine.begin([Fields.of(now, fields.pressure)], self.dt_for(rate))
+            run = self.engine(self._wind).begin(
+                [Fields.of(now, fields.pressure)], self.dt_for(rate)
+            )
             (readings,) = run.advance(inputs)
             (fields,) = run.finish(np.array([0]))
         change_per_step = BDF2[0] * (fields.history[0] - now)
@@ -152,10 +162,20 @@ class Stepper:
             return self.restart(state.fields[0], like=state)
         return replace(state, actuation=np.array([self._problem.actuation_key]))
 
-    def for_each_group(self, queues: list[np.ndarray], work: Callable[[np.ndarray], None]) -> None:
-        """Work on the environments in each queue, as many at a time as the engine has lanes."""
-        width = self.engine.width
-        groups = [queue[i : i + width] for queue in queues for i in range(0, len(queue), width)]
+    def engine(self, wind: Wind) -> Engine:
+        if wind not in self._engines:
+            self._engines[wind] = self._new_engine(wind.velocity)
+        return self._engines[wind]
+
+    def for_each_group(
+        self, state: State, queues: list[np.ndarray], work: Callable[[np.ndarray], None]
+    ) -> None:
+        """Work on the environments in each queue, as many at a time as can share an engine."""
+        winds, groups = sorted(set(state.wind)), []
+        self._engines = {wind: self.engine(wind) for wind in [self._wind, *winds]}
+        for wind, queue in product(winds, queues):
+            sharing, width = queue[state.wind[queue] == wind], self.engine(wind).width
+            groups += [sharing[i : i + width] for i in range(0, len(sharing), width)]
         if min(self._num_threads, len(groups)) == 1:
             for group in groups:
                 work(group)
@@ -176,7 +196,8 @@ class Stepper:
 
         readings = np.repeat(state.readings[None], most + 1, axis=0)
         fields, peak, taken = state.fields.copy(), np.zeros(count), np.zeros(count, dtype=int)
-        run, running = self.engine.begin(state.fields_for(dts), dts), np.ones(count, dtype=bool)
+        run = self.engine(state.wind[0]).begin(state.fields_for(dts), dts)
+        running = np.ones(count, dtype=bool)
         schedule = self._guard.checks(np.arange(1, most + 1)[:, None], steps)
         for step, checks in enumerate(schedule, start=1):
             np.copyto(readings[step], run.advance(inputs[step - 1]), where=running[:, None])

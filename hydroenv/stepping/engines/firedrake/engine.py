@@ -1,7 +1,7 @@
 """The scheme as an engine, which stays off the caller's tape."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,15 +16,20 @@ from pyadjoint import no_annotations  # isort: skip
 
 
 class FiredrakeEngine:
-    """Steps one environment at a time, so it is its own `Run`."""
+    """Steps one environment at a time, so it is its own `Run`.
+
+    Across `comm`, every rank gets rank 0's readings and rates. So the guards all decide alike.
+    """
 
     width = 1
 
     @no_annotations
-    def __init__(self, problem: Problem, steady: np.ndarray, wind: np.ndarray) -> None:
+    def __init__(
+        self, problem: Problem, steady: np.ndarray, wind: np.ndarray, comm: Any = None
+    ) -> None:
         refuse_fork()
         self._problem, self._steady, self._wind = problem, steady, wind
-        self._spaces = Spaces(problem)
+        self._spaces = Spaces(problem, comm)
         self._scheme = self.new_scheme()
 
     def new_scheme(self) -> Scheme:
@@ -40,13 +45,14 @@ class FiredrakeEngine:
 
     @no_annotations
     def advance(self, inputs: np.ndarray) -> np.ndarray:
-        return np.array([self._scheme.step(self._dt, *inputs)])
+        return self._spaces.mesh.comm.bcast(np.array([self._scheme.step(self._dt, *inputs)]))
 
     def crossing_rates(self) -> np.ndarray:
         return np.array([self.crossing_rate(self._scheme.velocity[0])])
 
     def crossing_rate(self, velocity: fd.Function) -> float:
-        return self._problem.mesh.crossing_rate(self._spaces.read(velocity) - self._wind)
+        rate = self._problem.mesh.crossing_rate(self._spaces.read(velocity) - self._wind)
+        return self._spaces.mesh.comm.bcast(rate)
 
     def finish(self, which: np.ndarray) -> list[Fields]:
         return [self._scheme.unload()]

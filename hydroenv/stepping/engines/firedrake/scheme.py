@@ -17,12 +17,17 @@ from hydroenv.stepping.state import Fields
 from pyadjoint import no_annotations  # isort: skip
 from ufl import div, dx, inner  # isort: skip
 
-# PETSc's own factorisation solves several times faster than MUMPS at these sizes.
+# PETSc's own factorisation solves several times faster than MUMPS, but needs a single rank.
 _DIRECT = {
     "ksp_type": "preonly",
     "pc_type": "lu",
     "pc_factor_mat_solver_type": "petsc",
     "pc_factor_mat_ordering_type": "nd",
+}
+_DIRECT_ACROSS_RANKS = {
+    "ksp_type": "preonly",
+    "pc_type": "lu",
+    "pc_factor_mat_solver_type": "mumps",
 }
 
 
@@ -149,4 +154,5 @@ def _combine(weights: Sequence[Any], terms: Sequence[Any]) -> Any:
 def _solver(system: tuple[fd.Form, fd.Form], unknown: fd.Function, conditions: Any = None) -> Any:
     """A solver that factors its matrix once."""
     problem = fd.LinearVariationalProblem(*system, unknown, conditions, constant_jacobian=True)
-    return fd.LinearVariationalSolver(problem, solver_parameters=_DIRECT)
+    parameters = _DIRECT if unknown.comm.size == 1 else _DIRECT_ACROSS_RANKS
+    return fd.LinearVariationalSolver(problem, solver_parameters=parameters)

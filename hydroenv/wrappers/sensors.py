@@ -17,8 +17,6 @@ from hydroenv.envs.vector import spread_seed
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 
-__all__ = ["SensorDelay", "SensorNoise", "VectorSensorDelay", "VectorSensorNoise"]
-
 _NOISE_STREAM = 0x5E4503  # Keeps the noise apart from all that the environment draws from a seed.
 
 

@@ -1,4 +1,4 @@
-"""Finding a start record: in the package, else in the cache, else by making it."""
+"""Finding a record: in the package, else in the cache, else by making it."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -6,9 +6,9 @@ from typing import Any
 
 from hydroenv.runtime.cache import cached_record, read_record
 
-SHIPPED = Path(__file__).parent / "shipped"
+SHIPPED = Path(__file__).parent.parent / "shipped"
 
 
 def find_record(name: str, build: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
     shipped = SHIPPED / f"{name}.npz"
-    return read_record(shipped) if shipped.exists() else cached_record(name, build)
+    return read_record(shipped.read_bytes()) if shipped.exists() else cached_record(name, build)

@@ -1,0 +1,49 @@
+"""The folder of a run or a training, and the way back from its record to its command."""
+
+import warnings
+from argparse import Namespace
+from pathlib import Path
+
+from gymnasium.envs.registration import EnvSpec
+
+from hydroenv.envs.registry import find_spec
+from hydroenv.output.record import Record
+from hydroenv.runtime.errors import InputError
+
+_NOT_SETTINGS = ("command", "id", "output", "resume")
+
+
+def begin_folder(command: str, spec: EnvSpec, arguments: Namespace) -> Path:
+    settings = {
+        name: value
+        for name, value in vars(arguments).items()
+        if name not in _NOT_SETTINGS and value is not None and value is not False
+    }
+    folder = Record.begin(arguments.output, spec.name, command, spec.id, settings)
+    print(f"folder: {folder}", flush=True)
+    return folder
+
+
+def recorded_command(folder: Path, env_id: str | None) -> list[str]:
+    """A record as the words of a command, so that it meets the checks that a typed one does.
+
+    Args:
+        env_id: If given, as `module:Name`, it imports a user's flow, which a record cannot.
+    """
+    record = Record.load(folder)
+    if env_id and (given := find_spec(env_id).id) != record.id:
+        raise InputError(f"The run in '{folder}' is of {record.id}, not {given}.")
+    if differences := record.differences():
+        warnings.warn(f"The result may differ, as {'; '.join(differences)}.", stacklevel=1)
+    files = {flag: folder / name for flag, name in record.inputs.items()}
+    if missing := [path for path in files.values() if not path.is_file()]:
+        raise InputError(f"The run's input '{missing[0]}' is missing.")
+    words = [record.command, record.id]
+    for name, value in (record.settings | files).items():
+        flag, items = f"--{name.replace('_', '-')}", value if isinstance(value, list) else []
+        # Nothing in a record may choose where to write.
+        if not name.isidentifier() or name in _NOT_SETTINGS or any("--" in str(i) for i in items):
+            raise InputError(f"The record in '{folder}' has a setting that none can: {name!r}.")
+        is_bare = value is True or isinstance(value, list)
+        words += [flag, *map(str, items)] if is_bare else [f"{flag}={value}"]
+    return words

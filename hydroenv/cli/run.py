@@ -1,0 +1,127 @@
+"""`hydroenv run`: one episode under some controller, measured and, if asked, kept."""
+
+from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from hydroenv.analysis.shedding import Shedding
+from hydroenv.cli.folders import begin_folder
+from hydroenv.cli.keywords import Keywords, keywords_of, usual_flow
+from hydroenv.control.pd import PDController
+from hydroenv.control.policy import Policy
+from hydroenv.control.rollout import Controller, Trace, no_control, random_control, roll_out
+from hydroenv.envs.registry import find_spec
+from hydroenv.envs.single import FlowEnv
+from hydroenv.runtime.checks import choice, number
+from hydroenv.runtime.errors import InputError, require
+
+POLICY_FILE = "policy.npz"
+CONTROLLERS = ("none", "random", "pd")
+
+_SENSOR_OF = {"drag": "forces", "lift": "forces", "u": "velocity", "v": "velocity", "p": "pressure"}
+_SENSOR_OF |= {name: name for name in ("shear", "vorticity", "control")}
+_JUDGED_ACTIONS = 400  # Of the flow's usual interval.
+_COARSEST_SAMPLING = 2  # In usual intervals. Past it, a signal read once an action may alias.
+
+
+def run(arguments: Namespace) -> None:
+    spec, keywords = find_spec(arguments.id), keywords_of(arguments)
+    arguments.time = (
+        judged_time(spec) if arguments.time is None else number("--time", arguments.time)
+    )
+    env, controller = _controlled(spec, arguments, keywords | {"render_mode": "rgb_array"})
+    outputs = arguments.animate, arguments.plot, arguments.paraview, arguments.checkpoint
+    if any(outputs) or arguments.record is not None:
+        trace = _kept_run(spec, env, controller, arguments)
+    else:
+        trace = roll_out(env, controller, arguments.time, arguments.seed, "Running")
+    _report(trace.last_half(), env.action_interval, usual_flow(spec).action_interval)
+
+
+def environment_for(spec: EnvSpec, trained_with: Keywords, changes: Keywords) -> FlowEnv:
+    """As in the training, but in double precision unless the changes say otherwise."""
+    env = FlowEnv(**spec.kwargs, **trained_with | {"precision": "double"} | changes)
+    env.spec = spec
+    return env
+
+
+def judged_time(spec: EnvSpec) -> float:
+    return _JUDGED_ACTIONS * usual_flow(spec).action_interval
+
+
+def _kept_run(spec: EnvSpec, sim: FlowEnv, controller: Controller, arguments: Namespace) -> Trace:
+    from hydroenv.output.animation import Animation
+    from hydroenv.wrappers import ParaViewWriter, Recorder
+
+    if arguments.plot:
+        require("matplotlib", extra="train")
+    env: Any = sim
+    folder, animation = begin_folder("run", spec, arguments), Animation(sim)
+    if arguments.record is not None:
+        env = Recorder(env, folder / "recording.h5", fields=arguments.record)
+    if arguments.paraview:
+        env = ParaViewWriter(env, folder)
+    with closing(env):
+        on_step = animation.on_step if arguments.animate else None
+        trace = roll_out(env, controller, arguments.time, arguments.seed, "Running", on_step)
+    if arguments.checkpoint:
+        sim.save(folder / "checkpoint.h5")
+    if arguments.animate:
+        animation.save(folder / "animation.gif")
+    if arguments.plot:
+        from hydroenv.output.plots import plot_run
+
+        plot_run(folder / "plot.png", trace)
+    return trace
+
+
+def _report(trace: Trace, interval: float, usual_interval: float) -> None:
+    figures, (objective, signal) = Shedding.of(trace.objective, trace.signal, interval), trace.names
+    print(f"from time {trace.time[0] - interval:g} to {trace.time[-1]:g}")
+    print(f"mean {objective}: {figures.mean:.5g}")
+    if interval > _COARSEST_SAMPLING * usual_interval:
+        print(f"{signal} amplitude and Strouhal number: none (the action interval is too long)")
+        return
+    print(f"{signal} amplitude: {figures.amplitude:.4f}")
+    if np.isnan(figures.strouhal):
+        print(f"Strouhal number: none (the {signal} shows fewer than two periods)")
+    else:
+        print(f"Strouhal number: {figures.strouhal:.4f}")
+
+
+def _controlled(
+    spec: EnvSpec, arguments: Namespace, keywords: Keywords
+) -> tuple[FlowEnv, Controller]:
+    pd = {name: vars(arguments)[name] for name in ("kp", "kd", "sensor", "filter_time")}
+    pd = {name: value for name, value in pd.items() if value is not None}
+    if (arguments.policy == "pd") != bool(pd) or (pd and not {"kp", "kd"} & set(pd)):
+        raise InputError("--policy pd needs --kp or --kd, and its flags need --policy pd.")
+    if arguments.policy not in CONTROLLERS:
+        return _saved_policy(arguments.policy, spec, keywords)
+    if "sensor" in pd:
+        symbol = choice("sensor", pd["sensor"].partition("_")[0], _SENSOR_OF)
+        keywords["observation"] = _SENSOR_OF[symbol]
+    env = environment_for(spec, {}, keywords)
+    if pd:
+        gains = {gain: np.squeeze(pd.get(gain, 0)) for gain in ("kp", "kd")}
+        return env, PDController(env, **pd | gains)
+    if arguments.policy == "random":
+        return env, random_control(env, arguments.seed)
+    return env, no_control(env)
+
+
+def _saved_policy(path: Path, spec: EnvSpec, changes: Keywords) -> tuple[FlowEnv, Controller]:
+    policy = Policy.load(path)
+    if policy.env_id != spec.id:
+        raise InputError(f"The policy '{path}' is for {policy.env_id}, not {spec.id}.")
+    env = environment_for(spec, policy.keywords, changes)
+    shapes = policy.mean.shape, policy(policy.mean).shape
+    if shapes != (env.observation_space.shape, env.action_space.shape):
+        raise InputError(
+            f"The policy '{path}' does not fit the sensors and actuators of {spec.id}."
+        )
+    return env, policy

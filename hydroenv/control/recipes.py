@@ -1,0 +1,41 @@
+"""How `hydroenv train` trains on each flow, unless a flag says otherwise."""
+
+from dataclasses import dataclass, field
+
+from hydroenv.flows.flow import Flow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """PPO's settings. Each is a flag, with its help."""
+
+    steps: int = field(default=40_960, metadata={"help": "actions in all"})
+    num_envs: int = field(default=16, metadata={"help": "the size of the batch"})
+    episode_steps: int = field(default=160, metadata={"help": "actions in an episode"})
+    rollout_steps: int = field(default=80, metadata={"help": "of each environment, for an update"})
+    minibatch: int = field(default=128, metadata={"help": "actions in each step of the optimiser"})
+    learning_rate: float = field(default=5e-4, metadata={"help": "it falls in the second half"})
+    # The default looks ahead a period and a half of a cylinder's shedding.
+    discount: float = field(default=0.97, metadata={"help": "of the reward, for each action"})
+    # Wider exploration stirs a wake more than it teaches, and costs substeps.
+    exploration: float = field(default=0.3, metadata={"help": "the actions' first deviation"})
+
+
+# Probes show where the vortices are, which forces do not. The control is state too, as it lags.
+_PROBED = ["control", "velocity"]
+
+_TUNED = {
+    "CylinderRotary": (Recipe(), _PROBED),
+    "CylinderJets": (Recipe(steps=61_440, exploration=0.22), _PROBED),
+    # Episodes of twice the usual length, as the last tenth of the saving is won in the calm wake.
+    "ChannelCylinderJets": (
+        Recipe(steps=102_400, minibatch=256, learning_rate=4e-4, exploration=0.165),
+        ["control", "pressure"],
+    ),
+}
+
+
+def recipe_for(env_id: str, flow: Flow) -> tuple[Recipe, list[str] | None]:
+    """The recipe, and the sensors that the policy sees; None for the flow's own."""
+    untuned = Recipe(episode_steps=flow.episode_steps), None if flow.probes is None else _PROBED
+    return {f"hydroenv/{name}-v0": tuned for name, tuned in _TUNED.items()}.get(env_id, untuned)

@@ -1,0 +1,81 @@
+"""The flow's fields, at any points or at the nodes."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hydroenv.fem.mesh import Mesh
+from hydroenv.fem.sampling import Points
+from hydroenv.runtime.checks import as_points, choice
+from hydroenv.stepping.state import Fields
+
+FIELD_NAMES = ("velocity", "pressure", "vorticity")
+MAX_POINTS = 10_000_000
+
+
+def field_names(names: Any) -> list[str]:
+    """The checked names in a list of fields, or of one."""
+    listed = names if isinstance(names, list | tuple) else [names]
+    return [choice("field", name, FIELD_NAMES) for name in listed]
+
+
+class MeshData(NamedTuple):
+    """The mesh on which fields are given.
+
+    Attributes:
+        points: [node, 2] the vertices, and then the midpoints of the edges.
+        cells: [cell, 6] quadratic triangles as VTK has them: three vertices counter-clockwise, and
+            then the midpoint of the edge after each.
+        mass_matrix: [node, node]. For scalars at the nodes, f @ mass_matrix @ g integrates f g.
+    """
+
+    points: np.ndarray
+    cells: np.ndarray
+    mass_matrix: csr_array
+
+
+class Sampler:
+    """It keeps the matrices for the nodes and for the last points, as both are asked for often."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        self._mesh = mesh
+        self._last: _Samples | None = None
+
+    def sample(
+        self, name: str, flows: list[Fields], points: Any = None, outside: float | None = None
+    ) -> np.ndarray:
+        """[flow, point] values, or for the velocity [flow, point, 2]."""
+        choice("field", name, FIELD_NAMES)
+        at = self._at_nodes if points is None else self._at(as_points("points", points, MAX_POINTS))
+        if outside is None:
+            at.points.require_fluid("point")
+        if name == "velocity" and points is None:
+            return np.array([fields.velocity[0] for fields in flows], dtype=float)
+        sources = (f.pressure if name == "pressure" else f.velocity[0].ravel() for f in flows)
+        values = np.array([at[name] @ source for source in sources])
+        if name == "velocity":
+            values = values.reshape(len(flows), -1, 2)
+        if outside is not None:
+            values[:, ~at.points.in_fluid] = outside
+        return values
+
+    @cached_property
+    def _at_nodes(self) -> "_Samples":
+        return _Samples(self._mesh, self._mesh.nodes)
+
+    def _at(self, coordinates: np.ndarray) -> "_Samples":
+        if self._last is None or not np.array_equal(self._last.coordinates, coordinates):
+            self._last = _Samples(self._mesh, coordinates)
+        return self._last
+
+
+class _Samples(dict[str, csr_array]):
+    """Each field's matrix for some points, made when first needed."""
+
+    def __init__(self, mesh: Mesh, coordinates: np.ndarray) -> None:
+        self.coordinates, self.points = coordinates, Points(mesh, coordinates)
+
+    def __missing__(self, name: str) -> csr_array:
+        return self.setdefault(name, getattr(self.points, name)())

@@ -1,0 +1,28 @@
+"""What a result depends on, beside its settings."""
+
+import platform
+from importlib import metadata
+from pathlib import Path
+
+from hydroenv.runtime.compiler import compiler_version, vector_bytes
+
+_PACKAGES = ("hydroenv", "numpy", "scipy", "gymnasium", "stable-baselines3", "torch", "firedrake")
+
+
+def processor() -> str:
+    """Its name, its family and model where those are known, and the vectors that we use on it."""
+    description = Path("/proc/cpuinfo")
+    lines = description.read_text().splitlines() if description.exists() else []
+    facts = {
+        key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)
+    }
+    model = (
+        f" (family {facts['cpu family']}, model {facts['model']})" if "cpu family" in facts else ""
+    )
+    return f"{facts.get('model name', platform.machine())}{model}, {8 * vector_bytes()}-bit vectors"
+
+
+def versions() -> dict[str, str]:
+    """Of Python, the C compiler, and those of our packages that are installed."""
+    found = {name: one.version for name in _PACKAGES for one in metadata.distributions(name=name)}
+    return {"python": platform.python_version(), "compiler": compiler_version(), **found}

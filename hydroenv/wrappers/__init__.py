@@ -1,0 +1,15 @@
+"""Wrappers that Gymnasium lacks: imperfect sensors, and recordings of a run."""
+
+from hydroenv.wrappers.paraview import ParaViewWriter
+from hydroenv.wrappers.recorder import Recorder, VectorRecorder
+from hydroenv.wrappers.sensors import SensorDelay, SensorNoise, VectorSensorDelay, VectorSensorNoise
+
+__all__ = [
+    "ParaViewWriter",
+    "Recorder",
+    "SensorDelay",
+    "SensorNoise",
+    "VectorRecorder",
+    "VectorSensorDelay",
+    "VectorSensorNoise",
+]
