@@ -123,6 +123,13 @@ def test_the_tries_of_one_step_never_pass_the_budget(interval, budget, rate, bre
     assert spent[0] <= budget
 
 
+def test_the_bursts_of_the_cavity_are_rolled_back_once_and_not_in_every_period(monkeypatch):
+    breaches, retry = [], Guard.retry
+    monkeypatch.setattr(Guard, "retry", lambda *a: breaches.extend(a[1]) or retry(*a))
+    episode(make("Cavity", precision="single"), [0.0] * 80)
+    assert 1 <= len(breaches) <= 2
+
+
 def test_a_short_calm_does_not_lengthen_the_step():
     guard, dt, calm, chosen = Guard(0.01, 0.025), np.array([0.005]), np.array([0]), []
     for rate in [0] * (PATIENCE // 2 - 1) + [50] + [0] * (PATIENCE // 2):

@@ -20,6 +20,7 @@ from hydroenv.stepping.state import Fields, State, Wind
 FORMAT = 1
 _KEYS = ("geometry", "physics", "actuation")
 _COUNTS = ("noise_seed", "calm", "wind_index")
+_RANGES = {"time": (0, 1e12), "dt": (1e-12, 1e12), "rate": (0, 1e30), "noise_seed": (0, 2**63)}
 
 
 def save(
@@ -86,8 +87,8 @@ def _shapes(problem: Problem, count: int, winds: int) -> dict[str, tuple[int, ..
 
 def _state(arrays: dict[str, np.ndarray], keys: dict[str, str]) -> State:
     for name, values in arrays.items():
-        least = 1e-30 if name == "dt" else 0 if values.ndim == 1 else -1e15
-        if not ((least <= values) & (values <= (2**63 if name == "noise_seed" else 1e15))).all():
+        least, most = _RANGES.get(name, (-1e15, 1e15))
+        if not ((least <= values) & (values <= most)).all():
             raise InputError(f"its {name!r} holds values that no flow has")
     velocity, potential, pressure, winds, wind_index = map(
         arrays.pop, ["velocity", "potential", "pressure", "wind", "wind_index"]

@@ -13,6 +13,7 @@ from hydroenv.runtime.errors import InputError
 LIMIT = 0.32  # Past this, an interval is rolled back.
 TARGET = 0.305  # What a choice aims to stay under; the gap is room for the flow to speed up.
 PATIENCE = 20  # Calm steps before the next longer one is taken.
+WARINESS = 400  # Further ones after a rollback: a burst that came unforeseen will come again.
 CHECK_EVERY = 4  # A check costs a tenth of a step, and the rate changes little in four.
 DEFAULT_BUDGET = 100  # In units of the fewest steps that an interval can take.
 MAX_SUBSTEPS = 10**6  # Of any budget.
@@ -54,13 +55,14 @@ class Guard:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The steps for the coming interval, or 0 if the budget allows none; and the new calm.
 
-        More steps are taken at once, but fewer only by one rung, and after a calm spell.
+        More steps are taken at once, but fewer only by one rung, and after a calm spell. A
+        calm below zero marks a wary guard, which stays so for as long as bursts need its rung.
         """
         last, needed = self._at_least(np.rint(self.interval / dt)), self.needed(rate)
         could_relax = needed < last
         relaxes = could_relax & (calm + last >= PATIENCE)
         steps = np.where(relaxes, self._at_most(last - 1), np.maximum(needed, last))
-        calm = np.where(could_relax & ~relaxes, calm + last, 0)
+        calm = np.where(could_relax & ~relaxes, calm + last, -WARINESS * (calm < 0))
         return self._at_most(np.minimum(steps, self.budget)), calm
 
     def retry(self, steps: np.ndarray, rate: np.ndarray, spent: np.ndarray) -> np.ndarray:

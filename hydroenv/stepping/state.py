@@ -94,7 +94,7 @@ class State:
         noise_seed: With the time, it gives the noise.
         readings: [environment, reading] what the engine measured in the last step.
         rate: The peak crossing rate in the last interval, from which the guard predicts the next.
-        calm: The steps in a row for which a longer one would have done.
+        calm: The steps in a row for which a longer one would have done; less after a rollback.
         geometry: The key of the mesh.
         physics, actuation: Those of the problem.
     """

@@ -10,7 +10,7 @@ import numpy as np
 
 from hydroenv.fem.problem import Problem
 from hydroenv.stepping.engines import Engine
-from hydroenv.stepping.guard import Guard
+from hydroenv.stepping.guard import WARINESS, Guard
 from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.ipcs import BDF2, LEVELS
 from hydroenv.stepping.state import Fields, State, Wind
@@ -100,7 +100,7 @@ class Stepper:
             outcome.cfl[group] = np.fmin(run.peak * dt, np.finfo(np.float32).max)
             outcome.substeps[done], steps[done] = n[safe], 0
             steps[breached] = guard.retry(n[~safe], run.peak[~safe], spent[breached])
-            calm[breached] = 0
+            calm[breached] = -WARINESS
 
         while steps.any():
             # The longest first, and neighbours on the ladder together.
