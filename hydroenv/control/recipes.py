@@ -32,6 +32,37 @@ _TUNED = {
         Recipe(steps=102_400, minibatch=256, learning_rate=4e-4, exploration=0.165),
         ["control", "pressure"],
     ),
+    # The jet is weak, and the energy answers slowly.
+    "Cavity": (
+        Recipe(
+            steps=120_000,
+            episode_steps=250,
+            rollout_steps=125,
+            minibatch=250,
+            discount=0.98,
+            exploration=0.5,
+        ),
+        [*_PROBED, "shear"],
+    ),
+    # The drag answers within a few actions, and fast walls cost ten times the substeps.
+    "Pinball": (
+        Recipe(
+            steps=15_360,
+            episode_steps=64,
+            rollout_steps=32,
+            learning_rate=1e-3,
+            discount=0.8,
+            exploration=0.08,
+        ),
+        ["control", "forces"],
+    ),
+    # A disturbance takes some fifty actions to leave the channel.
+    "BackwardStep": (
+        Recipe(
+            steps=160_000, episode_steps=200, rollout_steps=100, minibatch=200, exploration=0.2
+        ),
+        [*_PROBED, "shear"],
+    ),
 }
 
 
