@@ -1,6 +1,6 @@
 """The cavity on 65,000 cells beside HydroGym 1.0 (see peer.py), on one core.
 
-./run python benchmarks/cavity_speed.py
+./run python -m benchmarks.cavity_speed
 
 A spin-up on this mesh takes hours, so both solvers start from the coarse mesh's developed flow,
 and ours takes its wind from there too. It steps under the guard, as in an environment.

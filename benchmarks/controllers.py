@@ -1,6 +1,6 @@
 """No control, PD, the adjoint and PPO on each flow, judged alike.
 
-./run python benchmarks/controllers.py [NAME ...] [--runs FOLDER]
+./run python -m benchmarks.controllers [NAME ...] [--runs FOLDER]
 
 Each is run for 400 actions from two seeds that it has not met, and judged by the last 200. PPO's
 policies are those that `hydroenv train NAME --seed SEED` has left in the folder.

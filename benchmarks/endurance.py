@@ -1,7 +1,7 @@
 """Ever-new actions must load no library and keep memory flat.
 
-./run python benchmarks/endurance.py compiled
-./run python benchmarks/endurance.py firedrake
+./run python -m benchmarks.endurance compiled
+./run python -m benchmarks.endurance firedrake
 """
 
 import argparse

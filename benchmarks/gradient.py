@@ -1,6 +1,6 @@
 """What a gradient costs, in forward runs and in memory.
 
-./run python benchmarks/gradient.py
+./run python -m benchmarks.gradient
 """
 
 import resource

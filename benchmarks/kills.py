@@ -1,6 +1,6 @@
 """Kill a process at random moments while it saves, records and fills a cache: nothing may be lost.
 
-./run python benchmarks/kills.py [KILLS]
+./run python -m benchmarks.kills [KILLS]
 
 Half of the kills fall in a loop of saves, and half in the filling of an empty cache.
 """

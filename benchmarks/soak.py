@@ -1,6 +1,6 @@
 """A million steps of random actions: no NaN, no failure, flat memory and a steady pace.
 
-./run python benchmarks/soak.py
+./run python -m benchmarks.soak
 """
 
 import argparse

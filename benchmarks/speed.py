@@ -1,6 +1,6 @@
 """Seconds per time unit beside HydroGym 1.0 (see peer.py) on one core, and the start-up time.
 
-./run python benchmarks/speed.py
+./run python -m benchmarks.speed
 """
 
 import os

@@ -1,6 +1,6 @@
 """Batches of 16 whole episodes of violent actions, in which no step may fail.
 
-./run python benchmarks/survival.py [NAME[@RE] ...]
+./run python -m benchmarks.survival [NAME[@RE] ...]
 """
 
 import sys

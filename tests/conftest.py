@@ -1,7 +1,13 @@
 import os
 from tempfile import TemporaryDirectory
 
+import pytest
 from hypothesis import settings
+from support import ROOT, output_of
+
+from hydroenv.cli import main
+
+OFFLINE = ["--no-index", "--no-deps", "--no-cache-dir"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=15)
 settings.load_profile("seeded")
@@ -13,3 +19,46 @@ def pytest_configure(config):
         folder = TemporaryDirectory(prefix="hydroenv-tests-")
         config.add_cleanup(folder.cleanup)
         os.environ["HYDROENV_CACHE_DIR"] = folder.name
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys, in_empty_folder):
+    """Runs a command in an empty folder, and gives what it printed, or its one line of error."""
+
+    def command(line, *more, status=0):
+        capsys.readouterr()
+        assert main([*line.split(), *map(str, more)]) == status
+        printed, errors = capsys.readouterr()
+        if status:
+            assert not printed and len(errors.splitlines()) == 1
+        return errors if status else printed
+
+    return command
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    """Built from the source archive, so that both must be whole."""
+    folder = tmp_path_factory.mktemp("dist")
+    output_of(["hatchling", "build", "--target", "sdist", "--directory", folder], cwd=ROOT)
+    (sources,) = folder.glob("*.tar.gz")
+    output_of(["pip", "wheel", *OFFLINE, "--no-build-isolation", "--wheel-dir", folder, sources])
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="session")
+def site(wheel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    output_of(["pip", "install", *OFFLINE, "--no-compile", "--target", folder, wheel])
+    return folder
+
+
+@pytest.fixture
+def installed(site, in_empty_folder, monkeypatch):
+    """New processes start in an empty folder, and import the package from its wheel."""
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)

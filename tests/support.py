@@ -1,8 +1,11 @@
 """Short ways to make and drive environments."""
 
+import gc
 import os
+import re
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,6 +15,7 @@ import hydroenv  # noqa: F401
 from hydroenv.flows import flow_maker
 
 ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"  # A file of each stored format stays here for good.
 NAMES = [spec.name for spec in gym.registry.values() if spec.namespace == "hydroenv"]
 CYLINDERS = ["CylinderRotary", "CylinderJets"]
 
@@ -72,14 +76,49 @@ def problem_of(env):
     return env.unwrapped._driver.problem
 
 
+def script(code, *arguments):
+    """The command that runs some code, which can import this module."""
+    prelude = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
+    return [sys.executable, "-c", prelude + code, *map(str, arguments)]
+
+
+def output_of(command, cwd=None, **variables):
+    process = subprocess.run(
+        command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True, timeout=600
+    )
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout.strip()
+
+
 def python(code, *arguments, **variables):
     """What a new process prints."""
-    process = subprocess.run(
-        [sys.executable, "-c", code, *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": str(ROOT / "tests")} | variables,
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert process.returncode == 0, process.stderr
-    return process.stdout.strip()
+    return output_of(script(code, *arguments), **variables)
+
+
+def mpiexec(ranks, command, **settings):
+    """What a command prints on so many ranks, also as root and with fewer cores."""
+    as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    launcher = ["mpiexec", "-n", str(ranks), "--oversubscribe", "--bind-to", "none"]
+    # A launcher that finds the variables of this process's own MPI takes itself for a rank.
+    stale = [word for name in os.environ if "PMIX_" in name for word in ("-u", name)]
+    return output_of(["env", *stale, *launcher, *command], **as_root, **settings)
+
+
+def kept_bytes(work, repeats):
+    """The memory that some work leaves allocated, after a first time."""
+    tracemalloc.start()
+    try:
+        work()
+        gc.collect()
+        before, _ = tracemalloc.get_traced_memory()
+        for _ in range(repeats):
+            work()
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0] - before
+    finally:
+        tracemalloc.stop()
+
+
+def figure(name, printed):
+    """The number after a label in a command's output."""
+    return float(re.search(rf"^{name}: (\S+)", printed, re.MULTILINE)[1])

@@ -11,6 +11,7 @@ from stable_baselines3.common.env_util import make_vec_env as sb3_make_vec_env
 from support import NAMES, brisk, episode, make, make_vec, play, random_actions, stirring
 
 import hydroenv
+from hydroenv.stepping.engines.compiled.engine import CompiledRun
 
 ID = "hydroenv/CylinderRotary-v0"
 
@@ -54,6 +55,20 @@ def test_one_environment_fails_and_the_others_go_on():
     assert_equal(run["reward"][:, ::2], calm["reward"][:, ::2])
 
 
+def test_a_failing_environment_costs_its_batch_no_more_than_the_budget(monkeypatch):
+    envs = make_vec(3, "CylinderJets", max_substeps=30)
+    envs.reset(seed=0)
+    # The guard is not told of the trouble in the second, and so finds it by trying.
+    state = envs.get_state()
+    state.fields[1] = state.fields[1].with_velocity_added(20 * state.fields[1].velocity[0])
+    envs.set_state(state)
+    steps, advance = [], CompiledRun.advance
+    monkeypatch.setattr(CompiledRun, "advance", lambda *a: steps.append(1) or advance(*a))
+    with pytest.warns(hydroenv.SolverWarning):
+        assert envs.step([0, 0, 0])[3].tolist() == [False, True, False]
+    assert 10 < len(steps) <= 10 + 30
+
+
 def test_seeds_make_environments_differ_and_runs_repeat():
     envs = make_vec(4)
     first, _ = envs.reset(seed=10)
@@ -67,13 +82,16 @@ def test_seeds_make_environments_differ_and_runs_repeat():
         envs.reset(seed=[1, 2])
 
 
-@pytest.mark.parametrize("context", ["fork", "spawn"])
-def test_workers_without_a_seed_differ(context):
-    make().reset()
+@pytest.mark.parametrize("context", ["fork", "forkserver", "spawn"])
+def test_workers_differ_without_a_seed_repeat_with_one_and_leave_no_child(context):
+    expected = episode(make_vec(2, num_threads=2), [[0.5, -0.5]])
     workers = make_vec(2, vectorization_mode="async", vector_kwargs={"context": context})
     observations, _ = workers.reset()
-    workers.close()
     assert not np.isin(observations[0], observations[1]).any()
+    assert_allclose(episode(workers, [[[0.5], [-0.5]]])["reward"], expected["reward"], atol=1e-11)
+    workers.close()
+    workers.close()
+    assert not any(process.is_alive() for process in workers.processes)
 
 
 def assert_close(ours, theirs):

@@ -1,42 +1,24 @@
 """The command line, and the policy's file."""
 
+import json
+import os
 import re
+import shutil
 import subprocess
 import zipfile
 from pathlib import Path
 
 import gymnasium as gym
+import h5py
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from PIL import Image
 from pytest import approx
-from support import NAMES, ROOT, make
+from support import DATA, NAMES, ROOT, figure, make
 
-from hydroenv.cli import main
-from hydroenv.control import ppo
-from hydroenv.control.policy import MAX_BYTES, Policy
+from hydroenv.control.policy import MAX_BYTES
 
-# Written by `hydroenv train CylinderRotary`. A file of each format stays here for good.
-POLICY = ROOT / "tests" / "data" / "policy-format-1.npz"
-
-
-@pytest.fixture
-def hydroenv(capsys, tmp_path, monkeypatch):
-    """Runs a command in an empty folder, and gives what it printed, or its one line of error."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, *more, status=0):
-        assert main([*line.split(), *map(str, more)]) == status
-        printed, errors = capsys.readouterr()
-        if status:
-            assert not printed and len(errors.splitlines()) == 1
-        return errors if status else printed
-
-    return command
-
-
-def figure(name, printed):
-    return float(re.search(rf"^{name}: (\S+)", printed, re.MULTILINE)[1])
+POLICY = DATA / "policy-format-1.npz"  # Written by `hydroenv train CylinderRotary`.
 
 
 def test_the_installed_command_lists_every_id():
@@ -44,92 +26,120 @@ def test_the_installed_command_lists_every_id():
     assert [line.split()[0] for line in printed.splitlines()] == [f"hydroenv/{n}-v0" for n in NAMES]
 
 
-def test_run_prints_the_figures_of_the_wake(hydroenv):
-    printed = hydroenv("run hydroenv/CylinderJets-v0 --time 50")
+def test_run_prints_the_figures_of_the_wake(cli):
+    printed = cli("run hydroenv/CylinderJets-v0 --time 50")
     assert "from time 25 to 50" in printed
     assert figure("mean drag", printed) == approx(1.488, rel=0.005)
     assert figure("lift amplitude", printed) == approx(0.3586, rel=0.015)
     assert figure("Strouhal number", printed) == approx(0.1791, rel=0.005)
 
 
-def test_run_prints_the_energy_of_a_flow_without_bodies(hydroenv):
-    printed = hydroenv("run Cavity --time 4 --precision single")
+def test_run_prints_the_energy_of_a_flow_without_bodies(cli):
+    printed = cli("run Cavity --time 4 --precision single")
     assert figure("mean energy", printed) == approx(
         make("Cavity").unwrapped.baseline["energy"], rel=0.05
     )
     assert figure("shear amplitude", printed) > 1
 
 
-def test_run_finds_a_users_flow_by_its_module(hydroenv, monkeypatch):
+def test_run_finds_a_users_flow_by_its_module(cli, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
-    assert figure("mean drag", hydroenv("run square_cylinder:SquareJets --time 2")) > 1
+    assert figure("mean drag", cli("run square_cylinder:SquareJets --time 2")) > 1
     del gym.registry["example/SquareJets-v0"]
 
 
-def test_run_says_when_there_is_no_period(hydroenv):
-    assert "Strouhal number: none" in hydroenv("run CylinderRotary --time 3 --start steady")
-    assert "Strouhal number: none" in hydroenv("run CylinderRotary --time 0.1")
-    assert "Strouhal number: none" in hydroenv("run CylinderRotary --time 40 --action-interval 4")
+def test_run_says_when_there_is_no_period(cli):
+    assert "Strouhal number: none" in cli("run CylinderRotary --time 3 --start steady")
+    assert "Strouhal number: none" in cli("run CylinderRotary --time 0.1")
+    assert "Strouhal number: none" in cli("run CylinderRotary --time 40 --action-interval 4")
 
 
-def test_random_actions_follow_the_seed(hydroenv):
-    runs = [hydroenv("run CylinderRotary --time 2 --policy random --seed", s) for s in (1, 1, 2)]
+def test_random_actions_follow_the_seed(cli):
+    runs = [cli("run CylinderRotary --time 2 --policy random --seed", s) for s in (1, 1, 2)]
     assert runs[0] == runs[1] != runs[2]
 
 
-def test_pd_control_halves_the_lift(hydroenv):
+def test_pd_control_halves_the_lift(cli):
     gains = "--policy pd --kp 0.25 --kd 0.4 --filter-time 0.3 --sensor lift"
-    printed = hydroenv(f"run CylinderRotary --time 60 --action-interval 0.1 {gains}")
+    printed = cli(f"run CylinderRotary --time 60 --action-interval 0.1 {gains}")
     assert figure("lift amplitude", printed) < 0.3586 / 2
 
 
-def test_stability_prints_the_eigenvalue_and_draws_its_mode(hydroenv):
-    printed = hydroenv("stability CylinderRotary --reynolds 100 --shift 0.3+0.8j --plot mode.png")
+def test_stability_prints_the_eigenvalue_and_draws_its_mode(cli):
+    printed = cli("stability CylinderRotary --reynolds 100 --shift 0.3+0.8j --plot mode.png")
     growth, frequency, verdict = printed.splitlines()[2].split()
     assert complex(float(growth), float(frequency)) == approx(0.1511 + 0.8667j, abs=0.002)
     assert verdict == "unstable" and Path("mode.png").read_bytes().startswith(b"\x89PNG")
-    assert "new .png file" in hydroenv("stability CylinderRotary --plot mode.png", status=2)
+    assert "new .png file" in cli("stability CylinderRotary --plot mode.png", status=2)
 
 
-def test_a_stored_policy_of_format_1_still_lowers_the_drag(hydroenv):
-    printed = hydroenv("run CylinderRotary --time 70 --precision single --policy", POLICY)
+def test_a_stored_policy_of_format_1_still_lowers_the_drag(cli):
+    printed = cli("run CylinderRotary --time 70 --precision single --policy", POLICY)
     assert figure("mean drag", printed) < 0.9 * 1.488
 
 
-def test_train_saves_a_policy_that_run_repeats_and_keeps_earlier_results(hydroenv):
-    earlier = Path("runs/CylinderRotary-1")
-    earlier.mkdir(parents=True)
-    printed = hydroenv("train CylinderRotary --steps 160 --num-envs 2")
-    before, after = (figure(f"mean drag with{w}", printed) for w in ("out control", " the policy"))
-    saving = re.fullmatch(r"drag saving: (-?\d+\.\d) %", printed.splitlines()[-1])
-    assert float(saving[1]) == approx(100 * (1 - after / before), abs=0.06)
-
-    folder = Path("runs/CylinderRotary-2")
-    assert not any(earlier.iterdir())
-    assert (folder / "training.png").read_bytes().startswith(b"\x89PNG")
-    again = hydroenv("run CylinderRotary --seed 2 --policy", folder)
-    assert figure("mean drag", again) == approx(after, rel=1e-3)
+def test_run_keeps_what_it_is_asked_to_and_never_replaces_a_result(cli):
+    outputs = "--record vorticity --animate --plot --paraview --checkpoint"
+    for _ in range(2):
+        cli(f"run CylinderJets --time 1 --policy random {outputs}")
+    first, second = sorted(Path("runs").iterdir())
+    kept = "animation.gif checkpoint.h5 episode-1 episode-1.pvd plot.png recording.h5 run.json"
+    assert [sorted(os.listdir(folder)) for folder in (first, second)] == [kept.split()] * 2
+    assert Image.open(first / "animation.gif").n_frames == 4
+    with h5py.File(first / "recording.h5") as recording:
+        assert len(recording["fields/vorticity"]) == 5
+    assert "from time 1.5 to 2" in cli("run CylinderJets --time 1 --start", first / "checkpoint.h5")
 
 
-def test_a_policy_acts_as_the_model_that_it_came_from(tmp_path):
-    keywords = {"observation": ["control", "forces"]}
-    env = ppo.VecNormalize(ppo.make_vec_env("CylinderRotary", 2, **keywords))
-    model = ppo.PPO("MlpPolicy", env, n_steps=4, batch_size=8, learning_rate=0.01, seed=0).learn(8)
-    ppo._as_policy(model, env, "any", keywords).save(tmp_path / "policy.npz")
-    policy = Policy.load(tmp_path / "policy.npz")
-    for observation in np.random.default_rng(0).normal(size=(5, 3)):
-        expected, _ = model.predict(env.normalize_obs(observation), deterministic=True)
-        assert_allclose(policy(observation), expected, atol=1e-6)
+def test_a_run_is_repeated_to_the_bit_from_its_folder_alone(cli):
+    shutil.copy(POLICY, "mine.npz")
+    printed = cli("run CylinderRotary --time 1 --seed 7 --policy mine.npz --checkpoint")
+    record = json.loads(Path("runs/CylinderRotary-1/run.json").read_text())
+    assert record["settings"]["seed"] == 7 and record["versions"]["numpy"] == np.__version__
+    assert "vectors" in record["processor"]
+
+    Path("mine.npz").unlink()
+    moved = Path("runs/CylinderRotary-1").rename("moved here")
+    assert cli("repeat", moved) == printed
+    again = Path("runs/CylinderRotary-1/checkpoint.h5")
+    assert again.read_bytes() == (moved / "checkpoint.h5").read_bytes()
 
 
-def test_cache_shows_fills_and_clears(hydroenv, monkeypatch, tmp_path):
-    hydroenv("cache fill CylinderRotary --num-envs 2")
-    assert re.search(r"records +[1-9]", hydroenv("cache"))
+def test_a_stored_record_of_format_1_is_still_repeated(cli):
+    printed = cli("repeat", DATA / "run-format-1")
+    assert figure("mean drag", printed) == approx(1.5275, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"hydroenv_run": 2}, "newer hydroenv"),
+        ({"command": "cache"}, "not written by"),
+        ({"id": "os:CylinderRotary"}, "names a module"),
+        ({"inputs": {"policy": "../secret.npz"}}, "outside its folder"),
+        ({"inputs": {"policy": "lost.npz"}}, "lost.npz' is missing"),
+        ({"settings": {"output": "elsewhere"}}, "none can: 'output'"),
+        ({"settings": {"record": ["--output=elsewhere"]}}, "none can: 'record'"),
+        ({"settings": {"reynolds": -1}}, "reynolds must be"),
+        ({"processor": "x" * 100_000}, "limit"),
+    ],
+)
+def test_a_bad_record_is_refused(cli, change, cause):
+    cli("run CylinderRotary --time 0.1 --checkpoint")
+    record = Path("runs/CylinderRotary-1/run.json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | change))
+    assert cause in cli("repeat", record.parent, status=2)
+    assert [path.name for path in Path().glob("**/*/")] == ["runs", "CylinderRotary-1"]
+
+
+def test_cache_shows_fills_and_clears(cli, monkeypatch, tmp_path):
+    cli("cache fill CylinderRotary --num-envs 2")
+    assert re.search(r"records +[1-9]", cli("cache"))
     monkeypatch.setenv("HYDROENV_CACHE_DIR", str(tmp_path))
     (tmp_path / "hydroenv-kernels").mkdir()
     (tmp_path / "hydroenv-kernels" / "entry").write_bytes(bytes(2_000_000))
-    assert re.search(r"kernels +2\.0 MB", hydroenv("cache show"))
-    assert re.search(r"kernels +0\.0 MB", hydroenv("cache clear"))
+    assert re.search(r"kernels +2\.0 MB", cli("cache show"))
+    assert re.search(r"kernels +0\.0 MB", cli("cache clear"))
 
 
 @pytest.mark.parametrize(
@@ -140,6 +150,11 @@ def test_cache_shows_fills_and_clears(hydroenv, monkeypatch, tmp_path):
         ("train CylinderRotory", "Did you mean 'CylinderRotary'"),
         ("train CylinderRotary --steps 0", "--steps must be"),
         ("train CylinderRotary --mesh corse", "Did you mean 'coarse'"),
+        ("train CylinderRotary --discount 2", "--discount must be"),
+        ("train", "needs an ID"),
+        ("train --resume nowhere", "nowhere/run.json"),
+        ("train --resume nowhere --steps 5", "takes no others"),
+        ("run CylinderRotary --start lost.h5 --plot", "lost.h5"),
         ("run CylinderRotary --reynold 50", "Did you mean '--reynolds'"),
         ("run CylinderRotary --reynolds fast", "'fast'"),
         ("run CylinderRotary --reynolds -5", "reynolds must be"),
@@ -155,14 +170,14 @@ def test_cache_shows_fills_and_clears(hydroenv, monkeypatch, tmp_path):
         ("cache fill Cylinder", "Unknown environment"),
     ],
 )
-def test_a_mistake_gets_one_line_and_leaves_no_file(hydroenv, line, cause):
+def test_a_mistake_gets_one_line_and_leaves_no_file(cli, line, cause):
     assert cause in hydroenv(line, status=2)
     assert not any(Path().iterdir())
 
 
-def test_an_output_folder_that_cannot_be_made_is_refused_before_training(hydroenv):
+def test_an_output_folder_that_cannot_be_made_is_refused_before_training(cli):
     Path("runs").touch()
-    assert "runs" in hydroenv("train CylinderRotary", status=1)
+    assert "runs" in cli("train CylinderRotary", status=1)
 
 
 class Trap:
@@ -170,7 +185,7 @@ class Trap:
         return Path("sprung").touch, ()
 
 
-def test_a_bad_policy_is_refused_by_file_and_cause(hydroenv):
+def test_a_bad_policy_is_refused_by_file_and_cause(cli):
     good = dict(np.load(POLICY))
     np.savez("newer.npz", **good | {"hydroenv_policy": 2})
     np.savez("pickled.npz", **good | {"mean": np.array([Trap()])})
@@ -184,9 +199,7 @@ def test_a_bad_policy_is_refused_by_file_and_cause(hydroenv):
     causes = {"newer": "newer hydroenv", "nan": "no finite", "huge": "limit", "misfit": "not fit"}
     causes["hijack"] = "choose the flow"
     for file in sorted(Path().glob("*.npz")):
-        message = hydroenv("run CylinderRotary --policy", file, status=2)
+        message = cli("run CylinderRotary --policy", file, status=2)
         assert file.name in message and causes.get(file.stem, "damaged") in message
     assert not Path("sprung").exists()
-    assert "is for hydroenv/CylinderRotary" in hydroenv(
-        "run CylinderJets --policy", POLICY, status=2
-    )
+    assert "is for hydroenv/CylinderRotary" in cli("run CylinderJets --policy", POLICY, status=2)

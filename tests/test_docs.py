@@ -1,10 +1,10 @@
 """The manual's snippets run, and its links lead somewhere."""
 
 import re
+import sys
 
-import gymnasium as gym
 import pytest
-from support import ROOT
+from support import ROOT, output_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SNIPPETS = {
@@ -14,14 +14,9 @@ SNIPPETS = {
 }
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("name", SNIPPETS)
-def test_a_snippet_runs_without_a_warning(name, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    try:
-        exec(SNIPPETS[name], {})
-    finally:
-        gym.registry.pop("mylab/Spinner-v0", None)
+def test_a_snippet_runs_on_the_installed_package_without_a_warning(name, installed):
+    output_of([sys.executable, "-W", "error::UserWarning", "-c", SNIPPETS[name]])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -1,67 +1,104 @@
-"""The examples, run small."""
+"""The examples, run small: from an empty folder, on the package as pip installs it."""
 
 import re
-import runpy
+import sys
+from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 import pytest
 from pytest import approx
-from support import ROOT
+from support import ROOT, mpiexec, output_of, python
+
+EXAMPLES = ROOT / "examples"
+pytestmark = pytest.mark.usefixtures("installed")
 
 
-@pytest.fixture
-def example(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "examples")
-    return lambda name: runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["main"]
+def main(example, arguments):
+    """The numbers that an example's `main` returns."""
+    code = f"""
+sys.path.append({str(EXAMPLES)!r})
+import numpy as np
+from {example} import main
+print(*np.ravel(main({arguments})))
+"""
+    return np.loadtxt(python(code).splitlines()[-1:])
 
 
-@pytest.fixture
-def plot(tmp_path):
-    """Where an example must leave a picture."""
-    yield tmp_path / "plot.png"
-    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+def with_plot(example, arguments):
+    result = main(example, f"{arguments}, plot='plot.png'")
+    assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
+    return result
 
 
-def test_wake_feedback_lowers_the_drag(example):
-    without, controlled = example("wake_feedback")(np.array([0, 0.6]), duration=40)
+def test_every_example_has_a_test():
+    tested = Path(__file__).read_text()
+    programs = [path.stem for path in EXAMPLES.glob("*.py") if "__main__" in path.read_text()]
+    assert [name for name in programs if name not in tested] == []
+
+
+def test_wake_feedback_lowers_the_drag():
+    without, controlled = main("wake_feedback", "np.array([0, 0.6]), duration=40")
     assert without == approx(1.488, rel=0.005) and controlled < 1.41
 
 
-def test_a_square_cylinder_gets_the_batch_the_guard_and_the_sensors(capsys):
-    path = ROOT / "examples" / "square_cylinder.py"
+def test_a_square_cylinder_gets_the_batch_the_guard_and_the_sensors():
+    path = EXAMPLES / "square_cylinder.py"
     assert len(path.read_text().splitlines()) < 50
-    runpy.run_path(str(path), run_name="__main__")
-    del gym.registry["example/SquareJets-v0"]
-    figures = re.findall(r"drag (\S+), lift (\S+)", capsys.readouterr().out)
+    figures = re.findall(r"drag (\S+), lift (\S+)", output_of([sys.executable, path]))
     (drag, lift), blowing, sucking, one_sided = np.array(figures, dtype=float)
     # Simulations of a square at Re 100 give a drag of about 1.5, and near walls raise it.
     assert 1.5 < drag < 1.9 and abs(lift) < 0.05
     assert sucking[0] < drag < blowing[0] and one_sided[1] < -0.2
 
 
-def test_sb3_learns_within_two_episodes(example):
-    first, second = example("train_with_sb3")(steps=5120).reshape(2, 16).mean(axis=1)
+def test_sb3s_ppo_learns_within_two_episodes():
+    first, second = main("train_with_sb3", "'ppo', steps=5120")
     assert second > first + 3
 
 
-def test_pd_halves_the_lift(example, plot):
-    assert example("pd_sweep")(50, plot, kp=np.array([0.25, 0.5]), kd=np.array([0.2, 0.4])) < 0.5
+def test_sb3s_sac_learns():
+    first, *_, last = main("train_with_sb3", "'sac', steps=3840, episode_steps=60")
+    assert last > first + 3
 
 
-def test_pyadjoint_finds_better_actions(example, plot):
-    assert (
-        example("open_loop_pyadjoint")(actions=2, interval=0.025, iterations=2, plot=plot) > 0.005
-    )
+def test_ppo_across_ranks_learns_from_two_batches_and_keeps_its_weights_equal():
+    flags = ["--updates", "4", "--steps", "40"]
+    printed = mpiexec(2, [sys.executable, EXAMPLES / "train_with_mpi.py", *flags])
+    rewards = np.loadtxt(re.findall(r"\[(.*)\]", printed))
+    assert re.findall(r"differ by (\S+)", printed) == ["0"] * 4
+    assert (rewards[:, 0] != rewards[:, 1]).all() and rewards[-1].mean() > rewards[0].mean()
 
 
-def test_planning_ahead_lowers_the_drag(example, plot):
-    assert example("receding_horizon")(duration=4, horizon=32, iterations=2, plot=plot) > 0.002
+def test_rllib_trains_remote_runners_with_few_or_many_sensors_and_no_warning(tmp_path):
+    code = f"""
+sys.path.append({str(EXAMPLES)!r})
+import os, ray, train_with_rllib
+os.dup2(1, 2)
+ray.init("local", num_cpus=3, include_dashboard=False, object_store_memory=200_000_000)
+for sensors in (1, 210):
+    train_with_rllib.train(iterations=2, runners=2, num_envs=2, rollout=85, sensors=sensors)
+"""
+    printed = python(code, HOME=str(tmp_path), RAY_USAGE_STATS_ENABLED="0")
+    returns = np.array(re.findall(r"iteration 2: return (\S+),", printed), dtype=float)
+    assert len(returns) == 2 and (np.abs(returns) < 100).all()
+    assert not re.search("read-only|not writ", printed)
 
 
-def test_backpropagation_finds_a_policy_that_lowers_the_drag(example, plot):
-    assert example("backpropagate_policy")(updates=3, window=24, duration=30, plot=plot) > 0.01
+def test_pd_halves_the_lift():
+    assert with_plot("pd_sweep", "50, kp=np.array([0.25, 0.5]), kd=np.array([0.2, 0.4])") < 0.5
 
 
-def test_lqg_holds_the_unstable_steady_flow(example, plot):
-    assert example("lqg")("CylinderRotary", points=8, order=10, plot=plot, duration=50) < 0.01
+def test_pyadjoint_finds_better_actions():
+    assert with_plot("open_loop_pyadjoint", "actions=2, interval=0.025, iterations=2") > 0.005
+
+
+def test_planning_ahead_lowers_the_drag():
+    assert with_plot("receding_horizon", "duration=4, horizon=32, iterations=2") > 0.002
+
+
+def test_backpropagation_finds_a_policy_that_lowers_the_drag():
+    assert with_plot("backpropagate_policy", "updates=3, window=24, duration=30") > 0.01
+
+
+def test_lqg_holds_the_unstable_steady_flow():
+    assert with_plot("lqg", "'CylinderRotary', points=8, order=10, duration=50") < 0.01

@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
+from hydroenv.starts.records import SHIPPED
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from support import NAMES, episode, flow_of, make, play, problem_of, velocity
 
 import hydroenv
-from hydroenv.fem.operators import Operators
+from hydroenv.fem.operators import Operators, assemble, operators_name
 from hydroenv.fem.problem import Problem
 from hydroenv.starts import steady
 from hydroenv.starts.attractor import attractor_name
-from hydroenv.starts.records import SHIPPED
 from hydroenv.stepping.inputs import noise_at
 from verification.steady import Steady
 
@@ -107,6 +107,15 @@ def test_the_shipped_records_are_current(name):
     problem = problem_of(make(name))
     for record in (steady.steady_name(problem), attractor_name(flow_of(name), problem)):
         assert (SHIPPED / f"{record}.npz").exists(), "Run: python -m hydroenv.starts.ship"
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "CylinderJets"])
+def test_the_shipped_operators_equal_a_fresh_assembly(name):
+    problem = problem_of(make(name))
+    shipped, fresh = np.load(SHIPPED / f"{operators_name(problem)}.npz"), assemble(problem)
+    assert set(shipped) == set(fresh)
+    for key, values in shipped.items():
+        assert_allclose(values, fresh[key], rtol=0, atol=1e-13 * np.abs(values).max(), err_msg=key)
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "CylinderJets"])

@@ -1,20 +1,18 @@
-"""What the package does to its process, and to the disk."""
+"""What the package does to its process."""
 
 import multiprocessing
 import os
 import signal
 import threading
-import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import psutil
 import pyadjoint
 import pytest
-from support import episode, make, python, random_actions
+from support import episode, kept_bytes, make, python, random_actions
 
 import hydroenv
-from hydroenv.runtime import cache
 from hydroenv.runtime.controls import as_control
 from hydroenv.runtime.worker import call_in_worker
 
@@ -50,14 +48,8 @@ def test_steps_and_resets_keep_no_memory():
     env = make(action_interval=0.01)
     actions = 0.1 * random_actions(env, 200)
     episode(env, actions)
-    tracemalloc.start()
-    episode(env, actions[:1])
-    before, _ = tracemalloc.get_traced_memory()
-    for seed in range(3):
-        episode(env, actions, seed)
-    after, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert after - before < env.unwrapped.get_state().fields[0].values.nbytes
+    kept = kept_bytes(lambda: episode(env, actions), repeats=2)
+    assert kept < env.unwrapped.get_state().fields[0].values.nbytes
 
 
 def test_a_control_is_a_float_unless_it_is_being_taped(tape):
@@ -121,42 +113,6 @@ def test_the_firedrake_engine_refuses_a_forked_child():
     assert isinstance(error, hydroenv.InstallationError) and "spawn" in str(error)
 
 
-def test_every_cache_lives_in_one_folder_which_can_be_cleared(tmp_path, monkeypatch):
-    home, folder = tmp_path / "home", tmp_path / "my cache"
-    home.mkdir()
-    monkeypatch.setenv("HYDROENV_CACHE_DIR", str(folder))
-    python("import hydroenv; hydroenv.prepare('hydroenv/CylinderJets-v0')", HOME=str(home))
-    assert all(cache.sizes().values()) and not (home / ".cache").exists()
-    assert {"pyop2", "tsfc"} <= {path.name for path in cache.folder("firedrake").iterdir()}
-    # The defaults' start records ship with the package.
-    made = {path.name.partition("-")[0] for path in cache.folder("records").glob("*.npz")}
-    assert made == {"operators", "film"}
-
-    (folder / "firedrake").mkdir()  # Someone's checkout.
-    hydroenv.clear_cache()
-    assert [path.name for path in folder.iterdir()] == ["firedrake"]
-
-
-def test_a_failed_write_leaves_no_entry(tmp_path, monkeypatch):
-    def write_half(path):
-        path.write_text("half")
-        raise KeyboardInterrupt
-
-    monkeypatch.setenv("HYDROENV_CACHE_DIR", str(tmp_path))
-    with pytest.raises(KeyboardInterrupt):
-        cache.cached_file("records", "entry.npz", write_half)
-    assert cache.cached_record("entry", lambda: {"value": 1}) == {"value": 1}
-    assert cache.cached_record("entry", lambda: {"value": 2}) == {"value": 1}
-
-
-@pytest.mark.parametrize("kept", [0, 100])
-def test_a_damaged_record_is_made_again(kept, tmp_path, monkeypatch):
-    monkeypatch.setenv("HYDROENV_CACHE_DIR", str(tmp_path))
-    cache.cached_record("entry", lambda: {"value": 1})
-    os.truncate(cache.folder("records") / "entry.npz", kept)
-    assert cache.cached_record("entry", lambda: {"value": 2}) == {"value": 2}
-
-
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
 def test_ctrl_c_leaves_an_environment_as_it_was(engine):
     env = make(engine=engine, action_interval=0.1)
@@ -170,22 +126,6 @@ def test_ctrl_c_leaves_an_environment_as_it_was(engine):
             endless.step(0.3)
     assert endless.unwrapped.get_state().time[0] == 0
     assert episode(env, [0.3])["reward"] == expected
-
-
-def test_without_firedrake_one_line_says_how_to_get_it(tmp_path):
-    code = """
-import sys
-sys.modules.update(firedrake=None, ufl=None, FIAT=None)
-from hydroenv.cli import main
-sys.stderr = sys.stdout
-print(main(["run", "CylinderRotary", "--engine", sys.argv[1]]))
-"""
-    for engine, variables in [
-        ("firedrake", {}),
-        ("compiled", {"HYDROENV_CACHE_DIR": str(tmp_path)}),
-    ]:
-        *_, message, status = python(code, engine, **variables).splitlines()
-        assert status == "1" and "needs firedrake" in message and "./run" in message
 
 
 def test_a_worker_has_no_launcher_variables_and_passes_errors_back(monkeypatch):

@@ -24,6 +24,8 @@ from hydroenv.runtime import errors
         ({"observation": []}, "Unknown sensor"),
         ({"start": "stedy"}, "Did you mean 'steady'"),
         *(({"reynolds": bad}, "reynolds must be") for bad in (0, -1, np.nan, np.inf, "100", True)),
+        ({"render_mode": "rgb"}, "Unknown render_mode"),
+        ({"start": "lost.h5"}, "checkpoint that exists"),
         ({"action_interval": 0}, "action_interval must be"),
         ({"max_dt": -0.1}, "max_dt must be"),
         ({"max_dt": 1e-12}, "past the limits"),

@@ -58,9 +58,7 @@ _TUNED = {
     ),
     # A disturbance takes some fifty actions to leave the channel.
     "BackwardStep": (
-        Recipe(
-            steps=160_000, episode_steps=200, rollout_steps=100, minibatch=200, exploration=0.2
-        ),
+        Recipe(steps=160_000, episode_steps=200, rollout_steps=100, minibatch=200, exploration=0.2),
         [*_PROBED, "shear"],
     ),
 }

@@ -1,0 +1,1 @@
+"""Measurements of speed, memory and robustness: ./run python -m benchmarks.NAME"""

@@ -1,0 +1,46 @@
+"""The package as pip installs it, also where there is no Firedrake."""
+
+import pytest
+from support import NAMES, episode, make, python, random_actions
+
+pytestmark = pytest.mark.usefixtures("installed")
+
+WITHOUT_FIREDRAKE = """
+sys.modules.update(dict.fromkeys(["firedrake", "ufl", "FIAT", "pyadjoint", "petsc4py", "mpi4py"]))
+"""
+
+
+def test_the_wheel_is_small_and_is_what_these_tests_import(wheel, site):
+    assert wheel.stat().st_size < 25_000_000
+    assert python("import hydroenv; print(hydroenv.__file__)").startswith(str(site))
+
+
+def test_every_id_runs_without_firedrake_on_an_empty_cache(tmp_path):
+    code = """
+from support import *
+for name in NAMES:
+    env = make(name)
+    print(episode(env, random_actions(env, 1))["reward"][0])
+"""
+    printed = python(WITHOUT_FIREDRAKE + code, HYDROENV_CACHE_DIR=str(tmp_path / "cache"))
+    expected = [episode(env, random_actions(env, 1))["reward"][0] for env in map(make, NAMES)]
+    assert list(map(float, printed.split())) == expected
+
+
+@pytest.mark.parametrize(
+    ("missing", "command", "remedy"),
+    [
+        ("firedrake", "run CylinderRotary --engine firedrake", "./run"),
+        ("firedrake", "run CylinderRotary --reynolds 81", "./run"),
+        ("firedrake", "stability Pinball --reynolds 31", "./run"),
+        ("stable_baselines3", "train CylinderRotary", "'train' extra"),
+    ],
+)
+def test_one_line_says_how_to_get_what_is_missing(missing, command, remedy):
+    code = f"""
+sys.modules[{missing!r}], sys.stderr = None, sys.stdout
+from hydroenv.cli import main
+print(main(sys.argv[1:]))
+"""
+    *_, message, status = python(WITHOUT_FIREDRAKE + code, *command.split()).splitlines()
+    assert status == "1" and f"needs {missing}" in message and remedy in message
