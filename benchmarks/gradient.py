@@ -9,7 +9,9 @@ import time
 import gymnasium as gym
 import numpy as np
 import psutil
-from speed import pin_to_one_core
+
+from benchmarks.timing import on_one_core
+from hydroenv.runtime.machine import processor
 
 ID = "hydroenv/CylinderRotary-v0"
 
@@ -49,8 +51,9 @@ def repeat(engine: str) -> None:
     print(f"{engine}: 30 gradients add {memory[-1] - memory[2]:.1f} MB; 1,000 steps {steps:.1f} MB")
 
 
-if __name__ == "__main__":
-    pin_to_one_core()
+@on_one_core()
+def main() -> None:
+    print(processor())
     print("| Engine | Batch | Horizon | Forward, s | Gradient, in forward runs | Peak MB so far |")
     print("|---" * 6 + "|")
     compare("compiled", 1, 400)
@@ -58,3 +61,7 @@ if __name__ == "__main__":
     compare("firedrake", 1, 4)
     for engine in ("compiled", "firedrake"):
         repeat(engine)
+
+
+if __name__ == "__main__":
+    main()

@@ -21,15 +21,18 @@ import hydrogym.firedrake as hgym  # isort: skip
 WARM_UP = 5  # Steps in which it compiles, and raises its scheme to full order.
 
 
-def seconds_per_time_unit(flow: str, file: Path, mesh: Mesh, start: Fields, steps: int) -> float:
-    """The cost of one of its flows at its defaults, from our fields."""
+def run(
+    flow: str, file: Path, mesh: Mesh, start: Fields, steps: int, dt: float | None = None
+) -> tuple[float, np.ndarray]:
+    """One of its flows from our fields, at its default step unless one is given: the seconds for
+    each time unit, and each step's observation."""
     with TemporaryDirectory() as folder:
         shutil.copy(file, Path(folder) / "medium.msh")
 
         class OnOurMesh(getattr(hgym, flow)):
             MESH_DIR = folder
 
-        dt = OnOurMesh.DEFAULT_DT
+        dt = dt or OnOurMesh.DEFAULT_DT
         env = hgym.FlowEnv(
             {
                 "flow": OnOurMesh,
@@ -45,13 +48,13 @@ def seconds_per_time_unit(flow: str, file: Path, mesh: Mesh, start: Fields, step
     p.dat.data[:] = start.pressure[nearest(corners.dat.data_ro)[1]]
     env.solver.reset()
 
+    idle = np.zeros(env.flow.num_inputs)
     with one_core():
         for _ in range(WARM_UP):
-            env.step(np.zeros(1))
+            env.step(idle)
         started = time.perf_counter()
-        for _ in range(steps):
-            env.step(np.zeros(1))
+        observations = [env.step(idle)[0] for _ in range(steps)]
         seconds = time.perf_counter() - started
     if not np.abs(u.dat.data_ro).max() < 3:
         raise SystemExit("HydroGym diverged, so its time means nothing.")
-    return seconds / (steps * dt)
+    return seconds / (steps * dt), np.array(observations)

@@ -53,4 +53,5 @@ if __name__ == "__main__":
     }
     print("| Flow | Steps | Minutes | NaNs and failures | Memory | Time per substep |")
     print("|---" * 6 + "|")
-    sys.exit(not all([soak(name, steps) for name, steps in shares.items()]))
+    passed = [soak(name, steps) for name, steps in shares.items()]
+    sys.exit(not all(passed))

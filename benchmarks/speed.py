@@ -1,107 +1,216 @@
-"""Seconds per time unit beside HydroGym 1.0 (see peer.py) on one core, and the start-up time.
+"""Speed, accuracy, memory and start-up of every id, beside HydroGym 1.0 (see peer.py).
 
 ./run python -m benchmarks.speed
 """
 
-import os
-import platform
 import subprocess
 import sys
 import time
-from pathlib import Path
+from functools import partial
+from typing import Any, NamedTuple
 
-import gymnasium as gym
 import numpy as np
+import psutil
 
-import hydroenv
-from hydroenv.runtime.compiler import vector_bytes
+from benchmarks.arithmetic import least_seconds, peak
+from benchmarks.timing import Transplant, in_a_new_process, in_turns, on_one_core, started
+from hydroenv.envs.registry import registered
+from hydroenv.runtime.machine import processor
+from hydroenv.starts.oscillation import over_whole_periods
 
-ID = "hydroenv/CylinderRotary-v0"
-CASES = [  # Mesh, environments, engine, precision, random actions, actions timed.
-    ("medium", 1, "compiled", "single", False, 45),
-    ("medium", 16, "compiled", "single", False, 23),
-    ("coarse", 1, "compiled", "single", False, 90),
-    ("coarse", 1, "compiled", "double", False, 90),
-    ("coarse", 16, "compiled", "single", False, 160),
-    ("coarse", 16, "compiled", "double", False, 90),
-    ("coarse", 16, "compiled", "single", True, 160),
-    ("coarse", 64, "compiled", "single", True, 45),
-    ("coarse", 1, "firedrake", "double", False, 10),
-]
-FIRST_STEP = f"""
+CYLINDER, PERIOD = "CylinderRotary", 1 / 0.1791
+PEERS = {  # It has no channel.
+    "CylinderRotary": "RotaryCylinder",
+    "CylinderJets": "Cylinder",
+    "Cavity": "Cavity",
+    "Pinball": "Pinball",
+    "BackwardStep": "Step",
+}
+
+
+class Case(NamedTuple):
+    name: str
+    num_envs: int
+    random: bool = False
+    timed: int = 46  # Actions, after a third as many that are not.
+    keywords: tuple[tuple[str, str], ...] = ()
+
+
+class Result(NamedTuple):
+    """Seconds are for each time unit and environment; the series are the first environment's."""
+
+    seconds: float
+    share_of_limit: float
+    megabytes: float
+    substeps: np.ndarray
+    rewards: np.ndarray
+    observations: np.ndarray
+
+
+def actions_of(case: Case, envs: Any) -> np.ndarray:
+    shape = case.timed // 3 + case.timed, case.num_envs, *envs.single_action_space.shape
+    return case.random * np.random.default_rng(0).uniform(-1, 1, shape)
+
+
+def measure(case: Case) -> Result:
+    """Through the whole of `step`."""
+    envs = started(case.name, case.num_envs, **dict(case.keywords))
+    steps, clock = [], []
+    for action in actions_of(case, envs):
+        clock.append(time.perf_counter())
+        steps.append(envs.step(action))
+    seconds, memory = time.perf_counter() - clock[-case.timed], psutil.Process().memory_info().rss
+    substeps = np.array([info["substeps"] for *_, info in steps])[-case.timed :]
+    is_compiled = ("engine", "firedrake") not in case.keywords
+    return Result(
+        seconds / (case.timed * envs.action_interval * case.num_envs),
+        substeps.sum() * least_seconds(envs) / seconds if is_compiled else np.nan,
+        memory / 1e6,
+        substeps,
+        np.array([rewards[0] for _, rewards, *_ in steps]),
+        np.array([observations[0] for observations, *_ in steps[-case.timed :]]),
+    )
+
+
+def error_of(case: Case, result: Result) -> float:
+    """The rewards' RMS distance from those of double precision and half the shortest step, as a
+    share of the uncontrolled cost."""
+    longest = started(case.name).action_interval / result.substeps[:, 0].max()
+    exact = started(case.name, precision="double", max_dt=longest / 2)
+    rewards = [exact.step(action[:1])[1][0] for action in actions_of(case, exact)]
+    return np.sqrt(np.mean((rewards - result.rewards) ** 2)) / exact.baseline["cost"]
+
+
+def start_up(name: str) -> float:
+    """A warm process, from its launch to the end of its first step."""
+    code = f"""
 import sys, gymnasium, hydroenv
-env = gymnasium.make("{ID}", mesh=sys.argv[1], precision="single")
+env = gymnasium.make("hydroenv/{name}-v0")
 env.reset(seed=0)
-env.step([0.0])
+env.step(0 * env.action_space.sample())
 assert "firedrake" not in sys.modules
 """
+    return in_turns(partial(subprocess.run, [sys.executable, "-c", code], check=True), rounds=5)[0]
 
 
-def seconds_per_time_unit(
-    mesh: str, num_envs: int, engine: str, precision: str, random: bool, actions: int
-) -> float:
-    """For each environment, through the whole of `step`, after a warm-up of the same kind."""
-    settings = {"mesh": mesh, "engine": engine, "precision": precision}
-    envs = gym.make_vec(ID, num_envs=num_envs, max_episode_steps=None, **settings)
-    envs.reset(seed=0)
-    rng = np.random.default_rng(0)
+def hydrogym(name: str, mesh: str, steps: int, dt: float | None = None) -> tuple[Any, ...]:
+    from benchmarks import peer
 
-    def run(count: int) -> float:
-        start = time.perf_counter()
-        for _ in range(count):
-            envs.step(random * rng.uniform(-1, 1, num_envs))
-        return time.perf_counter() - start
-
-    run(actions // 4)
-    return run(actions) / (actions * envs.action_interval * num_envs)
+    driver = started(name, mesh=mesh, precision="double")._driver
+    start = driver.settings.mesh, driver.problem.mesh, driver.latest.state.fields[0]
+    return *peer.run(PEERS[name], *start, steps, dt), psutil.Process().memory_info().rss / 1e6
 
 
-def seconds_to_first_step(mesh: str) -> float:
-    """The median of five new processes, from launch to exit."""
-    hydroenv.prepare(ID, mesh=mesh, precision="single")
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", FIRST_STEP, mesh], check=True)
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
+def wake(drag: np.ndarray, lift: np.ndarray, spacing: float) -> str:
+    """The mean drag and the lift's amplitude."""
+    if len(drag) * spacing < PERIOD:
+        return " | "
+    drag, lift = over_whole_periods(np.column_stack([drag, lift]), spacing, PERIOD).T
+    return f"{drag.mean():.4f} | {np.ptp(lift) / 2:.4f}"
 
 
-def pin_to_one_core() -> None:
-    """And say what kind of core it is."""
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    print(f"{names[0] if names else platform.machine()}, {8 * vector_bytes()}-bit vectors")
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)).replace("nan%", ""), "|", flush=True)
 
 
-def main() -> None:
-    pin_to_one_core()
-    for mesh in ("coarse", "medium"):
-        print(f"First step of a warm process on {mesh}: {seconds_to_first_step(mesh):.2f} s")
+def table(*headings: str) -> None:
+    print()
+    row(*headings)
+    print("|---" * len(headings) + "|")
 
-    import peer
 
-    reference = {}
-    for mesh in ("medium", "coarse"):
-        sim = gym.make(ID, mesh=mesh).unwrapped
-        sim.reset(seed=0)
-        ours = sim._driver.settings.mesh, sim._driver.problem.mesh, sim.get_state().fields[0]
-        reference[mesh] = peer.seconds_per_time_unit("RotaryCylinder", *ours, steps=100)
-        print(f"HydroGym on {mesh}: {reference[mesh]:.1f} s per time unit")
+def the_cylinder() -> None:
+    table("Solver", "Mesh", "Batch", "Actions", "Seconds", "Times as fast", "Of the limit", "MB",
+          "Mean drag", "Lift amplitude")  # fmt: skip
+    default = 0.0
+    for dt, steps in [(0.01, 570), (0.1, 115)]:
+        seconds, forces, memory = in_a_new_process(hydrogym, CYLINDER, "medium", steps, dt)
+        default = default or seconds
+        figures = f"{seconds:.3g}", f"{default / seconds:.2g}", "", f"{memory:.0f}"
+        row(f"HydroGym, dt {dt}", "medium", 1, "none", *figures, wake(*forces.T[::-1], dt))
 
-    print("\n| Mesh | Batch | Engine | Precision | Actions | Seconds | Same mesh | Its default |")
-    print("|---" * 8 + "|")
-    for case in CASES:
-        mesh, num_envs, engine, precision, random, _ = case
-        seconds = seconds_per_time_unit(*case)
-        print(
-            f"| {mesh} | {num_envs} | {engine} | {precision} | {'random' if random else 'none'} "
-            f"| {seconds:.3g} | {reference[mesh] / seconds:,.0f} "
-            f"| {reference['medium'] / seconds:,.0f} |",
-            flush=True,
+    medium, double = ("mesh", "medium"), ("precision", "double")
+    for solver, case in [
+        ("single", Case(CYLINDER, 1, keywords=(medium,))),
+        ("single", Case(CYLINDER, 16, keywords=(medium,))),
+        ("Firedrake engine", Case(CYLINDER, 1, False, 12, (double, ("engine", "firedrake")))),
+        ("double", Case(CYLINDER, 1, False, 180, (double,))),
+        ("single", Case(CYLINDER, 1, False, 180)),
+        ("double", Case(CYLINDER, 16, False, 180, (double,))),
+        ("single", Case(CYLINDER, 16, False, 180)),
+        ("single", Case(CYLINDER, 64, True, 60)),
+    ]:
+        result = in_a_new_process(measure, case)
+        row(
+            solver,
+            dict(case.keywords).get("mesh", "coarse"),
+            case.num_envs,
+            "random" if case.random else "none",
+            f"{result.seconds:.3g}",
+            f"{default / result.seconds:,.0f}",
+            f"{result.share_of_limit:.0%}",
+            f"{result.megabytes:.0f}",
+            " | " if case.random else wake(*result.observations.T, 0.25),
         )
 
 
+def every_id() -> None:
+    table("Flow", "Actions", "Substeps", "Seconds", "HydroGym's", "Times as fast", "Of the limit",
+          "Error", "MB", "Start-up, s", "Frame")  # fmt: skip
+    for name in (spec.name for spec in registered()):
+        theirs = in_a_new_process(hydrogym, name, "coarse", 30)[0] if name in PEERS else None
+        env = started(name, precision="double", render_mode="rgb_array")
+        idle = partial(env.step, np.zeros(env.action_space.shape))
+        frame = np.divide(*in_turns(env.render, idle, rounds=21))
+        for case in (Case(name, 16, timed=45), Case(name, 16, random=True, timed=18)):
+            result = in_a_new_process(measure, case)
+            row(
+                name,
+                "random" if case.random else "none",
+                f"{result.substeps.mean():.0f}",
+                f"{result.seconds:.3g}",
+                *((f"{theirs:.3g}", f"{theirs / result.seconds:,.0f}") if theirs else ("", "")),
+                f"{result.share_of_limit:.0%}",
+                f"{error_of(case, result):.0e}",
+                f"{result.megabytes:.0f}",
+                *(("", "") if case.random else (f"{start_up(name):.2f}", f"{frame:.2f}")),
+            )
+
+
+def ratio_of_steps(first: Any, second: Any) -> float:
+    steps = (partial(envs.step, np.zeros(envs.num_envs)) for envs in (first, second))
+    return np.divide(*in_turns(*steps, rounds=41))
+
+
+def scaling() -> None:
+    table("Change", "Effect")
+    speed_up = ratio_of_steps(started(CYLINDER, 64), started(CYLINDER, 64, num_threads=2))
+    row("a second thread, for 64 environments", f"{speed_up:.2f} times as fast")
+    with on_one_core():
+        cost = ratio_of_steps(started(CYLINDER, 160), started(CYLINDER, 16))
+        row("160 environments, from 16", f"{cost:.1f} times the cost")
+        for num_envs in (1, 16):
+            flows = [Transplant(CYLINDER, mesh, num_envs) for mesh in ("fine", "coarse")]
+            seconds = in_turns(*(flow.step for flow in flows), rounds=7)
+            cost = np.divide(*(seconds / [flow.substeps for flow in flows]))
+            cells = np.divide(*(len(flow.problem.mesh.cells) for flow in flows))
+            row(
+                f"{cells:.0f} times the cells, for a batch of {num_envs}",
+                f"{cost:.1f} times the cost of a time step: "
+                f"{cost ** (1 / np.log10(cells)):.1f} for ten times",
+            )
+    for precision in ("single", "double"):
+        few, many = (
+            in_a_new_process(measure, Case(CYLINDER, size, False, 3, (("precision", precision),)))
+            for size in (16, 272)
+        )
+        growth = (many.megabytes - few.megabytes) / 256
+        row(f"a further environment in {precision} precision", f"{growth:.2f} MB")
+
+
 if __name__ == "__main__":
-    main()
+    with on_one_core():
+        print(f"{processor()}: at most {peak() / 1e9:.0f} billion multiply-adds a second")
+        the_cylinder()
+        every_id()
+    scaling()

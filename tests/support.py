@@ -122,3 +122,7 @@ def kept_bytes(work, repeats):
 def figure(name, printed):
     """The number after a label in a command's output."""
     return float(re.search(rf"^{name}: (\S+)", printed, re.MULTILINE)[1])
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())

@@ -1,4 +1,4 @@
-"""The caches survive rivals, kills, damage, a full disk and a read-only folder, and stay bounded."""
+"""The caches survive rivals, kills, damage, a full disk and a read-only folder."""
 
 import ctypes
 import os
@@ -7,7 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import episode, make, mpiexec, python, script
+from support import episode, make, mpiexec, names_in, python, script
 
 import hydroenv
 from benchmarks import kills
@@ -38,7 +38,7 @@ def test_every_cache_lives_in_one_folder_which_can_be_cleared(empty, tmp_path):
 
     (empty / "firedrake").mkdir()  # Someone's checkout.
     hydroenv.clear_cache()
-    assert [path.name for path in empty.iterdir()] == ["firedrake"]
+    assert names_in(empty) == ["firedrake"]
 
 
 def test_four_processes_on_an_empty_cache_do_the_work_once(empty, tmp_path):
@@ -117,7 +117,7 @@ def test_a_full_disk_is_an_error_from_which_the_next_run_recovers(empty):
             entry("b", 2 * 10**7)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert os.listdir(cache.folder("records")) == ["a.record"]
+    assert names_in(cache.folder("records")) == ["a.record"]
     assert [entry("a"), entry("b")] == [False, True]
 
 
@@ -144,7 +144,7 @@ def test_the_least_recently_used_entries_make_room(empty, monkeypatch):
         entry(name, 10**6)
         os.utime(cache.folder("records") / f"{name}.record", (age, age))
     assert not entry("a") and entry("d", 10**6)
-    assert sorted(name[0] for name in os.listdir(cache.folder("records"))) == ["a", "c", "d"]
+    assert names_in(cache.folder("records")) == ["a.record", "c.record", "d.record"]
 
 
 def test_eviction_takes_nothing_from_a_running_environment(empty, monkeypatch):

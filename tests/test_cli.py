@@ -1,7 +1,6 @@
 """The command line, and the policy's file."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -14,7 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from pytest import approx
-from support import DATA, NAMES, ROOT, figure, make
+from support import DATA, NAMES, ROOT, figure, make, names_in
 
 from hydroenv.control.policy import MAX_BYTES
 
@@ -84,7 +83,7 @@ def test_run_keeps_what_it_is_asked_to_and_never_replaces_a_result(cli):
         cli(f"run CylinderJets --time 1 --policy random {outputs}")
     first, second = sorted(Path("runs").iterdir())
     kept = "animation.gif checkpoint.h5 episode-1 episode-1.pvd plot.png recording.h5 run.json"
-    assert [sorted(os.listdir(folder)) for folder in (first, second)] == [kept.split()] * 2
+    assert names_in(first) == names_in(second) == kept.split()
     assert Image.open(first / "animation.gif").n_frames == 4
     with h5py.File(first / "recording.h5") as recording:
         assert len(recording["fields/vorticity"]) == 5
@@ -171,7 +170,7 @@ def test_cache_shows_fills_and_clears(cli, monkeypatch, tmp_path):
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_no_file(cli, line, cause):
-    assert cause in hydroenv(line, status=2)
+    assert cause in cli(line, status=2)
     assert not any(Path().iterdir())
 
 

@@ -114,10 +114,14 @@ def test_the_firedrake_engine_refuses_a_forked_child():
 
 
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
-def test_ctrl_c_leaves_an_environment_as_it_was(engine):
+def test_ctrl_c_leaves_an_environment_as_it_was(engine, request):
+    inherited = signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # A background job's is off.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     env = make(engine=engine, action_interval=0.1)
     expected = episode(env, [0.3])["reward"]
-    endless = make(engine=engine, action_interval=1000)
+    endless = make(engine=engine, action_interval=50)
     endless.unwrapped._driver._stepper._engines = env.unwrapped._driver._stepper._engines
     endless.reset(seed=0)
     for delay in (0.05, 0.11, 0.13, 0.17, 0.19, 0.23):

@@ -38,6 +38,10 @@ def _target() -> str:
     return "\n".join(sorted(_compile(_NATIVE, "-dM", "-E", "-x", "c", "-").splitlines()))
 
 
+def target_key() -> str:
+    return digest(_target())
+
+
 def compiler_version() -> str:
     return _compile("--version").partition("\n")[0]
 

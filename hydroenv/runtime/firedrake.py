@@ -7,6 +7,7 @@ from typing import Any
 from unittest.mock import patch
 
 from hydroenv.runtime import firedrake_cache
+from hydroenv.runtime.compiler import target_key
 from hydroenv.runtime.errors import InstallationError
 from hydroenv.runtime.threads import one_core
 
@@ -14,7 +15,8 @@ from hydroenv.runtime.threads import one_core
 def _import_firedrake() -> Any:
     folder = firedrake_cache.claim()
     variables = {
-        "PYOP2_CACHE_DIR": str(folder / "pyop2"),
+        # PyOP2 builds for this processor, but would hand the result to any other.
+        "PYOP2_CACHE_DIR": str(folder / "pyop2" / target_key()),
         "FIREDRAKE_TSFC_KERNEL_CACHE_DIR": str(folder / "tsfc"),
         "XDG_CACHE_HOME": str(folder),  # For loopy.
         "OMP_NUM_THREADS": "1",
