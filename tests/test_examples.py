@@ -2,12 +2,13 @@
 
 import re
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 from pytest import approx
-from support import ROOT, mpiexec, output_of, python
+from support import ROOT, episode, make, mpiexec, output_of, python
 
 EXAMPLES = ROOT / "examples"
 pytestmark = pytest.mark.usefixtures("installed")
@@ -88,8 +89,11 @@ def test_pd_halves_the_lift():
     assert with_plot("pd_sweep", "50, kp=np.array([0.25, 0.5]), kd=np.array([0.2, 0.4])") < 0.5
 
 
-def test_pyadjoint_finds_better_actions():
-    assert with_plot("open_loop_pyadjoint", "actions=2, interval=0.025, iterations=2") > 0.005
+def test_pyadjoint_finds_the_best_actions():
+    gain = with_plot("open_loop_pyadjoint", "actions=2, interval=0.025, iterations=2")
+    env = make(action_interval=0.025, max_dt=0.0125)
+    grid = {pair: episode(env, pair)["reward"].mean() for pair in product((-0.6, 0, 0.6), repeat=2)}
+    assert gain == approx(max(grid.values()) - grid[0, 0], rel=0.05) and gain > 0
 
 
 def test_planning_ahead_lowers_the_drag():

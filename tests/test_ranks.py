@@ -10,7 +10,7 @@ from support import episode, make, mpiexec, play, script
 
 import hydroenv
 
-KEYWORDS = {"action_interval": 0.05, "observation": ["forces", "pressure"], "perturbation": 0.05}
+KEYWORDS = {"action_interval": 0.05, "observation": ["forces", "pressure"]}
 ACTIONS = [0.0, 1.0, -1.0, 0.0]
 
 # One job for all the tests, as starting Firedrake takes most of its time.
@@ -31,7 +31,7 @@ def error_of(work):
 
 env = make("CylinderJets", comm=world, **keywords)
 sim = env.unwrapped
-results["episode"] = episode(env, np.array({ACTIONS}) * first, seed=world.rank)
+results["episode"] = episode(env, np.array({ACTIONS}) * first, world.rank, perturbation=0.05)
 sim.save("from two.h5")
 results["errors"] = [
     error_of(lambda: env.step(np.nan if first else 0.0)),
@@ -61,7 +61,7 @@ def job(tmp_path_factory):
     """Its folder, and each rank's results."""
     folder = tmp_path_factory.mktemp("ranks")
     env = make("CylinderJets", **KEYWORDS)
-    episode(env, ACTIONS)
+    episode(env, ACTIONS, perturbation=0.05)
     env.unwrapped.save(folder / "from one.h5")
     mpiexec(2, script(JOB), cwd=folder)
     return folder, *(pickle.loads(Path(folder, f"{rank}.pickle").read_bytes()) for rank in (0, 1))
@@ -80,7 +80,7 @@ def test_two_ranks_act_as_one(job):
     own = {"split", "kept bytes"}
     assert_equal(*({k: v for k, v in ranks.items() if k not in own} for ranks in (first, second)))
     assert len(set(first["episode"]["substeps"])) > 1
-    assert_alike(first["episode"], episode(env, ACTIONS))
+    assert_alike(first["episode"], episode(env, ACTIONS, perturbation=0.05))
 
     # An error is raised on both, and changes nothing.
     causes = ["holds a NaN", "lost.h5", "no folder", "reynolds must be"]
