@@ -3,8 +3,7 @@
 #   docker run --rm --user "$(id -u)" -v "$PWD:/results" hydroenv train CylinderRotary
 FROM debian:12-slim
 
-# The versions that matter are pinned in environment/. Debian's leave the archive when updated.
-# hadolint ignore=DL3008
+# These only start the build. The versions that matter are pinned in environment/.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates python3 python3-venv \
     && rm -rf /var/lib/apt/lists/* \
