@@ -53,14 +53,11 @@ def pd(name: str, sensor: str, signal: np.ndarray) -> np.ndarray:
     def judge(gains: np.ndarray, seeds: list[int]) -> np.ndarray:
         envs = make(name, len(seeds), observation=sensor, precision="single")
         kp, kd = (np.broadcast_to(gain[:, None], envs.action_space.shape) for gain in gains.T)
-        return run(envs, PDController(envs, kp, kd, setpoint=signal.mean(), filter_time=0), seeds)[
-            0
-        ]
+        controller = PDController(envs, kp, kd, setpoint=signal.mean(), filter_time=0)
+        return run(envs, controller, seeds)[0]
 
-    sizes, phases = (
-        np.array([0.06, 0.2]) * REACH.get(name, 1),
-        np.exp(2j * np.pi * np.arange(8) / 8),
-    )
+    sizes = np.array([0.06, 0.2]) * REACH.get(name, 1)
+    phases = np.exp(2j * np.pi * np.arange(8) / 8)
     rate = np.diff(signal) / make(name, 1).action_interval
     pairs = np.outer(sizes, phases).ravel()
     gains = np.column_stack([pairs.real / signal.std(), pairs.imag / rate.std()])
@@ -81,11 +78,9 @@ def adjoint(name: str) -> np.ndarray:
         return SMOOTHING * np.square(changes).sum() - totals.sum() / cost, slopes.ravel()
 
     def actions():
+        bounds = [(-reach, reach)] * plan.size
+        options = {"maxiter": ITERATIONS, "maxfun": ITERATIONS}
         while True:
-            bounds, options = (
-                [(-reach, reach)] * plan.size,
-                {"maxiter": ITERATIONS, "maxfun": ITERATIONS},
-            )
             plan.flat = minimize(loss, plan.ravel(), jac=True, bounds=bounds, options=options).x
             yield from plan[: horizon // 2].copy()
             plan[:] = np.roll(plan, horizon // 2, axis=0)

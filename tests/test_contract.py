@@ -70,10 +70,7 @@ def test_an_episode_is_truncated_on_exactly_its_last_step(name):
 
 
 def test_arrays_are_not_shared_with_the_caller(name):
-    env, twin = (
-        make(name, observation=every_sensor(name)),
-        make(name, observation=every_sensor(name)),
-    )
+    env, twin = (make(name, observation=every_sensor(name)) for _ in range(2))
     action = np.full(env.action_space.shape, 3.0)
     action.setflags(write=False)
     twin.reset(seed=0)

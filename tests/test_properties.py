@@ -35,10 +35,8 @@ def test_any_actions_give_finite_results_and_the_exact_lag(case):
     assert all(map(env.observation_space.contains, run["obs"]))
     assert not run["solver_failed"].any() and run["cfl"].max() <= LIMIT
     assert_allclose(run["time"], sim.action_interval * np.arange(1, len(actions) + 1))
-    targets, before = (
-        sim.actuator_limit * actions.clip(-1, 1),
-        [0 * run["control"][0], *run["control"][:-1]],
-    )
+    targets = sim.actuator_limit * actions.clip(-1, 1)
+    before = np.vstack([0 * run["control"][0], run["control"][:-1]])
     memory = np.exp(-sim.action_interval / sim.actuator_lag)
     assert_allclose(run["control"], targets + memory * (before - targets), atol=1e-12)
 

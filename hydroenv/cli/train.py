@@ -42,11 +42,8 @@ def train(arguments: Namespace) -> None:
 
         training = Training(spec.id, keywords, recipe, arguments.seed)
         _learn(training, recipe, folder)
-        duration, seed, policy = (
-            judged_time(spec),
-            arguments.seed + recipe.num_envs,
-            training.policy(),
-        )
+        duration, seed = judged_time(spec), arguments.seed + recipe.num_envs
+        policy = training.policy()
         policy.save(folder / POLICY_FILE)
         uncontrolled = roll_out(judge, no_control(judge), duration, seed, "Without control")
         controlled = roll_out(judge, policy, duration, seed, "With the policy")
@@ -70,9 +67,8 @@ def _fill_in_defaults(spec: EnvSpec, arguments: Namespace) -> Recipe:
     """Into the arguments themselves, so that the record holds them."""
     usual, observation = recipe_for(spec.id, usual_flow(spec))
     precision = "double" if arguments.engine == "firedrake" else "single"
-    for name, value in (
-        asdict(usual) | {"observation": observation, "precision": precision}
-    ).items():
+    defaults = asdict(usual) | {"observation": observation, "precision": precision}
+    for name, value in defaults.items():
         if getattr(arguments, name) is None:
             setattr(arguments, name, value)
     for field in fields(Recipe):

@@ -60,10 +60,9 @@ class Training:
     @property
     def updates(self) -> range:
         """Those that are still to be made."""
-        steps = self._recipe.rollout_steps
-        return range(
-            len(self.history) // steps, ceil(self._recipe.steps / steps / self._recipe.num_envs)
-        )
+        recipe = self._recipe
+        total = ceil(recipe.steps / recipe.rollout_steps / recipe.num_envs)
+        return range(len(self.history) // recipe.rollout_steps, total)
 
     def update(self, on_step: Callable[[], object]) -> None:
         """Gather one rollout, and learn from it."""

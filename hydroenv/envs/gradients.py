@@ -50,10 +50,8 @@ class Gradients:
     ) -> tuple[Sensitivity, np.ndarray]:
         """The adjoint of `step`: the sensitivities to its state and to its actions."""
         with one_core():
-            stepper, targets = (
-                self._driver.stepper("compiled", "double"),
-                self._driver.targets(actions),
-            )
+            stepper = self._driver.stepper("compiled", "double")
+            targets = self._driver.targets(actions)
             to_start, to_targets = pull_back(
                 stepper, state, targets, substeps, self._task.slopes, -to_rewards, to_end
             )

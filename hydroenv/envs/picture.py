@@ -40,9 +40,8 @@ class Painter:
 
         sizes = np.abs(self._vorticity(typical))[pixels.in_fluid]
         self._strongest = max(float(np.quantile(sizes, 1 - _SATURATED)), 1e-6)
-        self._palette = np.vstack([_shades(_SCALE, np.linspace(-1, 1, _LEVELS)), _FLAT]).astype(
-            "u1"
-        )
+        shades = _shades(_SCALE, np.linspace(-1, 1, _LEVELS))
+        self._palette = np.vstack([shades, _FLAT]).astype(np.uint8)
 
         def along(facets: np.ndarray, radius: float) -> np.ndarray:
             start, end = mesh.nodes[mesh.facets[facets, :2].T]

@@ -79,10 +79,8 @@ class _SpinUp:
             readings = over_whole_periods(last.readings, spacing, period)
         else:  # Under noise only a long mean will do. Otherwise the flow may still be drifting.
             recent = windows[2:] if self._is_noisy else windows[-2:]
-            readings, drift = (
-                np.vstack([window.readings for window in recent]),
-                _drift(*recent[-2:]),
-            )
+            readings = np.vstack([window.readings for window in recent])
+            drift = _drift(*recent[-2:])
         return {
             "wind": wind,
             "level": last.fields.history[0].astype(np.float32),
