@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from hydroenv.starts.records import SHIPPED
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from support import NAMES, episode, flow_of, make, play, problem_of, velocity
@@ -10,6 +9,7 @@ from support import NAMES, episode, flow_of, make, play, problem_of, velocity
 import hydroenv
 from hydroenv.fem.operators import Operators, assemble, operators_name
 from hydroenv.fem.problem import Problem
+from hydroenv.runtime.records import SHIPPED
 from hydroenv.starts import steady
 from hydroenv.starts.attractor import attractor_name
 from hydroenv.stepping.inputs import noise_at
