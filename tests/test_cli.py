@@ -106,7 +106,7 @@ def test_a_run_is_repeated_to_the_bit_from_its_folder_alone(cli):
 
 def test_a_stored_record_of_format_1_is_still_repeated(cli):
     printed = cli("repeat", DATA / "run-format-1")
-    assert figure("mean drag", printed) == approx(1.5275, rel=1e-3)
+    assert figure("mean drag", printed) == approx(1.5276, rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_a_perturbation_has_its_size_and_no_divergence():
     env.reset(seed=1, options={"perturbation": 0.01})
     change = velocity(env) - steady
     assert np.hypot(*change.T).max() == approx(0.01)
-    assert np.abs(env.unwrapped._driver._operators.divergence @ change.ravel()).max() < 1e-14
+    assert np.abs(env.unwrapped._driver.operators.divergence @ change.ravel()).max() < 1e-14
     assert not change[problem_of(env).fixed].any()
 
 

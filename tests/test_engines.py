@@ -23,7 +23,7 @@ from hydroenv.stepping.engines.compiled.library import SOURCES
 from hydroenv.stepping.state import Fields
 
 # Short, as the Firedrake engine is slow, but long enough for the guard to change the step.
-INTERVALS = {"Cavity": 0.02, "Pinball": 0.02, "BackwardStep": 0.2}
+INTERVALS = {"Cavity": 0.02, "Pinball": 0.02}
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -113,6 +113,30 @@ def test_the_firedrake_engine_refuses_a_forked_child():
     assert isinstance(error, hydroenv.InstallationError) and "spawn" in str(error)
 
 
+def test_ray_actors_roll_out_a_pickled_environment_as_garages_sampler_does():
+    code = """
+import ray
+from support import *
+
+@ray.remote
+class Worker:
+    def __init__(self, env):
+        self.env = env
+
+    def roll_out(self, actions, seed):
+        self.env.reset(seed=seed)
+        return [self.env.step(action)[1] for action in actions]
+
+env = make()
+actions = random_actions(env, 3)  # They reach a worker as a read-only array.
+expected = [episode(env, actions, seed)["reward"].tolist() for seed in (0, 1)]
+ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=100_000_000)
+workers = [Worker.remote(env) for _ in expected]
+print(ray.get([w.roll_out.remote(actions, seed) for seed, w in enumerate(workers)]) == expected)
+"""
+    assert python(code, RAY_USAGE_STATS_ENABLED="0").endswith("True")
+
+
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
 def test_ctrl_c_leaves_an_environment_as_it_was(engine, request):
     inherited = signal.signal(
