@@ -175,6 +175,24 @@ def test_a_batch_goes_on_from_its_state_or_from_one_for_all():
         env.unwrapped.set_state(state)
 
 
+def test_a_batch_and_its_controller_work_when_their_arrays_arrive_read_only():
+    def as_through_ray(things):
+        stream = pickle.dumps(things, protocol=5, buffer_callback=(buffers := []).append)
+        return pickle.loads(stream, buffers=[bytes(buffer.raw()) for buffer in buffers])
+
+    def go_on(envs, controller):
+        envs.unwrapped.set_state(envs.unwrapped.get_state())
+        controller.reset([True, False])
+        observations, _ = envs.reset(options={"reset_mask": np.array([True, False])})
+        return [envs.step(controller(observations))[:4] for _ in range(3)]
+
+    envs = make_vec(2, max_episode_steps=2, action_interval=0.05)
+    envs = hydroenv.wrappers.VectorSensorDelay(hydroenv.wrappers.VectorSensorNoise(envs, 0.1), 1)
+    controller = hydroenv.PDController(envs, kp=0.1, kd=0.1)
+    envs.step(controller(envs.reset(seed=0)[0]))
+    assert_equal(go_on(*as_through_ray((envs, controller))), go_on(envs, controller))
+
+
 def test_gymnasiums_vector_wrappers_work():
     wrappers = gym.wrappers.vector
     envs = wrappers.NormalizeObservation(make_vec(2, max_episode_steps=2, action_interval=0.05))

@@ -90,7 +90,7 @@ def test_pd_halves_the_lift():
 
 
 def test_pyadjoint_finds_the_best_actions():
-    gain = with_plot("open_loop_pyadjoint", "actions=2, interval=0.025, iterations=2")
+    gain = with_plot("open_loop_pyadjoint", "actions=2, interval=0.025, iterations=6")
     env = make(action_interval=0.025, max_dt=0.0125)
     grid = {pair: episode(env, pair)["reward"].mean() for pair in product((-0.6, 0, 0.6), repeat=2)}
     assert gain == approx(max(grid.values()) - grid[0, 0], rel=0.05) and gain > 0

@@ -113,6 +113,7 @@ def test_a_curved_wall_cannot_slip(register):
         actuators=[dataclasses.replace(LID, boundary="walls")],
         bodies=[],
         shear=None,
+        lift_weight=0,
     )
     with pytest.raises(hydroenv.InputError, match="'cylinder' must be parallel"):
         gym.make(register(flow))

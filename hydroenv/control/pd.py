@@ -62,8 +62,8 @@ class PDController:
         forget = np.asarray(mask, dtype=bool)
         if forget.size not in (1, prod(self._shape[:-1])):
             raise InputError(f"The mask needs one entry for each environment, not {forget.size}.")
-        rows = np.broadcast_to(forget.ravel(), prod(self._shape[:-1])).reshape(self._shape[:-1])
-        self._error[rows], self._rate[rows] = np.nan, 0
+        rows = forget.reshape(*self._shape[:-1], 1) if forget.size > 1 else forget.item()
+        self._error, self._rate = np.where(rows, np.nan, self._error), np.where(rows, 0, self._rate)
 
     def __call__(self, observation: ArrayLike) -> np.ndarray:
         readings = np.asarray(observation, dtype=float)[..., self._index, None]

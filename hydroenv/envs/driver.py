@@ -226,12 +226,13 @@ class Driver:
         )
 
     def _record(self, which: np.ndarray, outcome: Outcome, failed: np.ndarray) -> None:
-        if self._latest is None:
-            self._latest = outcome
-        latest = self._latest
-        latest.state[which], latest.mean[which] = outcome.state, outcome.mean
-        latest.substeps[which], latest.cfl[which] = outcome.substeps, outcome.cfl
-        self._failed[which] = failed
+        def merged(old: Any, new: Any) -> Any:
+            # Not in place: Ray hands a pickled environment over with its arrays read-only.
+            (result := old.copy())[which] = new
+            return result
+
+        parts = vars(self._latest or outcome).values(), vars(outcome).values()
+        self._latest, self._failed = Outcome(*map(merged, *parts)), merged(self._failed, failed)
 
     def _resolve(self, start: Start) -> str | State:
         if isinstance(start, Path):

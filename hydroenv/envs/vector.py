@@ -83,7 +83,7 @@ class FlowVectorEnv(Face, VectorEnv):
             )
         rewards = np.zeros(self.num_envs)
         rewards[~restarting] = driver.step(np.flatnonzero(~restarting), checked)
-        self._elapsed += 1
+        self._elapsed = self._elapsed + 1
         self._autoreset(restarting)
 
         observations, info = driver.observe(), driver.info()
@@ -104,7 +104,7 @@ class FlowVectorEnv(Face, VectorEnv):
     def set_state(self, state: State) -> None:
         """As for one environment. It calls off a pending autoreset; other step counts go on."""
         super().set_state(state)
-        self._elapsed[self._ended], self._ended[:] = 0, False
+        self._restart_counts(self._ended)
 
     def render(self) -> Any:
         """A frame for each environment, if `render_mode` is "rgb_array"."""
@@ -126,7 +126,11 @@ class FlowVectorEnv(Face, VectorEnv):
         perturbation: float,
     ) -> None:
         self._driver.reset(np.flatnonzero(mask), rngs, start, perturbation)
-        self._rngs, self._elapsed[mask], self._ended[mask] = rngs, 0, False
+        self._rngs = rngs
+        self._restart_counts(mask)
+
+    def _restart_counts(self, mask: np.ndarray) -> None:
+        self._elapsed, self._ended = np.where(mask, 0, self._elapsed), self._ended & ~mask
 
     def _autoreset(self, mask: np.ndarray) -> None:
         if mask.any():

@@ -83,7 +83,7 @@ class _Batched(VectorWrapper):
         self._channels = [new_channel() for _ in range(self.num_envs)]
         self._mode = env.metadata["autoreset_mode"]
         self._ended = np.zeros(self.num_envs, dtype=bool)
-        self._latest = np.zeros_like(self.observation_space.low)  # type: ignore[attr-defined]
+        self._latest = list(np.zeros_like(self.observation_space.low))  # type: ignore[attr-defined]
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, dtype=bool)))
@@ -91,8 +91,9 @@ class _Batched(VectorWrapper):
         seeds = spread_seed(seed, self.num_envs)
         for i in np.flatnonzero(mask).tolist():
             self._channels[i].reset(seeds[i])
-            self._latest[i], self._ended[i] = self._channels[i].transmit(observations[i]), False
-        return self._latest.copy(), info
+            self._latest[i] = self._channels[i].transmit(observations[i])
+        self._ended = self._ended & ~mask
+        return np.array(self._latest), info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
@@ -104,7 +105,7 @@ class _Batched(VectorWrapper):
                 channel.reset(None)
             self._latest[i] = channel.transmit(observations[i])
         self._ended = ended
-        return self._latest.copy(), rewards, terminated, truncated, info
+        return np.array(self._latest), rewards, terminated, truncated, info
 
 
 class SensorNoise(_Single, RecordConstructorArgs):
