@@ -79,7 +79,8 @@ class Builder:
     def h5py(self) -> None:
         # No published build matches PETSc's HDF5. A cached wheel would point at another prefix.
         flags = ["--no-cache-dir", "--no-build-isolation", "--no-deps", "--no-binary", "h5py"]
-        self.pip(*flags, "h5py", variables=("CC=mpicc",))
+        # It is only glue around HDF5, and optimising it would double the wait.
+        self.pip(*flags, "h5py", variables=("CC=mpicc", "CFLAGS=-O0 -g0"))
 
     def firedrake(self) -> None:
         self.pip("--no-cache-dir", "--no-build-isolation", "firedrake")
