@@ -2,6 +2,7 @@
 
 ./run python -m benchmarks.endurance compiled
 ./run python -m benchmarks.endurance firedrake
+./run mpiexec -n 2 python -m benchmarks.endurance firedrake --steps 500 --paraview FOLDER
 """
 
 import argparse
@@ -11,21 +12,25 @@ import gymnasium as gym
 import numpy as np
 import psutil
 
-import hydroenv  # noqa: F401
 from hydroenv.runtime.progress import progress
+from hydroenv.wrappers import ParaViewWriter
 
 
 def libraries() -> set[str]:
     return {m.path for m in psutil.Process().memory_maps() if ".so" in m.path}
 
 
-def endure(engine: str, name: str, steps: int) -> None:
-    env = gym.make(f"hydroenv/{name}-v0", engine=engine, action_interval=0.01, max_episode_steps=-1)
-    kinds = [np.float32, np.float64, float]
+def endure(engine: str, name: str, steps: int, paraview: str | None) -> None:
+    kinds, comm = [np.float32, np.float64, float], None
     if engine == "firedrake":
+        from mpi4py import MPI
         from pyadjoint import AdjFloat
 
-        kinds.append(AdjFloat)
+        kinds, comm = [*kinds, AdjFloat], MPI.COMM_WORLD
+    keywords = {"engine": engine, "comm": comm, "action_interval": 0.01, "max_episode_steps": -1}
+    env = gym.make(f"hydroenv/{name}-v0", **keywords)
+    if paraview:
+        env = ParaViewWriter(env, paraview)
     rng = np.random.default_rng(0)
     env.reset(seed=0)
     env.step([0.0])
@@ -54,4 +59,5 @@ if __name__ == "__main__":
     parser.add_argument("engine", choices=["compiled", "firedrake"])
     parser.add_argument("--name", default="CylinderRotary")
     parser.add_argument("--steps", type=int, default=13_000)
+    parser.add_argument("--paraview", metavar="FOLDER", help="write a frame there at each step")
     endure(**vars(parser.parse_args()))
