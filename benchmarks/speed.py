@@ -16,6 +16,7 @@ from benchmarks.arithmetic import least_seconds, peak
 from benchmarks.timing import Transplant, in_a_new_process, in_turns, on_one_core, started
 from hydroenv.envs.registry import registered
 from hydroenv.runtime.machine import processor
+from hydroenv.runtime.threads import share
 from hydroenv.starts.oscillation import over_whole_periods
 
 CYLINDER, PERIOD = "CylinderRotary", 1 / 0.1791
@@ -182,10 +183,31 @@ def ratio_of_steps(first: Any, second: Any) -> float:
     return np.divide(*in_turns(*steps, rounds=41))
 
 
+def second_thread(num_envs: int) -> np.ndarray:
+    """What it gains in a step; and in the bare kernels, which is all that the machine allows."""
+    one, two = (started(CYLINDER, num_envs, num_threads=threads) for threads in (1, 2))
+    state, idle = one.get_state(), np.zeros((num_envs, 1))
+    engine = one._driver._stepper.engine(state.wind[0])
+    groups = [state[first : first + engine.width] for first in range(0, num_envs, engine.width)]
+    runs = [engine.begin(group.fields, group.dt) for group in groups]
+
+    def advance(run: Any) -> None:
+        for _ in range(10):
+            run.advance(idle)
+
+    steps = [partial(envs.step, idle) for envs in (one, two)]
+    kernels = [partial(share, advance, runs, threads) for threads in (1, 2)]
+    seconds = in_turns(*steps, *kernels, rounds=61)
+    return seconds[::2] / seconds[1::2]
+
+
 def scaling() -> None:
     table("Change", "Effect")
-    speed_up = ratio_of_steps(started(CYLINDER, 64), started(CYLINDER, 64, num_threads=2))
-    row("a second thread, for 64 environments", f"{speed_up:.2f} times as fast")
+    for num_envs in (64, 256):
+        row(
+            f"a second thread, for {num_envs} environments",
+            "{:.2f} times as fast; the bare kernels {:.2f}".format(*second_thread(num_envs)),
+        )
     with on_one_core():
         cost = ratio_of_steps(started(CYLINDER, 160), started(CYLINDER, 16))
         row("160 environments, from 16", f"{cost:.1f} times the cost")

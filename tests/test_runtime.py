@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -14,6 +15,7 @@ from support import episode, kept_bytes, make, python, random_actions
 
 import hydroenv
 from hydroenv.runtime.controls import as_control
+from hydroenv.runtime.threads import share
 from hydroenv.runtime.worker import call_in_worker
 
 
@@ -99,6 +101,36 @@ after = settings()
 assert before[0].items() <= after[0].items() and before[1:] == after[1:], (before, after)
 """
     python(code)
+
+
+def test_jobs_are_shared_by_the_caller_and_the_other_threads():
+    together, done = threading.Barrier(3, timeout=60), []
+
+    def work(job):
+        together.wait()
+        done.append((job, threading.current_thread()))
+
+    share(work, range(9), num_threads=3)
+    jobs, threads = zip(*done, strict=True)
+    assert sorted(jobs) == list(range(9))
+    assert [thread for thread in set(threads) if thread.is_alive()] == [threading.current_thread()]
+
+
+@pytest.mark.parametrize("in_the_caller", [True, False])
+def test_an_error_in_any_thread_is_raised_and_ends_the_sharing(in_the_caller):
+    caller, together, begun = threading.current_thread(), threading.Barrier(2, timeout=60), []
+
+    def work(job):
+        begun.append(job)
+        if job < 2:
+            together.wait()
+        if (threading.current_thread() is caller) == in_the_caller:
+            raise ZeroDivisionError
+        time.sleep(0.1)
+
+    with pytest.raises(ZeroDivisionError):
+        share(work, range(100), num_threads=2)
+    assert len(begun) < 100
 
 
 def test_the_callers_denormals_still_work_after_a_step():

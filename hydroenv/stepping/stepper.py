@@ -1,7 +1,6 @@
 """Advancing a batch through one action's interval, under the guard."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hydroenv.fem.problem import Problem
+from hydroenv.runtime.threads import share
 from hydroenv.stepping.engines import Engine
 from hydroenv.stepping.guard import WARINESS, Guard
 from hydroenv.stepping.inputs import Inputs
@@ -176,13 +176,7 @@ class Stepper:
         for wind, queue in product(winds, queues):
             sharing, width = queue[state.wind[queue] == wind], self.engine(wind).width
             groups += [sharing[i : i + width] for i in range(0, len(sharing), width)]
-        if min(self._num_threads, len(groups)) == 1:
-            for group in groups:
-                work(group)
-        else:
-            # A pool that lasts no longer than the step has nothing to close, and survives a fork.
-            with ThreadPoolExecutor(self._num_threads) as pool:
-                list(pool.map(work, groups))
+        share(work, groups, self._num_threads)
 
     def _run(self, state: State, targets: np.ndarray, steps: np.ndarray) -> _Attempt:
         """Step one group through the interval, each environment in its own number of steps."""
