@@ -48,14 +48,19 @@ typedef struct {
     double only_per_dt; /* Unless this is 0, the lanes with another time step are left alone. */
 } matrix;
 
-INLINE void multiply(const int parts, lanes *work, matrix m) {
+enum { ENTRIES_AHEAD = 256 };
+
+INLINE void multiply(const int parts, const int prefetches, lanes *work, matrix m) {
     slot chosen = {work[m.per_dt]};
     EACH(l, LANES) chosen.lane[l] = !m.only_per_dt || chosen.lane[l] == (real)m.only_per_dt;
     const lanes *x = work + m.source;
+    const long last_prefetch = m.start[m.rows] - ENTRIES_AHEAD - 1;
     for (long row = 0; row < m.rows; row++) {
         lanes even[2] = {zero, zero}, odd[2] = {zero, zero}; /* Two sums hide the latency. */
         long j = m.start[row], end = m.start[row + 1];
         for (; j + 1 < end; j += 2) {
+            if (prefetches && j < last_prefetch)
+                EACH(k, 2) prefetch(x + (long)parts * m.column[j + ENTRIES_AHEAD + k], parts);
             const lanes *a = x + (long)parts * m.column[j], *b = x + (long)parts * m.column[j + 1];
             EACH(c, parts) {
                 even[c] += m.value[parts * j + c] * a[c];
@@ -82,7 +87,9 @@ INLINE void multiply_transposed(const int parts, lanes *work, matrix m) {
 }
 
 KERNEL(product, matrix) {
-    EACH(c, 2) if (a->parts == c + 1) multiply(c + 1, work, *a);
+    /* A solve reads what it has just written, and narrow slots share their cache lines. */
+    const int prefetches = a->source != a->target && sizeof(lanes) >= LINE;
+    EACH(c, 2) EACH(p, 2) if (a->parts == c + 1 && prefetches == p) multiply(c + 1, p, work, *a);
 }
 
 KERNEL(product_transposed, matrix) {

@@ -24,6 +24,13 @@ typedef lanes pair[2];
 
 static const lanes zero;
 
+enum { LINE = 64 }; /* Bytes in a line of the cache. */
+
+INLINE void prefetch(const lanes *slots, const int count) {
+    const int lines = (count * sizeof(lanes) + LINE - 1) / LINE;
+    EACH(line, lines) __builtin_prefetch((char *)slots + LINE * line);
+}
+
 INLINE lanes larger(lanes a, lanes b) {
     slot x = {a}, y = {b};
     _Pragma("GCC unroll 1") /* Left as a loop, it becomes one vector instruction. */

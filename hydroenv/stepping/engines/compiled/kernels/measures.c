@@ -22,7 +22,7 @@ KERNEL(energy, measure) {
     const pair *u = (pair *)(work + a->velocity);
     lanes total = zero;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        prefetch_ahead(c, end, u);
+        prefetch_nodes(c, end, u);
         lanes mean = zero;
         EACH(e, 2) {
             lanes f[7];
@@ -52,7 +52,7 @@ KERNEL(crossing_rates, measure) {
     const real (*wind)[2] = a->reference;
     lanes fastest = zero, poison = zero; /* A comparison loses a NaN, but a sum keeps it. */
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        prefetch_ahead(c, end, u);
+        prefetch_nodes(c, end, u);
         lanes high = zero, low = zero, sum = zero;
         EACH(n, 6) {
             int i = c->node[n];

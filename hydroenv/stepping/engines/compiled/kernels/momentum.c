@@ -55,7 +55,8 @@ KERNEL(imbalance, equation) {
     const real nu = a->nu;
     for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        prefetch_ahead(c, end, u), prefetch_ahead(c, end, dudt), prefetch_ahead(c, end, r);
+        prefetch_nodes(c, end, u), prefetch_nodes(c, end, dudt), prefetch_nodes(c, end, r);
+        prefetch_vertices(c, end, work + a->pressure);
         cell_imbalance(c, r, u, dudt, work + a->pressure, nu);
     }
     for (long i = 0; i < a->num_facets; i++) backflow_imbalance(&a->outlet[i], r, u);
@@ -114,8 +115,9 @@ KERNEL(imbalance_transposed, equation) {
     pair *u_bar = (pair *)(work + a->velocity), *dudt_bar = (pair *)(work + a->acceleration);
     const real nu = a->nu;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        prefetch_ahead(c, end, r_bar), prefetch_ahead(c, end, u);
-        prefetch_ahead(c, end, u_bar), prefetch_ahead(c, end, dudt_bar);
+        prefetch_nodes(c, end, r_bar), prefetch_nodes(c, end, u);
+        prefetch_nodes(c, end, u_bar), prefetch_nodes(c, end, dudt_bar);
+        prefetch_vertices(c, end, work + a->pressure);
         cell_imbalance_transposed(c, r_bar, u, u_bar, dudt_bar, work + a->pressure, nu);
     }
     for (long i = 0; i < a->num_facets; i++) backflow_transposed(&a->outlet[i], r_bar, u, u_bar);

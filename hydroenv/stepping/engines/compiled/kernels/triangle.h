@@ -14,11 +14,14 @@ typedef struct { int node[6], vertex[3]; real gradient[3][2], area; } cell;
 typedef struct { int node[3]; real normal[2]; } facet;
 
 /* A cell's arithmetic is too long for the processor to see the next cell's loads coming. */
-INLINE void prefetch_ahead(const cell *c, const cell *end, const pair *field) {
-    enum { AHEAD = 8, LINE = 64, INTO_L2 = 2 };
-    if (c + AHEAD < end)
-        EACH(n, 6) EACH(line, (int)sizeof(pair) / LINE)
-            __builtin_prefetch((char *)field[c[AHEAD].node[n]] + LINE * line, 0, INTO_L2);
+enum { CELLS_AHEAD = 8 };
+
+INLINE void prefetch_nodes(const cell *c, const cell *end, const pair *field) {
+    if (c + CELLS_AHEAD < end) EACH(n, 6) prefetch(field[c[CELLS_AHEAD].node[n]], 2);
+}
+
+INLINE void prefetch_vertices(const cell *c, const cell *end, const lanes *field) {
+    if (c + CELLS_AHEAD < end) EACH(k, 3) prefetch(&field[c[CELLS_AHEAD].vertex[k]], 1);
 }
 
 typedef struct {
