@@ -137,7 +137,6 @@ def test_a_replay_whose_steps_are_no_longer_safe_raises():
 
 def count_blocks():
     """The recorded operations that are still in memory."""
-    gc.collect()
     return sum(issubclass(type(kept), pyadjoint.Block) for kept in gc.get_objects())
 
 
@@ -145,6 +144,7 @@ def count_blocks():
 def test_gradients_leave_no_trace_even_when_they_fail(engine):
     sim = make("CylinderJets", engine=engine, action_interval=0.015, max_substeps=1).unwrapped
     sim.reset(seed=0)
+    gc.collect()
     blocks = count_blocks()
     with pyadjoint.set_working_tape() as tape:
         with pytest.raises(hydroenv.SolverError, match="no gradient"):

@@ -1,5 +1,6 @@
 """Derivatives of a run by its actions."""
 
+import gc
 from collections.abc import Iterator
 from math import ceil, sqrt
 from typing import Any
@@ -62,9 +63,9 @@ class Gradients:
         if self._driver.settings.engine == "compiled":
             return self._by_adjoint(actions)
         totals, gradients = np.empty(actions.shape[1]), np.empty_like(actions)
-        for i, functional in enumerate(self.reduced_functionals(actions)):
-            totals[i], gradients[:, i].flat = functional.functional, functional.derivative()
-            functional.tape.clear_tape()
+        for i, found in enumerate(map(_total_and_gradient, self.reduced_functionals(actions))):
+            totals[i], gradients[:, i].flat = found
+            gc.collect()  # A tape is full of cycles, and Python cannot see its solvers' weight.
         return totals, gradients
 
     def reduced_functionals(self, actions: np.ndarray) -> Iterator[Any]:
@@ -111,3 +112,9 @@ class Gradients:
             outcome, rewards = self.step(state, action)
             yield outcome, rewards
             state = outcome.state
+
+
+def _total_and_gradient(functional: Any) -> tuple[float, list[float]]:
+    found = float(functional.functional), list(map(float, functional.derivative()))
+    functional.tape.clear_tape()
+    return found
