@@ -3,6 +3,7 @@
 ./run python -m benchmarks.soak
 
 The flows share one process and take turns, so that each tenth of the run holds the same work.
+Each first runs one episode that is not measured, in which it factors the matrices of its rungs.
 """
 
 import argparse
@@ -17,7 +18,6 @@ import psutil
 from hydroenv.envs.registry import find_spec, registered
 
 BATCH, LEAST, CHEAPEST = 64, 12_800, "CylinderRotary"
-WARM_UP = 40  # Steps of a batch, in which it builds its usual rungs.
 
 
 def shake(envs: gym.vector.VectorEnv, steps: int) -> np.ndarray:
@@ -36,7 +36,7 @@ def soak(shares: dict[str, int]) -> bool:
         envs = gym.make_vec(find_spec(name), num_envs=BATCH, precision="single")
         envs.reset(seed=0)
         envs.action_space.seed(0)
-        faults += shake(envs, WARM_UP)[-1]
+        faults += shake(envs, envs.spec.max_episode_steps)[-1]
         turns.append((envs, ceil(steps / BATCH / 10)))
 
     print("| Tenth | Steps | NaNs and failures | Minutes | Microseconds a substep | MB |")
