@@ -2,7 +2,8 @@
 
 ./run python -m benchmarks.kills [KILLS]
 
-Half of the kills fall in a loop of saves, and half in the filling of an empty cache.
+Half of the kills fall in a loop of saves, and half in the filling of an empty cache. A save touches
+the disk so briefly that every other kill there waits for one to begin.
 """
 
 import os
@@ -15,6 +16,8 @@ from tempfile import TemporaryDirectory
 
 import h5py
 import numpy as np
+
+from hydroenv.runtime.files import DRAFT_SUFFIX
 
 PRELUDE = """
 import sys, gymnasium as gym, hydroenv
@@ -51,18 +54,22 @@ def start(code: str, folder: Path, name: object, **variables: str) -> subprocess
     return process
 
 
-def kill_after(process: subprocess.Popen, seconds: float) -> str:
+def kill_after(process: subprocess.Popen, seconds: float, awaited: Path | None = None) -> str:
     time.sleep(seconds)
+    deadline = time.monotonic() + 5
+    while awaited and not awaited.exists() and time.monotonic() < deadline:
+        time.sleep(1e-5)
     os.killpg(process.pid, signal.SIGKILL)
     return process.communicate()[0]
 
 
 def during_saves(folder: Path, kills: int, rng: np.random.Generator) -> int:
     """The kills that left a draft, and so fell inside a write."""
-    drafts = 0
+    draft, drafts = folder / f".saved.h5{DRAFT_SUFFIX}", 0
     for kill in range(kills):
-        rows = 1 + len(kill_after(start(SAVE, folder, kill), rng.uniform(0, 0.1)))
-        drafts += any(folder.glob(".*"))
+        awaited = draft if kill % 2 else None
+        rows = 1 + len(kill_after(start(SAVE, folder, kill), rng.uniform(0, 0.1), awaited))
+        drafts += draft.exists()
         with h5py.File(folder / f"{kill}.h5", swmr=True) as recording:
             length = recording["steps/length"][()]
             assert length >= rows and np.all(np.diff(recording["steps/info/time"][:length]) > 0)
