@@ -53,10 +53,11 @@ def train(
         .reporting(metrics_num_episodes_for_smoothing=num_envs)
         .debugging(seed=0)
     )
-    algorithm, log = config.build_algo(), []
+    algorithm, log, mean_return = config.build_algo(), [], np.nan
     try:
         for iteration in range(1, iterations + 1):
-            mean_return = algorithm.train()["env_runners"].get("episode_return_mean", np.nan)
+            found = algorithm.train()["env_runners"].get("episode_return_mean", np.nan)
+            mean_return = mean_return if np.isnan(found) else found  # If no episode has ended.
             memories = algorithm.env_runner_group.foreach_env_runner(
                 lambda _: psutil.Process().memory_info().rss / 1e6, local_env_runner=False
             )
