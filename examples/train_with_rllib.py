@@ -39,6 +39,7 @@ def train(
             num_envs_per_env_runner=num_envs,
             gym_env_vectorize_mode="vector_entry_point",
             rollout_fragment_length=rollout,
+            sample_timeout_s=None,  # Or RLlib drops a rollout that takes more than a minute.
             env_to_module_connector=lambda *_, **__: MeanStdFilter(),
         )
         .rl_module(model_config=DefaultModelConfig(fcnet_hiddens=[64, 64], vf_share_layers=False))

@@ -79,7 +79,8 @@ ray.init("local", num_cpus=3, include_dashboard=False, object_store_memory=200_0
 for sensors in (1, 210):
     train_with_rllib.train(iterations=2, runners=2, num_envs=2, rollout=85, sensors=sensors)
 """
-    printed = python(code, HOME=str(tmp_path), RAY_USAGE_STATS_ENABLED="0")
+    # Ray lowers its workers' priority, and the other tests would starve them.
+    printed = python(code, HOME=str(tmp_path), RAY_USAGE_STATS_ENABLED="0", RAY_worker_niceness="0")
     returns = np.array(re.findall(r"iteration 2: return (\S+),", printed), dtype=float)
     assert len(returns) == 2 and (np.abs(returns) < 100).all()
     assert not re.search("read-only|not writ", printed)
