@@ -63,8 +63,9 @@ class Gradients:
         if self._driver.settings.engine == "compiled":
             return self._by_adjoint(actions)
         totals, gradients = np.empty(actions.shape[1]), np.empty_like(actions)
-        for i, found in enumerate(map(_total_and_gradient, self.reduced_functionals(actions))):
-            totals[i], gradients[:, i].flat = found
+        for i, functional in enumerate(self.reduced_functionals(actions)):
+            totals[i], gradients[:, i].flat = functional.functional, functional.derivative()
+            functional.tape.clear_tape()
             gc.collect()  # A tape is full of cycles, and Python cannot see its solvers' weight.
         return totals, gradients
 
@@ -112,9 +113,3 @@ class Gradients:
             outcome, rewards = self.step(state, action)
             yield outcome, rewards
             state = outcome.state
-
-
-def _total_and_gradient(functional: Any) -> tuple[float, list[float]]:
-    found = float(functional.functional), list(map(float, functional.derivative()))
-    functional.tape.clear_tape()
-    return found
