@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.spatial import KDTree
 
-from hydroenv.fem.mesh import Mesh
+from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.firedrake import fd
 from hydroenv.runtime.threads import one_core
 from hydroenv.stepping.state import Fields
@@ -22,7 +22,7 @@ WARM_UP = 5  # Steps in which it compiles, and raises its scheme to full order.
 
 
 def run(
-    flow: str, file: Path, mesh: Mesh, start: Fields, steps: int, dt: float | None = None
+    flow: str, file: Path, mesh: Triangulation, start: Fields, steps: int, dt: float | None = None
 ) -> tuple[float, np.ndarray]:
     """One of its flows from our fields, at its default step unless one is given: the seconds for
     each time unit, and each step's observation."""

@@ -7,7 +7,18 @@ from support import ROOT
 
 import hydroenv
 
-LAYERS = ["runtime", "flows", "fem", "stepping", "starts", "envs", "wrappers", "sb3", "torch"]
+LAYERS = [
+    "runtime",
+    "geometry",
+    "flows",
+    "fem",
+    "stepping",
+    "starts",
+    "envs",
+    "wrappers",
+    "sb3",
+    "torch",
+]
 LAYERS += ["analysis", "control", "output", "cli"]
 # What may be imported only in these places.
 CONFINED = {

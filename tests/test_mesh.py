@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_equal
 from support import ROOT, episode, make, problem_of
 
 import hydroenv
-from hydroenv.fem import gmsh as reader
+from hydroenv.geometry import reading as reader
 from meshes.build import SIZES, SOURCES, build
 
 COARSE = ROOT / "hydroenv" / "flows" / "meshes" / "cylinder-coarse.msh"

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from hydroenv.fem.mesh import Mesh
 from hydroenv.fem.sampling import Points
+from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.checks import as_points, choice
 from hydroenv.stepping.state import Fields
 
@@ -39,7 +39,7 @@ class MeshData(NamedTuple):
 class Sampler:
     """It keeps the matrices for the nodes and for the last points, as both are asked for often."""
 
-    def __init__(self, mesh: Mesh) -> None:
+    def __init__(self, mesh: Triangulation) -> None:
         self._mesh = mesh
         self._last: _Samples | None = None
 
@@ -74,7 +74,7 @@ class Sampler:
 class _Samples(dict[str, csr_array]):
     """Each field's matrix for some points, made when first needed."""
 
-    def __init__(self, mesh: Mesh, coordinates: np.ndarray) -> None:
+    def __init__(self, mesh: Triangulation, coordinates: np.ndarray) -> None:
         self.coordinates, self.points = coordinates, Points(mesh, coordinates)
 
     def __missing__(self, name: str) -> csr_array:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hydroenv.fem.gmsh import read_mesh
 from hydroenv.flows.flow import Actuator, Flow, Profile
+from hydroenv.geometry.reading import read_mesh
 from hydroenv.runtime.cache import digest
 from hydroenv.runtime.errors import InputError
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array, kron, vstack
 from scipy.spatial import KDTree
 
-from hydroenv.fem.mesh import Mesh
+from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError
 
 _NEXT, _LAST = [1, 2, 0], [2, 0, 1]
@@ -24,7 +24,7 @@ class Points:
         in_fluid: Whether each point is. The rows of the others are zero.
     """
 
-    def __init__(self, mesh: Mesh, points: np.ndarray) -> None:
+    def __init__(self, mesh: Triangulation, points: np.ndarray) -> None:
         self._mesh, self._points, self.count = mesh, points, len(points)
         corners = mesh.nodes[mesh.cells[:, :3]]
         centres, finite = corners.mean(axis=1), np.flatnonzero((np.abs(points) < 1e100).all(axis=1))
@@ -82,7 +82,7 @@ def force_rows(bodies: np.ndarray) -> csr_array:
     return csr_array(vstack([kron(csr_array(2.0 * bodies), axis[None]) for axis in np.eye(2)]))
 
 
-def shear_row(mesh: Mesh, facets: np.ndarray) -> csr_array:
+def shear_row(mesh: Triangulation, facets: np.ndarray) -> csr_array:
     """The integral over facets of d(u.t)/dn: n points into the fluid, which is left of t."""
     cells, inward = mesh.facet_cells[facets], -mesh.normals[facets]
     tangents = inward[:, ::-1] * (1, -1) / np.hypot(*inward.T)[:, None]
@@ -93,16 +93,16 @@ def shear_row(mesh: Mesh, facets: np.ndarray) -> csr_array:
     return csr_array((values.ravel(), (0 * columns, columns)), shape=(1, mesh.nodes.size))
 
 
-def _barycentric(mesh: Mesh, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _barycentric(mesh: Triangulation, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
     offsets = points - mesh.nodes[mesh.cells[cells, 0]]
     return np.einsum("ckd,cd->ck", mesh.gradients[cells], offsets) + np.array([1, 0, 0])
 
 
-def _basis_gradients(mesh: Mesh, cells: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
+def _basis_gradients(mesh: Triangulation, cells: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
     """[point, 6, 2] gradients of the quadratic basis functions."""
     b, g = barycentric[..., None], mesh.gradients[cells]
     return np.hstack([(4 * b - 1) * g, 4 * (b[:, _NEXT] * g[:, _LAST] + b[:, _LAST] * g[:, _NEXT])])
 
 
-def _unknowns(mesh: Mesh, cells: np.ndarray) -> np.ndarray:
+def _unknowns(mesh: Triangulation, cells: np.ndarray) -> np.ndarray:
     return (2 * mesh.cells[cells, :, None] + np.arange(2)).reshape(-1, 12)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hydroenv.control.rollout import Trace
-from hydroenv.fem.mesh import Mesh
+from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import require
 
 require("matplotlib", extra="train")
@@ -42,7 +42,7 @@ def plot_run(path: Path, trace: Trace) -> None:
     figure.savefig(path, dpi=120)
 
 
-def plot_modes(path: Path, mesh: Mesh, eigenvalues: np.ndarray, modes: np.ndarray) -> None:
+def plot_modes(path: Path, mesh: Triangulation, eigenvalues: np.ndarray, modes: np.ndarray) -> None:
     """The vertical velocity of each mode, at the phase of its peak."""
     width, height = np.ptp(mesh.nodes, axis=0)
     figure = Figure(figsize=(7, len(modes) * (0.6 + 6.4 * height / width)), layout="constrained")

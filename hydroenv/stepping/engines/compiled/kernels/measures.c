@@ -46,7 +46,7 @@ KERNEL(energy_transposed, measure) {
     }
 }
 
-/* As Mesh.crossing_rate, of u - wind. */
+/* As Triangulation.crossing_rate, of u - wind. */
 KERNEL(crossing_rates, measure) {
     const pair *u = (pair *)(work + a->velocity);
     const real (*wind)[2] = a->reference;

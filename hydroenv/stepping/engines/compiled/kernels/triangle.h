@@ -8,7 +8,7 @@
 #pragma once
 #include "lanes.h"
 
-/* As in Mesh: the vertices, then the midpoint opposite each; the barycentric gradients. */
+/* As in Triangulation: the vertices, then the midpoint opposite each; the barycentric gradients. */
 typedef struct { int node[6], vertex[3]; real gradient[3][2], area; } cell;
 /* Start, end and midpoint; the outward normal, as long as the facet. */
 typedef struct { int node[3]; real normal[2]; } facet;

@@ -11,7 +11,7 @@ from hydroenv.runtime.errors import InputError
 _EDGE_ENDS = np.array([[1, 2], [2, 0], [0, 1]])  # Edge k is opposite vertex k.
 
 
-class Mesh:
+class Triangulation:
     """Velocity lives on all nodes, and pressure on the first `num_vertices` of them.
 
     Attributes:

@@ -8,14 +8,14 @@ from unittest.mock import patch
 import meshio
 import numpy as np
 
-from hydroenv.fem.mesh import Mesh
+from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError
 
 MAX_CELLS = 500_000
 MAX_BYTES = 100_000_000  # About four times the text of the largest mesh.
 
 
-def read_mesh(path: Path, boundaries: Sequence[str]) -> Mesh:
+def read_mesh(path: Path, boundaries: Sequence[str]) -> Triangulation:
     """The mesh in a file, whose whole boundary must lie under the names, in any letter case."""
     try:
         return _read(path, boundaries)
@@ -23,7 +23,7 @@ def read_mesh(path: Path, boundaries: Sequence[str]) -> Mesh:
         raise InputError(f"Cannot use the mesh '{path}': {error}.") from error.__cause__
 
 
-def _read(path: Path, boundaries: Sequence[str]) -> Mesh:
+def _read(path: Path, boundaries: Sequence[str]) -> Triangulation:
     if not path.is_file():
         raise InputError("there is no such file")
     if path.stat().st_size > MAX_BYTES:
@@ -58,7 +58,7 @@ def _read(path: Path, boundaries: Sequence[str]) -> Mesh:
     named = {name: lines[_members(file, groups[name.casefold()])] for name in boundaries}
     # To the digits of Gmsh's text, so that a binary file is the very same mesh.
     points = np.strings.mod("%.16g", file.points[:, :2]).astype(float)
-    mesh = Mesh(points, triangles, named)
+    mesh = Triangulation(points, triangles, named)
     _check_boundaries(mesh)
     return mesh
 
@@ -82,7 +82,7 @@ def _members(file: meshio.Mesh, group: str) -> np.ndarray:
     return np.flatnonzero(tags == file.field_data[group][0])
 
 
-def _check_boundaries(mesh: Mesh) -> None:
+def _check_boundaries(mesh: Triangulation) -> None:
     unnamed = np.ones(len(mesh.facets), dtype=bool)
     for name, facets in mesh.boundaries.items():
         if not len(facets):

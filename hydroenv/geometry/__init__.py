@@ -1,0 +1,1 @@
+"""Meshes: as users have them, and as the triangles that the solver needs."""
