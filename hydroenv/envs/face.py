@@ -15,6 +15,7 @@ from hydroenv.envs.gradients import Gradients
 from hydroenv.envs.info import entry
 from hydroenv.envs.sampler import MeshData
 from hydroenv.envs.settings import RENDER_MODES
+from hydroenv.envs.spaces import observation_box
 from hydroenv.runtime.checks import as_path
 from hydroenv.runtime.controls import is_taped
 from hydroenv.runtime.errors import InputError
@@ -144,9 +145,8 @@ class Face:
 
     def _spaces(self) -> tuple[Box, Box]:
         """One environment's observation space and action space."""
-        largest = np.finfo(np.float32).max  # The guard keeps every sensor finite, but no more.
         return (
-            Box(-largest, largest, (len(self._driver.sensors.names),), np.float32),
+            observation_box(len(self._driver.sensors.names)),
             Box(-1, 1, self._driver.problem.limits.shape, np.float32),
         )
 
