@@ -1,115 +1,233 @@
-"""Users' Gmsh files: as they are really saved, and as they go wrong."""
+"""`Mesh`, boundaries by number and by other names, a mesh's size, and the command `mesh`."""
 
+import copy
+import json
+import pickle
 import re
+import warnings
+from dataclasses import FrozenInstanceError, replace
+from pathlib import Path
 
-import gmsh
 import meshio
 import numpy as np
 import pytest
+from meshing import NAMED, PLACES, SMALL, TAGS, read, save
 from numpy.testing import assert_allclose, assert_equal
-from support import ROOT, episode, make, problem_of
+from PIL import Image
+from support import ROOT, episode, figure, flow_of, make, problem_of, python
 
 import hydroenv
-from hydroenv.geometry import reading as reader
+from hydroenv.fem.problem import Problem
+from hydroenv.flows.meshing import chosen_mesh, mesh_keyword, triangulate
+from hydroenv.geometry.mesh import Mesh
 from meshes.build import SIZES, SOURCES, build
 
 COARSE = ROOT / "hydroenv" / "flows" / "meshes" / "cylinder-coarse.msh"
-SOURCE = (SOURCES / "cylinder.geo").read_text()
+FLOW = flow_of("CylinderRotary")
+CLOSED = {"walls": [], "slip": [], "outlets": [], "bodies": [], "shear": None}
 
 
-def save(path, source=SOURCE, dimension=2, **options):
-    """Mesh a source with Gmsh itself."""
-    path.with_suffix(".geo").write_text(source)
-    gmsh.initialize(readConfigFiles=False)
-    try:
-        gmsh.option.setNumber("General.Verbosity", 0)
-        gmsh.open(str(path.with_suffix(".geo")))
-        for name, value in ({"Smoothing": 10} | options).items():
-            gmsh.option.setNumber(f"Mesh.{name}", value)
-        gmsh.model.mesh.generate(dimension)
-        gmsh.write(str(path))
-    finally:
-        gmsh.finalize()
+def unnamed(path):
+    """The default mesh, so that its starts are at hand, with numbers only."""
+    path.write_text(re.sub(r"(?s)\$PhysicalNames.*\$EndPhysicalNames\n", "", COARSE.read_text()))
     return path
 
 
-def edited(path, edit):
-    path.write_bytes(edit(COARSE.read_bytes()))
-    return path
+def packaged(name):
+    return meshio.gmsh.read(flow_of(name).meshes["coarse"])
 
 
-FORMS = {
-    "4.1 text": lambda path: save(path),
-    "4.1 binary": lambda path: save(path, Binary=1),
-    "2.2 text": lambda path: save(path, MshFileVersion=2.2),
-    "2.2 binary": lambda path: save(path, MshFileVersion=2.2, Binary=1),
-    "with all elements": lambda path: save(path, SaveAll=1),
-    "in further groups": lambda path: save(
-        path, SOURCE + 'Physical Curve("all", 1) = {11:16, 21:26}; Physical Point("top") = {11};'
-    ),
-    "2.2 in further groups": lambda path: save(
-        path, SOURCE + 'Physical Surface("upper") = {1};', MshFileVersion=2.2
-    ),
-    "CRLF": lambda path: edited(path, lambda text: text.replace(b"\n", b"\r\n")),
-    "capitals": lambda path: edited(path, lambda text: text.replace(b'"inlet"', b'"Inlet"')),
+def test_a_mesh_gives_the_same_run_as_its_plain_file_and_can_be_pickled(tmp_path):
+    boundaries = {"inlet": 2, "sides": lambda x, y: abs(y) > 4.99, "outlet": [4], "cylinder": 5}
+    env = make(mesh=Mesh(unnamed(tmp_path / "mesh.msh"), boundaries))
+    envs = env, pickle.loads(pickle.dumps(env)), copy.deepcopy(env), make()
+    *theirs, ours = [episode(env, [0.5, -1])["reward"] for env in envs]
+    assert_equal(theirs, [ours] * 3)
+
+
+def test_a_test_of_midpoints_sees_them_scaled_and_then_shifted(tmp_path):
+    seen = []
+
+    def everything(x, y):
+        seen.append([x.min(), x.max(), y.min(), y.max()])
+        return np.ones(x.shape, dtype=bool)
+
+    mesh = Mesh(save(tmp_path / "mesh.msh"), {"cylinder": everything}, scale=2, shift=(1, -10))
+    flow = replace(FLOW, meshes={"own": mesh}, inflow={"cylinder": lambda x, y: (0, 0)}, **CLOSED)
+    assert len(triangulate(flow, mesh).boundaries["cylinder"]) > 32
+    assert seen == [[-5, 11, -14, -6]]
+
+
+def test_a_flow_may_give_its_boundaries_by_number():
+    mesh = packaged("CylinderRotary")
+    tags = [values % 5 for values in mesh.cell_data["gmsh:physical"]]  # The cylinder's is 0.
+    source = meshio.Mesh(mesh.points, mesh.cells, cell_data={"tags": tags})
+    numbers = {"walls": [0], "slip": [np.int64(3)], "outlets": [4], "bodies": [0], "shear": 0}
+    flow = replace(
+        FLOW,
+        meshes={"own": Mesh(source)},
+        inflow={2: FLOW.inflow["inlet"]},
+        actuators=[replace(FLOW.actuators[0], boundary=0)],
+        **numbers,
+    )
+    theirs, ours = problem_of(make(flow=flow, observation="shear")), problem_of(make())
+    assert (theirs.key, theirs.actuation_key) == (ours.key, ours.actuation_key)
+    with pytest.raises(hydroenv.InputError, match="Unknown wall 0"):
+        replace(FLOW, shear=0)
+    with pytest.raises(hydroenv.InputError, match=r"a name or a whole number, not 1\.5"):
+        replace(FLOW, slip=[1.5])
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"source": 3}, "source must be a path"),
+        ({"scale": 0}, "scale must be a positive number"),
+        ({"shift": 1}, "shift must be two numbers"),
+        ({"shift": (0, np.nan)}, "shift must be two numbers"),
+        ({"boundaries": ["inlet"]}, "boundaries must be a dictionary"),
+        ({"boundaries": {"inlet": True}}, "a name or a whole number"),
+    ],
+)
+def test_a_mesh_checks_its_arguments(keywords, cause):
+    with pytest.raises(hydroenv.InputError, match=cause):
+        Mesh(**{"source": COARSE} | keywords)
+
+
+def test_a_mesh_does_not_change():
+    mesh = Mesh(COARSE, given := {"inlet": [2]})
+    given["inlet"].append(3)
+    assert {mesh} == {Mesh(str(COARSE), {"inlet": 2})}
+    with pytest.raises(FrozenInstanceError):
+        mesh.scale = 2
+
+
+def stored(mesh):
+    return json.loads(json.dumps(mesh_keyword(FLOW, mesh)))
+
+
+def test_a_mesh_comes_back_from_its_stored_form(tmp_path):
+    mesh = Mesh(COARSE, {1: [2, "2"], "1": np.arange(2)}, scale=np.float64(0.3), shift=[1, 2])
+    assert chosen_mesh(FLOW, stored(mesh)) == mesh
+    assert stored(Mesh(COARSE)) == "coarse"
+    assert stored(Mesh(tmp_path / "mesh.msh")) == str(tmp_path / "mesh.msh")
+
+
+def test_a_stored_mesh_names_its_functions_and_asks_for_them_again():
+    form = stored(Mesh(COARSE, PLACES))
+    assert form["boundaries"][0] == ["inlet", [{"function": "meshing:<lambda>"}]]
+    with pytest.raises(hydroenv.InputError, match=r"'meshing:<lambda>'.*same hydroenv\.Mesh again"):
+        make(mesh=form)
+    with pytest.raises(hydroenv.InputError, match=r"meshio\.Mesh.*same hydroenv\.Mesh again"):
+        make(mesh=stored(Mesh(packaged("CylinderRotary"))))
+    with pytest.raises(hydroenv.InputError, match=r"A mesh is a path or a hydroenv\.Mesh"):
+        make(mesh={"coarse": COARSE})
+
+
+HYDROGYM = {
+    "CylinderRotary": {"sides": "Freestream"},
+    "Cavity": {"top": "Freestream", "actuator": "Control"},
+    "Pinball": {"sides": "Freestream", "front": "Cyl1", "top": "Cyl2", "bottom": "Cyl3"},
+    "BackwardStep": {"actuator": "Control"},
 }
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_every_form_of_a_file_gives_the_same_problem(form, tmp_path):
-    (folder := tmp_path / "maillages d'été").mkdir()
-    theirs = problem_of(make(mesh=FORMS[form](folder / "my mesh.msh")))
-    ours = problem_of(make())
-    assert theirs.key == ours.key  # So it has the same operators and starts.
-    assert_equal(theirs.mesh.boundaries, ours.mesh.boundaries)
-    assert_allclose(theirs.profiles, ours.profiles, atol=1e-14)
+@pytest.mark.parametrize("name", HYDROGYM)
+def test_a_mesh_may_have_the_names_that_hydrogym_gives(name, tmp_path):
+    flow = flow_of(name)
+    text = flow.meshes["coarse"].read_text()
+    text = re.sub(r'"(\w+)"', lambda m: f'"{HYDROGYM[name].get(m[1], m[1].title())}"', text)
+    (path := tmp_path / "theirs.msh").write_text(text)
+    assert_equal(read(path, name).boundaries, read(flow.meshes["coarse"], name).boundaries)
 
 
-def test_a_file_by_its_path_gives_the_same_run(tmp_path):
-    path = save(tmp_path / "mesh.msh", MshFileVersion=2.2, Binary=1)
-    runs = [episode(env, [0.5, -1])["reward"] for env in (make(mesh=str(path)), make())]
-    assert_allclose(*runs, rtol=0, atol=1e-10)
+def test_the_pinballs_cylinders_spin_about_their_own_centres():
+    """HydroGym has the rear two at x = 1.3995; about 1.299 they would blow and suck."""
+    flow = flow_of("Pinball")
+    problem = Problem(flow, Mesh(flow.meshes["coarse"], shift=(0.1005, 0)), 30)
+    mesh = problem.mesh
+    for label, profile in zip(flow.bodies, problem.profiles, strict=True):
+        facets = mesh.boundaries[label]
+        through = np.sum(profile[mesh.facets[facets, 2]] * mesh.normals[facets], axis=1)
+        assert_allclose(through, 0, atol=1e-6)
+        assert_allclose(np.hypot(*profile[mesh.facets[facets, 0]].T), 0.5, atol=1e-4)
 
 
-FAULTS = {
-    "named 'outlet'": lambda path: edited(path, lambda text: text.replace(b"outlet", b"exit")),
-    "belongs to none": lambda path: save(path, SOURCE.replace("{15, 25}", "{15}")),
-    "parametric": lambda path: save(path, SaveParametric=1),
-    "type quad": lambda path: save(path, RecombineAll=1),
-    "triangle6": lambda path: save(path, ElementOrder=2),
-    "3D": lambda path: save(
-        path, 'SetFactory("OpenCASCADE"); Box(1) = {0, 0, 0, 1, 1, 1};', dimension=3
-    ),
-    "no triangles": lambda path: save(path, re.sub("Physical Surface.*", "", SOURCE)),
-    "not a whole Gmsh file": lambda path: edited(path, lambda text: text[: len(text) * 3 // 4]),
-    "not a whole": lambda path: edited(path, lambda text: b"x,y\n1,2\n"),
-    "not a": lambda path: edited(path, lambda text: b""),
-}
+@pytest.mark.parametrize(
+    ("name", "scale", "shift", "advice"),
+    [
+        ("CylinderRotary", 0.1, (0, 0), r"measures 0\.1, but 1 .*scale=10\)"),
+        ("CylinderJets", 2, (0, 0), r"scale=0\.5\)"),
+        ("ChannelCylinderJets", 0.1, (0.2, 0.2), r"scale=10, shift=\(-2, -2\)\)"),
+        ("Cavity", 1000, (0, 0), r"'actuator' measures 350, but 0\.35 .*scale=0\.001\)"),
+    ],
+)
+def test_a_mesh_of_another_size_gets_a_warning_with_the_scale(name, scale, shift, advice):
+    mesh = packaged(name)
+    mesh.points = mesh.points[:, :2] * scale + shift
+    with pytest.warns(hydroenv.SolverWarning, match=advice):
+        read(mesh, name)
 
 
-@pytest.mark.parametrize("cause", FAULTS)
-def test_a_bad_mesh_is_refused_by_name_before_any_work(cause, tmp_path, monkeypatch):
-    monkeypatch.setenv("HYDROENV_CACHE_DIR", str(tmp_path / "cache"))
-    with pytest.raises(hydroenv.InputError, match=rf"bad\.msh.*{cause}"):
-        make(mesh=FAULTS[cause](tmp_path / "bad.msh"))
-    assert not (tmp_path / "cache").exists()
+def test_the_warning_of_size_comes_before_an_error_that_follows_from_it():
+    with (
+        pytest.warns(hydroenv.SolverWarning, match=r"scale=1\)"),
+        pytest.raises(hydroenv.InputError, match="probe"),
+    ):
+        make(mesh=Mesh(COARSE, scale=0.1), observation="velocity")
 
 
-def test_a_mesh_past_the_limits_is_refused(tmp_path, monkeypatch):
-    with (path := tmp_path / "huge.msh").open("wb") as file:
-        file.truncate(reader.MAX_BYTES + 1)
-    with pytest.raises(hydroenv.InputError, match="limit of 100 MB"):
-        make(mesh=path)
-    monkeypatch.setattr(reader, "MAX_CELLS", 4000)
-    with pytest.raises(hydroenv.InputError, match="4,194 cells are past the limit of 4,000"):
-        make()
+def test_another_domain_or_shape_gets_no_warning_of_size(tmp_path):
+    ellipse = packaged("CylinderRotary")
+    ellipse.points[:, 0] *= 2
+    tiny = Mesh(COARSE, scale=0.1)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        read(save(tmp_path / "small.msh"))
+        read(save(tmp_path / "long.msh", NAMED.replace("{5, 2,", "{50, 2,")))
+        read(ellipse)
+        triangulate(replace(FLOW, meshes={"default": COARSE, "tiny": tiny}), tiny)
+        triangulate(replace(FLOW, meshes={"default": tmp_path / "gone.msh"}), tiny)
+    assert not caught
 
 
-def test_a_script_that_poses_as_a_mesh_is_not_run(tmp_path):
-    (path := tmp_path / "script.msh").write_text(f'SystemCall "touch {tmp_path}/ran";\n')
-    with pytest.raises(hydroenv.InputError):
-        make(mesh=path)
-    assert not (tmp_path / "ran").exists()
+def test_the_command_lists_a_mesh_and_draws_it_into_a_new_file(cli):
+    source = NAMED.replace("{5, 7}", "{5}").replace('"inlet", ', "").replace("outlet", "_$x^$")
+    save(Path("mesh.msh"), source)
+    printed = cli("mesh mesh.msh")
+    assert figure("triangles", printed) == len(read(Mesh(save(Path("all.msh")), TAGS)).cells)
+    assert re.search(r"^1 +7 +4 +\(-3, -2\) to \(-3, 2\)$", printed, re.MULTILINE)
+    assert re.search(r"^'cylinder' \(4\) +32 +3.137 ", printed, re.MULTILINE)
+    assert re.search(r"^in no group +14 +8 +\(-3, 2\) to \(5, 2\)$", printed, re.MULTILINE)
+    picture = Path("mesh.png").read_bytes()
+    colours = {colour for _, colour in Image.open("mesh.png").convert("RGB").getcolors(10**6)}
+    assert {(31, 119, 180), (255, 127, 14), (44, 160, 44), (214, 39, 40)} <= colours
+    assert "plot: mesh-2.png" in cli("mesh mesh.msh")
+    assert "a new .png file" in cli("mesh all.msh --plot mesh.png", status=2)
+    assert Path("mesh.png").read_bytes() == picture
+
+
+def test_the_command_gives_the_cells_quality_without_matplotlib(in_empty_folder):
+    meshio.Mesh([(0, 0, 0), (4, 0, 0), (0, 3, 0)], {"triangle": [[0, 1, 2]]}).write("mesh.vtu")
+    code = "sys.modules['matplotlib'] = None; from hydroenv.cli import main; main(sys.argv[1:])"
+    printed = python(code, "mesh", "mesh.vtu", PYTHONPATH=str(ROOT))
+    assert "angle in degrees: from 36.9 at (4, 0) to 90 at (0, 0)" in printed
+    assert re.search(r"edge length: from 3 at .* to 5 at ", printed)
+    assert "plot: none. This needs matplotlib" in printed
+
+
+def test_a_run_takes_a_meshs_units_and_tags_and_is_repeated_with_them(cli):
+    mesh = packaged("CylinderRotary")
+    tags = {"tags": mesh.cell_data["gmsh:physical"]}
+    meshio.Mesh(mesh.points / 2, mesh.cells, cell_data=tags).write("half.vtu")
+    flags = "--mesh-boundaries inlet=2 sides=3 outlet=4 cylinder=5,5 --mesh-shift 0 -0.0"
+    run = "run CylinderRotary --time 1 --plot"
+    printed = cli(f"{run} --mesh half.vtu --mesh-scale 2 {flags}")
+    Path("half.vtu").unlink()
+    drags = [figure("mean drag", text) for text in (cli("repeat runs/CylinderRotary-1"), cli(run))]
+    assert drags == [figure("mean drag", printed)] * 2
+    assert "--mesh-scale needs --mesh" in cli(f"{run} --mesh-scale 2", status=2)
+    save(Path("mesh.msh"), SMALL)
+    assert "like cylinder=4,5" in cli(f"{run} --mesh mesh.msh --mesh-boundaries 4", status=2)
 
 
 @pytest.mark.parametrize("geometry", SIZES)

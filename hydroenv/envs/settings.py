@@ -13,6 +13,8 @@ from hydroenv.envs.sampler import FIELD_NAMES
 from hydroenv.envs.sensors import SENSOR_NAMES
 from hydroenv.flows import FlowSource, flow_maker
 from hydroenv.flows.flow import Flow, longest_step
+from hydroenv.flows.meshing import chosen_mesh, mesh_keyword
+from hydroenv.geometry.mesh import Mesh
 from hydroenv.runtime.checks import as_points, choice, count, number
 from hydroenv.runtime.errors import InputError, KeywordError, unknown
 from hydroenv.starts.catalogue import START_NAMES
@@ -32,7 +34,7 @@ class Settings:
     flow: Flow
     flow_keywords: dict[str, Any]
     reynolds: float
-    mesh: Path
+    mesh: Mesh
     engine: str
     precision: str
     action_interval: float
@@ -86,7 +88,7 @@ class Settings:
             flow=flow,
             flow_keywords=flow_keywords,
             reynolds=quantity("reynolds"),
-            mesh=_mesh_file(flow, given.get("mesh", next(iter(flow.meshes)))),
+            mesh=chosen_mesh(flow, given.get("mesh", next(iter(flow.meshes)))),
             engine=engine,
             precision=precision,
             action_interval=quantity("action_interval"),
@@ -106,11 +108,10 @@ class Settings:
 
     def keywords(self) -> dict[str, Any]:
         """Those that make an environment which goes on alike from the same state, for JSON."""
-        names = {Path(file).expanduser(): name for name, file in self.flow.meshes.items()}
         plain = ["reynolds", "engine", "precision", "action_interval", "max_dt", "max_substeps"]
         plain += ["observation", "lift_weight", "control_weight"]
         return {
-            "mesh": names.get(self.mesh, str(self.mesh.absolute())),
+            "mesh": mesh_keyword(self.flow, self.mesh),
             "probes": None if self.probes is None else self.probes.tolist(),
             **{name: getattr(self, name) for name in plain},
             **self.flow_keywords,
@@ -140,19 +141,11 @@ def _perturbation(size: Any) -> float:
     return number("perturbation", size, or_zero=True, most=100)
 
 
-def _mesh_file(flow: Flow, mesh: Any) -> Path:
-    if isinstance(mesh, str) and mesh in flow.meshes:
-        return Path(flow.meshes[mesh]).expanduser()
-    if isinstance(mesh, str | os.PathLike) and (path := Path(mesh).expanduser()).is_file():
-        return path
-    raise InputError(f"{unknown('mesh', str(mesh), flow.meshes)} Or give a Gmsh file that exists.")
-
-
 def _sensors(flow: Flow, observation: Any) -> tuple[str, ...]:
     names = observation if isinstance(observation, list | tuple) and observation else [observation]
     for name in names:
         choice("sensor", name, SENSOR_NAMES)
-        if (name == "forces" and not flow.bodies) or (name == "shear" and not flow.shear):
+        if (name == "forces" and not flow.bodies) or (name == "shear" and flow.shear is None):
             raise InputError(f"This flow has no sensor {name!r}, as it names no wall for it.")
     return tuple(names)
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from hydroenv.flows.flow import Actuator, Flow, Profile
-from hydroenv.geometry.reading import read_mesh
+from hydroenv.flows.meshing import triangulate
+from hydroenv.geometry.mesh import Label, MeshSource
 from hydroenv.runtime.cache import digest
 from hydroenv.runtime.errors import InputError
 
@@ -48,8 +48,8 @@ class Problem:
         wall_spacing: The typical height of the cells on the walls that are measured or moved.
     """
 
-    def __init__(self, flow: Flow, mesh_file: Path, reynolds: float) -> None:
-        self.mesh = mesh = read_mesh(mesh_file, flow.boundaries)
+    def __init__(self, flow: Flow, source: MeshSource, reynolds: float) -> None:
+        self.mesh = mesh = triangulate(flow, source)
         self.reynolds = float(reynolds)
         self.viscosity = flow.reynolds_length / self.reynolds
 
@@ -83,7 +83,7 @@ class Problem:
         bodies = [self._on([name]) for name in flow.bodies]
         self.bodies = np.array(bodies, dtype=bool).reshape(-1, len(mesh.nodes))
         self.readings = Readings.of(len(bodies))
-        self.sensed = mesh.boundaries[flow.shear] if flow.shear else np.empty(0, dtype=int)
+        self.sensed = np.empty(0, int) if flow.shear is None else mesh.boundaries[flow.shear]
         names = [*flow.bodies, *(actuator.boundary for actuator in flow.actuators)]
         facets = np.concatenate([self.sensed, *(mesh.boundaries[name] for name in names)])
         heights = 2 * mesh.areas[mesh.facet_cells[facets]] / np.hypot(*mesh.normals[facets].T)
@@ -107,7 +107,7 @@ class Problem:
         """The facets that fix the pressure's level: the outlet, or any one in a closed domain."""
         return self.outlet if len(self.outlet) else np.array([0])
 
-    def _on(self, names: Iterable[str]) -> np.ndarray:
+    def _on(self, names: Iterable[Label]) -> np.ndarray:
         """Whether each node lies on one of the boundaries."""
         on = np.zeros(len(self.mesh.nodes), dtype=bool)
         for name in names:
@@ -139,7 +139,7 @@ class Problem:
                     f"The flow has no outlet, but its inflow or an actuator lets in {-net:.3g}."
                 )
 
-    def _normal_components(self, name: str) -> np.ndarray:
+    def _normal_components(self, name: Label) -> np.ndarray:
         normals = np.abs(self.mesh.normals[self.mesh.boundaries[name]])
         across = normals > 1e-8 * normals.max(axis=1, keepdims=True)
         if across.all(axis=1).any():

@@ -13,6 +13,7 @@ def cavity() -> Flow:
         walls=["wall", "actuator", "sensor"],
         slip=["top", "slip"],
         outlets=["outlet"],
+        aliases={"top": "Freestream", "actuator": "Control"},  # HydroGym's.
         actuators=[Actuator(boundary="actuator", profile=wall_jet, limit=0.1, lag=0.075)],
         shear="sensor",
         probes=[(x / 10, 0) for x in range(1, 10)],

@@ -36,6 +36,7 @@ def _cylinder(actuator: Actuator) -> Flow:
         walls=["cylinder"],
         slip=["sides"],
         outlets=["outlet"],
+        aliases={"sides": "Freestream"},  # HydroGym's.
         actuators=[actuator],
         bodies=["cylinder"],
         shear="cylinder",

@@ -1,15 +1,15 @@
 """How a flow is declared, in units of its reference length and its reference speed."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hydroenv.runtime.checks import choice, count, number
-from hydroenv.runtime.errors import InputError
+from hydroenv.geometry.mesh import Label, MeshSource, as_label
+from hydroenv.runtime.checks import count, number
+from hydroenv.runtime.errors import InputError, unknown
 
 Profile = Callable[[np.ndarray, np.ndarray], tuple[ArrayLike, ArrayLike]]
 """The two components of a vector, as a function of arrays x and y."""
@@ -20,7 +20,7 @@ class Actuator:
     """A boundary that moves, blows or sucks in proportion to one control.
 
     Attributes:
-        boundary: The name of one of the flow's walls or inflows.
+        boundary: One of the flow's walls or inflows.
         profile: The velocity that a control of 1 adds there.
         limit: The control that an action of 1 asks for.
         lag: The time constant with which the control follows the action.
@@ -28,7 +28,7 @@ class Actuator:
             boundary in unit time, inwards and outwards together, is exactly this.
     """
 
-    boundary: str
+    boundary: Label
     profile: Profile
     limit: float
     lag: float
@@ -69,13 +69,14 @@ class Flow:
     half the squared distance from its steady flow.
 
     Attributes:
-        meshes: Gmsh files by name. The first is the default.
+        meshes: Mesh files, or each a `Mesh`, by name. The first is the default.
         reynolds: The usual Reynolds number.
         reynolds_length: The length that it is based on: the viscosity is this over Re.
         inflow: The velocity on each boundary that has one prescribed.
         walls: Boundaries without slip, at rest unless an actuator moves them.
         slip: Boundaries with free slip, each part of which is parallel to an axis.
         outlets: Boundaries where `nu du/dn - p n = 0`.
+        aliases: For some boundaries, a second name that a mesh may have for it.
         noise: A random body force.
         actuators: One for each entry of the action.
         bodies: The walls whose drag and lift are measured.
@@ -91,17 +92,18 @@ class Flow:
             default, a hundred of the usual intervals.
     """
 
-    meshes: Mapping[str, str | os.PathLike[str]]
+    meshes: Mapping[str, MeshSource]
     reynolds: float
     reynolds_length: float = 1.0
-    inflow: Mapping[str, Profile]
-    walls: Sequence[str] = ()
-    slip: Sequence[str] = ()
-    outlets: Sequence[str] = ()
+    inflow: Mapping[Label, Profile]
+    walls: Sequence[Label] = ()
+    slip: Sequence[Label] = ()
+    outlets: Sequence[Label] = ()
+    aliases: Mapping[Label, Label] = field(default_factory=dict)
     noise: Noise | None = None
     actuators: Sequence[Actuator]
-    bodies: Sequence[str] = ()
-    shear: str | None = None
+    bodies: Sequence[Label] = ()
+    shear: Label | None = None
     probes: ArrayLike | None = None
     observation: str | Sequence[str]
     lift_weight: float = 0.0
@@ -122,23 +124,24 @@ class Flow:
             raise InputError("A flow's actuators must be a list of at least one Actuator.")
         if not isinstance(self.noise, Noise | None):
             raise InputError(f"A flow's noise must be a Noise or None, not {self.noise!r}.")
-        if twice := [name for name in self.boundaries if self.boundaries.count(name) > 1]:
+        labels = [as_label(label) for label in self.boundaries]
+        if twice := [label for label in labels if labels.count(label) > 1]:
             raise InputError(f"The boundary {twice[0]!r} is given two conditions.")
 
-        for name, profile in self.inflow.items():
-            _check_profile(f"The inflow on {name!r}", profile)
-        for name in [*self.bodies, *filter(None, [self.shear])]:
-            choice("wall", name, self.walls)
+        for label, profile in self.inflow.items():
+            _check_profile(f"The inflow on {label!r}", profile)
+        for label in self.bodies if self.shear is None else [*self.bodies, self.shear]:
+            _check_among("wall", label, self.walls)
         for actuator in self.actuators:
-            choice("actuated boundary", actuator.boundary, [*self.walls, *self.inflow])
+            _check_among("actuated boundary", actuator.boundary, [*self.walls, *self.inflow])
         for name in ("reynolds", "reynolds_length", "action_interval", "max_dt", "settling_time"):
             if getattr(self, name) is not None:
                 number(name, getattr(self, name))
         count("episode_steps", self.episode_steps)
 
     @property
-    def boundaries(self) -> list[str]:
-        """The names that a mesh of this flow must have."""
+    def boundaries(self) -> list[Label]:
+        """The labels that a mesh of this flow must have."""
         return [*self.inflow, *self.walls, *self.slip, *self.outlets]
 
 
@@ -154,6 +157,11 @@ def packaged_meshes(geometry: str) -> dict[str, Path]:
     """The three meshes of a geometry that ship with the package."""
     folder = Path(__file__).parent / "meshes"
     return {size: folder / f"{geometry}-{size}.msh" for size in ("coarse", "medium", "fine")}
+
+
+def _check_among(kind: str, label: Label, known: Sequence[Label]) -> None:
+    if as_label(label) not in known:
+        raise InputError(unknown(kind, label, map(str, known)))
 
 
 def _check_profile(name: str, profile: object) -> None:

@@ -2,8 +2,10 @@
 
 from functools import partial
 
+import numpy as np
+
 from hydroenv.flows.flow import Actuator, Flow, packaged_meshes
-from hydroenv.flows.profiles import rotation, uniform
+from hydroenv.flows.profiles import RADIUS, Vector, rotation, uniform
 
 CENTRES = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}
 
@@ -17,8 +19,10 @@ def pinball() -> Flow:
         walls=list(CENTRES),
         slip=["sides"],
         outlets=["outlet"],
+        # HydroGym's.
+        aliases={"sides": "Freestream", "front": "Cyl1", "top": "Cyl2", "bottom": "Cyl3"},
         actuators=[
-            Actuator(boundary=name, profile=partial(rotation, centre=centre), limit=10, lag=0.05)
+            Actuator(boundary=name, profile=partial(spin, centre=centre), limit=10, lag=0.05)
             for name, centre in CENTRES.items()
         ],
         bodies=list(CENTRES),
@@ -29,3 +33,13 @@ def pinball() -> Flow:
         max_dt=0.025,
         settling_time=50,
     )
+
+
+def spin(x: np.ndarray, y: np.ndarray, centre: tuple[float, float]) -> Vector:
+    """About the centre of a cylinder's nodes: HydroGym has the rear two 0.1 further back."""
+    x, y = np.broadcast_arrays(x, y)
+    terms = np.column_stack([2 * x.ravel(), 2 * y.ravel(), np.ones(x.size)])
+    (a, b, _), *_ = np.linalg.lstsq(terms, np.ravel(x**2 + y**2))
+    is_cylinder = x.size > 3 and np.allclose(np.hypot(x - a, y - b), RADIUS, rtol=0.1)
+    is_elsewhere = is_cylinder and np.hypot(a - centre[0], b - centre[1]) > 0.01
+    return rotation(x, y, (a, b) if is_elsewhere else centre)

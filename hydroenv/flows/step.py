@@ -17,6 +17,7 @@ def backward_step() -> Flow:
         inflow={"inlet": partial(parabola, bottom=0, top=0.5, peak=1)},
         walls=["wall", "actuator", "sensor"],
         outlets=["outlet"],
+        aliases={"actuator": "Control"},  # HydroGym's.
         noise=Noise(profile=blob, deviation=0.33, correlation_time=0.05),
         actuators=[Actuator(boundary="actuator", profile=wall_jet, limit=0.1, lag=0.005)],
         shear="sensor",

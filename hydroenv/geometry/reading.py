@@ -1,94 +1,118 @@
-"""Reading a Gmsh file."""
+"""From a user's mesh to the solver's triangles, or to one error that names the file."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 import meshio
 import numpy as np
 
+from hydroenv.geometry.boundaries import find_boundaries
+from hydroenv.geometry.cells import triangles_of
+from hydroenv.geometry.contents import Contents
+from hydroenv.geometry.defects import check_conforming
+from hydroenv.geometry.formats import from_meshio, read_with_meshio
+from hydroenv.geometry.mesh import Label, Mesh, selectors
+from hydroenv.geometry.msh import MARK, read_msh
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError
 
-MAX_CELLS = 500_000
 MAX_BYTES = 100_000_000  # About four times the text of the largest mesh.
 
+_GEOMETRIES = (".geo", ".geo_unrolled", ".brep", ".step", ".stp", ".iges", ".igs")
+_SCRIPT_WORDS = (b"Point(", b"Point (", b"SetFactory(", b"Physical Curve", b"Physical Line")
 
-def read_mesh(path: Path, boundaries: Sequence[str]) -> Triangulation:
-    """The mesh in a file, whose whole boundary must lie under the names, in any letter case."""
+
+def read_mesh(
+    mesh: Mesh,
+    labels: Sequence[Label],
+    aliases: Mapping[Label, Label] | None = None,
+    alike: Sequence[Collection[Label]] = (),
+) -> Triangulation:
+    """The triangles, with their whole boundary shared out among the labels.
+
+    Args:
+        aliases: What else a file may call a label, if it has no group of that name.
+        alike: Sets of labels that have one condition, and whose groups may therefore overlap.
+    """
+    with naming(mesh):
+        given = selectors(mesh)
+        if extra := [label for label in given if label not in labels]:
+            known = ", ".join(map(repr, labels))
+            raise InputError(f"the flow has no boundary {extra[0]!r}; it has {known}")
+        contents, triangulation = load(mesh)
+        check_conforming(triangulation)
+
+        def own(label: Label) -> Label:
+            names = label, (aliases or {}).get(label, label)
+            return next((name for name in names if contents.find(name)), label)
+
+        wanted = {label: given.get(label, (own(label),)) for label in labels}
+        # Where the user picks the edges, an overlap is a slip.
+        alike = [set(some) - set(given) for some in alike]
+        triangulation.boundaries = find_boundaries(triangulation, contents, wanted, alike)
+        return triangulation
+
+
+def load(mesh: Mesh) -> tuple[Contents, Triangulation]:
+    """What the source holds and its triangles, both in the flow's coordinates."""
+    source = mesh.source
+    contents = from_meshio(source) if isinstance(source, meshio.Mesh) else _read(Path(source))
+    points, triangles = triangles_of(contents)
+    points = points * mesh.scale + mesh.shift
+    return contents._replace(points=points), Triangulation(points, triangles, {})
+
+
+@contextmanager
+def naming(mesh: Mesh) -> Iterator[None]:
+    """Turns a cause into a whole message."""
     try:
-        return _read(path, boundaries)
+        yield
     except InputError as error:
-        raise InputError(f"Cannot use the mesh '{path}': {error}.") from error.__cause__
+        name = f" '{mesh.source}'" if isinstance(mesh.source, Path) else ""
+        raise InputError(f"Cannot use the mesh{name}: {error}.") from error.__cause__
 
 
-def _read(path: Path, boundaries: Sequence[str]) -> Triangulation:
+def _read(path: Path) -> Contents:
     if not path.is_file():
         raise InputError("there is no such file")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"the file is larger than the limit of {MAX_BYTES // 10**6} MB")
     try:
-        file = _parse(path)
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(error.strerror) from error
-    except Exception as error:  # The parser raises whatever it happens to trip over.
-        raise InputError(
-            "it is not a whole Gmsh file of format 2.2 or 4.1, without parametric coordinates"
-        ) from error
+    if MARK not in data:
+        _check_is_a_mesh(path, data)
+    try:
+        with np.errstate(invalid="raise"):  # Such as "nan" where a node's number belongs.
+            return read_msh(data) if MARK in data else read_with_meshio(path)
+    except InputError:
+        raise
+    except ImportError as error:
+        raise InputError(f"its format needs the package {error.name}; install that") from error
+    except OSError as error:
+        raise InputError(f"it or a file that it names cannot be read ({error})") from error
+    except Exception as error:  # A parser raises whatever it happens to trip over.
+        kind = "Gmsh" if MARK in data or path.suffix.lower() == ".msh" else path.suffix
+        raise InputError(f"it is not a whole {kind} file; save it again") from error
 
-    if any(block.dim == 3 for block in file.cells):
-        raise InputError("it is 3D, and flows are 2D")
-    if others := sorted(set(file.cells_dict) - {"vertex", "line", "triangle"}):
-        raise InputError(f"it has cells of type {', '.join(others)}; use straight triangles only")
-    triangles, lines = file.get_cells_type("triangle"), file.get_cells_type("line")
-    if not len(triangles):
-        raise InputError("it has no triangles; put the fluid in a Physical Surface")
-    if len(triangles) > MAX_CELLS:
-        raise InputError(f"its {len(triangles):,} cells are past the limit of {MAX_CELLS:,}")
-    if np.ptp(file.points[:, 2]) > 1e-9 * np.ptp(file.points):
-        raise InputError("it is 3D, or does not lie in a plane of constant z")
 
-    groups = {name.casefold(): name for name, (_, dim) in file.field_data.items() if dim == 1}
-    if missing := [name for name in boundaries if name.casefold() not in groups]:
+def _check_is_a_mesh(path: Path, data: bytes) -> None:
+    name = path.name.lower()
+    if data.startswith(b"version https://git-lfs"):
         raise InputError(
-            f"it has no Physical Curve named {', '.join(map(repr, missing))}; "
-            f"its names are: {', '.join(groups.values()) or 'none'}"
+            "it is a Git LFS pointer, and not the mesh; fetch that with `git lfs pull`"
         )
-    named = {name: lines[_members(file, groups[name.casefold()])] for name in boundaries}
-    # To the digits of Gmsh's text, so that a binary file is the very same mesh.
-    points = np.strings.mod("%.16g", file.points[:, :2]).astype(float)
-    mesh = Triangulation(points, triangles, named)
-    _check_boundaries(mesh)
-    return mesh
-
-
-def _parse(path: Path) -> meshio.Mesh:
-    """By meshio: Gmsh's own reader would run a script that poses as a mesh."""
-
-    def without_tags(*arguments: Any, cell_data: Any, **keywords: Any) -> meshio.Mesh:
-        return meshio.Mesh(*arguments, **keywords)
-
-    # meshio 5.3 trips over its own list of tags if a file was written with "save all elements".
-    with patch("meshio.gmsh._gmsh41.Mesh", without_tags):
-        return meshio.gmsh.read(path)
-
-
-def _members(file: meshio.Mesh, group: str) -> np.ndarray:
-    """The lines in a physical group: format 4.1 lists them, and 2.2 tags each."""
-    if file.cell_sets:
-        return file.cell_sets_dict[group].get("line", [])
-    tags = file.cell_data_dict.get("gmsh:physical", {}).get("line", np.empty(0))
-    return np.flatnonzero(tags == file.field_data[group][0])
-
-
-def _check_boundaries(mesh: Triangulation) -> None:
-    unnamed = np.ones(len(mesh.facets), dtype=bool)
-    for name, facets in mesh.boundaries.items():
-        if not len(facets):
-            raise InputError(f"no edge of its boundary is named {name!r}")
-        unnamed[facets] = False
-    if unnamed.any():
-        x, y = mesh.nodes[mesh.facets[unnamed][0, 2]]
-        names = ", ".join(mesh.boundaries)
-        raise InputError(f"its boundary at ({x:g}, {y:g}) belongs to none of: {names}")
+    if name.endswith(_GEOMETRIES) or (
+        name.endswith(".msh") and any(map(data.count, _SCRIPT_WORDS))
+    ):
+        raise InputError(
+            "it is a geometry or a Gmsh script, which is never run; make a mesh of it with "
+            "`gmsh -2 FILE`, and give the .msh file"
+        )
+    if not name.endswith(tuple(meshio.extension_to_filetypes)):
+        raise InputError(
+            "it is not a Gmsh file, and its name has no ending that meshio knows, such as .vtu, "
+            ".xdmf, .su2, .inp, .mesh or .xml"
+        )

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hydroenv.geometry.mesh import Label
 from hydroenv.runtime.cache import digest
 from hydroenv.runtime.errors import InputError
 
@@ -20,11 +21,11 @@ class Triangulation:
         facets: [facet, 3] nodes of the boundary's edges: start, end and midpoint. The fluid is
             on the left.
         facet_cells: The cell of each facet.
-        boundaries: The facets under each name.
+        boundaries: The facets under each label.
     """
 
     def __init__(
-        self, points: np.ndarray, triangles: np.ndarray, lines: Mapping[str, np.ndarray]
+        self, points: np.ndarray, triangles: np.ndarray, lines: Mapping[Label, np.ndarray]
     ) -> None:
         used = np.unique(triangles)
         order = used[np.lexsort(points[used].T[::-1])]
@@ -51,10 +52,17 @@ class Triangulation:
         outer = np.flatnonzero(uses == 1)
         self.facets = np.column_stack([ends[first[outer]], self.num_vertices + outer])
         self.facet_cells = first[outer] // 3
+        self._vertex_of_point, self._keys = number, keys
         self.boundaries = {
-            name: np.flatnonzero(np.isin(keys[outer], self._edge_keys(number[pairs])))
-            for name, pairs in lines.items()
+            label: np.flatnonzero(np.isin(self.facets[:, 2], self.midpoints(pairs)))
+            for label, pairs in lines.items()
         }
+
+    def midpoints(self, pairs: np.ndarray) -> np.ndarray:
+        """The node between each pair of the points that were given, or -1 if that is no edge."""
+        keys = self._edge_keys(self._vertex_of_point[pairs])
+        edges = np.searchsorted(self._keys, keys) % len(self._keys)
+        return np.where(self._keys[edges] == keys, self.num_vertices + edges, -1)
 
     def _edge_keys(self, ends: np.ndarray) -> np.ndarray:
         return ends.min(axis=1) * self.num_vertices + ends.max(axis=1)
