@@ -31,7 +31,7 @@ def compare(engine: str, num_envs: int, count: int) -> None:
     duration = count * envs.action_interval
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     print(
-        f"| {engine} | {num_envs} | {duration:g} | {forward / duration / num_envs:.3g} "
+        f"| {engine} | {num_envs} | {duration:g} | {count} | {forward / duration / num_envs:.3g} "
         f"| {gradient / forward:.2f} | {peak:,.0f} |",
         flush=True,
     )
@@ -54,8 +54,13 @@ def repeat(engine: str) -> None:
 @on_one_core()
 def main() -> None:
     print(processor())
-    print("| Engine | Batch | Horizon | Forward, s | Gradient, in forward runs | Peak MB so far |")
-    print("|---" * 6 + "|")
+    interval = gym.make(ID).unwrapped.action_interval
+    print(f"The action interval is {interval:g}. Seconds are for each time unit and environment.")
+    print(
+        "| Engine | Batch | Horizon, time units | Actions | Forward, seconds "
+        "| Gradient, in forward runs | Peak MB so far |"
+    )
+    print("|---" * 7 + "|")
     compare("compiled", 1, 400)
     compare("compiled", 4, 60)
     compare("firedrake", 1, 4)

@@ -1,6 +1,7 @@
-"""The manual's snippets run, and its links lead somewhere."""
+"""The manual's snippets run, its links lead somewhere, and its reference is current."""
 
 import re
+import runpy
 import sys
 
 import pytest
@@ -27,3 +28,40 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return runpy.run_path(ROOT / "docs" / "reference.py")
+
+
+def test_the_reference_is_current(reference):
+    stored = reference["PAGE"].read_text(encoding="utf-8")
+    assert stored == reference["page"](), "Write it again: ./run python docs/reference.py"
+
+
+def test_every_public_thing_has_a_docstring(reference):
+    names = {entry.name for chapter in reference["chapters"]() for entry in chapter.entries}
+    assert names >= {"Flow", "PDController.reset", "sim.baseline", "envs.reset", "Recorder.flush"}
+    assert reference["undocumented"]() == []
+
+
+def test_a_docstrings_sections_become_tables(reference):
+    docstring = """The sum of a*b, as in docs/files.md.
+
+Args:
+    a, b: Of `a*b`, and
+        of |a|: any.
+    c: Not used.
+
+Returns:
+    A number.
+
+It never fails."""
+    assert reference["markdown"](docstring).split("\n\n") == [
+        r"The sum of a\*b, as in [files.md](files.md).",
+        "| Argument | Meaning |\n|---|---|\n"
+        "| `a`, `b` | Of `a*b`, and of \\|a\\|: any. |\n| `c` | Not used. |",
+        "**Returns:** A number.",
+        "It never fails.",
+    ]
