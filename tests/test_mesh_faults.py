@@ -96,7 +96,9 @@ FAULTS = {
         lambda path: written(path, ""),
     ],
     r"not a whole \.vtu file": [lambda path: written(path.with_suffix(".vtu"), "<VTKFile")],
-    "no ending that meshio knows": [lambda path: written(path.with_suffix(".csv"), "x,y\n")],
+    "its ending is not that of another format": [
+        lambda path: written(path.with_suffix(".csv"), "x,y\n")
+    ],
 }
 
 
@@ -146,6 +148,21 @@ def test_groups_of_one_condition_may_overlap_unless_the_user_chose_them(tmp_path
     assert (sizes["cylinder"], sizes["sensor"]) == (32, 8)
     with pytest.raises(hydroenv.InputError, match="both 'cylinder' and 'sensor'"):
         triangulate(flow, Mesh(path, TAGS))
+
+
+@pytest.mark.parametrize("suffix", [".msh", ".mdpa", ".ply", ".off", ".tec"])
+def test_a_file_that_is_cut_short_anywhere_is_read_or_refused(suffix, tmp_path):
+    points = [(x, y, 0.0) for x, y in SQUARE]
+    path, cells = tmp_path / f"mesh{suffix}", np.array([[0, 1, 2], [0, 2, 3]], dtype=np.int32)
+    meshio.Mesh(points, {"triangle": cells}).write(path)
+    whole, sizes = path.read_bytes(), []
+    for end in [*range(0, len(whole), 5), None]:
+        path.write_bytes(whole[:end])
+        try:
+            sizes.append(len(reading.load(Mesh(path))[1].cells))
+        except hydroenv.InputError:
+            sizes.append(0)
+    assert (sizes[len(sizes) // 2], sizes[-1]) == (0, 2)
 
 
 def test_a_mesh_past_the_limits_is_refused(tmp_path, monkeypatch):

@@ -22,7 +22,9 @@ def triangles_of(contents: Contents) -> tuple[np.ndarray, np.ndarray]:
         )
     if count > MAX_CELLS:
         raise InputError(f"its {count:,} cells are past the limit of {MAX_CELLS:,}")
-    points = _in_plane(contents.points, np.union1d(contents.triangles, contents.quadrilaterals))
+    used = np.zeros(len(contents.points), dtype=bool)
+    used[contents.triangles] = used[contents.quadrilaterals] = True
+    points = _in_plane(contents.points, used)
     return points, np.vstack([contents.triangles, _split(points, contents.quadrilaterals)])
 
 
@@ -37,7 +39,7 @@ def _in_plane(points: np.ndarray, used: np.ndarray) -> np.ndarray:
             raise InputError("it is a surface in 3D; lay it in a plane of constant z")
         points = np.delete(points, flat[-1], axis=1)
     # To the digits of Gmsh's text, so that a binary file is the very same mesh.
-    return np.strings.mod("%.16g", points).astype(float)
+    return np.reshape([float(f"{x:.16g}") for x in points.ravel().tolist()], points.shape)
 
 
 def _split(points: np.ndarray, quadrilaterals: np.ndarray) -> np.ndarray:

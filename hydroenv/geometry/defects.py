@@ -1,8 +1,6 @@
 """Faults of a mesh that its cells alone show: cracks and overlaps."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from hydroenv.geometry.triangulation import Triangulation
@@ -62,9 +60,8 @@ def _folds(mesh: Triangulation) -> np.ndarray:
 
 def _covered_pieces(mesh: Triangulation) -> np.ndarray:
     """A point in each separate piece that lies on another, as a body that was not cut out does."""
-    cells, size = mesh.cells, mesh.num_vertices
-    links = np.ones(2 * len(cells)), (cells[:, :2].ravel(), cells[:, 1:3].ravel())
-    _, pieces = connected_components(coo_array(links, shape=(size, size)), directed=False)
-    _, first = np.unique(pieces[cells[:, 0]], return_index=True)
-    centres = mesh.nodes[cells[first, :3]].mean(axis=1)
+    corners = np.sort(mesh.cells[:, :3])
+    # Each piece has a vertex with no neighbour to its left, and so none with a lower number.
+    is_leftmost = ~np.isin(corners[:, 0], corners[:, 1:])
+    centres = mesh.nodes[corners[is_leftmost]].mean(axis=1)
     return centres[layers(mesh, centres) > 1]

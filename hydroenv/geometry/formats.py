@@ -6,6 +6,7 @@ import shutil
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import meshio
 import numpy as np
@@ -13,8 +14,20 @@ import numpy as np
 from hydroenv.geometry.contents import IS_3D, Contents, Group, stacked
 from hydroenv.runtime.errors import InputError
 
+# Not TetGen's, which are 3D, nor WKT, on which meshio's parser can take exponential time.
+SUFFIXES = tuple(set(meshio.extension_to_filetypes) - {".ele", ".node", ".svg", ".wkt"})
+
 # Where a file has several arrays of whole numbers on its cells, these are the physical tags.
 _TAG_ARRAYS = ("gmsh:physical", "CellEntityIds", "cell_tags")
+# meshio's parsers that wait for ever on a file that is cut short, and whether each takes text.
+_READ_PAST_THE_END = {
+    ".msh": ("ansys", False),
+    ".mdpa": ("mdpa", False),
+    ".ply": ("ply", False),
+    ".off": ("off", True),
+    ".dat": ("tecplot", True),
+    ".tec": ("tecplot", True),
+}
 _SU2_MARKER = re.compile(r"^\s*MARKER_TAG=\s*(\S+)\s+MARKER_ELEMS=\s*(\d+)", re.MULTILINE)
 
 
@@ -45,10 +58,28 @@ def from_meshio(mesh: meshio.Mesh) -> Contents:
     return contents
 
 
+class _EndingFile(io.FileIO):
+    """Raises when it is asked again and again for more than it has."""
+
+    _patience = 100
+
+    def readinto(self, buffer: Any) -> int | None:
+        size = super().readinto(buffer)
+        self._patience -= not size
+        if self._patience < 0:
+            raise EOFError
+        return size
+
+
 def _read_quietly(path: Path) -> meshio.Mesh:
     try:
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            return meshio.read(path)
+            if path.suffix.lower() not in _READ_PAST_THE_END:
+                return meshio.read(path)
+            kind, is_text = _READ_PAST_THE_END[path.suffix.lower()]
+            file = io.BufferedReader(_EndingFile(path))
+            with io.TextIOWrapper(file) if is_text else file as opened:
+                return meshio.read(opened, kind)
     except SystemExit:
         raise ValueError("meshio gave up.") from None
 

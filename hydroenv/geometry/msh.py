@@ -7,6 +7,7 @@ partitions, elements outside any group, reversed curves and names that are used 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 
 import numpy as np
 
@@ -62,22 +63,31 @@ class _Numbers:
 
     def rows(self, count: int, *columns: tuple[str, int]) -> list[np.ndarray]:
         """A [count, width] array for each type and width, of which a row has one after another."""
-        sizes = [n * (np.dtype(kind).itemsize if self._is_binary else 1) for kind, n in columns]
-        table, self._rest = self._rest[: count * sum(sizes)], self._rest[count * sum(sizes) :]
-        if count < 0 or len(table) < count * sum(sizes):
-            raise ValueError("A section is shorter than it says.")
-        parts = np.split(table.reshape(count, sum(sizes)), np.cumsum(sizes)[:-1], axis=1)
+        sizes = [width * self._size_of(kind) for kind, width in columns]
+        table = self._next(count * sum(sizes)).reshape(count, sum(sizes))
         return [
-            part.copy().view(kind) if self._is_binary else part.astype(kind)
-            for part, (kind, _) in zip(parts, columns, strict=True)
+            self._as(kind, table[:, end - size : end])
+            for (kind, _), size, end in zip(columns, sizes, accumulate(sizes), strict=True)
         ]
 
     def take(self, kind: str, count: int = 1) -> list[int]:
-        return self.rows(count, (kind, 1))[0].ravel().tolist()
+        return self._as(kind, self._next(count * self._size_of(kind))).tolist()
 
     def remainder(self) -> np.ndarray:
         """All that are left, as integers."""
         return self._rest[: len(self._rest) // 4 * 4].view(_INT) if self._is_binary else self._rest
+
+    def _next(self, size: int) -> np.ndarray:
+        if not 0 <= size <= len(self._rest):
+            raise ValueError("A section is shorter than it says.")
+        taken, self._rest = self._rest[:size], self._rest[size:]
+        return taken
+
+    def _size_of(self, kind: str) -> int:
+        return np.dtype(kind).itemsize if self._is_binary else 1
+
+    def _as(self, kind: str, values: np.ndarray) -> np.ndarray:
+        return values.copy().view(kind) if self._is_binary else values.astype(kind)
 
 
 class _File:

@@ -11,7 +11,7 @@ from hydroenv.geometry.boundaries import find_boundaries
 from hydroenv.geometry.cells import triangles_of
 from hydroenv.geometry.contents import Contents
 from hydroenv.geometry.defects import check_conforming
-from hydroenv.geometry.formats import from_meshio, read_with_meshio
+from hydroenv.geometry.formats import SUFFIXES, from_meshio, read_with_meshio
 from hydroenv.geometry.mesh import Label, Mesh, selectors
 from hydroenv.geometry.msh import MARK, read_msh
 from hydroenv.geometry.triangulation import Triangulation
@@ -111,8 +111,8 @@ def _check_is_a_mesh(path: Path, data: bytes) -> None:
             "it is a geometry or a Gmsh script, which is never run; make a mesh of it with "
             "`gmsh -2 FILE`, and give the .msh file"
         )
-    if not name.endswith(tuple(meshio.extension_to_filetypes)):
+    if not name.endswith(SUFFIXES):
         raise InputError(
-            "it is not a Gmsh file, and its name has no ending that meshio knows, such as .vtu, "
-            ".xdmf, .su2, .inp, .mesh or .xml"
+            "it is not a Gmsh file, and its ending is not that of another format that is read, "
+            "such as .vtu, .xdmf, .su2, .inp, .mesh or .xml"
         )
