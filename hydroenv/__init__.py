@@ -7,9 +7,11 @@ import importlib as _importlib
 from types import ModuleType as _ModuleType
 
 from hydroenv.control.pd import PDController
+from hydroenv.control.policy import load_policy
 from hydroenv.envs.registry import prepare, register
 from hydroenv.envs.registry import register_built_in_flows as _register_built_in_flows
 from hydroenv.flows.flow import Actuator, Flow, Noise
+from hydroenv.geometry.mesh import Mesh
 from hydroenv.runtime.cache import clear_cache
 from hydroenv.runtime.errors import (
     HydroenvError,
@@ -25,11 +27,13 @@ __all__ = [
     "HydroenvError",
     "InputError",
     "InstallationError",
+    "Mesh",
     "Noise",
     "PDController",
     "SolverError",
     "SolverWarning",
     "clear_cache",
+    "load_policy",
     "prepare",
     "register",
 ]

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import gymnasium as gym
@@ -16,6 +17,7 @@ from pytest import approx
 from support import DATA, NAMES, ROOT, figure, make, names_in
 
 from hydroenv.control.policy import MAX_BYTES
+from hydroenv.starts.oscillation import dominant_period
 
 POLICY = DATA / "policy-format-1.npz"  # Written by `hydroenv train CylinderRotary`.
 
@@ -51,6 +53,29 @@ def test_run_says_when_there_is_no_period(cli):
     assert "Strouhal number: none" in cli("run CylinderRotary --time 3 --start steady")
     assert "Strouhal number: none" in cli("run CylinderRotary --time 0.1")
     assert "Strouhal number: none" in cli("run CylinderRotary --time 40 --action-interval 4")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "CylinderRotary --time 2.5",
+        "CylinderRotary --time 3",
+        "CylinderRotary --time 16",
+        "CylinderJets --time 2 --policy random --action-interval 0.05",
+        "Cavity --time 0.4",
+    ],
+)
+def test_run_says_when_its_window_is_too_short_for_a_period(cli, line):
+    assert re.search(r"Strouhal number: none \(.*the window is too short", cli(f"run {line}"))
+
+
+def test_a_part_of_a_wave_has_no_period_and_more_than_two_have_theirs():
+    for samples, phase in product([*range(1, 16), 40], np.linspace(0, np.pi, 24)):
+        angles = 2 * np.pi * np.arange(samples) / samples
+        for held in (0.1, 0.25, 0.5, 1, 1.5):
+            assert np.isnan(dominant_period(np.cos(held * angles + phase), 1))
+        if samples >= 12:
+            assert dominant_period(np.cos(3 * angles + phase), 1) == approx(samples / 3, rel=0.01)
 
 
 def test_random_actions_follow_the_seed(cli):
@@ -162,6 +187,11 @@ def test_cache_shows_fills_and_clears(cli, monkeypatch, tmp_path):
         ("run CylinderRotary --policy lost.npz", "'lost.npz': No such file"),
         ("run CylinderRotary --policy pd", "needs --kp"),
         ("run CylinderRotary --kp 1", "need --policy pd"),
+        ("run CylinderRotary --field speed", "needs --animate, --video or --figure"),
+        ("run CylinderRotary --animate --window 50 60 0 1", "misses the flow"),
+        ("run CylinderRotary --video --size 8000", "give a smaller size"),
+        ("run CylinderRotary --figure png --range 1 -1", "low < high"),
+        ("run CylinderRotary --figure jpeg", "'jpeg'"),
         ("run Pinball --policy pd --kp 1 2", "kp must be"),
         ("run Cavity --policy pd --kp -1e-3 --sensor lift", "no sensor 'forces'"),
         ("stability Cavity --shift nan", "finite"),
@@ -176,7 +206,7 @@ def test_a_mistake_gets_one_line_and_leaves_no_file(cli, line, cause):
 
 def test_an_output_folder_that_cannot_be_made_is_refused_before_training(cli):
     Path("runs").touch()
-    assert "runs" in cli("train CylinderRotary", status=1)
+    assert "runs" in cli("train CylinderRotary", status=2)
 
 
 class Trap:

@@ -11,6 +11,10 @@ from pytest import approx
 from support import NAMES, episode, kept_bytes, make, make_vec
 
 import hydroenv
+from hydroenv.envs.picture.options import RenderOptions
+from hydroenv.envs.picture.painter import Painter, Scene
+from hydroenv.envs.picture.shown import SHOWN
+from hydroenv.geometry.triangulation import Triangulation
 
 
 def test_a_field_at_points_is_what_probes_read_there():
@@ -74,6 +78,121 @@ def test_a_frame_has_the_flows_shape_and_its_sense_of_rotation():
     assert frame[rows // 2, body].tolist() == [176] * 3
     upper, lower = (frame[rows // 2 + offset, body + 30] for offset in (-18, 18))
     assert upper[2] > upper[0] + 30 and lower[0] > lower[2] + 30  # Clockwise is blue.
+
+
+def frame_of(name="CylinderRotary", **options):
+    env = make(name, render_mode="rgb_array", observation="velocity", render_options=options)
+    env.reset(seed=0)
+    return env.unwrapped, env.render()
+
+
+@pytest.mark.parametrize("field", ["vorticity", "pressure", "speed", "u", "v"])
+def test_each_pixel_has_the_colour_of_the_chosen_field_at_its_place(field):
+    ends = (-0.5, 1.5)
+    sim, frame = frame_of(field=field, window=(4, 8, -1, 2), size=80, range=ends, gauges=False)
+    x, y = np.meshgrid(4.025 + np.arange(80) / 20, 1.975 - np.arange(60) / 20)
+    points = np.column_stack([x.ravel(), y.ravel()])
+    u, v = sim.field("velocity", points).T
+    values = {"u": u, "v": v, "speed": np.hypot(u, v)}.get(field)
+    values = sim.field(field, points) if values is None else values
+    expected = SHOWN[field].colours(ends, values.clip(*ends)).reshape(60, 80, 3)
+    # The vorticity jumps from cell to cell, and is drawn through its means at the nodes.
+    assert np.abs(frame - expected).mean() < (4 if field == "vorticity" else 0.5)
+    assert expected.std(axis=(0, 1)).max() > 10  # A wrong place would show.
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_default_range_saturates_little_more_than_the_walls(name):
+    _, frame = frame_of(name)
+    darkest = share(frame, (8, 30, 78)) + share(frame, (84, 2, 24))
+    assert 0 < darkest < 0.004
+
+
+def test_the_default_range_leaves_the_wake_unsaturated():
+    _, frame = frame_of(window=(2, 15, -3, 3))
+    assert share(frame, (8, 30, 78)) + share(frame, (84, 2, 24)) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "shape"),
+    [
+        ({}, (368, 720)),
+        ({"size": (333, 111)}, (111, 333)),
+        ({"size": np.int64(16)}, (9, 16)),
+        ({"size": 300, "window": np.array([-1, 2, -1, 1])}, (200, 300)),
+        ({"size": 100, "window": (0.5 - 1e-9, 0.5 + 1e-9, -1e-9, 1e-9)}, (100, 100)),
+        ({"size": 100, "window": (-1e6, 1e6, -1e6, 1e6)}, (100, 100)),
+    ],
+)
+def test_a_frame_has_the_size_that_is_asked_for_whatever_the_window(options, shape):
+    assert frame_of(**options)[1].shape == (*shape, 3)
+
+
+def square_at_rest(actuators, **options):
+    """A function from actions to frames, in a square that is moved by body forces."""
+    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], dtype=float)
+    mesh, none = Triangulation(corners, np.array([(0, 1, 2), (0, 2, 3)]), {}), np.empty(0, int)
+    scene = Scene(
+        mesh=mesh,
+        walls=np.arange(4),
+        sensor=none,
+        actuators=[none] * actuators,
+        limits=np.full(actuators, 2.0),
+        probes=np.array([(0.9, 0.9)]),
+    )
+
+    def field(name):
+        return np.zeros(mesh.nodes.shape if name == "velocity" else len(mesh.nodes))
+
+    painter = Painter(scene, RenderOptions.of({"size": 400} | options), field)
+    return lambda actions: painter.paint(field, 2 * np.array(actions))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("field", SHOWN)
+def test_a_flow_at_rest_is_one_colour_in_a_window_without_walls_or_probes(field):
+    frame = square_at_rest(1, field=field, window=(0.2, 0.6, 0.2, 0.6), gauges=False)([0.5])
+    assert share(frame, (250, 250, 250) if SHOWN[field].signed else (34, 22, 84)) == 1
+
+
+def test_a_gauges_bar_is_as_long_as_the_action_and_on_its_side():
+    paint = square_at_rest(1)
+
+    def bar(action, colour):
+        return np.flatnonzero((paint([action]) == colour).all(axis=-1).any(axis=0))
+
+    full, half = bar(1, (40, 240, 70)), bar(0.5, (30, 167, 65))
+    back = bar(-1, (170, 40, 220))
+    assert len(full) == len(back) == 2 * len(half) > 30 and back[-1] < half[0] == full[0]
+    assert (paint([0.5]) != paint([0.51]))[:, full[-1] :].any()  # The number beside it.
+
+
+def test_each_of_many_actuators_has_a_gauge_of_its_own():
+    paint = square_at_rest(24)
+    changes = np.array([(paint(one) != paint(0 * one)).any(axis=-1) for one in np.eye(24)])
+    assert changes.any(axis=(1, 2)).all() and changes.sum(axis=0).max() == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("speed", "must be a dictionary"),
+        ({"windw": None}, "Did you mean 'window'"),
+        ({"field": "velocity"}, "Choose from: vorticity, pressure, speed"),
+        ({"window": (0, 1, 1, 0)}, "left < right and bottom < top"),
+        ({"window": (0, 1, 0, np.nan)}, "window must be"),
+        ({"window": (20, 30, 0, 1)}, "misses the flow, .* -5, 15, -5, 5"),
+        ({"range": 3}, r"range must be \(low, high\)"),
+        ({"size": (7.0, 3.5)}, "whole number"),
+        ({"size": (1, 2, 3)}, "a width in pixels"),
+        ({"size": 10**9}, "at most 8192"),
+        ({"size": (3000, 3000)}, "4,000,000 pixels"),
+        ({"gauges": "no"}, "True or False"),
+    ],
+)
+def test_bad_render_options_are_refused_at_construction(options, cause):
+    with pytest.raises(hydroenv.InputError, match=cause):
+        make(render_options=options)
 
 
 def test_a_batch_gives_a_frame_for_each_and_no_mode_gives_none():

@@ -7,14 +7,17 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-from hydroenv.cli import commands
+from hydroenv.cli import commands, mesh
 from hydroenv.cli.folders import recorded_command
+from hydroenv.cli.keep import FIGURE_FORMATS
 from hydroenv.cli.keywords import KEYWORD_FLAGS
-from hydroenv.cli.run import CONTROLLERS, POLICY_FILE, run
+from hydroenv.cli.run import CONTROLLERS, run
 from hydroenv.cli.train import train
+from hydroenv.control.policy import policy_file
 from hydroenv.control.recipes import Recipe
+from hydroenv.envs.picture.shown import SHOWN
 from hydroenv.envs.sampler import FIELD_NAMES
-from hydroenv.runtime.errors import InputError, unknown
+from hydroenv.runtime.errors import InputError, require, unknown
 
 
 def parse(words: Sequence[str] | None) -> argparse.Namespace:
@@ -41,9 +44,12 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _policy(text: str) -> str | Path:
-    if text in CONTROLLERS:
-        return text
-    return Path(text) / POLICY_FILE if Path(text).is_dir() else Path(text)
+    return text if text in CONTROLLERS else policy_file(text)
+
+
+def _plot_file(text: str) -> Path:
+    require("matplotlib", extra="plot")  # Before the work, whose result would go undrawn.
+    return Path(text)
 
 
 def _seed(text: str) -> int:
@@ -82,6 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_train(_command(verbs, "train", train, "Train a policy with PPO, save it and judge it."))
     _add_repeat(_command(verbs, "repeat", recorded_command, "Repeat a run or a training."))
     _add_stability(_command(verbs, "stability", commands.stability, "Find leading eigenvalues."))
+    mesh.add_flags(_command(verbs, "mesh", mesh.show_mesh, "List a mesh's groups, and draw it."))
     _add_cache(_command(verbs, "cache", commands.show_cache, "Show, fill or clear the cache."))
     return top
 
@@ -109,11 +116,19 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("what to keep, in a new folder").add_argument
     add("--record", nargs="*", choices=FIELD_NAMES, help="every step in HDF5, with these fields")
-    add("--animate", action="store_true", help="the vorticity as a GIF")
+    add("--animate", action="store_true", help="the flow as a GIF")
+    add("--video", action="store_true", help="the flow as an MP4")
+    add("--figure", nargs="+", choices=FIGURE_FORMATS, help="the flow, with axes, above its traces")
     add("--plot", action="store_true", help="the forces and the control")
     add("--paraview", action="store_true", help="the fields as a series for ParaView")
     add("--checkpoint", action="store_true", help="the last state")
     add("--output", **_OUTPUT)
+
+    add = parser.add_argument_group("for --animate, --video and --figure").add_argument
+    add("--field", choices=SHOWN, help="default: vorticity")
+    add("--window", type=float, nargs=4, metavar=("LEFT", "RIGHT", "BOTTOM", "TOP"))
+    add("--size", type=int, nargs="+", metavar="PIXELS", help="the width, and perhaps the height")
+    add("--range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="of the colours")
     _add_keywords(parser)
 
 
@@ -141,7 +156,7 @@ def _add_stability(parser: argparse.ArgumentParser) -> None:
     add("id", **_ID)
     add("--count", type=int, default=6, help="to show; default: %(default)s")
     add("--shift", type=complex, nargs="+", help="look near these, as in 0.1+0.9j")
-    add("--plot", type=Path, metavar="PNG", help="draw the modes into a new file")
+    add("--plot", type=_plot_file, metavar="PNG", help="draw the modes into a new file")
     _add_keywords(parser, ["reynolds", "mesh"])
 
 

@@ -1,15 +1,13 @@
 """`hydroenv run`: one episode under some controller, measured and, if asked, kept."""
 
 from argparse import Namespace
-from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.analysis.shedding import Shedding
-from hydroenv.cli.folders import begin_folder
+from hydroenv.cli.keep import keeps_anything, kept_run, picture_keywords
 from hydroenv.cli.keywords import Keywords, keywords_of, usual_flow
 from hydroenv.control.pd import PDController
 from hydroenv.control.policy import Policy
@@ -17,15 +15,15 @@ from hydroenv.control.rollout import Controller, Trace, no_control, random_contr
 from hydroenv.envs.registry import find_spec
 from hydroenv.envs.single import FlowEnv
 from hydroenv.runtime.checks import choice, number
-from hydroenv.runtime.errors import InputError, require
+from hydroenv.runtime.errors import InputError
 
-POLICY_FILE = "policy.npz"
 CONTROLLERS = ("none", "random", "pd")
 
 _SENSOR_OF = {"drag": "forces", "lift": "forces", "u": "velocity", "v": "velocity", "p": "pressure"}
 _SENSOR_OF |= {name: name for name in ("shear", "vorticity", "control")}
-_JUDGED_ACTIONS = 400  # Of the flow's usual interval.
-_COARSEST_SAMPLING = 2  # In usual intervals. Past it, a signal read once an action may alias.
+_JUDGED_ACTIONS = 400  # Of the flow's default interval.
+_SHORTEST_WINDOW = 16  # In default intervals. A shorter one shows only the actions' jitter.
+_COARSEST_SAMPLING = 2  # In default intervals. Past it, a signal read once an action may alias.
 
 
 def run(arguments: Namespace) -> None:
@@ -33,10 +31,9 @@ def run(arguments: Namespace) -> None:
     arguments.time = (
         judged_time(spec) if arguments.time is None else number("--time", arguments.time)
     )
-    env, controller = _controlled(spec, arguments, keywords | {"render_mode": "rgb_array"})
-    outputs = arguments.animate, arguments.plot, arguments.paraview, arguments.checkpoint
-    if any(outputs) or arguments.record is not None:
-        trace = _kept_run(spec, env, controller, arguments)
+    env, controller = _controlled(spec, arguments, keywords | picture_keywords(arguments))
+    if keeps_anything(arguments):
+        trace = kept_run(spec, env, controller, arguments)
     else:
         trace = roll_out(env, controller, arguments.time, arguments.seed, "Running")
     _report(trace.last_half(), env.action_interval, usual_flow(spec).action_interval)
@@ -53,42 +50,19 @@ def judged_time(spec: EnvSpec) -> float:
     return _JUDGED_ACTIONS * usual_flow(spec).action_interval
 
 
-def _kept_run(spec: EnvSpec, sim: FlowEnv, controller: Controller, arguments: Namespace) -> Trace:
-    from hydroenv.output.animation import Animation
-    from hydroenv.wrappers import ParaViewWriter, Recorder
-
-    if arguments.plot:
-        require("matplotlib", extra="train")
-    env: Any = sim
-    folder, animation = begin_folder("run", spec, arguments), Animation(sim)
-    if arguments.record is not None:
-        env = Recorder(env, folder / "recording.h5", fields=arguments.record)
-    if arguments.paraview:
-        env = ParaViewWriter(env, folder)
-    with closing(env):
-        on_step = animation.on_step if arguments.animate else None
-        trace = roll_out(env, controller, arguments.time, arguments.seed, "Running", on_step)
-    if arguments.checkpoint:
-        sim.save(folder / "checkpoint.h5")
-    if arguments.animate:
-        animation.save(folder / "animation.gif")
-    if arguments.plot:
-        from hydroenv.output.plots import plot_run
-
-        plot_run(folder / "plot.png", trace)
-    return trace
-
-
-def _report(trace: Trace, interval: float, usual_interval: float) -> None:
+def _report(trace: Trace, interval: float, default_interval: float) -> None:
     figures, (objective, signal) = Shedding.of(trace.objective, trace.signal, interval), trace.names
     print(f"from time {trace.time[0] - interval:g} to {trace.time[-1]:g}")
     print(f"mean {objective}: {figures.mean:.5g}")
-    if interval > _COARSEST_SAMPLING * usual_interval:
+    if interval > _COARSEST_SAMPLING * default_interval:
         print(f"{signal} amplitude and Strouhal number: none (the action interval is too long)")
         return
     print(f"{signal} amplitude: {figures.amplitude:.4f}")
-    if np.isnan(figures.strouhal):
-        print(f"Strouhal number: none (the {signal} shows fewer than two periods)")
+    if len(trace.time) * interval < _SHORTEST_WINDOW * default_interval:
+        print("Strouhal number: none (the window is too short: raise --time)")
+    elif np.isnan(figures.strouhal):
+        causes = "it does not oscillate, or the window is too short"
+        print(f"Strouhal number: none (the {signal} shows fewer than two periods: {causes})")
     else:
         print(f"Strouhal number: {figures.strouhal:.4f}")
 

@@ -11,7 +11,8 @@ from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.cli.folders import begin_folder
 from hydroenv.cli.keywords import keywords_of, usual_flow
-from hydroenv.cli.run import POLICY_FILE, environment_for, judged_time
+from hydroenv.cli.run import environment_for, judged_time
+from hydroenv.control.policy import POLICY_FILE
 from hydroenv.control.recipes import Recipe, recipe_for
 from hydroenv.control.rollout import no_control, roll_out
 from hydroenv.envs.registry import find_spec

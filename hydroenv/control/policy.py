@@ -1,18 +1,22 @@
 """A trained policy as plain arrays, and its file. Using one needs neither PyTorch nor pickle."""
 
 import json
+import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.runtime.cache import read_record
+from hydroenv.runtime.checks import as_path
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import replacing
 
 FORMAT = 1
+POLICY_FILE = "policy.npz"
 MAX_BYTES = 100_000_000
 
 
@@ -33,11 +37,41 @@ class Policy:
     clip: float
     layers: list[tuple[np.ndarray, np.ndarray]]
 
-    def __call__(self, observation: np.ndarray) -> np.ndarray:
-        signal = ((observation - self.mean) / self.scale).clip(-self.clip, self.clip)
+    def __call__(self, observation: ArrayLike) -> np.ndarray:
+        """The mean action for an observation, or one for each of a batch's."""
+        signal = ((self._checked(observation) - self.mean) / self.scale).clip(-self.clip, self.clip)
         for depth, (weights, biases) in enumerate(self.layers):
-            signal = np.einsum("oi,i->o", weights, np.tanh(signal) if depth else signal) + biases
+            # Not BLAS, whose bits depend on the batch and on the threads.
+            inputs = np.tanh(signal) if depth else signal
+            signal = np.einsum("oi,...i->...o", weights, inputs) + biases
         return signal.clip(-1, 1)
+
+    def predict(
+        self,
+        observation: ArrayLike,
+        state: Any = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, None]:
+        """As a Stable-Baselines3 policy, for its `evaluate_policy`. It gives the mean action."""
+        return self(observation), None
+
+    def _checked(self, observation: ArrayLike) -> np.ndarray:
+        try:
+            values = np.asarray(observation).astype(float, order="C", casting="same_kind")
+        except (TypeError, ValueError):
+            raise InputError(
+                f"An observation is an array of real numbers, not {observation!r}."
+            ) from None
+        if values.shape[-1:] != self.mean.shape:
+            raise InputError(
+                f"This policy takes observations of the shape {self.mean.shape}, or a batch of "
+                f"them, not {values.shape}. Make its environment with "
+                "gym.make(policy.env_id, **policy.keywords)."
+            )
+        if np.isnan(values).any():
+            raise InputError("The observation holds a NaN.")
+        return values
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {"mean": self.mean, "scale": self.scale, "clip": self.clip}
@@ -79,6 +113,25 @@ class Policy:
         )
         if "flow" in policy.keywords:  # It would name code to run.
             raise InputError("it tries to choose the flow itself")
+        if ":" in policy.env_id:  # Gymnasium would import what stands before it.
+            raise InputError("its id names a module to import")
         if not depth or not np.isfinite(policy(policy.mean)).all():
             raise InputError("its network gives no finite action")
         return policy
+
+
+def load_policy(path: str | os.PathLike[str]) -> Policy:
+    """The policy that `hydroenv train` saved, with its normalisation. It needs no PyTorch.
+
+    `gym.make(policy.env_id, **policy.keywords)` makes the environment that it was trained on, and
+    `policy(observation)` is an action.
+
+    Args:
+        path: The training's folder, or the `policy.npz` in it.
+    """
+    return Policy.load(policy_file(path))
+
+
+def policy_file(path: str | os.PathLike[str]) -> Path:
+    path = as_path("A policy", path)
+    return path / POLICY_FILE if path.is_dir() else path

@@ -12,7 +12,8 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
 from hydroenv.envs.advice import warn_of_rough_settings
-from hydroenv.envs.picture import Painter
+from hydroenv.envs.picture.canvas import Canvas
+from hydroenv.envs.picture.painter import Painter, Scene
 from hydroenv.envs.sampler import Sampler
 from hydroenv.envs.sensors import Sensors
 from hydroenv.envs.settings import Settings, Start
@@ -51,6 +52,7 @@ class Driver:
         self._has_warned = False
         self.sensors  # noqa: B018  A bad probe or start is refused now, before any work.
         self._usual_start = self._resolve(settings.start)
+        Canvas(self.problem.mesh.nodes, settings.render_options)  # And so is a bad window or size.
         warn_of_rough_settings(settings, self.problem)
 
     @classmethod
@@ -83,8 +85,17 @@ class Driver:
 
     @cached_property
     def painter(self) -> Painter:
-        typical = self._starts.attractor.snapshot
-        return Painter(self.problem, self.sampler, self.settings.probes, typical)
+        problem = self.problem
+        scene = Scene(
+            mesh=problem.mesh,
+            walls=problem.held.all(axis=1),
+            sensor=problem.sensed[:0] if len(problem.bodies) else problem.sensed,  # Not a body.
+            actuators=list(np.abs(problem.profiles[:, problem.mesh.facets[:, 2]]).max(2) > 1e-9),
+            limits=problem.limits,
+            probes=self.settings.probes,
+        )
+        typical = self.sampler.source(self._starts.attractor.snapshot)
+        return Painter(scene, self.settings.render_options, typical)
 
     @cached_property
     def operators(self) -> Operators:

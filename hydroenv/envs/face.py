@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sized
+from dataclasses import asdict
 from typing import Any, cast
 
 import numpy as np
@@ -48,6 +49,11 @@ class Face:
     def action_interval(self) -> float:
         """The simulated time of one step."""
         return self._driver.settings.action_interval
+
+    @property
+    def render_options(self) -> dict[str, Any]:
+        """The checked options of a frame. None stands for the flow's default."""
+        return asdict(self._driver.settings.render_options)
 
     @property
     def baseline(self) -> dict[str, Any]:
@@ -141,7 +147,8 @@ class Face:
 
     def _frames(self) -> tuple[np.ndarray, ...]:
         state = self._driver.latest.state
-        return tuple(map(self._driver.painter.paint, state.fields, state.control))
+        sources = map(self._driver.sampler.source, state.fields)
+        return tuple(map(self._driver.painter.paint, sources, state.control))
 
     def _spaces(self) -> tuple[Box, Box]:
         """One environment's observation space and action space."""

@@ -1,5 +1,6 @@
 """The flow's fields, at any points or at the nodes."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -60,6 +61,10 @@ class Sampler:
         if outside is not None:
             values[:, ~at.points.in_fluid] = outside
         return values
+
+    def source(self, fields: Fields) -> Callable[[str], np.ndarray]:
+        """One flow's fields at the nodes, by name."""
+        return lambda name: self.sample(name, [fields])[0]
 
     @cached_property
     def _at_nodes(self) -> "_Samples":

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from hydroenv.envs.picture.options import RenderOptions
 from hydroenv.envs.sampler import FIELD_NAMES
 from hydroenv.envs.sensors import SENSOR_NAMES
 from hydroenv.flows import FlowSource, flow_maker
@@ -49,6 +50,7 @@ class Settings:
     num_threads: int
     comm: Any
     render_mode: str | None
+    render_options: RenderOptions
 
     @classmethod
     def of(
@@ -104,6 +106,7 @@ class Settings:
             num_threads=1 if engine == "firedrake" else num_threads,
             comm=given.get("comm"),
             render_mode=given.get("render_mode"),
+            render_options=RenderOptions.of(given.get("render_options")),
         )
 
     def keywords(self) -> dict[str, Any]:

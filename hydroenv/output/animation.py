@@ -1,28 +1,25 @@
-"""A run as an animated GIF."""
+"""A run's frames, as a GIF or an MP4."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from math import ceil
 from pathlib import Path
 
-from PIL import Image
-
 from hydroenv.envs.single import FlowEnv
+from hydroenv.wrappers.movies import movie
 
-MAX_FRAMES = 200  # They wait in memory, and take some 40 kB each in the file.
+MAX_GIF_FRAMES = 200  # They wait in memory, and take some 40 kB each in the file.
 
 
-class Animation:
-    """Frames of an environment, evenly spread over a run of any length."""
+@contextmanager
+def animations(env: FlowEnv, paths: Sequence[Path]) -> Iterator[Callable[[int, int], None]]:
+    """Gives an `on_step` for a run. An MP4 gets every step, and a GIF some evenly spread ones."""
+    with ExitStack() as stack:
+        adders = {p: stack.enter_context(movie(p, env.metadata["render_fps"])) for p in paths}
 
-    def __init__(self, env: FlowEnv) -> None:
-        self._env = env
-        self._frames: list[Image.Image] = []
+        def on_step(step: int, steps: int) -> None:
+            for path, add in adders.items():
+                if path.suffix != ".gif" or step % ceil(steps / MAX_GIF_FRAMES) == 0:
+                    add(env.render())
 
-    def on_step(self, step: int, steps: int) -> None:
-        if step % ceil(steps / MAX_FRAMES) == 0:
-            frame = Image.fromarray(self._env.render())
-            self._frames.append(frame.quantize(method=Image.Quantize.MAXCOVERAGE))
-
-    def save(self, path: Path) -> None:
-        first, *rest = self._frames
-        milliseconds = 1000 / self._env.metadata["render_fps"]
-        first.save(path, save_all=True, append_images=rest, duration=milliseconds, loop=0)
+        yield on_step

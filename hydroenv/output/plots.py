@@ -10,7 +10,7 @@ from hydroenv.control.rollout import Trace
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import require
 
-require("matplotlib", extra="train")
+require("matplotlib", extra="plot")
 
 from matplotlib.figure import Figure  # noqa: E402
 

@@ -3,12 +3,13 @@
 import numpy as np
 
 _FLAT = 1e-4  # A signal whose range is less than this does not oscillate.
+_FEWEST = 8  # Samples. In fewer, the taper makes a single crest look like two periods.
 _PADDING = 1024  # Spectral lines for each one that the signal's length resolves.
 
 
 def dominant_period(signal: np.ndarray, spacing: float) -> float:
     """The period of the spectrum's peak; NaN if the signal is flat or holds fewer than two."""
-    if len(signal) < 5 or np.ptp(signal) < _FLAT:
+    if len(signal) < _FEWEST or np.ptp(signal) < _FLAT:
         return np.nan
     taper = np.hanning(len(signal))
     swing = taper * (signal - np.average(signal, weights=taper))

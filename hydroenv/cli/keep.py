@@ -1,0 +1,72 @@
+"""What `hydroenv run` keeps in its folder."""
+
+from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from gymnasium.envs.registration import EnvSpec
+
+from hydroenv.cli.folders import begin_folder
+from hydroenv.cli.keywords import Keywords
+from hydroenv.control.rollout import Controller, Trace, roll_out
+from hydroenv.envs.single import FlowEnv
+from hydroenv.runtime.errors import InputError, require
+
+_STILL, _MOVING = ("png", "pdf", "svg"), ("gif", "mp4")
+FIGURE_FORMATS = _STILL + _MOVING
+_ANIMATIONS = {"animate": "animation.gif", "video": "animation.mp4"}
+_PICTURES = (*_ANIMATIONS, "figure")
+_PICTURE_OPTIONS = ("field", "window", "size", "range")
+
+
+def keeps_anything(arguments: Namespace) -> bool:
+    given = _given(arguments, (*_PICTURES, "plot", "paraview", "checkpoint"))
+    return bool(given) or arguments.record is not None
+
+
+def picture_keywords(arguments: Namespace) -> Keywords:
+    if (options := _given(arguments, _PICTURE_OPTIONS)) and not _given(arguments, _PICTURES):
+        raise InputError(f"--{next(iter(options))} needs --animate, --video or --figure.")
+    return {"render_mode": "rgb_array", "render_options": options}
+
+
+def kept_run(spec: EnvSpec, sim: FlowEnv, controller: Controller, arguments: Namespace) -> Trace:
+    from hydroenv.output.animation import animations
+    from hydroenv.wrappers import ParaViewWriter, Plotter, Recorder
+
+    formats = arguments.figure or []
+    if arguments.plot:
+        require("matplotlib", extra="plot")
+    if arguments.video or "mp4" in formats:
+        require("imageio_ffmpeg", extra="plot")
+    env: Any
+    env = plotter = Plotter(sim) if formats else sim
+    folder = begin_folder("run", spec, arguments)
+    if arguments.record is not None:
+        env = Recorder(env, folder / "recording.h5", fields=arguments.record)
+    if arguments.paraview:
+        env = ParaViewWriter(env, folder)
+    paths = [folder / name for flag, name in _ANIMATIONS.items() if getattr(arguments, flag)]
+    with closing(env), animations(sim, paths) as on_step:
+        trace = roll_out(env, controller, arguments.time, arguments.seed, "Running", on_step)
+    if arguments.checkpoint:
+        sim.save(folder / "checkpoint.h5")
+    if arguments.plot:
+        from hydroenv.output.plots import plot_run
+
+        plot_run(folder / "plot.png", trace)
+    for suffix in formats:
+        _save_figure(plotter, folder / f"figure.{suffix}")
+    return trace
+
+
+def _save_figure(plotter: Any, path: Path) -> None:
+    if path.suffix[1:] in _MOVING:
+        plotter.animate(path)
+    else:
+        plotter.figure().savefig(path)
+
+
+def _given(arguments: Namespace, flags: tuple[str, ...]) -> dict[str, Any]:
+    return {flag: value for flag in flags if (value := getattr(arguments, flag))}
