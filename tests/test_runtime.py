@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import signal
 import threading
 import time
@@ -11,9 +12,10 @@ import numpy as np
 import psutil
 import pyadjoint
 import pytest
-from support import episode, kept_bytes, make, python, random_actions
+from support import ROOT, episode, kept_bytes, make, python, random_actions
 
 import hydroenv
+from hydroenv.runtime.checks import number
 from hydroenv.runtime.controls import as_control
 from hydroenv.runtime.threads import share
 from hydroenv.runtime.worker import call_in_worker
@@ -196,13 +198,33 @@ def test_a_worker_has_no_launcher_variables_and_passes_errors_back(monkeypatch):
         call_in_worker("hydroenv:prepare", "CylinderJet")
 
 
-def test_a_missing_compiler_is_named():
-    hydroenv.prepare("CylinderRotary")
+def test_firedrake_leaves_the_programs_arguments_alone():
     code = """
-from support import *
-try:
-    make().reset()
-except hydroenv.InstallationError as error:
-    print(error)
+import warnings
+warnings.filterwarnings("error", ".*PETSc")
+from hydroenv.runtime.firedrake import fd
+print(sys.argv[1:], fd.PETSc.Options().getAll().keys() & {"c", "help", "ksp_type"})
 """
-    assert "'no-such-cc' was not found" in python(code, CC="no-such-cc")
+    assert python(code, "-help", "-ksp_type", "cg") == "['-help', '-ksp_type', 'cg'] set()"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64, np.longdouble])
+def test_a_number_of_any_precision_is_the_one_that_was_written(kind):
+    assert repr(number("max_dt", kind(0.01))) == "0.01"
+    for bad in (0, -1, np.nan, np.inf):
+        with pytest.raises(hydroenv.InputError, match="max_dt must be"):
+            number("max_dt", kind(bad))
+
+
+@pytest.mark.filterwarnings("error")
+def test_single_precision_settings_give_the_same_run():
+    plain = {"action_interval": 0.05, "max_dt": 0.01, "perturbation": 0.1, "reynolds": 100}
+    single = {name: np.float32(value) for name, value in plain.items()}
+    np.testing.assert_equal(*(episode(make(**each), [0.1]) for each in (single, plain)))
+
+
+def test_no_module_patches_another_library():
+    patchers = re.compile(r"^\s*(from|import) .*\b(unittest|mock)\b", re.MULTILINE)
+    modules = list((ROOT / "hydroenv").rglob("*.py"))
+    assert modules and not [path for path in modules if patchers.search(path.read_text())]

@@ -1,7 +1,15 @@
 """The package as pip installs it, also where there is no Firedrake."""
 
+import re
+import shlex
+import sys
+import tomllib
+
 import pytest
-from support import NAMES, episode, make, python, random_actions
+from packaging.requirements import Requirement
+from support import NAMES, ROOT, episode, make, output_of, python, random_actions
+
+from hydroenv.runtime.errors import EXTRAS, InstallationError, require
 
 pytestmark = pytest.mark.usefixtures("installed")
 
@@ -31,8 +39,7 @@ for name in NAMES:
     ("missing", "command", "remedy"),
     [
         ("firedrake", "run CylinderRotary --engine firedrake", "./run"),
-        ("firedrake", "run CylinderRotary --reynolds 81", "./run"),
-        ("firedrake", "stability Pinball --reynolds 31", "./run"),
+        ("matplotlib", "run CylinderRotary --plot", "'plot' extra"),
         ("stable_baselines3", "train CylinderRotary", "'train' extra"),
     ],
 )
@@ -44,3 +51,18 @@ print(main(sys.argv[1:]))
 """
     *_, message, status = python(WITHOUT_FIREDRAKE + code, *command.split()).splitlines()
     assert status == "1" and f"needs {missing}" in message and remedy in message
+
+
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_the_advice_installs_the_extra_as_typed(extra):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+    def packages(extra):
+        for need in map(Requirement, project["optional-dependencies"][extra]):
+            yield from packages(*need.extras) if need.name == "hydroenv" else [need.name]
+
+    with pytest.raises(InstallationError) as error:
+        require("not_installed", extra)
+    command = shlex.split(re.search("`(.*)`", str(error.value))[1])
+    assert command == [sys.executable, "-m", "pip", "install", *sorted(packages(extra))]
+    assert "already satisfied" in output_of([*command, "--dry-run", "--no-index", "--no-deps"])

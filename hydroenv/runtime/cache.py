@@ -20,7 +20,7 @@ from hydroenv.runtime.progress import announce
 
 SECTIONS = ("records", "kernels", "firedrake")
 _SHARES = {"records": 0.85, "kernels": 0.02, "firedrake": 0.13}  # Of the limit.
-_USUAL_GIGABYTES = 5
+_DEFAULT_GIGABYTES = 5
 _SEAL = hashlib.sha256().digest_size
 
 T = TypeVar("T")
@@ -42,13 +42,22 @@ def writable_folder(section: str) -> Path:
         folder(section).mkdir(parents=True, exist_ok=True)
     if os.access(folder(section), os.W_OK | os.X_OK):
         return folder(section)
-    (stand_in := _scratch(root()) / section).mkdir(parents=True, exist_ok=True)
+    _say_read_only(root())
+    (stand_in := scratch() / section).mkdir(parents=True, exist_ok=True)
     return stand_in
+
+
+@cache
+def scratch() -> Path:
+    """A temporary folder that lasts as long as this process."""
+    path = mkdtemp(prefix="hydroenv-cache-")
+    atexit.register(shutil.rmtree, path, ignore_errors=True)
+    return Path(path)
 
 
 def limit(section: str) -> float:
     """The most bytes that a section keeps."""
-    text = os.environ.get("HYDROENV_CACHE_GB") or _USUAL_GIGABYTES
+    text = os.environ.get("HYDROENV_CACHE_GB") or _DEFAULT_GIGABYTES
     with suppress(ValueError):
         if float(text) >= 0:
             return float(text) * 1e9 * _SHARES[section]
@@ -58,7 +67,10 @@ def limit(section: str) -> float:
 def clear_cache() -> None:
     """Empty every cache on disk. Other files in the cache's folder are left alone."""
     for section in filter(Path.exists, map(folder, SECTIONS)):
-        shutil.rmtree(section)
+        # NFS keeps a file that is in use under a hidden name. Any other failure is raised.
+        shutil.rmtree(section, ignore_errors=True)
+        for path in _statuses(section, "**/[!.]*"):
+            path.unlink(missing_ok=True)
 
 
 def sizes() -> dict[str, int]:
@@ -106,6 +118,12 @@ def cached(
         except OSError:
             if path.exists():
                 raise
+
+
+def last_used(section: str, pattern: str) -> str | None:
+    """The name of the most recently used entry that matches, if any does."""
+    statuses = _statuses(folder(section), pattern)
+    return max(statuses, key=lambda path: statuses[path].st_mtime_ns).name if statuses else None
 
 
 def cached_record(name: str, build: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
@@ -156,11 +174,8 @@ def _statuses(top: Path, pattern: str) -> dict[Path, os.stat_result]:
 
 
 @cache
-def _scratch(read_only: Path) -> Path:
+def _say_read_only(top: Path) -> None:
     announce(
-        f"The cache '{read_only}' cannot be written, so what it lacks is built for this process "
+        f"The cache '{top}' cannot be written, so what it lacks is built for this process "
         "alone. Set HYDROENV_CACHE_DIR to a folder that can be."
     )
-    scratch = mkdtemp(prefix="hydroenv-cache-")
-    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    return Path(scratch)

@@ -18,6 +18,8 @@ def choice(kind: str, value: Any, known: Collection[str]) -> str:
 
 
 def number(name: str, value: Any, *, or_zero: bool = False, most: float = 1e100) -> float:
+    if isinstance(value, np.float16 | np.float32):
+        value = float(str(value))  # What was written: 0.01, not the 0.0099999998 that holds it.
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not is_number or not (value > 0 or (value == 0 and or_zero)):
         raise InputError(f"{name} must be a positive number{' or 0' * or_zero}, not {value!r}.")

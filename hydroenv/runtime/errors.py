@@ -1,8 +1,17 @@
 """What the package raises. Each error carries one line with the cause and the remedy."""
 
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
+
+# What pip installs for an extra. Advice names these, as hydroenv itself is on no package index.
+EXTRAS = {
+    "plot": ["imageio-ffmpeg", "matplotlib"],
+    "train": ["imageio-ffmpeg", "matplotlib", "stable-baselines3"],
+    "torch": ["torch"],
+}
 
 
 class HydroenvError(Exception):
@@ -17,8 +26,16 @@ class KeywordError(InputError, TypeError):
     """A keyword that is not taken. Libraries that probe for one expect a `TypeError`."""
 
 
+class PathError(InputError, OSError):
+    """A path that cannot be written."""
+
+
 class InstallationError(HydroenvError, RuntimeError):
     """Something that the work needs is missing from this machine or process."""
+
+
+class CompilerError(InstallationError, InputError):
+    """The compiler that `CC` names does not work."""
 
 
 class SolverError(HydroenvError, RuntimeError):
@@ -39,8 +56,14 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 def require(module: str, extra: str) -> None:
     """Raise, with the remedy, unless an optional dependency is installed."""
-    if find_spec(module) is None:
-        raise InstallationError(
-            f"This needs {module}, which is not installed: start your command with ./run from a "
-            f"checkout of hydroenv, or install the package's '{extra}' extra."
-        )
+    if find_spec(module) is not None:
+        return
+    if extra == "firedrake":
+        remedy = "start your command with ./run in a checkout of hydroenv, which builds it on PETSc"
+    else:
+        pip = [sys.executable, "-m", "pip", "install"]
+        if find_spec("pip") is None:  # As in the environments that uv makes.
+            pip = ["uv", "pip", "install", "--python", sys.executable]
+        command = shlex.join([*pip, *EXTRAS.get(extra, [module])])
+        remedy = f"get the '{extra}' extra with `{command}`"
+    raise InstallationError(f"This needs {module}, which is not installed: {remedy}.")

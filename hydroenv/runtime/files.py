@@ -1,14 +1,49 @@
 """Writing files so that nothing is lost: not to a kill, and not to another writer."""
 
+import errno
 import fcntl
+import glob
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from secrets import token_hex
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
+from hydroenv.runtime.errors import PathError
+
 DRAFT_SUFFIX = ".draft"
+_NO_LOCKS = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL}
+_LONGEST_WRITE = 7 * 24 * 3600  # In seconds. A record's draft is open for its whole spin-up.
+
+
+def require_writable(path: Path) -> None:
+    """Raise, with the remedy, unless a file can be made at this path."""
+    folder = path.parent
+    if not folder.is_dir():
+        cause = f"there is no folder '{folder}'. Make it first, or choose another"
+    elif not os.access(folder, os.W_OK | os.X_OK):
+        cause = f"the folder '{folder}' is read-only. Choose another"
+    elif path.is_dir():
+        cause = "it is a folder. Name a file in it"
+    else:
+        return
+    raise PathError(f"Cannot write '{path}': {cause}.")
+
+
+def has_locks(folder: Path) -> bool:
+    """Whether files in a folder can be locked, which on some clusters they cannot."""
+    with TemporaryFile(dir=folder, prefix=".") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            return False
+    return True
 
 
 @contextmanager
@@ -16,10 +51,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """A draft that takes the place of `path` when the block ends, unless it is empty.
 
     Writers of one path take turns. A draft that a killed one left is taken over by the next.
+    Where there are no locks, each writer has a draft of its own, and the last one counts.
     """
     path = path.resolve()
-    draft = path.with_name(f".{path.name}{DRAFT_SUFFIX}")
-    with _locked(draft) as file:
+    require_writable(path)
+    open_draft = _shared_draft if has_locks(path.parent) else _own_draft
+    with open_draft(path) as (draft, file):
         renamed = False
         try:
             file.truncate(0)
@@ -35,15 +72,29 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def discard_if_abandoned(draft: Path) -> None:
     """Remove a draft, unless a living process is writing it."""
-    with suppress(BlockingIOError, FileNotFoundError), draft.open("rb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    # NFS gives an exclusive lock only on a file that is open for writing.
+    with suppress(BlockingIOError, FileNotFoundError, PermissionError), draft.open("r+b") as file:
+        if has_locks(draft.parent):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        elif time.time() - draft.stat().st_mtime < _LONGEST_WRITE:
+            return
         if _is_at(file, draft):
             draft.unlink()
 
 
+def make_folder(folder: Path) -> None:
+    """Make a folder and its parents, unless it is there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PathError(
+            f"Cannot make the folder '{folder}' ({error.strerror}): choose another."
+        ) from None
+
+
 def new_numbered_folder(parent: Path, name: str) -> Path:
     """Make the first of name-1, name-2, ... that is free, so that no result is overwritten."""
-    parent.mkdir(parents=True, exist_ok=True)
+    make_folder(parent)
     numbers = count(1)
     while True:
         try:
@@ -54,15 +105,25 @@ def new_numbered_folder(parent: Path, name: str) -> Path:
 
 
 @contextmanager
-def _locked(draft: Path) -> Iterator[BinaryIO]:
+def _shared_draft(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    draft = path.with_name(f".{path.name}{DRAFT_SUFFIX}")
     while True:
         with os.fdopen(
             os.open(draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b"
         ) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             if _is_at(file, draft):  # Otherwise the writer before us has renamed it.
-                yield file
+                yield draft, file
                 return
+
+
+@contextmanager
+def _own_draft(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    for other in path.parent.glob(f".{glob.escape(path.name)}.*{DRAFT_SUFFIX}"):
+        discard_if_abandoned(other)
+    draft = path.with_name(f".{path.name}.{token_hex(8)}{DRAFT_SUFFIX}")
+    with draft.open("x+b") as file:
+        yield draft, file
 
 
 def _is_at(file: BinaryIO, path: Path) -> bool:

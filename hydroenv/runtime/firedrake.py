@@ -3,27 +3,48 @@
 import importlib
 import os
 import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
-from hydroenv.runtime import firedrake_cache
+from hydroenv.runtime import cache, firedrake_cache
 from hydroenv.runtime.compiler import target_key
-from hydroenv.runtime.errors import InstallationError
+from hydroenv.runtime.errors import InstallationError, require
+from hydroenv.runtime.files import has_locks
 from hydroenv.runtime.threads import one_core
 
 
 def _import_firedrake() -> Any:
+    require("firedrake", extra="firedrake")
     folder = firedrake_cache.claim()
     variables = {
         # PyOP2 builds for this processor, but would hand the result to any other.
         "PYOP2_CACHE_DIR": str(folder / "pyop2" / target_key()),
         "FIREDRAKE_TSFC_KERNEL_CACHE_DIR": str(folder / "tsfc"),
-        "XDG_CACHE_HOME": str(folder),  # For loopy.
+        # For loopy, whose databases need locks.
+        "XDG_CACHE_HOME": str(folder if has_locks(folder) else cache.scratch()),
         "OMP_NUM_THREADS": "1",
     }
-    # The import changes the BLAS threads, and PETSc would read the program's arguments as its own.
-    with one_core(), patch.dict(os.environ, variables), patch.object(sys, "argv", sys.argv[:1]):
+    # The import changes the BLAS threads and the environment.
+    with one_core(), _environment(variables), warnings.catch_warnings():
+        # Left to Firedrake, PETSc would read the program's arguments as its own.
+        importlib.import_module("petsc4py").init([sys.executable])
+        warnings.filterwarnings("ignore", ".*PETSc has already been initialised")
         return importlib.import_module("firedrake")
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set some variables for a block, and afterwards restore them all."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 fd = _import_firedrake()

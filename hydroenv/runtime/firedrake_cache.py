@@ -1,7 +1,8 @@
 """Keeping Firedrake's part of the cache whole and bounded.
 
 Firedrake reads its files whenever it likes, so each process holds a shared lock on the folder for
-as long as it lives. Only one that finds itself alone, as it starts or ends, may empty it.
+as long as it lives. Only one that finds itself alone, as it starts or ends, may empty it. Where
+there are no locks, none can tell, and none does.
 """
 
 import atexit
@@ -13,13 +14,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from hydroenv.runtime import cache
-from hydroenv.runtime.files import replacing
+from hydroenv.runtime.errors import PathError
+from hydroenv.runtime.files import has_locks, replacing
 from hydroenv.runtime.progress import announce
 
 
 def claim() -> Path:
     """The folder, which stays this process's to use."""
     folder = cache.writable_folder("firedrake")
+    if not has_locks(folder):
+        return folder
     lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o666)
     _tend(folder, lock)
     fcntl.flock(lock, fcntl.LOCK_SH)
@@ -28,7 +32,8 @@ def claim() -> Path:
 
 
 def _tend(folder: Path, lock: int) -> None:
-    with suppress(BlockingIOError, FileNotFoundError):  # Others use it, or it has been cleared.
+    # Others may use the folder, or it may have been cleared.
+    with suppress(BlockingIOError, FileNotFoundError, PathError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         files = [path for path in folder.glob("*/**/*") if path.is_file()]
         # A kernel's file never changes. Other files are databases, which keep themselves whole.

@@ -2,24 +2,20 @@
 
 import platform
 from importlib import metadata
-from pathlib import Path
 
 from hydroenv.runtime.compiler import compiler_version, vector_bytes
+from hydroenv.runtime.processor import facts
 
 _PACKAGES = ("hydroenv", "numpy", "scipy", "gymnasium", "stable-baselines3", "torch", "firedrake")
 
 
 def processor() -> str:
     """Its name, its family and model where those are known, and the vectors that we use on it."""
-    description = Path("/proc/cpuinfo")
-    lines = description.read_text().splitlines() if description.exists() else []
-    facts = {
-        key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)
-    }
+    known = facts()
     model = (
-        f" (family {facts['cpu family']}, model {facts['model']})" if "cpu family" in facts else ""
+        f" (family {known['cpu family']}, model {known['model']})" if "cpu family" in known else ""
     )
-    return f"{facts.get('model name', platform.machine())}{model}, {8 * vector_bytes()}-bit vectors"
+    return f"{known.get('model name', platform.machine())}{model}, {8 * vector_bytes()}-bit vectors"
 
 
 def versions() -> dict[str, str]:

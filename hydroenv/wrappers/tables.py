@@ -10,6 +10,7 @@ import numpy as np
 
 from hydroenv.runtime import hdf5
 from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.files import has_locks, require_writable
 
 _CHUNK_BYTES, _WAITING_BYTES = 1 << 14, 1 << 24
 
@@ -21,8 +22,10 @@ class Tables:
     """
 
     def __init__(self, path: Path, attributes: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
+        require_writable(path)
+        locking = None if has_locks(path.parent) else False
         try:
-            self._file = h5py.File(path, "x", libver=hdf5.VERSIONS)
+            self._file = h5py.File(path, "x", libver=hdf5.VERSIONS, locking=locking)
         except FileExistsError:
             raise InputError(f"'{path}' exists, and a recording replaces no file.") from None
         self._file.attrs.update(attributes)
