@@ -1,4 +1,4 @@
-"""The native batch, and its Stable-Baselines3 face."""
+"""The native batch, and its Stable-Baselines3 adapter."""
 
 import pickle
 
@@ -126,6 +126,15 @@ def test_episodes_end_and_restart_as_in_gymnasiums_own_batch(mode):
             )
 
 
+def test_each_of_gymnasiums_batches_has_metadata_of_its_own():
+    batches = {
+        mode: make_vec(1, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode})
+        for mode in AutoresetMode
+    }
+    assert all(envs.metadata["autoreset_mode"] is mode for mode, envs in batches.items())
+    assert "autoreset_mode" not in make().metadata
+
+
 def test_a_reset_restarts_the_count_and_calls_off_an_autoreset():
     envs = make_vec(2, max_episode_steps=3, action_interval=0.05)
     actions = random_actions(envs, 3)
@@ -203,7 +212,7 @@ def test_gymnasiums_vector_wrappers_work():
 
 
 @pytest.mark.filterwarnings("ignore:.*render_mode")
-def test_the_sb3_face_behaves_as_sb3s_own_batch():
+def test_the_sb3_adapter_behaves_as_sb3s_own_batch():
     keywords = {"max_episode_steps": 2, "action_interval": 0.05}
     ours = hydroenv.sb3.make_vec_env(ID, n_envs=3, seed=4, **keywords)
     theirs = sb3_make_vec_env(ID, n_envs=3, seed=4, env_kwargs=keywords)
@@ -215,5 +224,5 @@ def test_the_sb3_face_behaves_as_sb3s_own_batch():
         for info in [*results[0][3], *results[1][3]]:
             info.get("episode", {}).pop("t", None)
         assert_close(*results)
-    assert_close(ours.unwrapped.reset_infos, theirs.reset_infos)
+    assert_close(ours.reset_infos, theirs.reset_infos)
     assert ours.get_attr("actuator_lag", [0, 2]) == [0.0556, 0.0556]

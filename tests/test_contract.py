@@ -31,6 +31,7 @@ pytestmark = pytest.mark.parametrize("name", NAMES)
 def test_the_checkers_have_no_complaint(name):
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
+        warnings.filterwarnings("ignore", ".*A Box observation space m..imum value is -?infinity")
         check_env(make(name, **brisk(name)).unwrapped)
         check_env_for_sb3(make(name, **brisk(name)))
 

@@ -1,5 +1,6 @@
 """Sensor noise and delay."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
@@ -70,7 +71,7 @@ def test_a_wrapped_batch_equals_a_batch_of_wrapped_environments(mode):
         assert_allclose(*pair, atol=1e-6)
 
 
-def test_the_sb3_face_takes_the_wrappers():
+def test_the_sb3_adapter_takes_the_wrappers():
     venv = make_vec_env("CylinderRotary", 2, seed=0, wrappers=[lambda e: VectorSensorNoise(e, 1)])
     assert_equal(venv.reset(), VectorSensorNoise(make_vec(2), 1).reset(seed=0)[0])
     assert venv.get_attr("observation_names")[0] == ["drag", "lift"]
@@ -87,3 +88,38 @@ def test_a_mistake_is_refused():
         SensorNoise(envs, 0.1)
     with pytest.raises(ValueError, match="use SensorDelay"):
         VectorSensorDelay(env, 1)
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_a_list_of_infos_changes_no_observation(mode):
+    def observations(inner):
+        envs = inner(make_vec(2, autoreset_mode=mode, max_episode_steps=2, **BRIEF))
+        envs = VectorSensorDelay(VectorSensorNoise(envs, 0.1), 1)
+        envs.reset(seed=0)
+        *_, (last, _, _, _, info) = [envs.step([0, 0]) for _ in range(2)]
+        if isinstance(info, list):
+            return last, [own.get("final_obs") for own in info]
+        return last, list(info.get("final_obs", [None, None]))
+
+    assert_equal(observations(gym.wrappers.vector.DictInfoToList), observations(lambda envs: envs))
+
+
+def test_observations_in_a_dict_are_delayed_or_refused_at_construction():
+    def in_a_dict(env):
+        space = gym.spaces.Dict(forces=env.observation_space)
+        return gym.wrappers.TransformObservation(env, lambda forces: {"forces": forces}, space)
+
+    env = in_a_dict(make(**BRIEF))
+    envs = make_vec(2, vectorization_mode="sync", wrappers=[in_a_dict])
+    for wrap, inner in [(SensorNoise, env), (VectorSensorNoise, envs), (VectorSensorDelay, envs)]:
+        with pytest.raises(ValueError, match="in a Box, not a Dict"):
+            wrap(inner, 1)
+    delayed = SensorDelay(env, 1)
+    first, _ = delayed.reset(seed=0)
+    expected = first["forces"].copy()
+    first["forces"][:] = 0
+    assert_equal(delayed.step(1)[0], {"forces": expected})
+
+
+def test_any_noise_stays_finite():
+    assert np.isfinite(SensorNoise(make(), 1e60).reset(seed=0)[0]).all()

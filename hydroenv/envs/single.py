@@ -1,5 +1,6 @@
 """One environment, for `gymnasium.make`."""
 
+from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
@@ -22,6 +23,7 @@ class FlowEnv(Face, gym.Env):
 
     def __init__(self, flow: FlowSource, **keywords: Any) -> None:
         self._driver = Driver.of(flow, keywords, shape=())
+        self.metadata = deepcopy(self.metadata)  # Gymnasium's batches write into it.
         self.render_mode = self._driver.settings.render_mode
         self.observation_space, self.action_space = self._spaces()
 

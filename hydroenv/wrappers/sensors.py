@@ -5,10 +5,12 @@ Environment i of a wrapped batch observes what the same environment would, wrapp
 
 from collections import deque
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from numpy.typing import ArrayLike
@@ -29,7 +31,9 @@ class _Channel(Protocol):
 
 class _Noisy:
     def __init__(self, std: ArrayLike, space: Any, depth: int) -> None:
-        self._std, self._space, self._depth = np.array(std), space, depth
+        _require_box(space)
+        self._std, self._depth = np.array(std), depth
+        self._bounds = np.nan_to_num(space.low), np.nan_to_num(space.high)  # Noise stays finite.
         is_real = self._std.dtype.kind in "fiu" and self._std.shape in ((), space.shape)
         if not is_real or not np.all(np.isfinite(self._std) & (self._std >= 0)):
             raise InputError(
@@ -43,7 +47,7 @@ class _Noisy:
 
     def transmit(self, observation: np.ndarray) -> np.ndarray:
         noisy = observation + self._std * self._rng.standard_normal(observation.shape)
-        return noisy.clip(self._space.low, self._space.high).astype(observation.dtype)
+        return noisy.clip(*self._bounds).astype(observation.dtype)
 
 
 class _Delayed:
@@ -54,8 +58,8 @@ class _Delayed:
         self._recent.clear()
 
     def transmit(self, observation: np.ndarray) -> np.ndarray:
-        self._recent.append(observation.copy())
-        return self._recent[0].copy()
+        self._recent.append(deepcopy(observation))
+        return deepcopy(self._recent[0])
 
 
 class _Single(gym.ObservationWrapper):
@@ -79,6 +83,7 @@ class _Batched(VectorWrapper):
         if not isinstance(env, VectorEnv):
             name = type(self).__name__.removeprefix("Vector")
             raise InputError(f"To wrap a single environment, use {name}.")
+        _require_box(env.single_observation_space)
         super().__init__(env)
         self._channels = [new_channel() for _ in range(self.num_envs)]
         self._mode = env.metadata["autoreset_mode"]
@@ -100,7 +105,11 @@ class _Batched(VectorWrapper):
         same_step, ended = self._mode is AutoresetMode.SAME_STEP, terminated | truncated
         for i, channel in enumerate(self._channels):
             if same_step and ended[i]:
-                info["final_obs"][i] = channel.transmit(info["final_obs"][i])
+                # `DictInfoToList` turns `info` inside out.
+                holder, key = (
+                    (info["final_obs"], i) if isinstance(info, dict) else (info[i], "final_obs")
+                )
+                holder[key] = channel.transmit(holder[key])
             if ended[i] if same_step else self._ended[i]:
                 channel.reset(None)
             self._latest[i] = channel.transmit(observations[i])
@@ -144,6 +153,14 @@ class VectorSensorDelay(_Batched):
 
     def __init__(self, env: VectorEnv, steps: int) -> None:
         super().__init__(env, lambda: _Delayed(steps))
+
+
+def _require_box(space: gym.Space) -> None:
+    if not isinstance(space, Box):
+        raise InputError(
+            f"This wrapper needs observations in a Box, not a {type(space).__name__}: put it "
+            "inside the wrapper that changes them."
+        )
 
 
 def _noises_under(env: Any) -> int:
