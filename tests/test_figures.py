@@ -14,7 +14,9 @@ from pytest import approx
 from support import episode, make, make_vec, names_in
 
 import hydroenv
+from hydroenv.envs.picture.options import RenderOptions
 from hydroenv.wrappers import Plotter, plotter
+from hydroenv.wrappers.figure import EpisodeFigure
 from hydroenv.wrappers.movies import movie
 
 NEAR = (-2, 6, -2, 2)
@@ -77,6 +79,14 @@ def test_a_figure_takes_the_environments_options_but_not_another_fields_range():
     assert field.axis() == NEAR and (bar.get_ylabel(), bar.get_ylim()) == ("pressure", (-7, 7))
     (other := Plotter(env, field="speed")).reset(seed=0)
     assert other.figure().axes[1].get_ylim() == approx((0, 1.4), abs=0.05)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_figure_shows_a_flow_at_rest_as_white(tmp_path):
+    mesh, options = make().unwrapped.mesh, RenderOptions(window=(4, 8, -1, 1), range=(-1, 1))
+    drawing = EpisodeFigure(mesh, options, {"time": np.zeros(1), "control": np.zeros((1, 1))})
+    drawing.show(np.zeros(len(mesh.points)), 0)
+    assert (pixels_of(drawing.figure, tmp_path / "rest.png")[100:400, 300:1100] == 250).all()
 
 
 @pytest.mark.parametrize("suffix", [".gif", ".mp4"])

@@ -61,9 +61,9 @@ def _intervals(name: str, value: Any, ends: tuple[str, ...]) -> tuple[float, ...
         numbers = np.array(value, dtype=float)
     except (TypeError, ValueError, OverflowError):
         numbers = np.empty(0)
-    # The bounds keep the arithmetic of a frame within single precision.
+    # Within these bounds, rounding keeps a picture's pixels and colours apart.
     is_whole = numbers.shape == (len(ends),) and (np.abs(numbers) < 1e15).all()
-    if not is_whole or (numbers[1::2] - numbers[::2] < 1e-15).any():
+    if not is_whole or (numbers[1::2] - numbers[::2] < 1e-12 * (1 + np.abs(numbers[::2]))).any():
         order = " and ".join(map(" < ".join, zip(ends[::2], ends[1::2], strict=True)))
         raise InputError(f"{name} must be ({', '.join(ends)}), with {order}, not {value!r}.")
     return tuple(numbers.tolist())

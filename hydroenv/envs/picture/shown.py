@@ -48,8 +48,8 @@ class Shown:
         """Values across a range, whose colours are evenly spaced."""
         if not self.signed:
             return np.linspace(*ends, count)
-        places = np.linspace(*np.arcsinh(self._gain(ends) * np.array(ends)), count)
-        return np.sinh(places) / self._gain(ends)
+        first, last = np.arcsinh(self._gain(ends) * np.array(ends))
+        return np.sinh(np.linspace(first, last, count)) / self._gain(ends)
 
     def colours(self, ends: Range, values: np.ndarray) -> np.ndarray:
         """[value, 3] from 0 to 255."""
