@@ -76,6 +76,8 @@ def test_a_flow_may_give_its_boundaries_by_number():
         replace(FLOW, shear=0)
     with pytest.raises(hydroenv.InputError, match=r"a name or a whole number, not 1\.5"):
         replace(FLOW, slip=[1.5])
+    with pytest.raises(hydroenv.InputError, match="aliases must be a dictionary"):
+        replace(FLOW, aliases=[3])
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,10 @@ FAULTS = {
         lambda path: save(path, BOX, dimension=3),
         lambda path: save(path, BOX, dimension=3, MshFileVersion=2.2),
         lambda path: save(path.with_suffix(".vtk"), BOX, dimension=3),
+        lambda path: save(path.with_suffix(".su2"), BOX, dimension=3),
     ],
+    "several zones": [lambda path: written(path.with_suffix(".su2"), "NZONE= 2\nIZONE= 1\n")],
+    r"not a whole \.su2 file": [lambda path: edited(path.with_suffix(".su2"), lambda t: t[:-30])],
     "a surface in 3D": [tilted],
     "no triangles": [lambda path: save(path, re.sub("Physical Surface.*", "", NAMED))],
     "Gmsh script, which is never run.*gmsh -2": [
@@ -93,8 +96,8 @@ FAULTS = {
         lambda path: edited(path, lambda text: text[:9000] + text[9800:], Binary=1),
         lambda path: edited(path, lambda text: text[:9000] + text[9800:], MshFileVersion=2.2),
         lambda path: written(path, "x,y\n1,2\n"),
-        lambda path: written(path, ""),
     ],
+    "the file is empty": [lambda path: written(path, "")],
     r"not a whole \.vtu file": [lambda path: written(path.with_suffix(".vtu"), "<VTKFile")],
     "its ending is not that of another format": [
         lambda path: written(path.with_suffix(".csv"), "x,y\n")

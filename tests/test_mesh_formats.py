@@ -113,6 +113,10 @@ SAME_BITS = {
     "4.0 binary": lambda path: Mesh(in_4_0_binary(path), PLACES),
     "DOLFIN": dolfin,
     "SU2 by Gmsh": lambda path: save(path.with_suffix(".su2")),
+    "SU2 with comments and CRLF": lambda path: edited(
+        path.with_suffix(".su2"),
+        lambda text: text.replace(b"MARKER_E", b"% Edges\nMARKER_E").replace(b"\n", b"\r\n"),
+    ),
     "VTK by Gmsh": lambda path: Mesh(save(path.with_suffix(".vtk")), TAGS),
 }
 SAME_TRIANGLES = {

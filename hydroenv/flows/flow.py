@@ -124,6 +124,8 @@ class Flow:
             raise InputError("A flow's actuators must be a list of at least one Actuator.")
         if not isinstance(self.noise, Noise | None):
             raise InputError(f"A flow's noise must be a Noise or None, not {self.noise!r}.")
+        if not isinstance(self.aliases, Mapping):
+            raise InputError(f"A flow's aliases must be a dictionary, not {self.aliases!r}.")
         labels = [as_label(label) for label in self.boundaries]
         if twice := [label for label in labels if labels.count(label) > 1]:
             raise InputError(f"The boundary {twice[0]!r} is given two conditions.")

@@ -22,7 +22,11 @@ def triangles_of(contents: Contents) -> tuple[np.ndarray, np.ndarray]:
         )
     if count > MAX_CELLS:
         raise InputError(f"its {count:,} cells are past the limit of {MAX_CELLS:,}")
-    used = np.zeros(len(contents.points), dtype=bool)
+    size = len(contents.points)
+    for nodes in contents.triangles, contents.quadrilaterals, *(g.edges for g in contents.groups):
+        if ((nodes < 0) | (nodes >= size)).any():
+            raise InputError(f"a cell has a node outside its points 0 to {size - 1}")
+    used = np.zeros(size, dtype=bool)
     used[contents.triangles] = used[contents.quadrilaterals] = True
     points = _in_plane(contents.points, used)
     return points, np.vstack([contents.triangles, _split(points, contents.quadrilaterals)])

@@ -1,7 +1,6 @@
-"""Every format but Gmsh's, through meshio."""
+"""Every format but Gmsh's and SU2's, through meshio."""
 
 import io
-import re
 import shutil
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -28,7 +27,6 @@ _READ_PAST_THE_END = {
     ".dat": ("tecplot", True),
     ".tec": ("tecplot", True),
 }
-_SU2_MARKER = re.compile(r"^\s*MARKER_TAG=\s*(\S+)\s+MARKER_ELEMS=\s*(\d+)", re.MULTILINE)
 
 
 def read_with_meshio(path: Path) -> Contents:
@@ -37,10 +35,7 @@ def read_with_meshio(path: Path) -> Contents:
         # Alone, or meshio would take the facets' markers beside a DOLFIN file for the cells'.
         with TemporaryDirectory() as folder:
             return from_meshio(_read_quietly(shutil.copyfile(path, Path(folder, "mesh.xml"))))
-    mesh = _read_quietly(path)
-    if path.suffix.lower() == ".su2":
-        return from_meshio(mesh)._replace(groups=_su2_markers(path, mesh))
-    return from_meshio(mesh)
+    return from_meshio(_read_quietly(path))
 
 
 def from_meshio(mesh: meshio.Mesh) -> Contents:
@@ -51,11 +46,7 @@ def from_meshio(mesh: meshio.Mesh) -> Contents:
         if block.dim == 2 and len(block):
             blocks[_corners(block)].append(block.data)
     cells = stacked(blocks[3], 3), stacked(blocks[4], 4)
-    contents = Contents(np.asarray(mesh.points, dtype=float), *cells, _groups(mesh))
-    for indices in [*cells, *(group.edges for group in contents.groups)]:
-        if ((indices < 0) | (indices >= len(mesh.points))).any():
-            raise InputError(f"a cell has a node outside its points 0 to {len(mesh.points) - 1}")
-    return contents
+    return Contents(np.asarray(mesh.points, dtype=float), *cells, _groups(mesh))
 
 
 class _EndingFile(io.FileIO):
@@ -125,12 +116,3 @@ def _tags(mesh: meshio.Mesh, lines: list[int]) -> np.ndarray:
     found.pop("gmsh:geometrical", None)
     chosen = [found[name] for name in _TAG_ARRAYS if name in found][:1] or [*found.values()]
     return chosen[0] if len(chosen) == 1 else np.empty(0, dtype=int)
-
-
-def _su2_markers(path: Path, mesh: meshio.Mesh) -> list[Group]:
-    """meshio keeps the markers' edges in order, and drops their names."""
-    edges, groups = mesh.get_cells_type("line"), []
-    for name, count in _SU2_MARKER.findall(path.read_text(errors="replace")):
-        own, edges = np.split(edges, [int(count)])
-        groups.append(Group(int(name), None, own) if name.isdecimal() else Group(None, name, own))
-    return groups

@@ -14,6 +14,7 @@ from hydroenv.geometry.defects import check_conforming
 from hydroenv.geometry.formats import SUFFIXES, from_meshio, read_with_meshio
 from hydroenv.geometry.mesh import Label, Mesh, selectors
 from hydroenv.geometry.msh import MARK, read_msh
+from hydroenv.geometry.su2 import read_su2
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError
 
@@ -86,7 +87,9 @@ def _read(path: Path) -> Contents:
         _check_is_a_mesh(path, data)
     try:
         with np.errstate(invalid="raise"):  # Such as "nan" where a node's number belongs.
-            return read_msh(data) if MARK in data else read_with_meshio(path)
+            if MARK in data:
+                return read_msh(data)
+            return read_su2(data) if path.suffix.lower() == ".su2" else read_with_meshio(path)
     except InputError:
         raise
     except ImportError as error:
@@ -100,6 +103,8 @@ def _read(path: Path) -> Contents:
 
 def _check_is_a_mesh(path: Path, data: bytes) -> None:
     name = path.name.lower()
+    if not data:
+        raise InputError("the file is empty; save it again")
     if data.startswith(b"version https://git-lfs"):
         raise InputError(
             "it is a Git LFS pointer, and not the mesh; fetch that with `git lfs pull`"
