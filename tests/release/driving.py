@@ -1,0 +1,86 @@
+"""Driving environments and the command as a user does, and what the release gave."""
+
+import io
+import re
+import sys
+from contextlib import redirect_stdout
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+import hydroenv  # noqa: F401
+
+DATA = Path(__file__).parent.parent / "data"
+RELEASE = DATA / "release-0.1.0"
+
+
+def make(name, **keywords):
+    return gym.make(_id(name), **keywords)
+
+
+def make_vec(name, num_envs, **keywords):
+    return gym.make_vec(_id(name), num_envs=num_envs, **keywords)
+
+
+def fixed_actions(env, steps, size=0.6):
+    """They differ between steps, environments and actuators, and need no generator."""
+    shape = steps, *env.action_space.shape
+    return size * np.sin(1 + 2 * np.arange(np.prod(shape))).reshape(shape)
+
+
+def play(env, actions, seed=0, **options):
+    """Each sensor, each entry of `info` and the cost, with a row for the reset and for each step.
+
+    The cost stands for the reward, so that the baseline's own uncertainty stays out of it.
+    """
+    sim, (observation, info) = env.unwrapped, env.reset(seed=seed, options=options)
+    rows = [_row(sim, observation, info, cost=np.zeros(np.shape(info["time"])))]
+    for action in actions:
+        observation, reward, _, _, info = env.step(action)
+        rows.append(_row(sim, observation, info, cost=sim.baseline["cost"] - reward))
+    return {key: np.array([row[key] for row in rows]) for key in rows[0]}
+
+
+def command(line, *more, status=0):
+    """What the installed command prints. It runs in this process, which saves its imports."""
+    (entry,) = entry_points(group="console_scripts", name="hydroenv")
+    own, sys.argv = sys.argv, ["hydroenv", *line.split(), *map(str, more)]
+    try:
+        with redirect_stdout(io.StringIO()) as printed:
+            assert (entry.load()() or 0) == status
+    finally:
+        sys.argv = own
+    return printed.getvalue()
+
+
+def figure(label, printed):
+    return float(re.search(rf"^{label}: (\S+)", printed, re.MULTILINE)[1])
+
+
+def released(prefix):
+    """The release's values under a prefix, as `record.py` stored them."""
+    start = f"{prefix}/"
+    values = {key.removeprefix(start): v for key, v in _stored().items() if key.startswith(start)}
+    assert values, prefix
+    return values
+
+
+@cache
+def _stored():
+    with np.load(RELEASE / "values.npz") as archive:
+        return dict(archive)
+
+
+def _id(name):
+    return name if "/" in name else f"hydroenv/{name}-v0"
+
+
+def _row(sim, observation, info, cost):
+    symbols = np.array([name.partition("_")[0] for name in sim.observation_names])
+    row = {f"observed {symbol}": observation[..., symbols == symbol] for symbol in set(symbols)}
+    row |= {f"mean {key}": value for key, value in info["mean"].items() if key[0] != "_"}
+    row |= {key: value for key, value in info.items() if key[0] != "_" and key != "mean"}
+    return row | {"cost": cost}
