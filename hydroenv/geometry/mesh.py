@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import cloudpickle
 import meshio
@@ -66,7 +66,7 @@ class Mesh:
         return self.source.name if isinstance(self.source, Path) else "meshio.Mesh"
 
 
-MeshSource = Mesh | str | os.PathLike[str] | meshio.Mesh
+MeshSource: TypeAlias = Mesh | str | os.PathLike[str] | meshio.Mesh
 
 
 def as_mesh(value: MeshSource | Mapping[str, Any]) -> Mesh:

@@ -97,8 +97,12 @@ def _read(path: Path) -> Contents:
     except OSError as error:
         raise InputError(f"it or a file that it names cannot be read ({error})") from error
     except Exception as error:  # A parser raises whatever it happens to trip over.
-        kind = "Gmsh" if MARK in data or path.suffix.lower() == ".msh" else path.suffix
-        raise InputError(f"it is not a whole {kind} file; save it again") from error
+        if MARK in data or path.suffix.lower() == ".msh":
+            raise InputError("it is not a whole Gmsh file; save it again") from error
+        raise InputError(
+            f"it is not a whole {path.suffix} file, or is of a dialect that is not read; save it "
+            "again, or in Gmsh's format"
+        ) from error
 
 
 def _check_is_a_mesh(path: Path, data: bytes) -> None:
