@@ -134,11 +134,26 @@ def test_a_stored_record_of_format_1_is_still_repeated(cli):
     assert figure("mean drag", printed) == approx(1.5276, rel=1e-3)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_record_that_was_edited_and_saved_on_windows_is_read_alike(cli, encoding):
+    printed = cli("run CylinderRotary --time 0.5 --policy random --seed 3 --checkpoint")
+    file = Path("runs/CylinderRotary-1/run.json")
+    record = json.loads(file.read_text()) | {"note": "für später"}
+    record["settings"] |= {"seed": 3.0, "reynolds": None, "animate": False}
+    text = json.dumps(record, indent="\t", sort_keys=True, ensure_ascii=False)
+    file.write_text(text, encoding=encoding, newline="\r\n")
+    assert cli("repeat", file.parent) == printed.replace("Rotary-1", "Rotary-2")
+    assert names_in(Path("runs/CylinderRotary-2")) == ["checkpoint.h5", "run.json"]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
         ({"hydroenv_run": 2}, "newer hydroenv"),
+        ({"hydroenv_run": "1"}, "its 'hydroenv_run' is '1'"),
         ({"command": "cache"}, "not written by"),
+        ({"settings": []}, "its 'settings' is []"),
+        ({"settings": {"seed": 0.5}}, "CylinderRotary-1' has a bad setting: argument --seed"),
         ({"id": "os:CylinderRotary"}, "names a module"),
         ({"inputs": {"policy": "../secret.npz"}}, "outside its folder"),
         ({"inputs": {"policy": "lost.npz"}}, "lost.npz' is missing"),

@@ -25,13 +25,13 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     typed = parser.parse_args(words)
     if typed.command is recorded_command:
-        recorded = parser.parse_args(recorded_command(typed.folder, typed.id))
+        recorded = _recorded(parser, typed.folder, typed.id)
         recorded.output = typed.output
     elif getattr(typed, "resume", None):
         bare = parser.parse_args(["train", f"--resume={typed.resume}"])
         if vars(typed) | {"id": None} != vars(bare):
             raise InputError("--resume goes on with the recorded settings, and takes no others.")
-        recorded = parser.parse_args(recorded_command(typed.resume, typed.id))
+        recorded = _recorded(parser, typed.resume, typed.id)
         if recorded.command is not train:
             raise InputError(f"The folder '{typed.resume}' holds a run, not a training.")
         recorded.resume = typed.resume
@@ -41,6 +41,14 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
         return typed
     recorded.id = typed.id or recorded.id
     return recorded
+
+
+def _recorded(parser: argparse.ArgumentParser, folder: Path, id: str | None) -> argparse.Namespace:
+    words = recorded_command(folder, id)
+    try:
+        return parser.parse_args(words)
+    except InputError as error:
+        raise InputError(f"The record in '{folder}' has a bad setting: {error}") from None
 
 
 def _policy(text: str) -> str | Path:

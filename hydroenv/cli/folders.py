@@ -44,6 +44,13 @@ def recorded_command(folder: Path, env_id: str | None) -> list[str]:
         # Nothing in a record may choose where to write.
         if not name.isidentifier() or name in _NOT_SETTINGS or any("--" in str(i) for i in items):
             raise InputError(f"The record in '{folder}' has a setting that none can: {name!r}.")
-        is_bare = value is True or isinstance(value, list)
-        words += [flag, *map(str, items)] if is_bare else [f"{flag}={value}"]
+        if value is True or isinstance(value, list):
+            words += [flag, *map(_word, items)]
+        elif value is not None and value is not False:  # Those stand for a flag that is left out.
+            words.append(f"{flag}={_word(value)}")
     return words
+
+
+def _word(value: object) -> str:
+    """JSON has one kind of number, so 5.0 must serve where a flag takes a whole one."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

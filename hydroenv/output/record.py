@@ -2,9 +2,10 @@
 
 import json
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
+from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_origin
 
 from hydroenv.runtime import machine
 from hydroenv.runtime.errors import InputError
@@ -13,6 +14,7 @@ from hydroenv.runtime.files import new_numbered_folder, replacing
 FORMAT = 1
 FILE = "run.json"
 MAX_BYTES = 100_000
+_FOREIGN = "it was not written by `hydroenv run` or `hydroenv train`"
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,6 @@ class Record:
             cause = str(error.strerror)
         except (ValueError, RecursionError) as error:
             cause = f"it is not whole JSON ({error})"
-        except (TypeError, KeyError, AttributeError):
-            cause = "it was not written by `hydroenv run` or `hydroenv train`"
         raise InputError(f"Cannot use the record '{folder / FILE}': {cause}.")
 
     def differences(self) -> list[str]:
@@ -72,14 +72,22 @@ class Record:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"it is larger than the limit of {MAX_BYTES // 1000} kB")
         entries = json.loads(path.read_bytes())
-        if (found := entries.pop("hydroenv_run")) > FORMAT:
+        if (found := _entry(entries, "hydroenv_run", Real)) > FORMAT:
             raise InputError(f"its format, {found}, needs a newer hydroenv")
-        record = cls(**entries)
-        parts = record.settings, record.inputs, record.versions
-        if record.command not in ("run", "train") or {type(part) for part in parts} != {dict}:
-            raise TypeError
+        kinds = {field.name: get_origin(field.type) or field.type for field in fields(cls)}
+        record = cls(**{name: _entry(entries, name, kind) for name, kind in kinds.items()})
+        if record.command not in ("run", "train"):
+            raise InputError(f"{_FOREIGN}, as its command is {record.command!r}")
         if record.id.partition(":")[1]:
             raise InputError("its id names a module to import")
-        if any(Path(name).name != name for name in record.inputs.values()):
+        if any(Path(str(name)).name != name for name in record.inputs.values()):
             raise InputError("it names a file outside its folder")
         return record
+
+
+def _entry(entries: Any, name: str, kind: Any) -> Any:
+    if not isinstance(entries, dict) or name not in entries:
+        raise InputError(f"{_FOREIGN}, as it has no {name!r}")
+    if not isinstance(entries[name], kind):
+        raise InputError(f"{_FOREIGN}, as its {name!r} is {entries[name]!r:.60}")
+    return entries[name]
