@@ -1,18 +1,16 @@
-"""Draw the manual's pictures: ./run python docs/pictures.py POLICY
+"""Draw the manual's pictures: ./run python docs/pictures.py"""
 
-POLICY is the file that `hydroenv train CylinderRotary` wrote.
-"""
-
-import sys
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from hydroenv.control.policy import Policy
+import hydroenv
+from hydroenv.wrappers import Plotter
 
 DOCS = Path(__file__).parent
+POLICY = DOCS.parent / "tests" / "data" / "policy-format-1.npz"
 PAGES = {
     "cylinder": "CylinderJets",
     "channel": "ChannelCylinderJets",
@@ -23,7 +21,9 @@ PAGES = {
 
 
 def save(frame: np.ndarray, path: Path) -> None:
-    Image.fromarray(frame).quantize(method=Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+    Image.fromarray(frame).quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=10).save(
+        path, optimize=True
+    )
 
 
 def draw_flows() -> None:
@@ -33,18 +33,20 @@ def draw_flows() -> None:
         save(env.render(), DOCS / "flows" / f"{page}.png")
 
 
-def draw_control(policy: Policy) -> None:
-    """The wake before the policy acts, above the wake after 60 time units of it."""
-    keywords = policy.keywords | {"mesh": "medium", "render_mode": "rgb_array"}
-    sim = gym.make(policy.env_id, **keywords).unwrapped
-    (observation, _), before = sim.reset(seed=0), sim.render()
+def draw_control() -> None:
+    """The wake before and after 60 time units of a trained policy, and that run's figure."""
+    policy = hydroenv.load_policy(POLICY)
+    options = {"window": (-2, 15, -2.6, 2.6), "size": 850, "gauges": False}
+    keywords = {"render_mode": "rgb_array", "render_options": options}
+    sim = gym.make(policy.env_id, **policy.keywords | keywords).unwrapped
+    env = Plotter(sim, size=1050)
+    (observation, _), before = env.reset(seed=0), sim.render()
     for _ in range(240):
-        observation, *_ = sim.step(policy(observation))
-    band = slice(len(before) * 3 // 10, len(before) * 7 // 10)
-    gap = np.full_like(before[:6], 255)
-    save(np.vstack([before[band], gap, sim.render()[band]]), DOCS / "control.png")
+        observation, *_ = env.step(policy(observation))
+    save(np.vstack([before, np.full_like(before[:6], 255), sim.render()]), DOCS / "control.png")
+    env.figure().savefig(DOCS / "figure.png")
 
 
 if __name__ == "__main__":
     draw_flows()
-    draw_control(Policy.load(Path(sys.argv[1])))
+    draw_control()
