@@ -38,6 +38,11 @@ env.close()
 with h5py.File("recording.h5") as recording:
     assert_allclose(recording["steps/reward"][-2:], plain)
 
+# Nothing ships for this one.
+viscous = gym.make("hydroenv/ChannelCylinderJets-v0", reynolds=20, spin_up=False)
+assert_allclose(viscous.reset()[1]["drag"], 5.5795, rtol=0.005)
+assert viscous.unwrapped.linearize()[2].shape[1] == 1
+
 assert main(["run", "CylinderRotary", "--time", "1", "--plot", "--animate", "--video"]) == 0
 assert {".png", ".gif", ".mp4"} <= {path.suffix for path in Path("runs").glob("*/*")}
 print("The plain install works.")

@@ -5,33 +5,26 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import in_turns
+from benchmarks.timing import engine_of, in_turns
 from hydroenv.runtime.compiler import load_library, vector_bytes
-from hydroenv.stepping.engines.compiled.operations import (
-    Blend,
-    Energy,
-    Imbalance,
-    Operation,
-    Product,
-)
+from hydroenv.stepping.program.operations import Blend, Energy, Operation, Product, Residual
 
 CHAINS, ROUNDS = 12, 10**7
 # In each cell, with a lone sum or product counted as one.
-IMBALANCE, ENERGY = 400, 85
+RESIDUAL, ENERGY = 400, 85
 
 
 @cache
 def peak() -> float:
     """Multiply-adds a second, in single precision."""
-    loop = load_library(Path(__file__).with_name("peak"), BYTES=vector_bytes(), CHAINS=CHAINS)
+    loop = load_library(Path(__file__).with_name("peak"), {}, BYTES=vector_bytes(), CHAINS=CHAINS)
     (seconds,) = in_turns(lambda: loop.multiply_add(ctypes.c_long(ROUNDS)), rounds=9)
     return ROUNDS * CHAINS * vector_bytes() / 4 / seconds
 
 
 def least_seconds(envs: Any) -> float:
     """For one time step of one of a batch's environments, at its present step."""
-    driver, state = envs._driver, envs.get_state()
-    program, cells = driver._stepper.engine(state.wind[0])._program, len(driver.problem.mesh.cells)
+    state, program, cells = envs.get_state(), engine_of(envs).program, len(envs.mesh.cells)
 
     def count(operation: Operation) -> int:
         match operation:
@@ -39,10 +32,10 @@ def least_seconds(envs: Any) -> float:
                 return rows.values.size
             case Blend(targets, sources):
                 return len(targets) * len(sources) * len(targets[0])
-            case Imbalance():
-                return IMBALANCE * cells
+            case Residual():
+                return RESIDUAL * cells
             case Energy():
                 return ENERGY * cells
 
-    step = [*program.predict(0), *program.solve(state.dt[0]), *program.correct(0)]
+    step = [*program.predict(0), *program.solve(state.dt[0]), *program.correct(0), *program.read(1)]
     return sum(map(count, step)) / peak() * state.fields[0].values.itemsize / 4

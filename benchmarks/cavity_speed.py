@@ -23,7 +23,7 @@ def main() -> None:
                 cavity.step()
         ours[precision] = (time.perf_counter() - started) / (TIMED * cavity.interval)
 
-    mesh, state = cavity.problem.mesh, cavity.state
+    mesh, state = cavity.physics.mesh, cavity.state
     theirs, _ = peer.run("Cavity", cavity.file, mesh, state.fields[0], steps=20)
     print(f"{processor()}; {len(mesh.cells):,} cells; our last step was {state.dt[0]:.2g}")
     print(f"HydroGym: {theirs:,.0f} s per time unit")

@@ -22,7 +22,7 @@ from hydroenv.envs.registry import find_spec, registered
 ACTIONS, SEEDS = 400, [100, 101]
 # In actions: two periods, or the time in which a disturbance passes.
 HORIZONS = {"Pinball": 16}
-USUAL_HORIZON, ITERATIONS = 48, 3
+DEFAULT_HORIZON, ITERATIONS = 48, 3
 SMOOTHING = 0.01  # The weight of a plan's squared changes, in units of the uncontrolled cost.
 # Spinning the pinball is free, and would only be pushed to its limit, at ten times the cost.
 REACH = {"Pinball": 0.3}
@@ -67,7 +67,7 @@ def pd(name: str, sensor: str, signal: np.ndarray) -> np.ndarray:
 
 def adjoint(name: str) -> np.ndarray:
     """Plan over a horizon with the exact gradient, follow half of the plan, and plan again."""
-    envs, horizon = make(name, len(SEEDS)), HORIZONS.get(name, USUAL_HORIZON)
+    envs, horizon = make(name, len(SEEDS)), HORIZONS.get(name, DEFAULT_HORIZON)
     plan, reach = np.zeros((horizon, *envs.action_space.shape)), REACH.get(name, 1)
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:

@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.spatial import KDTree
 
+from hydroenv.fem.fields import Fields
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.firedrake import fd
 from hydroenv.runtime.threads import one_core
-from hydroenv.stepping.state import Fields
 
 import hydrogym.firedrake as hgym  # isort: skip
 
@@ -44,8 +44,8 @@ def run(
     u, p = env.flow.q.subfunctions
     nearest, corners = KDTree(mesh.nodes).query, env.flow.mesh.coordinates
     nodes = fd.Function(env.flow.velocity_space).interpolate(corners)
-    u.dat.data[:] = start.velocity[0][nearest(nodes.dat.data_ro)[1]]
-    p.dat.data[:] = start.pressure[nearest(corners.dat.data_ro)[1]]
+    u.dat.data[:] = start["velocity"][nearest(nodes.dat.data_ro)[1]]
+    p.dat.data[:] = start["pressure"][nearest(corners.dat.data_ro)[1]]
     env.solver.reset()
 
     idle = np.zeros(env.flow.num_inputs)

@@ -13,7 +13,15 @@ import numpy as np
 import psutil
 
 from benchmarks.arithmetic import least_seconds, peak
-from benchmarks.timing import Transplant, in_a_new_process, in_turns, on_one_core, started
+from benchmarks.timing import (
+    Transplant,
+    engine_of,
+    in_a_new_process,
+    in_turns,
+    on_one_core,
+    started,
+)
+from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import registered
 from hydroenv.runtime.machine import processor
 from hydroenv.runtime.threads import share
@@ -97,8 +105,8 @@ assert "firedrake" not in sys.modules
 def hydrogym(name: str, mesh: str, steps: int, dt: float | None = None) -> tuple[Any, ...]:
     from benchmarks import peer
 
-    driver = started(name, mesh=mesh, precision="double")._driver
-    start = driver.settings.mesh, driver.problem.mesh, driver.latest.state.fields[0]
+    batch = batch_of(started(name, mesh=mesh, precision="double"))
+    start = batch.settings.mesh.source, batch.physics.mesh, batch.latest.state.fields[0]
     return *peer.run(PEERS[name], *start, steps, dt), psutil.Process().memory_info().rss / 1e6
 
 
@@ -187,7 +195,7 @@ def second_thread(num_envs: int) -> np.ndarray:
     """What it gains in a step; and in the bare kernels, which is all that the machine allows."""
     one, two = (started(CYLINDER, num_envs, num_threads=threads) for threads in (1, 2))
     state, idle = one.get_state(), np.zeros((num_envs, 1))
-    engine = one._driver._stepper.engine(state.wind[0])
+    engine = engine_of(one)
     groups = [state[first : first + engine.width] for first in range(0, num_envs, engine.width)]
     runs = [engine.begin(group.fields, group.dt) for group in groups]
 
@@ -215,7 +223,7 @@ def scaling() -> None:
             flows = [Transplant(CYLINDER, mesh, num_envs) for mesh in ("fine", "coarse")]
             seconds = in_turns(*(flow.step for flow in flows), rounds=7)
             cost = np.divide(*(seconds / [flow.substeps for flow in flows]))
-            cells = np.divide(*(len(flow.problem.mesh.cells) for flow in flows))
+            cells = np.divide(*(len(flow.physics.mesh.cells) for flow in flows))
             row(
                 f"{cells:.0f} times the cells, for a batch of {num_envs}",
                 f"{cost:.1f} times the cost of a time step: "

@@ -11,14 +11,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec
-from hydroenv.fem.operators import Operators
-from hydroenv.fem.problem import Problem
-from hydroenv.fem.sampling import Points
-from hydroenv.starts.steady import steady_flow
-from hydroenv.stepping.engines.compiled import CompiledEngine
+from hydroenv.fem.physics import Physics
+from hydroenv.measures.measurements import Measurements
+from hydroenv.measures.quantity import Site
+from hydroenv.starts.transfer import interpolated
+from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.guard import Guard
-from hydroenv.stepping.state import Fields, State
+from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
 
 
@@ -28,6 +29,10 @@ def started(name: str, num_envs: int = 1, **keywords: Any) -> Any:
     envs = gym.make_vec(find_spec(name), num_envs=num_envs, **keywords)
     envs.reset(seed=0)
     return envs
+
+
+def engine_of(envs: Any) -> Any:
+    return batch_of(envs).simulations.first.stepper().engine(envs.get_state().wind[0])
 
 
 @contextmanager
@@ -60,29 +65,22 @@ class Transplant:
     under the guard without control, as in an environment."""
 
     def __init__(self, name: str, mesh: str, num_envs: int, precision: str = "single") -> None:
-        coarse = started(name, precision="double")._driver
-        flow = coarse.settings.flow
+        coarse = batch_of(started(name, precision="double"))
+        flow, state = coarse.settings.flow, coarse.latest.state
         self.file, self.interval = flow.meshes[mesh], flow.action_interval
-        self.problem = problem = Problem(flow, self.file, flow.reynolds)
-        refine = Points(coarse.problem.mesh, problem.mesh.nodes).velocity()
-        (fields,), (wind,) = coarse.latest.state.fields, coarse.latest.state.wind
-        velocity, wind = (
-            (refine @ u.ravel()).reshape(-1, 2) for u in (fields.velocity[0], wind.velocity)
-        )
-        steady, operators = steady_flow(problem), Operators(problem)
-        self._stepper = Stepper(
-            problem,
-            wind,
-            lambda wind: CompiledEngine(
-                problem, operators, steady.velocity[0], wind, np.dtype(precision), num_envs
-            ),
-            Guard(flow.action_interval, flow.max_dt),
-        )
-        start = self._stepper.restart(Fields.still(velocity, steady.pressure))
+        self.physics = physics = Physics.of(flow, self.file)
+        mean = coarse.physics.layout.fields(velocity=state.wind[0].velocity)
+        wind = interpolated(mean, physics)["velocity"]
+        # The energy costs as much whatever it is the distance from.
+        measured = Measurements(Site(flow, physics, lambda: wind), coarse.settings.reported)
+        engine = EngineChoice(precision=precision, batch_size=num_envs)
+        guard = Guard(flow.action_interval, flow.max_dt)
+        self._stepper = Stepper(physics, measured.readout, wind, guard, engine)
+        start = self._stepper.restart(interpolated(state.fields[0], physics))
         self.state, self.substeps = State.join([start] * num_envs), 0
 
     def step(self) -> None:
-        outcome = self._stepper.step(self.state, self.state.control, lambda now, _: now.copy())
+        outcome = self._stepper.step(self.state, self.state.control)
         if outcome.failed.any():
             raise SystemExit("A step failed.")
         self.state, self.substeps = outcome.state, outcome.substeps[0]

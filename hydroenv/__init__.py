@@ -8,9 +8,11 @@ from types import ModuleType as _ModuleType
 
 from hydroenv.control.pd import PDController
 from hydroenv.control.policy import load_policy
-from hydroenv.envs.registry import prepare, register
+from hydroenv.envs.registry import get_flow, prepare, register
 from hydroenv.envs.registry import register_built_in_flows as _register_built_in_flows
-from hydroenv.flows.flow import Actuator, Flow, Noise
+from hydroenv.flows.body import Body
+from hydroenv.flows.flow import Flow
+from hydroenv.flows.inputs import Actuator, Disturbance, Noise
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.runtime.cache import clear_cache
 from hydroenv.runtime.errors import (
@@ -23,6 +25,8 @@ from hydroenv.runtime.errors import (
 
 __all__ = [
     "Actuator",
+    "Body",
+    "Disturbance",
     "Flow",
     "HydroenvError",
     "InputError",
@@ -33,6 +37,7 @@ __all__ = [
     "SolverError",
     "SolverWarning",
     "clear_cache",
+    "get_flow",
     "load_policy",
     "prepare",
     "register",

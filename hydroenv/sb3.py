@@ -60,7 +60,7 @@ def make_vec_env(
 
 
 def _wrapped(batch: VectorEnv, wrap: Callable[[VectorEnv], VectorEnv]) -> VectorEnv:
-    if isinstance(wrap, type) and issubclass(wrap, gym.Wrapper):
+    if gym.Wrapper in getattr(wrap, "__mro__", ()):
         raise InputError(
             f"{wrap.__name__} wraps a single environment. A batch takes vector wrappers, such as "
             "those of gymnasium.wrappers.vector."

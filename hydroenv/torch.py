@@ -1,12 +1,13 @@
 """Steps through which PyTorch's gradients flow."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from hydroenv.envs.face import flow_under
+from hydroenv.envs.base import batch_of
 from hydroenv.envs.gradients import Gradients
-from hydroenv.runtime.errors import InputError, require
+from hydroenv.runtime.errors import InputError, SolverError, require
 from hydroenv.stepping.adjoint import Sensitivity
 from hydroenv.stepping.state import State
 
@@ -18,7 +19,7 @@ __all__ = ["DifferentiableFlow"]
 
 
 class DifferentiableFlow:
-    """A copy of an environment's flow, or a batch's, whose steps are differentiable.
+    """A copy of an environment's flow, or a batch's, whose steps are differentiable, once.
 
     It starts from the present state of `env`, which it never changes, and knows no episodes and no
     wrappers. It computes on the compiled engine in double precision, and gives `float64` tensors.
@@ -31,9 +32,8 @@ class DifferentiableFlow:
     _link: list[torch.Tensor]
 
     def __init__(self, env: Any) -> None:
-        sim = flow_under(env)
-        self._driver, self._gradients = sim._driver, Gradients(sim._driver)
-        self._state = sim.get_state()
+        self._batch = batch_of(env)
+        self._gradients, self._state = Gradients(self._batch.simulations), self._batch.latest.state
         self.detach()
 
     def step(self, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -45,58 +45,75 @@ class DifferentiableFlow:
         if not isinstance(action, torch.Tensor):
             raise InputError(f"The action must be one tensor, not a {type(action).__name__}.")
         action = action.to("cpu", torch.float64)
-        checked = self._driver.check_actions(action.numpy(force=True))
-        outcome, rewards = self._gradients.step(self._state, checked)
-        *self._link, observations, reward = _Step.apply(
-            self, checked, outcome, rewards, action, *self._link
-        )
-        self._state, self.observation = outcome.state, observations
+        # `back` must not hold this object, which holds the graph: neither would ever be freed.
+        gradients, start = self._gradients, self._state
+        checked = self._batch.check_actions(action.numpy(force=True))
+        end, rewards, _, substeps, *_ = gradients.step(start, checked)
+
+        def back(*incoming: np.ndarray) -> list[np.ndarray]:
+            *to_link, to_observations, to_rewards = incoming
+            observed = gradients.observe_back(end, to_observations.reshape(len(end), -1))
+            to_end = Sensitivity(*map(np.add, to_link, observed))
+            to_start, to_actions = gradients.step_back(
+                start, checked, substeps, to_rewards.ravel(), to_end
+            )
+            return [to_actions, *to_start]
+
+        results = *_stand_ins(end), self._observed(end), self._tensor(rewards)
+        *self._link, self.observation, reward = _Step.apply([*results], back, action, *self._link)
+        self._state = end
         return self.observation, reward
 
     def detach(self) -> None:
         """Let no later gradient flow back past this moment."""
-        self._link = _stand_ins(self._state)
-        self.observation = self._tensor(self._driver.sensors.read(self._state))
+        self._link, self.observation = _stand_ins(self._state), self._observed(self._state)
 
     def get_state(self) -> State:
         """The present state, for an environment's `set_state`."""
-        return self._state.copy()
+        return self._state
+
+    def _observed(self, state: State) -> torch.Tensor:
+        return self._tensor(self._batch.simulations.observe(state))
 
     def _tensor(self, values: np.ndarray) -> torch.Tensor:
-        return torch.tensor(values.reshape(self._driver.shape + values.shape[1:]))
+        return torch.tensor(values.reshape(self._batch.shape + values.shape[1:]))
 
 
 class _Step(torch.autograd.Function):
-    """Ties a step that has been taken into the graph."""
+    """Ties the results of a step that has been taken into the graph."""
 
     @staticmethod
     def forward(
-        ctx: Any,
-        flow: DifferentiableFlow,
-        checked: np.ndarray,
-        outcome: Any,
-        rewards: np.ndarray,
-        action: torch.Tensor,
-        *link: torch.Tensor,
+        ctx: Any, results: list[torch.Tensor], back: Callable[..., Any], *sources: torch.Tensor
     ) -> tuple[torch.Tensor, ...]:
-        # Not the flow itself: it holds the graph, which would then never be freed.
-        ctx.gradients, ctx.sensors, ctx.shape = flow._gradients, flow._driver.sensors, action.shape
-        ctx.interval = flow._state, checked, outcome.substeps
-        observations = ctx.sensors.read(outcome.state)
-        return *_stand_ins(outcome.state), flow._tensor(observations), flow._tensor(rewards)
+        ctx.back, ctx.sources = back, sources
+        return tuple(results)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        *to_link, to_observations, to_rewards = (np.array(t.numpy(force=True)) for t in incoming)
-        to_end = Sensitivity(*to_link)
-        ctx.sensors.pull_back(to_observations.reshape(len(to_end.fields), -1), into=to_end)
-        to_start, to_actions = ctx.gradients.step_back(*ctx.interval, to_rewards.ravel(), to_end)
-        parts = to_actions.reshape(ctx.shape), to_start.fields, to_start.control, to_start.readings
-        return None, None, None, None, *map(torch.from_numpy, parts)
+        arrays = ctx.back(*(tensor.numpy(force=True) for tensor in incoming))
+        parts = [
+            torch.from_numpy(a).view(s.shape) for a, s in zip(arrays, ctx.sources, strict=True)
+        ]
+        return None, None, *_Derivative.apply(parts, *ctx.sources, *incoming)
+
+
+class _Derivative(torch.autograd.Function):
+    """Ties a derivative to all that it depends on. Left loose, it would pass for a constant."""
+
+    @staticmethod
+    def forward(ctx: Any, parts: list[torch.Tensor], *_: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(parts)
+
+    @staticmethod
+    def backward(ctx: Any, *_: torch.Tensor) -> None:
+        raise SolverError(
+            "A DifferentiableFlow has no second derivative: difference its gradients, or use the "
+            "hessian of reduced_functional()."
+        )
 
 
 def _stand_ins(state: State) -> list[torch.Tensor]:
     """Tensors that take no memory, in the shapes of a `Sensitivity`, to carry one between steps."""
-    shapes = (len(state), state.fields[0].values.size), state.control.shape, state.readings.shape
+    shapes = (len(state), state.fields[0].layout.size), state.control.shape
     return [torch.zeros((), dtype=torch.float64).expand(shape) for shape in shapes]

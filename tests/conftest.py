@@ -1,10 +1,14 @@
+import dataclasses
 import os
 from tempfile import TemporaryDirectory
 
+import gymnasium as gym
+import meshing
 import pytest
 from hypothesis import settings
-from support import ROOT, output_of
+from support import ROOT, flow_of, output_of
 
+import hydroenv
 from hydroenv.cli import main
 
 OFFLINE = ["--no-index", "--no-deps", "--no-cache-dir"]
@@ -19,6 +23,38 @@ def pytest_configure(config):
         folder = TemporaryDirectory(prefix="hydroenv-tests-")
         config.add_cleanup(folder.cleanup)
         os.environ["HYDROENV_CACHE_DIR"] = folder.name
+
+
+@pytest.fixture
+def register():
+    """Gives a flow an id, for one test."""
+
+    def registered(flow):
+        gym.registry.pop("tests/Own-v0", None)
+        hydroenv.register("tests/Own-v0", flow)
+        return "tests/Own-v0"
+
+    yield registered
+    gym.registry.pop("tests/Own-v0", None)
+
+
+@pytest.fixture(scope="session")
+def small_flow(tmp_path_factory):
+    """The rotary cylinder on 600 cells at Re 20, where it has no wake to spin up."""
+    path = meshing.save(tmp_path_factory.mktemp("small") / "small.msh")
+    changes = {"reynolds": 20, "action_interval": 0.1, "settling_time": 5}
+    return dataclasses.replace(flow_of("CylinderRotary"), meshes={"small": path}, **changes)
+
+
+@pytest.fixture
+def small(small_flow, register):
+    """Makes an environment, or a batch, of the small flow with some changes."""
+
+    def made(changes=None, num_envs=None, **keywords):
+        id = register(dataclasses.replace(small_flow, **changes or {}))
+        return gym.make_vec(id, num_envs, **keywords) if num_envs else gym.make(id, **keywords)
+
+    return made
 
 
 @pytest.fixture

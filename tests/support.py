@@ -11,8 +11,8 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-import hydroenv  # noqa: F401
-from hydroenv.flows import flow_maker
+import hydroenv
+from hydroenv.envs.base import batch_of
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"  # A file of each stored format stays here for good.
@@ -29,11 +29,11 @@ def make_vec(num_envs, name="CylinderRotary", **keywords):
 
 
 def flow_of(name):
-    return flow_maker(gym.spec(f"hydroenv/{name}-v0").kwargs["flow"])()
+    return hydroenv.get_flow(name)
 
 
 def brisk(name):
-    """Keywords that make the steps of a test cheap: a fifth of the usual interval."""
+    """Keywords that make the steps of a test cheap: a fifth of the default interval."""
     return {"action_interval": flow_of(name).action_interval / 5}
 
 
@@ -67,13 +67,32 @@ def episode(env, actions, seed=0, **options):
     return play(env, actions)
 
 
+def total_of(sim, actions):
+    state = sim.get_state()
+    total = play(sim, actions)["reward"].sum()
+    sim.set_state(state)
+    return total
+
+
+def differences(function, x, h=1e-3):
+    """Central differences of fourth order."""
+    weights, result = {-2: 1, -1: -8, 1: 8, 2: -1}, np.zeros(x.size)
+    for i, unit in enumerate(np.eye(x.size).reshape(-1, *x.shape)):
+        result[i] = sum(w * function(x + k * h * unit) for k, w in weights.items()) / (12 * h)
+    return result.reshape(x.shape)
+
+
+def assert_near(ours, theirs, share):
+    assert np.abs(ours - theirs).max() < share * np.abs(theirs).max()
+
+
 def velocity(env):
     """[node, 2] the present velocity of a single environment."""
-    return env.unwrapped.get_state().fields[0].velocity[0]
+    return env.unwrapped.get_state().fields[0]["velocity"]
 
 
-def problem_of(env):
-    return env.unwrapped._driver.problem
+def physics_of(env):
+    return batch_of(env).physics
 
 
 def script(code, *arguments):

@@ -47,12 +47,12 @@ def test_neighbours_and_threads_do_not_change_a_bit(precision):
 
 def test_one_environment_fails_and_the_others_go_on():
     envs = make_vec(3, "CylinderJets", max_substeps=15)
-    calm = episode(envs, np.zeros((2, 3)))
+    idle = episode(envs, np.zeros((2, 3)))
     with pytest.warns(hydroenv.SolverWarning):
         run = episode(envs, [[0, 1, 0], [0, 0, 0]])
     assert_equal(run["truncated"], [[False, True, False], [False, False, False]])
     assert_equal(run["time"][:, 1], [0, 0])
-    assert_equal(run["reward"][:, ::2], calm["reward"][:, ::2])
+    assert_equal(run["reward"][:, ::2], idle["reward"][:, ::2])
 
 
 def test_a_failing_environment_costs_its_batch_no_more_than_the_budget(monkeypatch):
@@ -60,8 +60,10 @@ def test_a_failing_environment_costs_its_batch_no_more_than_the_budget(monkeypat
     envs.reset(seed=0)
     # The guard is not told of the trouble in the second, and so finds it by trying.
     state = envs.get_state()
-    state.fields[1] = state.fields[1].with_velocity_added(20 * state.fields[1].velocity[0])
-    envs.set_state(state)
+    first, second, third = state.fields
+    envs.set_state(
+        state.changed(fields=[first, second.with_added(velocity=20 * second["velocity"]), third])
+    )
     steps, advance = [], CompiledRun.advance
     monkeypatch.setattr(CompiledRun, "advance", lambda *a: steps.append(1) or advance(*a))
     with pytest.warns(hydroenv.SolverWarning):
@@ -226,3 +228,24 @@ def test_the_sb3_adapter_behaves_as_sb3s_own_batch():
         assert_close(*results)
     assert_close(ours.reset_infos, theirs.reset_infos)
     assert ours.get_attr("actuator_lag", [0, 2]) == [0.0556, 0.0556]
+
+
+@pytest.mark.parametrize("limit", [None, -1])
+def test_a_batch_without_a_limit_says_so_in_its_specification(limit):
+    envs = make_vec(2, max_episode_steps=limit, action_interval=0.025)
+    assert envs.spec.max_episode_steps is None and make_vec(2).spec.max_episode_steps == 160
+    assert not episode(gym.make_vec(envs.spec), np.zeros((161, 2)))["truncated"].any()
+
+
+def test_a_batch_without_a_limit_plans_for_ever_from_one_state():
+    env, planner = (
+        make(action_interval=0.025),
+        make_vec(2, action_interval=0.025, max_episode_steps=-1),
+    )
+    env.reset(seed=0)
+    planner.reset()
+    plans = []
+    for _ in range(90):
+        planner.set_state(env.unwrapped.get_state())
+        plans.append(play(planner, [[0.1, -0.1], [0.2, 0]])["reward"])
+    assert_equal(plans, [plans[0]] * 90)

@@ -31,7 +31,7 @@ def entry(name, size=1):
 
 def test_every_cache_lives_in_one_folder_which_can_be_cleared(empty, tmp_path):
     (home := tmp_path / "home").mkdir()
-    code = "from support import *; make(reynolds=20).unwrapped.linearize(); make().reset()"
+    code = "from support import *; make(engine='firedrake').reset(); make().reset()"
     python(code, HOME=str(home))
     assert all(cache.sizes().values()) and not (home / ".cache").exists()
     assert {"pyop2", "tsfc"} <= {path.name for path in cache.folder("firedrake").iterdir()}
@@ -58,7 +58,7 @@ def test_ranks_with_an_environment_each_fill_an_empty_cache(empty):
     code = """
 from mpi4py import MPI
 from support import *
-env = make(reynolds=10)  # Nothing ships for it, so a worker must start Firedrake.
+env = make(reynolds=10)  # Nothing ships for it.
 rewards = MPI.COMM_WORLD.gather(episode(env, [0.5 * MPI.COMM_WORLD.rank])["reward"][0])
 if rewards:
     print(*rewards)

@@ -151,7 +151,7 @@ def replacing(name, **dataset):
 
 def newer(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["hydroenv_checkpoint"] = 2
+        file.attrs["hydroenv_checkpoint"] = 3
 
 
 def flipped(path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
-from support import CYLINDERS, episode, make, play, problem_of, velocity
+from support import CYLINDERS, episode, make, physics_of, play, velocity
 
 from hydroenv.analysis.shedding import Shedding
 
@@ -55,7 +55,7 @@ def test_a_positive_spin_is_counter_clockwise_and_lifts_downwards(sign):
 def test_the_jets_have_the_flux_of_their_control(same_sign, lower):
     env = make("CylinderJets", same_sign=same_sign)
     episode(env, np.ones(5))
-    mesh = problem_of(env).mesh
+    mesh = physics_of(env).mesh
     wall = mesh.boundaries["cylinder"]
     nodes = mesh.facets[wall]
     blown = -np.einsum(
@@ -123,8 +123,8 @@ def test_a_perturbation_has_its_size_and_no_divergence():
     env.reset(seed=1, options={"perturbation": 0.01})
     change = velocity(env) - steady
     assert np.hypot(*change.T).max() == approx(0.01)
-    assert np.abs(env.unwrapped._driver.operators.divergence @ change.ravel()).max() < 1e-14
-    assert not change[problem_of(env).fixed].any()
+    assert np.abs(physics_of(env).operators.divergence @ change.ravel()).max() < 1e-14
+    assert not (physics_of(env).boundary.projection @ change.ravel()).any()
 
 
 def test_another_reynolds_number_has_its_own_steady_flow_wind_and_baseline():

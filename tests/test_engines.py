@@ -11,16 +11,17 @@ from support import (
     episode,
     make,
     make_vec,
-    problem_of,
+    physics_of,
     random_actions,
     stirring,
     velocity,
 )
 
-from hydroenv.fem.operators import Operators
-from hydroenv.stepping.engines.compiled import CompiledEngine
+from hydroenv.fem.readout import Readout
+from hydroenv.measures.survey import wall_rows
+from hydroenv.stepping.engines import ENGINES, EngineChoice
+from hydroenv.stepping.engines.compiled import structs
 from hydroenv.stepping.engines.compiled.library import SOURCES
-from hydroenv.stepping.state import Fields
 
 # Short, as the Firedrake engine is slow, but long enough for the guard to change the step.
 INTERVALS = {"Cavity": 0.02, "Pinball": 0.02}
@@ -44,19 +45,14 @@ def test_the_engines_agree_under_actions_that_change_the_step(name):
 
 @pytest.mark.parametrize("name", ["CylinderRotary", "BackwardStep"])
 def test_the_engines_agree_on_backflow_and_on_every_reading(name):
-    from hydroenv.stepping.engines.firedrake import FiredrakeEngine
-
-    problem = problem_of(make(name))
-    x, y = problem.mesh.nodes.T
+    physics, results = physics_of(make(name)), []
+    x, y = physics.mesh.nodes.T
     swirl = np.column_stack([np.sin(y + x), np.cos(x) * np.sin(y)])  # In and out at the outlet.
-    start = Fields.still(swirl, np.cos(x[: problem.mesh.num_vertices]))
-    wind, results = 0.5 * swirl[:, ::-1], []
-    for engine in (
-        FiredrakeEngine(problem, -wind, wind),
-        CompiledEngine(problem, Operators(problem), -wind, wind, np.dtype(float), batch_size=1),
-    ):
-        run = engine.begin([start], 0.002)
-        inputs = np.ones((1, 1 + len(problem.forcings)))
+    start = physics.layout.fields(velocity=swirl, pressure=np.cos(x[: physics.mesh.num_vertices]))
+    wind = 0.5 * swirl[:, ::-1]
+    for engine in ENGINES:
+        run = EngineChoice(engine).build(physics, Readout(wall_rows(physics), [-wind]), wind)
+        run, inputs = run.begin([start], 0.002), np.ones((1, len(physics.inputs)))
         readings = [run.advance(size * inputs)[0] for size in (0.1, 0.3)]
         results.append(np.concatenate([*readings, run.crossing_rates(), run.finish([0])[0].values]))
     assert_allclose(*results, rtol=1e-8, atol=1e-7)
@@ -121,5 +117,16 @@ def test_the_kernels_build_for_any_processor(real, lanes, tmp_path):
         f"-DREAL={real}",
         f"-DLANES={lanes}",
     ]
-    built = subprocess.run(["cc", *flags, "-c", *SOURCES.glob("*.c")], cwd=tmp_path)
+    (tmp_path / "structs.h").write_text(structs.header())
+    built = subprocess.run(["cc", *flags, "-I.", "-c", *SOURCES.glob("*.c")], cwd=tmp_path)
     assert built.returncode == 0
+
+
+def test_a_changed_member_of_a_structure_is_refused_on_both_sides(tmp_path):
+    (tmp_path / "structs.h").write_text(structs.header().replace(" area;", " size;"))
+    command = ["cc", "-DREAL=float", "-DLANES=1", "-I.", "-fsyntax-only", *SOURCES.glob("*.c")]
+    assert "area" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    with pytest.raises(TypeError, match="A call has"):
+        structs.array_of("call", np.dtype(float), kernel=1, argument=2)
+    with pytest.raises(TypeError, match="cannot point at an array of int64"):
+        structs.array_of("transfer", np.dtype(float), count=1, place=np.arange(2), arrays=0)

@@ -1,24 +1,33 @@
 """What is particular to the channel, the cavity, the pinball and the step."""
 
+import json
+from itertools import islice
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
-from support import NAMES, episode, flow_of, make, play, problem_of, velocity
+from scipy.sparse import diags_array
+from support import NAMES, episode, flow_of, make, physics_of, play, velocity
 
 import hydroenv
-from hydroenv.fem.operators import Operators, assemble, operators_name
-from hydroenv.fem.problem import Problem
+from hydroenv.envs.base import batch_of
+from hydroenv.fem import reference
+from hydroenv.fem.newton import solve_steady
+from hydroenv.fem.operators import TENSORS
+from hydroenv.fem.signals import noise_at
+from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.records import SHIPPED
-from hydroenv.starts import steady
-from hydroenv.starts.attractor import attractor_name
-from hydroenv.stepping.inputs import noise_at
+from hydroenv.starts.attractor import Attractor, attractor_name
+from hydroenv.starts.ship import shipped_physics
+from hydroenv.starts.spin_up import uncontrolled
+from hydroenv.starts.steady import steady_name
 from verification.steady import Steady
 
 
 def test_the_channel_has_the_probes_and_the_episode_of_rabault_et_al():
     env = make("ChannelCylinderJets")
-    probes = env.unwrapped._driver.settings.probes
+    probes = batch_of(env).settings.probes
     assert env.observation_space.shape == (151,) and env.spec.max_episode_steps == 80
     assert np.isclose(np.hypot(*probes.T), 0.7).sum() == 36
     assert env.unwrapped.baseline["drag"] == approx(3.2, rel=0.01)
@@ -56,7 +65,7 @@ def test_the_energy_is_half_the_squared_distance_from_the_steady_flow():
     steady_velocity = velocity(env)
     run = episode(env, [1.0])
     change = velocity(env) - steady_velocity
-    mass = Operators(problem_of(env)).mass
+    mass = env.unwrapped.mesh.mass_matrix
     assert run["energy"][0] == approx(np.sum(change * (mass @ change)) / 2, rel=1e-9)
     assert run["reward"][0] == approx(env.unwrapped.baseline["energy"] - run["mean_energy"][0])
 
@@ -66,9 +75,11 @@ def test_each_pinball_cylinder_spins_alone(action):
     env = make("Pinball", action_interval=0.05)
     run = episode(env, [action])
     assert run["drag"].shape == run["mean_lift"].shape == (1, 3)
-    problem, centres = problem_of(env), [(0, 0), (1.299, 0.75), (1.299, -0.75)]
-    for wall, centre, speed in zip(problem.bodies, centres, run["control"][0], strict=True):
-        x, y = (problem.mesh.nodes[wall] - centre).T
+    mesh = physics_of(env).mesh
+    centres = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}
+    for (name, centre), speed in zip(centres.items(), run["control"][0], strict=True):
+        wall = mesh.facets[mesh.boundaries[name]].ravel()
+        x, y = (mesh.nodes[wall] - centre).T
         assert_allclose(np.hypot(x, y), 0.5, atol=0.002)
         assert_allclose(velocity(env)[wall], speed * np.column_stack([-y, x]), atol=1e-12)
     assert_allclose(run["control"][0], 10 * action * (1 - np.exp(-1)))
@@ -79,7 +90,7 @@ def test_the_noise_has_its_variance_and_correlation_time():
     correlation = [np.mean(noise[lag:] * noise[: len(noise) - lag]) for lag in range(50)]
     assert abs(noise.mean()) < 0.02 and noise.std() == approx(1, rel=0.015)
     assert np.trapezoid(correlation, dx=0.005) == approx(0.05, rel=0.05)
-    assert np.abs(problem_of(make("BackwardStep")).forcings).max() == approx(0.33, rel=0.05)
+    assert np.abs(physics_of(make("BackwardStep")).noises[0].force).max() == approx(0.33, rel=0.05)
 
 
 def test_the_noise_depends_on_its_seed_and_the_time_alone():
@@ -102,36 +113,55 @@ def test_the_same_seed_forces_the_step_alike_at_half_the_time_step():
     assert np.linalg.norm(response(1, max_dt=0.01) - usual) > 0.5 * np.linalg.norm(usual)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_the_shipped_records_are_current(name):
-    problem = problem_of(make(name))
-    for record in (steady.steady_name(problem), attractor_name(flow_of(name), problem)):
-        assert (SHIPPED / f"{record}.npz").exists(), "Run: python -m hydroenv.starts.ship"
+def test_the_records_that_ship_are_those_of_the_flows():
+    wanted = {name(p) for p in shipped_physics() for name in (steady_name, attractor_name)}
+    assert {path.stem for path in SHIPPED.iterdir()} == wanted, "python -m hydroenv.starts.ship"
+
+
+@pytest.mark.parametrize("name", ["CylinderRotary", "ChannelCylinderJets", "Cavity", "Pinball"])
+def test_a_shipped_history_is_what_the_solver_gives_from_the_shipped_state(name):
+    physics = physics_of(make(name))
+    attractor, interval = Attractor(physics), 2 * physics.max_dt
+    run = uncontrolled(physics, attractor.wind, interval, attractor.snapshot)
+    period = 0.6 if name == "Cavity" else 12
+    fresh = np.array([o.series.readings[-1, 0] for o in islice(run, round(period / interval))])
+    stored = attractor.history.readings
+    swing = np.ptp(stored, axis=0)
+    for extreme in (np.min, np.max):
+        error = extreme(fresh[5:], axis=0) - extreme(stored, axis=0)
+        assert (abs(error) <= 0.02 * swing + 2e-3 * abs(stored).max(axis=0) + 1e-5).all()
+
+
+@pytest.mark.parametrize("name", ["ChannelCylinderJets", "Cavity"])
+def test_the_operators_equal_firedrakes_own_assembly(name):
+    physics = physics_of(make(name))
+    wind, operators = np.cos(physics.mesh.nodes), physics.operators
+    ours = {
+        "convection": operators.convection(wind),
+        "lumped_mass": diags_array(operators.lumped_mass),
+    }
+    for key, theirs in reference.assemble(Spaces(physics.boundary), wind).items():
+        matrix = ours[key] if key in ours else getattr(operators, key)
+        assert abs(matrix - theirs).max() < 1e-12 * abs(theirs).max(), key
+
+
+def test_the_shipped_tensors_are_those_of_the_forms():
+    assert json.loads(TENSORS.read_bytes()) == reference.tensors()
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "CylinderJets"])
-def test_the_shipped_operators_equal_a_fresh_assembly(name):
-    problem = problem_of(make(name))
-    shipped, fresh = np.load(SHIPPED / f"{operators_name(problem)}.npz"), assemble(problem)
-    assert set(shipped) == set(fresh)
-    for key, values in shipped.items():
-        assert_allclose(values, fresh[key], rtol=0, atol=1e-13 * np.abs(values).max(), err_msg=key)
-
-
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "CylinderJets"])
-def test_continuation_reaches_the_usual_reynolds_number_and_twice_that(name):
+def test_continuation_reaches_the_default_reynolds_number_and_twice_that(name):
     flow = flow_of(name)
-    usual = Steady(flow, "coarse")
-    assert_allclose(steady.solve(usual.problem)["velocity"], usual.velocity, atol=1e-8)
+    shipped = Steady(flow, "coarse")
+    assert_allclose(solve_steady(shipped.physics)["velocity"], shipped.velocity, atol=1e-8)
     doubled = Steady(flow, "coarse", 2 * flow.reynolds)
-    assert np.abs(Operators(doubled.problem).divergence @ doubled.velocity.ravel()).max() < 1e-10
-    assert 0.01 < np.abs(doubled.velocity - usual.velocity).max() < 1.5
+    assert np.abs(doubled.physics.operators.divergence @ doubled.velocity.ravel()).max() < 1e-10
+    assert 0.01 < np.abs(doubled.velocity - shipped.velocity).max() < 1.5
 
 
-def test_a_continuation_that_stalls_names_the_reynolds_number_that_it_reached():
-    flow = flow_of("ChannelCylinderJets")
+def test_a_continuation_that_stalls_names_the_reynolds_number_that_it_reached(small):
     with pytest.raises(hydroenv.SolverError, match=r"up to Re \d+.*not to 1e\+07"):
-        steady.solve(Problem(flow, flow.meshes["coarse"], 1e7))
+        solve_steady(physics_of(small()).at(1e7))
 
 
 def test_a_reynolds_number_that_the_mesh_cannot_resolve_warns(recwarn):

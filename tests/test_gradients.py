@@ -8,7 +8,19 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
-from support import NAMES, episode, every_sensor, make, make_vec, play, random_actions, stirring
+from support import (
+    NAMES,
+    assert_near,
+    differences,
+    episode,
+    every_sensor,
+    make,
+    make_vec,
+    play,
+    random_actions,
+    stirring,
+    total_of,
+)
 
 import hydroenv
 from hydroenv.envs import gradients
@@ -23,28 +35,8 @@ def stirred(name, **keywords):
     env = make(name, action_interval=INTERVALS.get(name, 0.025), control_weight=0.01, **keywords)
     env.reset(seed=0, options={"perturbation": stirring(name)})
     sim, state = env.unwrapped, env.unwrapped.get_state()
-    state.dt[0], state.fields[0] = 0.7 * state.dt[0], state.fields[0].respaced(0.7)
-    sim.set_state(state)
+    sim.set_state(state.changed(dt=0.7 * state.dt, fields=state.fields_for(0.7 * state.dt)))
     return sim, SIZES * np.sign(random_actions(env, 5, seed=3))
-
-
-def total_of(sim, actions):
-    state = sim.get_state()
-    total = play(sim, actions)["reward"].sum()
-    sim.set_state(state)
-    return total
-
-
-def differences(function, x, h=1e-3):
-    """Central differences of fourth order."""
-    weights, result = {-2: 1, -1: -8, 1: 8, 2: -1}, np.zeros(x.size)
-    for i, unit in enumerate(np.eye(x.size).reshape(-1, *x.shape)):
-        result[i] = sum(w * function(x + k * h * unit) for k, w in weights.items()) / (12 * h)
-    return result.reshape(x.shape)
-
-
-def assert_near(ours, theirs, share):
-    assert np.abs(ours - theirs).max() < share * np.abs(theirs).max()
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -135,6 +127,23 @@ def test_a_replay_whose_steps_are_no_longer_safe_raises():
     assert functional(np.zeros((1, 1))) == approx(total_of(sim, [0.0]), abs=1e-11)
 
 
+@pytest.mark.parametrize("use", ["optimize_tape", "tlm", "hessian"])
+def test_a_replay_is_still_checked_after_pyadjoint_has_pruned_the_tape(use):
+    sim = make("CylinderJets", engine="firedrake", action_interval=0.06).unwrapped
+    sim.reset(seed=0)
+    functional, along = sim.reduced_functional([0.01]), [pyadjoint.AdjFloat(1)]
+    (slope,) = functional.derivative()
+    if use == "optimize_tape":
+        functional.optimize_tape()
+    elif use == "tlm":
+        assert functional.tlm(along) == approx(slope)
+    else:
+        ahead, behind = (sim.gradient([0.01 + h])[1][0] for h in (1e-4, -1e-4))
+        assert functional.hessian(along)[0] == approx((ahead - behind) / 2e-4, rel=1e-4)
+    with pytest.raises(hydroenv.SolverError, match="CFL number"):
+        functional(along)
+
+
 def count_blocks():
     """The recorded operations that are still in memory."""
     return sum(issubclass(type(kept), pyadjoint.Block) for kept in gc.get_objects())
@@ -217,3 +226,12 @@ def test_a_differentiable_flow_follows_the_environment_and_can_be_detached():
     assert not taped.grad[0].any()
     assert_allclose(steps[-1][0].detach(), play(sim, actions[1:])["obs"][-1], rtol=1e-6)
     assert_equal(flow.get_state().fields[0].values, sim.get_state().fields[0].values)
+
+
+def test_a_second_derivative_through_pytorch_is_refused():
+    sim, actions = stirred("CylinderRotary")
+    action = torch.tensor(actions[0], requires_grad=True)
+    _, reward = DifferentiableFlow(sim).step(action)
+    with pytest.raises(RuntimeError, match="second derivative"):
+        (slope,) = torch.autograd.grad(reward + action.square().sum(), action, create_graph=True)
+        slope.sum().backward()

@@ -8,15 +8,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_equal
-from support import CYLINDERS, episode, make, make_vec, play, velocity
+from support import CYLINDERS, episode, flow_of, make, make_vec, play, random_actions, velocity
 
 import hydroenv
+from hydroenv.envs.base import batch_of
+from hydroenv.envs.single import FlowEnv
+from hydroenv.fem.fields import Fields
 from hydroenv.stepping.guard import LIMIT, PATIENCE, TARGET, Guard
-from hydroenv.stepping.state import Fields
 
 
 @pytest.mark.parametrize("name", CYLINDERS)
-@pytest.mark.parametrize("keywords", [{}, {"start": "rest"}, {"reynolds": 200}, {"max_dt": 0.25}])
+@pytest.mark.parametrize("keywords", [{}, {"start": "rest"}, {"reynolds": 200, "spin_up": False}])
 def test_violent_actions_never_fail(name, keywords):
     envs = make_vec(7, name, precision="single", **keywords)
     observations, _ = envs.reset(seed=0)
@@ -30,17 +32,26 @@ def test_violent_actions_never_fail(name, keywords):
         assert not info["solver_failed"].any() and info["cfl"].max() <= LIMIT
 
 
+@pytest.mark.parametrize("name", CYLINDERS)
+def test_the_guard_alone_holds_a_flow_whose_longest_step_would_blow_it_up(name):
+    flow = dataclasses.replace(flow_of(name), max_dt=0.25)
+    env = FlowEnv(flow, spin_up=False, perturbation=0.3, precision="single")
+    assert batch_of(env).simulations.guard.ladder[0] == 1
+    run = episode(env, np.sign(random_actions(env, 30)))
+    assert not run["solver_failed"].any() and np.abs(run["obs"]).max() < 50
+    assert run["cfl"].max() <= LIMIT and run["substeps"].min() > 4
+
+
 def misjudged(env, **changes):
     """The environment's state, with the guard's memory falsified."""
-    changes = {key: np.array([value]) for key, value in changes.items()}
-    return dataclasses.replace(env.unwrapped.get_state(), **changes)
+    return env.unwrapped.get_state().changed(**changes)
 
 
 def test_a_breach_is_rolled_back_and_leaves_no_trace():
     env = make()
     env.reset(seed=0, options={"start": "rest", "perturbation": 1.0})
     honest = env.unwrapped.get_state()
-    longest = honest.fields[0].respaced(0.025 / honest.dt[0])
+    longest = honest.fields_for(0.025)
     careless = misjudged(env, rate=0.0, dt=0.025, fields=longest)
 
     run = episode(env, [0.0], start=careless)
@@ -76,7 +87,7 @@ def test_a_blow_up_never_reaches_the_caller(engine, poison):
     values = fields.values.copy()
     values[1000] = poison
     with pytest.warns(hydroenv.SolverWarning):
-        run = episode(env, [0.0], start=misjudged(env, fields=Fields(values, fields.num_vertices)))
+        run = episode(env, [0.0], start=misjudged(env, fields=Fields(values, fields.layout)))
     assert run["solver_failed"][0] and all(np.isfinite(series).all() for series in run.values())
     assert_equal(episode(env, [0.0]), clean)
 
@@ -111,8 +122,9 @@ def test_a_long_interval_equals_several_short_ones():
     breach=st.floats(0, allow_infinity=True) | st.just(np.nan),
 )
 def test_the_tries_of_one_step_never_pass_the_budget(interval, budget, rate, breach):
-    guard = Guard(interval, 0.025, budget)
-    steps, _ = guard.choose(np.array([interval / guard.ladder[0]]), np.array([rate]), np.array([0]))
+    budget += Guard(interval, 0.025).ladder[0] - 1
+    guard, fresh = Guard(interval, 0.025, budget), (np.array([0]), np.array([False]))
+    steps, *_ = guard.choose(np.array([interval / guard.ladder[0]]), np.array([rate]), *fresh)
     if 0 < interval * rate / TARGET < budget / 2 - guard.ladder[0]:
         assert rate * interval / steps[0] <= TARGET * (1 + 1e-12)
     spent = np.array([0])
@@ -130,9 +142,10 @@ def test_the_bursts_of_the_cavity_are_rolled_back_once_and_not_in_every_period(m
     assert 1 <= len(breaches) <= 2
 
 
-def test_a_short_calm_does_not_lengthen_the_step():
-    guard, dt, calm, chosen = Guard(0.01, 0.025), np.array([0.005]), np.array([0]), []
+def test_a_short_lull_does_not_lengthen_the_step():
+    guard, dt, chosen = Guard(0.01, 0.025), np.array([0.005]), []
+    memory = np.array([0]), np.array([False])
     for rate in [0] * (PATIENCE // 2 - 1) + [50] + [0] * (PATIENCE // 2):
-        steps, calm = guard.choose(dt, np.array([rate]), calm)
+        steps, *memory = guard.choose(dt, np.array([rate]), *memory)
         chosen.append(steps[0])
     assert chosen == [2] * (PATIENCE - 1) + [1]

@@ -1,32 +1,24 @@
 """The architecture: each layer imports only from those above it."""
 
 import ast
+import re
 
 import pytest
 from support import ROOT
 
 import hydroenv
 
-LAYERS = [
-    "runtime",
-    "geometry",
-    "flows",
-    "fem",
-    "stepping",
-    "starts",
-    "envs",
-    "wrappers",
-    "sb3",
-    "torch",
-]
-LAYERS += ["analysis", "control", "output", "cli"]
+LAYERS = ["runtime", "geometry", "flows", "fem", "stepping", "measures", "starts", "tasks", "envs"]
+LAYERS += ["wrappers", "sb3", "torch", "analysis", "control", "output", "cli"]
 # What may be imported only in these places.
 CONFINED = {
     "gymnasium": ("envs/", "wrappers/", "sb3.py", "cli/"),
     "ufl": ("fem/", "stepping/engines/firedrake/"),
     "firedrake": (),  # It comes through runtime/firedrake.py, which sets up its caches.
     "hydroenv.runtime.firedrake": ("fem/", "stepping/engines/firedrake/"),
-    "hydroenv.stepping.engines": ("stepping/", "starts/spin_up.py", "envs/driver.py"),
+    "hydroenv.stepping.engines.compiled": ("stepping/engines/compiled/",),
+    "hydroenv.stepping.engines.firedrake": ("stepping/engines/firedrake/",),
+    "unittest": (),  # No other library is patched.
 }
 PACKAGE = ROOT / "hydroenv"
 MODULES = sorted(str(path.relative_to(PACKAGE)) for path in PACKAGE.rglob("*.py"))
@@ -53,6 +45,17 @@ def test_a_layer_imports_only_from_above(layer):
             for confined, places in CONFINED.items():
                 if f"{name}.".startswith(f"{confined}."):
                     assert module.startswith(places), (module, name)
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_no_module_reads_anothers_underscored_names(module):
+    tree = ast.parse((PACKAGE / module).read_text())
+    assert not [name for name in imports(module) if "._" in name and "hydroenv" in name]
+    attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+    own = {node.attr for node in attributes if ast.unparse(node.value) in ("self", "cls")}
+    own |= {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+    private = {node.attr for node in attributes if re.fullmatch("_[a-z].*[^_]", node.attr)}
+    assert private - own <= {"_make", "_replace", "_asdict", "_fields"}  # A named tuple's.
 
 
 def test_every_module_is_in_a_layer():

@@ -14,10 +14,10 @@ import pytest
 from meshing import NAMED, PLACES, SMALL, TAGS, read, save
 from numpy.testing import assert_allclose, assert_equal
 from PIL import Image
-from support import ROOT, episode, figure, flow_of, make, problem_of, python
+from support import ROOT, episode, figure, flow_of, make, physics_of, python
 
 import hydroenv
-from hydroenv.fem.problem import Problem
+from hydroenv.fem.physics import Physics
 from hydroenv.flows.meshing import chosen_mesh, mesh_keyword, triangulate
 from hydroenv.geometry.mesh import Mesh
 from meshes.build import SIZES, SOURCES, build
@@ -70,7 +70,7 @@ def test_a_flow_may_give_its_boundaries_by_number():
         actuators=[replace(FLOW.actuators[0], boundary=0)],
         **numbers,
     )
-    theirs, ours = problem_of(make(flow=flow, observation="shear")), problem_of(make())
+    theirs, ours = physics_of(make(flow=flow, observation="shear")), physics_of(make())
     assert (theirs.key, theirs.actuation_key) == (ours.key, ours.actuation_key)
     with pytest.raises(hydroenv.InputError, match="Unknown wall 0"):
         replace(FLOW, shear=0)
@@ -146,10 +146,10 @@ def test_a_mesh_may_have_the_names_that_hydrogym_gives(name, tmp_path):
 def test_the_pinballs_cylinders_spin_about_their_own_centres():
     """HydroGym has the rear two at x = 1.3995; about 1.299 they would blow and suck."""
     flow = flow_of("Pinball")
-    problem = Problem(flow, Mesh(flow.meshes["coarse"], shift=(0.1005, 0)), 30)
-    mesh = problem.mesh
-    for label, profile in zip(flow.bodies, problem.profiles, strict=True):
-        facets = mesh.boundaries[label]
+    physics = Physics.of(flow, Mesh(flow.meshes["coarse"], shift=(0.1005, 0)), 30)
+    mesh = physics.mesh
+    for label, control in zip(flow.bodies, physics.controls, strict=True):
+        facets, profile = mesh.boundaries[label], control.velocity
         through = np.sum(profile[mesh.facets[facets, 2]] * mesh.normals[facets], axis=1)
         assert_allclose(through, 0, atol=1e-6)
         assert_allclose(np.hypot(*profile[mesh.facets[facets, 0]].T), 0.5, atol=1e-4)

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import re
 import signal
 import threading
 import time
@@ -12,13 +11,13 @@ import numpy as np
 import psutil
 import pyadjoint
 import pytest
-from support import ROOT, episode, kept_bytes, make, python, random_actions
+from support import episode, kept_bytes, make, python, random_actions
 
 import hydroenv
+from hydroenv.envs.base import batch_of
 from hydroenv.runtime.checks import number
 from hydroenv.runtime.controls import as_control
 from hydroenv.runtime.threads import share
-from hydroenv.runtime.worker import call_in_worker
 
 
 @pytest.fixture
@@ -179,8 +178,9 @@ def test_ctrl_c_leaves_an_environment_as_it_was(engine, request):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     env = make(engine=engine, action_interval=0.1)
     expected = episode(env, [0.3])["reward"]
-    endless = make(engine=engine, action_interval=50)
-    endless.unwrapped._driver._stepper._engines = env.unwrapped._driver._stepper._engines
+    endless = make(engine=engine, action_interval=500)
+    ours, theirs = (batch_of(each).simulations.first.stepper() for each in (endless, env))
+    ours._engines = theirs._engines
     endless.reset(seed=0)
     for delay in (0.05, 0.11, 0.13, 0.17, 0.19, 0.23):
         with pytest.raises(KeyboardInterrupt):
@@ -188,14 +188,6 @@ def test_ctrl_c_leaves_an_environment_as_it_was(engine, request):
             endless.step(0.3)
     assert endless.unwrapped.get_state().time[0] == 0
     assert episode(env, [0.3])["reward"] == expected
-
-
-def test_a_worker_has_no_launcher_variables_and_passes_errors_back(monkeypatch):
-    monkeypatch.setenv("OMPI_COMM_WORLD_SIZE", "2")
-    assert call_in_worker("os:getenv", "OMPI_COMM_WORLD_SIZE") is None
-    assert call_in_worker("os:getpid") != os.getpid()
-    with pytest.raises(hydroenv.InputError, match="Did you mean 'CylinderJets'"):
-        call_in_worker("hydroenv:prepare", "CylinderJet")
 
 
 def test_firedrake_leaves_the_programs_arguments_alone():
@@ -224,7 +216,8 @@ def test_single_precision_settings_give_the_same_run():
     np.testing.assert_equal(*(episode(make(**each), [0.1]) for each in (single, plain)))
 
 
-def test_no_module_patches_another_library():
-    patchers = re.compile(r"^\s*(from|import) .*\b(unittest|mock)\b", re.MULTILINE)
-    modules = list((ROOT / "hydroenv").rglob("*.py"))
-    assert modules and not [path for path in modules if patchers.search(path.read_text())]
+def test_every_step_counts_when_threads_share_an_environment():
+    env = make(action_interval=0.025, max_episode_steps=-1)
+    env.reset(seed=0)
+    share(lambda _: env.step(0.0), range(100), num_threads=4)
+    assert env.unwrapped.get_state().time[0] == pytest.approx(2.5)

@@ -34,6 +34,25 @@ from hydroenv.runtime import errors
         ({"reynolds": 10**400}, "at most"),
         ({"name": "Cavity", "lift_weight": 1}, "no lift"),
         ({"max_substeps": 2.5}, "max_substeps must be"),
+        ({"max_substeps": 9}, "at least 10, or every step would fail"),
+        ({"cost": {"drga": 1}}, "Did you mean 'drag'"),
+        ({"cost": {"drag": np.nan}}, "weight of 'drag' must be a number"),
+        ({"cost": "drag"}, "dictionary of weights, or a function"),
+        ({"cost": "os:getcwd"}, "only the name of a function"),
+        ({"cost": {"lift": 1}, "lift_weight": 1}, "both weigh 'lift'"),
+        ({"cost": lambda q: q["darg"]}, "Did you mean 'drag'"),
+        ({"cost": lambda q: q["drag"].mean()}, "one real number for each"),
+        ({"cost": lambda q: q["control"]}, r"gave the shape \(101, 1\)"),
+        ({"cost": lambda q: 1 / 0}, "raised ZeroDivisionError"),
+        ({"quantities": ["torqe"]}, "Did you mean 'torque'"),
+        ({"name": "Cavity", "quantities": ["torque"]}, "no body"),
+        ({"reynolds": []}, "reynolds must be"),
+        ({"reynolds": [100, -1]}, "reynolds must be"),
+        ({"spin_up": "no"}, "True or False"),
+        ({"spin_up": False, "start": "developed"}, "needs the spin-up"),
+        ({"actuator_limit": [1, 2]}, "one for each of 1 actuators"),
+        ({"actuator_lag": -1}, "actuator_lag must be"),
+        ({"observation": [{"forces": [(1, 0)]}]}, "takes no probes"),
         ({"perturbation": -1}, "perturbation must be"),
         ({"lift_weight": np.nan}, "lift_weight must be"),
         ({"num_threads": 0}, "num_threads must be"),
@@ -80,11 +99,30 @@ def test_a_misspelt_option_is_refused_and_the_episode_goes_on():
     assert env.step(0.0)[4]["time"] == 0.5
 
 
-def test_a_state_from_another_mesh_is_refused():
+def test_a_control_that_has_died_away_counts_as_unused():
+    rotary = make()
+    assert 0 < episode(rotary, [1.0] + [0.0] * 19)["control"][-1] < 1e-30
+    assert not episode(make("CylinderJets"), [0.0], start=rotary.unwrapped.get_state())["truncated"]
+
+
+@pytest.mark.parametrize("name", ["reynolds", "lift_weight", "action_interval", "same_sign"])
+def test_a_keyword_cannot_be_set_afterwards(name):
+    env, envs = make("CylinderJets", same_sign=True), make_vec(2, "CylinderJets", same_sign=True)
+    for change in (
+        lambda: setattr(env.unwrapped, name, 5),
+        lambda: setattr(envs, name, 5),
+        lambda: env.set_wrapper_attr(name, 5),
+        lambda: env.set_wrapper_attr(name, 5, force=False),
+    ):
+        with pytest.raises(AttributeError, match=rf"gymnasium.make\(id, {name}=...\)"):
+            change()
+
+
+def test_a_state_from_another_domain_is_refused():
     env = make()
     env.reset(seed=0)
     with pytest.raises(hydroenv.InputError, match="another mesh"):
-        make(mesh="medium", start=env.unwrapped.get_state())
+        make("ChannelCylinderJets", start=env.unwrapped.get_state())
     with pytest.raises(hydroenv.InputError, match="get_state"):
         env.unwrapped.set_state("steady")
 

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from support import DATA, figure
 
+from hydroenv.control.hyperparameters import Hyperparameters
 from hydroenv.control.policy import Policy
 from hydroenv.control.ppo import Training
-from hydroenv.control.recipes import Recipe
 
 # Episodes end in the middle of a rollout, and updates in the middle of an episode.
 SMALL = "CylinderRotary --steps 480 --num-envs 2 --rollout-steps 8 --episode-steps 11 --minibatch 8"
@@ -69,8 +69,8 @@ def stop(words, folder, how):
 
 
 def test_a_policy_acts_as_the_model_that_it_came_from(tmp_path):
-    recipe = Recipe(steps=8, num_envs=2, rollout_steps=4, minibatch=8, learning_rate=0.01)
-    training = Training("CylinderRotary", {"observation": ["control", "forces"]}, recipe, seed=0)
+    tuning = Hyperparameters(steps=8, num_envs=2, rollout_steps=4, minibatch=8, learning_rate=0.01)
+    training = Training("CylinderRotary", {"observation": ["control", "forces"]}, tuning, seed=0)
     training.update(on_step=lambda: None)
     training.policy().save(tmp_path / "policy.npz")
     policy = Policy.load(tmp_path / "policy.npz")

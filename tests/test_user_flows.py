@@ -14,16 +14,6 @@ from verification.squares import LID, SQUARE, sliding
 
 
 @pytest.fixture
-def register():
-    def registered(flow):
-        hydroenv.register("tests/Own-v0", flow)
-        return "tests/Own-v0"
-
-    yield registered
-    gym.registry.pop("tests/Own-v0", None)
-
-
-@pytest.fixture
 def box(tmp_path):
     """A closed square, with neither a body nor a shear sensor."""
     build(SQUARE, {"cells": 8, "grading": 1}, tmp_path / "square.msh")
@@ -89,7 +79,7 @@ def test_the_keywords_of_a_flows_function_are_those_of_its_environment(register)
         ({"inflow": {"lid": lambda x, y: (0, -1)}}, "no outlet"),
         ({"actuators": [dataclasses.replace(LID, profile=lambda x, y: (0, 0))]}, "moves no fluid"),
         ({"observation": "forces"}, "no sensor 'forces'"),
-        ({"probes": None}, "no usual probes"),
+        ({"probes": None}, "no default probes"),
     ],
 )
 def test_a_mistake_in_a_flow_is_refused_by_name(register, box, change, message):
@@ -103,17 +93,3 @@ def test_a_function_that_gives_no_flow_is_refused(register, box):
     for function in (lambda size: box, lambda **keywords: box):
         with pytest.raises(hydroenv.InputError, match="keyword with a default"):
             register(function)
-
-
-def test_a_curved_wall_cannot_slip(register):
-    flow = dataclasses.replace(
-        flow_of("ChannelCylinderJets"),
-        walls=["walls"],
-        slip=["cylinder"],
-        actuators=[dataclasses.replace(LID, boundary="walls")],
-        bodies=[],
-        shear=None,
-        lift_weight=0,
-    )
-    with pytest.raises(hydroenv.InputError, match="'cylinder' must be parallel"):
-        gym.make(register(flow))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from verification import flows, squares
+from verification import flows, power, squares
 from verification.check import Check
 
 
@@ -14,6 +14,9 @@ from verification.check import Check
         (flows.steady_channel, "medium"),
         (flows.periodic_channel, "coarse"),
         (flows.periodic_channel, "medium"),
+        (flows.pulsed_channel, "coarse"),
+        (power.taylor_couette, "16"),
+        (power.jets_energy, "coarse"),
         (flows.cavity_growth, "coarse"),
         (flows.cylinder_eigenvalue, "coarse"),
         (flows.steady_pinball, "coarse"),

@@ -1,14 +1,17 @@
 """The package as pip installs it, also where there is no Firedrake."""
 
+import pickle
 import re
 import shlex
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 from support import NAMES, ROOT, episode, make, output_of, python, random_actions
 
+from hydroenv.envs.single import FlowEnv
 from hydroenv.runtime.errors import EXTRAS, InstallationError, require
 
 pytestmark = pytest.mark.usefixtures("installed")
@@ -33,6 +36,23 @@ for name in NAMES:
     printed = python(WITHOUT_FIREDRAKE + code, HYDROENV_CACHE_DIR=str(tmp_path / "cache"))
     expected = [episode(env, random_actions(env, 1))["reward"][0] for env in map(make, NAMES)]
     assert list(map(float, printed.split())) == expected
+
+
+def test_a_new_flow_needs_no_firedrake_and_gives_the_firedrake_engines_results(
+    small_flow, tmp_path
+):
+    Path("flow.pickle").write_bytes(pickle.dumps(small_flow))
+    code = """
+import pickle
+from support import *
+hydroenv.register("Own-v0", pickle.loads(Path("flow.pickle").read_bytes()))
+env = gym.make("Own-v0", reynolds=15)
+print(*episode(env, [0.5, -1])["drag"], env.unwrapped.linearize()[1].sum())
+"""
+    printed = python(WITHOUT_FIREDRAKE + code, HYDROENV_CACHE_DIR=str(tmp_path / "cache"))
+    sim = FlowEnv(small_flow, reynolds=15, engine="firedrake")
+    expected = [*episode(sim, [0.5, -1])["drag"], sim.linearize()[1].sum()]
+    assert list(map(float, printed.split())) == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from verification import flows, squares
+from verification import flows, power, squares
 
 EVERY_MESH = ["coarse", "medium", "fine"]
 CASES = {
@@ -13,6 +13,9 @@ CASES = {
     flows.cylinder_eigenvalue: ["coarse", "medium"],
     flows.steady_channel: EVERY_MESH,
     flows.periodic_channel: ["coarse", "medium"],
+    flows.pulsed_channel: ["coarse", "medium"],
+    power.taylor_couette: ["16", "32"],
+    power.jets_energy: ["coarse", "medium"],
     flows.cavity_growth: ["coarse"],
     flows.cavity_eigenvalues: ["coarse", "medium"],
     flows.steady_pinball: ["coarse", "medium"],

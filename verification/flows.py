@@ -1,13 +1,17 @@
 """The built-in flows against the literature."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import gymnasium as gym
 import numpy as np
 
+import hydroenv
 from hydroenv.analysis.shedding import Shedding
-from hydroenv.analysis.stability import leading_modes, usual_shifts
+from hydroenv.analysis.stability import default_shifts, leading_modes
+from hydroenv.envs.base import batch_of
+from hydroenv.envs.single import FlowEnv
 from hydroenv.flows.channel import channel_cylinder_jets
 from hydroenv.flows.cylinder import cylinder_rotary
 from hydroenv.flows.pinball import pinball
@@ -42,7 +46,7 @@ def steady_channel(mesh: str) -> list[Check]:
     """Schaefer-Turek 2D-1, Re 20"""
     steady, strict = Steady(channel_cylinder_jets(), mesh, reynolds=20), mesh != "coarse"
     (drag,), (lift,) = steady.forces()
-    front, back = steady.at(np.array([-0.5, 0.5]), 0).pressure() @ steady.fields.pressure
+    front, back = steady.at(np.array([-0.5, 0.5]), 0).pressure() @ steady.fields["pressure"]
     return [
         Check("drag", drag, 5.57953523, 0.001 if strict else None),
         Check("lift", lift, 0.01061895),
@@ -67,6 +71,29 @@ def periodic_channel(mesh: str) -> list[Check]:
     ]
 
 
+def pulsed_channel(mesh: str) -> list[Check]:
+    """Schaefer-Turek 2D-3: the inflow is a `Disturbance`, times sin(pi t / 80) (John 2004)"""
+    channel = channel_cylinder_jets()
+    pulse = hydroenv.Disturbance(
+        boundary="inlet",
+        profile=channel.inflow["inlet"],
+        signal=lambda time, rng: np.sin(np.pi * time / 80),
+    )
+    flow = replace(channel, inflow={"inlet": lambda x, y: (0, 0)}, disturbances=[pulse])
+    sensors = ["forces", {"pressure": [(-0.5, 0), (0.5, 0)]}, "time"]
+    env = FlowEnv(flow, mesh=mesh, spin_up=False, observation=sensors, action_interval=0.05)
+    env.reset()
+    drag, lift, front, back, time = np.transpose([env.step(0.0)[0] for _ in range(1600)])
+    strict = mesh != "coarse"
+    return [
+        Check("maximum drag", drag.max(), 2.950922, 0.01),
+        Check("its time", time[drag.argmax()], 39.3625, 0.01),
+        Check("maximum lift", lift.max(), 0.47795, 0.03 if strict else None),
+        Check("its time", time[lift.argmax()], 56.93125, 0.01),
+        Check("last pressure drop", front[-1] - back[-1], -0.1116, 0.01 if strict else None),
+    ]
+
+
 def cavity_growth(mesh: str) -> list[Check]:
     """Open cavity, Re 7500 (Sipp and Lebedev 2007; Barbagallo et al. 2009)"""
     keywords = {"mesh": mesh, "start": "steady", "perturbation": 1e-10}
@@ -88,7 +115,9 @@ def cavity_growth(mesh: str) -> list[Check]:
 
 def _eigenvalues(name: str, mesh: str) -> np.ndarray:
     sim = gym.make(f"hydroenv/{name}-v0", mesh=mesh).unwrapped
-    return leading_modes(sim._driver.linear_model(), usual_shifts(sim.action_interval))[0]
+    return leading_modes(
+        batch_of(sim).simulations.first.linear_model(), default_shifts(sim.action_interval)
+    )[0]
 
 
 def cylinder_eigenvalue(mesh: str) -> list[Check]:

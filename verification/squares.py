@@ -55,7 +55,7 @@ def _kovasznay_errors(cells: int) -> tuple[float, float]:
     x, y = np.random.default_rng(0).random((2, 10_000))
     points = steady.at(x, y)
     velocity = points.velocity() @ steady.velocity.ravel() - np.ravel(kovasznay(x, y), "F")
-    pressure = points.pressure() @ steady.fields.pressure + np.exp(2 * DECAY * x) / 2
+    pressure = points.pressure() @ steady.fields["pressure"] + np.exp(2 * DECAY * x) / 2
     return np.sqrt(np.mean(velocity**2)), np.std(pressure)
 
 

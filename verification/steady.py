@@ -1,33 +1,29 @@
 """A steady flow and its sensors, without the spin-up that an environment's reward needs."""
 
-from pathlib import Path
-
 import numpy as np
 
 from hydroenv import Flow
-from hydroenv.fem.operators import Operators
-from hydroenv.fem.problem import Problem
-from hydroenv.fem.sampling import Points
-from hydroenv.starts.steady import steady_flow
-from hydroenv.stepping.engines.compiled import CompiledEngine
+from hydroenv.fem.physics import Physics
+from hydroenv.fem.sampling import Points, in_fluid
+from hydroenv.flows.meshing import chosen_mesh
+from hydroenv.measures import QUANTITIES
+from hydroenv.measures.quantity import Site
+from hydroenv.starts.steady import steady_flow, with_reaction
 
 
 class Steady:
-    def __init__(self, flow: Flow, mesh: str | Path, reynolds: float | None = None) -> None:
-        path = Path(flow.meshes.get(str(mesh), mesh))
-        self.problem = Problem(flow, path, reynolds or flow.reynolds)
-        self.fields = steady_flow(self.problem)
-        self.velocity = self.fields.velocity[0]
+    def __init__(self, flow: Flow, mesh: object, reynolds: float | None = None) -> None:
+        self.physics = Physics.of(flow, chosen_mesh(flow, mesh), reynolds)
+        self.fields = with_reaction(self.physics, steady_flow(self.physics))
+        self.velocity = self.fields["velocity"]
+        self._site = Site(flow, self.physics, lambda: self.velocity)
 
     def forces(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each body's drag and lift, as the engine reads them in one step."""
-        problem, u = self.problem, self.velocity
-        engine = CompiledEngine(problem, Operators(problem), u, u, np.dtype(float), batch_size=1)
-        (readings,) = engine.begin([self.fields], 0.01).advance(np.zeros((1, len(problem.limits))))
-        drag, lift = readings[:-1].reshape(2, -1)
-        return drag, lift
+        """Each body's drag and lift."""
+        return self.measure("drag"), self.measure("lift")
+
+    def measure(self, quantity: str) -> np.ndarray:
+        return QUANTITIES[quantity](self._site).rows() @ self.fields.values
 
     def at(self, x: np.ndarray | float, y: np.ndarray | float) -> Points:
-        return Points(self.problem.mesh, np.column_stack(np.broadcast_arrays(x, y))).require_fluid(
-            "point"
-        )
+        return in_fluid(self.physics.mesh, np.column_stack(np.broadcast_arrays(x, y)), "point")

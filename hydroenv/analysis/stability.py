@@ -13,8 +13,8 @@ from hydroenv.runtime.threads import one_core
 _SHIFTS, _PER_SHIFT = 8, 4
 
 
-def usual_shifts(action_interval: float) -> list[complex]:
-    """Shifts up to the fastest frequency of a flow with this usual interval, a tenth of its period.
+def default_shifts(action_interval: float) -> list[complex]:
+    """Up to the fastest frequency of a flow whose default interval is a tenth of that period.
 
     They stand to the right of the imaginary axis, where the least stable modes are the nearest.
     """
@@ -31,7 +31,7 @@ def leading_modes(model: LinearModel, shifts: Sequence[complex]) -> tuple[np.nda
     found: dict[complex, np.ndarray] = {}
     with one_core(), progress("Eigenvalues", "shifts", total=len(shifts)) as bar:
         for shift in map(complex, shifts):
-            solve = model.order.solver(A - shift * E)
+            solve = model.saddle.solver(A - shift * E)
             inverse = LinearOperator(A.shape, lambda x, solve=solve: solve(E @ x), dtype=complex)
             try:
                 nearness, modes = eigs(

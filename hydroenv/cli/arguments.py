@@ -2,36 +2,47 @@
 
 import argparse
 import re
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
+from gymnasium.envs.registration import EnvSpec
+
 from hydroenv.cli import commands, mesh
-from hydroenv.cli.folders import recorded_command
+from hydroenv.cli.folders import NOT_SETTINGS, recorded_command
 from hydroenv.cli.keep import FIGURE_FORMATS
-from hydroenv.cli.keywords import KEYWORD_FLAGS
+from hydroenv.cli.keywords import (
+    KEYWORD_FLAGS,
+    LISTS_OF_NUMBERS,
+    MESH_FLAGS,
+    names_function,
+    own_defaults,
+    own_flags,
+)
 from hydroenv.cli.run import CONTROLLERS, run
 from hydroenv.cli.train import train
+from hydroenv.control.hyperparameters import Hyperparameters
 from hydroenv.control.policy import policy_file
-from hydroenv.control.recipes import Recipe
 from hydroenv.envs.picture.shown import SHOWN
+from hydroenv.envs.registry import find_spec
 from hydroenv.envs.sampler import FIELD_NAMES
 from hydroenv.runtime.errors import InputError, require, unknown
 
 
 def parse(words: Sequence[str] | None) -> argparse.Namespace:
     """The arguments of a command; for one that repeats or resumes a run, those of its record."""
-    parser = _parser()
-    typed = parser.parse_args(words)
+    typed = _parsed(sys.argv[1:] if words is None else words)
     if typed.command is recorded_command:
-        recorded = _recorded(parser, typed.folder, typed.id)
+        recorded = _recorded(typed.folder, typed)
         recorded.output = typed.output
     elif getattr(typed, "resume", None):
-        bare = parser.parse_args(["train", f"--resume={typed.resume}"])
-        if vars(typed) | {"id": None} != vars(bare):
+        bare = _parsed(["train", *filter(None, [typed.id]), f"--resume={typed.resume}"])
+        if vars(typed) | {"cost": None} != vars(bare):
             raise InputError("--resume goes on with the recorded settings, and takes no others.")
-        recorded = _recorded(parser, typed.resume, typed.id)
+        recorded = _recorded(typed.resume, typed)
         if recorded.command is not train:
             raise InputError(f"The folder '{typed.resume}' holds a run, not a training.")
         recorded.resume = typed.resume
@@ -43,12 +54,29 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
     return recorded
 
 
-def _recorded(parser: argparse.ArgumentParser, folder: Path, id: str | None) -> argparse.Namespace:
-    words = recorded_command(folder, id)
+def _recorded(folder: Path, typed: argparse.Namespace) -> argparse.Namespace:
+    words = recorded_command(folder, typed.id)
     try:
-        return parser.parse_args(words)
+        recorded = _parsed(words)
     except InputError as error:
         raise InputError(f"The record in '{folder}' has a bad setting: {error}") from None
+    if typed.cost != recorded.cost and (typed.cost or names_function(recorded.cost)):
+        raise InputError(
+            f"The cost of the run in '{folder}' is {' '.join(recorded.cost or ['the default'])}. "
+            "--cost must name it again if it is a function, as a record imports nothing."
+        )
+    return recorded
+
+
+def _parsed(words: Sequence[str]) -> argparse.Namespace:
+    """A list of numbers becomes one word first, or argparse would take an id after it for one."""
+    listing, joined = [f"--{name.replace('_', '-')}" for name in LISTS_OF_NUMBERS], list[str]()
+    for word in words:
+        if len(joined) > 1 and joined[-2] in listing and re.match(r"-?\.?\d", word):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    return _parser(*words[:2]).parse_args(joined)
 
 
 def _policy(text: str) -> str | Path:
@@ -88,7 +116,8 @@ class _Parser(argparse.ArgumentParser):
         return namespace, rest
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(verb: str = "", id: str = "") -> argparse.ArgumentParser:
+    """With the flags of a flow's own keywords, if its id follows the command's name."""
     top = _Parser(prog="hydroenv", description="Environments for controlling fluid flows.")
     verbs = top.add_subparsers(required=True, metavar="COMMAND")
     _command(verbs, "list", commands.list_ids, "List the environments.")
@@ -98,6 +127,8 @@ def _parser() -> argparse.ArgumentParser:
     _add_stability(_command(verbs, "stability", commands.stability, "Find leading eigenvalues."))
     mesh.add_flags(_command(verbs, "mesh", mesh.show_mesh, "List a mesh's groups, and draw it."))
     _add_cache(_command(verbs, "cache", commands.show_cache, "Show, fill or clear the cache."))
+    if verb in ("run", "train", "stability") and id and not id.startswith("-"):
+        _add_own_keywords(verbs.choices[verb], find_spec(id))
     return top
 
 
@@ -147,7 +178,7 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
     add("--seed", **_SEED)
     add("--output", **_OUTPUT)
     add = parser.add_argument_group("PPO, with defaults tuned for each flow").add_argument
-    for field in fields(Recipe):
+    for field in fields(Hyperparameters):
         add(f"--{field.name.replace('_', '-')}", type=field.type, **field.metadata)
     _add_keywords(parser)
 
@@ -156,6 +187,7 @@ def _add_repeat(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="FOLDER", help="the run's, which is left as it is")
     add("id", nargs="?", metavar="MODULE:ID", help="for a flow of your own")
+    add("--cost", nargs=1, metavar="MODULE:FUNCTION", help="for a cost of your own")
     add("--output", **_OUTPUT)
 
 
@@ -165,7 +197,7 @@ def _add_stability(parser: argparse.ArgumentParser) -> None:
     add("--count", type=int, default=6, help="to show; default: %(default)s")
     add("--shift", type=complex, nargs="+", help="look near these, as in 0.1+0.9j")
     add("--plot", type=_plot_file, metavar="PNG", help="draw the modes into a new file")
-    _add_keywords(parser, ["reynolds", "mesh"])
+    _add_keywords(parser, ["reynolds", *MESH_FLAGS])
 
 
 def _add_cache(parser: argparse.ArgumentParser) -> None:
@@ -182,3 +214,13 @@ def _add_keywords(parser: argparse.ArgumentParser, names: Iterable[str] = KEYWOR
     group = parser.add_argument_group("keywords of the environment")
     for name in names:
         group.add_argument(f"--{name.replace('_', '-')}", **KEYWORD_FLAGS[name])
+
+
+def _add_own_keywords(parser: argparse.ArgumentParser, spec: EnvSpec) -> None:
+    group, defaults = parser.add_argument_group(f"keywords of {spec.name}"), {}
+    for name, flag in own_flags(spec).items():
+        with suppress(argparse.ArgumentError):  # The command's own flag keeps its meaning.
+            if name not in NOT_SETTINGS:
+                group.add_argument(f"--{name.replace('_', '-')}", **flag)
+                defaults[name] = own_defaults(spec)[name]
+    parser.set_defaults(own_defaults=defaults)

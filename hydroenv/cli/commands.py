@@ -5,14 +5,15 @@ from argparse import Namespace
 
 import numpy as np
 
-from hydroenv.analysis.stability import leading_modes, usual_shifts
-from hydroenv.cli.keywords import keywords_of, usual_flow
-from hydroenv.envs.driver import Driver
+from hydroenv.analysis.stability import default_shifts, leading_modes
+from hydroenv.cli.keywords import keywords_of
+from hydroenv.envs.batch import Batch
 from hydroenv.envs.registry import find_spec, prepare, registered
 from hydroenv.flows import flow_maker
 from hydroenv.runtime import cache
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.threads import one_core
 
 
 def list_ids(arguments: Namespace) -> None:
@@ -28,18 +29,22 @@ def stability(arguments: Namespace) -> None:
         raise InputError(f"--plot must name a new .png file in a folder that exists, not '{plot}'.")
     if not np.isfinite(arguments.shift or 0).all():
         raise InputError("--shift must be finite.")
-    driver = Driver.of(spec.kwargs["flow"], keywords_of(arguments), shape=())
-    shifts = arguments.shift or usual_shifts(usual_flow(spec).action_interval)
-    values, modes = (found[:shown] for found in leading_modes(driver.linear_model(), shifts))
+    batch = Batch.of(spec.kwargs["flow"], keywords_of(arguments), shape=())
+    if len(batch.settings.reynolds) > 1:
+        raise InputError("stability takes one Reynolds number.")
+    shifts = arguments.shift or default_shifts(batch.settings.flow.action_interval)
+    with one_core():
+        model = batch.simulations.first.linear_model()
+    values, modes = (found[:shown] for found in leading_modes(model, shifts))
 
-    print(f"{spec.id} at Re {driver.problem.reynolds:g}, on {driver.settings.mesh.name}")
+    print(f"{spec.id} at Re {batch.physics.reynolds:g}, on {batch.settings.mesh.name}")
     print("growth rate   angular frequency")
     for value in values:
         print(f"{value.real:+11.4f}   {value.imag:17.4f}{'   unstable' * bool(value.real > 0)}")
     if plot:
         from hydroenv.output.plots import plot_modes
 
-        plot_modes(plot, driver.problem.mesh, values, modes)
+        plot_modes(plot, batch.physics.mesh, values, modes)
         print(f"plot: {plot}")
 
 

@@ -10,14 +10,14 @@ from hydroenv.envs.registry import find_spec
 from hydroenv.output.record import Record
 from hydroenv.runtime.errors import InputError
 
-_NOT_SETTINGS = ("command", "id", "output", "resume")
+NOT_SETTINGS = ("command", "id", "output", "resume", "own_defaults")
 
 
 def begin_folder(command: str, spec: EnvSpec, arguments: Namespace) -> Path:
     settings = {
         name: value
         for name, value in vars(arguments).items()
-        if name not in _NOT_SETTINGS and value is not None and value is not False
+        if name not in NOT_SETTINGS and value is not None and value is not False
     }
     folder = Record.begin(arguments.output, spec.name, command, spec.id, settings)
     print(f"folder: {folder}", flush=True)
@@ -42,7 +42,7 @@ def recorded_command(folder: Path, env_id: str | None) -> list[str]:
     for name, value in (record.settings | files).items():
         flag, items = f"--{name.replace('_', '-')}", value if isinstance(value, list) else []
         # Nothing in a record may choose where to write.
-        if not name.isidentifier() or name in _NOT_SETTINGS or any("--" in str(i) for i in items):
+        if not name.isidentifier() or name in NOT_SETTINGS or any("--" in str(i) for i in items):
             raise InputError(f"The record in '{folder}' has a setting that none can: {name!r}.")
         if value is True or isinstance(value, list):
             words += [flag, *map(_word, items)]

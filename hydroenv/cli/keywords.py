@@ -1,12 +1,16 @@
 """The environment's keywords as flags."""
 
 import re
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
+from contextlib import suppress
+from inspect import signature
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
 
+from hydroenv.cli.probes import read_probes
 from hydroenv.flows import flow_maker
 from hydroenv.flows.flow import Flow
 from hydroenv.geometry.mesh import Label, Mesh, to_json
@@ -24,6 +28,14 @@ def _start(text: str) -> str | Path:
     return Path(text).absolute() if text not in START_NAMES and Path(text).is_file() else text
 
 
+def _numbers(text: str) -> float | list[float]:
+    try:
+        numbers = [float(word) for word in text.split(" ")]
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a number") from None
+    return numbers if len(numbers) > 1 else numbers[0]
+
+
 MESH_FLAGS: dict[str, dict[str, Any]] = {
     "mesh": {"type": _mesh, "help": "coarse, medium, fine, or a file"},
     "mesh_scale": {"type": float, "metavar": "FACTOR", "help": "multiplies the file's coordinates"},
@@ -35,7 +47,7 @@ MESH_FLAGS: dict[str, dict[str, Any]] = {
     },
 }
 KEYWORD_FLAGS: dict[str, dict[str, Any]] = {
-    "reynolds": {"type": float, "help": "the Reynolds number"},
+    "reynolds": {"type": _numbers, "help": "the Reynolds number, or several to draw from"},
     **MESH_FLAGS,
     "engine": {"help": "compiled or firedrake"},
     "precision": {"help": "double or single"},
@@ -43,24 +55,99 @@ KEYWORD_FLAGS: dict[str, dict[str, Any]] = {
     "max_dt": {"type": float, "help": "a cap on the time step"},
     "max_substeps": {"type": int, "help": "the guard's budget per action"},
     "observation": {"nargs": "+", "metavar": "SENSOR", "help": "such as: control velocity"},
-    "start": {"type": _start, "help": "developed, steady, rest, or a checkpoint"},
+    "probes": {"type": Path, "metavar": "CSV", "help": "a file with the sensors' x and y"},
+    "actuator_limit": {"type": _numbers, "help": "one for all actuators, or one for each"},
+    "actuator_lag": {"type": _numbers, "help": "the same"},
+    "start": {"type": _start, "help": "developed, attractor, steady, rest, or a checkpoint"},
+    "no_spin_up": {"action": "store_true", "help": "never compute the developed flow"},
     "perturbation": {"type": float, "help": "the size of a disturbance of the start"},
+    "cost": {"nargs": "+", "help": "weights, as in: drag=1 power=1; or MODULE:FUNCTION"},
+    "quantities": {"nargs": "+", "metavar": "NAME", "help": "to report too, such as: torque power"},
     "lift_weight": {"type": float, "help": "the weight of |lift| in the cost"},
     "control_weight": {"type": float, "help": "the weight of the squared control in the cost"},
     "num_threads": {"type": int, "help": "threads that share a batch"},
 }
+LISTS_OF_NUMBERS = [name for name, flag in KEYWORD_FLAGS.items() if flag.get("type") is _numbers]
+
+
+def own_flags(spec: EnvSpec) -> dict[str, dict[str, Any]]:
+    """One for each keyword of a flow's function. Its value stays text until it is used."""
+    flags = {}
+    for name, default in own_defaults(spec).items():
+        flag: dict[str, Any] = {"help": f"default: {default}".replace("%", "%%")}
+        if isinstance(default, bool):
+            flag |= {"nargs": "?", "const": "true", "type": str.lower, "choices": ["true", "false"]}
+        flags[name] = flag | ({"nargs": "+"} if isinstance(default, list | tuple) else {})
+    return flags
+
+
+def names_function(cost: list[str] | None) -> bool:
+    return any(":" in word for word in cost or [])
 
 
 def keywords_of(arguments: Namespace) -> Keywords:
     """Those that were given. A file's path is absolute, as a policy remembers it."""
     given = {k: v for k, v in vars(arguments).items() if k in KEYWORD_FLAGS and v is not None}
-    details = {k.removeprefix("mesh_"): given.pop(k) for k in [*given] if k.startswith("mesh_")}
+    if given.pop("no_spin_up", False):
+        given["spin_up"] = False
+    if "cost" in given:
+        given["cost"] = _cost(given["cost"])
+    if "probes" in given:
+        given["probes"] = read_probes(given["probes"])
+    for name, default in vars(arguments).get("own_defaults", {}).items():
+        if (typed := getattr(arguments, name)) is not None:
+            given[name] = _own_value(name, typed, default)
+    details = {k[len("mesh_") :]: given.pop(k) for k in MESH_FLAGS if k != "mesh" and k in given}
     if details:
         if not isinstance(given.get("mesh"), Path):
             raise InputError(f"--mesh-{next(iter(details))} needs --mesh, with a file that exists.")
         details["boundaries"] = _boundaries(details.get("boundaries", []))
         given["mesh"] = to_json(Mesh(given["mesh"], **details))
     return {k: str(v) if isinstance(v, Path) else v for k, v in given.items()}
+
+
+def flow_of(spec: EnvSpec, keywords: Keywords) -> Flow:
+    own = {name: keywords[name] for name in own_defaults(spec) if name in keywords}
+    return flow_maker(spec.kwargs["flow"])(**own)
+
+
+def own_defaults(spec: EnvSpec) -> dict[str, Any]:
+    parameters = signature(flow_maker(spec.kwargs["flow"])).parameters
+    return {name: parameter.default for name, parameter in parameters.items()}
+
+
+def _own_value(name: str, typed: str | list[str], default: Any) -> Any:
+    """Of the kind of the keyword's default."""
+    if isinstance(typed, list):
+        return [_own_value(name, word, next(iter(default), None)) for word in typed]
+    if isinstance(default, bool | str):
+        return typed if isinstance(default, str) else typed.lower() == "true"
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(typed)
+    if isinstance(default, int | float):
+        raise InputError(f"--{name.replace('_', '-')} takes a number, not {typed!r}.")
+    return typed
+
+
+def _cost(words: list[str]) -> Any:
+    if names_function(words) and len(words) == 1:
+        try:
+            return resolve_name(words[0])
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(
+                f"Cannot import the cost {words[0]!r} ({error}): is it on PYTHONPATH?"
+            ) from None
+    weights = {}
+    for word in re.split(r"[,\s]+", " ".join(words).strip(", ")):
+        name, has_weight, weight = word.partition("=")
+        if name in weights:
+            raise InputError(f"--cost weighs {name!r} twice.")
+        try:
+            weights[name] = float(weight) if has_weight else 1.0
+        except ValueError:
+            raise InputError(f"--cost takes weights like drag=1, not {word!r}.") from None
+    return weights
 
 
 def _boundaries(entries: list[str]) -> dict[Label, list[Label]]:
@@ -75,7 +162,3 @@ def _boundaries(entries: list[str]) -> dict[Label, list[Label]]:
 
 def _label(text: str) -> Label:
     return int(text) if text.removeprefix("-").isdecimal() else text
-
-
-def usual_flow(spec: EnvSpec) -> Flow:
-    return flow_maker(spec.kwargs["flow"])()

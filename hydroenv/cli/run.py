@@ -8,19 +8,21 @@ from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.analysis.shedding import Shedding
 from hydroenv.cli.keep import keeps_anything, kept_run, picture_keywords
-from hydroenv.cli.keywords import Keywords, keywords_of, usual_flow
+from hydroenv.cli.keywords import Keywords, keywords_of
 from hydroenv.control.pd import PDController
 from hydroenv.control.policy import Policy
 from hydroenv.control.rollout import Controller, Trace, no_control, random_control, roll_out
+from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec
 from hydroenv.envs.single import FlowEnv
+from hydroenv.envs.task_keywords import SHORTHANDS
 from hydroenv.runtime.checks import choice, number
 from hydroenv.runtime.errors import InputError
 
 CONTROLLERS = ("none", "random", "pd")
 
 _SENSOR_OF = {"drag": "forces", "lift": "forces", "u": "velocity", "v": "velocity", "p": "pressure"}
-_SENSOR_OF |= {name: name for name in ("shear", "vorticity", "control")}
+_SENSOR_OF |= {name: name for name in ("shear", "torque", "vorticity", "control")}
 _JUDGED_ACTIONS = 400  # Of the flow's default interval.
 _SHORTEST_WINDOW = 16  # In default intervals. A shorter one shows only the actions' jitter.
 _COARSEST_SAMPLING = 2  # In default intervals. Past it, a signal read once an action may alias.
@@ -28,32 +30,36 @@ _COARSEST_SAMPLING = 2  # In default intervals. Past it, a signal read once an a
 
 def run(arguments: Namespace) -> None:
     spec, keywords = find_spec(arguments.id), keywords_of(arguments)
-    arguments.time = (
-        judged_time(spec) if arguments.time is None else number("--time", arguments.time)
-    )
+    duration = None if arguments.time is None else number("--time", arguments.time)
     env, controller = _controlled(spec, arguments, keywords | picture_keywords(arguments))
+    arguments.time = duration or judged_time(env)
     if keeps_anything(arguments):
         trace = kept_run(spec, env, controller, arguments)
     else:
         trace = roll_out(env, controller, arguments.time, arguments.seed, "Running")
-    _report(trace.last_half(), env.action_interval, usual_flow(spec).action_interval)
+    _report(trace.last_half(), env)
 
 
 def environment_for(spec: EnvSpec, trained_with: Keywords, changes: Keywords) -> FlowEnv:
     """As in the training, but in double precision unless the changes say otherwise."""
+    if "cost" in changes:  # It takes the place of the shorthands too.
+        trained_with = {k: v for k, v in trained_with.items() if k not in SHORTHANDS}
     env = FlowEnv(**spec.kwargs, **trained_with | {"precision": "double"} | changes)
     env.spec = spec
     return env
 
 
-def judged_time(spec: EnvSpec) -> float:
-    return _JUDGED_ACTIONS * usual_flow(spec).action_interval
+def judged_time(env: FlowEnv) -> float:
+    return _JUDGED_ACTIONS * batch_of(env).settings.flow.action_interval
 
 
-def _report(trace: Trace, interval: float, default_interval: float) -> None:
+def _report(trace: Trace, env: FlowEnv) -> None:
+    interval, default_interval = env.action_interval, batch_of(env).settings.flow.action_interval
     figures, (objective, signal) = Shedding.of(trace.objective, trace.signal, interval), trace.names
     print(f"from time {trace.time[0] - interval:g} to {trace.time[-1]:g}")
     print(f"mean {objective}: {figures.mean:.5g}")
+    for name, values in trace.further.items():
+        print(f"mean {name}: {values.mean():.5g}")
     if interval > _COARSEST_SAMPLING * default_interval:
         print(f"{signal} amplitude and Strouhal number: none (the action interval is too long)")
         return

@@ -1,12 +1,13 @@
 """Running a controller on one environment."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any, Self
 
 import numpy as np
 
+from hydroenv.envs.base import batch_of
 from hydroenv.envs.single import FlowEnv
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
@@ -23,6 +24,8 @@ class Trace:
         names: Those of the objective and the signal.
         objective: The total drag or the energy, averaged over the action.
         signal: The total lift or the shear, at its end.
+        further: The other quantities that were asked for, and a cost that is not the built-in
+            one: each summed over bodies, and averaged over the action.
     """
 
     names: tuple[str, str]
@@ -30,11 +33,22 @@ class Trace:
     objective: np.ndarray
     signal: np.ndarray
     control: np.ndarray
+    further: dict[str, np.ndarray]
 
     def last_half(self) -> Self:
         """The part in which the start has been forgotten."""
-        series = self.time, self.objective, self.signal, self.control
-        return type(self)(self.names, *(values[len(values) // 2 :] for values in series))
+        half = len(self.time) // 2
+        series = {name: x[half:] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        further = {name: values[half:] for name, values in self.further.items()}
+        return replace(self, **series, further=further)  # type: ignore[arg-type]
+
+    def by_cost(self) -> Self:
+        """With a cost of the user's own as the objective, if there is one."""
+        if "cost" not in self.further:
+            return self
+        further = {self.names[0]: self.objective} | self.further
+        objective = further.pop("cost")
+        return replace(self, names=("cost", self.names[1]), objective=objective, further=further)
 
 
 def quantity_names(info: Mapping[str, Any]) -> tuple[str, str]:
@@ -51,22 +65,29 @@ def roll_out(
     seed: int,
     title: str,
     on_step: Callable[[int, int], object] | None = None,
+    reynolds: float | None = None,
 ) -> Trace:
     """One episode. `on_step` is told each step's number, from 0, and how many there will be."""
-    observation, info = env.reset(seed=seed)
-    names, rows = quantity_names(info), []
+    observation, info = env.reset(seed=seed, options={"reynolds": reynolds})
+    names, rows, baseline = quantity_names(info), [], env.unwrapped.baseline["cost"]
+    further: dict[str, list[float]] = {name: [] for name in info["mean"] if name not in names}
+    further |= {"cost": []} if batch_of(env).settings.has_own_cost else {}
     steps = ceil(duration / env.unwrapped.action_interval * (1 - 1e-12))
     with progress(title, "actions", total=steps) as bar:
         for step in range(steps):
-            observation, _, _, failed, info = env.step(controller(observation))
+            observation, reward, _, failed, info = env.step(controller(observation))
             if failed:
                 raise SolverError(f"The run ran out of substeps at time {info['time']:g}.")
             objective, signal = np.sum(info["mean"][names[0]]), np.sum(info[names[1]])
             rows.append((info["time"], objective, signal, info["control"]))
+            for name, values in further.items():
+                values.append(baseline - reward if name == "cost" else np.sum(info["mean"][name]))
             bar.update()
             if on_step:
                 on_step(step, steps)
-    return Trace(names, *map(np.array, zip(*rows, strict=True)))
+    time, objective, signal, control = map(np.array, zip(*rows, strict=True))
+    arrays = {name: np.array(values) for name, values in further.items()}
+    return Trace(names, time, objective, signal, control, arrays)
 
 
 def no_control(env: FlowEnv) -> Controller:

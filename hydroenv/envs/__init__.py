@@ -1,1 +1,1 @@
-"""One batched driver, and its faces: a single environment is a batch of one."""
+"""Gymnasium's interfaces on one batch of simulations: a single environment is a batch of one."""

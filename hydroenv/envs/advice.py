@@ -2,27 +2,37 @@
 
 import warnings
 
-from hydroenv.envs.sampler import FIELD_NAMES
+import numpy as np
+
 from hydroenv.envs.settings import Settings
-from hydroenv.fem.problem import Problem
+from hydroenv.fem.physics import Physics
+from hydroenv.flows.flow import watched_walls
+from hydroenv.flows.inputs import labels
 from hydroenv.runtime.errors import SolverWarning
 from hydroenv.stepping.guard import NOISY_DT
 
 _THICKEST_CELL = 1.5  # At a wall, in units of a laminar boundary layer, sqrt(nu).
+_CALLER = 7  # The frames from here up to the user's `gymnasium.make`.
 
 
-def warn_of_rough_settings(settings: Settings, problem: Problem) -> None:
-    def warn(message: str, category: type[Warning] = SolverWarning) -> None:
-        warnings.warn(message, category, stacklevel=7)
-
-    resolved = settings.flow.reynolds_length * (_THICKEST_CELL / problem.wall_spacing) ** 2
-    if problem.reynolds > resolved:
-        warn(
+def warn_of_rough_mesh(settings: Settings, physics: Physics) -> None:
+    """By the typical height of the cells on the walls that are measured or moved."""
+    flow, mesh = settings.flow, physics.mesh
+    facets = physics.boundary.facets([*labels(flow.shear), *watched_walls(flow)] or flow.walls)
+    if not len(facets):
+        return
+    height = np.median(2 * mesh.areas[mesh.facet_cells[facets]] / np.hypot(*mesh.normals[facets].T))
+    if physics.reynolds > (resolved := physics.reynolds_length * (_THICKEST_CELL / height) ** 2):
+        message = (
             f"The mesh '{settings.mesh.name}' resolves boundary layers up to about Re "
-            f"{resolved:.0f}, so results at Re {problem.reynolds:g} are rough: use a finer mesh."
+            f"{resolved:.0f}, so results at Re {physics.reynolds:g} are rough: use a finer mesh."
         )
+        warnings.warn(message, SolverWarning, stacklevel=_CALLER)
+
+
+def warn_of_short_steps(settings: Settings) -> None:
     if min(settings.action_interval, settings.max_dt) < NOISY_DT:
-        warn(f"With time steps under {NOISY_DT:g}, forces and pressures are noisy after a reset.")
-    if settings.probes is not None and not set(settings.observation) & set(FIELD_NAMES):
-        names = ", ".join(FIELD_NAMES)
-        warn(f"The probes are not observed: put one of {names} in `observation`.", UserWarning)
+        message = (
+            f"With time steps under {NOISY_DT:g}, forces and pressures are noisy after a reset."
+        )
+        warnings.warn(message, SolverWarning, stacklevel=_CALLER)

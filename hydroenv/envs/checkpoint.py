@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,22 @@ from typing import Any
 import h5py
 import numpy as np
 
-from hydroenv.fem.problem import Problem
+from hydroenv.envs import checkpoint_v1
+from hydroenv.envs.settings import Settings
+from hydroenv.fem.fields import LEVELS, Layout
+from hydroenv.fem.physics import Physics
+from hydroenv.geometry.cells import MAX_CELLS
+from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime import hdf5
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import replacing
-from hydroenv.stepping.ipcs import LEVELS
-from hydroenv.stepping.state import Fields, State, Wind
+from hydroenv.starts.transfer import misfit
+from hydroenv.stepping.state import State, Wind
 
-FORMAT = 1
-_KEYS = ("geometry", "physics", "actuation")
-_COUNTS = ("noise_seed", "calm", "wind_index")
+FORMAT = 2
+# The state's attributes that are one number for each environment.
+_NUMBERS: dict[str, type] = dict.fromkeys(["reynolds", "time", "dt", "rate"], float)
+_NUMBERS |= {"noise_seed": int, "slack": int, "wary": bool}
 _RANGES = {"time": (0, 1e12), "dt": (1e-12, 1e12), "rate": (0, 1e30), "noise_seed": (0, 2**63)}
 
 
@@ -27,76 +34,87 @@ def save(
     path: Path, state: State, settings: Mapping[str, Any], extra: Mapping[str, Any] | None = None
 ) -> None:
     """Write a state, and any arrays that its owner wants kept with it, in one atomic step."""
-    winds, wind_index = np.unique(state.wind, return_inverse=True)
+    (winds, wind_index), layout = np.unique(state.wind, return_inverse=True), state.fields[0].layout
     arrays = {
-        **{
-            part: [getattr(fields, part) for fields in state.fields]
-            for part in ("velocity", "potential", "pressure")
-        },
-        **{name: getattr(state, name) for name in ("time", "dt", "control", "readings", "rate")},
-        "noise_seed": state.noise_seed,
-        "calm": state.calm,
+        **{v.name: [layout.view(f.values, v) for f in state.fields] for v in layout.variables},
+        **{name: getattr(state, name) for name in [*_NUMBERS, "control"]},
+        "physics": state.physics.astype(bytes),
         "wind": [wind.velocity for wind in winds],
         "wind_index": wind_index,
+        "mesh/vertices": layout.mesh.nodes[: layout.mesh.num_vertices],
+        "mesh/triangles": layout.mesh.cells[:, :3].astype(np.int32),
         "settings": np.bytes_(json.dumps(settings, default=str)),
     }
+    keys = {"geometry": layout.mesh.key, "actuation": state.actuation[0]}
     # In memory first, as HDF5 does not recover from a full disk.
     with h5py.File(image := io.BytesIO(), "w", libver=hdf5.VERSIONS) as file:
         file.attrs.update(hydroenv_checkpoint=FORMAT, written_by=np.bytes_(version("hydroenv")))
-        file.attrs.update({key: np.bytes_(getattr(state, key)[0]) for key in _KEYS})
+        file.attrs.update({name: np.bytes_(key) for name, key in keys.items()})
         for name, values in {**arrays, **(extra or {})}.items():
             file.create_dataset(name, data=values, fletcher32=np.ndim(values) > 0)
     with replacing(path) as draft:
         draft.write(image.getbuffer())
 
 
-def load(path: Path, problem: Problem, batch_size: int) -> State:
-    """The state in a file. It is never larger than the batch's own, whatever the file declares."""
+def load(path: Path, settings: Settings, physics: Physics, batch_size: int) -> State:
+    """The state in a file, of no more environments than the batch's, whatever the file declares."""
     with hdf5.reading(path, "checkpoint") as file:
         if "hydroenv_checkpoint" not in file.attrs:
             raise InputError("it was not written by `save`")
         if (found := int(file.attrs["hydroenv_checkpoint"])) > FORMAT:
             raise InputError(f"its format, {found}, needs a newer hydroenv")
-        keys = {key: file.attrs[key].decode() for key in _KEYS}
-        if keys["geometry"] != problem.mesh.key:
-            raise InputError("it is from another mesh, or another flow")
         (count,), winds = hdf5.dataset(file, "time").shape, len(hdf5.dataset(file, "wind"))
         if count not in (1, batch_size) or winds > count:
             raise InputError(f"it declares {max(count, winds):,} environments, not {batch_size}")
-        arrays = {
-            name: hdf5.array(file, name, shape, int if name in _COUNTS else float)
-            for name, shape in _shapes(problem, count, winds).items()
+
+        def read(name: str, shape: tuple[int, ...], kind: Any = float) -> np.ndarray:
+            values = hdf5.array(file, name, shape, kind)
+            least, most = _RANGES.get(name, (-1e15, 1e15))
+            if values.dtype.kind in "fi" and not ((least <= values) & (values <= most)).all():
+                raise InputError(f"its {name!r} holds values that no flow has")
+            return values
+
+        if found == 1:
+            layout, parts = checkpoint_v1.read_parts(file, read, settings, physics)
+        else:
+            layout, parts = (
+                _layout(file, physics),
+                {"physics": read("physics", (count,), "S20").astype(str)},
+            )
+        parts["control"] = read("control", (count, len(physics.controls)))
+        parts |= {
+            name: read(name, (count,), kind) for name, kind in _NUMBERS.items() if name not in parts
         }
-        state = _state(arrays, keys)
-        if misfit := state.misfit(problem):
-            raise InputError(f"it is from {misfit}")
+        variables = {
+            v.name: parts.pop(v.name)
+            if v.name in parts
+            else read(v.name, (count, *[LEVELS] * v.has_history, *layout.shapes[v.name]))
+            for v in layout.variables
+        }
+        distinct = read("wind", (winds, *layout.shapes["velocity"]))
+        state = State(
+            fields=np.array(
+                [layout.fields(**{k: x[i] for k, x in variables.items()}) for i in range(count)]
+            ),
+            wind=np.array(list(map(Wind.of, distinct)))[read("wind_index", (count,), int)],
+            actuation=np.full(count, file.attrs["actuation"].decode()),
+            **parts,
+        )
+        if cause := misfit(state, physics):
+            raise InputError(f"it is from {cause}")
         return state
 
 
-def _shapes(problem: Problem, count: int, winds: int) -> dict[str, tuple[int, ...]]:
-    nodes, vertices = len(problem.mesh.nodes), problem.mesh.num_vertices
-    return dict.fromkeys(["time", "dt", "rate", *_COUNTS], (count,)) | {
-        "velocity": (count, LEVELS, nodes, 2),
-        "potential": (count, LEVELS, vertices),
-        "pressure": (count, vertices),
-        "control": (count, len(problem.limits)),
-        "readings": (count, problem.readings.size),
-        "wind": (winds, nodes, 2),
-    }
-
-
-def _state(arrays: dict[str, np.ndarray], keys: dict[str, str]) -> State:
-    for name, values in arrays.items():
-        least, most = _RANGES.get(name, (-1e15, 1e15))
-        if not ((least <= values) & (values <= most)).all():
-            raise InputError(f"its {name!r} holds values that no flow has")
-    velocity, potential, pressure, winds, wind_index = map(
-        arrays.pop, ["velocity", "potential", "pressure", "wind", "wind_index"]
-    )
-    histories = np.concatenate([velocity.reshape(len(velocity), LEVELS, -1), potential], axis=2)
-    return State(
-        fields=np.array(list(map(Fields.of, histories, pressure))),
-        wind=np.array(list(map(Wind.of, winds)))[wind_index],
-        **arrays,
-        **{name: np.full(len(velocity), key) for name, key in keys.items()},
-    )
+def _layout(file: h5py.File, physics: Physics) -> Layout:
+    """That of the flow which wrote the file."""
+    mesh = physics.mesh
+    if file.attrs["geometry"].decode() != mesh.key:
+        vertices, cells = (
+            len(hdf5.dataset(file, f"mesh/{name}")) for name in ("vertices", "triangles")
+        )
+        if cells > MAX_CELLS or vertices > 3 * cells:
+            raise InputError(f"its mesh is past the limit of {MAX_CELLS:,} cells")
+        points = hdf5.array(file, "mesh/vertices", (vertices, 2), float)
+        mesh = Triangulation(points, hdf5.array(file, "mesh/triangles", (cells, 3), int), {})
+    boundary_nodes = min(hdf5.dataset(file, "reaction").shape[1], len(mesh.nodes))
+    return replace(physics.layout, mesh=mesh, boundary_nodes=boundary_nodes)

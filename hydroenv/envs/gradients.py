@@ -1,4 +1,4 @@
-"""Derivatives of a run by its actions."""
+"""Derivatives of a run by its actions, in double precision. They change no state."""
 
 import gc
 from collections.abc import Iterator
@@ -7,39 +7,36 @@ from typing import Any
 
 import numpy as np
 
-from hydroenv.envs.driver import Driver
+from hydroenv.envs.simulation import Transition
+from hydroenv.envs.simulations import Simulations
 from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.threads import one_core
-from hydroenv.stepping.adjoint import Sensitivity, pull_back
+from hydroenv.stepping.adjoint import Sensitivity
 from hydroenv.stepping.state import State
-from hydroenv.stepping.stepper import Outcome
 
 KEPT_BYTES = 500_000_000  # Past this, states are kept sparsely, for one more forward run.
 MAX_TAPED_STEPS = 2000
 
 
 class Gradients:
-    """All in double precision, and without a change to the driver's own state."""
+    def __init__(self, simulations: Simulations) -> None:
+        self._simulations = simulations
 
-    def __init__(self, driver: Driver) -> None:
-        self._driver, self._task, self._limits = driver, driver.task, driver.problem.limits
-
-    def step(self, state: State, actions: np.ndarray) -> tuple[Outcome, np.ndarray]:
-        """One interval on the compiled engine, and its rewards."""
-        with one_core():
-            stepper = self._driver.stepper("compiled", "double")
-            outcome = stepper.step(state, self._driver.targets(actions), self._task.integrand)
-        if outcome.failed.any():
-            time = outcome.state.time[outcome.failed][0]
+    def step(self, state: State, actions: np.ndarray) -> Transition:
+        """One interval, on the engine that `step_back` transposes."""
+        engine = self._simulations.engine.for_adjoint("transpose")
+        transition = self._simulations.step(state, actions, engine)
+        if transition.failed.any():
+            time = state.time[transition.failed][0]
             raise SolverError(
                 f"There is no gradient: the step from time {time:g} ran out of substeps."
             )
-        if outcome.substeps.max() > MAX_TAPED_STEPS:
+        if transition.substeps.max() > MAX_TAPED_STEPS:
             raise InputError(
                 f"A gradient keeps each step of an action, up to {MAX_TAPED_STEPS:,}, and this one "
-                f"took {outcome.substeps.max():,}: use a shorter action_interval."
+                f"took {transition.substeps.max():,}: use a shorter action_interval."
             )
-        return outcome, self._driver.baseline["cost"] - outcome.mean[:, -1]
+        return transition
 
     def step_back(
         self,
@@ -50,66 +47,68 @@ class Gradients:
         to_end: Sensitivity,
     ) -> tuple[Sensitivity, np.ndarray]:
         """The adjoint of `step`: the sensitivities to its state and to its actions."""
-        with one_core():
-            stepper = self._driver.stepper("compiled", "double")
-            targets = self._driver.targets(actions)
-            to_start, to_targets = pull_back(
-                stepper, state, targets, substeps, self._task.slopes, -to_rewards, to_end
-            )
-        return to_start, to_targets * self._limits * (np.abs(actions) <= 1)
 
-    def of_summed_reward(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def reverse(sim: Any, own: Any, threads: int) -> tuple[Sensitivity, np.ndarray]:
+            end = Sensitivity(*(part[own] for part in to_end))
+            return sim.step_back(
+                state[own], actions[own], substeps[own], to_rewards[own], end, threads
+            )
+
+        with one_core():
+            return self._simulations.each(state, reverse)
+
+    def observe_back(self, state: State, to_observations: np.ndarray) -> Sensitivity:
+        """The adjoint of observing a state."""
+        return self._simulations.each(
+            state, lambda sim, own, _: sim.sensors.pull_back(to_observations[own])
+        )
+
+    def of_summed_reward(self, start: State, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The totals over `actions[interval, environment, actuator]`, and their gradients."""
-        if self._driver.settings.engine == "compiled":
-            return self._by_adjoint(actions)
+        if self._simulations.engine.entry.adjoint != "tape":
+            return self._by_transpose(start, actions)
         totals, gradients = np.empty(actions.shape[1]), np.empty_like(actions)
-        for i, functional in enumerate(self.reduced_functionals(actions)):
+        for i, functional in enumerate(self.reduced_functionals(start, actions)):
             totals[i], gradients[:, i].flat = functional.functional, functional.derivative()
             functional.tape.clear_tape()
             gc.collect()  # A tape is full of cycles, and Python cannot see its solvers' weight.
         return totals, gradients
 
-    def reduced_functionals(self, actions: np.ndarray) -> Iterator[Any]:
-        """The same totals, each as pyadjoint's record of a run on the Firedrake engine."""
-        start, baseline = self._driver.latest.state.copy(), float(self._driver.baseline["cost"])
-        # The guard chooses alike on both engines, so the fast one finds the steps.
-        substeps = np.array([outcome.substeps for outcome, _ in self._run(start, actions)])
-        with one_core():
-            stepper: Any = self._driver.stepper("firedrake", "double")
-        from hydroenv.stepping.taping import tape_run
-
-        def reward(readings: np.ndarray, controls: np.ndarray) -> np.ndarray:
-            return baseline - self._task.cost(readings, controls)
-
-        for i in range(len(start)):
+    def reduced_functionals(self, start: State, actions: np.ndarray) -> Iterator[Any]:
+        """The same totals, each as pyadjoint's record of a run."""
+        # The guard chooses alike on every engine, so the fast one finds the steps.
+        substeps = np.array([transition.substeps for transition in self._run(start, actions)])
+        for i, reynolds in enumerate(start.reynolds.tolist()):
             with one_core():
                 run = start[i], actions[:, i], substeps[:, i].tolist()
-                functional = tape_run(stepper.engine(start.wind[i]), stepper.inputs, *run, reward)
+                functional = self._simulations[reynolds].record(*run)
             yield functional
 
-    def _by_adjoint(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        start, count = self._driver.latest.state.copy(), len(actions)
-        sensitivity, gradients = Sensitivity.zero(start), np.empty_like(actions)
+    def _by_transpose(self, start: State, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count, sensitivity, gradients = (
+            len(actions),
+            Sensitivity.zero(start),
+            np.empty_like(actions),
+        )
         stride = 1 if count * sensitivity.fields.nbytes <= KEPT_BYTES else ceil(sqrt(count))
         kept, substeps, totals = {0: start}, [], np.zeros(len(start))
-        for done, (outcome, rewards) in enumerate(self._run(start, actions), start=1):
-            totals += rewards
-            substeps.append(outcome.substeps)
+        for done, transition in enumerate(self._run(start, actions), start=1):
+            totals += transition.reward
+            substeps.append(transition.substeps)
             if done % stride == 0:
-                kept[done] = outcome.state
+                kept[done] = transition.state
 
         for t in reversed(range(count)):
             if t not in kept:
                 last = t - t % stride
                 again = self._run(kept[last], actions[last:t])
-                kept |= {last + 1 + k: outcome.state for k, (outcome, _) in enumerate(again)}
+                kept |= {last + 1 + k: transition.state for k, transition in enumerate(again)}
             sensitivity, gradients[t] = self.step_back(
                 kept.pop(t), actions[t], substeps[t], np.ones(len(start)), sensitivity
             )
         return totals, gradients
 
-    def _run(self, state: State, actions: np.ndarray) -> Iterator[tuple[Outcome, np.ndarray]]:
+    def _run(self, state: State, actions: np.ndarray) -> Iterator[Transition]:
         for action in actions:
-            outcome, rewards = self.step(state, action)
-            yield outcome, rewards
-            state = outcome.state
+            state = (transition := self.step(state, action)).state
+            yield transition

@@ -1,6 +1,7 @@
 """The flows' ids in Gymnasium's registry."""
 
 import importlib
+from inspect import signature
 from typing import Any
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.flows import FLOWS, FlowSource, flow_maker
 from hydroenv.flows.flow import Flow
-from hydroenv.runtime.errors import InputError, unknown
+from hydroenv.runtime.errors import InputError, KeywordError, unknown
 
 _ENTRY_POINT = "hydroenv.envs.single:FlowEnv"
 
@@ -22,13 +23,13 @@ def register(id: str, flow: FlowSource) -> None:
         flow: A `Flow`; or a function that returns one, whose keywords become keywords of the
             environment; or that function's "module:name".
     """
-    if not isinstance(usual := flow_maker(flow)(), Flow):
-        raise InputError(f"The function for {id} must return a Flow, not {usual!r}.")
+    if not isinstance(default := flow_maker(flow)(), Flow):
+        raise InputError(f"The function for {id} must return a Flow, not {default!r}.")
     gym.register(
         id,
         entry_point=_ENTRY_POINT,
         vector_entry_point="hydroenv.envs.vector:FlowVectorEnv",
-        max_episode_steps=usual.episode_steps,
+        max_episode_steps=default.episode_steps,
         kwargs={"flow": flow},
     )
 
@@ -56,6 +57,20 @@ def find_spec(id: str) -> EnvSpec:
         if id in (spec.id, namespaced, spec.id.rpartition("/")[2], spec.name):
             return spec
     raise InputError(unknown("environment", id, [spec.name for spec in registered()]))
+
+
+def get_flow(id: str, **keywords: Any) -> Flow:
+    """The flow behind an environment, to vary with `dataclasses.replace` and to `register` anew.
+
+    Args:
+        id: As for `gymnasium.make`; the namespace and the version may be left out.
+        keywords: The flow's own, such as `same_sign`.
+    """
+    make_flow = flow_maker(find_spec(id).kwargs["flow"])
+    for keyword in keywords:
+        if keyword not in (known := signature(make_flow).parameters):
+            raise KeywordError(unknown("keyword of the flow", keyword, known or ["none"]))
+    return make_flow(**keywords)
 
 
 def prepare(id: str, num_envs: int = 1, **keywords: Any) -> None:

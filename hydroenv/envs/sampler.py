@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from hydroenv.fem.sampling import Points
+from hydroenv.fem.fields import Fields
+from hydroenv.fem.sampling import Points, in_fluid
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.checks import as_points, choice
-from hydroenv.stepping.state import Fields
+from hydroenv.tasks.sensors import PROBED
 
-FIELD_NAMES = ("velocity", "pressure", "vorticity")
+FIELD_NAMES = tuple(PROBED)
 MAX_POINTS = 10_000_000
 
 
@@ -48,16 +49,16 @@ class Sampler:
         self, name: str, flows: list[Fields], points: Any = None, outside: float | None = None
     ) -> np.ndarray:
         """[flow, point] values, or for the velocity [flow, point, 2]."""
-        choice("field", name, FIELD_NAMES)
-        at = self._at_nodes if points is None else self._at(as_points("points", points, MAX_POINTS))
-        if outside is None:
-            at.points.require_fluid("point")
+        variable, _, symbols = PROBED[choice("field", name, FIELD_NAMES)]
         if name == "velocity" and points is None:
-            return np.array([fields.velocity[0] for fields in flows], dtype=float)
-        sources = (f.pressure if name == "pressure" else f.velocity[0].ravel() for f in flows)
-        values = np.array([at[name] @ source for source in sources])
-        if name == "velocity":
-            values = values.reshape(len(flows), -1, 2)
+            return np.array([fields[variable] for fields in flows], dtype=float)
+        if points is None:
+            at = self._at_nodes
+        else:
+            at = self._at(as_points("points", points, MAX_POINTS), outside is None)
+        values = np.array([at[name] @ fields[variable].ravel() for fields in flows])
+        if len(symbols) > 1:
+            values = values.reshape(len(flows), -1, len(symbols))
         if outside is not None:
             values[:, ~at.points.in_fluid] = outside
         return values
@@ -68,19 +69,29 @@ class Sampler:
 
     @cached_property
     def _at_nodes(self) -> "_Samples":
-        return _Samples(self._mesh, self._mesh.nodes)
+        return _Samples(self._mesh, self._mesh.nodes, strict=False)
 
-    def _at(self, coordinates: np.ndarray) -> "_Samples":
-        if self._last is None or not np.array_equal(self._last.coordinates, coordinates):
-            self._last = _Samples(self._mesh, coordinates)
-        return self._last
+    def _at(self, coordinates: np.ndarray, strict: bool) -> "_Samples":
+        last = self._last
+        if (
+            last is None
+            or last.strict != strict
+            or not np.array_equal(last.coordinates, coordinates)
+        ):
+            last = self._last = _Samples(self._mesh, coordinates, strict)
+        return last
 
 
 class _Samples(dict[str, csr_array]):
-    """Each field's matrix for some points, made when first needed."""
+    """Each field's matrix for some points, made when first needed.
 
-    def __init__(self, mesh: Triangulation, coordinates: np.ndarray) -> None:
-        self.coordinates, self.points = coordinates, Points(mesh, coordinates)
+    Args:
+        strict: Whether they must all be in the fluid.
+    """
+
+    def __init__(self, mesh: Triangulation, coordinates: np.ndarray, strict: bool) -> None:
+        self.coordinates, self.strict = coordinates, strict
+        self.points = in_fluid(mesh, coordinates, "point") if strict else Points(mesh, coordinates)
 
     def __missing__(self, name: str) -> csr_array:
-        return self.setdefault(name, getattr(self.points, name)())
+        return self.setdefault(name, PROBED[name][1](self.points))

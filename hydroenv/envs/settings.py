@@ -1,162 +1,158 @@
 """An environment's keywords: their defaults, and their checks, all made before any work."""
 
 import inspect
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from hydroenv.envs.options import Choices, as_perturbation, as_reynolds, as_starts
 from hydroenv.envs.picture.options import RenderOptions
-from hydroenv.envs.sampler import FIELD_NAMES
-from hydroenv.envs.sensors import SENSOR_NAMES
+from hydroenv.envs.task_keywords import as_cost, as_reported, as_sensors
 from hydroenv.flows import FlowSource, flow_maker
 from hydroenv.flows.flow import Flow, longest_step
 from hydroenv.flows.meshing import chosen_mesh, mesh_keyword
 from hydroenv.geometry.mesh import Mesh
-from hydroenv.runtime.checks import as_points, choice, count, number
+from hydroenv.runtime.checks import count, flag, number
 from hydroenv.runtime.errors import InputError, KeywordError, unknown
-from hydroenv.starts.catalogue import START_NAMES
-from hydroenv.stepping.state import State
+from hydroenv.runtime.pickling import Declaration
+from hydroenv.stepping.engines import EngineChoice
+from hydroenv.tasks.costs import CostSource
+from hydroenv.tasks.sensors import Sensor
 
-MAX_PROBES = 100_000
 RENDER_MODES = ["rgb_array"]
-
-Start = str | State | Path
-"""One of `START_NAMES`, a state, or a checkpoint."""
+# A flow's function may take these too, and then both get the value.
+_SHARED = ["reynolds", "mesh", "engine", "precision", "action_interval", "max_dt", "max_substeps"]
+_SHARED += ["observation", "probes", "start", "perturbation", "lift_weight", "control_weight"]
+_SHARED += ["num_threads", "comm", "render_mode"]
+# A flow's function that takes one of these means its own thing by it, and has it alone.
+_YIELDING = ("cost", "quantities", "spin_up", "actuator_limit", "actuator_lag", "render_options")
+KEYWORDS = *_SHARED, *_YIELDING
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Settings:
-    """The checked keywords, with the flow's usual values for those that were not given."""
+class Settings(Declaration):
+    """The checked keywords, with the flow's defaults for those that were not given.
+
+    Attributes:
+        reynolds: Those from which an episode's is drawn.
+        reported: The quantities in `info`.
+        keywords: Those that make an environment which goes on alike from the same state, for JSON.
+    """
 
     flow: Flow
-    flow_keywords: dict[str, Any]
-    reynolds: float
     mesh: Mesh
-    engine: str
-    precision: str
+    reynolds: tuple[float, ...]
+    spin_up: bool
+    engine: EngineChoice
+    num_threads: int
     action_interval: float
     max_dt: float
     max_substeps: int | None
-    observation: tuple[str, ...]
-    probes: np.ndarray | None
-    start: Start
+    sensors: tuple[Sensor, ...]
+    cost: CostSource
+    reported: tuple[str, ...]
+    start: Choices
     perturbation: float
-    lift_weight: float
-    control_weight: float
-    num_threads: int
-    comm: Any
     render_mode: str | None
     render_options: RenderOptions
+    keywords: dict[str, Any]
 
     @classmethod
     def of(
         cls, source: FlowSource, keywords: Mapping[str, Any], also_known: Sequence[str] = ()
     ) -> Self:
         """The settings of a flow. A keyword that is None takes its default."""
-        make_flow = flow_maker(source)
-        of_flow = list(inspect.signature(make_flow).parameters)
-        known = [field.name for field in fields(cls)[2:]] + of_flow
-        for keyword in keywords:
-            if keyword not in known:
-                raise KeywordError(unknown("keyword", keyword, [*known, *also_known]))
-        given = {keyword: value for keyword, value in keywords.items() if value is not None}
+        flow, own, given = _flow_and_rest(source, keywords, also_known)
+        flow = _with_actuators(flow, given)
         if given.get("render_mode", RENDER_MODES[0]) not in RENDER_MODES:
             raise KeywordError(unknown("render_mode", given["render_mode"], RENDER_MODES))
-        flow_keywords = {key: given[key] for key in of_flow if key in given}
-        flow = make_flow(**flow_keywords)
-
-        def quantity(keyword: str, *, or_zero: bool = False) -> float:
-            return number(keyword, given.get(keyword, getattr(flow, keyword)), or_zero=or_zero)
-
-        engine = choice("engine", given.get("engine", "compiled"), ["compiled", "firedrake"])
-        precision = choice("precision", given.get("precision", "double"), ["double", "single"])
+        chosen = {"name": given.get("engine"), "precision": given.get("precision")}
+        engine = EngineChoice(
+            **{key: value for key, value in chosen.items() if value is not None},
+            comm=given.get("comm"),
+        )
         num_threads = count("num_threads", given.get("num_threads", 1))
-        if engine == "firedrake" and precision == "single":
-            raise InputError("The Firedrake engine has precision='double' only.")
-        if engine != "firedrake" and "comm" in given:
-            raise InputError("comm spreads one flow across ranks, which needs engine='firedrake'.")
-        if quantity("lift_weight", or_zero=True) and not flow.bodies:
-            raise InputError("lift_weight must be 0: this flow has no body, and so no lift.")
+        spin_up = flag("spin_up", given.get("spin_up", True))
+        reynolds = as_reynolds(given.get("reynolds", flow.reynolds))
+        is_listed = np.ndim(given.get("reynolds", 0)) > 0
         budget, longest = given.get("max_substeps"), longest_step(flow)
-        observation = _sensors(flow, given.get("observation", flow.observation))
-        is_probed = set(observation) & set(FIELD_NAMES)
-        if is_probed and given.setdefault("probes", flow.probes) is None:
-            raise InputError("This flow has no usual probes: give `probes`, an (n, 2) array.")
-        return cls(
+        sensors, observed = as_sensors(flow, given)
+        cost, paid = as_cost(flow, given)
+        settings = cls(
             flow=flow,
-            flow_keywords=flow_keywords,
-            reynolds=quantity("reynolds"),
             mesh=chosen_mesh(flow, given.get("mesh", next(iter(flow.meshes)))),
+            reynolds=reynolds,
+            spin_up=spin_up,
             engine=engine,
-            precision=precision,
-            action_interval=quantity("action_interval"),
+            # Any number is a leave to use that many, where the engine can.
+            num_threads=num_threads if engine.entry.parallel == "threads" else 1,
+            action_interval=number(
+                "action_interval", given.get("action_interval", flow.action_interval)
+            ),
             max_dt=min(number("max_dt", given.get("max_dt", longest)), longest),
             max_substeps=None if budget is None else count("max_substeps", budget),
-            observation=observation,
-            probes=as_points("probes", given["probes"], MAX_PROBES) if "probes" in given else None,
-            start=_start(given.get("start", "developed")),
-            perturbation=_perturbation(given.get("perturbation", 0)),
-            lift_weight=quantity("lift_weight", or_zero=True),
-            control_weight=quantity("control_weight", or_zero=True),
-            # Any number is a leave to use that many. Firedrake cannot be called from two threads.
-            num_threads=1 if engine == "firedrake" else num_threads,
-            comm=given.get("comm"),
+            sensors=sensors,
+            cost=cost,
+            reported=as_reported(flow, given.get("quantities", ()), with_reynolds=is_listed),
+            start=as_starts(given.get("start", flow.start if spin_up else "steady"), spin_up),
+            perturbation=as_perturbation(given.get("perturbation", 0)),
             render_mode=given.get("render_mode"),
             render_options=RenderOptions.of(given.get("render_options")),
+            keywords={},
         )
-
-    def keywords(self) -> dict[str, Any]:
-        """Those that make an environment which goes on alike from the same state, for JSON."""
-        plain = ["reynolds", "engine", "precision", "action_interval", "max_dt", "max_substeps"]
-        plain += ["observation", "lift_weight", "control_weight"]
-        return {
-            "mesh": mesh_keyword(self.flow, self.mesh),
-            "probes": None if self.probes is None else self.probes.tolist(),
-            **{name: getattr(self, name) for name in plain},
-            **self.flow_keywords,
+        plain = {
+            name: getattr(settings, name) for name in ("action_interval", "max_dt", "max_substeps")
         }
+        plain |= {"mesh": mesh_keyword(flow, settings.mesh), "engine": engine.name}
+        plain |= {
+            "precision": engine.precision,
+            "reynolds": list(reynolds) if is_listed else reynolds[0],
+        }
+        for name in ("quantities", "spin_up", "actuator_limit", "actuator_lag"):
+            plain |= {name: np.asarray(given[name]).tolist()} if name in given else {}
+        return replace(settings, keywords=plain | observed | paid | own)
 
-    def episode(
-        self, options: Mapping[str, Any] | None, also_known: Sequence[str] = ()
-    ) -> tuple[Start, float]:
-        """The start and the perturbation of one episode, given the options of `reset`."""
-        chosen: dict[str, Any] = {"start": None, "perturbation": self.perturbation}
-        for option, value in as_options(options).items():
-            choice("option", option, [*chosen, *also_known])
-            if value is not None:
-                chosen[option] = value
-        start = self.start if chosen["start"] is None else _start(chosen["start"])
-        return start, _perturbation(chosen["perturbation"])
+    @property
+    def has_own_cost(self) -> bool:
+        """Whether the cost is another than drag or energy, with their shorthands."""
+        return "cost" in self.keywords or self.flow.cost is not None
 
-
-def as_options(options: Any) -> dict[str, Any]:
-    """A copy of the options of `reset`."""
-    if not isinstance(options, Mapping | None):
-        raise InputError(f"options must be a dictionary, not {options!r}.")
-    return dict(options or {})
-
-
-def _perturbation(size: Any) -> float:
-    return number("perturbation", size, or_zero=True, most=100)
+    @property
+    def probes(self) -> np.ndarray | None:
+        """Those of all the sensors."""
+        probes = [sensor.probes for sensor in self.sensors if sensor.probes is not None]
+        return np.vstack(probes) if probes else None
 
 
-def _sensors(flow: Flow, observation: Any) -> tuple[str, ...]:
-    names = observation if isinstance(observation, list | tuple) and observation else [observation]
-    for name in names:
-        choice("sensor", name, SENSOR_NAMES)
-        if (name == "forces" and not flow.bodies) or (name == "shear" and flow.shear is None):
-            raise InputError(f"This flow has no sensor {name!r}, as it names no wall for it.")
-    return tuple(names)
+def _flow_and_rest(
+    source: FlowSource, keywords: Mapping[str, Any], also_known: Sequence[str]
+) -> tuple[Flow, dict[str, Any], dict[str, Any]]:
+    """The flow, the keywords that made it, and those of the environment."""
+    make_flow = flow_maker(source)
+    of_flow = list(inspect.signature(make_flow).parameters)
+    for keyword in keywords:
+        if keyword not in (*KEYWORDS, *of_flow):
+            raise KeywordError(unknown("keyword", keyword, [*KEYWORDS, *of_flow, *also_known]))
+    given = {keyword: value for keyword, value in keywords.items() if value is not None}
+    own = {keyword: value for keyword, value in given.items() if keyword in of_flow}
+    rest = {key: value for key, value in given.items() if key in _SHARED or key not in own}
+    return make_flow(**own), own, rest
 
 
-def _start(start: Any) -> Start:
-    if isinstance(start, State) or (isinstance(start, str) and start in START_NAMES):
-        return start
-    if isinstance(start, str | os.PathLike) and (path := Path(start).expanduser()).is_file():
-        return path
-    name = os.fspath(start) if isinstance(start, os.PathLike) else start
-    raise InputError(f"{unknown('start', name, START_NAMES)} Or give a checkpoint that exists.")
+def _with_actuators(flow: Flow, given: Mapping[str, Any]) -> Flow:
+    for attribute in ("limit", "lag"):
+        if (keyword := f"actuator_{attribute}") not in given:
+            continue
+        values, size = np.asarray(given[keyword], dtype=object), len(flow.actuators)
+        if values.shape not in ((), (size,)):
+            raise InputError(f"{keyword} must be one number, or one for each of {size} actuators.")
+        checked: list[Any] = [
+            number(keyword, x, or_zero=attribute == "lag") for x in np.broadcast_to(values, size)
+        ]
+        actuators = [
+            replace(a, **{attribute: x}) for a, x in zip(flow.actuators, checked, strict=True)
+        ]
+        flow = replace(flow, actuators=actuators)
+    return flow

@@ -6,7 +6,6 @@ from ufl import (
     FacetNormal,
     Form,
     Measure,
-    as_vector,
     div,
     dot,
     dx,
@@ -17,14 +16,34 @@ from ufl import (
 from ufl.core.expr import Expr
 
 
+def mass(u: Expr, v: Expr) -> Form:
+    """(u, v)"""
+    return inner(u, v) * dx
+
+
+def lumped_mass(p: Expr, q: Expr) -> Form:
+    """(p, q) by the rule whose points are the vertices."""
+    return p * q * dx(scheme="KMV", degree=1)
+
+
+def diffusion(u: Expr, v: Expr) -> Form:
+    """(grad u, grad v)"""
+    return inner(grad(u), grad(v)) * dx
+
+
+def divergence(u: Expr, q: Expr) -> Form:
+    """(div u, q)"""
+    return div(u) * q * dx
+
+
 def convection(wind: Expr, u: Expr, v: Expr) -> Form:
     """(wind . grad u, v)"""
     return inner(dot(grad(u), wind), v) * dx
 
 
-def stress(u: Expr, p: Expr | int, v: Expr, nu: Expr) -> Form:
+def stress(u: Expr, p: Expr, v: Expr, nu: Expr) -> Form:
     """nu (grad u, grad v) - (p, div v), whose natural condition is nu du/dn - p n = 0."""
-    return (nu * inner(grad(u), grad(v)) - p * div(v)) * dx
+    return diffusion(nu * u, v) - divergence(v, p)
 
 
 def backflow(u: Expr, v: Expr, outlet: Measure | None) -> Form:
@@ -32,12 +51,8 @@ def backflow(u: Expr, v: Expr, outlet: Measure | None) -> Form:
     if outlet is None:
         return Form([])
     n = FacetNormal(outlet.ufl_domain())
-    # No rule is exact across the kink, so the compiled engine must use this one: three points.
+    # No rule is exact across the kink, so every other form of it must use this one: three points.
     return -0.5 * min_value(dot(u, n), 0) * inner(u, v) * outlet(degree=5)
-
-
-def steady_momentum(u: Expr, p: Expr | int, v: Expr, nu: Expr, outlet: Measure | None) -> Form:
-    return convection(u, u, v) + stress(u, p, v, nu) + backflow(u, v, outlet)
 
 
 def poisson(psi: Expr, q: Expr, anchor: Measure) -> Form:
@@ -49,10 +64,4 @@ def poisson(psi: Expr, q: Expr, anchor: Measure) -> Form:
     """
     mesh = anchor.ufl_domain()
     penalty = 12 * FacetArea(mesh) / CellVolume(mesh)
-    return inner(grad(psi), grad(q)) * dx + penalty * psi * q * anchor
-
-
-def shear(u: Expr, wall: Measure) -> Form:
-    """The integral of d(u . t)/dn: n points into the fluid, which is left of t."""
-    n = -FacetNormal(wall.ufl_domain())
-    return dot(dot(grad(u), n), as_vector([n[1], -n[0]])) * wall
+    return diffusion(psi, q) + penalty * psi * q * anchor

@@ -1,74 +1,74 @@
 """The equations linearised about the steady flow."""
 
-from functools import cached_property
-
 import numpy as np
-from scipy.sparse import block_array, block_diag, csr_array, diags_array, eye_array, hstack, kron
+from scipy.sparse import csr_array, diags_array, eye_array, kron, vstack
 from scipy.sparse.linalg import splu
 
-from hydroenv.fem.operators import Operators, matrix_in
-from hydroenv.fem.problem import Problem
-from hydroenv.fem.saddle import SaddleOrder
-from hydroenv.fem.sampling import force_rows, shear_row
-from hydroenv.runtime.cache import cached_record, digest
-from hydroenv.runtime.worker import call_in_worker
-
-_RECIPE = 1
+from hydroenv.fem import momentum
+from hydroenv.fem.physics import Physics
+from hydroenv.fem.saddle import Saddle
 
 
 class LinearModel:
-    """E x' = A x + B a, for small actions a and small departures x from the steady flow.
+    """E x' = A x + B a, for small inputs a and small departures x from the steady flow.
 
-    x holds the velocities that are not prescribed, the pressures, and last the controls.
+    x holds the velocities that are not prescribed, the pressures, and last the inputs' values.
+
+    Args:
+        forced: Whether the noises and the disturbances follow the actions among the inputs.
 
     Attributes:
         velocity, pressure, control: The matrices that give each from x.
-        order: For solving with the fluid's part of the matrices.
+        saddle: For solving with the fluid's part of the matrices.
     """
 
-    def __init__(self, problem: Problem, operators: Operators, steady: np.ndarray) -> None:
-        record = cached_record(
-            f"jacobian-{digest(problem.key, _RECIPE)}",
-            lambda: call_in_worker("hydroenv.fem.assembly:assemble_jacobian", problem, steady),
+    def __init__(self, physics: Physics, steady: np.ndarray, forced: bool = False) -> None:
+        self._physics, self.saddle = physics, Saddle(physics)
+        inputs, operators = physics.inputs if forced else physics.controls, physics.operators
+        fluid = self.saddle.velocity.shape[1]
+        x = eye_array(fluid + len(inputs), format="csr")
+        values, self.control = x[fluid:], x[fluid : fluid + len(physics.controls)]
+        moves, forces = (
+            csr_array(np.array([getattr(each, part).ravel() for each in inputs]).T) @ values
+            for part in ("velocity", "force")
         )
-        self._problem, actuators = problem, len(problem.lags)
-        self.order = SaddleOrder(problem, operators)
-        free, pressures = (
-            eye_array(len(unknown), format="csr")[:, unknown]
-            for unknown in np.split(self.order.free, [steady.size])
-        )
-        parts = csr_array(block_diag([free, pressures, eye_array(actuators)]))
-        self.pressure, self.control = parts[steady.size : -actuators], parts[-actuators:]
-        profiles = csr_array(problem.profiles.reshape(actuators, -1).T)
-        self.velocity = parts[: steady.size] + profiles @ self.control
+        self.velocity = self.saddle.velocity @ x[:fluid] + moves
+        self.pressure = self.saddle.pressure @ x[:fluid]
 
         # The momentum equation at every node, as inertia @ x' = force @ x.
-        self._inertia = kron(operators.mass, eye_array(2), format="csr") @ self.velocity
-        self._force = (
-            operators.divergence.T @ self.pressure - matrix_in(record, "jacobian") @ self.velocity
-        )
-        continuity = pressures.T @ operators.divergence @ self.velocity
-        lag = -diags_array(1 / problem.lags) @ self.control
+        mass = kron(operators.mass, eye_array(2), format="csr")
+        self._inertia = mass @ self.velocity
+        self._force = operators.divergence.T @ self.pressure + mass @ forces
+        self._force -= momentum.jacobian(physics, steady) @ self.velocity
+        continuity = self.saddle.pressure.T @ operators.divergence @ self.velocity
 
-        self.E = csr_array(
-            block_array([[free.T @ self._inertia], [0 * continuity], [self.control]])
-        )
+        # An input without a lag has no derivative of its own: its row says 0 = -value + a.
+        others = len(inputs) - len(physics.controls)
+        lags, limits = np.pad(physics.lags, (0, others)), np.append(physics.limits, [1] * others)
+        rates = diags_array(1 / np.where(lags > 0, lags, 1))
+        lagging = diags_array(1.0 * (lags > 0)) @ values
+        self.E = csr_array(vstack([self.saddle.velocity.T @ self._inertia, lagging]))
         self.E.eliminate_zeros()
-        self.A = csr_array(block_array([[free.T @ self._force], [continuity], [lag]]))
-        self.B = csr_array(self.control.T @ diags_array(problem.limits / problem.lags))
+        fluids = self.saddle.velocity.T @ self._force + continuity
+        self.A = csr_array(vstack([fluids, -rates @ values]))
+        self.B = csr_array(values.T @ rates @ diags_array(limits))
 
-    @cached_property
-    def readings(self) -> tuple[csr_array, csr_array]:
-        """The matrices that give the readings from x and from a. The energy is of second order."""
-        problem, bodies = self._problem, force_rows(self._problem.bodies)
+    def outputs(self, rows: csr_array) -> tuple[csr_array, csr_array]:
+        """The matrices on x and on a that stand for rows on the fields, while a is held."""
+        physics, slices = self._physics, self._physics.layout.slices
+        on_x = rows[:, slices["velocity"]] @ self.velocity
+        on_x += rows[:, slices["pressure"]] @ self.pressure
+        boundary = (2 * physics.boundary.nodes[:, None] + np.arange(2)).ravel()
+        on_reaction = rows[:, slices["reaction"]]
+        (loaded,) = np.nonzero(np.diff(on_reaction.indptr))
+
         # A force includes the inertia of the fluid at the wall, so x' is found from the equations.
-        # Those for the pressure have none, and stand in here only to make E regular.
-        regular = splu((self.E + self.pressure.T @ self.pressure).tocsc())
-        inertia = regular.solve((bodies @ self._inertia).toarray().T, trans="T").T
+        # Those that have none stand in here only to make E regular.
+        is_algebraic = np.diff(self.E.indptr) == 0
+        regular = splu((self.E + diags_array(1.0 * is_algebraic)).tocsc())
+        inertia = (on_reaction[loaded] @ self._inertia[boundary]).toarray()
+        inertia = regular.solve(inertia.T, trans="T").T * ~is_algebraic
         inertia = csr_array(np.where(np.abs(inertia) > 1e-14, inertia, 0))
-        forces = hstack([bodies @ self._force - inertia @ self.A, -inertia @ self.B], format="csr")
-
-        shear = shear_row(problem.mesh, problem.sensed) @ self.velocity
-        shear.resize(1 + len(problem.readings.energy), forces.shape[1])
-        both = csr_array(block_array([[forces], [shear]]))
-        return both[:, : self.A.shape[1]], both[:, self.A.shape[1] :]
+        by_inertia = eye_array(rows.shape[0], format="csr")[:, loaded] @ inertia
+        on_x += on_reaction @ self._force[boundary] - by_inertia @ self.A
+        return csr_array(on_x), csr_array(-by_inertia @ self.B)

@@ -1,65 +1,141 @@
-"""A mesh's assembled operators, shipped or cached: using them needs no Firedrake."""
+"""A mesh's operators, assembled without Firedrake.
 
-from functools import partial
-from typing import Any
+On a straight triangle, each is linear in a few numbers of the cell's geometry. Firedrake has found
+the tensors of that map from the forms, once and for all: see `reference.py`.
+"""
+
+import json
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
-from scipy.sparse import csr_array, triu
+from scipy.sparse import csr_array
 
-from hydroenv.fem.problem import Problem
-from hydroenv.runtime.cache import digest
-from hydroenv.runtime.progress import announce
-from hydroenv.runtime.records import find_record
-from hydroenv.runtime.worker import call_in_worker
+from hydroenv.geometry.triangulation import Triangulation
+from hydroenv.runtime.cache import cached_record, digest
 
-_RECIPE = 2
+TENSORS = Path(__file__).with_name("reference.json")
+DENOMINATOR = 2520  # Their entries are fractions, and are kept as whole numbers over this.
+_ORDER_VERSION = 1
+
+
+class Geometry:
+    """[cell, factor] the numbers in which the operators are linear."""
+
+    def __init__(self, mesh: Triangulation) -> None:
+        self._mesh, gradients = mesh, mesh.gradients[:, 1:]
+        self.size = mesh.areas[:, None]
+        self.slopes = self.size * gradients.reshape(-1, 4)
+        self.metric = self.size * (gradients[:, [0, 0, 1]] * gradients[:, [0, 1, 1]]).sum(axis=2)
+
+    def transport(self, wind: np.ndarray) -> np.ndarray:
+        """The wind at each of a cell's nodes, along the gradients of two of its coordinates."""
+        along = wind[self._mesh.cells] @ self.slopes.reshape(-1, 2, 2).transpose(0, 2, 1)
+        return along.reshape(len(along), -1)
+
+    def trace(self, facets: np.ndarray) -> np.ndarray:
+        """For each of a cell's edges that is among the facets, its squared length over the area."""
+        mesh, cells = self._mesh, self._mesh.facet_cells[facets]
+        edges = (mesh.cells[cells, 3:] == mesh.facets[facets, 2:]).argmax(axis=1)
+        factors = np.zeros((len(mesh.cells), 3))
+        factors[cells, edges] = np.square(mesh.normals[facets]).sum(axis=1) / mesh.areas[cells]
+        return factors
 
 
 class Operators:
-    """Matrices with no Dirichlet condition, for quadratic f and g and linear p and q.
+    """Matrices with no Dirichlet condition, for quadratic f and g and linear p and q. Each is made
+    when it is first needed. A velocity's values are in the order u0, v0, u1, v1, ...
 
-    Attributes:
-        mass: (f, g)
-        stiffness: (grad f, grad g)
-        divergence: (div u, q), for a velocity in the order u0, v0, u1, v1, ...
-        poisson: (grad p, grad q), with the term that anchors it.
-        lumped_mass: (1, q), a vector.
-        node_order, vertex_order: Orders of elimination, by nested dissection.
+    Args:
+        anchor: The facets on which the potential's level is fixed.
     """
 
-    def __init__(self, problem: Problem) -> None:
-        self._mesh = problem.mesh
-        record = find_record(operators_name(problem), partial(assemble, problem))
-        uppers = [matrix_in(record, name) for name in ("mass", "stiffness", "poisson")]
-        self.mass, self.stiffness, self.poisson = (u + triu(u, 1, format="csr").T for u in uppers)
-        self.divergence = matrix_in(record, "divergence")
-        self.lumped_mass = record["lumped_mass"]
-        self.node_order, self.vertex_order = record["node_order"], record["vertex_order"]
-        self._transport = record["transport"]
+    def __init__(self, mesh: Triangulation, anchor: np.ndarray) -> None:
+        self._mesh, self._anchor = mesh, anchor
+
+    def __reduce__(self) -> tuple[type, tuple[Triangulation, np.ndarray]]:
+        return Operators, (self._mesh, self._anchor)  # Quicker to make again than to send.
+
+    @cached_property
+    def mass(self) -> csr_array:
+        """(f, g)"""
+        return self._assemble(_cellwise("mass", self._geometry.size))
+
+    @cached_property
+    def stiffness(self) -> csr_array:
+        """(grad f, grad g)"""
+        return self._assemble(_cellwise("stiffness", self._geometry.metric))
+
+    @cached_property
+    def divergence(self) -> csr_array:
+        """(div u, q)"""
+        return self._assemble(_cellwise("divergence", self._geometry.slopes))
+
+    @cached_property
+    def poisson(self) -> csr_array:
+        """(grad p, grad q), with the term that anchors it."""
+        factors = np.hstack([self._geometry.metric, self._geometry.trace(self._anchor)])
+        return self._assemble(_cellwise("poisson", factors))
+
+    @cached_property
+    def lumped_mass(self) -> np.ndarray:
+        """(1, q), a vector."""
+        return self._assemble(_cellwise("lumped_mass", self._geometry.size)).diagonal()
 
     def convection(self, wind: np.ndarray) -> csr_array:
         """(wind . grad f, g)"""
-        cells, gradients = self._mesh.cells, self._mesh.gradients[:, 1:]
-        rates = np.einsum("c,ckx,cdx->ckd", self._mesh.areas, wind[cells], gradients)
-        values = np.einsum("ckd,ikjd->cij", rates, self._transport)
-        where = np.repeat(cells, 6, axis=1).ravel(), np.tile(cells, 6).ravel()
-        return csr_array((values.ravel(), where), shape=self.mass.shape)
+        return self._assemble(_cellwise("convection", self._geometry.transport(wind)))
+
+    def convection_by_wind(self, velocity: np.ndarray) -> csr_array:
+        """(u . grad velocity, v): the same form, as a matrix on the wind."""
+        tensor = _tensors()["convection"].reshape(6, 2, 6, 6)
+        slopes = self._geometry.slopes.reshape(-1, 2, 2)
+        carried = np.tensordot(velocity[self._mesh.cells], tensor, axes=(1, 3))
+        return self._assemble(np.einsum("cekdi,cdx->ciekx", carried, slopes).reshape(-1, 12, 12))
+
+    @cached_property
+    def node_order(self) -> np.ndarray:
+        """An order of elimination, by nested dissection."""
+        return self._order("nodes", self._mesh.cells)
+
+    @cached_property
+    def vertex_order(self) -> np.ndarray:
+        return self._order("vertices", self._mesh.cells[:, :3])
+
+    @cached_property
+    def _geometry(self) -> Geometry:
+        return Geometry(self._mesh)
+
+    def _assemble(self, blocks: np.ndarray) -> csr_array:
+        rows, columns = (cell_unknowns(self._mesh, size) for size in blocks.shape[1:])
+        where = np.repeat(rows, columns.shape[1], axis=1), np.tile(columns, rows.shape[1])
+        return csr_array((blocks.ravel(), tuple(map(np.ravel, where))))
+
+    def _order(self, name: str, cells: np.ndarray) -> np.ndarray:
+        def dissect() -> dict[str, np.ndarray]:
+            import pymetis
+
+            size = cells.shape[1]
+            graph = self._assemble(np.broadcast_to(1 - np.eye(size), (len(cells), size, size)))
+            graph.eliminate_zeros()
+            order, _ = pymetis.nested_dissection(pymetis.CSRAdjacency(graph.indptr, graph.indices))
+            return {"order": np.array(order, dtype=np.int32)}
+
+        return cached_record(f"{name}-{digest(self._mesh.key, _ORDER_VERSION)}", dissect)["order"]
 
 
-def operators_name(problem: Problem) -> str:
-    return f"operators-{digest(problem.mesh.key, problem.anchor, _RECIPE)}"
+def cell_unknowns(mesh: Triangulation, size: int) -> np.ndarray:
+    """[cell, size] each cell's 3 vertices, 6 nodes, or 12 values of a velocity."""
+    if size == 12:
+        return (2 * mesh.cells[:, :, None] + np.arange(2)).reshape(-1, 12).astype(np.int32)
+    return mesh.cells[:, :size].astype(np.int32)
 
 
-def assemble(problem: Problem) -> dict[str, Any]:
-    announce(f"Assembling the operators of {len(problem.mesh.cells):,} cells, once.")
-    return call_in_worker("hydroenv.fem.assembly:assemble_operators", problem)
+def _cellwise(name: str, factors: np.ndarray) -> np.ndarray:
+    return np.tensordot(factors, _tensors()[name], axes=1)
 
 
-def as_record(**matrices: csr_array) -> dict[str, np.ndarray]:
-    parts = "data", "indices", "indptr", "shape"
-    return {f"{name}.{part}": getattr(m, part) for name, m in matrices.items() for part in parts}
-
-
-def matrix_in(record: dict[str, Any], name: str) -> csr_array:
-    parts = tuple(record[f"{name}.{part}"] for part in ("data", "indices", "indptr"))
-    return csr_array(parts, shape=tuple(record[f"{name}.shape"]))
+@cache
+def _tensors() -> dict[str, np.ndarray]:
+    """[factor, test function, trial function] for each operator."""
+    return {k: np.array(v) / DENOMINATOR for k, v in json.loads(TENSORS.read_bytes()).items()}

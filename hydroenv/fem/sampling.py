@@ -4,17 +4,18 @@ A matrix for the velocity acts on its values in the order u0, v0, u1, v1, ... of
 """
 
 from itertools import chain
-from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array, kron, vstack
+from scipy.sparse import csr_array, eye_array, kron
 from scipy.spatial import KDTree
 
+from hydroenv.fem.operators import cell_unknowns
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError
 
 _NEXT, _LAST = [1, 2, 0], [2, 0, 1]
 _ON_EDGE = 1e-5  # A point this far outside a cell, as a share of its height, counts as on it.
+_SHARPEST_BEND = 0.6  # In radians, from one facet to the next. Sharper ones are corners.
 
 
 class Points:
@@ -25,14 +26,14 @@ class Points:
     """
 
     def __init__(self, mesh: Triangulation, points: np.ndarray) -> None:
-        self._mesh, self._points, self.count = mesh, points, len(points)
+        self._mesh, self.count = mesh, len(points)
         corners = mesh.nodes[mesh.cells[:, :3]]
         centres, finite = corners.mean(axis=1), np.flatnonzero((np.abs(points) < 1e100).all(axis=1))
         radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1) * (1 + 9 * _ON_EDGE)
         near = KDTree(points[finite]).query_ball_point(centres, radii)
         cells = np.repeat(np.arange(len(near)), [len(some) for some in near])
         rows = finite[np.fromiter(chain.from_iterable(near), dtype=int)]
-        coordinates = _barycentric(mesh, cells, points[rows])
+        coordinates = barycentric(mesh, cells, points[rows])
         inside = coordinates.min(axis=1) >= -_ON_EDGE
         self._rows, self._cells, self._coordinates = (
             rows[inside],
@@ -41,15 +42,6 @@ class Points:
         )
         counts = np.bincount(self._rows, minlength=self.count)
         self.in_fluid, self._shares = counts > 0, 1 / counts[self._rows, None]
-
-    def require_fluid(self, noun: str) -> Self:
-        if not self.in_fluid.all():
-            x, y = self._points[self.in_fluid.argmin()]
-            raise InputError(
-                f"The {noun} at ({x:g}, {y:g}) is not in the fluid: it is inside a body or outside "
-                "the domain."
-            )
-        return self
 
     def velocity(self) -> csr_array:
         """Rows for u and v at each point in turn."""
@@ -67,9 +59,11 @@ class Points:
 
     def vorticity(self) -> csr_array:
         """Rows for dv/dx - du/dy."""
-        gradients = _basis_gradients(self._mesh, self._cells, self._coordinates)
+        gradients = basis_gradients(self._mesh, self._cells, self._coordinates)
         values = (gradients[..., ::-1] * (-1, 1)).reshape(-1, 12)
-        return self._matrix(values, _unknowns(self._mesh, self._cells), self._mesh.nodes.size)
+        return self._matrix(
+            values, cell_unknowns(self._mesh, 12)[self._cells], self._mesh.nodes.size
+        )
 
     def _matrix(self, values: np.ndarray, columns: np.ndarray, width: int) -> csr_array:
         rows = np.repeat(self._rows, values.shape[1])
@@ -77,32 +71,47 @@ class Points:
         return csr_array(entries, shape=(self.count, width))
 
 
-def force_rows(bodies: np.ndarray) -> csr_array:
-    """Each body's drag and then each one's lift, as coefficients, from the forces at its nodes."""
-    return csr_array(vstack([kron(csr_array(2.0 * bodies), axis[None]) for axis in np.eye(2)]))
+def in_fluid(mesh: Triangulation, points: np.ndarray, noun: str) -> Points:
+    """Points that must all be in the fluid. One that was meant to be on a wall is moved onto it."""
+    found = Points(mesh, points)
+    if found.in_fluid.all():
+        return found
+    moved = points.copy()
+    for i in np.flatnonzero(~found.in_fluid):
+        moved[i] = _on_boundary(mesh, points[i], noun)
+    return Points(mesh, moved)
 
 
-def shear_row(mesh: Triangulation, facets: np.ndarray) -> csr_array:
-    """The integral over facets of d(u.t)/dn: n points into the fluid, which is left of t."""
-    cells, inward = mesh.facet_cells[facets], -mesh.normals[facets]
-    tangents = inward[:, ::-1] * (1, -1) / np.hypot(*inward.T)[:, None]
-    # The integrand is linear along a facet, so its midpoint gives the integral.
-    midpoints = _barycentric(mesh, cells, mesh.nodes[mesh.facets[facets, 2]])
-    values = np.einsum("fnd,fd,fc->fnc", _basis_gradients(mesh, cells, midpoints), inward, tangents)
-    columns = _unknowns(mesh, cells).ravel()
-    return csr_array((values.ravel(), (0 * columns, columns)), shape=(1, mesh.nodes.size))
+def _on_boundary(mesh: Triangulation, point: np.ndarray, noun: str) -> np.ndarray:
+    """The nearest point of the boundary, if rounding to three digits explains the distance, or a
+    curved wall that bulges out past its facets."""
+    if (np.abs(point) < 1e100).all():
+        start, end = mesh.nodes[mesh.facets[:, :2].T]
+        sides = end - start
+        shares = ((point - start) * sides).sum(axis=1) / np.square(sides).sum(axis=1)
+        feet = start + shares.clip(0, 1)[:, None] * sides
+        facet = np.hypot(*(feet - point).T).argmin()
+
+        rounding = np.hypot(*0.005 * 10 ** np.floor(np.log10(np.maximum(np.abs(point), 0.1))))
+        (x, y), before, after = sides[facet], *mesh.facets[facet, :2]
+        earlier, later = sides[mesh.facets[:, 1] == before][0], sides[mesh.facets[:, 0] == after][0]
+        # The lesser of its two turns, as the other may be a corner.
+        turn = np.angle([complex(x, y) / complex(*earlier), complex(*later) / complex(x, y)]).min()
+        bulge = np.hypot(x, y) * turn / 4 if 0 < turn < _SHARPEST_BEND else 0
+        if np.hypot(*(feet[facet] - point)) <= rounding + bulge:
+            return feet[facet]
+    raise InputError(
+        f"The {noun} at ({point[0]:g}, {point[1]:g}) is not in the fluid: it is inside a body or "
+        "outside the domain."
+    )
 
 
-def _barycentric(mesh: Triangulation, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
+def barycentric(mesh: Triangulation, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
     offsets = points - mesh.nodes[mesh.cells[cells, 0]]
     return np.einsum("ckd,cd->ck", mesh.gradients[cells], offsets) + np.array([1, 0, 0])
 
 
-def _basis_gradients(mesh: Triangulation, cells: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
+def basis_gradients(mesh: Triangulation, cells: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
     """[point, 6, 2] gradients of the quadratic basis functions."""
-    b, g = barycentric[..., None], mesh.gradients[cells]
+    b, g = coordinates[..., None], mesh.gradients[cells]
     return np.hstack([(4 * b - 1) * g, 4 * (b[:, _NEXT] * g[:, _LAST] + b[:, _LAST] * g[:, _NEXT])])
-
-
-def _unknowns(mesh: Triangulation, cells: np.ndarray) -> np.ndarray:
-    return (2 * mesh.cells[cells, :, None] + np.arange(2)).reshape(-1, 12)

@@ -1,11 +1,12 @@
 """The open cavity of Sipp and Lebedev (2007), actuated as by Barbagallo et al. (2009)."""
 
-from hydroenv.flows.flow import Actuator, Flow, packaged_meshes
+from hydroenv.flows.flow import Flow, packaged_meshes
+from hydroenv.flows.inputs import Actuator
 from hydroenv.flows.profiles import uniform, wall_jet
 
 
 def cavity() -> Flow:
-    """Calm the shear layer over a cavity with a wall jet, from the shear behind it."""
+    """Damp the shear layer over a cavity with a wall jet, from the shear behind it."""
     return Flow(
         meshes=packaged_meshes("cavity"),
         reynolds=7500,

@@ -5,7 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from hydroenv.flows.flow import Actuator, Flow, packaged_meshes
+from hydroenv.flows.flow import Flow, packaged_meshes
+from hydroenv.flows.inputs import Actuator
 from hydroenv.flows.profiles import jet_pair, parabola
 
 

@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from hydroenv.flows.flow import Actuator, Flow, packaged_meshes
+from hydroenv.flows.flow import Flow, packaged_meshes
+from hydroenv.flows.inputs import Actuator
 from hydroenv.flows.profiles import jet_pair, rotation, uniform
-from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.checks import flag
 
 LAG = 0.0556  # As in HydroGym 1.0.
 
@@ -22,9 +23,7 @@ def cylinder_jets(*, same_sign: bool = False) -> Flow:
     Args:
         same_sign: Whether the lower jet blows too, as in HydroGym. Otherwise it sucks as much.
     """
-    if not isinstance(same_sign, bool | np.bool_):
-        raise InputError(f"same_sign must be True or False, not {same_sign!r}.")
-    profile = partial(jet_pair, lower=1 if same_sign else -1)
+    profile = partial(jet_pair, lower=1 if flag("same_sign", same_sign) else -1)
     return _cylinder(Actuator(boundary="cylinder", profile=profile, flux=2, limit=0.1, lag=LAG))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hydroenv.flows.flow import Flow
+from hydroenv.flows.flow import Flow, watched_walls
 from hydroenv.geometry.mesh import Label, Mesh, MeshSource, as_mesh, to_json
 from hydroenv.geometry.reading import read_mesh
 from hydroenv.geometry.triangulation import Triangulation
@@ -52,7 +52,7 @@ def _warn_of_another_size(flow: Flow, mesh: Mesh, theirs: Triangulation, default
         ours = _read(flow, default)
     except InputError:  # The default is not in use, so it need not be at hand.
         return
-    label = [*flow.bodies, *(actuator.boundary for actuator in flow.actuators)][0]
+    label = (watched_walls(flow) or flow.boundaries)[0]
     (centre, size), (own_centre, own_size) = _box(theirs, label), _box(ours, label)
     # Another shape may keep just one of the two lengths. A straight wall has only one.
     is_kept = (size < _SAME_SIZE * own_size) & (own_size < _SAME_SIZE * size)

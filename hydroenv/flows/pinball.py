@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from hydroenv.flows.flow import Actuator, Flow, packaged_meshes
+from hydroenv.flows.flow import Flow, packaged_meshes
+from hydroenv.flows.inputs import Actuator
 from hydroenv.flows.profiles import RADIUS, Vector, rotation, uniform
 
 CENTRES = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}

@@ -4,12 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from hydroenv.flows.flow import Actuator, Flow, Noise, packaged_meshes
+from hydroenv.flows.flow import Flow, packaged_meshes
+from hydroenv.flows.inputs import Actuator, Noise
 from hydroenv.flows.profiles import Vector, parabola, wall_jet
 
 
 def backward_step() -> Flow:
-    """Calm the noise that a step amplifies with a wall jet, from the shear behind it."""
+    """Damp the noise that a step amplifies with a wall jet, from the shear behind it."""
     return Flow(
         meshes=packaged_meshes("step"),
         reynolds=600,

@@ -34,6 +34,12 @@ def count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def as_points(name: str, value: Any, most: int) -> np.ndarray:
     try:
         points = np.array(value, dtype=float)

@@ -5,6 +5,7 @@ import os
 import platform
 import shlex
 import subprocess
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,17 +40,22 @@ def vector_bytes() -> int:
     return 64 if is_wide else 32
 
 
-def load_library(folder: Path, **macros: object) -> ctypes.CDLL:
-    """A folder's sources as a loaded library, built with the macros. Its calls release the GIL."""
+def load_library(folder: Path, headers: Mapping[str, str], **macros: object) -> ctypes.CDLL:
+    """A folder's sources as a loaded library, built with the macros and with further headers, by
+    name. Its calls release the GIL."""
     flags = [*_FLAGS, *(f"-D{name}={value}" for name, value in macros.items())]
     files = sorted(folder.glob("*.[ch]"))
     sources = [str(file) for file in files if file.suffix == ".c"]
-    key = digest(*(file.read_text() for file in files), processor.design(), *flags)
+    key = digest(
+        *(file.read_text() for file in files), *headers.values(), processor.design(), *flags
+    )
     name = _library_name(f"{folder.name}-{key}")
 
     def build() -> bytes:
         with TemporaryDirectory(prefix="hydroenv-") as scratch:
-            _compile(*flags, *sources, "-o", str(library := Path(scratch) / name))
+            for header, text in headers.items():
+                Path(scratch, header).write_text(text)
+            _compile(*flags, f"-I{scratch}", *sources, "-o", str(library := Path(scratch) / name))
             if not library.exists():
                 raise _failure("wrote no library")
             return library.read_bytes()

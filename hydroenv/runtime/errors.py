@@ -30,6 +30,10 @@ class PathError(InputError, OSError):
     """A path that cannot be written."""
 
 
+class ReadOnlyError(InputError, AttributeError):
+    """A setting that is fixed once the environment is made."""
+
+
 class InstallationError(HydroenvError, RuntimeError):
     """Something that the work needs is missing from this machine or process."""
 

@@ -2,9 +2,12 @@
 
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
+
+import cloudpickle
+import numpy as np
 
 from hydroenv.runtime.errors import InputError, SolverError
 
@@ -30,7 +33,16 @@ class Ranks:
             return work()
         with self.together():
             result = work() if self.is_first else None
-        return self.comm.bcast(result)
+        # By cloudpickle, as a start may be a function.
+        sent = self.comm.bcast(cloudpickle.dumps(result) if self.is_first else None)
+        return result if self.is_first else pickle.loads(sent)  # type: ignore[return-value]
+
+    def share_generators(self, rngs: Sequence[np.random.Generator]) -> None:
+        """Put every rank's generators in the state of rank 0's."""
+        if self.comm is not None:
+            states = self.on_first(lambda: [rng.bit_generator.state for rng in rngs])
+            for rng, state in zip(rngs, states, strict=True):
+                rng.bit_generator.state = state
 
     @contextmanager
     def together(self) -> Iterator[None]:

@@ -1,85 +1,123 @@
-"""The uncontrolled flow in the long run: its wind, its baseline, and its state at any phase."""
+"""The uncontrolled flow in the long run: its wind, its history, and its states."""
 
 import warnings
+from collections.abc import Iterator
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from hydroenv.fem.operators import Operators
-from hydroenv.fem.problem import Problem
-from hydroenv.flows.flow import Flow, longest_step, settling_time
+from hydroenv.fem.fields import LEVELS, Fields
+from hydroenv.fem.physics import Physics
+from hydroenv.measures.survey import History
 from hydroenv.runtime.cache import cached_record, digest
 from hydroenv.runtime.errors import SolverWarning
+from hydroenv.runtime.progress import progress
 from hydroenv.runtime.records import find_record
 from hydroenv.starts.spin_up import spin_up, uncontrolled
-from hydroenv.stepping.guard import Guard
-from hydroenv.stepping.ipcs import LEVELS, lagrange_weights
-from hydroenv.stepping.state import Fields, State
+from hydroenv.stepping.ipcs import lagrange_weights
+from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
 
-_RECIPE = 1
+_VERSION = 2
 _FRAMES = 32  # In one period.
 _STENCIL = 6  # Frames in one interpolation.
 _RUN_IN = 2  # Frames left out, in which the snapshot's rounding dies away.
+_RETURNS = 0.02  # How near a periodic flow is to itself a period later, as a share of its swing.
+_SAMPLES, _SAMPLES_PER_WINDOW = 128, 8  # Of a flow that is not periodic.
 _WORRYING_DRIFT = 0.05
 
 
-def attractor_name(flow: Flow, problem: Problem) -> str:
-    recipe = float(flow.action_interval), longest_step(flow), settling_time(flow), _RECIPE
-    return f"attractor-{digest(problem.key, *recipe)}"
+def attractor_name(physics: Physics) -> str:
+    scales = physics.max_dt, physics.settling_time
+    return f"attractor-{digest(physics.key, *physics.boundary.walls, *scales, _VERSION)}"
 
 
 class Attractor:
-    """Its record holds one snapshot. A film of one period is made from that, so that a reset to
-    any phase is an interpolation, and takes no steps.
+    """Its record holds one snapshot. The frames of one period are made from that, so that a reset
+    to any phase is an interpolation, and takes no steps.
 
     Attributes:
         wind: [node, 2] the mean velocity.
         snapshot: Its fields at one moment.
-        readings: [sample, reading] evenly spread over whole periods, or over a long time.
     """
 
-    def __init__(self, flow: Flow, problem: Problem, operators: Operators) -> None:
-        self._flow, self._problem, self._operators = flow, problem, operators
-        self._name = attractor_name(flow, problem)
-        record = find_record(self._name, partial(spin_up, flow, problem, operators))
-        self.wind, self.readings = record["wind"].astype(float), record["readings"]
-        self.snapshot = Fields.of(record["level"].astype(float), record["pressure"])
-        period = settling_time(flow) / 4 if np.isnan(record["period"]) else record["period"]
+    def __init__(self, physics: Physics) -> None:
+        self._physics, name = physics, attractor_name(physics)
+        record = find_record(name, partial(spin_up, physics))
+        self.wind = record["wind"].astype(float)
+        self.history = History(record["history"].astype(float), record["spacing"])
+        self.snapshot = self._fields(record["level"], record["pressure"])
+        self._key = digest(name, self.snapshot.values)
+        period = physics.settling_time / 4 if np.isnan(record["period"]) else record["period"]
         self._spacing = period / _FRAMES
-        if record["drift"] > _WORRYING_DRIFT and not flow.noise:
+        if record["drift"] > _WORRYING_DRIFT and not physics.noises:
             warnings.warn(
-                f"The uncontrolled flow at Re {problem.reynolds:g} still changed by "
+                f"The uncontrolled flow at Re {physics.reynolds:g} still changed by "
                 f"{record['drift']:.0%} at the end of its spin-up, as it does near an onset or in "
                 "chaos. The developed start and the reward's baseline are approximate.",
                 SolverWarning,
                 stacklevel=2,
             )
 
-    def state_at(self, phase: float, stepper: Stepper) -> State:
-        """The state at a phase from 0 to 1, with a history on the stepper's own step."""
-        film = self.film
+    def load(self, whole: bool) -> None:
+        _ = self._ensemble if whole and not self._is_periodic else self._cycle
+
+    def state_at(self, phase: float, stepper: Stepper, whole: bool) -> State:
+        """The state at a phase from 0 to 1: of one period, or of the whole attractor."""
+        if whole and not self._is_periodic:
+            sample = (
+                self._ensemble[part][int(phase * _SAMPLES)] for part in ("levels", "pressures")
+            )
+            return stepper.restart(self._fields(*sample))
+        cycle = self._cycle
         frame, fraction = divmod(phase * _FRAMES, 1)
         near = slice(int(frame), int(frame) + _STENCIL)
-        step = stepper.dt_for(film["rate"]) / self._spacing
+        step = stepper.dt_for(cycle["rate"]) / self._spacing
         times = _STENCIL // 2 - 1 + fraction - step * np.arange(LEVELS)
         weights = lagrange_weights(np.arange(_STENCIL), times)
-        fields = Fields.of(weights @ film["levels"][near], weights[0] @ film["pressures"][near])
-        return stepper.state_at_time_zero(fields, weights[0] @ film["readings"][near], film["rate"])
+        history, instant = weights @ cycle["levels"][near], weights[0] @ cycle["instants"][near]
+        fields = Fields.of(history, instant, self._physics.layout)
+        return stepper.state_at_time_zero(fields, cycle["rate"])
 
     @cached_property
-    def film(self) -> dict[str, Any]:
-        return cached_record(f"film-{digest(self._name, self.snapshot.values)}", self._shoot)
+    def _is_periodic(self) -> bool:
+        if self._physics.noises:
+            return False
+        first, *others = self._cycle["levels"][: _FRAMES + 1]
+        distances = np.abs(np.array(others) - first).max(axis=1)
+        return bool(distances[-1] < _RETURNS * distances.max() + 1e-5)
 
-    def _shoot(self) -> dict[str, Any]:
-        guard = Guard(self._spacing, longest_step(self._flow))
-        states = uncontrolled(self._problem, self._operators, self.wind, guard, self.snapshot)
-        frames = State.join(islice(states, _RUN_IN, _RUN_IN + _FRAMES + _STENCIL - 1))
-        return {
-            "levels": [fields.history[0] for fields in frames.fields],
-            "pressures": [fields.pressure for fields in frames.fields],
-            "readings": frames.readings,
-            "rate": frames.rate.max(),
-        }
+    @cached_property
+    def _cycle(self) -> dict[str, Any]:
+        def record() -> dict[str, Any]:
+            count = _RUN_IN + _FRAMES + _STENCIL - 1
+            frames = State.join(islice(self._run(self._spacing), _RUN_IN, count))
+            return {
+                "levels": [fields.history[0] for fields in frames.fields],
+                "instants": [fields.instant for fields in frames.fields],
+                "rate": frames.rate.max(),
+            }
+
+        return cached_record(f"cycle-{self._key}", record)
+
+    @cached_property
+    def _ensemble(self) -> dict[str, Any]:
+        def record() -> dict[str, Any]:
+            physics, levels, pressures = self._physics, [], []
+            states = self._run(physics.settling_time / _SAMPLES_PER_WINDOW)
+            with progress(f"Attractor at Re {physics.reynolds:g}", "states", _SAMPLES) as bar:
+                for state in islice(states, _SAMPLES):
+                    levels.append(state.fields[0].history[0].astype(np.float32))
+                    pressures.append(state.fields[0]["pressure"].astype(np.float32))
+                    bar.update()
+            return {"levels": levels, "pressures": pressures}
+
+        return cached_record(f"ensemble-{self._key}", record)
+
+    def _run(self, interval: float) -> Iterator[State]:
+        return (o.state for o in uncontrolled(self._physics, self.wind, interval, self.snapshot))
+
+    def _fields(self, level: np.ndarray, pressure: np.ndarray) -> Fields:
+        return self._physics.layout.fields(pressure=pressure).with_history(level.astype(float))

@@ -1,62 +1,106 @@
-"""The starts that one problem offers."""
+"""The starts that one flow offers at one Reynolds number."""
 
 from functools import cached_property
 
 import numpy as np
 
-from hydroenv.fem.operators import Operators
-from hydroenv.fem.problem import Problem
-from hydroenv.flows.flow import Flow
+from hydroenv.fem.fields import Fields
+from hydroenv.fem.physics import Physics, sample
+from hydroenv.flows.inputs import Profile
+from hydroenv.measures.survey import History, survey
 from hydroenv.starts.attractor import Attractor
 from hydroenv.starts.solenoidal import Projection
-from hydroenv.starts.steady import steady_flow
-from hydroenv.stepping.state import Fields, State
+from hydroenv.starts.steady import steady_flow, with_reaction
+from hydroenv.starts.transfer import interpolated, prescribed
+from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
 
-START_NAMES = ("developed", "steady", "rest")
+SPUN_UP = ("developed", "attractor")
+START_NAMES = (*SPUN_UP, "steady", "rest")
+
+Start = str | State | Profile
+"""One of `START_NAMES`, one environment's state, or a velocity as a function of x and y."""
 
 
 class Starts:
-    """Each record is loaded, or made, only when it is first needed."""
+    """Each record is loaded, or made, only when it is first needed.
 
-    def __init__(self, flow: Flow, problem: Problem, operators: Operators) -> None:
-        self._flow, self._problem, self._operators = flow, problem, operators
+    Args:
+        spin_up: Whether the uncontrolled flow is the attractor, or else the steady flow.
+    """
 
-    @cached_property
-    def attractor(self) -> Attractor:
-        return Attractor(self._flow, self._problem, self._operators)
+    def __init__(self, physics: Physics, spin_up: bool) -> None:
+        self._physics, self._spin_up = physics, spin_up
 
     @cached_property
     def steady(self) -> Fields:
-        return steady_flow(self._problem)
+        return steady_flow(self._physics)
 
-    def load(self, start: str | State) -> None:
+    @property
+    def wind(self) -> np.ndarray:
+        return self._attractor.wind if self._spin_up else self.steady["velocity"]
+
+    @property
+    def typical(self) -> Fields:
+        """The uncontrolled flow at one moment."""
+        return self._attractor.snapshot if self._spin_up else self.steady
+
+    @cached_property
+    def history(self) -> History:
+        if self._spin_up:
+            return self._attractor.history
+        physics, steady = self._physics, with_reaction(self._physics, self.steady)
+        return History(survey(physics, steady["velocity"]).read([steady], physics.operators), 1.0)
+
+    def load(self, start: Start) -> None:
         """Every record that drawing a start reads."""
-        _ = self.steady, self.attractor.film if start == "developed" else self.attractor
+        _ = self.steady, self.wind
+        if isinstance(start, str) and start in SPUN_UP:
+            self._attractor.load(whole=start == "attractor")
 
     def draw(
-        self, start: str | State, perturbation: float, rng: np.random.Generator, stepper: Stepper
+        self, start: Start, perturbation: float, rng: np.random.Generator, stepper: Stepper
     ) -> State:
         """The first state of one environment's episode."""
         if isinstance(start, State):
-            state = stepper.adopt(start)
+            state = self._adopted(start, stepper)
         else:
-            if start == "developed":
-                state = self.attractor.state_at(rng.random(), stepper)
-            else:
-                state = stepper.restart(self.steady if start == "steady" else self._rest)
-            state.noise_seed[0] = rng.integers(2**63)
+            state = self._new(start, rng, stepper).changed(noise_seed=rng.integers(2**63))
         if not perturbation:
             return state
-        (fields,) = state.fields
-        disturbed = fields.with_velocity_added(perturbation * self._projection.disturbance(rng))
+        disturbed = state.fields[0].with_added(velocity=perturbation * self._projection.eddies(rng))
         return stepper.restart(disturbed, like=state)
 
-    @cached_property
-    def _projection(self) -> Projection:
-        return Projection(self._problem, self._operators)
+    def _new(self, start: str | Profile, rng: np.random.Generator, stepper: Stepper) -> State:
+        if isinstance(start, str) and start in SPUN_UP:
+            return self._attractor.state_at(rng.random(), stepper, whole=start == "attractor")
+        if isinstance(start, str):
+            return stepper.restart(self.steady if start == "steady" else self._rest)
+        velocity = sample(start, self._physics.mesh.nodes, "The start's velocity")
+        return stepper.restart(self._flowing(velocity))
+
+    def _adopted(self, state: State, stepper: Stepper) -> State:
+        physics, (fields,) = self._physics, state.fields
+        if fields.layout.mesh.key == physics.mesh.key:
+            return stepper.adopt(state)
+        fields, (inputs,) = interpolated(fields, physics), stepper.inputs.behind(state)
+        velocity = self._projection.of(fields["velocity"], prescribed(physics, inputs))
+        fields = physics.layout.fields(velocity=velocity, pressure=fields["pressure"])
+        return stepper.restart(fields, like=state)
+
+    def _flowing(self, velocity: np.ndarray) -> Fields:
+        physics = self._physics
+        return physics.layout.fields(velocity=self._projection.of(velocity, physics.inflow))
 
     @cached_property
     def _rest(self) -> Fields:
-        no_pressure = np.zeros(self._problem.mesh.num_vertices)
-        return Fields.still(self._projection.impulsive_start(), no_pressure)
+        """Just after the inflow is switched on."""
+        return self._flowing(np.zeros_like(self._physics.inflow))
+
+    @cached_property
+    def _attractor(self) -> Attractor:
+        return Attractor(self._physics)
+
+    @cached_property
+    def _projection(self) -> Projection:
+        return Projection(self._physics)

@@ -3,40 +3,39 @@
 Those that are current are kept, since every version of a binary file stays in git for good.
 """
 
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from hydroenv.fem.operators import Operators, assemble, operators_name
-from hydroenv.fem.problem import Problem
+from hydroenv.fem.newton import solve_steady
+from hydroenv.fem.physics import Physics
 from hydroenv.flows import FLOWS, flow_maker
 from hydroenv.runtime.records import SHIPPED, find_record
 from hydroenv.runtime.threads import one_core
-from hydroenv.starts import steady
 from hydroenv.starts.attractor import attractor_name
 from hydroenv.starts.spin_up import spin_up
+from hydroenv.starts.steady import steady_name
 
 # Beside each default mesh, those on which results are judged and that are small enough to keep.
 MEDIUM_TOO = ("CylinderRotary", "ChannelCylinderJets")
 
 
+def shipped_physics() -> Iterator[Physics]:
+    for name, source in FLOWS.items():
+        flow = flow_maker(source)()
+        for mesh in ["coarse", "medium"] if name in MEDIUM_TOO else ["coarse"]:
+            yield Physics.of(flow, flow.meshes[mesh])
+
+
 def ship() -> None:
     current = set()
-    for flow_name, source in FLOWS.items():
-        flow = flow_maker(source)()
-        for mesh in ["coarse", "medium"] if flow_name in MEDIUM_TOO else ["coarse"]:
-            problem = Problem(flow, Path(flow.meshes[mesh]), flow.reynolds)
-            builders = {
-                steady.steady_name(problem): partial(steady.solve, problem),
-                attractor_name(flow, problem): partial(spin_up, flow, problem, Operators(problem)),
-            }
-            if mesh == "coarse":  # With these, the defaults need no Firedrake.
-                builders[operators_name(problem)] = partial(assemble, problem)
-            for name, build in builders.items():
-                current.add(path := SHIPPED / f"{name}.npz")
-                if not path.exists():
-                    np.savez_compressed(path, **find_record(name, build))
+    for physics in shipped_physics():
+        builders = {steady_name(physics): solve_steady, attractor_name(physics): spin_up}
+        for name, build in builders.items():
+            current.add(path := SHIPPED / f"{name}.npz")
+            if not path.exists():
+                np.savez_compressed(path, **find_record(name, partial(build, physics)))
     for outdated in set(SHIPPED.glob("*.npz")) - current:
         outdated.unlink()
 

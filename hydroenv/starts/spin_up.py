@@ -1,49 +1,46 @@
-"""The fixed recipe that runs an uncontrolled flow onto its attractor."""
+"""The fixed procedure that runs an uncontrolled flow onto its attractor."""
 
 from collections.abc import Iterator
-from functools import partial
+from math import ceil, log
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hydroenv.fem.operators import Operators
-from hydroenv.fem.problem import Problem
-from hydroenv.flows.flow import Flow, longest_step, settling_time
+from hydroenv.fem.fields import Fields
+from hydroenv.fem.physics import Physics
+from hydroenv.measures.survey import strongest_signal, survey
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
 from hydroenv.starts.oscillation import dominant_period, over_whole_periods
 from hydroenv.starts.solenoidal import Projection
 from hydroenv.starts.steady import steady_flow
-from hydroenv.stepping.engines.compiled import CompiledEngine
 from hydroenv.stepping.guard import Guard
-from hydroenv.stepping.state import Fields, State
-from hydroenv.stepping.stepper import Stepper
+from hydroenv.stepping.stepper import Outcome, Stepper
 
 _KICK = 0.05  # The size of the disturbance of the steady flow.
 _MAX_WINDOWS = 24
+_FEW_WINDOWS = 5  # What most flows need.
 _LONGEST_LEAP = 20  # In windows.
 _SETTLED = 2e-3  # The change from one window to the next, as a share of the distance from steady.
 _STEADY = 1e-4  # The distance at which the flow has come back to the steady one.
 
 
 def uncontrolled(
-    problem: Problem, operators: Operators, wind: np.ndarray, guard: Guard, start: Fields
-) -> Iterator[State]:
-    """The state after each interval, in double precision whatever the environment uses."""
-    steady = steady_flow(problem).velocity[0]
-    engine = partial(
-        CompiledEngine, problem, operators, steady, dtype=np.dtype(float), batch_size=1
-    )
-    stepper = Stepper(problem, wind, engine, guard)
+    physics: Physics, wind: np.ndarray, interval: float, start: Fields
+) -> Iterator[Outcome]:
+    """Each interval with its survey, in double precision whatever the environment uses."""
+    alone, steady = physics.left_alone(), steady_flow(physics)["velocity"]
+    stepper = Stepper(alone, survey(alone, steady), wind, Guard(interval, physics.max_dt))
     state = stepper.restart(start)
     while True:
-        outcome = stepper.step(state, state.control, lambda readings, _: readings.copy())
+        outcome = stepper.step(state, state.control)
         if outcome.failed.any():
             raise SolverError(
-                f"The uncontrolled flow at Re {problem.reynolds:g} diverged on this mesh: "
+                f"The uncontrolled flow at Re {physics.reynolds:g} diverged on this mesh: "
                 "use a finer mesh or a lower Reynolds number."
             )
-        yield (state := outcome.state)
+        state = outcome.state
+        yield outcome
 
 
 class _Window(NamedTuple):
@@ -58,46 +55,51 @@ class _Window(NamedTuple):
 class _SpinUp:
     """Runs window after window of the flow's settling time, until one is like the last."""
 
-    def __init__(self, flow: Flow, problem: Problem, operators: Operators) -> None:
-        self._problem, self._operators = problem, operators
-        self._is_noisy, self._steady = bool(flow.noise), steady_flow(problem)
-        self._guard = Guard(flow.action_interval, longest_step(flow))
-        taper = np.hanning(max(round(settling_time(flow) / flow.action_interval), 8))
+    def __init__(self, physics: Physics) -> None:
+        self._physics, self._steady = physics, steady_flow(physics)
+        self._is_noisy = bool(physics.noises)
+        samples = int(np.clip(round(physics.settling_time / (10 * physics.max_dt)), 50, 1000))
+        self._spacing, taper = physics.settling_time / samples, np.hanning(samples)
         self._weights = taper / taper.sum()  # With these, part periods hardly count.
 
     def record(self) -> dict[str, Any]:
         """The record behind `Attractor`."""
-        with progress(f"Spin-up at Re {self._problem.reynolds:g}", "intervals") as self._bar:
+        with progress(f"Spin-up at Re {self._physics.reynolds:g}", "intervals") as self._bar:
             windows, settled = self._settle()
+            self._expect(0)
             # Single precision halves the record. Any wind will do, and the snapshot is run in.
             wind = windows[-1].velocity.astype(np.float32)
             windows.append(last := self._window(self._run(wind, windows[-1].fields)))
 
-        spacing, drift = self._guard.interval, 0.0
-        period = dominant_period(last.readings[:, last.readings.std(axis=0).argmax()], spacing)
+        spacing, drift = self._spacing, 0.0
+        period = dominant_period(strongest_signal(last.readings), spacing)
         if settled:
-            readings = over_whole_periods(last.readings, spacing, period)
+            history = over_whole_periods(last.readings, spacing, period)
+            if len(history) > len(last.readings):
+                spacing = spacing * (len(last.readings) - 1) // period * period / len(history)
         else:  # Under noise only a long mean will do. Otherwise the flow may still be drifting.
             recent = windows[2:] if self._is_noisy else windows[-2:]
-            readings = np.vstack([window.readings for window in recent])
+            history = np.vstack([window.readings for window in recent])
             drift = _drift(*recent[-2:])
         return {
             "wind": wind,
             "level": last.fields.history[0].astype(np.float32),
-            "pressure": last.fields.pressure.astype(np.float32),
-            "readings": readings,
+            "pressure": last.fields["pressure"].astype(np.float32),
+            "history": history.astype(np.float32),
+            "spacing": spacing,
             "period": period,
             "drift": drift,
         }
 
     def _settle(self) -> tuple[list[_Window], bool]:
         """The windows since the last leap, and whether the flow has settled."""
-        steady = self._steady.velocity[0]
-        kick = Projection(self._problem, self._operators).disturbance(np.random.default_rng(0))
-        states = self._run(steady, self._steady.with_velocity_added(_KICK * kick))
+        steady = self._steady["velocity"]
+        kick = Projection(self._physics).eddies(np.random.default_rng(0))
+        run = self._run(steady, self._steady.with_added(velocity=_KICK * kick))
         windows: list[_Window] = []
         for left in reversed(range(_MAX_WINDOWS)):
-            windows.append(latest := self._window(states))
+            self._expect(left + 1 if self._is_noisy else min(_still_needed(windows), left + 1))
+            windows.append(latest := self._window(run))
             if self._is_noisy or len(windows) < 2:
                 continue
             if latest.distance < _STEADY:
@@ -105,7 +107,7 @@ class _SpinUp:
             if len(windows) > 2 and max(map(_drift, windows[-3:-1], windows[-2:])) < _SETTLED:
                 return windows, True
             if left > 2 and (leap := self._leap(windows)) is not None:
-                states = self._run(latest.velocity, latest.fields.with_velocity_added(leap))
+                run = self._run(latest.velocity, latest.fields.with_added(velocity=leap))
                 windows = []
         return windows, False
 
@@ -122,26 +124,45 @@ class _SpinUp:
             return None
         return later * min(ratio / (1 - ratio), _LONGEST_LEAP)
 
-    def _run(self, wind: np.ndarray, start: Fields) -> Iterator[State]:
-        return uncontrolled(self._problem, self._operators, wind, self._guard, start)
+    def _expect(self, windows: int) -> None:
+        """Let the bar tell the time that is left: for so many windows, and the last."""
+        self._bar.total = self._bar.n + (windows + 1) * len(self._weights)
+        self._bar.refresh()
 
-    def _window(self, states: Iterator[State]) -> _Window:
-        mean, squared_distance, readings = np.zeros_like(self._problem.inflow), 0.0, []
-        for weight, state in zip(self._weights, states, strict=False):
-            velocity = state.fields[0].velocity[0]
-            mean += weight * velocity
-            squared_distance += weight * self._norm(velocity - self._steady.velocity[0]) ** 2
-            readings.append(state.readings[0])
+    def _run(self, wind: np.ndarray, start: Fields) -> Iterator[Outcome]:
+        return uncontrolled(self._physics, wind, self._spacing, start)
+
+    def _window(self, run: Iterator[Outcome]) -> _Window:
+        mean, squared_distance, readings = np.zeros_like(self._physics.inflow), 0.0, []
+        for weight, outcome in zip(self._weights, run, strict=False):
+            (fields,), now = outcome.state.fields, outcome.series.readings[-1, 0]
+            mean += weight * fields["velocity"]
+            squared_distance += weight * 2 * now[-1]
+            readings.append(now)
             self._bar.update()
-        return _Window(state.fields[0], mean, np.sqrt(squared_distance), np.array(readings))
+        return _Window(fields, mean, np.sqrt(squared_distance), np.array(readings))
 
     def _norm(self, velocity: np.ndarray) -> float:
-        return np.sqrt(np.sum(velocity * (self._operators.mass @ velocity)))
+        return np.sqrt(np.sum(velocity * (self._physics.operators.mass @ velocity)))
 
 
-def spin_up(flow: Flow, problem: Problem, operators: Operators) -> dict[str, Any]:
-    return _SpinUp(flow, problem, operators).record()
+def spin_up(physics: Physics) -> dict[str, Any]:
+    return _SpinUp(physics).record()
 
 
 def _drift(earlier: _Window, later: _Window) -> float:
     return abs(1 - earlier.distance / later.distance)
+
+
+def _still_needed(windows: list[_Window]) -> int:
+    """A guess of the windows to come, from how fast the drift or the distance is dying away."""
+    if len(windows) < 3:
+        return _FEW_WINDOWS - len(windows)
+    earlier, later = map(_drift, windows[-3:-1], windows[-2:])
+    distances = [window.distance for window in windows[-2:]]
+    guesses = [
+        ceil(log(goal / now) / log(now / before)) + (goal == _SETTLED)
+        for before, now, goal in [(earlier, later, _SETTLED), (*distances, _STEADY)]
+        if 0 < now < before
+    ]
+    return max(min(guesses, default=_FEW_WINDOWS), 1)

@@ -2,24 +2,27 @@
 
 from functools import partial
 
-import numpy as np
-
-from hydroenv.fem.problem import Problem
+from hydroenv.fem import momentum
+from hydroenv.fem.fields import Fields
+from hydroenv.fem.newton import solve_steady
+from hydroenv.fem.physics import Physics
 from hydroenv.runtime.cache import digest
 from hydroenv.runtime.records import find_record
-from hydroenv.runtime.worker import call_in_worker
-from hydroenv.stepping.state import Fields
 
-_RECIPE = 1
+_VERSION = 2
 
 
-def steady_flow(problem: Problem) -> Fields:
-    return Fields.still(**find_record(steady_name(problem), partial(solve, problem)))
+def steady_flow(physics: Physics) -> Fields:
+    """Its velocity and pressure."""
+    record = find_record(steady_name(physics), partial(solve_steady, physics))
+    return physics.layout.fields(**record)
 
 
-def steady_name(problem: Problem) -> str:
-    return f"steady-{digest(problem.key, _RECIPE)}"
+def with_reaction(physics: Physics, steady: Fields) -> Fields:
+    """The same with its forces, which otherwise the first step finds."""
+    residual = momentum.residual(physics, steady["velocity"], steady["pressure"])
+    return steady.with_added(reaction=-residual[physics.boundary.nodes])
 
 
-def solve(problem: Problem) -> dict[str, np.ndarray]:
-    return call_in_worker("hydroenv.fem.newton:solve_steady", problem)
+def steady_name(physics: Physics) -> str:
+    return f"steady-{digest(physics.key, _VERSION)}"

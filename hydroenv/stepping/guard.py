@@ -12,7 +12,7 @@ from hydroenv.runtime.errors import InputError
 
 LIMIT = 0.32  # Past this, an interval is rolled back.
 TARGET = 0.305  # What a choice aims to stay under; the gap is room for the flow to speed up.
-PATIENCE = 20  # Calm steps before the next longer one is taken.
+PATIENCE = 20  # Steps for which a longer one must have done, before it is taken.
 WARINESS = 400  # Further ones after a rollback: a burst that came unforeseen will come again.
 CHECK_EVERY = 4  # A check costs a tenth of a step, and the rate changes little in four.
 DEFAULT_BUDGET = 100  # In units of the fewest steps that an interval can take.
@@ -39,6 +39,11 @@ class Guard:
                 f"limits: up to {MAX_SUBSTEPS:,} steps, of {MIN_DT:g} or more."
             )
         fewest = ceil(interval / max_dt * (1 - 1e-12))
+        if max_substeps is not None and max_substeps < fewest:
+            raise InputError(
+                f"max_substeps must be at least {fewest}, or every step would fail: an action of "
+                f"{interval:g} takes that many time steps of {max_dt:g}."
+            )
         self.ladder = np.unique(np.ceil(fewest * _LADDER)).astype(int)
         self.budget = min(max_substeps or DEFAULT_BUDGET * fewest, MAX_SUBSTEPS)
 
@@ -51,19 +56,21 @@ class Guard:
         return self._at_least(self.interval * rate / TARGET)
 
     def choose(
-        self, dt: np.ndarray, rate: np.ndarray, calm: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The steps for the coming interval, or 0 if the budget allows none; and the new calm.
+        self, dt: np.ndarray, rate: np.ndarray, slack: np.ndarray, wary: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The steps for the coming interval, and the new slack and wariness.
 
-        More steps are taken at once, but fewer only by one rung, and after a calm spell. A
-        calm below zero marks a wary guard, which stays so for as long as bursts need its rung.
+        More steps are taken at once, but fewer only by one rung, and after a spell in which they
+        would have done. A wary guard waits longer, and stays wary while bursts need its rung.
         """
         last, needed = self._at_least(np.rint(self.interval / dt)), self.needed(rate)
         could_relax = needed < last
-        relaxes = could_relax & (calm + last >= PATIENCE)
+        relaxes = could_relax & (slack + last >= PATIENCE + WARINESS * wary)
         steps = np.where(relaxes, self._at_most(last - 1), np.maximum(needed, last))
-        calm = np.where(could_relax & ~relaxes, calm + last, -WARINESS * (calm < 0))
-        return self._at_most(np.minimum(steps, self.budget)), calm
+        slack = np.where(could_relax & ~relaxes, slack + last, 0)
+        reassured = wary & (slack >= WARINESS)
+        steps = self._at_most(np.minimum(steps, self.budget))
+        return steps, slack - WARINESS * reassured, wary & ~reassured
 
     def retry(self, steps: np.ndarray, rate: np.ndarray, spent: np.ndarray) -> np.ndarray:
         """The steps for another try after a breach at `rate`, or 0 if the budget allows none."""

@@ -15,12 +15,13 @@ it. Every matrix depends on dt alone. See docs/numerics.md.
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hydroenv.fem.fields import LEVELS, Fields
+
 BDF2 = (3 / 2, -2, 1 / 2)
 # Second order like (2, -1), but stable for pure convection, which that is not.
 EXTRAPOLATION = (8 / 3, -7 / 3, 2 / 3)
 # The rotational term thins the pressure's error at walls; all of it would shorten the step.
 CHI = 0.5
-LEVELS = len(EXTRAPOLATION)
 
 
 def lagrange_weights(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
@@ -36,3 +37,11 @@ def lagrange_weights(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
 def respacing(ratio: float) -> np.ndarray:
     """[new level, old level] weights that move a history onto a step `ratio` times as long."""
     return lagrange_weights(np.arange(LEVELS), np.arange(LEVELS) * ratio)
+
+
+def respaced(fields: Fields, ratio: float, transposed: bool = False) -> Fields:
+    """With the history interpolated onto a step `ratio` times as long; or the adjoint of that."""
+    if ratio == 1:
+        return fields
+    weights = respacing(ratio).T if transposed else respacing(ratio)
+    return fields.with_history(np.einsum("ij,jn->in", weights, fields.history))

@@ -1,22 +1,21 @@
 """Advancing a batch through one action's interval, under the guard."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from hydroenv.fem.problem import Problem
+from hydroenv.fem.fields import LEVELS, Fields
+from hydroenv.fem.physics import Physics
+from hydroenv.fem.readout import Readout, Series
 from hydroenv.runtime.threads import share
-from hydroenv.stepping.engines import Engine
-from hydroenv.stepping.guard import WARINESS, Guard
+from hydroenv.stepping.engines import Engine, EngineChoice
+from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.inputs import Inputs
-from hydroenv.stepping.ipcs import BDF2, LEVELS
-from hydroenv.stepping.state import Fields, State, Wind
-
-Integrand = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Values [..., value] to average over time, from readings [..., reading] and controls."""
+from hydroenv.stepping.ipcs import BDF2
+from hydroenv.stepping.state import State, Wind
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,13 @@ class Outcome:
     """How an interval went, for each environment. One that failed keeps its state.
 
     Attributes:
-        mean: [environment, value] the integrand's mean over the interval.
+        series: What was read at each step. After a failure, that at the start alone.
         substeps: The steps that the interval was divided into; 0 if it failed.
-        cfl: The peak CFL number. After a failure, the least that the budget could have given.
+        cfl: The peak CFL number. After a failure, that of the last try.
     """
 
     state: State
-    mean: np.ndarray
+    series: Series
     substeps: np.ndarray
     cfl: np.ndarray
 
@@ -43,13 +42,12 @@ class _Attempt(NamedTuple):
     """One group's run. Each environment's part ends with its last step, or its first breach.
 
     Attributes:
-        readings, controls: [step, environment, ...] from the start of the interval on.
+        samples: [step, environment, ...] the readings, the inputs and the time, from the start on.
         peak, taken: Its greatest crossing rate, and the steps that it took.
     """
 
     fields: np.ndarray
-    readings: np.ndarray
-    controls: np.ndarray
+    samples: np.ndarray
     peak: np.ndarray
     taken: np.ndarray
 
@@ -59,116 +57,133 @@ class Stepper:
 
     def __init__(
         self,
-        problem: Problem,
+        physics: Physics,
+        readout: Readout,
         wind: np.ndarray,
-        new_engine: Callable[[np.ndarray], Engine],
         guard: Guard,
-        num_threads: int = 1,
+        engine: EngineChoice = EngineChoice(),  # noqa: B008  It is frozen.
     ) -> None:
-        self._problem, self._wind, self._guard = problem, Wind.of(wind), guard
-        self._new_engine, self._engines = new_engine, {self._wind: new_engine(wind)}
-        self.inputs, self._num_threads = Inputs(problem, guard.interval), num_threads
-        self._actuator_rates = np.array([problem.mesh.crossing_rate(u) for u in problem.profiles])
+        self.physics, self.inputs = physics, Inputs(physics, guard.interval)
+        self._readout, self._guard, self._choice = readout, guard, engine
+        self._wind, self._engines = Wind.of(wind), dict[Wind, Engine]()
+        self.engine(self._wind)
+        rates = [physics.mesh.crossing_rate(control.velocity) for control in physics.controls]
+        self._actuator_rates = np.array(rates)
 
-    def step(self, state: State, targets: np.ndarray, integrand: Integrand) -> Outcome:
+    def step(self, state: State, targets: np.ndarray, num_threads: int = 1) -> Outcome:
         """Advance by one interval, while the controls move towards `targets`."""
         guard = self._guard
-        final_control = self.inputs.controls(state.control, targets, steps=1)[-1]
-        rate = np.maximum(state.rate, (np.abs(final_control) * self._actuator_rates).max(axis=1))
-        steps, calm = guard.choose(state.dt, rate, state.calm)
-        spent = np.zeros_like(steps)
-        outcome = Outcome(
-            state.copy(),
-            mean=integrand(state.readings, state.control),
-            substeps=np.zeros_like(steps),
-            cfl=rate * guard.interval / guard.budget,
+        final_control = state.control + self.inputs.progress(1)[-1] * (targets - state.control)
+        at_walls = (np.abs(final_control) * self._actuator_rates).max(axis=1, initial=0)
+        steps, slack, wary = guard.choose(
+            state.dt, np.maximum(state.rate, at_walls), state.slack, state.wary
         )
+        fields, rate, cfl = state.fields.copy(), state.rate.copy(), np.zeros(len(state))
+        spent, substeps, samples = np.zeros_like(steps), np.zeros_like(steps), {}
 
         def attempt(group: np.ndarray) -> None:
-            n, dt = steps[group], guard.interval / steps[group]
+            n = steps[group]
             run = self._run(state[group], targets[group], n)
             spent[group] += run.taken
-            safe = guard.is_safe(run.peak * dt)
-            done, breached, end = group[safe], group[~safe], outcome.state
+            cfl[group] = np.fmin(run.peak * (guard.interval / n), np.finfo(np.float32).max)
+            safe = guard.is_safe(cfl[group])
+            done, breached = group[safe], group[~safe]
 
-            last = n[safe], safe.nonzero()[0]
-            end.fields[done], end.readings[done] = run.fields[safe], run.readings[last]
-            end.control[done], end.time[done] = run.controls[last], end.time[done] + guard.interval
-            end.dt[done], end.rate[done], end.calm[done] = dt[safe], run.peak[safe], calm[done]
-            values = integrand(run.readings[:, safe], run.controls[:, safe])
-            outcome.mean[done] = trapezoid_mean(values, n[safe])
-            outcome.cfl[group] = np.fmin(run.peak * dt, np.finfo(np.float32).max)
-            outcome.substeps[done], steps[done] = n[safe], 0
+            fields[done], rate[done] = run.fields[safe], run.peak[safe]
+            samples.update({group[k]: run.samples[: n[k] + 1, k] for k in np.flatnonzero(safe)})
+            substeps[done], steps[done] = n[safe], 0
             steps[breached] = guard.retry(n[~safe], run.peak[~safe], spent[breached])
-            calm[breached] = -WARINESS
+            slack[breached], wary[breached] = 0, True
 
         while steps.any():
             # The longest first, and neighbours on the ladder together.
             waiting = np.argsort(-steps, kind="stable")[: np.count_nonzero(steps)]
-            self.for_each_group(state, [waiting], attempt)
-        return outcome
+            self.for_each_group(state, [waiting], attempt, num_threads)
 
-    def state_at_time_zero(self, fields: Fields, readings: np.ndarray, rate: float) -> State:
-        """The state of one environment without control, its history spaced by `dt_for(rate)`."""
-        return State(
-            fields=np.array([fields]),
-            wind=np.array([self._wind]),
-            dt=np.array([self.dt_for(rate)]),
-            time=np.zeros(1),
-            control=np.zeros((1, len(self._problem.profiles))),
-            noise_seed=np.zeros(1, dtype=np.int64),
-            readings=np.array([readings], dtype=float),
-            rate=np.array([rate]),
-            calm=np.zeros(1, dtype=int),
-            geometry=np.array([self._problem.mesh.key]),
-            physics=np.array([self._problem.key]),
-            actuation=np.array([self._problem.actuation_key]),
+        failed = substeps == 0
+        samples |= {i: self._present(state[i]) for i in np.flatnonzero(failed)}
+        series = Series.of([samples[i] for i in range(len(state))], self._readout.size)
+        end = state.changed(
+            fields=fields,
+            time=series.time[-1],
+            control=series.inputs[-1, :, : targets.shape[1]],
+            dt=np.where(failed, state.dt, guard.interval / np.maximum(substeps, 1)),
+            rate=rate,
+            slack=np.where(failed, state.slack, slack),
+            wary=np.where(failed, state.wary, wary),
         )
+        return Outcome(end, series, substeps, cfl)
+
+    def present(self, state: State) -> Series:
+        """What is read of a state, as a series of one moment."""
+        return Series.of(self._present(state)[:, None], self._readout.size)
+
+    def state_at_time_zero(self, fields: Fields, rate: float) -> State:
+        """The state of one environment without control, its history spaced by `dt_for(rate)`."""
+        parts = {
+            "fields": fields,
+            "wind": self._wind,
+            "reynolds": self.physics.reynolds,
+            "time": 0.0,
+            "control": np.zeros(len(self.physics.controls)),
+            "noise_seed": 0,
+            "dt": self.dt_for(rate),
+            "rate": rate,
+            "slack": 0,
+            "wary": False,
+            "physics": self.physics.key,
+            "actuation": self.physics.actuation_key,
+        }
+        return State(**{name: np.array([value]) for name, value in parts.items()})
 
     def dt_for(self, rate: float) -> float:
         return self._guard.interval / int(self._guard.needed(np.array(rate)))
 
     def restart(self, fields: Fields, like: State | None = None) -> State:
-        """The state of one environment from its present velocity, with a history made to fit.
-        It has the time, the control and the noise of `like`.
+        """The state of one environment from its present fields, with a history made to fit. It
+        has the time, the control and the noise of `like`.
 
         Trial steps from a constant history find the pressure, and then the acceleration, along
         which the history is laid. Left constant, it would cost an order of accuracy.
         """
-        inputs = np.zeros((1, len(self._problem.profiles) + len(self._problem.forcings)))
-        if like is not None:
-            inputs[:, : like.control.shape[1]] = like.control
-        rate = self._problem.mesh.crossing_rate(fields.velocity[0] - self._wind.velocity)
-        now = fields.history[0]
+        physics, now = self.physics, fields.history[0]
+        inputs = np.zeros((1, len(physics.inputs))) if like is None else self.inputs.behind(like)
+        rate = physics.mesh.crossing_rate(fields["velocity"] - self._wind.velocity)
+        fields = physics.layout.fields(pressure=fields["pressure"])
         for _ in range(2):
-            run = self.engine(self._wind).begin(
-                [Fields.of(now, fields.pressure)], self.dt_for(rate)
-            )
-            (readings,) = run.advance(inputs)
+            run = self.engine(self._wind).begin([fields.with_history(now)], self.dt_for(rate))
+            run.advance(inputs)
             (fields,) = run.finish(np.array([0]))
         change_per_step = BDF2[0] * (fields.history[0] - now)
         history = now - np.arange(LEVELS)[:, None] * change_per_step
-        state = self.state_at_time_zero(Fields.of(history, fields.pressure), readings, rate)
-        if like is not None:
-            state.time[:], state.control[:] = like.time, like.control
-            state.noise_seed[:] = like.noise_seed
-        return state
+        state = self.state_at_time_zero(fields.with_history(history), rate)
+        if like is None:
+            return state
+        return state.changed(time=like.time, control=like.control, noise_seed=like.noise_seed)
 
     def adopt(self, state: State) -> State:
-        """One environment's state, fit for this stepper though another may have made it."""
-        (dt,), (rate,), (physics,) = state.dt, state.rate, state.physics
+        """One environment's state on this mesh, fit for this stepper though another made it."""
+        (fields,), (dt,), (rate,), physics = state.fields, state.dt, state.rate, self.physics
         too_short_to_extrapolate = not self._guard.offers(dt) and 2 * dt < self.dt_for(rate)
-        if too_short_to_extrapolate or physics != self._problem.key:
-            return self.restart(state.fields[0], like=state)
-        return replace(state, actuation=np.array([self._problem.actuation_key]))
+        if too_short_to_extrapolate or state.physics[0] != physics.key:
+            return self.restart(fields, like=state)
+        if fields.layout is not physics.layout:  # Let go of the other's copy of the mesh.
+            fields = Fields(fields.values, physics.layout)
+        return state.changed(
+            fields=fields, reynolds=physics.reynolds, actuation=physics.actuation_key
+        )
 
     def engine(self, wind: Wind) -> Engine:
         if wind not in self._engines:
-            self._engines[wind] = self._new_engine(wind.velocity)
+            self._engines[wind] = self._choice.build(self.physics, self._readout, wind.velocity)
         return self._engines[wind]
 
     def for_each_group(
-        self, state: State, queues: list[np.ndarray], work: Callable[[np.ndarray], None]
+        self,
+        state: State,
+        queues: list[np.ndarray],
+        work: Callable[[np.ndarray], None],
+        num_threads: int,
     ) -> None:
         """Work on the environments in each queue, as many at a time as can share an engine."""
         winds, groups = sorted(set(state.wind)), []
@@ -176,25 +191,28 @@ class Stepper:
         for wind, queue in product(winds, queues):
             sharing, width = queue[state.wind[queue] == wind], self.engine(wind).width
             groups += [sharing[i : i + width] for i in range(0, len(sharing), width)]
-        share(work, groups, self._num_threads)
+        share(work, groups, num_threads)
+
+    def _present(self, state: State) -> np.ndarray:
+        readings = self._readout.read(list(state.fields), self.physics.operators)
+        return np.column_stack([readings, self.inputs.at(state), state.time])
 
     def _run(self, state: State, targets: np.ndarray, steps: np.ndarray) -> _Attempt:
         """Step one group through the interval, each environment in its own number of steps."""
         count, most, dts = len(state), steps.max(), self._guard.interval / steps
-        controls = np.zeros((most + 1, *targets.shape))
-        inputs = np.zeros((most, count, targets.shape[1] + len(self._problem.forcings)))
+        samples = np.zeros((most + 1, count, self._readout.size + len(self.physics.inputs) + 1))
+        readings, inputs, times = np.split(samples, [self._readout.size, -1], axis=-1)
         for n in np.unique(steps):
             on = np.flatnonzero(steps == n)
-            controls[: n + 1, on] = path = self.inputs.controls(state.control[on], targets[on], n)
-            inputs[:n, on] = self.inputs.of_steps(state[on], path)
+            inputs[: n + 1, on] = self.inputs.over_interval(state[on], targets[on], n)
+            times[: n + 1, on, 0] = state.time[on] + self.inputs.elapsed(n)[:, None]
 
-        readings = np.repeat(state.readings[None], most + 1, axis=0)
         fields, peak, taken = state.fields.copy(), np.zeros(count), np.zeros(count, dtype=int)
         run = self.engine(state.wind[0]).begin(state.fields_for(dts), dts)
-        running = np.ones(count, dtype=bool)
+        readings[0], running = run.read(), np.ones(count, dtype=bool)
         schedule = self._guard.checks(np.arange(1, most + 1)[:, None], steps)
         for step, checks in enumerate(schedule, start=1):
-            np.copyto(readings[step], run.advance(inputs[step - 1]), where=running[:, None])
+            readings[step] = run.advance(inputs[step])
             if (checked := running & checks).any():
                 np.maximum(peak, run.crossing_rates(), out=peak, where=checked)
                 ended = np.flatnonzero(
@@ -204,11 +222,4 @@ class Stepper:
                     fields[ended], taken[ended], running[ended] = run.finish(ended), step, False
                     if not running.any():
                         break
-        return _Attempt(fields, readings, controls, peak, taken)
-
-
-def trapezoid_mean(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """The mean of `values[step, environment, value]` over each environment's own steps."""
-    # `sum` picks its order by the array's shape, which would make the last bit depend on the group.
-    sums = np.cumsum(values[1:] + values[:-1], axis=0)
-    return sums[steps - 1, np.arange(len(steps))] / (2 * steps[:, None])
+        return _Attempt(fields, samples, peak, taken)

@@ -41,7 +41,8 @@ class EpisodeFigure:
     ) -> None:
         assert options.range
         self._time, self._shown, self._range = traces["time"], SHOWN[options.field], options.range
-        self._triangles = Triangulation(*mesh.points.T, mesh.cells[:, _QUARTERS].reshape(-1, 3))
+        x, y = mesh.points.T
+        self._triangles = Triangulation(x, y, mesh.cells[:, _QUARTERS].reshape(-1, 3))
         series = {name: values for name, values in traces.items() if name != "time"}
         bounds = options.bounds(mesh.points)
         across, up = np.ptp(bounds, axis=1)

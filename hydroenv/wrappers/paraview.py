@@ -9,7 +9,7 @@ import gymnasium as gym
 import meshio
 import numpy as np
 
-from hydroenv.envs.face import flow_under
+from hydroenv.envs.base import batch_of, flow_under
 from hydroenv.envs.sampler import FIELD_NAMES, field_names
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError
@@ -44,7 +44,7 @@ class ParaViewWriter(gym.Wrapper):
         super().__init__(env)
         self._sim, self._folder = flow_under(env), as_path("folder", folder)
         self._fields, self._every = field_names(fields), count("every", every)
-        self._ranks, self._mesh = self._sim._driver.ranks, self._sim.mesh
+        self._ranks, self._mesh = batch_of(env).ranks, self._sim.mesh
         self._episode, self._steps = "", 0
         self._ranks.on_first(lambda: self._folder.mkdir(parents=True, exist_ok=True))
 

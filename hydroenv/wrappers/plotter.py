@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from hydroenv.envs.face import flow_under
+from hydroenv.envs.base import flow_under
 from hydroenv.envs.picture.options import RenderOptions
 from hydroenv.envs.picture.shown import SHOWN, node_areas
 from hydroenv.runtime.checks import as_path, number

@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from hydroenv.envs.face import flow_under
+from hydroenv.envs.base import batch_of, description, flow_under
 from hydroenv.envs.sampler import field_names
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError
@@ -29,7 +29,7 @@ class _Recording:
         self._sim, self._fields = flow_under(env), field_names(fields)
         self._fields_every = count("fields_every", fields_every)
         self._flush_every = count("flush_every", flush_every)
-        self._ranks, self._rows, self._is_open = self._sim._driver.ranks, 0, True
+        self._ranks, self._rows, self._is_open = batch_of(env).ranks, 0, True
         self._ranks.on_first(lambda: self._create(path))
 
     def add(self, row: Mapping[str, Any], info: Mapping[str, Any], is_present: bool = True) -> None:
@@ -54,7 +54,7 @@ class _Recording:
         sim, self._frame_is_due = self._sim, False
         attributes = {"hydroenv_recording": FORMAT, "written_by": version("hydroenv")}
         fixed = {
-            "settings": np.bytes_(json.dumps(sim._settings(), default=str)),
+            "settings": np.bytes_(json.dumps(description(sim), default=str)),
             "observation_names": np.array(sim.observation_names, dtype=bytes),
         }
         if self._fields:
@@ -64,7 +64,7 @@ class _Recording:
 
     def _write(self, row: Mapping[str, Any], info: Mapping[str, Any], is_present: bool) -> None:
         own = _flattened(info)
-        self._columns = self._columns or list(_flattened(self._sim._driver.info()))
+        self._columns = self._columns or list(_flattened(batch_of(self._sim).info()))
         self._tables.append("steps", {**row, **{name: own[name] for name in self._columns}})
         self._frame_is_due |= self._rows % self._fields_every == 0
         if self._fields and self._frame_is_due and is_present:

@@ -15,7 +15,7 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from numpy.typing import ArrayLike
 
-from hydroenv.envs.vector import spread_seed
+from hydroenv.envs.episodes import spread_seed
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 

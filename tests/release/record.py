@@ -117,7 +117,12 @@ def trajectories():
             finer = cases.trajectory(make(name, **keywords, max_dt=half), start)
             del run["cfl"], run["substeps"], run["solver_failed"]
             yield f"{case}/{start}/values", run
-            yield f"{case}/{start}/errors", {key: step_error(run[key], finer[key]) for key in run}
+            errors = {key: step_error(run[key], finer[key]) for key in run}
+            # The release reads a start after a trial step, so that row is of first order only.
+            finest = play(make(name, **keywords, max_dt=half / 8), [], **cases.STARTS[start])
+            for key, error in errors.items():
+                error[0] = max(error[0], *step_error(run[key][:1], finest[key]))
+            yield f"{case}/{start}/errors", errors
         yield f"{case}/baseline", env.unwrapped.baseline
 
 

@@ -147,7 +147,7 @@ def test_a_step_takes_any_action_in_reach_and_gives_the_released_types():
 
 
 def test_a_step_past_max_substeps_fails_with_a_warning_and_the_penalty():
-    env = make(BLOCK, max_substeps=1)
+    env = make(BLOCK, max_substeps=2, perturbation=10)
     before, _ = env.reset(seed=0)
     with pytest.warns(hydroenv.SolverWarning):
         observation, reward, terminated, truncated, info = env.step([1, 1])

@@ -44,7 +44,9 @@ def test_a_checkpoint_opens_whole_and_goes_on_as_in_the_release(path):
     # The readings are the drags, the lifts and then any shear; without bodies, shear and energy.
     keys = ["drag", "lift"] if "drag" in info else ["shear", "energy"]
     readings = np.column_stack([info[key] for key in keys])
-    assert_allclose(readings, stored["readings"][:, : readings.shape[1]], rtol=1e-12)
+    # Those two follow from the fields, and the files have them as sums in single precision.
+    rounding = 1e-12 if "drag" in info else 1e-5
+    assert_allclose(readings, stored["readings"][:, : readings.shape[1]], rtol=rounding)
 
     # Far inside the time-step error, which is all that a lost wind or history would change.
     run = going_on(envs)

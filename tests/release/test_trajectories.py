@@ -23,8 +23,9 @@ BASELINE_UNCERTAINTY = {
     "Cavity": 5e-3,
     "BackwardStep": 2e-2,
 }
-# Three standard errors of the step's mean shear, and 2 % of the RMS swing of the cavity's.
-SHEAR_UNCERTAINTY = 0.06
+# Three standard errors of the step's. The release took the cavity's over five time units, and such
+# means range from 3.31 to 3.61.
+SHEAR_UNCERTAINTY = {"BackwardStep": 0.06, "Cavity": 0.15}
 
 
 @cache
@@ -66,5 +67,6 @@ def test_a_baseline_is_the_releases(case):
     baseline, expected = environment(case).unwrapped.baseline, released(f"{case}/baseline")
     for key, value in expected.items():
         allowed = BASELINE_UNCERTAINTY[case] * expected["cost"]
-        assert baseline[key] == approx(value, abs=SHEAR_UNCERTAINTY if key == "shear" else allowed)
+        allowed = SHEAR_UNCERTAINTY[case] if key == "shear" else allowed
+        assert baseline[key] == approx(value, abs=allowed)
         assert np.shape(baseline[key]) == value.shape

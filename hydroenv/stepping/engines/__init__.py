@@ -1,37 +1,72 @@
-"""What an engine does: take steps of the scheme, and measure."""
+"""Engines only take steps of the scheme, and read. Each has a folder, and a line in `ENGINES`."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hydroenv.stepping.state import Fields
+from hydroenv.fem.physics import Physics
+from hydroenv.fem.readout import Readout
+from hydroenv.runtime.checks import choice
+from hydroenv.runtime.errors import InputError, require
+from hydroenv.stepping.engines.protocols import Engine, TapingEngine, TransposableEngine
 
-
-class Run(Protocol):
-    """Some environments, loaded into an engine."""
-
-    def advance(self, inputs: np.ndarray) -> np.ndarray:
-        """Take one step, to `inputs[environment, input]`: the controls and then the noises.
-
-        Returns:
-            [environment, reading] as in `Readings`; the shear is 0 if there is no sensor.
-        """
-
-    def crossing_rates(self) -> np.ndarray:
-        """Each environment's crossing rate of `u - wind`; NaN or infinite if its velocity is."""
-
-    def finish(self, which: np.ndarray) -> list[Fields]:
-        """Give some environments' fields, after which their readings mean nothing. The run ends
-        with the last of them."""
+__all__ = ["ENGINES", "Engine", "EngineChoice", "TapingEngine", "TransposableEngine"]
 
 
-class Engine(Protocol):
-    """The scheme for one problem, its steady flow and a wind."""
+@dataclass(frozen=True)
+class Entry:
+    """What is known of an engine before it is imported.
 
-    width: int
-    """The most environments in one run."""
+    Attributes:
+        adjoint: Whether it is a `TransposableEngine`, a `TapingEngine`, or neither.
+        parallel: What can share its work: threads, or the ranks of a communicator.
+        needs: An optional package, and the extra that has it.
+    """
 
-    def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> Run:
-        """Load environments whose histories are spaced by `dt`: one for all, or one for each."""
+    source: str
+    precisions: tuple[str, ...]
+    adjoint: Literal["transpose", "tape"] | None
+    parallel: Literal["threads", "ranks"]
+    needs: str | None = None
+
+
+ENGINES = {
+    "compiled": Entry("compiled:CompiledEngine", ("double", "single"), "transpose", "threads"),
+    "firedrake": Entry("firedrake:FiredrakeEngine", ("double",), "tape", "ranks", "firedrake"),
+}
+
+
+@dataclass(frozen=True)
+class EngineChoice:
+    """An engine, and how it is to run."""
+
+    name: str = next(iter(ENGINES))
+    precision: str = "double"
+    batch_size: int = 1
+    comm: Any = None
+
+    def __post_init__(self) -> None:
+        entry = ENGINES[choice("engine", self.name, ENGINES)]
+        if choice("precision", self.precision, ["double", "single"]) not in entry.precisions:
+            raise InputError(f"The {self.name} engine has precision={entry.precisions[0]!r} only.")
+        if self.comm is not None and entry.parallel != "ranks":
+            able = next(name for name, other in ENGINES.items() if other.parallel == "ranks")
+            raise InputError(f"comm spreads one flow across ranks, which needs engine={able!r}.")
+
+    @property
+    def entry(self) -> Entry:
+        return ENGINES[self.name]
+
+    def for_adjoint(self, kind: str) -> "EngineChoice":
+        """This engine in double precision if it has that kind of adjoint, or the first that has."""
+        name = next(name for name in [self.name, *ENGINES] if ENGINES[name].adjoint == kind)
+        return EngineChoice(
+            name, "double", self.batch_size, self.comm if name == self.name else None
+        )
+
+    def build(self, physics: Physics, readout: Readout, wind: np.ndarray) -> Engine:
+        if self.entry.needs:
+            require(self.entry.needs, extra=self.entry.needs)
+        return resolve_name(f"{__name__}.{self.entry.source}")(physics, readout, wind, self)

@@ -1,4 +1,4 @@
-"""The scheme as a fixed list of operations on one array, with environments in the vector lanes."""
+"""The program's operations as C kernels, with environments in the vector lanes."""
 
 from hydroenv.stepping.engines.compiled.engine import CompiledEngine
 

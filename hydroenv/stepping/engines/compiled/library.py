@@ -1,4 +1,4 @@
-"""The C kernels, bound to a problem's geometry."""
+"""The C kernels, bound to a flow's geometry."""
 
 import ctypes
 from collections.abc import Callable, Sequence
@@ -7,29 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hydroenv.fem.operators import Operators
-from hydroenv.fem.problem import Problem
+from hydroenv.fem.physics import Physics
 from hydroenv.runtime.compiler import load_library
-from hydroenv.stepping.engines.compiled.operations import (
-    Blend,
-    Energy,
-    Imbalance,
-    Operation,
-    Product,
-)
+from hydroenv.stepping.engines.compiled.structs import KERNELS, array_of, header
+from hydroenv.stepping.program.operations import Blend, Energy, Operation, Product, Residual
 
 SOURCES = Path(__file__).with_name("kernels")
 
-Argument = range | np.ndarray | int | float
 
+class Call(NamedTuple):
+    """The addresses of a kernel and of its arguments, and the arrays that must stay alive."""
 
-class Call:
-    """A kernel, and its arguments packed as its struct. It keeps their arrays alive."""
-
-    def __init__(self, function: Any, *arguments: Argument) -> None:
-        self._arguments = arguments
-        self._struct = np.array([_word(argument) for argument in arguments], dtype=np.int64)
-        self.words = ctypes.cast(function, ctypes.c_void_p).value, self._struct.ctypes.data
+    kernel: int
+    arguments: int
+    arrays: list[Any]
 
 
 class Kernel(NamedTuple):
@@ -45,71 +36,73 @@ class Kernel(NamedTuple):
 
 
 class Library:
-    def __init__(
-        self,
-        problem: Problem,
-        operators: Operators,
-        steady: np.ndarray,
-        dtype: np.dtype,
-        width: int,
-        per_dt: range,
-    ) -> None:
-        self._per_dt = per_dt
-        self.dtype, self.width, self._viscosity = dtype, width, problem.viscosity
+    def __init__(self, physics: Physics, dtype: np.dtype, width: int, per_dt: range) -> None:
+        self.dtype, self.width, self._per_dt = dtype, width, per_dt
         real = {4: "float", 8: "double"}[dtype.itemsize]
-        self._functions = load_library(SOURCES, REAL=real, LANES=width)
+        self._functions = load_library(SOURCES, {"structs.h": header()}, REAL=real, LANES=width)
 
-        mesh, self._node_order = problem.mesh, operators.node_order
+        mesh, operators, facets = physics.mesh, physics.operators, physics.boundary.outlet
+        self._node_order = operators.node_order
         node, vertex = np.argsort(operators.node_order), np.argsort(operators.vertex_order)
         order = np.argsort(node[mesh.cells].min(axis=1), kind="stable")  # Walk memory in order.
-        cells = _structs(
-            node=node[mesh.cells[order]].astype(np.int32),
-            vertex=vertex[mesh.cells[order, :3]].astype(np.int32),
-            gradient=mesh.gradients[order].astype(dtype),
-            area=mesh.areas[order].astype(dtype),
+        cells = array_of(
+            "cell",
+            dtype,
+            node=node[mesh.cells[order]],
+            vertex=vertex[mesh.cells[order, :3]],
+            gradient=mesh.gradients[order],
+            area=mesh.areas[order],
         )
-        outlet = _structs(
-            node=node[mesh.facets[problem.outlet]].astype(np.int32),
-            normal=mesh.normals[problem.outlet].astype(dtype),
+        outlet = array_of(
+            "facet", dtype, node=node[mesh.facets[facets]], normal=mesh.normals[facets]
         )
-        self._cells, self._outlet = (len(cells), cells), (len(outlet), outlet)
-        self._steady = self._nodal(steady)
+        self._cells: dict[str, Any] = {"num_cells": len(cells), "cells": cells}
+        self._equation = {"num_facets": len(outlet), "outlet": outlet, "nu": physics.viscosity}
 
     def kernel(self, operation: Operation) -> Kernel:
-        arguments: tuple[Argument, ...]
+        arguments: dict[str, Any]
         match operation:
             case Product(target, rows, source, dt):
                 name, saves = "product", None
-                arguments = target, source, rows.values.shape[1], len(rows.numbers), rows.numbers
-                arguments += rows.starts, rows.columns, rows.values
-                arguments += self._per_dt, 1 / dt if dt else 0.0
+                arguments = {"target": target, "source": source, "parts": rows.values.shape[1]}
+                arguments |= {"rows": len(rows.numbers), "number": rows.numbers}
+                arguments |= {"start": rows.starts, "column": rows.columns, "value": rows.values}
+                arguments |= {"per_dt": self._per_dt, "only_per_dt": 1 / dt if dt else 0}
             case Blend(targets, sources, fixed, timed):
                 name, saves = "blend", None
-                weights = np.zeros((2, 2, len(sources)), dtype=self.dtype)
+                weights = np.zeros((2, 2, len(sources)))
                 weights[0, : len(targets)], weights[1, : len(targets)] = fixed, timed
-                terms = _structs(source=_starts(sources), fixed=weights[0].T, timed=weights[1].T)
-                arguments = len(targets), _starts(targets), len(terms), terms
-                arguments += len(targets[0]), self._per_dt
-            case Imbalance(target, velocity, acceleration, pressure):
-                name, saves = "imbalance", velocity
-                slots = target, len(target), velocity, acceleration, pressure
-                arguments = *slots, *self._cells, *self._outlet, self._viscosity
-            case Energy(target, velocity):
+                terms = array_of(
+                    "term",
+                    self.dtype,
+                    source=_starts(sources),
+                    fixed=weights[0].T,
+                    timed=weights[1].T,
+                )
+                arguments = {"targets": len(targets), "target": _starts(targets), "term": terms}
+                arguments |= {"terms": len(terms), "count": len(targets[0]), "per_dt": self._per_dt}
+            case Residual(target):
+                name, saves = "residual", operation.velocity
+                arguments = vars(operation) | {"count": len(target)} | self._cells | self._equation
+            case Energy(target, velocity, reference):
                 name, saves = "energy", velocity
-                arguments = target, velocity, self._steady, *self._cells
+                arguments = self._measure(target, velocity, reference)
         return Kernel(
-            self.bind(name, *arguments), self.bind(f"{name}_transposed", *arguments), saves
+            self.bind(name, **arguments), self.bind(f"{name}_transposed", **arguments), saves
         )
 
     def crossing_rates(self, target: range, velocity: range, wind: np.ndarray) -> Call:
-        return self.bind("crossing_rates", target, velocity, self._nodal(wind), *self._cells)
+        return self.bind("crossing_rates", **self._measure(target, velocity, wind))
 
-    def bind(self, name: str, *arguments: Argument) -> Call:
-        return Call(getattr(self._functions, name), *arguments)
+    def bind(self, name: str, **arguments: Any) -> Call:
+        struct = array_of(KERNELS[name], self.dtype, **arguments)
+        address = ctypes.cast(getattr(self._functions, name), ctypes.c_void_p).value or 0
+        return Call(address, struct.ctypes.data, [struct, *arguments.values()])
 
     def runner(self, work: np.ndarray, calls: Sequence[Call]) -> Callable[..., object]:
         """A function that makes the calls on a work array. An adjoint's takes what was saved."""
-        table = np.array([call.words for call in calls], dtype=np.int64)
+        kernels, structs = [call.kernel for call in calls], [call.arguments for call in calls]
+        table = array_of("call", self.dtype, kernel=kernels, arguments=structs)
         arguments = _pointer(work), len(table), _pointer(table)
         return lambda saved=None: self._functions.run(
             *arguments, None if saved is None else _pointer(saved)
@@ -121,8 +114,9 @@ class Library:
         memory = np.empty(size + 64, dtype=np.uint8)
         return memory[-memory.ctypes.data % 64 :][:size].view(self.dtype).reshape(count, self.width)
 
-    def _nodal(self, velocity: np.ndarray) -> np.ndarray:
-        return velocity[self._node_order].astype(self.dtype)
+    def _measure(self, target: range, velocity: range, reference: np.ndarray) -> dict[str, Any]:
+        nodal = reference[self._node_order].astype(self.dtype)
+        return {"target": target, "velocity": velocity, "reference": nodal} | self._cells
 
 
 def _pointer(array: np.ndarray) -> ctypes.c_void_p:
@@ -130,24 +124,5 @@ def _pointer(array: np.ndarray) -> ctypes.c_void_p:
     return array.ctypes.data_as(ctypes.c_void_p)
 
 
-def _word(argument: Argument) -> int:
-    match argument:
-        case range():
-            return argument.start
-        case np.ndarray():
-            assert argument.flags.c_contiguous
-            return argument.ctypes.data
-        case int():
-            return argument
-        case float():
-            return int(np.float64(argument).view(np.int64))
-
-
 def _starts(slots: Sequence[range]) -> np.ndarray:
-    return np.array([part.start for part in slots], dtype=np.int32)
-
-
-def _structs(**members: np.ndarray) -> np.ndarray:
-    """An array of C structs."""
-    dtype = np.dtype([(name, a.dtype, a.shape[1:]) for name, a in members.items()], align=True)
-    return np.rec.fromarrays(list(members.values()), dtype=dtype)
+    return np.array([part.start for part in slots], dtype=np.intc)

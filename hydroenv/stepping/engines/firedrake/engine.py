@@ -1,18 +1,24 @@
 """The scheme as an engine, which stays off the caller's tape."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hydroenv.fem.problem import Problem
+from hydroenv.fem.fields import Fields
+from hydroenv.fem.physics import Physics
+from hydroenv.fem.readout import Readout
 from hydroenv.fem.spaces import Spaces
-from hydroenv.runtime.firedrake import fd, refuse_fork
+from hydroenv.runtime.firedrake import refuse_fork
+from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.engines.firedrake.scheme import Scheme
-from hydroenv.stepping.state import Fields
+from hydroenv.stepping.engines.firedrake.taping import tape_run
+from hydroenv.stepping.engines.protocols import Objective
+from hydroenv.stepping.inputs import Inputs
+from hydroenv.stepping.state import State
 
-from pyadjoint import no_annotations  # isort: skip
+from pyadjoint import ReducedFunctional, no_annotations  # isort: skip
 
 
 class FiredrakeEngine:
@@ -25,17 +31,12 @@ class FiredrakeEngine:
 
     @no_annotations
     def __init__(
-        self, problem: Problem, steady: np.ndarray, wind: np.ndarray, comm: Any = None
+        self, physics: Physics, readout: Readout, wind: np.ndarray, choice: EngineChoice
     ) -> None:
         refuse_fork()
-        self._problem, self._steady, self._wind = problem, steady, wind
-        self._spaces = Spaces(problem, comm)
-        self._scheme = self.new_scheme()
-
-    def new_scheme(self) -> Scheme:
-        """A tape needs one of its own, as it keeps hold of the functions and their past values."""
-        refuse_fork()
-        return Scheme(self._problem, self._spaces, self._steady, self._wind)
+        self._spaces = Spaces(physics.boundary, choice.comm)
+        self._ingredients = physics, readout, self._spaces, wind
+        self._scheme = Scheme(*self._ingredients)
 
     def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> Self:
         refuse_fork()
@@ -44,15 +45,28 @@ class FiredrakeEngine:
         return self
 
     @no_annotations
+    def read(self) -> np.ndarray:
+        return self._spaces.mesh.comm.bcast(np.array([self._scheme.read()]))
+
+    @no_annotations
     def advance(self, inputs: np.ndarray) -> np.ndarray:
-        return self._spaces.mesh.comm.bcast(np.array([self._scheme.step(self._dt, *inputs)]))
+        self._scheme.step(self._dt, *inputs)
+        return self.read()
 
     def crossing_rates(self) -> np.ndarray:
-        return np.array([self.crossing_rate(self._scheme.velocity[0])])
-
-    def crossing_rate(self, velocity: fd.Function) -> float:
-        rate = self._problem.mesh.crossing_rate(self._spaces.read(velocity) - self._wind)
-        return self._spaces.mesh.comm.bcast(rate)
+        return np.array([self._scheme.crossing_rate(self._scheme.velocity[0])])
 
     def finish(self, which: np.ndarray) -> list[Fields]:
         return [self._scheme.unload()]
+
+    def record(
+        self,
+        inputs: Inputs,
+        state: State,
+        actions: np.ndarray,
+        substeps: Sequence[int],
+        objective: Objective,
+    ) -> ReducedFunctional:
+        refuse_fork()
+        # A tape needs a scheme of its own, as it keeps hold of the functions and their past values.
+        return tape_run(Scheme(*self._ingredients), inputs, state, actions, substeps, objective)

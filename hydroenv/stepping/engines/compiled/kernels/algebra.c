@@ -7,10 +7,6 @@
 
 /* ---- Blends ---- */
 
-/* A source, and its weight in each target: fixed + timed / dt. */
-typedef struct { int source; real fixed[2], timed[2]; } term;
-typedef struct { long targets; const int *target; long terms; const term *term; long count, per_dt; } mixture;
-
 INLINE void mix(const int targets, const int terms, const int transposed, lanes *work, mixture m) {
     lanes weight[2][3], *in[3], *out[2];
     EACH(k, terms) in[k] = work + m.term[k].source;
@@ -39,14 +35,6 @@ KERNEL(blend_transposed, mixture) {
 }
 
 /* ---- Products. With two parts, two matrices act on alternate slots. ---- */
-
-typedef struct {
-    long target, source, parts, rows;
-    const int *number, *start, *column;
-    const real *value;
-    long per_dt;
-    double only_per_dt; /* Unless this is 0, the lanes with another time step are left alone. */
-} matrix;
 
 enum { ENTRIES_AHEAD = 256 };
 

@@ -2,7 +2,7 @@
  *
  * Each acts on one work array, at slots given as offsets into it. A slot holds one value for
  * each environment, so every entry of a matrix is read once for all of them, and no lane ever
- * sees another. The meaning of the operations is in operations.py.
+ * sees another. The meaning of the operations is in program/operations.py.
  *
  * A kernel named *_transposed is an operation's adjoint. It acts on an array of sensitivities with
  * the same slots: it moves those of the operation's target onto its sources.
@@ -47,7 +47,9 @@ INLINE lanes where_positive(lanes test, lanes value, lanes otherwise) {
 #endif
 }
 
-/* Every kernel has this form. Its arguments are a struct of 8-byte members, which library.py
- * packs. `saved` is the velocity of the forward run, for the adjoint of a nonlinear operation. */
+/* Every kernel has this form. `saved` is the velocity of the forward run, for the adjoint of a
+ * nonlinear operation. */
 #define KERNEL(name, arguments) \
     void name(lanes *work, const arguments *a, __attribute__((unused)) const pair *saved)
+
+#include "structs.h" /* Written by structs.py, which declares them for both languages. */

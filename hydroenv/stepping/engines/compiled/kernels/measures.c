@@ -2,22 +2,14 @@
 
 #include "triangle.h"
 
-/* A measure of the velocity less a reference: the steady flow, or the wind. */
-typedef struct {
-    long target, velocity;
-    const real (*reference)[2];
-    long num_cells;
-    const cell *cells;
-} measure;
-
-INLINE void fluctuation_at_points(const cell *c, const pair *u, const real (*steady)[2], int e,
+INLINE void fluctuation_at_points(const cell *c, const pair *u, const real *reference, int e,
                                   lanes out[7]) {
     lanes nodal[6];
-    EACH(n, 6) nodal[n] = u[c->node[n]][e] - steady[c->node[n]][e];
+    EACH(n, 6) nodal[n] = u[c->node[n]][e] - reference[2 * c->node[n] + e];
     quadratic_at_points(nodal, out);
 }
 
-/* 1/2 |u - steady|^2, integrated */
+/* 1/2 |u - reference|^2, integrated */
 KERNEL(energy, measure) {
     const pair *u = (pair *)(work + a->velocity);
     lanes total = zero;
@@ -49,14 +41,14 @@ KERNEL(energy_transposed, measure) {
 /* As Triangulation.crossing_rate, of u - wind. */
 KERNEL(crossing_rates, measure) {
     const pair *u = (pair *)(work + a->velocity);
-    const real (*wind)[2] = a->reference;
+    const real *wind = a->reference;
     lanes fastest = zero, poison = zero; /* A comparison loses a NaN, but a sum keeps it. */
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         prefetch_nodes(c, end, u);
         lanes high = zero, low = zero, sum = zero;
         EACH(n, 6) {
             int i = c->node[n];
-            lanes x = u[i][0] - wind[i][0], y = u[i][1] - wind[i][1];
+            lanes x = u[i][0] - wind[2 * i], y = u[i][1] - wind[2 * i + 1];
             lanes r0 = c->gradient[0][0] * x + c->gradient[0][1] * y;
             lanes r1 = c->gradient[1][0] * x + c->gradient[1][1] * y;
             /* The three rates add up to zero, so the largest in size is |r0 + r1|, |r0| or |r1|. */

@@ -2,16 +2,8 @@
 
 #include "triangle.h"
 
-typedef struct {
-    long target, count, velocity, acceleration, pressure, num_cells;
-    const cell *cells;
-    long num_facets;
-    const facet *outlet;
-    double nu;
-} equation;
-
 /* r -= (du/dt + u . grad u, v) + nu (grad u, grad v) - (p, div v) */
-INLINE void cell_imbalance(const cell *c, pair *restrict r, const pair *u, const pair *dudt,
+INLINE void cell_residual(const cell *c, pair *restrict r, const pair *u, const pair *dudt,
                            const lanes *p, real nu) {
     lanes nodal[2][6], velocity[2][7];
     EACH(e, 2) {
@@ -39,7 +31,7 @@ INLINE void cell_imbalance(const cell *c, pair *restrict r, const pair *u, const
 }
 
 /* r += 1/2 (min(u . n, 0) u, v) */
-INLINE void backflow_imbalance(const facet *f, pair *restrict r, const pair *u) {
+INLINE void backflow_residual(const facet *f, pair *restrict r, const pair *u) {
     EACH(q, 3) {
         pair here;
         on_facet(f, q, u, here);
@@ -49,7 +41,7 @@ INLINE void backflow_imbalance(const facet *f, pair *restrict r, const pair *u) 
     }
 }
 
-KERNEL(imbalance, equation) {
+KERNEL(residual, equation) {
     pair *r = (pair *)(work + a->target);
     const pair *u = (pair *)(work + a->velocity), *dudt = (pair *)(work + a->acceleration);
     const real nu = a->nu;
@@ -57,14 +49,14 @@ KERNEL(imbalance, equation) {
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         prefetch_nodes(c, end, u), prefetch_nodes(c, end, dudt), prefetch_nodes(c, end, r);
         prefetch_vertices(c, end, work + a->pressure);
-        cell_imbalance(c, r, u, dudt, work + a->pressure, nu);
+        cell_residual(c, r, u, dudt, work + a->pressure, nu);
     }
-    for (long i = 0; i < a->num_facets; i++) backflow_imbalance(&a->outlet[i], r, u);
+    for (long i = 0; i < a->num_facets; i++) backflow_residual(&a->outlet[i], r, u);
 }
 
 /* ---- The adjoint about the velocity u. Sensitivities end in _bar. ---- */
 
-INLINE void cell_imbalance_transposed(const cell *c, const pair *r_bar, const pair *u, pair *u_bar,
+INLINE void cell_residual_transposed(const cell *c, const pair *r_bar, const pair *u, pair *u_bar,
                                       pair *dudt_bar, lanes *p_bar, real nu) {
     lanes nodal[2][6], velocity[2][7], by_wind[2][7] = {0}, by_flux[2][6] = {0}, by_pressure[3] = {0};
     EACH(e, 2) {
@@ -110,7 +102,7 @@ INLINE void backflow_transposed(const facet *f, const pair *r_bar, const pair *u
     }
 }
 
-KERNEL(imbalance_transposed, equation) {
+KERNEL(residual_transposed, equation) {
     const pair *r_bar = (pair *)(work + a->target), *u = saved;
     pair *u_bar = (pair *)(work + a->velocity), *dudt_bar = (pair *)(work + a->acceleration);
     const real nu = a->nu;
@@ -118,7 +110,7 @@ KERNEL(imbalance_transposed, equation) {
         prefetch_nodes(c, end, r_bar), prefetch_nodes(c, end, u);
         prefetch_nodes(c, end, u_bar), prefetch_nodes(c, end, dudt_bar);
         prefetch_vertices(c, end, work + a->pressure);
-        cell_imbalance_transposed(c, r_bar, u, u_bar, dudt_bar, work + a->pressure, nu);
+        cell_residual_transposed(c, r_bar, u, u_bar, dudt_bar, work + a->pressure, nu);
     }
     for (long i = 0; i < a->num_facets; i++) backflow_transposed(&a->outlet[i], r_bar, u, u_bar);
     for (long i = 0; i < a->count; i++) work[a->target + i] = zero;

@@ -20,12 +20,12 @@ INLINE unsigned long get_mode(void) { return 0; }
 INLINE void set_mode(unsigned long mode) { (void)mode; }
 #endif
 
-typedef struct { KERNEL((*kernel), void); const void *arguments; } call;
+typedef KERNEL(kernel, void);
 
 /* Denormals arise as corrections die away, and are very slow. They are flushed here only. */
 void run(lanes *work, int count, const call *calls, const pair *saved) {
     unsigned long callers_mode = get_mode();
     set_mode(callers_mode | FLUSH_DENORMALS);
-    for (int i = 0; i < count; i++) calls[i].kernel(work, calls[i].arguments, saved);
+    for (int i = 0; i < count; i++) ((kernel *)calls[i].kernel)(work, (void *)calls[i].arguments, saved);
     set_mode(callers_mode);
 }

@@ -21,8 +21,6 @@ INLINE void transpose(square *s) {
     }
 }
 
-typedef struct { long count; const int *place; real *const *arrays; } transfer;
-
 /* The last square overlaps the one before it. */
 INLINE int square_at(int i, int count) { return i + LANES < count ? i : count - LANES; }
 
@@ -30,7 +28,7 @@ KERNEL(load, transfer) {
     for (int next = 0; next < a->count; next += LANES) {
         int i = square_at(next, a->count);
         square s;
-        EACH(l, LANES) memcpy(&s.row[l], a->arrays[l] + i, sizeof(lanes));
+        EACH(l, LANES) memcpy(&s.row[l], (real *)a->arrays[l] + i, sizeof(lanes));
         transpose(&s);
         EACH(k, LANES) work[a->place[i + k]] = s.row[k];
     }
@@ -43,6 +41,6 @@ KERNEL(store, transfer) {
         square s;
         EACH(k, LANES) s.row[k] = work[a->place[i + k]];
         transpose(&s);
-        EACH(l, LANES) if (a->arrays[l]) memcpy(a->arrays[l] + i, &s.row[l], sizeof(lanes));
+        EACH(l, LANES) if (a->arrays[l]) memcpy((real *)a->arrays[l] + i, &s.row[l], sizeof(lanes));
     }
 }

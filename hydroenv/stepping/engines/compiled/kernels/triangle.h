@@ -8,11 +8,6 @@
 #pragma once
 #include "lanes.h"
 
-/* As in Triangulation: the vertices, then the midpoint opposite each; the barycentric gradients. */
-typedef struct { int node[6], vertex[3]; real gradient[3][2], area; } cell;
-/* Start, end and midpoint; the outward normal, as long as the facet. */
-typedef struct { int node[3]; real normal[2]; } facet;
-
 /* A cell's arithmetic is too long for the processor to see the next cell's loads coming. */
 enum { CELLS_AHEAD = 8 };
 

@@ -1,0 +1,75 @@
+"""How `hydroenv train` trains on each flow, unless a flag says otherwise."""
+
+from dataclasses import dataclass, field
+
+from hydroenv.flows.flow import Flow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hyperparameters:
+    """PPO's settings. Each is a flag, with its help."""
+
+    steps: int = field(default=40_960, metadata={"help": "actions in all"})
+    num_envs: int = field(default=16, metadata={"help": "the size of the batch"})
+    episode_steps: int = field(default=160, metadata={"help": "actions in an episode"})
+    rollout_steps: int = field(default=80, metadata={"help": "of each environment, for an update"})
+    minibatch: int = field(default=128, metadata={"help": "actions in each step of the optimiser"})
+    learning_rate: float = field(default=5e-4, metadata={"help": "it falls in the second half"})
+    # The default looks ahead a period and a half of a cylinder's shedding.
+    discount: float = field(default=0.97, metadata={"help": "of the reward, for each action"})
+    # Wider exploration stirs a wake more than it teaches, and costs substeps.
+    exploration: float = field(default=0.3, metadata={"help": "the actions' first deviation"})
+
+
+# Probes show where the vortices are, which forces do not. The control is state too, as it lags.
+PROBED = ["control", "velocity"]
+
+_TUNED = {
+    "CylinderRotary": (Hyperparameters(), PROBED),
+    "CylinderJets": (Hyperparameters(steps=61_440, exploration=0.22), PROBED),
+    # Long episodes, as the last tenth of the saving is won once the wake is stabilised.
+    "ChannelCylinderJets": (
+        Hyperparameters(steps=102_400, minibatch=256, learning_rate=4e-4, exploration=0.165),
+        ["control", "pressure"],
+    ),
+    # The jet is weak, and the energy answers slowly.
+    "Cavity": (
+        Hyperparameters(
+            steps=120_000,
+            episode_steps=250,
+            rollout_steps=125,
+            minibatch=250,
+            discount=0.98,
+            exploration=0.5,
+        ),
+        [*PROBED, "shear"],
+    ),
+    # The drag answers within a few actions, and fast walls cost ten times the substeps.
+    "Pinball": (
+        Hyperparameters(
+            steps=15_360,
+            episode_steps=64,
+            rollout_steps=32,
+            learning_rate=1e-3,
+            discount=0.8,
+            exploration=0.08,
+        ),
+        ["control", "forces"],
+    ),
+    # A disturbance takes some fifty actions to leave the channel.
+    "BackwardStep": (
+        Hyperparameters(
+            steps=160_000, episode_steps=200, rollout_steps=100, minibatch=200, exploration=0.2
+        ),
+        [*PROBED, "shear"],
+    ),
+}
+
+
+def tuned_for(env_id: str, flow: Flow) -> tuple[Hyperparameters, list[str] | None]:
+    """The hyperparameters, and the sensors that the policy sees; None for the flow's own."""
+    untuned = (
+        Hyperparameters(episode_steps=flow.episode_steps),
+        None if flow.probes is None else PROBED,
+    )
+    return {f"hydroenv/{name}-v0": tuned for name, tuned in _TUNED.items()}.get(env_id, untuned)

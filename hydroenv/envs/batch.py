@@ -1,0 +1,213 @@
+"""The present state of some environments. It knows nothing of episodes, nor of Gymnasium."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from math import prod
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import ArrayLike
+
+from hydroenv.envs.options import (
+    Choices,
+    Options,
+    as_options,
+    as_perturbation,
+    as_reynolds,
+    as_starts,
+)
+from hydroenv.envs.settings import Settings
+from hydroenv.envs.simulation import Transition
+from hydroenv.envs.simulations import Simulations
+from hydroenv.envs.trees import gather
+from hydroenv.flows import FlowSource
+from hydroenv.runtime.checks import choice
+from hydroenv.runtime.errors import InputError, SolverWarning
+from hydroenv.runtime.pickling import PickledByValue
+from hydroenv.runtime.ranks import Ranks
+from hydroenv.runtime.threads import one_core
+from hydroenv.starts.catalogue import Start
+from hydroenv.starts.transfer import misfit
+from hydroenv.stepping.guard import LIMIT
+from hydroenv.stepping.state import State
+
+
+class Batch(PickledByValue):
+    """Every method that raises leaves it as it was.
+
+    Attributes:
+        shape: That of the batch as its user sees it: `()` for a single environment.
+    """
+
+    def __init__(self, settings: Settings, shape: tuple[int, ...]) -> None:
+        self.settings, self.shape, self.size = settings, shape, prod(shape)
+        self.ranks = Ranks(settings.engine.comm)
+        self.simulations = Simulations(settings, self.size)
+        self.physics = self.simulations.physics
+        self._starts = self._resolved(settings.start)
+        self._latest: Transition | None = None
+        self._has_warned = False
+
+    @classmethod
+    def of(
+        cls,
+        flow: FlowSource,
+        keywords: Mapping[str, Any],
+        shape: tuple[int, ...],
+        also_known: Sequence[str] = (),
+    ) -> Self:
+        with Ranks(keywords.get("comm")).together():
+            return cls(Settings.of(flow, keywords, also_known), shape)
+
+    @property
+    def latest(self) -> Transition:
+        """Each environment's last step or reset."""
+        if self._latest is None:
+            raise ResetNeeded("Call reset() first.")
+        return self._latest
+
+    @property
+    def reynolds(self) -> np.ndarray:
+        """Each environment's; before the first reset, the first of the settings'."""
+        if self._latest is None:
+            return np.full(self.size, self.physics.reynolds)
+        return self._latest.state.reynolds
+
+    def options(self, options: Any = None, also_known: Sequence[str] = ()) -> Options:
+        """The checked options of a reset. One that is missing or None has its keyword's value."""
+        given = as_options(options)
+        for option in given:
+            choice("option", option, ["start", "perturbation", "reynolds", *also_known])
+        start, perturbation, reynolds = map(given.get, ["start", "perturbation", "reynolds"])
+        if reynolds is not None and len(reynolds := as_reynolds(reynolds)) not in (1, self.size):
+            raise InputError(f"The option reynolds needs one number, or {self.size}: one each.")
+        return Options(
+            self._starts
+            if start is None
+            else self._resolved(as_starts(start, self.settings.spin_up)),
+            self.settings.perturbation if perturbation is None else as_perturbation(perturbation),
+            None if reynolds is None else np.broadcast_to(reynolds, self.size),
+        )
+
+    def reset(
+        self, which: np.ndarray, rngs: Sequence[np.random.Generator], options: Options
+    ) -> None:
+        """Start the environments numbered in `which` anew, each with its own generator."""
+        if self._latest is None and len(which) < self.size:
+            raise ResetNeeded("The first reset must be of every environment.")
+        self.ranks.share_generators(rngs)
+        draws = [self._draw(i, rngs[i], options) for i in which]
+        with one_core():
+            if self.ranks.comm is not None:
+                # A rank that failed to load a record later would leave the others in a solve.
+                with self.ranks.together():
+                    for start, reynolds in draws:
+                        self.simulations[reynolds].starts.load(start)
+            state = State.join(
+                self.simulations[reynolds].start(start, options.perturbation, rngs[i])
+                for i, (start, reynolds) in zip(which, draws, strict=True)
+            )
+            self._keep(
+                which, self.simulations.each(state, lambda sim, own, _: sim.arrive(state[own]))
+            )
+        self.simulations.keep(self.reynolds.tolist())
+
+    def restore(self, state: State) -> None:
+        """A state that is from none of the settings' Reynolds numbers takes the present one."""
+
+        def checked() -> Options:
+            if not isinstance(state, State):
+                kind = type(state).__name__
+                raise InputError(f"A state comes from get_state(); this is a {kind}.")
+            starts, is_ours = (
+                self._resolved((state,)),
+                np.isin(state.reynolds, self.settings.reynolds),
+            )
+            return Options(starts, 0, np.where(is_ours, state.reynolds, self.reynolds))
+
+        unused = [np.random.default_rng(0)] * self.size
+        self.reset(np.arange(self.size), unused, self.ranks.on_first(checked))
+
+    def step(self, which: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Apply checked actions to the environments in `which`, and return their rewards."""
+        transition = self.simulations.step(self.latest.state[which], actions[which])
+        if transition.failed.any() and not self._has_warned:
+            self._warn(transition)
+        self._keep(which, transition)
+        return transition.reward
+
+    def check_actions(self, actions: ArrayLike, leading: tuple[int, ...] = ()) -> np.ndarray:
+        """[*leading, environment, actuator] from actions in the user's shape."""
+        shape = (*leading, *self.shape, len(self.physics.controls))
+        try:
+            values = np.asarray(actions).astype(float, casting="same_kind")
+        except (TypeError, ValueError):
+            raise InputError(f"An action is an array of real numbers, not {actions!r}.") from None
+        if values.shape != shape and (*values.shape, 1) != shape:
+            raise InputError(f"The action's shape must be {shape}, not {values.shape}.")
+        if np.isnan(values).any():
+            raise InputError(f"The action holds a NaN: {values.tolist()}.")
+        return values.reshape(*leading, self.size, -1)
+
+    def observe(self) -> np.ndarray:
+        return self.simulations.observe(self.latest.state).astype(np.float32, order="C")
+
+    def info(self) -> dict[str, Any]:
+        """New arrays, with one entry for each environment."""
+        state, _, (last, mean), substeps, cfl, failed = self.latest
+        arrays = {"time": state.time, "control": state.control, "cfl": cfl, "substeps": substeps}
+        arrays |= {"solver_failed": failed} | last
+        copies: dict[str, Any] = {key: array.copy() for key, array in arrays.items()}
+        return copies | {"mean": {key: array.copy() for key, array in mean.items()}}
+
+    def _draw(self, i: int, rng: np.random.Generator, options: Options) -> tuple[Start, float]:
+        """One environment's start and Reynolds number."""
+        starts, listed = options.starts, self.settings.reynolds
+        # From a side stream, so that the episode is that of an environment which had no choice.
+        has_choice = len(starts) > 1 or len(listed) > 1
+        bits: Any = rng.bit_generator
+        first, second = np.random.Generator(bits.jumped()).random(2) if has_choice else (0, 0)
+        start, reynolds = starts[int(first * len(starts))], listed[int(second * len(listed))]
+        if isinstance(start, State):
+            start = start[i % len(start)]
+            reynolds = start.reynolds[0] if start.reynolds[0] in listed else reynolds
+            if has_choice:
+                rng.random()  # Such a start draws nothing itself, and the next choice must be new.
+        return start, float(reynolds if options.reynolds is None else options.reynolds[i])
+
+    def _keep(self, which: np.ndarray, transition: Transition) -> None:
+        if len(which) < self.size:
+            transition = gather([self.latest, transition], [np.arange(self.size), which])
+        self._latest = transition
+
+    def _resolved(self, choices: Choices) -> tuple[Start, ...]:
+        def resolved(start: Start | Path) -> Start:
+            if isinstance(start, Path):
+                from hydroenv.envs import checkpoint  # h5py is slow to import.
+
+                return checkpoint.load(start, self.settings, self.physics, self.size)
+            if isinstance(start, State):
+                if len(start) not in (1, self.size):
+                    raise InputError(
+                        f"A state of {len(start)} environments cannot start {self.size}."
+                    )
+                if cause := misfit(start, self.physics):
+                    raise InputError(f"The state is from {cause}.")
+            return start
+
+        return tuple(map(resolved, choices))
+
+    def _warn(self, transition: Transition) -> None:
+        first, guard = transition.failed.argmax(), self.simulations.guard
+        self._has_warned = True
+        warnings.warn(
+            f"The step from time {transition.state.time[first]:g} ran out of its {guard.budget} "
+            f"substeps, at a CFL number of {transition.cfl[first]:.3g} (the limit is {LIMIT}; a "
+            f"step needs at least {guard.ladder[0]}), so the episode is truncated. Raise "
+            "max_substeps, or use a finer mesh or a lower Reynolds number. Later failures show "
+            "only in info['solver_failed'].",
+            SolverWarning,
+            stacklevel=4,
+        )

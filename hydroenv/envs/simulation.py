@@ -1,0 +1,114 @@
+"""A flow and its task at one Reynolds number. It holds no state, but turns one into another."""
+
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from hydroenv.envs.settings import Settings
+from hydroenv.fem.linear import LinearModel
+from hydroenv.fem.physics import Physics
+from hydroenv.measures.quantity import Site
+from hydroenv.starts.catalogue import Start, Starts
+from hydroenv.stepping.adjoint import Sensitivity, pull_back
+from hydroenv.stepping.engines import EngineChoice, TapingEngine
+from hydroenv.stepping.guard import Guard
+from hydroenv.stepping.state import State
+from hydroenv.stepping.stepper import Stepper
+from hydroenv.tasks.sensors import Sensors
+from hydroenv.tasks.task import Report, Task
+
+
+class Transition(NamedTuple):
+    """Where a step or a reset has left some environments. Each part has an entry for each."""
+
+    state: State
+    reward: np.ndarray
+    report: Report
+    substeps: np.ndarray
+    cfl: np.ndarray
+    failed: np.ndarray
+
+
+class Simulation:
+    """Making one checks the task against the flow. Records and engines wait until they are used."""
+
+    def __init__(
+        self, settings: Settings, physics: Physics, guard: Guard, engine: EngineChoice
+    ) -> None:
+        self.physics, self._guard, self._engine = physics, guard, engine
+        self.starts = starts = Starts(physics, settings.spin_up)
+        site = Site(settings.flow, physics, lambda: starts.steady["velocity"])
+        self.task = Task(
+            site, settings.cost, settings.reported, guard.interval, lambda: starts.history
+        )
+        self.sensors = Sensors(site, settings.sensors)
+        self._steppers: dict[tuple[str, str], Stepper] = {}
+
+    def start(self, start: Start, perturbation: float, rng: np.random.Generator) -> State:
+        return self.starts.draw(start, perturbation, rng, self.stepper())
+
+    def arrive(self, state: State) -> Transition:
+        """That of a reset to a state."""
+        report, nothing = self.task.report(self.stepper().present(state)), np.zeros(len(state))
+        return Transition(
+            state, nothing, report, nothing.astype(int), state.rate * state.dt, nothing > 0
+        )
+
+    def step(
+        self,
+        state: State,
+        actions: np.ndarray,
+        num_threads: int,
+        engine: EngineChoice | None = None,
+    ) -> Transition:
+        outcome = self.stepper(engine).step(state, self._targets(actions), num_threads)
+        rewards, report = self.task.judge(outcome.series)
+        if (failed := outcome.failed).any():
+            rewards = np.where(failed, self.task.penalty, rewards)
+        return Transition(outcome.state, rewards, report, outcome.substeps, outcome.cfl, failed)
+
+    def step_back(
+        self,
+        state: State,
+        actions: np.ndarray,
+        substeps: np.ndarray,
+        to_rewards: np.ndarray,
+        to_end: Sensitivity,
+        num_threads: int,
+    ) -> tuple[Sensitivity, np.ndarray]:
+        """The adjoint of `step`: the sensitivities to its state and to its actions."""
+        stepper, targets = (
+            self.stepper(self._engine.for_adjoint("transpose")),
+            self._targets(actions),
+        )
+        to_start, to_targets = pull_back(
+            stepper,
+            state,
+            targets,
+            substeps,
+            self.task.reward_slopes,
+            to_rewards,
+            to_end,
+            num_threads,
+        )
+        return to_start, to_targets * self.physics.limits * (np.abs(actions) <= 1)
+
+    def record(self, state: State, actions: np.ndarray, substeps: list[int]) -> Any:
+        """One environment's summed reward, as pyadjoint's functional of its actions."""
+        stepper = self.stepper(self._engine.for_adjoint("tape"))
+        engine = cast(TapingEngine, stepper.engine(state.wind[0]))
+        return engine.record(stepper.inputs, state, actions, substeps, self.task)
+
+    def linear_model(self, forced: bool = False) -> LinearModel:
+        return LinearModel(self.physics, self.starts.steady["velocity"], forced)
+
+    def stepper(self, engine: EngineChoice | None = None) -> Stepper:
+        """That of the environment's engine, or of another that a gradient needs."""
+        engine = engine or self._engine
+        if (key := (engine.name, engine.precision)) not in self._steppers:
+            wind, readout = self.starts.wind, self.task.measured.readout
+            self._steppers[key] = Stepper(self.physics, readout, wind, self._guard, engine)
+        return self._steppers[key]
+
+    def _targets(self, actions: np.ndarray) -> np.ndarray:
+        return actions.clip(-1, 1) * self.physics.limits

@@ -1,0 +1,106 @@
+"""The keywords that pose the task: what is observed, reported and paid."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from hydroenv.flows.flow import Flow
+from hydroenv.measures import QUANTITIES
+from hydroenv.runtime.checks import as_points, choice, number
+from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.pickling import name_of
+from hydroenv.tasks.costs import CostSource
+from hydroenv.tasks.sensors import MAX_PROBES, PROBED, SENSOR_NAMES, Sensor
+
+Stored = dict[str, Any]
+"""The keywords that give the same again, for JSON."""
+
+SHORTHANDS = {"lift_weight": "lift", "control_weight": "control"}
+
+
+def as_sensors(flow: Flow, given: Mapping[str, Any]) -> tuple[tuple[Sensor, ...], Stored]:
+    """Each entry of the observation is a sensor's name, or a dictionary from names to probes."""
+    observation = given.get("observation", flow.observation)
+    entries = (
+        observation if isinstance(observation, list | tuple) and observation else [observation]
+    )
+    pairs = [
+        p for e in entries for p in (e.items() if isinstance(e, Mapping) and e else [(e, None)])
+    ]
+    is_shared = any(
+        name in PROBED and points is None for name, points in pairs if isinstance(name, str)
+    )
+    shared = _shared_probes(flow, given) if is_shared or "probes" in given else None
+    if shared is not None and not is_shared:
+        warnings.warn(
+            f"The probes are not observed: put one of {', '.join(PROBED)} in `observation`.",
+            stacklevel=7,
+        )
+    sensors, stored = [], list[Any]()
+    for name, points in pairs:
+        choice("sensor", name, SENSOR_NAMES)
+        if points is None:
+            sensors.append(Sensor(name, shared if name in PROBED else None))
+            stored.append(name)
+        elif name in PROBED:
+            probes = as_points(f"The probes of {name!r}", points, MAX_PROBES)
+            sensors.append(Sensor(name, probes))
+            stored.append({name: probes.tolist()})
+        else:
+            raise InputError(f"The sensor {name!r} takes no probes: only {', '.join(PROBED)} do.")
+    return tuple(sensors), {
+        "observation": stored,
+        "probes": None if shared is None else shared.tolist(),
+    }
+
+
+def as_reported(flow: Flow, quantities: Any, with_reynolds: bool) -> tuple[str, ...]:
+    further = quantities if isinstance(quantities, list | tuple) else [quantities]
+    names = ["drag", "lift"] if flow.bodies else ["energy"] + ["shear"] * (flow.shear is not None)
+    names += [choice("quantity", name, QUANTITIES) for name in further]
+    return tuple(dict.fromkeys(names + ["reynolds"] * with_reynolds))
+
+
+def as_cost(flow: Flow, given: Mapping[str, Any]) -> tuple[CostSource, Stored]:
+    cost = given.get("cost", flow.cost)
+    shorthands = {
+        keyword: number(keyword, given.get(keyword, getattr(flow, keyword)), or_zero=True)
+        for keyword in SHORTHANDS
+        if cost is None or keyword in given
+    }
+    terms = {SHORTHANDS[keyword]: weight for keyword, weight in shorthands.items()}
+    if cost is None:
+        return {"drag" if flow.bodies else "energy": 1.0} | terms, shorthands
+    if callable(cost):
+        if shorthands:
+            raise InputError(f"{next(iter(shorthands))} cannot join a cost that is a function.")
+        return cost, {"cost": name_of(cost)} if "cost" in given else {}
+    weights = _weights(cost)
+    if "cost" in given and (twice := [k for k in shorthands if SHORTHANDS[k] in weights]):
+        raise InputError(f"{twice[0]} and cost both weigh {SHORTHANDS[twice[0]]!r}: give one.")
+    return weights | terms, {"cost": weights | terms}
+
+
+def _weights(cost: Any) -> dict[str, float]:
+    if isinstance(cost, str) and ":" in cost:
+        raise InputError(
+            f"The cost {cost!r} is only the name of a function, and nothing is imported by a name "
+            "that a file may have given. Pass the function itself (on the command line, --cost "
+            f"{cost}), or another cost."
+        )
+    if not isinstance(cost, Mapping):
+        raise InputError(f"cost must be a dictionary of weights, or a function, not {cost!r}.")
+    for name, weight in cost.items():
+        choice("term of the cost", name, QUANTITIES)
+        if not isinstance(weight, Real) or not abs(float(weight)) < 1e100:
+            raise InputError(f"The cost's weight of {name!r} must be a number, not {weight!r}.")
+    return {name: float(weight) for name, weight in cost.items()}
+
+
+def _shared_probes(flow: Flow, given: Mapping[str, Any]) -> np.ndarray:
+    if (points := given.get("probes", flow.probes)) is None:
+        raise InputError("This flow has no default probes: give `probes`, an (n, 2) array.")
+    return as_points("probes", points, MAX_PROBES)

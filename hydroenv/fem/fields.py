@@ -1,0 +1,136 @@
+"""The one table of what a flow's state holds, and where."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import coo_array, csr_array
+
+from hydroenv.geometry.triangulation import Triangulation
+
+LEVELS = 3
+"""The moments in a history: the present, and two steps back."""
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A field of the state, with values at each of the places that it lives on."""
+
+    name: str
+    lives_on: Literal["nodes", "vertices", "boundary"]
+    components: tuple[int, ...] = ()
+    has_history: bool = False
+
+
+VARIABLES = (
+    Variable("velocity", "nodes", (2,), has_history=True),
+    # Its gradient makes the velocity divergence-free.
+    Variable("potential", "vertices", has_history=True),
+    Variable("pressure", "vertices"),
+    # The fluid's force on each node at which anything is prescribed.
+    Variable("reaction", "boundary", (2,)),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where each variable lies in one flat array: first the levels of those with a history, newest
+    first, and then the others."""
+
+    mesh: Triangulation
+    boundary_nodes: int
+    variables: tuple[Variable, ...] = VARIABLES
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Each variable's, at one moment."""
+        counts = {
+            "nodes": len(self.mesh.nodes),
+            "vertices": self.mesh.num_vertices,
+            "boundary": self.boundary_nodes,
+        }
+        return {v.name: (counts[v.lives_on], *v.components) for v in self.variables}
+
+    @cached_property
+    def level_size(self) -> int:
+        return sum(prod(self.shapes[v.name]) for v in self.variables if v.has_history)
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        """Where each variable's present values lie."""
+        slices, ends = {}, {True: 0, False: LEVELS * self.level_size}
+        for variable in self.variables:
+            start = ends[variable.has_history]
+            ends[variable.has_history] += prod(self.shapes[variable.name])
+            slices[variable.name] = slice(start, ends[variable.has_history])
+        return slices
+
+    @cached_property
+    def size(self) -> int:
+        return max(LEVELS * self.level_size, *(part.stop for part in self.slices.values()))
+
+    def view(self, values: np.ndarray, variable: Variable) -> np.ndarray:
+        """A variable within a flat array: [level, ...] if it has a history."""
+        where, shape = self.slices[variable.name], self.shapes[variable.name]
+        if not variable.has_history:
+            return values[where].reshape(shape)
+        return values[: LEVELS * self.level_size].reshape(LEVELS, -1)[:, where].reshape(-1, *shape)
+
+    def fields(self, **arrays: ArrayLike) -> "Fields":
+        """Fields from some variables' values, and 0 for the rest. One level stands for all."""
+        values, variables = np.zeros(self.size), {v.name: v for v in self.variables}
+        for name, array in arrays.items():
+            self.view(values, variables[name])[...] = array
+        return Fields(values, self)
+
+    def rows(self, **blocks: Any) -> csr_array:
+        """Rows on the flat array, from rows on the present values of some variables."""
+        entries = {name: coo_array(block) for name, block in blocks.items()}
+        data, rows = (np.concatenate([getattr(e, p) for e in entries.values()]) for p in _PARTS)
+        columns = np.concatenate([e.col + self.slices[name].start for name, e in entries.items()])
+        count = next(iter(entries.values())).shape[0]
+        return csr_array((data, (rows, columns)), shape=(count, self.size))
+
+
+_PARTS = "data", "row"
+
+
+@dataclass(frozen=True, eq=False)
+class Fields:
+    """One environment's fields. They never change, so keeping them is all that a rollback needs."""
+
+    values: np.ndarray
+    layout: Layout
+
+    def __post_init__(self) -> None:
+        self.values.setflags(write=False)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """A variable's present values."""
+        return self.values[self.layout.slices[name]].reshape(self.layout.shapes[name])
+
+    @property
+    def history(self) -> np.ndarray:
+        """[level, value] of all the variables that have one."""
+        return self.values[: LEVELS * self.layout.level_size].reshape(LEVELS, -1)
+
+    @property
+    def instant(self) -> np.ndarray:
+        """The values of all the others."""
+        return self.values[LEVELS * self.layout.level_size :]
+
+    @classmethod
+    def of(cls, history: np.ndarray, instant: np.ndarray, layout: Layout) -> Self:
+        """From a history, or from one level that stands for all, and the other values."""
+        levels = np.broadcast_to(history, (LEVELS, layout.level_size))
+        return cls(np.concatenate([*levels, instant]), layout)
+
+    def with_history(self, history: np.ndarray) -> Self:
+        return self.of(history, self.instant, self.layout)
+
+    def with_added(self, **arrays: ArrayLike) -> Self:
+        """With something added to some variables, at every level."""
+        return type(self)(self.values + self.layout.fields(**arrays).values, self.layout)

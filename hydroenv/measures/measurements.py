@@ -1,0 +1,68 @@
+"""Several quantities, read together."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from hydroenv.fem.readout import Readout, Series
+from hydroenv.measures import QUANTITIES
+from hydroenv.measures.quantity import Site
+from hydroenv.measures.survey import History
+
+
+class Measurements:
+    """Values are [step, environment, column], by the name of their quantity."""
+
+    def __init__(self, site: Site, names: Iterable[str]) -> None:
+        self.quantities = {name: QUANTITIES[name](site) for name in names}
+        self._site = site
+
+    @cached_property
+    def readout(self) -> Readout:
+        """All that an engine must read for them."""
+        nothing = csr_array((0, self._site.physics.layout.size))
+        references = [u for each in self.quantities.values() for u in each.references()]
+        return Readout(csr_array(vstack([nothing, *self._rows.values()])), references)
+
+    def values(self, series: Series) -> dict[str, np.ndarray]:
+        return {name: each.value(self._own(name, series)) for name, each in self.quantities.items()}
+
+    def pull_back(
+        self, series: Series, to_values: Mapping[str, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The adjoint of `values`: the sensitivities to the readings, and to the inputs."""
+        to_readings, to_inputs = np.zeros(series.readings.shape), np.zeros(series.inputs.shape)
+        for name, to_value in to_values.items():
+            if (quantity := self.quantities[name]).responds:
+                to_own, to_all = quantity.pull_back(self._own(name, series), to_value)
+                to_readings[..., self._columns[name]] = to_own
+                to_inputs += to_all
+        return to_readings, to_inputs
+
+    def uncontrolled(self, history: History) -> np.ndarray:
+        """[sample, reading] what the readout gave in the flow that was left alone."""
+        readings = np.zeros((len(history.readings), self.readout.size))
+        for name, quantity in self.quantities.items():
+            readings[:, self._columns[name]] = quantity.uncontrolled(history)
+        return readings
+
+    def as_shown(self, name: str, values: np.ndarray) -> np.ndarray:
+        """As users get them: a single column has no axis of its own."""
+        quantity = self.quantities[name]
+        return values if quantity.is_vector or quantity.columns > 1 else values[..., 0]
+
+    def _own(self, name: str, series: Series) -> Series:
+        return replace(series, readings=series.readings[..., self._columns[name]])
+
+    @cached_property
+    def _rows(self) -> dict[str, csr_array]:
+        return {name: quantity.rows() for name, quantity in self.quantities.items()}
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        owners = [name for name, rows in self._rows.items() for _ in range(rows.shape[0])]
+        owners += [name for name, each in self.quantities.items() for _ in each.references()]
+        return {name: np.flatnonzero(np.array(owners, str) == name) for name in self.quantities}

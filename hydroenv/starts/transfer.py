@@ -1,0 +1,67 @@
+"""A state that another environment made: whether it fits, and its fields on another mesh."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from hydroenv.fem.fields import Fields
+from hydroenv.fem.physics import Physics
+from hydroenv.fem.sampling import Points
+from hydroenv.geometry.triangulation import Triangulation
+from hydroenv.stepping.state import State
+
+_IDLE = 1e-9  # Of its limit. Behind a lag, a control that has been let go never quite reaches 0.
+
+
+def misfit(state: State, physics: Physics) -> str | None:
+    """What a state is from, if the physics cannot go on from it."""
+    theirs, ours = state.fields[0].layout.mesh, physics.mesh
+    if theirs.key != ours.key and not (_lies_on(theirs, ours) and _lies_on(ours, theirs)):
+        return "another mesh, whose domain is not this one's"
+    if state.control.shape[1] != len(physics.controls):
+        return "a flow with other actuators"
+    in_use = (np.abs(state.control) > _IDLE * physics.limits).any(axis=1)
+    for i in np.flatnonzero(in_use & (state.actuation != physics.actuation_key)):
+        if theirs.key == ours.key or not _moves_alike(state.fields[i], state.control[i], physics):
+            return "a flow with other actuators"
+    return None
+
+
+def interpolated(fields: Fields, physics: Physics) -> Fields:
+    """The present velocity and pressure on the physics' mesh. The former is not yet solenoidal."""
+    theirs, ours = fields.layout.mesh, physics.mesh
+    points = Points(theirs, _within(theirs, ours.nodes))
+    pressure = (points.pressure() @ fields["pressure"])[: ours.num_vertices]
+    return physics.layout.fields(
+        velocity=points.quadratic() @ fields["velocity"], pressure=pressure
+    )
+
+
+def prescribed(physics: Physics, inputs: np.ndarray) -> np.ndarray:
+    """[node, 2] the boundary's velocity at some values of the first inputs."""
+    pairs = zip(inputs, physics.inputs, strict=False)
+    return physics.inflow + sum(value * each.velocity for value, each in pairs)
+
+
+def _within(mesh: Triangulation, points: np.ndarray) -> np.ndarray:
+    """Along a curved wall, two meshes differ by slivers. A point in one goes to a node."""
+    nearest = mesh.nodes[KDTree(mesh.nodes).query(points)[1]]
+    return np.where(Points(mesh, points).in_fluid[:, None], points, nearest)
+
+
+def _lies_on(mesh: Triangulation, other: Triangulation) -> bool:
+    """Whether a mesh's boundary is as near to the nodes of another's as their spacing allows."""
+    distances, nearest = KDTree(other.nodes[other.facets.ravel()]).query(
+        mesh.nodes[mesh.facets[:, 2]]
+    )
+    lengths = np.zeros(len(other.nodes))
+    np.maximum.at(lengths, other.facets, np.hypot(*other.normals.T)[:, None])
+    reach = 0.3 * lengths[other.facets.ravel()[nearest]] + 0.15 * np.hypot(*mesh.normals.T)
+    return bool((distances <= reach).all())
+
+
+def _moves_alike(fields: Fields, control: np.ndarray, physics: Physics) -> bool:
+    """Whether the walls moved on another mesh about as these actuators would move them."""
+    wanted = prescribed(physics, control) - physics.inflow
+    moved = wanted.any(axis=1)
+    found = interpolated(fields, physics)["velocity"][moved] - physics.inflow[moved]
+    return bool(np.linalg.norm(found - wanted[moved]) <= 0.6 * np.linalg.norm(wanted))

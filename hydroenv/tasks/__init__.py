@@ -1,0 +1,1 @@
+"""What an agent observes, and what it is paid."""

@@ -1,0 +1,69 @@
+"""A cost: weights of named terms, or a user's function of the quantities."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+
+from hydroenv.fem.readout import Series
+from hydroenv.measures.measurements import Measurements
+
+Values = Mapping[str, np.ndarray]
+"""[step, environment, column] by quantity."""
+
+CostSource = Mapping[str, float] | Callable[[Mapping[str, Any]], Any]
+
+
+class Cost(Protocol):
+    reads_means: bool
+
+    @property
+    def names(self) -> Collection[str]:
+        """The quantities that it reads."""
+
+    def rates(self, measured: Measurements, series: Series, values: Values) -> np.ndarray:
+        """[step, environment] the cost at each moment."""
+
+    def slopes(self, measured: Measurements, series: Series, values: Values) -> Values:
+        """The derivatives of its mean over the series by the values."""
+
+    def scale(self, measured: Measurements, uncontrolled: Series, limits: np.ndarray) -> float:
+        """What a bad moment costs, in size."""
+
+
+# Each term is its quantity, summed over its columns; but these are not linear in theirs.
+_TERMS: dict[str, tuple[Callable[..., np.ndarray], ...]] = {
+    "lift": (np.abs, np.sign),
+    "control": (np.square, lambda control: 2 * control),
+}
+_LINEAR = np.positive, np.ones_like
+
+
+class WeightedCost:
+    reads_means = False
+
+    def __init__(self, weights: Mapping[str, float]) -> None:
+        self.names = self._weights = {name: weight for name, weight in weights.items() if weight}
+
+    def rates(self, measured: Measurements, series: Series, values: Values) -> np.ndarray:
+        terms = [
+            w * _TERMS.get(name, _LINEAR)[0](values[name]) for name, w in self._weights.items()
+        ]
+        nothing = np.zeros((*series.time.shape, 1))
+        return np.concatenate([nothing, *terms], axis=-1).cumsum(axis=-1)[..., -1]  # In one order.
+
+    def slopes(self, measured: Measurements, series: Series, values: Values) -> Values:
+        return {
+            name: weight * series.weights[..., None] * _TERMS.get(name, _LINEAR)[1](values[name])
+            for name, weight in self._weights.items()
+        }
+
+    def scale(self, measured: Measurements, uncontrolled: Series, limits: np.ndarray) -> float:
+        """Each term's uncontrolled mean; and full control, and one unit of any other term than
+        drag and energy, as those are 0 on average or without control."""
+        values, total = measured.values(uncontrolled), 0.0
+        for name, weight in self._weights.items():
+            mean = _TERMS.get(name, _LINEAR)[0](values[name]).sum(axis=-1).mean()
+            more = {"drag": 0, "energy": 0, "control": np.square(limits).sum()}
+            total += abs(weight) * (abs(mean) + more.get(name, values[name].shape[-1]))
+        return total
