@@ -39,7 +39,7 @@ def reduce(matrices: tuple, fastest: float, points: int, order: int) -> control.
 
 def main(name: str, points: int, order: int, plot: Path, duration: float | None = None) -> float:
     """The size of the disturbance at the end, as a share of that without control."""
-    keywords, fastest, disturbance, usual_duration = CASES[name]
+    keywords, fastest, disturbance, default_duration = CASES[name]
     sim = gym.make(f"hydroenv/{name}-v0", start="steady", **keywords).unwrapped
     reduced = reduce(sim.linearize(), fastest, points, order)
     print("unstable poles:", [f"{p:.3f}" for p in reduced.poles() if p.real > 0 and p.imag >= 0])
@@ -56,7 +56,7 @@ def main(name: str, points: int, order: int, plot: Path, duration: float | None 
     for label, strength in {"no control": 0, "LQG": 1}.items():
         observation, _ = sim.reset(seed=0, options={"perturbation": disturbance})
         estimate, sizes = np.zeros(order), []
-        for _ in range(round((duration or usual_duration) / sim.action_interval)):
+        for _ in range(round((duration or default_duration) / sim.action_interval)):
             action, departure = np.clip(-strength * gain @ estimate, -1, 1), observation - at_rest
             estimate = (
                 model.A @ estimate + model.B @ action + observer @ (departure - model.C @ estimate)

@@ -17,7 +17,7 @@ ID = "hydroenv:hydroenv/CylinderRotary-v0"  # Before the colon, the module that 
 
 
 def keywords_for(sensors: int | None) -> dict:
-    """The control and the usual velocities; or the pressure at so many points along the wake."""
+    """The control and the default velocities; or the pressure at so many points along the wake."""
     if sensors is None:
         return {"observation": ["control", "velocity"]}
     return {"observation": "pressure", "probes": np.linspace((1, 0.5), (8, 0.5), sensors).tolist()}

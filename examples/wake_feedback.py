@@ -1,4 +1,4 @@
-"""Calm a cylinder's wake by spinning it with the cross-flow behind it, trying gains in a batch."""
+"""Lower a cylinder's drag by spinning it with the cross-flow behind it, trying gains in a batch."""
 
 import argparse
 
