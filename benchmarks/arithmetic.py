@@ -7,11 +7,18 @@ from typing import Any
 
 from benchmarks.timing import engine_of, in_turns
 from hydroenv.runtime.compiler import load_library, vector_bytes
-from hydroenv.stepping.program.operations import Blend, Energy, Operation, Product, Residual
+from hydroenv.stepping.program.operations import (
+    Blend,
+    Operation,
+    Product,
+    Reading,
+    Residual,
+    ScalarResidual,
+)
 
 CHAINS, ROUNDS = 12, 10**7
 # In each cell, with a lone sum or product counted as one.
-RESIDUAL, ENERGY = 400, 85
+RESIDUAL, SCALAR, READING = 400, 220, 85
 
 
 @cache
@@ -34,8 +41,10 @@ def least_seconds(envs: Any) -> float:
                 return len(targets) * len(sources) * len(targets[0])
             case Residual():
                 return RESIDUAL * cells
-            case Energy():
-                return ENERGY * cells
+            case ScalarResidual():
+                return SCALAR * cells
+            case Reading():
+                return READING * cells
 
     step = [*program.predict(0), *program.solve(state.dt[0]), *program.correct(0), *program.read(1)]
     return sum(map(count, step)) / peak() * state.fields[0].values.itemsize / 4

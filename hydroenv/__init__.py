@@ -1,6 +1,7 @@
 """Gymnasium environments for controlling fluid flows. Importing this registers their ids.
 
-The names below and the modules `wrappers`, `sb3` and `torch` are public. All else is private.
+The names below and the modules `wrappers`, `sb3`, `torch` and `pettingzoo` are public. All else is
+private.
 """
 
 import importlib as _importlib
@@ -10,8 +11,10 @@ from hydroenv.control.pd import PDController
 from hydroenv.control.policy import load_policy
 from hydroenv.envs.registry import get_flow, prepare, register
 from hydroenv.envs.registry import register_built_in_flows as _register_built_in_flows
+from hydroenv.flows.agents import Agents
 from hydroenv.flows.body import Body
 from hydroenv.flows.flow import Flow
+from hydroenv.flows.heat import Heat
 from hydroenv.flows.inputs import Actuator, Disturbance, Noise
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.runtime.cache import clear_cache
@@ -25,9 +28,11 @@ from hydroenv.runtime.errors import (
 
 __all__ = [
     "Actuator",
+    "Agents",
     "Body",
     "Disturbance",
     "Flow",
+    "Heat",
     "HydroenvError",
     "InputError",
     "InstallationError",
@@ -47,6 +52,11 @@ _register_built_in_flows()
 
 
 def __getattr__(name: str) -> _ModuleType:
-    if name in ("sb3", "torch", "wrappers"):  # On first use only, as they are slow to import.
+    if name in (
+        "pettingzoo",
+        "sb3",
+        "torch",
+        "wrappers",
+    ):  # On first use only, as they are slow to import.
         return _importlib.import_module(f"hydroenv.{name}")
     raise AttributeError(f"module 'hydroenv' has no attribute {name!r}")

@@ -17,6 +17,7 @@ from support import (
     velocity,
 )
 
+from hydroenv.fem.quadratics import Distance
 from hydroenv.fem.readout import Readout
 from hydroenv.measures.survey import wall_rows
 from hydroenv.stepping.engines import ENGINES, EngineChoice
@@ -51,7 +52,9 @@ def test_the_engines_agree_on_backflow_and_on_every_reading(name):
     start = physics.layout.fields(velocity=swirl, pressure=np.cos(x[: physics.mesh.num_vertices]))
     wind = 0.5 * swirl[:, ::-1]
     for engine in ENGINES:
-        run = EngineChoice(engine).build(physics, Readout(wall_rows(physics), [-wind]), wind)
+        run = EngineChoice(engine).build(
+            physics, Readout(wall_rows(physics), [Distance(-wind)]), wind
+        )
         run, inputs = run.begin([start], 0.002), np.ones((1, len(physics.inputs)))
         readings = [run.advance(size * inputs)[0] for size in (0.1, 0.3)]
         results.append(np.concatenate([*readings, run.crossing_rates(), run.finish([0])[0].values]))

@@ -44,7 +44,7 @@ def stability(arguments: Namespace) -> None:
     if plot:
         from hydroenv.output.plots import plot_modes
 
-        plot_modes(plot, batch.physics.mesh, values, modes)
+        plot_modes(plot, batch.physics.mesh.cut, values, modes[:, batch.physics.mesh.of_cut])
         print(f"plot: {plot}")
 
 

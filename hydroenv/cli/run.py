@@ -22,6 +22,7 @@ from hydroenv.runtime.errors import InputError
 CONTROLLERS = ("none", "random", "pd")
 
 _SENSOR_OF = {"drag": "forces", "lift": "forces", "u": "velocity", "v": "velocity", "p": "pressure"}
+_SENSOR_OF |= {"T": "temperature"}
 _SENSOR_OF |= {name: name for name in ("shear", "torque", "vorticity", "control")}
 _JUDGED_ACTIONS = 400  # Of the flow's default interval.
 _SHORTEST_WINDOW = 16  # In default intervals. A shorter one shows only the actions' jitter.

@@ -52,9 +52,11 @@ class Trace:
 
 
 def quantity_names(info: Mapping[str, Any]) -> tuple[str, str]:
-    """What a flow's control should lower, and what shows its oscillation."""
+    """What a flow's control should lower, and what shows its oscillation, from its means."""
     if "drag" in info:
         return "drag", "lift"
+    if next(iter(info)) == "nusselt":
+        return "nusselt", "nusselt"
     return "energy", "shear" if "shear" in info else "energy"
 
 
@@ -69,8 +71,10 @@ def roll_out(
 ) -> Trace:
     """One episode. `on_step` is told each step's number, from 0, and how many there will be."""
     observation, info = env.reset(seed=seed, options={"reynolds": reynolds})
-    names, rows, baseline = quantity_names(info), [], env.unwrapped.baseline["cost"]
-    further: dict[str, list[float]] = {name: [] for name in info["mean"] if name not in names}
+    names, rows, baseline = quantity_names(info["mean"]), [], env.unwrapped.baseline["cost"]
+    further: dict[str, list[float]] = {
+        name: [] for name in info["mean"] if name not in (*names, "wall_nusselt")
+    }
     further |= {"cost": []} if batch_of(env).settings.has_own_cost else {}
     steps = ceil(duration / env.unwrapped.action_interval * (1 - 1e-12))
     with progress(title, "actions", total=steps) as bar:

@@ -19,6 +19,7 @@ from hydroenv.envs.sampler import MeshData
 from hydroenv.envs.settings import KEYWORDS, RENDER_MODES
 from hydroenv.envs.spaces import observation_box
 from hydroenv.envs.views import Views
+from hydroenv.fem.operators import Operators
 from hydroenv.flows.inputs import Boundaries
 from hydroenv.measures.surface import Surface
 from hydroenv.runtime.checks import as_path, flag
@@ -119,13 +120,14 @@ class FlowBase(PickledByValue):
     @property
     def mesh(self) -> MeshData:
         """The `points`, `cells` and `mass_matrix` that go with a `field` at the nodes."""
-        mesh, mass = self._batch.physics.mesh, self._batch.physics.operators.mass
-        return MeshData(mesh.nodes.copy(), mesh.cells[:, [0, 1, 2, 5, 3, 4]], mass.copy())
+        mesh = self._batch.physics.mesh.cut
+        mass = Operators(mesh, anchor=np.arange(0)).mass
+        return MeshData(mesh.nodes.copy(), mesh.cells[:, [0, 1, 2, 5, 3, 4]], mass)
 
     def field(
         self, name: str, points: ArrayLike | None = None, *, outside: float | None = None
     ) -> np.ndarray:
-        """The "velocity", "pressure" or "vorticity" at `points[n, 2]`, or at the mesh's nodes.
+        """The "velocity", "pressure", "vorticity" or "temperature" at `points[n, 2]` or the nodes.
 
         A batch's has a first axis for its environments, and a velocity a last one for u and v. A
         point that is not in the fluid is refused, unless a value is given for those `outside`.
@@ -161,7 +163,8 @@ class FlowBase(PickledByValue):
         """E, A, B, C and D of E x' = A x + B u, y = C x + D u, about the steady flow.
 
         u is one environment's action, and y its observation's departure from that of the steady
-        flow. x holds the departures of the free velocities, the pressures and the lagged controls.
+        flow. x holds the departures of the free velocities and temperatures, the pressures
+        and the lagged controls.
 
         Args:
             disturbances: Whether u, and the end of x, go on with the flow's noise, in standard

@@ -156,7 +156,7 @@ class Batch(PickledByValue):
 
     def info(self) -> dict[str, Any]:
         """New arrays, with one entry for each environment."""
-        state, _, (last, mean), substeps, cfl, failed = self.latest
+        state, _, (last, mean), substeps, cfl, failed, _ = self.latest
         arrays = {"time": state.time, "control": state.control, "cfl": cfl, "substeps": substeps}
         arrays |= {"solver_failed": failed} | last
         copies: dict[str, Any] = {key: array.copy() for key, array in arrays.items()}

@@ -16,6 +16,7 @@ from hydroenv.envs.settings import Settings
 from hydroenv.fem.fields import LEVELS, Layout
 from hydroenv.fem.physics import Physics
 from hydroenv.geometry.cells import MAX_CELLS
+from hydroenv.geometry.periodic import PeriodicTriangulation
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime import hdf5
 from hydroenv.runtime.errors import InputError
@@ -35,17 +36,23 @@ def save(
 ) -> None:
     """Write a state, and any arrays that its owner wants kept with it, in one atomic step."""
     (winds, wind_index), layout = np.unique(state.wind, return_inverse=True), state.fields[0].layout
+    mesh = layout.mesh
     arrays = {
         **{v.name: [layout.view(f.values, v) for f in state.fields] for v in layout.variables},
         **{name: getattr(state, name) for name in [*_NUMBERS, "control"]},
         "physics": state.physics.astype(bytes),
         "wind": [wind.velocity for wind in winds],
         "wind_index": wind_index,
-        "mesh/vertices": layout.mesh.nodes[: layout.mesh.num_vertices],
-        "mesh/triangles": layout.mesh.cells[:, :3].astype(np.int32),
+        "mesh/vertices": mesh.cut.nodes[: mesh.cut.num_vertices],
+        "mesh/triangles": mesh.cut.cells[:, :3].astype(np.int32),
+        **({"mesh/periods": mesh.periods, "mesh/joined": mesh.of_cut} if len(mesh.periods) else {}),
         "settings": np.bytes_(json.dumps(settings, default=str)),
     }
-    keys = {"geometry": layout.mesh.key, "actuation": state.actuation[0]}
+    keys = {
+        "geometry": mesh.key,
+        "variables": " ".join(layout.shapes),
+        "actuation": state.actuation[0],
+    }
     # In memory first, as HDF5 does not recover from a full disk.
     with h5py.File(image := io.BytesIO(), "w", libver=hdf5.VERSIONS) as file:
         file.attrs.update(hydroenv_checkpoint=FORMAT, written_by=np.bytes_(version("hydroenv")))
@@ -108,6 +115,8 @@ def load(path: Path, settings: Settings, physics: Physics, batch_size: int) -> S
 def _layout(file: h5py.File, physics: Physics) -> Layout:
     """That of the flow which wrote the file."""
     mesh = physics.mesh
+    if file.attrs["variables"].decode().split() != list(physics.layout.shapes):
+        raise InputError("it is from a flow with other fields")
     if file.attrs["geometry"].decode() != mesh.key:
         vertices, cells = (
             len(hdf5.dataset(file, f"mesh/{name}")) for name in ("vertices", "triangles")
@@ -116,5 +125,11 @@ def _layout(file: h5py.File, physics: Physics) -> Layout:
             raise InputError(f"its mesh is past the limit of {MAX_CELLS:,} cells")
         points = hdf5.array(file, "mesh/vertices", (vertices, 2), float)
         mesh = Triangulation(points, hdf5.array(file, "mesh/triangles", (cells, 3), int), {})
+        if count := len(physics.mesh.periods):
+            joined = hdf5.array(file, "mesh/joined", (len(mesh.nodes),), int)
+            if not np.array_equal(np.unique(joined), np.arange(len(np.unique(joined)))):
+                raise InputError("its 'mesh/joined' skips some nodes")
+            periods = hdf5.array(file, "mesh/periods", (count, 2), float)
+            mesh = PeriodicTriangulation(mesh, joined, periods)
     boundary_nodes = min(hdf5.dataset(file, "reaction").shape[1], len(mesh.nodes))
     return replace(physics.layout, mesh=mesh, boundary_nodes=boundary_nodes)

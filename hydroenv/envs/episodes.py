@@ -19,10 +19,12 @@ class Episodes:
     """Attributes:
     rngs: Each environment's generator, from which its next start is drawn.
     elapsed: The steps of each one's episode so far.
+    local_rewards: [environment, agent] those of the last step.
     """
 
     def __init__(self, batch: Batch, limit: int | None, mode: AutoresetMode) -> None:
         self.limit, self._batch, self._mode = limit, batch, mode
+        self.local_rewards = np.zeros((batch.size, len(batch.physics.controls)))
         self.rngs = [np_random()[0] for _ in range(batch.size)]
         self.elapsed, self._ended = (
             np.zeros(batch.size, dtype=int),
@@ -57,6 +59,7 @@ class Episodes:
         if not restarting.all():
             rewards[~restarting] = batch.step(np.flatnonzero(~restarting), actions)
         self.elapsed = self.elapsed + 1
+        self.local_rewards = np.where(restarting[:, None], 0, batch.latest.local_rewards)
         self._autoreset(restarting)
 
         truncated = batch.latest.failed | (self.elapsed >= (self.limit or np.inf))

@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from hydroenv.fem.fields import Fields
+from hydroenv.fem.fields import Fields, Layout
 from hydroenv.fem.sampling import Points, in_fluid
 from hydroenv.geometry.triangulation import Triangulation
-from hydroenv.runtime.checks import as_points, choice
-from hydroenv.tasks.sensors import PROBED
+from hydroenv.runtime.checks import as_points
+from hydroenv.tasks.sensors import PROBED, check_field
 
 FIELD_NAMES = tuple(PROBED)
 MAX_POINTS = 10_000_000
 
 
-def field_names(names: Any) -> list[str]:
+def field_names(names: Any, layout: Layout) -> list[str]:
     """The checked names in a list of fields, or of one."""
     listed = names if isinstance(names, list | tuple) else [names]
-    return [choice("field", name, FIELD_NAMES) for name in listed]
+    return [check_field(name, layout) for name in listed]
 
 
 class MeshData(NamedTuple):
@@ -49,9 +49,9 @@ class Sampler:
         self, name: str, flows: list[Fields], points: Any = None, outside: float | None = None
     ) -> np.ndarray:
         """[flow, point] values, or for the velocity [flow, point, 2]."""
-        variable, _, symbols = PROBED[choice("field", name, FIELD_NAMES)]
-        if name == "velocity" and points is None:
-            return np.array([fields[variable] for fields in flows], dtype=float)
+        variable, _, symbols = PROBED[check_field(name, flows[0].layout)]
+        if name == variable != "pressure" and points is None:
+            return np.array([fields[variable][self._mesh.of_cut] for fields in flows], dtype=float)
         if points is None:
             at = self._at_nodes
         else:
@@ -69,7 +69,7 @@ class Sampler:
 
     @cached_property
     def _at_nodes(self) -> "_Samples":
-        return _Samples(self._mesh, self._mesh.nodes, strict=False)
+        return _Samples(self._mesh, self._mesh.cut.nodes, strict=False)
 
     def _at(self, coordinates: np.ndarray, strict: bool) -> "_Samples":
         last = self._last

@@ -2,14 +2,14 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from hydroenv.envs.options import Choices, as_perturbation, as_reynolds, as_starts
 from hydroenv.envs.picture.options import RenderOptions
-from hydroenv.envs.task_keywords import as_cost, as_reported, as_sensors
+from hydroenv.envs.task_keywords import as_agents, as_cost, as_reported, as_sensors
 from hydroenv.flows import FlowSource, flow_maker
 from hydroenv.flows.flow import Flow, longest_step
 from hydroenv.flows.meshing import chosen_mesh, mesh_keyword
@@ -27,7 +27,15 @@ _SHARED = ["reynolds", "mesh", "engine", "precision", "action_interval", "max_dt
 _SHARED += ["observation", "probes", "start", "perturbation", "lift_weight", "control_weight"]
 _SHARED += ["num_threads", "comm", "render_mode"]
 # A flow's function that takes one of these means its own thing by it, and has it alone.
-_YIELDING = ("cost", "quantities", "spin_up", "actuator_limit", "actuator_lag", "render_options")
+_YIELDING = (
+    "cost",
+    "quantities",
+    "spin_up",
+    "actuator_limit",
+    "actuator_lag",
+    "render_options",
+    "agents",
+)
 KEYWORDS = *_SHARED, *_YIELDING
 
 
@@ -66,6 +74,8 @@ class Settings(Declaration):
         """The settings of a flow. A keyword that is None takes its default."""
         flow, own, given = _flow_and_rest(source, keywords, also_known)
         flow = _with_actuators(flow, given)
+        if "agents" in given:
+            flow = replace(flow, agents=as_agents(given["agents"]))
         if given.get("render_mode", RENDER_MODES[0]) not in RENDER_MODES:
             raise KeywordError(unknown("render_mode", given["render_mode"], RENDER_MODES))
         chosen = {"name": given.get("engine"), "precision": given.get("precision")}
@@ -99,7 +109,9 @@ class Settings(Declaration):
             start=as_starts(given.get("start", flow.start if spin_up else "steady"), spin_up),
             perturbation=as_perturbation(given.get("perturbation", 0)),
             render_mode=given.get("render_mode"),
-            render_options=RenderOptions.of(given.get("render_options")),
+            render_options=RenderOptions.of(
+                given.get("render_options"), "temperature" if flow.heat else "vorticity"
+            ),
             keywords={},
         )
         plain = {
@@ -112,11 +124,12 @@ class Settings(Declaration):
         }
         for name in ("quantities", "spin_up", "actuator_limit", "actuator_lag"):
             plain |= {name: np.asarray(given[name]).tolist()} if name in given else {}
+        plain |= {"agents": asdict(flow.agents)} if flow.agents and "agents" in given else {}
         return replace(settings, keywords=plain | observed | paid | own)
 
     @property
     def has_own_cost(self) -> bool:
-        """Whether the cost is another than drag or energy, with their shorthands."""
+        """Whether the cost is another than the flow's objective, with their shorthands."""
         return "cost" in self.keywords or self.flow.cost is not None
 
     @property

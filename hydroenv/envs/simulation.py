@@ -27,6 +27,7 @@ class Transition(NamedTuple):
     substeps: np.ndarray
     cfl: np.ndarray
     failed: np.ndarray
+    local_rewards: np.ndarray
 
 
 class Simulation:
@@ -51,7 +52,13 @@ class Simulation:
         """That of a reset to a state."""
         report, nothing = self.task.report(self.stepper().present(state)), np.zeros(len(state))
         return Transition(
-            state, nothing, report, nothing.astype(int), state.rate * state.dt, nothing > 0
+            state,
+            nothing,
+            report,
+            nothing.astype(int),
+            state.rate * state.dt,
+            nothing > 0,
+            0 * state.control,
         )
 
     def step(
@@ -61,11 +68,15 @@ class Simulation:
         num_threads: int,
         engine: EngineChoice | None = None,
     ) -> Transition:
-        outcome = self.stepper(engine).step(state, self._targets(actions), num_threads)
+        stepper = self.stepper(engine)
+        outcome = stepper.step(state, stepper.inputs.targets(actions), num_threads)
         rewards, report = self.task.judge(outcome.series)
+        local = self.task.local_rewards(outcome.series, rewards)
         if (failed := outcome.failed).any():
-            rewards = np.where(failed, self.task.penalty, rewards)
-        return Transition(outcome.state, rewards, report, outcome.substeps, outcome.cfl, failed)
+            rewards[failed] = local[failed] = self.task.penalty
+        return Transition(
+            outcome.state, rewards, report, outcome.substeps, outcome.cfl, failed, local
+        )
 
     def step_back(
         self,
@@ -77,21 +88,12 @@ class Simulation:
         num_threads: int,
     ) -> tuple[Sensitivity, np.ndarray]:
         """The adjoint of `step`: the sensitivities to its state and to its actions."""
-        stepper, targets = (
-            self.stepper(self._engine.for_adjoint("transpose")),
-            self._targets(actions),
-        )
+        stepper = self.stepper(self._engine.for_adjoint("transpose"))
+        run = state, stepper.inputs.targets(actions), substeps
         to_start, to_targets = pull_back(
-            stepper,
-            state,
-            targets,
-            substeps,
-            self.task.reward_slopes,
-            to_rewards,
-            to_end,
-            num_threads,
+            stepper, *run, self.task.reward_slopes, to_rewards, to_end, num_threads
         )
-        return to_start, to_targets * self.physics.limits * (np.abs(actions) <= 1)
+        return to_start, stepper.inputs.targets_back(actions, to_targets)
 
     def record(self, state: State, actions: np.ndarray, substeps: list[int]) -> Any:
         """One environment's summed reward, as pyadjoint's functional of its actions."""
@@ -100,7 +102,7 @@ class Simulation:
         return engine.record(stepper.inputs, state, actions, substeps, self.task)
 
     def linear_model(self, forced: bool = False) -> LinearModel:
-        return LinearModel(self.physics, self.starts.steady["velocity"], forced)
+        return LinearModel(self.physics, self.starts.steady, forced)
 
     def stepper(self, engine: EngineChoice | None = None) -> Stepper:
         """That of the environment's engine, or of another that a gradient needs."""
@@ -109,6 +111,3 @@ class Simulation:
             wind, readout = self.starts.wind, self.task.measured.readout
             self._steppers[key] = Stepper(self.physics, readout, wind, self._guard, engine)
         return self._steppers[key]
-
-    def _targets(self, actions: np.ndarray) -> np.ndarray:
-        return actions.clip(-1, 1) * self.physics.limits

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hydroenv.flows.flow import Flow
+from hydroenv.flows.agents import Agents
+from hydroenv.flows.flow import Flow, objective
 from hydroenv.measures import QUANTITIES
 from hydroenv.runtime.checks import as_points, choice, number
 from hydroenv.runtime.errors import InputError
@@ -59,7 +60,8 @@ def as_sensors(flow: Flow, given: Mapping[str, Any]) -> tuple[tuple[Sensor, ...]
 
 def as_reported(flow: Flow, quantities: Any, with_reynolds: bool) -> tuple[str, ...]:
     further = quantities if isinstance(quantities, list | tuple) else [quantities]
-    names = ["drag", "lift"] if flow.bodies else ["energy"] + ["shear"] * (flow.shear is not None)
+    names = [objective(flow)] + (["lift"] if flow.bodies else ["shear"] * (flow.shear is not None))
+    names += ["nusselt", "wall_nusselt"] if flow.heat else []
     names += [choice("quantity", name, QUANTITIES) for name in further]
     return tuple(dict.fromkeys(names + ["reynolds"] * with_reynolds))
 
@@ -73,7 +75,7 @@ def as_cost(flow: Flow, given: Mapping[str, Any]) -> tuple[CostSource, Stored]:
     }
     terms = {SHORTHANDS[keyword]: weight for keyword, weight in shorthands.items()}
     if cost is None:
-        return {"drag" if flow.bodies else "energy": 1.0} | terms, shorthands
+        return {objective(flow): 1.0} | terms, shorthands
     if callable(cost):
         if shorthands:
             raise InputError(f"{next(iter(shorthands))} cannot join a cost that is a function.")
@@ -82,6 +84,15 @@ def as_cost(flow: Flow, given: Mapping[str, Any]) -> tuple[CostSource, Stored]:
     if "cost" in given and (twice := [k for k in shorthands if SHORTHANDS[k] in weights]):
         raise InputError(f"{twice[0]} and cost both weigh {SHORTHANDS[twice[0]]!r}: give one.")
     return weights | terms, {"cost": weights | terms}
+
+
+def as_agents(agents: Any) -> Agents:
+    """Stored files have a dictionary."""
+    if isinstance(agents, Mapping) and set(agents) <= set(vars(Agents())):
+        return Agents(**agents)
+    if not isinstance(agents, Agents):
+        raise InputError(f"agents must be a hydroenv.Agents, not {agents!r}.")
+    return agents
 
 
 def _weights(cost: Any) -> dict[str, float]:

@@ -13,12 +13,17 @@ from hydroenv.flows.flow import check_among
 from hydroenv.flows.inputs import Boundaries, labels
 from hydroenv.measures.surface import Surface, surface
 from hydroenv.runtime.errors import InputError
+from hydroenv.tasks.sensors import PROBED, check_field
 
 
 class Views:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        Canvas(batch.physics.mesh.nodes, batch.settings.render_options)  # It refuses a bad window.
+        Canvas(
+            batch.physics.mesh.cut.nodes, batch.settings.render_options
+        )  # It refuses a bad window.
+        if (shown := batch.settings.render_options.field) in PROBED:
+            check_field(shown, batch.physics.layout)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_batch": self._batch}  # The rest is large, and is made again.
@@ -61,7 +66,11 @@ class Views:
             # On a body, the sensor would hide all of its wall.
             sensor=physics.boundary.facets([] if flow.bodies else labels(flow.shear)),
             actuators=[
-                np.abs(c.velocity[mesh.facets[:, 2]]).max(1) > 1e-9 for c in physics.controls
+                np.abs(c.prescribed[mesh.facets[:, 2]])
+                .reshape(len(mesh.facets), c.prescribed.ndim)
+                .max(1, initial=0)
+                > 1e-9
+                for c in physics.controls
             ],
             limits=physics.limits,
             probes=settings.probes,

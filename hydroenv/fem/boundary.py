@@ -74,8 +74,13 @@ class Boundary:
 
     @property
     def anchor(self) -> np.ndarray:
-        """The facets that fix the pressure's level: the outlet, or any one in a closed domain."""
-        return self.outlet if len(self.outlet) else np.array([0])
+        """The facets that fix the pressure's level: the outlet, or any one of a closed box."""
+        return self.outlet if len(self.outlet) or len(self.mesh.periods) else np.array([0])
+
+    @property
+    def is_levelled(self) -> bool:
+        """Whether the pressure's mean is 0. An anchor would spoil a periodic flow's symmetry."""
+        return not len(self.anchor)
 
     @cached_property
     def is_oblique(self) -> bool:

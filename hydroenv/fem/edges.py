@@ -22,7 +22,7 @@ class Edges:
         self.facets = np.repeat(facets, points)
         s = np.tile((1 + roots) / 2, len(facets))[:, None]
         nodes, cells = mesh.facets[self.facets], mesh.facet_cells[self.facets]
-        start, end = mesh.nodes[nodes[:, :2].T]
+        start, end = mesh.facet_points[self.facets, :2].transpose(1, 0, 2)
         lengths = np.hypot(*(end - start).T)[:, None]
         self.points, self.weight = start + s * (end - start), np.tile(weights / 2, len(facets))
         self.weight = self.weight * lengths[:, 0]

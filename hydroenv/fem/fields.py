@@ -20,7 +20,7 @@ class Variable:
     """A field of the state, with values at each of the places that it lives on."""
 
     name: str
-    lives_on: Literal["nodes", "vertices", "boundary"]
+    lives_on: Literal["nodes", "vertices", "boundary", "domain"]
     components: tuple[int, ...] = ()
     has_history: bool = False
 
@@ -51,6 +51,7 @@ class Layout:
             "nodes": len(self.mesh.nodes),
             "vertices": self.mesh.num_vertices,
             "boundary": self.boundary_nodes,
+            "domain": 1,
         }
         return {v.name: (counts[v.lives_on], *v.components) for v in self.variables}
 
@@ -130,6 +131,12 @@ class Fields:
 
     def with_history(self, history: np.ndarray) -> Self:
         return self.of(history, self.instant, self.layout)
+
+    def only(self, *names: str) -> "Fields":
+        """The present values of those variables that it has, at every level, and 0 for the rest."""
+        return self.layout.fields(
+            **{name: self[name] for name in names if name in self.layout.shapes}
+        )
 
     def with_added(self, **arrays: ArrayLike) -> Self:
         """With something added to some variables, at every level."""

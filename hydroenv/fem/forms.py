@@ -55,13 +55,15 @@ def backflow(u: Expr, v: Expr, outlet: Measure | None) -> Form:
     return -0.5 * min_value(dot(u, n), 0) * inner(u, v) * outlet(degree=5)
 
 
-def poisson(psi: Expr, q: Expr, anchor: Measure) -> Form:
+def poisson(psi: Expr, q: Expr, anchor: Measure | None) -> Form:
     """(grad psi, grad q) + a/h (psi, q) on the anchor, which is the outlet if there is one.
 
     The textbook's psi = 0 on the outlet leaves the pressure there uncorrected, and the scheme of
     first order. With twice the constant of the trace inequality for a, this bounds the true Schur
     complement within 3/2, which is stable.
     """
+    if anchor is None:
+        return diffusion(psi, q)
     mesh = anchor.ufl_domain()
     penalty = 12 * FacetArea(mesh) / CellVolume(mesh)
     return diffusion(psi, q) + penalty * psi * q * anchor

@@ -1,10 +1,11 @@
 """The equations linearised about the steady flow."""
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, eye_array, kron, vstack
+from scipy.sparse import csr_array, diags_array, eye_array, vstack
 from scipy.sparse.linalg import splu
 
-from hydroenv.fem import momentum
+from hydroenv.fem import equations
+from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.saddle import Saddle
 
@@ -12,7 +13,7 @@ from hydroenv.fem.saddle import Saddle
 class LinearModel:
     """E x' = A x + B a, for small inputs a and small departures x from the steady flow.
 
-    x holds the velocities that are not prescribed, the pressures, and last the inputs' values.
+    x holds the unknowns of a `Saddle`, and last the inputs' values.
 
     Args:
         forced: Whether the noises and the disturbances follow the actions among the inputs.
@@ -22,42 +23,51 @@ class LinearModel:
         saddle: For solving with the fluid's part of the matrices.
     """
 
-    def __init__(self, physics: Physics, steady: np.ndarray, forced: bool = False) -> None:
-        self._physics, self.saddle = physics, Saddle(physics)
-        inputs, operators = physics.inputs if forced else physics.controls, physics.operators
-        fluid = self.saddle.velocity.shape[1]
-        x = eye_array(fluid + len(inputs), format="csr")
+    def __init__(self, physics: Physics, steady: Fields, forced: bool = False) -> None:
+        self._physics, self.saddle = physics, (saddle := Saddle(physics))
+        inputs, fluid = physics.inputs if forced else physics.controls, saddle.stack.shape[1]
+        x, shapes = eye_array(fluid + len(inputs), format="csr"), physics.layout.shapes
         values, self.control = x[fluid:], x[fluid : fluid + len(physics.controls)]
-        moves, forces = (
-            csr_array(np.array([getattr(each, part).ravel() for each in inputs]).T) @ values
-            for part in ("velocity", "force")
+        effects = [
+            np.hstack([each.on(v, shapes[v][1:]).reshape(2, -1) for v in physics.transported])
+            for each in inputs
+        ]
+        moves, sources = (csr_array(part) @ values for part in np.stack(effects, axis=-1))
+        self._stack = saddle.stack @ x[:fluid] + moves
+        self.velocity, self.pressure = (
+            self._stack[: physics.inflow.size],
+            saddle.pressure @ x[:fluid],
         )
-        self.velocity = self.saddle.velocity @ x[:fluid] + moves
-        self.pressure = self.saddle.pressure @ x[:fluid]
 
-        # The momentum equation at every node, as inertia @ x' = force @ x.
-        mass = kron(operators.mass, eye_array(2), format="csr")
-        self._inertia = mass @ self.velocity
-        self._force = operators.divergence.T @ self.pressure + mass @ forces
-        self._force -= momentum.jacobian(physics, steady) @ self.velocity
-        continuity = self.saddle.pressure.T @ operators.divergence @ self.velocity
+        # The equations of motion at every node, as inertia @ x' = force @ x.
+        mass = equations.mass(physics)
+        self._inertia = mass @ self._stack
+        self._force = saddle.constraints.T @ saddle.multipliers @ x[:fluid] + mass @ sources
+        self._force -= equations.jacobian(physics, steady) @ self._stack
+        continuity = saddle.multipliers.T @ saddle.constraints @ self._stack
 
         # An input without a lag has no derivative of its own: its row says 0 = -value + a.
         others = len(inputs) - len(physics.controls)
         lags, limits = np.pad(physics.lags, (0, others)), np.append(physics.limits, [1] * others)
         rates = diags_array(1 / np.where(lags > 0, lags, 1))
         lagging = diags_array(1.0 * (lags > 0)) @ values
-        self.E = csr_array(vstack([self.saddle.velocity.T @ self._inertia, lagging]))
+        self.E = csr_array(vstack([saddle.stack.T @ self._inertia, lagging]))
         self.E.eliminate_zeros()
-        fluids = self.saddle.velocity.T @ self._force + continuity
+        fluids = saddle.stack.T @ self._force + continuity
         self.A = csr_array(vstack([fluids, -rates @ values]))
-        self.B = csr_array(values.T @ rates @ diags_array(limits))
+        is_balanced = physics.balanced * (np.arange(len(inputs)) < len(physics.controls))
+        balancing = np.eye(len(inputs)) - np.outer(is_balanced, is_balanced) / len(physics.controls)
+        self.B = csr_array(values.T @ rates @ csr_array(limits[:, None] * balancing))
 
     def outputs(self, rows: csr_array) -> tuple[csr_array, csr_array]:
         """The matrices on x and on a that stand for rows on the fields, while a is held."""
         physics, slices = self._physics, self._physics.layout.slices
-        on_x = rows[:, slices["velocity"]] @ self.velocity
-        on_x += rows[:, slices["pressure"]] @ self.pressure
+        on_x = rows[:, np.r_[*(slices[name] for name in physics.transported)]] @ self._stack
+        on_pressure = rows[:, slices["pressure"]]
+        if physics.boundary.is_levelled:
+            mean = csr_array(physics.operators.lumped_mass[None] / physics.mesh.areas.sum())
+            on_pressure -= csr_array(on_pressure.sum(axis=1)[:, None]) @ mean
+        on_x += on_pressure @ self.pressure
         boundary = (2 * physics.boundary.nodes[:, None] + np.arange(2)).ravel()
         on_reaction = rows[:, slices["reaction"]]
         (loaded,) = np.nonzero(np.diff(on_reaction.indptr))

@@ -4,7 +4,7 @@ from math import ceil, log
 
 import numpy as np
 
-from hydroenv.fem import momentum
+from hydroenv.fem import equations
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.saddle import Saddle
 from hydroenv.runtime.errors import SolverError
@@ -17,12 +17,13 @@ _MAX_SOLVES = 100
 _MAX_FACTORISATIONS, _MAX_GROWTH = 10, 3
 _FAST = 0.25  # While the corrections shrink by this, the last factors serve again.
 _ON_THE_WAY, _AT_THE_END = 1e-4, 1e-12  # The last correction, as a share of the greatest speed.
+_INERTIA = 1e-4
 
 
 def solve_steady(physics: Physics) -> dict[str, np.ndarray]:
-    """The velocity and pressure of the uncontrolled steady flow, stable or not."""
+    """The variables of the uncontrolled steady flow, stable or not."""
     saddle, target = Saddle(physics), physics.reynolds
-    unknowns, stride = np.zeros(saddle.velocity.shape[1]), _LONGEST_STRIDE
+    unknowns, stride = np.zeros(saddle.stack.shape[1]), _LONGEST_STRIDE
     reached = min(_FIRST_REYNOLDS, target) / stride
     with progress(f"Steady flow at Re {target:g}", "solves") as bar:
         for _ in range(_MAX_SOLVES):
@@ -42,10 +43,10 @@ def solve_steady(physics: Physics) -> dict[str, np.ndarray]:
             f"The steady flow was followed up to Re {reached:.4g}, but not to {target:g}: use a "
             "finer mesh or a lower Reynolds number."
         )
-    return {
-        "velocity": _velocity(physics, saddle, unknowns),
-        "pressure": saddle.pressure @ unknowns,
-    }
+    found = _variables(physics, saddle, unknowns)
+    if physics.boundary.is_levelled:
+        found["pressure"] -= np.average(found["pressure"], weights=physics.operators.lumped_mass)
+    return found
 
 
 def _newton(
@@ -53,17 +54,21 @@ def _newton(
 ) -> np.ndarray | None:
     """The solution near some unknowns, or None if the method does not converge."""
     speed = np.abs(physics.inflow).max() or 1.0
+    # With no wall to hold it, the mean velocity is free. A little inertia keeps it where it is.
+    inertia = _INERTIA * (not len(physics.boundary.given)) * equations.mass(physics)
 
     def correction(unknowns: np.ndarray) -> tuple[np.ndarray, float]:
-        velocity = _velocity(physics, saddle, unknowns)
-        residual = momentum.residual(physics, velocity, saddle.pressure @ unknowns)
-        change = solve(-saddle.residual(residual, velocity))
-        return change, np.abs(saddle.velocity @ change).max() / speed
+        variables = _variables(physics, saddle, unknowns)
+        parts = equations.residuals(physics, variables), variables
+        change = solve(
+            -saddle.residual(*(equations.stacked(physics, p.__getitem__) for p in parts))
+        )
+        return change, np.abs(saddle.stack @ change).max() / speed
 
     least = np.inf
     for _ in range(_MAX_FACTORISATIONS):
-        jacobian = momentum.jacobian(physics, _velocity(physics, saddle, unknowns))
-        solve = saddle.solver(saddle.matrix(jacobian))
+        jacobian = equations.jacobian(physics, _variables(physics, saddle, unknowns))
+        solve = saddle.solver(saddle.matrix(jacobian + inertia))
         change, size = correction(unknowns)
         if not size < _MAX_GROWTH * least:
             return None
@@ -78,5 +83,7 @@ def _newton(
     return None
 
 
-def _velocity(physics: Physics, saddle: Saddle, unknowns: np.ndarray) -> np.ndarray:
-    return physics.inflow + (saddle.velocity @ unknowns).reshape(-1, 2)
+def _variables(physics: Physics, saddle: Saddle, unknowns: np.ndarray) -> dict[str, np.ndarray]:
+    stack = equations.stacked(physics, physics.prescribed) + saddle.stack @ unknowns
+    drive = {"drive": unknowns[-1:]} if physics.flow_rate else {}
+    return equations.unstacked(physics, stack) | {"pressure": saddle.pressure @ unknowns} | drive

@@ -75,12 +75,24 @@ class Operators:
     def poisson(self) -> csr_array:
         """(grad p, grad q), with the term that anchors it."""
         factors = np.hstack([self._geometry.metric, self._geometry.trace(self._anchor)])
-        return self._assemble(_cellwise("poisson", factors))
+        matrix = self._assemble(_cellwise("poisson", factors))
+        # Without an anchor, this makes the first value 0 and changes no gradient.
+        return matrix + csr_array(([1.0 * (not len(self._anchor))], ([0], [0])), matrix.shape)
 
     @cached_property
     def lumped_mass(self) -> np.ndarray:
         """(1, q), a vector."""
         return self._assemble(_cellwise("lumped_mass", self._geometry.size)).diagonal()
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """(1, f), a vector."""
+        return self.mass.sum(axis=0)
+
+    def integrals(self, f: np.ndarray, g: np.ndarray) -> np.ndarray:
+        """[cell] (f, g) over each."""
+        cells, (mass,) = self._mesh.cells, _tensors()["mass"]
+        return self._mesh.areas * np.einsum("ci,ij,cj->c", f[cells], mass, g[cells])
 
     def convection(self, wind: np.ndarray) -> csr_array:
         """(wind . grad f, g)"""

@@ -1,61 +1,49 @@
 """A flow's equations on one mesh, as plain arrays. They know neither measurement nor cost."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hydroenv.fem import heat
 from hydroenv.fem.boundary import Boundary
-from hydroenv.fem.fields import Layout
+from hydroenv.fem.fields import VARIABLES, Fields, Layout, Variable
+from hydroenv.fem.inputs import Control, Forcing, Input, check_volumes, effect, named_velocities
 from hydroenv.fem.operators import Operators
-from hydroenv.fem.signals import Signal, smooth_noise, users_signal
+from hydroenv.fem.profiles import sample
+from hydroenv.fem.scalars import Scalar
+from hydroenv.fem.signals import smooth_noise, users_signal
 from hydroenv.flows.flow import Flow, longest_step, settling_time
-from hydroenv.flows.inputs import Actuator, Disturbance, Profile, labels
 from hydroenv.flows.meshing import triangulate
 from hydroenv.geometry.mesh import MeshSource
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.cache import digest
-from hydroenv.runtime.errors import InputError
+
+SCALARS = (heat.temperature,)
+"""Each gives a field that a flow carries, or None if it has none such."""
 
 
-@dataclass(frozen=True, eq=False)
-class Input:
-    """What one number adds to the equations.
+class FlowRate(NamedTuple):
+    """The variable "drive" is the uniform force that holds the velocity's integral along
+    `direction` at `integral`."""
 
-    Attributes:
-        velocity: [node, 2] what it adds to the velocity that is prescribed.
-        force: [node, 2] what it adds to the force on the fluid.
-    """
-
-    velocity: np.ndarray
-    force: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Control(Input):
-    """An input that follows the agent's action, up to a limit and behind a lag."""
-
-    limit: float
-    lag: float
-
-
-@dataclass(frozen=True, eq=False)
-class Forcing(Input):
-    """An input that follows a signal in time."""
-
-    signal: Signal
+    direction: np.ndarray
+    integral: float
 
 
 @dataclass(frozen=True, eq=False)
 class Physics:
-    """The Navier-Stokes equations with their boundary conditions and inputs.
+    """The Navier-Stokes equations with their scalars, boundary conditions and inputs.
 
     Attributes:
         inflow: [node, 2] the prescribed velocity while every input is 0.
+        force: [node, 2] the steady one.
+        balanced: Whether the controls' targets add up to 0.
         noises: The inputs that belong to the uncontrolled flow.
         max_dt, settling_time: The shortest and the longest time scale of its simulation.
+        homogeneous: Whether it is the same all along its first period.
+        patterns: [node, 2] velocities from which it goes to each of its attractors.
     """
 
     boundary: Boundary
@@ -63,49 +51,54 @@ class Physics:
     reynolds: float
     reynolds_length: float
     inflow: np.ndarray
+    force: np.ndarray
+    flow_rate: FlowRate | None
+    scalars: tuple[Scalar, ...]
     controls: tuple[Control, ...]
+    balanced: bool
     noises: tuple[Forcing, ...]
     disturbances: tuple[Forcing, ...]
     max_dt: float
     settling_time: float
+    homogeneous: bool
+    patterns: tuple[np.ndarray, ...]
 
     @classmethod
     def of(cls, flow: Flow, source: MeshSource, reynolds: float | None = None) -> Self:
         mesh = triangulate(flow, source)
         boundary = Boundary(mesh, flow.inflow, flow.walls, flow.slip)
-        inflow = np.zeros(mesh.nodes.shape)
-        for label, profile in flow.inflow.items():
-            nodes = np.unique(mesh.facets[mesh.boundaries[label]])
-            inflow[nodes] = sample(profile, mesh.nodes[nodes], f"The inflow on {label!r}")
-        inflow[mesh.facets[boundary.facets(flow.walls)]] = 0
-        _check_volume(boundary, inflow, "its inflow")
-
-        noises = [
-            Forcing(
-                velocity=np.zeros_like(inflow),
-                force=noise.deviation * sample(noise.profile, mesh.nodes, "The noise"),
-                signal=smooth_noise(float(noise.correlation_time)),
-            )
-            for noise in filter(None, [flow.noise])
-        ]
-        return cls(
+        scalars = tuple(filter(None, (scalar_of(flow, mesh) for scalar_of in SCALARS)))
+        physics = cls(
             boundary=boundary,
             operators=Operators(mesh, boundary.anchor),
             reynolds=float(reynolds or flow.reynolds),
             reynolds_length=float(flow.reynolds_length),
-            inflow=inflow,
+            inflow=_inflow(flow, boundary),
+            force=_force(flow, boundary, scalars),
+            flow_rate=_flow_rate(flow, mesh),
+            scalars=scalars,
             controls=tuple(
-                Control(*_effect(boundary, each), float(each.limit), float(each.lag))
+                Control(*effect(boundary, each), float(each.limit), float(each.lag))
                 for each in flow.actuators
             ),
-            noises=tuple(noises),
+            balanced=bool(flow.balanced),
+            noises=_noises(flow, mesh),
             disturbances=tuple(
-                Forcing(*_effect(boundary, each), users_signal(each.signal, number))
+                Forcing(*effect(boundary, each), users_signal(each.signal, number))
                 for number, each in enumerate(flow.disturbances)
             ),
             max_dt=longest_step(flow),
             settling_time=settling_time(flow),
+            homogeneous=bool(flow.homogeneous),
+            patterns=tuple(sample(each, mesh.nodes, "A pattern") for each in flow.patterns),
         )
+        moves = np.array([control.limit * control.velocity for control in physics.controls])
+        moves -= physics.balanced * moves.mean(axis=0)
+        check_volumes(boundary, {"its inflow": physics.inflow})
+        check_volumes(boundary, named_velocities(flow.actuators, list(moves)))
+        gusts = [each.velocity for each in physics.disturbances]
+        check_volumes(boundary, named_velocities(flow.disturbances, gusts))
+        return physics
 
     def at(self, reynolds: float) -> Self:
         return replace(self, reynolds=float(reynolds))
@@ -114,6 +107,17 @@ class Physics:
         """Without actuators and disturbances: the flow to which the starts belong."""
         return replace(self, controls=(), disturbances=())
 
+    def rate(self, fields: Fields | dict[str, np.ndarray], wind: np.ndarray) -> float:
+        """That of the fastest explicit term. Times dt, it is the CFL number; NaN if a field is."""
+        rates = [scalar.rate(fields[scalar.name]) for scalar in self.scalars]
+        return np.max([self.mesh.crossing_rate(fields["velocity"] - wind), *rates])
+
+    def prescribed(self, name: str, inputs: Any = ()) -> np.ndarray:
+        """A transported variable on the boundary, at some values of the first inputs."""
+        values = ({s.name: s.values for s in self.scalars} | {"velocity": self.inflow})[name]
+        pairs = zip(inputs, self.inputs, strict=False)
+        return values + sum(value * each.on(name, values.shape[1:])[0] for value, each in pairs)
+
     @property
     def mesh(self) -> Triangulation:
         return self.boundary.mesh
@@ -121,6 +125,11 @@ class Physics:
     @property
     def viscosity(self) -> float:
         return self.reynolds_length / self.reynolds
+
+    @property
+    def transported(self) -> list[str]:
+        """The variables that have an equation of motion."""
+        return ["velocity", *(scalar.name for scalar in self.scalars)]
 
     @property
     def forcings(self) -> tuple[Forcing, ...]:
@@ -141,67 +150,63 @@ class Physics:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.mesh, len(self.boundary.nodes))
+        variables = [*VARIABLES, *(v for scalar in self.scalars for v in scalar.variables)]
+        variables += [Variable("drive", "domain")] * bool(self.flow_rate)
+        return Layout(self.mesh, len(self.boundary.nodes), tuple(variables))
 
     @cached_property
     def key(self) -> str:
         """Identifies the flow that is left alone, so that any task on it shares its records."""
-        # Rounded, because mathematical libraries differ in the last bit.
         data = self.inflow, *(noise.force for noise in self.noises)
-        conditions = self.boundary.given, self.boundary.slip, *(d.round(9) + 0.0 for d in data)
-        noises = [noise.signal.key for noise in self.noises]
-        return digest(self.mesh.key, self.viscosity, *conditions, *noises)
+        parts: list[Any] = [self.boundary.given, self.boundary.slip, *map(rounded, data)]
+        parts += [noise.signal.key for noise in self.noises]
+        parts += ["force", rounded(self.force)] if self.force.any() else []
+        parts += ["flow rate", *map(rounded, self.flow_rate)] if self.flow_rate else []
+        for s in self.scalars:
+            parts += [s.name, s.prandtl, s.buoyancy, s.facets, rounded(s.values)]
+        return digest(self.mesh.key, self.viscosity, *parts)
 
     @cached_property
     def actuation_key(self) -> str:
         """Identifies what the controls do."""
-        effects = [control.velocity + control.force for control in self.controls]
-        return digest(np.round(effects, 6) + 0.0)
+        effects = [(control.prescribed + control.source).ravel() for control in self.controls]
+        flat = np.round(np.concatenate([[], *effects]), 6) + 0.0
+        is_all_velocity = all(control.variable == "velocity" for control in self.controls)
+        return digest(flat.reshape(-1, *self.inflow.shape) if is_all_velocity else flat)
 
 
-def sample(
-    profile: Profile, points: np.ndarray, name: str, inward: np.ndarray | None = None
-) -> np.ndarray:
-    """[point, 2] a user's profile. Given normals, one component will do: the speed along them."""
-    values, given = np.zeros(points.shape), profile(*points.T.copy())
-    try:
-        if isinstance(given, Sequence) or np.ndim(given) == 2 or np.shape(given) == (2,):
-            values[:, 0], values[:, 1] = given
-        elif inward is not None:
-            values[:] = np.asarray(given, dtype=float).reshape(-1, 1) * inward
-        else:
-            raise TypeError
-    except (TypeError, ValueError):
-        count = "two components" if inward is None else "two components, or a speed"
-        raise InputError(f"{name} must give {count}, each shaped like x.") from None
-    if not np.isfinite(values).all():
-        raise InputError(f"{name} is not finite everywhere.")
-    return values
+def rounded(values: Any) -> np.ndarray:
+    """For a key: mathematical libraries differ in the last bit."""
+    return np.asarray(np.round(values, 9) + 0.0)
 
 
-def _effect(boundary: Boundary, source: Actuator | Disturbance) -> tuple[np.ndarray, np.ndarray]:
-    """The velocity and the force of an input."""
-    mesh, kind, flux = boundary.mesh, type(source).__name__.lower(), getattr(source, "flux", None)
-    velocity, force = np.zeros((2, *mesh.nodes.shape))
-    if source.boundary is None:
-        name = f"The {kind} that is a body force"
-        force = sample(source.profile, mesh.nodes, name)
-    else:
-        name, facets = (
-            f"The {kind} on {source.boundary!r}",
-            boundary.facets(labels(source.boundary)),
-        )
-        nodes = np.unique(mesh.facets[facets])
-        inward = -boundary.normals(facets)[nodes]
-        velocity[nodes] = sample(source.profile, mesh.nodes[nodes], name, inward)
-    crossing = np.abs(boundary.fluxes(velocity)).sum()
-    if (crossing if flux else np.abs(velocity + force).max()) < 1e-9:
-        raise InputError(f"{name} moves no fluid on this mesh: it needs a node inside it.")
-    _check_volume(boundary, velocity, f"t{name[1:]}")
-    return velocity * (flux / crossing if flux else 1), force
+def _inflow(flow: Flow, boundary: Boundary) -> np.ndarray:
+    mesh, inflow = boundary.mesh, np.zeros(boundary.mesh.nodes.shape)
+    for label, profile in flow.inflow.items():
+        nodes, points = mesh.nodes_on(mesh.boundaries[label])
+        inflow[nodes] = sample(profile, points, f"The inflow on {label!r}")
+    inflow[mesh.facets[boundary.facets(flow.walls)]] = 0
+    return inflow
 
 
-def _check_volume(boundary: Boundary, velocity: np.ndarray, name: str) -> None:
-    net, perimeter = boundary.fluxes(velocity).sum(), np.hypot(*boundary.mesh.normals.T).sum()
-    if not len(boundary.outlet) and abs(net) > 1e-6 * perimeter * np.abs(velocity).max():
-        raise InputError(f"The flow has no outlet, but {name} lets in {-net:.3g}.")
+def _force(flow: Flow, boundary: Boundary, scalars: tuple[Scalar, ...]) -> np.ndarray:
+    mesh = boundary.mesh
+    force = sample(flow.force or (lambda x, y: (0, 0)), mesh.nodes, "The force")
+    for scalar in scalars:
+        if not len(boundary.outlet) and np.allclose(mesh.periods @ scalar.buoyancy, 0):
+            force -= np.outer(scalar.hydrostatic(), scalar.buoyancy)
+    return force
+
+
+def _flow_rate(flow: Flow, mesh: Triangulation) -> FlowRate | None:
+    if flow.flow_rate is None:
+        return None
+    length = np.hypot(*mesh.periods[0])
+    return FlowRate(mesh.periods[0] / length, flow.flow_rate * length)
+
+
+def _noises(flow: Flow, mesh: Triangulation) -> tuple[Forcing, ...]:
+    if (noise := flow.noise) is None:
+        return ()
+    force = noise.deviation * sample(noise.profile, mesh.nodes, "The noise")
+    return (Forcing("velocity", 0 * force, force, smooth_noise(float(noise.correlation_time))),)

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.operators import Operators
+from hydroenv.fem.quadratics import Quadratic
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,15 +19,14 @@ class Readout:
 
     Attributes:
         rows: [reading, value] on the values of `Fields`.
-        references: For each quadratic one, the velocity from which it is half the squared distance.
     """
 
     rows: csr_array
-    references: Sequence[np.ndarray] = ()
+    quadratics: Sequence[Quadratic] = ()
 
     @property
     def size(self) -> int:
-        return self.rows.shape[0] + len(self.references)
+        return self.rows.shape[0] + sum(each.size for each in self.quadratics)
 
     def linear(self, flows: Iterable[Fields]) -> np.ndarray:
         """[flow, row] in double precision."""
@@ -35,12 +35,8 @@ class Readout:
 
     def read(self, flows: Sequence[Fields], operators: Operators) -> np.ndarray:
         """[flow, reading] as an engine would give them."""
-
-        def energy(change: np.ndarray) -> float:
-            return np.sum(change * (operators.mass @ change)) / 2
-
-        energies = [[energy(f["velocity"] - u) for u in self.references] for f in flows]
-        return np.hstack([self.linear(flows), energies])
+        quadratic = [[each.read(fields, operators) for fields in flows] for each in self.quadratics]
+        return np.hstack([self.linear(flows), *quadratic])
 
     @cached_property
     def _gathered(self) -> tuple[np.ndarray, csr_array]:

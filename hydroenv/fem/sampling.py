@@ -27,7 +27,7 @@ class Points:
 
     def __init__(self, mesh: Triangulation, points: np.ndarray) -> None:
         self._mesh, self.count = mesh, len(points)
-        corners = mesh.nodes[mesh.cells[:, :3]]
+        corners = mesh.corners
         centres, finite = corners.mean(axis=1), np.flatnonzero((np.abs(points) < 1e100).all(axis=1))
         radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1) * (1 + 9 * _ON_EDGE)
         near = KDTree(points[finite]).query_ball_point(centres, radii)
@@ -78,7 +78,7 @@ def in_fluid(mesh: Triangulation, points: np.ndarray, noun: str) -> Points:
         return found
     moved = points.copy()
     for i in np.flatnonzero(~found.in_fluid):
-        moved[i] = _on_boundary(mesh, points[i], noun)
+        moved[i] = _on_boundary(mesh.cut, points[i], noun)
     return Points(mesh, moved)
 
 
@@ -86,7 +86,7 @@ def _on_boundary(mesh: Triangulation, point: np.ndarray, noun: str) -> np.ndarra
     """The nearest point of the boundary, if rounding to three digits explains the distance, or a
     curved wall that bulges out past its facets."""
     if (np.abs(point) < 1e100).all():
-        start, end = mesh.nodes[mesh.facets[:, :2].T]
+        start, end = mesh.facet_points[:, 0], mesh.facet_points[:, 1]
         sides = end - start
         shares = ((point - start) * sides).sum(axis=1) / np.square(sides).sum(axis=1)
         feet = start + shares.clip(0, 1)[:, None] * sides
@@ -107,7 +107,7 @@ def _on_boundary(mesh: Triangulation, point: np.ndarray, noun: str) -> np.ndarra
 
 
 def barycentric(mesh: Triangulation, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
-    offsets = points - mesh.nodes[mesh.cells[cells, 0]]
+    offsets = points - mesh.corners[cells, 0]
     return np.einsum("ckd,cd->ck", mesh.gradients[cells], offsets) + np.array([1, 0, 0])
 
 

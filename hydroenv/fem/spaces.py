@@ -1,5 +1,6 @@
 """A mesh in Firedrake: its Taylor-Hood spaces, and the way between their numbering and ours."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +14,8 @@ from hydroenv.fem.boundary import Boundary
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.firedrake import fd
 
-# A facet's marker is the sum of these.
-_BOUNDARY, _HELD_X, _HELD_Y, _ANCHOR = 1, 2, 4, 8
+# A facet's marker is the sum of these. The last doubles for each further scalar.
+_BOUNDARY, _HELD_X, _HELD_Y, _ANCHOR, _FIXED = 1, 2, 4, 8, 16
 _NODES = np.array([(0, 0), (1, 0), (0, 1), (0.5, 0.5), (0, 0.5), (0.5, 0)])
 
 
@@ -23,36 +24,54 @@ class _NodalRule(QuadratureRule):
 
 
 class Spaces:
-    """Quadratic vectors in `V` and scalars in `S`, and linear ones in `Q`, on this process or
-    across `comm`. Arrays in our numbering are whole on every rank.
+    """Quadratic vectors in `V` and scalars in `S`, linear ones in `Q` and constants in `R`, on this
+    process or across `comm`. Arrays in our numbering are whole on every rank.
+
+    Args:
+        fixed: For each scalar, the facets on which it is prescribed.
 
     Attributes:
         outlet, anchor: Measures on those facets of the boundary; None where it has none.
     """
 
-    def __init__(self, boundary: Boundary, comm: Any = None) -> None:
+    def __init__(
+        self, boundary: Boundary, comm: Any = None, fixed: Sequence[np.ndarray] = ()
+    ) -> None:
         ours = boundary.mesh
         held = boundary.held[ours.facets[:, 2]].diagonal(axis1=1, axis2=2) == 1
         self._markers = _BOUNDARY + held @ np.array([_HELD_X, _HELD_Y])
         self._markers[boundary.anchor] += _ANCHOR
+        for number, facets in enumerate(fixed):
+            self._markers[facets] += _FIXED << number
         self.mesh = _marked_mesh(ours, self._markers, fd.COMM_SELF if comm is None else comm)
+        if len(ours.periods):
+            self.mesh = _unwrapped(self.mesh, ours)
+        self._ours = ours
         self.V = fd.VectorFunctionSpace(self.mesh, "CG", 2)
         self.S = fd.FunctionSpace(self.mesh, "CG", 2)
         self.Q = fd.FunctionSpace(self.mesh, "CG", 1)
+        self.R = fd.FunctionSpace(self.mesh, "R", 0)
 
-        nearest = KDTree(ours.nodes).query
-        self._nodes = nearest(fd.Function(self.V).interpolate(self.mesh.coordinates).dat.data)[1]
-        self._vertices = nearest(self.mesh.coordinates.dat.data_ro)[1]
-
-        self.anchor = self._measure(boundary.anchor)
-        self.outlet = self._measure(boundary.outlet) if len(boundary.outlet) else None
+        nearest = KDTree(ours.cut.nodes).query
+        self._vertices, self._nodes = (
+            ours.of_cut[nearest(self._points("CG", degree))[1]] for degree in (1, 2)
+        )
+        self.anchor, self.outlet = self._measure(boundary.anchor), self._measure(boundary.outlet)
 
     def homogeneous_conditions(self) -> list[fd.DirichletBC]:
         """Zero in each component of the velocity on the facets that prescribe just that, or all."""
-        return [
-            fd.DirichletBC(self.V.sub(c), 0, _distinct(self._markers[self._markers & held > 0]))
-            for c, held in enumerate([_HELD_X, _HELD_Y])
-        ]
+        return [*self._zero(self.V.sub(0), _HELD_X), *self._zero(self.V.sub(1), _HELD_Y)]
+
+    def scalar_conditions(self, number: int) -> list[fd.DirichletBC]:
+        """Zero where that scalar is prescribed."""
+        return self._zero(self.S, _FIXED << number)
+
+    def on_cells(self, values: np.ndarray) -> fd.Function:
+        """A function that is constant on each cell."""
+        function = fd.Function(fd.FunctionSpace(self.mesh, "DG", 0))
+        cells = KDTree(self._ours.corners.mean(axis=1)).query(self._points("DG", 0))[1]
+        function.dat.data_wo[:] = values[cells]
+        return function
 
     def at_nodes(self, integrand: Any) -> fd.Form:
         """The sum of an expression over the nodes. With it, any algebra on nodal values is a form,
@@ -71,7 +90,7 @@ class Spaces:
     def read(self, function: fd.Function) -> np.ndarray:
         parts = self.mesh.comm.allgather((self._numbers(function), function.dat.data_ro))
         numbers, values = map(np.concatenate, zip(*parts, strict=True))
-        ordered = np.empty_like(values)
+        ordered = np.empty((numbers.max() + 1, *values.shape[1:]))
         ordered[numbers] = values
         return ordered
 
@@ -93,12 +112,21 @@ class Spaces:
         weights.dat.data_wo[:] = sums.dat.data_ro
         return measure, weights
 
-    def _measure(self, facets: np.ndarray) -> fd.Measure:
-        return fd.ds(_distinct(self._markers[facets]), domain=self.mesh)
+    def _measure(self, facets: np.ndarray) -> fd.Measure | None:
+        return fd.ds(_distinct(self._markers[facets]), domain=self.mesh) if len(facets) else None
+
+    def _zero(self, space: fd.FunctionSpace, bit: int) -> list[fd.DirichletBC]:
+        markers = _distinct(self._markers[self._markers & bit > 0])
+        return [fd.DirichletBC(space, 0, markers)] if markers else []
+
+    def _points(self, family: str, degree: int) -> np.ndarray:
+        """Where this rank's nodes of a space lie. One on a seam is on either of its sides."""
+        space = fd.VectorFunctionSpace(self.mesh, family, degree)
+        return fd.Function(space).interpolate(self.mesh.coordinates).dat.data_ro
 
     def _numbers(self, function: Any) -> np.ndarray:
         """Our number of each of its nodes that this rank owns."""
-        return self._nodes if function.ufl_element().degree() == 2 else self._vertices
+        return [np.arange(1), self._vertices, self._nodes][function.ufl_element().degree()]
 
 
 def _distinct(markers: np.ndarray) -> tuple[int, ...]:
@@ -115,3 +143,15 @@ def _marked_mesh(ours: Triangulation, markers: np.ndarray, comm: Any) -> fd.Mesh
             (edge,) = plex.getJoin(ends.tolist())
             plex.setLabelValue("Face Sets", edge, marker)
     return fd.Mesh(plex, comm=comm)
+
+
+def _unwrapped(wrapped: fd.MeshGeometry, ours: Triangulation) -> fd.MeshGeometry:
+    """Firedrake's form of a periodic mesh: each cell has coordinates of its own."""
+    space = fd.VectorFunctionSpace(wrapped, "DG", 1, variant="equispaced")
+    coordinates = fd.Function(space).interpolate(wrapped.coordinates)
+    points, own = coordinates.dat.data_with_halos, space.cell_node_map().values_with_halo
+    vertices = KDTree(ours.nodes[: ours.num_vertices]).query(points[own])[1]
+    cells = KDTree(np.sort(ours.cells[:, :3])).query(np.sort(vertices))[1]
+    corners = (vertices[:, :, None] == ours.cells[cells, None, :3]).argmax(axis=2)
+    points[own] = ours.corners[cells[:, None], corners]
+    return fd.Mesh(coordinates)

@@ -18,6 +18,7 @@ FLOWS = {
     "Cavity": "hydroenv.flows.cavity:cavity",
     "Pinball": "hydroenv.flows.pinball:pinball",
     "BackwardStep": "hydroenv.flows.step:backward_step",
+    "RayleighBenard": "hydroenv.flows.convection:rayleigh_benard",
 }
 
 

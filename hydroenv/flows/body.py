@@ -1,10 +1,9 @@
 """The bodies whose forces are measured."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 from hydroenv.flows.inputs import Boundaries, labels
-from hydroenv.runtime.checks import as_points
+from hydroenv.runtime.checks import as_pair
 from hydroenv.runtime.errors import InputError
 
 
@@ -24,10 +23,7 @@ class Body:
         if not labels(self.boundary):
             raise InputError("A body's boundary must name at least one wall.")
         if self.centre is not None:
-            with suppress(InputError):
-                if abs(as_points("centre", [self.centre], most=1)).max() < 1e100:
-                    return
-            raise InputError(f"A body's centre must be a point (x, y), not {self.centre!r}.")
+            as_pair("A body's centre", self.centre)
 
 
 def as_body(entry: Body | Boundaries) -> Body:

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
+from hydroenv.flows.agents import Agents
 from hydroenv.flows.body import Body, as_body
+from hydroenv.flows.heat import Heat
 from hydroenv.flows.inputs import (
     Actuator,
     Boundaries,
@@ -19,7 +22,7 @@ from hydroenv.flows.inputs import (
     labels,
 )
 from hydroenv.geometry.mesh import Label, MeshSource, as_label
-from hydroenv.runtime.checks import count, number
+from hydroenv.runtime.checks import choice, count, flag, number
 from hydroenv.runtime.errors import InputError, unknown
 from hydroenv.runtime.pickling import Declaration
 
@@ -28,8 +31,9 @@ from hydroenv.runtime.pickling import Declaration
 class Flow(Declaration):
     """A two-dimensional incompressible flow, and the task of controlling it.
 
-    Unless it has a `cost`, that of a flow with bodies is their drag, and that of any other its
-    fluctuation energy: half the squared distance from its steady flow.
+    Unless it has a `cost`, that of a flow with bodies is their drag, that of one with buoyancy its
+    Nusselt number, and that of any other its fluctuation energy: half the squared distance from its
+    steady flow.
 
     Attributes:
         meshes: Mesh files, or each a `Mesh`, by name. The first is the default.
@@ -39,9 +43,16 @@ class Flow(Declaration):
         walls: Boundaries without slip, at rest unless an actuator moves them.
         slip: Boundaries that the fluid slides along, at any angle.
         outlets: Boundaries where `nu du/dn - p n = 0`.
+        periodic: Pairs of boundaries that are joined. Their nodes must match.
         aliases: For some boundaries, a second name that a mesh may have for it.
+        heat: A temperature that the flow carries.
+        force: A steady body force.
+        flow_rate: The volume that crosses the first periodic pair in unit time, from its first side
+            towards its second. A uniform force holds it.
         noise: A random body force.
         actuators: One for each entry of the action.
+        balanced: Whether the actions' mean is removed. If one then passes 1, all are scaled down.
+        agents: How the actuators act as agents, who then share a policy in `hydroenv train`.
         disturbances: Inputs that follow a signal, not the agent.
         bodies: Those whose forces are measured: each a wall, a list of walls, or a `Body`.
         shear: The wall, or walls, over which the shear sensor integrates.
@@ -53,6 +64,10 @@ class Flow(Declaration):
         action_interval: The default simulated time per action: a tenth of the fastest period.
         episode_steps: The actions in an episode.
         start: The name of the default start.
+        patterns: If the flow has several attractors, a velocity that leads to each. Starts are
+            drawn from them all, and the baseline is their mean.
+        homogeneous: Whether the uncontrolled flow is the same all along its first period. Its
+            starts are then shifted at random, and it has no wind, as its pattern may drift.
         max_dt: The longest accurate time step. By default, a tenth of the default interval.
         settling_time: A few periods of the uncontrolled flow, and the unit of its spin-up. By
             default, a hundred of the default intervals.
@@ -65,9 +80,15 @@ class Flow(Declaration):
     walls: Sequence[Label] = ()
     slip: Sequence[Label] = ()
     outlets: Sequence[Label] = ()
+    periodic: Sequence[tuple[Label, Label]] = ()
     aliases: Mapping[Label, Label] = field(default_factory=dict)
+    heat: Heat | None = None
+    force: Profile | None = None
+    flow_rate: float | None = None
     noise: Noise | None = None
     actuators: Sequence[Actuator]
+    balanced: bool = False
+    agents: Agents | None = None
     disturbances: Sequence[Disturbance] = ()
     bodies: Sequence[Body | Boundaries] = ()
     shear: Boundaries | None = None
@@ -79,6 +100,8 @@ class Flow(Declaration):
     action_interval: float
     episode_steps: int = 200
     start: str = "developed"
+    patterns: Sequence[Profile] = ()
+    homogeneous: bool = False
     max_dt: float | None = None
     settling_time: float | None = None
 
@@ -87,15 +110,28 @@ class Flow(Declaration):
             raise InputError("A flow's meshes must be a dictionary with at least one entry.")
         if not isinstance(self.inflow, Mapping):
             raise InputError(f"A flow's inflow must be a dictionary, not {self.inflow!r}.")
-        for name in ("walls", "slip", "outlets", "bodies", "actuators", "disturbances"):
+        for name in (
+            "walls",
+            "slip",
+            "outlets",
+            "bodies",
+            "actuators",
+            "disturbances",
+            "periodic",
+            "patterns",
+        ):
             if not isinstance(getattr(self, name), list | tuple):
                 raise InputError(f"A flow's {name} must be a list, not {getattr(self, name)!r}.")
         if not self.actuators or not all(isinstance(a, Actuator) for a in self.actuators):
             raise InputError("A flow's actuators must be a list of at least one Actuator.")
         if not all(isinstance(each, Disturbance) for each in self.disturbances):
             raise InputError("Each of a flow's disturbances must be a Disturbance.")
-        if not isinstance(self.noise, Noise | None):
-            raise InputError(f"A flow's noise must be a Noise or None, not {self.noise!r}.")
+        for name, kind in {"noise": Noise, "heat": Heat, "agents": Agents}.items():
+            if not isinstance(part := getattr(self, name), kind | None):
+                raise InputError(
+                    f"A flow's {name} must be a {kind.__name__} or None, not {part!r}."
+                )
+        self._check_periodic()
         if not isinstance(self.aliases, Mapping):
             raise InputError(f"A flow's aliases must be a dictionary, not {self.aliases!r}.")
         named = [as_label(label) for label in self.boundaries]
@@ -106,10 +142,9 @@ class Flow(Declaration):
             check_profile(f"The inflow on {label!r}", profile)
         for measured in [*(as_body(body).boundary for body in self.bodies), self.shear]:
             check_among("wall", measured, self.walls)
-        for actuator in self.actuators:
-            check_among("actuated boundary", actuator.boundary, [*self.walls, *self.inflow])
-        for disturbance in self.disturbances:
-            check_among("disturbed boundary", disturbance.boundary, [*self.walls, *self.inflow])
+        for profile in [*self.patterns, *filter(None, [self.force])]:
+            check_profile("A flow's force, and each of its patterns,", profile)
+        self._check_inputs()
         for name in ("reynolds", "reynolds_length", "action_interval", "max_dt", "settling_time"):
             if getattr(self, name) is not None:
                 number(name, getattr(self, name))
@@ -118,7 +153,41 @@ class Flow(Declaration):
     @property
     def boundaries(self) -> list[Label]:
         """The labels that a mesh of this flow must have."""
-        return [*self.inflow, *self.walls, *self.slip, *self.outlets]
+        return [*self.inflow, *self.walls, *self.slip, *self.outlets, *chain(*self.periodic)]
+
+    def _check_periodic(self) -> None:
+        is_pair = [isinstance(pair, list | tuple) and len(pair) == 2 for pair in self.periodic]
+        if not all(is_pair) or len(is_pair) > 2:
+            raise InputError(f"periodic must list one or two pairs, not {self.periodic!r}.")
+        if not self.periodic and (
+            flag("homogeneous", self.homogeneous) or self.flow_rate is not None
+        ):
+            raise InputError("A flow_rate, or a homogeneous flow, needs periodic boundaries.")
+        if not isinstance(rate := self.flow_rate or 0, Real) or not abs(float(rate)) < 1e100:
+            raise InputError(f"flow_rate must be a number, not {self.flow_rate!r}.")
+
+    def _check_inputs(self) -> None:
+        given = {"velocity": [*self.walls, *self.inflow]}
+        if self.heat:
+            given["temperature"] = list(self.heat.temperatures)
+            check_among("heated boundary", given["temperature"], [*given["velocity"], *self.slip])
+            if unheated := [label for label in self.inflow if label not in given["temperature"]]:
+                raise InputError(f"The inflow on {unheated[0]!r} needs a temperature.")
+        for kind, inputs in [("actuated", self.actuators), ("disturbed", self.disturbances)]:
+            for each in inputs:
+                known = given[choice("variable to act on", each.acts_on, given)]
+                check_among(f"{kind} boundary", each.boundary, known)
+        if flag("balanced", self.balanced) and len(self.actuators) < 2:
+            raise InputError("A balanced flow needs two actuators or more.")
+
+
+def objective(flow: Flow) -> str:
+    """What its control should lower, unless it has a cost."""
+    return "drag" if flow.bodies else "nusselt" if is_buoyant(flow) else "energy"
+
+
+def is_buoyant(flow: Flow) -> bool:
+    return flow.heat is not None and any(flow.heat.buoyancy)
 
 
 def watched_walls(flow: Flow) -> list[Label]:

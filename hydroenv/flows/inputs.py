@@ -30,6 +30,8 @@ class Actuator(Declaration):
         lag: The time constant with which the control follows the action.
         flux: If given, the profile is scaled so that on any mesh the volume that crosses the
             boundary in unit time, inwards and outwards together, is exactly this.
+        acts_on: "velocity", or "temperature" for a heater. Its profile is then one number: what it
+            adds to the boundary's temperature, or without a boundary the rate at which it heats.
     """
 
     boundary: Boundaries | None
@@ -37,6 +39,7 @@ class Actuator(Declaration):
     limit: float
     lag: float = 0.0
     flux: float | None = None
+    acts_on: str = "velocity"
 
     def __post_init__(self) -> None:
         check_profile("An actuator's profile", self.profile)
@@ -44,8 +47,8 @@ class Actuator(Declaration):
         number("An actuator's lag", self.lag, or_zero=True)
         if self.flux is not None:
             number("An actuator's flux", self.flux)
-            if self.boundary is None:
-                raise InputError("A body force has no flux: give the actuator a boundary, or none.")
+            if self.boundary is None or self.acts_on != "velocity":
+                raise InputError("Only an actuator that moves a boundary has a flux.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,11 +63,13 @@ class Disturbance(Declaration):
         signal: A function of one time and of a NumPy generator, which gives one number. The
             generator is seeded afresh for every call, by the episode and this disturbance's place
             in the flow's list, so the signal depends on the time alone, whatever the time step.
+        acts_on: As for an `Actuator`.
     """
 
     boundary: Boundaries | None
     profile: Profile
     signal: Callable[[float, np.random.Generator], float]
+    acts_on: str = "velocity"
 
     def __post_init__(self) -> None:
         check_profile("A disturbance's profile", self.profile)

@@ -9,7 +9,8 @@ import numpy as np
 
 from hydroenv.flows.flow import Flow, watched_walls
 from hydroenv.geometry.mesh import Label, Mesh, MeshSource, as_mesh, to_json
-from hydroenv.geometry.reading import read_mesh
+from hydroenv.geometry.periodic import joined
+from hydroenv.geometry.reading import naming, read_mesh
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError, SolverWarning, unknown
 
@@ -39,11 +40,14 @@ def triangulate(flow: Flow, source: MeshSource) -> Triangulation:
     if mesh not in own:
         # Here, and not with the other advice: a wrong size often ends in an error before that.
         _warn_of_another_size(flow, mesh, triangulation, own[0])
-    return triangulation
+    with naming(mesh):
+        return joined(triangulation, flow.periodic)
 
 
 def _read(flow: Flow, mesh: Mesh) -> Triangulation:
-    return read_mesh(mesh, flow.boundaries, flow.aliases, [flow.walls, flow.slip, flow.outlets])
+    heated = flow.heat.temperatures if flow.heat else {}
+    alike = [set(kind) - set(heated) for kind in (flow.walls, flow.slip, flow.outlets)]
+    return read_mesh(mesh, flow.boundaries, flow.aliases, alike)
 
 
 def _warn_of_another_size(flow: Flow, mesh: Mesh, theirs: Triangulation, default: Mesh) -> None:

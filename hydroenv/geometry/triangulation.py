@@ -20,6 +20,9 @@ class Triangulation:
         cells: [cell, 6] nodes: the vertices counter-clockwise, then the midpoint opposite each.
         facets: [facet, 3] nodes of the boundary's edges: start, end and midpoint. The fluid is
             on the left.
+        corners, facet_points: [cell or facet, 3, 2] where those lie, also across a periodic seam.
+        periods: [period, 2] the shifts that take a periodic mesh onto itself.
+        of_cut: The node that each of `cut`'s is.
         facet_cells: The cell of each facet.
         boundaries: The facets under each label.
     """
@@ -52,11 +55,27 @@ class Triangulation:
         outer = np.flatnonzero(uses == 1)
         self.facets = np.column_stack([ends[first[outer]], self.num_vertices + outer])
         self.facet_cells = first[outer] // 3
+        self.corners, self.facet_points = vertices[triangles], self.nodes[self.facets]
+        self.periods, self.of_cut = np.empty((0, 2)), np.arange(len(self.nodes))
         self._vertex_of_point, self._keys = number, keys
         self.boundaries = {
             label: np.flatnonzero(np.isin(self.facets[:, 2], self.midpoints(pairs)))
             for label, pairs in lines.items()
         }
+
+    @property
+    def cut(self) -> "Triangulation":
+        """The mesh as it lies in the plane, with no sides joined."""
+        return self
+
+    def nodes_on(self, facets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes of some facets, and where on those they lie."""
+        nodes, first = np.unique(self.facets[facets], return_index=True)
+        return nodes, self.facet_points[facets].reshape(-1, 2)[first]
+
+    def shortest(self, offsets: np.ndarray) -> np.ndarray:
+        """[..., 2] offsets, less whole periods."""
+        return offsets - np.round(offsets @ np.linalg.pinv(self.periods)) @ self.periods
 
     def midpoints(self, pairs: np.ndarray) -> np.ndarray:
         """The node between each pair of the points that were given, or -1 if that is no edge."""
@@ -75,7 +94,7 @@ class Triangulation:
     @cached_property
     def gradients(self) -> np.ndarray:
         """[cell, 3, 2] gradients of the barycentric coordinates."""
-        ends = self.nodes[self.cells[:, _EDGE_ENDS]]
+        ends = self.corners[:, _EDGE_ENDS]
         return -_turn_right(ends[:, :, 1] - ends[:, :, 0]) / (2 * self.areas[:, None, None])
 
     @property
@@ -86,7 +105,7 @@ class Triangulation:
     @cached_property
     def normals(self) -> np.ndarray:
         """[facet, 2] normals that point out of the fluid, each as long as its facet."""
-        return _turn_right(self.nodes[self.facets[:, 1]] - self.nodes[self.facets[:, 0]])
+        return _turn_right(self.facet_points[:, 1] - self.facet_points[:, 0])
 
     def crossing_rate(self, velocity: np.ndarray) -> float:
         """The fastest change of a barycentric coordinate along a velocity; times dt, its CFL."""

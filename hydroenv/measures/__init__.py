@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hydroenv.measures import energy, forces, plain, power, shear
+from hydroenv.measures import energy, forces, heat, plain, power, shear
 from hydroenv.measures.quantity import Quantity, Site
 
 QUANTITIES: dict[str, Callable[[Site], Quantity]] = {
@@ -13,6 +13,8 @@ QUANTITIES: dict[str, Callable[[Site], Quantity]] = {
     "power": power.Power,
     "energy": energy.Energy,
     "shear": shear.shear,
+    "nusselt": heat.Nusselt,
+    "wall_nusselt": heat.WallNusselt,
     "control": plain.Control,
     "time": plain.Time,
     "reynolds": plain.Reynolds,

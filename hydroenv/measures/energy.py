@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from hydroenv.fem.quadratics import Distance
 from hydroenv.measures.quantity import Quantity
 from hydroenv.measures.survey import History
 
 
 class Energy(Quantity):
-    def references(self) -> list[np.ndarray]:
-        return [self.site.steady()]
+    def quadratics(self) -> list[Distance]:
+        return [Distance(self.site.steady())]
 
     def uncontrolled(self, history: History) -> np.ndarray:
-        return history.energy
+        return history.readings[:, -1:]

@@ -30,7 +30,8 @@ def _bodies(site: Site, quantity: str) -> list[Body]:
 
 def _on_bodies(site: Site, loads: list[tuple[float, ...]]) -> WallLoad:
     walls = [walls_of(site.physics, as_body(entry).boundary) for entry in site.flow.bodies]
-    return WallLoad(site, 2 * np.einsum("bw,bl->bwl", walls, loads))
+    centres = np.array([_centre(site, as_body(entry)) for entry in site.flow.bodies])
+    return WallLoad(site, 2 * np.einsum("bw,bl->bwl", walls, loads), centres)
 
 
 def _centre(site: Site, body: Body) -> np.ndarray:
@@ -38,8 +39,10 @@ def _centre(site: Site, body: Body) -> np.ndarray:
     open; or for a straight plate, its middle."""
     if body.centre is not None:
         return np.array(body.centre, dtype=float)
-    mesh = site.physics.mesh
-    ends = mesh.facets[site.physics.boundary.facets(labels(body.boundary)), :2]
+    mesh = site.physics.mesh.cut
+    ends = mesh.facets[
+        np.unique(np.hstack([mesh.boundaries[b] for b in labels(body.boundary)])), :2
+    ]
     loose = np.setxor1d(*ends.T)
     origin = mesh.nodes[loose if len(loose) else ends[:, 0]].mean(axis=0)
     a, b = mesh.nodes[ends.T] - origin

@@ -24,11 +24,14 @@ class Measurements:
     def readout(self) -> Readout:
         """All that an engine must read for them."""
         nothing = csr_array((0, self._site.physics.layout.size))
-        references = [u for each in self.quantities.values() for u in each.references()]
-        return Readout(csr_array(vstack([nothing, *self._rows.values()])), references)
+        forms = [form for each in self.quantities.values() for form in each.quadratics()]
+        return Readout(csr_array(vstack([nothing, *self._rows.values()])), forms)
 
     def values(self, series: Series) -> dict[str, np.ndarray]:
         return {name: each.value(self._own(name, series)) for name, each in self.quantities.items()}
+
+    def parts(self, name: str, series: Series) -> np.ndarray:
+        return self.quantities[name].parts(self._own(name, series))
 
     def pull_back(
         self, series: Series, to_values: Mapping[str, np.ndarray]
@@ -64,5 +67,6 @@ class Measurements:
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
         owners = [name for name, rows in self._rows.items() for _ in range(rows.shape[0])]
-        owners += [name for name, each in self.quantities.items() for _ in each.references()]
+        for name, each in self.quantities.items():
+            owners += [name] * sum(form.size for form in each.quadratics())
         return {name: np.flatnonzero(np.array(owners, str) == name) for name in self.quantities}

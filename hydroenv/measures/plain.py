@@ -15,6 +15,9 @@ class Control(Quantity):
         super().__init__(site)
         self.columns = len(site.physics.controls)
 
+    def shares(self, windows: np.ndarray) -> np.ndarray:
+        return windows
+
     def value(self, series: Series) -> np.ndarray:
         return series.inputs[..., : self.columns]
 

@@ -66,6 +66,8 @@ class Power(SignedPower):
     """The same, of those actuators alone that drive the flow: braking earns nothing."""
 
     def _counts(self, powers: np.ndarray) -> np.ndarray:
+        if self.site.physics.balanced:  # One pump serves them all.
+            return np.broadcast_to(powers.cumsum(axis=-1)[..., -1:] > 0, powers.shape)
         return powers > 0
 
 

@@ -8,8 +8,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.quadratics import Quadratic
 from hydroenv.fem.readout import Series
+from hydroenv.flows.agents import Agents
 from hydroenv.flows.flow import Flow
+from hydroenv.measures.segments import Segments
 from hydroenv.measures.survey import History, wall_rows
 
 
@@ -29,6 +32,15 @@ class Site:
     def wall_rows(self) -> csr_array:
         return wall_rows(self.physics)
 
+    @cached_property
+    def segments(self) -> Segments:
+        return Segments(self.physics, self.flow.agents or Agents())
+
+    @property
+    def is_local(self) -> bool:
+        """Whether agents are paid for their own windows."""
+        return bool(self.flow.agents and self.flow.agents.local_weight)
+
 
 class Quantity:
     """As it stands, one whose columns are its readings. Arrays are [step, environment, column].
@@ -36,9 +48,11 @@ class Quantity:
     Attributes:
         is_vector: Whether it keeps its last axis when it has one column only.
         responds: Whether the actions can change it.
+        places: [column, 2] where each is, if it is anywhere.
     """
 
     columns, is_vector, responds = 1, False, True
+    places: np.ndarray | None = None
 
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -47,7 +61,7 @@ class Quantity:
         """Its linear readings, as in a `Readout`."""
         return csr_array((0, self.site.physics.layout.size))
 
-    def references(self) -> Sequence[np.ndarray]:
+    def quadratics(self) -> Sequence[Quadratic]:
         """Its quadratic readings."""
         return ()
 
@@ -65,16 +79,27 @@ class Quantity:
         """The adjoint of `value`: the sensitivities to the readings, and to the inputs."""
         return to_value, 0.0
 
+    def parts(self, series: Series) -> np.ndarray:
+        """Its values in each of the places that it is made of."""
+        return self.value(series)
+
+    def shares(self, windows: np.ndarray) -> np.ndarray | None:
+        """[agent, part] weights for its value over `windows[agent, segment]`, if it has one."""
+        return (
+            None if self.places is None else windows[:, self.site.segments.locate(self.places)[0]]
+        )
+
 
 class WallLoad(Quantity):
     """Sums of the walls' loads, with `weights[column, wall, load]`."""
 
-    def __init__(self, site: Site, weights: np.ndarray) -> None:
+    def __init__(self, site: Site, weights: np.ndarray, places: np.ndarray | None = None) -> None:
         super().__init__(site)
+        self.places = places
         self.columns, self._weights = len(weights), weights.reshape(len(weights), -1)
 
     def rows(self) -> csr_array:
         return csr_array(self._weights) @ self.site.wall_rows
 
     def uncontrolled(self, history: History) -> np.ndarray:
-        return history.loads @ self._weights.T
+        return history.readings[:, : self._weights.shape[1]] @ self._weights.T

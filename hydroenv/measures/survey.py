@@ -7,7 +7,9 @@ from scipy.sparse import csr_array, vstack
 
 from hydroenv.fem.edges import Edges, dotted
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.quadratics import Distance, Flux
 from hydroenv.fem.readout import Readout
+from hydroenv.fem.scalars import Scalar
 from hydroenv.flows.inputs import Boundaries, labels
 from hydroenv.measures.traction import traction_row
 
@@ -25,25 +27,42 @@ class History(NamedTuple):
     readings: np.ndarray
     spacing: float
 
-    @property
-    def loads(self) -> np.ndarray:
-        return self.readings[:, :-1]
-
-    @property
-    def energy(self) -> np.ndarray:
-        return self.readings[:, -1:]
-
 
 def survey(physics: Physics, steady: np.ndarray) -> Readout:
-    """The loads on each wall, and last the fluctuation energy."""
-    return Readout(wall_rows(physics), [steady])
+    """The loads on each wall, each scalar's flux through each of its walls, each one's upward flux,
+    and last the fluctuation energy."""
+    rows = [wall_rows(physics), *(wall_flux_rows(physics, s) for s in physics.scalars)]
+    everywhere = np.zeros(len(physics.mesh.cells), dtype=int)
+    fluxes = [upward_flux(scalar, everywhere) for scalar in physics.scalars]
+    return Readout(csr_array(vstack(rows)), [*fluxes, Distance(steady)])
 
 
-def strongest_signal(readings: np.ndarray) -> np.ndarray:
+def scalar_columns(physics: Physics, scalar: Scalar) -> tuple[slice, int]:
+    """Those of its walls' fluxes, and that of its upward flux."""
+    number, counts = physics.scalars.index(scalar), [len(s.walls) for s in physics.scalars]
+    first = len(LOADS) * len(physics.boundary.walls) + sum(counts[:number])
+    return slice(first, first + counts[number]), number - len(counts) - 1
+
+
+def strongest_signal(physics: Physics, readings: np.ndarray) -> np.ndarray:
     """The column of a survey that swings most. A moment is none: its size depends on the origin."""
     swings = readings.std(axis=0)
-    swings[MOMENT : -1 : len(LOADS)] = 0
+    swings[MOMENT : len(LOADS) * len(physics.boundary.walls) : len(LOADS)] = 0
     return readings[:, swings.argmax()]
+
+
+def upward_flux(scalar: Scalar, groups: np.ndarray) -> Flux:
+    """Along its buoyancy, or without any along y."""
+    size = np.hypot(*scalar.buoyancy)
+    up = scalar.buoyancy / size if size else np.array([0.0, 1.0])
+    return Flux(scalar.name, up, groups, groups.max() + 1)
+
+
+def wall_flux_rows(physics: Physics, scalar: Scalar) -> csr_array:
+    """What enters through each of its walls. Two that meet share their node equally."""
+    nodes, facets = physics.boundary.nodes, physics.mesh.facets
+    on = np.array([np.isin(nodes, facets[wall]) for wall in scalar.walls], dtype=float)
+    return physics.layout.rows(**{scalar.flux: on / on.sum(axis=0).clip(1)})
 
 
 def wall_rows(physics: Physics) -> csr_array:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,13 @@ def as_points(name: str, value: Any, most: int) -> np.ndarray:
             f"{name} must have the shape (n, 2), with n from 1 to {most:,}, not {points.shape}."
         )
     return points
+
+
+def as_pair(name: str, value: Any) -> np.ndarray:
+    with suppress(InputError):
+        if np.abs(pair := as_points(name, [value], most=1)[0]).max() < 1e100:
+            return pair
+    raise InputError(f"{name} must be two numbers (x, y), not {value!r}.")
 
 
 def as_path(name: str, value: Any) -> Path:

@@ -11,6 +11,7 @@ EXTRAS = {
     "plot": ["imageio-ffmpeg", "matplotlib"],
     "train": ["imageio-ffmpeg", "matplotlib", "stable-baselines3"],
     "torch": ["torch"],
+    "agents": ["pettingzoo"],
 }
 
 

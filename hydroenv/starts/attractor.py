@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hydroenv.fem.fields import LEVELS, Fields
-from hydroenv.fem.physics import Physics
+from hydroenv.fem.physics import Physics, rounded
 from hydroenv.measures.survey import History
 from hydroenv.runtime.cache import cached_record, digest
 from hydroenv.runtime.errors import SolverWarning
@@ -31,7 +32,18 @@ _WORRYING_DRIFT = 0.05
 
 def attractor_name(physics: Physics) -> str:
     scales = physics.max_dt, physics.settling_time
-    return f"attractor-{digest(physics.key, *physics.boundary.walls, *scales, _VERSION)}"
+    parts = [*physics.boundary.walls, *(wall for s in physics.scalars for wall in s.walls)]
+    parts += [*map(rounded, physics.patterns), *[np.array(True)] * physics.homogeneous]
+    return f"attractor-{digest(physics.key, *parts, *scales, _VERSION)}"
+
+
+def by_pattern(physics: Physics) -> list[Physics]:
+    """The same with one pattern each, if it has any."""
+    return [replace(physics, patterns=(pattern,)) for pattern in physics.patterns] or [physics]
+
+
+def attractors(physics: Physics) -> list["Attractor"]:
+    return list(map(Attractor, by_pattern(physics)))
 
 
 class Attractor:

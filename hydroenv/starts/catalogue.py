@@ -1,17 +1,19 @@
 """The starts that one flow offers at one Reynolds number."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from hydroenv.fem.fields import Fields
-from hydroenv.fem.physics import Physics, sample
+from hydroenv.fem.physics import Physics
+from hydroenv.fem.profiles import sample
 from hydroenv.flows.inputs import Profile
 from hydroenv.measures.survey import History, survey
-from hydroenv.starts.attractor import Attractor
+from hydroenv.starts.attractor import Attractor, attractors
 from hydroenv.starts.solenoidal import Projection
 from hydroenv.starts.steady import steady_flow, with_reaction
-from hydroenv.starts.transfer import interpolated, prescribed
+from hydroenv.starts.transfer import interpolated
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
 
@@ -38,17 +40,17 @@ class Starts:
 
     @property
     def wind(self) -> np.ndarray:
-        return self._attractor.wind if self._spin_up else self.steady["velocity"]
+        return self._attractors[0].wind if self._spin_up else self.steady["velocity"]
 
     @property
     def typical(self) -> Fields:
         """The uncontrolled flow at one moment."""
-        return self._attractor.snapshot if self._spin_up else self.steady
+        return self._attractors[0].snapshot if self._spin_up else self.steady
 
     @cached_property
     def history(self) -> History:
         if self._spin_up:
-            return self._attractor.history
+            return _mixed([attractor.history for attractor in self._attractors])
         physics, steady = self._physics, with_reaction(self._physics, self.steady)
         return History(survey(physics, steady["velocity"]).read([steady], physics.operators), 1.0)
 
@@ -56,7 +58,8 @@ class Starts:
         """Every record that drawing a start reads."""
         _ = self.steady, self.wind
         if isinstance(start, str) and start in SPUN_UP:
-            self._attractor.load(whole=start == "attractor")
+            for attractor in self._attractors:
+                attractor.load(whole=start == "attractor")
 
     def draw(
         self, start: Start, perturbation: float, rng: np.random.Generator, stepper: Stepper
@@ -73,24 +76,41 @@ class Starts:
 
     def _new(self, start: str | Profile, rng: np.random.Generator, stepper: Stepper) -> State:
         if isinstance(start, str) and start in SPUN_UP:
-            return self._attractor.state_at(rng.random(), stepper, whole=start == "attractor")
+            return self._developed(rng, stepper, whole=start == "attractor")
         if isinstance(start, str):
             return stepper.restart(self.steady if start == "steady" else self._rest)
         velocity = sample(start, self._physics.mesh.nodes, "The start's velocity")
         return stepper.restart(self._flowing(velocity))
 
+    def _developed(self, rng: np.random.Generator, stepper: Stepper, whole: bool) -> State:
+        physics, (which, phase) = self._physics, divmod(rng.random() * len(self._attractors), 1)
+        state = self._attractors[int(which)].state_at(phase, stepper, whole)
+        if not physics.homogeneous:
+            return state
+        shift = rng.random() * physics.mesh.periods[0]
+        return stepper.restart(self._fitted(interpolated(state.fields[0], physics, shift)))
+
     def _adopted(self, state: State, stepper: Stepper) -> State:
         physics, (fields,) = self._physics, state.fields
         if fields.layout.mesh.key == physics.mesh.key:
             return stepper.adopt(state)
-        fields, (inputs,) = interpolated(fields, physics), stepper.inputs.behind(state)
-        velocity = self._projection.of(fields["velocity"], prescribed(physics, inputs))
-        fields = physics.layout.fields(velocity=velocity, pressure=fields["pressure"])
-        return stepper.restart(fields, like=state)
+        (inputs,) = stepper.inputs.behind(state)
+        return stepper.restart(self._fitted(interpolated(fields, physics), inputs), like=state)
 
     def _flowing(self, velocity: np.ndarray) -> Fields:
+        """With the steady flow's scalars."""
+        scalars = self.steady.only(*(scalar.name for scalar in self._physics.scalars))
+        return self._fitted(scalars.with_added(velocity=velocity))
+
+    def _fitted(self, fields: Fields, inputs: Any = ()) -> Fields:
+        """Without divergence, and with the boundary's values at some inputs."""
         physics = self._physics
-        return physics.layout.fields(velocity=self._projection.of(velocity, physics.inflow))
+        velocity = self._projection.of(fields["velocity"], physics.prescribed("velocity", inputs))
+        scalars = {
+            s.name: np.where(s.is_fixed, physics.prescribed(s.name, inputs), fields[s.name])
+            for s in physics.scalars
+        }
+        return physics.layout.fields(velocity=velocity, pressure=fields["pressure"], **scalars)
 
     @cached_property
     def _rest(self) -> Fields:
@@ -98,9 +118,17 @@ class Starts:
         return self._flowing(np.zeros_like(self._physics.inflow))
 
     @cached_property
-    def _attractor(self) -> Attractor:
-        return Attractor(self._physics)
+    def _attractors(self) -> list[Attractor]:
+        return attractors(self._physics)
 
     @cached_property
     def _projection(self) -> Projection:
         return Projection(self._physics)
+
+
+def _mixed(histories: list[History]) -> History:
+    """One after another, each stretched to the same length, so that they weigh alike."""
+    count = max(len(history.readings) for history in histories)
+    parts = [h.readings[np.arange(count) * len(h.readings) // count] for h in histories]
+    duration = np.mean([len(history.readings) * history.spacing for history in histories])
+    return History(np.vstack(parts), float(duration / count))

@@ -13,19 +13,19 @@ from hydroenv.fem.physics import Physics
 from hydroenv.flows import FLOWS, flow_maker
 from hydroenv.runtime.records import SHIPPED, find_record
 from hydroenv.runtime.threads import one_core
-from hydroenv.starts.attractor import attractor_name
+from hydroenv.starts.attractor import attractor_name, by_pattern
 from hydroenv.starts.spin_up import spin_up
 from hydroenv.starts.steady import steady_name
 
 # Beside each default mesh, those on which results are judged and that are small enough to keep.
-MEDIUM_TOO = ("CylinderRotary", "ChannelCylinderJets")
+MEDIUM_TOO = ("CylinderRotary", "ChannelCylinderJets", "RayleighBenard")
 
 
 def shipped_physics() -> Iterator[Physics]:
     for name, source in FLOWS.items():
         flow = flow_maker(source)()
         for mesh in ["coarse", "medium"] if name in MEDIUM_TOO else ["coarse"]:
-            yield Physics.of(flow, flow.meshes[mesh])
+            yield from by_pattern(Physics.of(flow, flow.meshes[mesh]))
 
 
 def ship() -> None:

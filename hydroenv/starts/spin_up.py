@@ -68,17 +68,20 @@ class _SpinUp:
             windows, settled = self._settle()
             self._expect(0)
             # Single precision halves the record. Any wind will do, and the snapshot is run in.
-            wind = windows[-1].velocity.astype(np.float32)
+            wind = self._wind(windows[-1].velocity).astype(np.float32)
             windows.append(last := self._window(self._run(wind, windows[-1].fields)))
 
         spacing, drift = self._spacing, 0.0
-        period = dominant_period(strongest_signal(last.readings), spacing)
+        period = dominant_period(strongest_signal(self._physics, last.readings), spacing)
         if settled:
             history = over_whole_periods(last.readings, spacing, period)
             if len(history) > len(last.readings):
                 spacing = spacing * (len(last.readings) - 1) // period * period / len(history)
-        else:  # Under noise only a long mean will do. Otherwise the flow may still be drifting.
-            recent = windows[2:] if self._is_noisy else windows[-2:]
+        else:  # Under noise or in chaos only a long mean will do, but not while a flow drifts.
+            later = windows[len(windows) // 2 :]
+            trends = np.sign(np.diff([window.distance for window in later]))
+            wanders = np.count_nonzero(np.diff(trends)) > 1
+            recent = windows[2:] if self._is_noisy else later if wanders else windows[-2:]
             history = np.vstack([window.readings for window in recent])
             drift = _drift(*recent[-2:])
         return {
@@ -94,8 +97,10 @@ class _SpinUp:
     def _settle(self) -> tuple[list[_Window], bool]:
         """The windows since the last leap, and whether the flow has settled."""
         steady = self._steady["velocity"]
-        kick = Projection(self._physics).eddies(np.random.default_rng(0))
-        run = self._run(steady, self._steady.with_added(velocity=_KICK * kick))
+        projection = Projection(self._physics)
+        kick = _KICK * projection.eddies(np.random.default_rng(0))
+        kick += sum(map(projection.change, self._physics.patterns))
+        run = self._run(self._wind(steady), self._steady.with_added(velocity=kick))
         windows: list[_Window] = []
         for left in reversed(range(_MAX_WINDOWS)):
             self._expect(left + 1 if self._is_noisy else min(_still_needed(windows), left + 1))
@@ -116,13 +121,18 @@ class _SpinUp:
 
         A cavity's vortex takes hundreds of the shear layer's periods to follow it.
         """
-        if len(windows) < 4:  # The first holds the transient of the last leap.
+        # The first window holds the transient of the last leap.
+        if len(windows) < 4 or self._physics.homogeneous or self._physics.scalars:
             return None
         earlier, later = np.diff([window.velocity for window in windows[-3:]], axis=0)
         ratio = self._norm(later) / self._norm(earlier)
         if not 0.5 < ratio < 1 or self._norm(later - ratio * earlier) > 0.4 * self._norm(later):
             return None
         return later * min(ratio / (1 - ratio), _LONGEST_LEAP)
+
+    def _wind(self, mean: np.ndarray) -> np.ndarray:
+        """A flow that can be in several states has no mean that serves them all."""
+        return mean * (not self._physics.homogeneous and not self._physics.patterns)
 
     def _expect(self, windows: int) -> None:
         """Let the bar tell the time that is left: for so many windows, and the last."""

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from hydroenv.fem import momentum
+from hydroenv.fem import equations
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.newton import solve_steady
 from hydroenv.fem.physics import Physics
@@ -13,15 +13,16 @@ _VERSION = 2
 
 
 def steady_flow(physics: Physics) -> Fields:
-    """Its velocity and pressure."""
+    """Without what acts on its boundary."""
     record = find_record(steady_name(physics), partial(solve_steady, physics))
     return physics.layout.fields(**record)
 
 
 def with_reaction(physics: Physics, steady: Fields) -> Fields:
-    """The same with its forces, which otherwise the first step finds."""
-    residual = momentum.residual(physics, steady["velocity"], steady["pressure"])
-    return steady.with_added(reaction=-residual[physics.boundary.nodes])
+    """The same with its forces and fluxes, which otherwise the first step finds."""
+    residuals, nodes = equations.residuals(physics, steady), physics.boundary.nodes
+    fluxes = {scalar.flux: residuals[scalar.name][nodes] for scalar in physics.scalars}
+    return steady.with_added(reaction=-residuals["velocity"][nodes], **fluxes)
 
 
 def steady_name(physics: Physics) -> str:

@@ -1,8 +1,10 @@
 """A state that another environment made: whether it fits, and its fields on another mesh."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from hydroenv.fem.equations import stacked
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.sampling import Points
@@ -15,8 +17,12 @@ _IDLE = 1e-9  # Of its limit. Behind a lag, a control that has been let go never
 def misfit(state: State, physics: Physics) -> str | None:
     """What a state is from, if the physics cannot go on from it."""
     theirs, ours = state.fields[0].layout.mesh, physics.mesh
-    if theirs.key != ours.key and not (_lies_on(theirs, ours) and _lies_on(ours, theirs)):
+    if theirs.key != ours.key and not (
+        _lies_on(theirs.cut, ours.cut) and _lies_on(ours.cut, theirs.cut)
+    ):
         return "another mesh, whose domain is not this one's"
+    if state.fields[0].layout.variables != physics.layout.variables:
+        return "a flow with other fields"
     if state.control.shape[1] != len(physics.controls):
         return "a flow with other actuators"
     in_use = (np.abs(state.control) > _IDLE * physics.limits).any(axis=1)
@@ -26,20 +32,23 @@ def misfit(state: State, physics: Physics) -> str | None:
     return None
 
 
-def interpolated(fields: Fields, physics: Physics) -> Fields:
-    """The present velocity and pressure on the physics' mesh. The former is not yet solenoidal."""
+def interpolated(fields: Fields, physics: Physics, shift: ArrayLike = 0) -> Fields:
+    """The present fields on the physics' mesh, perhaps shifted along its periods. The velocity is
+    not yet solenoidal."""
     theirs, ours = fields.layout.mesh, physics.mesh
-    points = Points(theirs, _within(theirs, ours.nodes))
-    pressure = (points.pressure() @ fields["pressure"])[: ours.num_vertices]
-    return physics.layout.fields(
-        velocity=points.quadratic() @ fields["velocity"], pressure=pressure
+    points = Points(theirs, _within(theirs.cut, _wrapped(theirs, ours.nodes - shift)))
+    rows, pressure = (
+        points.quadratic(),
+        (points.pressure() @ fields["pressure"])[: ours.num_vertices],
     )
+    carried = {name: rows @ fields[name] for name in physics.transported}
+    return physics.layout.fields(pressure=pressure, **carried)
 
 
-def prescribed(physics: Physics, inputs: np.ndarray) -> np.ndarray:
-    """[node, 2] the boundary's velocity at some values of the first inputs."""
-    pairs = zip(inputs, physics.inputs, strict=False)
-    return physics.inflow + sum(value * each.velocity for value, each in pairs)
+def _wrapped(mesh: Triangulation, points: np.ndarray) -> np.ndarray:
+    in_periods = np.linalg.pinv(mesh.periods)
+    first = (mesh.cut.nodes @ in_periods).min(axis=0)
+    return points - np.floor(points @ in_periods - first + 1e-12) @ mesh.periods
 
 
 def _within(mesh: Triangulation, points: np.ndarray) -> np.ndarray:
@@ -60,8 +69,14 @@ def _lies_on(mesh: Triangulation, other: Triangulation) -> bool:
 
 
 def _moves_alike(fields: Fields, control: np.ndarray, physics: Physics) -> bool:
-    """Whether the walls moved on another mesh about as these actuators would move them."""
-    wanted = prescribed(physics, control) - physics.inflow
-    moved = wanted.any(axis=1)
-    found = interpolated(fields, physics)["velocity"][moved] - physics.inflow[moved]
-    return bool(np.linalg.norm(found - wanted[moved]) <= 0.6 * np.linalg.norm(wanted))
+    """Whether the walls on another mesh were about as these actuators would make them."""
+    wanted, found, idle = (
+        stacked(physics, values)
+        for values in (
+            lambda name: physics.prescribed(name, control),
+            interpolated(fields, physics).__getitem__,
+            physics.prescribed,
+        )
+    )
+    moved = wanted != idle
+    return bool(np.linalg.norm((found - wanted)[moved]) <= 0.6 * np.linalg.norm(wanted - idle))

@@ -1,6 +1,6 @@
 """The CFL guard: how many steps to take in an action's interval.
 
-The CFL number is dt times the crossing rate of `u - wind`, the part of convection that is explicit.
+The CFL number is dt times the rate of what is explicit: convection by `u - wind`, and buoyancy.
 """
 
 from math import ceil

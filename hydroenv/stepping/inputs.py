@@ -14,6 +14,18 @@ class Inputs:
         self._is_sudden = physics.lags == 0
         self._lags = np.where(self._is_sudden, 1, physics.lags)
 
+    def targets(self, actions: np.ndarray) -> np.ndarray:
+        """[..., actuator] the controls that some actions ask for."""
+        clipped = actions.clip(-1, 1)
+        return (balanced(clipped) if self._physics.balanced else clipped) * self._physics.limits
+
+    def targets_back(self, actions: np.ndarray, to_targets: np.ndarray) -> np.ndarray:
+        """Its adjoint."""
+        to_clipped = to_targets * self._physics.limits
+        if self._physics.balanced:
+            to_clipped = balanced_back(actions.clip(-1, 1), to_clipped)
+        return to_clipped * (np.abs(actions) <= 1)
+
     def elapsed(self, steps: int) -> np.ndarray:
         """[steps + 1] from the start of the interval to its end."""
         return np.linspace(0, self.interval, steps + 1)
@@ -45,3 +57,22 @@ class Inputs:
             for i, (seed, start) in enumerate(zip(state.noise_seed, state.time, strict=True)):
                 values[:, i, k] = forcing.signal.values(seed, start + elapsed)
         return values
+
+
+def balanced(actions: np.ndarray) -> np.ndarray:
+    """Less their mean, and scaled down if any then passes 1."""
+    centred = _centred(actions)
+    return centred / np.abs(centred).max(axis=-1, keepdims=True).clip(1)
+
+
+def balanced_back(actions: np.ndarray, to_balanced: np.ndarray) -> np.ndarray:
+    centred = _centred(actions)
+    peak = np.abs(centred).max(axis=-1, keepdims=True).clip(1)
+    is_peak = (np.abs(centred) == peak) & (peak > 1)
+    by_peak = np.sign(centred) * is_peak / is_peak.sum(axis=-1, keepdims=True).clip(1)
+    to_peak = (to_balanced * centred).sum(axis=-1, keepdims=True) / peak
+    return _centred((to_balanced - to_peak * by_peak) / peak)
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - values.cumsum(axis=-1)[..., -1:] / values.shape[-1]  # In one order.

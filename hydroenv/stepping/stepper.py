@@ -148,8 +148,8 @@ class Stepper:
         """
         physics, now = self.physics, fields.history[0]
         inputs = np.zeros((1, len(physics.inputs))) if like is None else self.inputs.behind(like)
-        rate = physics.mesh.crossing_rate(fields["velocity"] - self._wind.velocity)
-        fields = physics.layout.fields(pressure=fields["pressure"])
+        rate = physics.rate(fields, self._wind.velocity)
+        fields = fields.only("pressure", "drive")
         for _ in range(2):
             run = self.engine(self._wind).begin([fields.with_history(now)], self.dt_for(rate))
             run.advance(inputs)

@@ -52,6 +52,19 @@ class WeightedCost:
         nothing = np.zeros((*series.time.shape, 1))
         return np.concatenate([nothing, *terms], axis=-1).cumsum(axis=-1)[..., -1]  # In one order.
 
+    def shares(self, measured: Measurements, windows: np.ndarray) -> Values | None:
+        """Each term's `Quantity.shares`, if they all have some."""
+        shares: Any = {name: measured.quantities[name].shares(windows) for name in self._weights}
+        return None if any(share is None for share in shares.values()) else shares
+
+    def local_means(self, measured: Measurements, series: Series, shares: Values) -> np.ndarray:
+        """[environment, agent] the mean cost over each window."""
+        total: Any = 0
+        for name, weight in self._weights.items():
+            means = series.mean(_TERMS.get(name, _LINEAR)[0](measured.parts(name, series)))
+            total += weight * (means[:, None] * shares[name]).cumsum(axis=-1)[..., -1]
+        return total
+
     def slopes(self, measured: Measurements, series: Series, values: Values) -> Values:
         return {
             name: weight * series.weights[..., None] * _TERMS.get(name, _LINEAR)[1](values[name])

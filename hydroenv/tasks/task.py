@@ -62,6 +62,17 @@ class Task:
         baseline, rates = self.baseline["cost"], self._cost.rates(self.measured, series, values)
         return baseline - series.mean(rates), self._report(series, values)
 
+    def local_rewards(self, series: Series, whole: np.ndarray) -> np.ndarray:
+        """[environment, agent] the rewards over each one's window, or else the whole flow's."""
+        if not self.local_weight:
+            return whole[:, None].repeat(len(self._site.physics.controls), axis=1)
+        return self._local_baseline - self._local_costs(series)
+
+    @cached_property
+    def local_weight(self) -> float:
+        agents = self._site.flow.agents
+        return float(agents.local_weight) if agents and self._shares else 0.0
+
     def reward(self, series: Series) -> np.ndarray:
         return self.judge(series)[0]
 
@@ -87,6 +98,20 @@ class Task:
         limits = self._site.physics.limits
         scales = [self._cost.scale(self.measured, each, limits) for each in self._uncontrolled()]
         return -_PENALTY * max(1, *scales)
+
+    @cached_property
+    def _shares(self) -> Values | None:
+        if self._site.is_local and isinstance(self._cost, WeightedCost):
+            return self._cost.shares(self.measured, self._site.segments.seen)
+        return None
+
+    def _local_costs(self, series: Series) -> np.ndarray:
+        assert isinstance(self._cost, WeightedCost) and self._shares
+        return self._cost.local_means(self.measured, series, self._shares)
+
+    @cached_property
+    def _local_baseline(self) -> np.ndarray:
+        return self._local_costs(self._moments(np.zeros(1))).mean(axis=0)
 
     def _report(self, series: Series, values: Values) -> Report:
         shown = {name: self.measured.as_shown(name, values[name]) for name in self._reported}

@@ -25,7 +25,7 @@ _BANDS = 81  # Odd, so that zero is inside one.
 _MOST_IN_LEGEND = 6
 _QUARTERS = [[0, 3, 5], [1, 4, 3], [2, 5, 4], [3, 4, 5]]
 _TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium", "y": 1}
-_LABELS = {"drag": "$C_D$", "lift": "$C_L$"}
+_LABELS = {"drag": "$C_D$", "lift": "$C_L$", "nusselt": "Nu"}
 
 
 class EpisodeFigure:

@@ -10,10 +10,11 @@ import meshio
 import numpy as np
 
 from hydroenv.envs.base import batch_of, flow_under
-from hydroenv.envs.sampler import FIELD_NAMES, field_names
+from hydroenv.envs.sampler import field_names
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import new_numbered_folder
+from hydroenv.tasks.sensors import fields_of
 
 _HEAD = b'<?xml version="1.0"?>\n<VTKFile type="Collection" version="0.1">\n<Collection>\n'
 _TAIL = b"</Collection>\n</VTKFile>\n"
@@ -25,7 +26,7 @@ class ParaViewWriter(gym.Wrapper):
     Episodes that the folder already holds are kept. A series opens at any moment of the run.
 
     Args:
-        fields: Those to write, on the mesh's quadratic triangles.
+        fields: Those to write, on the mesh's quadratic triangles; by default, all.
         every: The steps from one frame to the next. The start is always one.
     """
 
@@ -34,7 +35,7 @@ class ParaViewWriter(gym.Wrapper):
         env: gym.Env,
         folder: str | os.PathLike[str],
         *,
-        fields: Sequence[str] = FIELD_NAMES,
+        fields: Sequence[str] | None = None,
         every: int = 1,
     ) -> None:
         if not isinstance(env, gym.Env):
@@ -43,7 +44,9 @@ class ParaViewWriter(gym.Wrapper):
             )
         super().__init__(env)
         self._sim, self._folder = flow_under(env), as_path("folder", folder)
-        self._fields, self._every = field_names(fields), count("every", every)
+        layout = batch_of(env).physics.layout
+        self._fields = fields_of(layout) if fields is None else field_names(fields, layout)
+        self._every = count("every", every)
         self._ranks, self._mesh = batch_of(env).ranks, self._sim.mesh
         self._episode, self._steps = "", 0
         self._ranks.on_first(lambda: self._folder.mkdir(parents=True, exist_ok=True))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MAX_SNAPSHOTS = 250
 _SNAPSHOTS_FOR_RANGE = 10
 _SHORTEST_SIDE = 200
-_TRACED = ("drag", "lift", "energy", "shear", "control")
+_TRACED = ("drag", "lift", "energy", "shear", "nusselt", "control")
 
 
 class Plotter(gym.Wrapper):

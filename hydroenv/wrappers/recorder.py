@@ -26,7 +26,7 @@ class _Recording:
     def __init__(
         self, env: Any, path: Any, fields: Sequence[str], fields_every: int, flush_every: int
     ) -> None:
-        self._sim, self._fields = flow_under(env), field_names(fields)
+        self._sim, self._fields = flow_under(env), field_names(fields, batch_of(env).physics.layout)
         self._fields_every = count("fields_every", fields_every)
         self._flush_every = count("flush_every", flush_every)
         self._ranks, self._rows, self._is_open = batch_of(env).ranks, 0, True
@@ -79,7 +79,7 @@ class Recorder(gym.Wrapper):
     """Records every action, observation, reward and `info` in a new HDF5 file. `close` ends it.
 
     Args:
-        fields: Those to record too, at the mesh's nodes: "velocity", "pressure" or "vorticity".
+        fields: Those to record too, at the mesh's nodes: any that `field` gives.
         fields_every: The rows from one frame of them to the next.
         flush_every: The most rows that a kill can lose.
     """

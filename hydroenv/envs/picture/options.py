@@ -32,10 +32,10 @@ class RenderOptions:
     gauges: bool = True
 
     @classmethod
-    def of(cls, options: Any) -> Self:
+    def of(cls, options: Any, default_field: str = "vorticity") -> Self:
         if not isinstance(options, Mapping | None):
             raise InputError(f"render_options must be a dictionary, not {options!r}.")
-        checked = {}
+        checked: dict[str, Any] = {"field": default_field}
         for name, value in (options or {}).items():
             choice("render option", name, [field.name for field in fields(cls)])
             if value is not None:

@@ -46,7 +46,7 @@ class Painter:
     def __init__(self, scene: Scene, options: RenderOptions, typical: FieldSource) -> None:
         from hydroenv.envs.picture.gauges import Gauges  # Pillow is slow to import.
 
-        mesh, self._shown, self._limits = scene.mesh, SHOWN[options.field], scene.limits
+        mesh, self._shown, self._limits = scene.mesh.cut, SHOWN[options.field], scene.limits
         canvas = Canvas(mesh.nodes, options)
         pixels = Points(mesh, canvas.centres())
         self._shape, self._to_pixels = canvas.shape, pixels.quadratic().astype(np.float32)
@@ -59,7 +59,7 @@ class Painter:
         self._palette = np.vstack([colours.round(), _FLAT]).astype(np.uint8)
 
         def along(facets: np.ndarray, radius: float) -> np.ndarray:
-            starts, ends = mesh.nodes[mesh.facets[facets, :2].T]
+            starts, ends = scene.mesh.facet_points[facets, :2].transpose(1, 0, 2)
             return canvas.lines(starts, ends, radius)
 
         marks = np.where(pixels.in_fluid, 0, _SOLID)

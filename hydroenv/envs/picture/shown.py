@@ -71,6 +71,7 @@ SHOWN = {
     "speed": Shown("speed", lambda field: np.hypot(*field("velocity").T)),
     "u": Shown("$u$", lambda field: field("velocity")[:, 0]),
     "v": Shown("$v$", lambda field: field("velocity")[:, 1], signed=True),
+    "temperature": Shown("temperature", lambda field: field("temperature")),
 }
 
 

@@ -22,7 +22,7 @@ class Run(Protocol):
         """Take one step, to `inputs[environment, input]`, and read."""
 
     def crossing_rates(self) -> np.ndarray:
-        """Each environment's crossing rate of `u - wind`; NaN or infinite if its velocity is."""
+        """Each environment's `Physics.rate`, which is NaN or infinite if a field is."""
 
     def finish(self, which: np.ndarray) -> list[Fields]:
         """Give some environments' fields, after which their readings mean nothing. The run ends

@@ -8,6 +8,10 @@ from scipy.sparse.linalg import splu
 
 from hydroenv.stepping.program.operations import Rows
 
+# Factors solve only for a correction to an extrapolation, which is a thousand times smaller than the
+# field. So they may be that much less precise, and as they decay fast, most of their entries go.
+DROP_TOLERANCE = {"float32": 1e-4, "float64": 1e-12}
+
 
 def sweeps(parts: Sequence[csr_array], tolerance: float, dtype: np.dtype) -> tuple[Rows, Rows]:
     """The forward and backward sweeps that turn b into x, where `matrix @ x = b`.

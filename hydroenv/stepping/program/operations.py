@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from hydroenv.fem.quadratics import Quadratic
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -70,13 +72,25 @@ class Residual:
     pressure: range
 
 
-@dataclass(frozen=True, eq=False)
-class Energy:
-    """target = half the squared distance of a velocity from a reference [node, 2]."""
+@dataclass(frozen=True)
+class ScalarResidual:
+    """target = minus the residual of a scalar's equation, for given fields and d scalar/dt."""
 
     target: range
     velocity: range
-    reference: np.ndarray
+    scalar: range
+    change: range
+    diffusivity: float
 
 
-Operation = Product | Blend | Residual | Energy
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """target = a quadratic form on the velocity, and perhaps a scalar."""
+
+    target: range
+    form: Quadratic
+    velocity: range
+    scalar: range
+
+
+Operation = Product | Blend | Residual | ScalarResidual | Reading

@@ -1,9 +1,14 @@
-"""Where everything lies in the work array."""
+"""Where everything lies in the work array, and the operations that any equation needs on it."""
+
+from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array, csr_array
 
 from hydroenv.fem.fields import LEVELS
 from hydroenv.fem.physics import Physics
+from hydroenv.stepping.ipcs import BDF2, EXTRAPOLATION
+from hydroenv.stepping.program.operations import Blend, Product, Rows
 
 
 class Slots:
@@ -17,16 +22,20 @@ class Slots:
         order: For each variable, the entry of its values that each of its slots holds.
     """
 
-    def __init__(self, physics: Physics) -> None:
+    def __init__(self, physics: Physics, dtype: np.dtype) -> None:
         self._layout = layout = physics.layout
-        self.size = layout.size
-        self.one, self.per_dt, self.rates = self.take(1), self.take(1), self.take(1)
-        self.inputs = self.take(len(physics.inputs))
+        self.size, self.dtype = layout.size, dtype
+        self.one, self.per_dt = self.take(1), self.take(1)
+        self.rates, self.inputs = (
+            self.take(len(physics.transported)),
+            self.take(len(physics.inputs)),
+        )
 
         orders = {
             "nodes": physics.operators.node_order,
             "vertices": physics.operators.vertex_order,
             "boundary": np.arange(layout.boundary_nodes),
+            "domain": np.arange(1),
         }
         self.order, places = {}, np.arange(layout.size)
         for variable in layout.variables:
@@ -53,3 +62,31 @@ class Slots:
     def take(self, count: int) -> range:
         self.size += count
         return range(self.size - count, self.size)
+
+    def extrapolation(self, levels: list[range], change: range) -> Blend:
+        """Overwrite the oldest level with the next one's guess, and give its rate of change."""
+        rate = BDF2[0] * np.array(EXTRAPOLATION) + [*BDF2[1:], 0]
+        # Rounded so as to add up to 1 exactly: any rest would act as a force that grows as 1/dt.
+        newer = np.array(EXTRAPOLATION[:2], self.dtype).astype(float)
+        onward = [*newer, 1 - newer.sum()]
+        return Blend([levels[-1], change], levels, [onward, (0, 0, 0)], [(0, 0, 0), rate])
+
+    def sum(
+        self,
+        target: range,
+        terms: dict[range, Any],
+        rows: np.ndarray | None = None,
+        dt: float | None = None,
+    ) -> list[Product]:
+        """target = the sum of matrix @ source, on all of its rows or on some, if there are any."""
+        everything = range(self.size)
+        matrix = csr_array((len(target), len(everything)))
+        for source, term in terms.items():
+            entries = coo_array(term)
+            where = entries.row, entries.col + source.start
+            matrix += csr_array((entries.data, where), shape=matrix.shape)
+        product = Product(target, self.rows(matrix, rows), everything, dt)
+        return [product] if len(product.rows.numbers) else []
+
+    def rows(self, matrix: csr_array, rows: np.ndarray | None = None) -> Rows:
+        return Rows.of([matrix], np.arange(matrix.shape[0]) if rows is None else rows, self.dtype)

@@ -1,21 +1,18 @@
 """One step of the scheme, written out as operations."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
-from scipy.sparse import coo_array, csr_array, diags_array, eye_array, kron
+from scipy.sparse import csr_array, diags_array, eye_array, kron
+from scipy.sparse.linalg import spsolve
 
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
-from hydroenv.stepping.ipcs import BDF2, CHI, EXTRAPOLATION
-from hydroenv.stepping.program.factors import sweeps
-from hydroenv.stepping.program.operations import Blend, Energy, Operation, Product, Residual, Rows
+from hydroenv.stepping.ipcs import BDF2, CHI
+from hydroenv.stepping.program.drive import Drive
+from hydroenv.stepping.program.factors import DROP_TOLERANCE, sweeps
+from hydroenv.stepping.program.operations import Blend, Operation, Product, Reading, Residual
 from hydroenv.stepping.program.slots import Slots
+from hydroenv.stepping.program.transport import Transport
 
-# The velocity's factors solve only for a correction to u*, which is a thousand times smaller than
-# u. So they may be that much less precise, and as they decay fast, most of their entries go.
-_DROP_TOLERANCE = {"float32": 1e-4, "float64": 1e-12}
 _FAINT = 1e-15  # A force that is weaker than this is left out.
 
 
@@ -33,8 +30,8 @@ class Program:
     def __init__(
         self, physics: Physics, readout: Readout, wind: np.ndarray, dtype: np.dtype
     ) -> None:
-        self.slots = at = Slots(physics)
-        self._dtype, self._viscosity, self._readout = dtype, physics.viscosity, readout
+        self.slots = at = Slots(physics, dtype)
+        self._viscosity, self._readout = physics.viscosity, readout
         operators, boundary = physics.operators, physics.boundary
         nodes, vertices, unknowns = operators.node_order, at.order["pressure"], at.order["velocity"]
         self._acceleration, self._correction = at.take(len(unknowns)), at.take(len(unknowns))
@@ -55,36 +52,49 @@ class Program:
             for part in ("velocity", "force")
         )
         self._moves, forces = self._moves[unknowns], forces[unknowns]
-        self._loads = _paired(self._mass) @ np.where(abs(forces) > _FAINT, forces, 0)
+        mass, rate = _paired(self._mass), physics.flow_rate
+        self._loads = {
+            at.inputs: mass @ np.where(abs(forces) > _FAINT, forces, 0),
+            at.one: mass @ physics.force.reshape(-1, 1)[unknowns],
+        }
+        self._buoyancies = {
+            s.name: kron(self._mass, s.buoyancy[:, None], format="csr") for s in physics.scalars
+        }
+        self._scalars = [Transport(physics, scalar, wind, at) for scalar in physics.scalars]
+        self._drive = Drive(rate, operators.weights, at) if rate else None
+        if self._drive:
+            self._loads[self._drive.slot] = self._drive.load[:, None]
 
         divergence = operators.divergence[vertices][:, unknowns]
         lumped_mass = operators.lumped_mass[vertices]
         self._to_edge = _paired(eye_array(len(nodes), format="csr")[self._edge])
         self._pressure_forces = self._to_edge @ divergence.T
-        self._divergence = self._rows(diags_array(1 / lumped_mass) @ divergence)
+        self._divergence = at.rows(diags_array(1 / lumped_mass) @ divergence)
         poisson = diags_array(-1 / lumped_mass) @ operators.poisson[vertices][:, vertices]
-        self._poisson = sweeps([poisson], 0, dtype)
+        self._poisson, self._mean = sweeps([poisson], 0, dtype), at.take(1)
+        self._averaging = lumped_mass[None] / lumped_mass.sum() if boundary.is_levelled else None
 
     def predict(self, turn: int) -> list[Operation]:
         """Extrapolate, and find what the momentum equation lacks."""
         at, correction, reaction = self.slots, self._correction, self.slots.of("reaction")
         levels, (psi0, psi1, _) = at.history("velocity", turn), at.history("potential", turn)
         u, p, identity = levels[-1], at.of("pressure"), eye_array(len(correction))
-        change = BDF2[0] * np.array(EXTRAPOLATION) + [*BDF2[1:], 0]
-        # Rounded so as to add up to 1 exactly: any rest would act as a force that grows as 1/dt.
-        newer = np.array(EXTRAPOLATION[:2], self._dtype).astype(float)
-        onward = [*newer, 1 - newer.sum()]
-        forced = {correction: identity, at.inputs: self._loads}
+        loads = self._loads | {
+            at.history(name, turn)[-1]: b for name, b in self._buoyancies.items()
+        }
+        loaded = np.flatnonzero(sum(abs(load).sum(axis=1) for load in loads.values()))
         # In what is prescribed, the equation gives way to: correction = boundary - u*.
         prescribed = {u: -self._held, at.one: self._inflow, at.inputs: self._moves}
         prescribed[reaction] = (identity - self._held) @ self._to_edge.T
         return [
-            Blend([u, self._acceleration], levels, [onward, (0, 0, 0)], [(0, 0, 0), change]),
+            at.extrapolation(levels, self._acceleration),
+            *(operation for scalar in self._scalars for operation in scalar.predict(turn)),
+            *(self._drive.predict(u) if self._drive else []),
             Blend([self._p_star], [p, psi0, psi1], (1, 0, 0), (0, -BDF2[1], -BDF2[2])),
             Residual(correction, u, self._acceleration, self._p_star),
-            *self._sum(correction, forced, rows=np.flatnonzero(self._loads.any(axis=1))),
-            *self._sum(reaction, {correction: self._to_edge}),
-            *self._sum(correction, prescribed, rows=np.flatnonzero(self._held.diagonal())),
+            *at.sum(correction, loads | {correction: identity}, rows=loaded),
+            *at.sum(reaction, {correction: self._to_edge}),
+            *at.sum(correction, prescribed, rows=np.flatnonzero(self._held.diagonal())),
         ]
 
     def solve(self, dt: float) -> list[Operation]:
@@ -93,13 +103,20 @@ class Program:
         system = csr_array((eye_array(len(correction)) - self._held) @ _paired(matrix) + self._held)
         # Unless a slip wall ties them, u and v are solved for apart, on one pattern.
         parts = [system] if self._is_oblique else [system[c::2, c::2] for c in range(2)]
-        momentum = sweeps(parts, _DROP_TOLERANCE[self._dtype.name], self._dtype)
-        reaction = self.slots.of("reaction")
+        at, reaction = self.slots, self.slots.of("reaction")
+        momentum = sweeps(parts, DROP_TOLERANCE[at.dtype.name], at.dtype)
+        operations: list[Operation] = [Product(correction, s, correction, dt) for s in momentum]
         terms = {reaction: eye_array(len(reaction)), correction: -_paired(matrix[self._edge])}
-        return [
-            *(Product(correction, sweep, correction, dt) for sweep in momentum),
-            *(replace(product, dt=dt) for product in self._sum(reaction, terms)),
-        ]
+        if self._drive:
+            holding, more = self._drive.solve(
+                dt, correction, lambda load: spsolve(system, load - self._held @ load)
+            )
+            operations, terms[more] = (
+                operations + holding,
+                self._to_edge @ self._drive.load[:, None],
+            )
+        scalars = [operation for scalar in self._scalars for operation in scalar.solve(dt)]
+        return [*operations, *at.sum(reaction, terms, dt=dt), *scalars]
 
     def correct(self, turn: int) -> list[Operation]:
         """Correct the velocity and the pressure, and bring the reaction up to that pressure."""
@@ -111,42 +128,32 @@ class Program:
             Product(self._div_u, self._divergence, u),
             Blend([psi], [self._div_u], 1),
             *(Product(psi, sweep, psi) for sweep in self._poisson),
+            *self._levelled(psi),
             Blend([p], [p, psi, self._div_u], (1, 0, -CHI * self._viscosity), (0, BDF2[0], 0)),
-            *self._sum(reaction, {reaction: eye_array(len(reaction))} | pushes),
+            *at.sum(reaction, {reaction: eye_array(len(reaction))} | pushes),
+            *(operation for scalar in self._scalars for operation in scalar.correct(turn)),
         ]
 
     def read(self, turn: int) -> list[Operation]:
         """Evaluate the readout, after `turn` steps."""
-        rows, places, count = (
-            self._readout.rows,
-            self.slots.places[turn],
-            self._readout.rows.shape[0],
-        )
+        at, rows = self.slots, self._readout.rows
+        places, u, first = at.places[turn], at.history("velocity", turn)[0], rows.shape[0]
         on_slots = csr_array((rows.data, places[rows.indices], rows.indptr), shape=rows.shape)
-        u, energies = self.slots.history("velocity", turn)[0], self.readings[count:]
-        return [
-            *self._sum(self.readings[:count], {range(len(places)): on_slots}),
-            *(
-                Energy(energies[k : k + 1], u, ref)
-                for k, ref in enumerate(self._readout.references)
-            ),
+        operations: list[Operation] = [
+            *at.sum(self.readings[:first], {range(len(places)): on_slots})
         ]
+        for form in self._readout.quadratics:
+            scalar = at.history(getattr(form, "scalar", "velocity"), turn)[0]
+            operations.append(Reading(self.readings[first : first + form.size], form, u, scalar))
+            first += form.size
+        return operations
 
-    def _sum(
-        self, target: range, terms: dict[range, Any], rows: np.ndarray | None = None
-    ) -> list[Product]:
-        """target = the sum of matrix @ source, on all of its rows or on some, if there are any."""
-        everything = range(self.slots.size)
-        matrix = csr_array((len(target), len(everything)))
-        for source, term in terms.items():
-            entries = coo_array(term)
-            where = entries.row, entries.col + source.start
-            matrix += csr_array((entries.data, where), shape=matrix.shape)
-        product = Product(target, self._rows(matrix, rows), everything)
-        return [product] if len(product.rows.numbers) else []
-
-    def _rows(self, matrix: csr_array, rows: np.ndarray | None = None) -> Rows:
-        return Rows.of([matrix], np.arange(matrix.shape[0]) if rows is None else rows, self._dtype)
+    def _levelled(self, psi: range) -> list[Product]:
+        """Remove its mean, if that is what fixes the pressure's level."""
+        if self._averaging is None:
+            return []
+        at, less_mean = self.slots, {psi: eye_array(len(psi)), self._mean: -np.ones((len(psi), 1))}
+        return [*at.sum(self._mean, {psi: self._averaging}), *at.sum(psi, less_mean)]
 
 
 def _paired(matrix: csr_array) -> csr_array:

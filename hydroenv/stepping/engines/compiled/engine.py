@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
+from hydroenv.fem.scalars import BUOYANCY_SHARE
 from hydroenv.runtime.compiler import vector_bytes
 from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.engines.compiled.library import Call, Kernel, Library
@@ -37,10 +38,7 @@ class CompiledEngine:
             [self._kernels(part(turn)) for turn in range(LEVELS)]
             for part in (program.predict, program.correct, program.read)
         )
-        self.measure_rates = [
-            self.library.crossing_rates(at.rates, at.history("velocity", turn)[0], wind)
-            for turn in range(LEVELS)
-        ]
+        self.measure_rates = [self._rates(physics, wind, turn) for turn in range(LEVELS)]
         self.solves: dict[float, list[Kernel]] = {}
         self.idle: list[Workspace] = []
         self._building = Lock()
@@ -56,6 +54,17 @@ class CompiledEngine:
             for new in set(np.ravel(dt).tolist()) - set(self.solves):
                 self.solves[new] = self._kernels(self.program.solve(new))
             return self.idle.pop() if self.idle else Workspace(self)
+
+    def _rates(self, physics: Physics, wind: np.ndarray, turn: int) -> list[Call]:
+        """The velocity's crossing rate, and then the steepest slope of each scalar's buoyancy."""
+        at, library = self.program.slots, self.library
+        return [
+            library.crossing_rates(at.rates, at.history("velocity", turn)[0], wind),
+            *(
+                library.steepest_slope(at.rates[k : k + 1], at.history(s.name, turn)[0], s.buoyancy)
+                for k, s in enumerate(physics.scalars, start=1)
+            ),
+        ]
 
     def _kernels(self, operations: list[Operation]) -> list[Kernel]:
         return list(map(self.library.kernel, operations))
@@ -74,10 +83,10 @@ class Workspace:
             ]
             for kernel in ("load", "store")
         ]
-        self.load, self.store, self.measure_rates = (
-            [library.runner(self.work, [call]) for call in calls]
-            for calls in [*self._calls, engine.measure_rates]
+        self.load, self.store = (
+            [library.runner(self.work, [call]) for call in calls] for calls in self._calls
         )
+        self.measure_rates = [library.runner(self.work, calls) for calls in engine.measure_rates]
         self.read = library.runner(self.work, [kernel.forward for kernel in engine.read[0]])
 
 
@@ -107,7 +116,9 @@ class CompiledRun:
 
     def crossing_rates(self) -> np.ndarray:
         self._space.measure_rates[self._turn]()
-        return self._get(self._at.rates)[:, 0]
+        rates = self._get(self._at.rates)
+        rates[:, 1:] = BUOYANCY_SHARE * np.sqrt(rates[:, 1:])
+        return rates.max(axis=1)
 
     def finish(self, which: np.ndarray) -> list[Fields]:
         return [Fields(values, self._engine.layout) for values in self._unload(which)]
@@ -155,7 +166,7 @@ class CompiledRun:
 
 
 class TapedRun(CompiledRun):
-    """It keeps the velocity at each nonlinear operation, and has one time step for all."""
+    """It keeps the fields at each nonlinear operation, and has one time step for all."""
 
     def __init__(
         self, engine: CompiledEngine, space: Workspace, fields: Sequence[Fields], dt: float

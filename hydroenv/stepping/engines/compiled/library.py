@@ -8,9 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.quadratics import Distance, Flux
 from hydroenv.runtime.compiler import load_library
 from hydroenv.stepping.engines.compiled.structs import KERNELS, array_of, header
-from hydroenv.stepping.program.operations import Blend, Energy, Operation, Product, Residual
+from hydroenv.stepping.program.operations import (
+    Blend,
+    Operation,
+    Product,
+    Reading,
+    Residual,
+    ScalarResidual,
+)
 
 SOURCES = Path(__file__).with_name("kernels")
 
@@ -45,6 +53,7 @@ class Library:
         self._node_order = operators.node_order
         node, vertex = np.argsort(operators.node_order), np.argsort(operators.vertex_order)
         order = np.argsort(node[mesh.cells].min(axis=1), kind="stable")  # Walk memory in order.
+        self._cell_order = order
         cells = array_of(
             "cell",
             dtype,
@@ -84,15 +93,26 @@ class Library:
             case Residual(target):
                 name, saves = "residual", operation.velocity
                 arguments = vars(operation) | {"count": len(target)} | self._cells | self._equation
-            case Energy(target, velocity, reference):
+            case ScalarResidual(target, velocity, scalar):
+                name, saves = "scalar_residual", range(velocity.start, scalar.stop)
+                arguments = vars(operation) | {"count": len(target)} | self._cells
+            case Reading(target, Distance(reference), velocity):
                 name, saves = "energy", velocity
                 arguments = self._measure(target, velocity, reference)
+            case Reading(target, Flux(direction=direction, groups=groups), velocity, scalar):
+                name, saves = "flux", range(velocity.start, scalar.stop)
+                arguments = self._along(
+                    target, velocity, scalar, direction, groups[self._cell_order]
+                )
         return Kernel(
             self.bind(name, **arguments), self.bind(f"{name}_transposed", **arguments), saves
         )
 
     def crossing_rates(self, target: range, velocity: range, wind: np.ndarray) -> Call:
         return self.bind("crossing_rates", **self._measure(target, velocity, wind))
+
+    def steepest_slope(self, target: range, scalar: range, direction: np.ndarray) -> Call:
+        return self.bind("steepest_slope", **self._along(target, scalar, scalar, direction, []))
 
     def bind(self, name: str, **arguments: Any) -> Call:
         struct = array_of(KERNELS[name], self.dtype, **arguments)
@@ -117,6 +137,13 @@ class Library:
     def _measure(self, target: range, velocity: range, reference: np.ndarray) -> dict[str, Any]:
         nodal = reference[self._node_order].astype(self.dtype)
         return {"target": target, "velocity": velocity, "reference": nodal} | self._cells
+
+    def _along(
+        self, target: range, velocity: range, scalar: range, direction: np.ndarray, groups: Any
+    ) -> dict[str, Any]:
+        slots = {"target": target, "count": len(target), "velocity": velocity, "scalar": scalar}
+        x, y = direction
+        return slots | {"group": np.array(groups, np.intc), "x": x, "y": y} | self._cells
 
 
 def _pointer(array: np.ndarray) -> ctypes.c_void_p:

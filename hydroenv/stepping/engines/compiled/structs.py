@@ -26,6 +26,11 @@ STRUCTS: dict[str, dict[str, str]] = {
     # Of the velocity less a reference, which has two values for each node.
     "measure": dict.fromkeys(["target", "velocity", "num_cells"], "long")
     | {"reference": "real*", "cells": "cell*"},
+    "scalar_equation": dict.fromkeys(["target", "count", "velocity", "scalar", "change"], "long")
+    | {"num_cells": "long", "cells": "cell*", "diffusivity": "double"},
+    # Along the direction (x, y), with a target for each group of cells.
+    "scalar_measure": dict.fromkeys(["target", "count", "velocity", "scalar", "num_cells"], "long")
+    | {"cells": "cell*", "group": "int*", "x": "double", "y": "double"},
     # Entry i of each of the arrays, which are given by their addresses, has the slot place[i].
     "transfer": {"count": "long", "place": "int*", "arrays": "long*"},
     "call": {"kernel": "long", "arguments": "long"},
@@ -33,8 +38,14 @@ STRUCTS: dict[str, dict[str, str]] = {
 
 # Each of these has a twin named *_transposed, which takes the same arguments.
 _DIFFERENTIABLE = {"blend": "mixture", "product": "matrix", "residual": "equation"}
-_DIFFERENTIABLE |= {"energy": "measure"}
-KERNELS = {"load": "transfer", "store": "transfer", "crossing_rates": "measure"} | {
+_DIFFERENTIABLE |= {
+    "energy": "measure",
+    "scalar_residual": "scalar_equation",
+    "flux": "scalar_measure",
+}
+KERNELS = {"load": "transfer", "store": "transfer"}
+KERNELS |= {"crossing_rates": "measure", "steepest_slope": "scalar_measure"}
+KERNELS |= {
     name + suffix: struct
     for name, struct in _DIFFERENTIABLE.items()
     for suffix in ("", "_transposed")

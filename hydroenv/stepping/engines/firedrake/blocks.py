@@ -1,15 +1,15 @@
 """Our own operations on pyadjoint's tape."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hydroenv.fem.readout import Series
-from hydroenv.runtime.errors import SolverError
 from hydroenv.stepping.engines.protocols import Objective
-from hydroenv.stepping.guard import LIMIT, Guard
+from hydroenv.stepping.inputs import balanced, balanced_back
 
 import pyadjoint  # isort: skip
 from pyadjoint.overloaded_function import overload_function  # isort: skip
@@ -18,53 +18,66 @@ _NUDGE = 1e-4  # Of the values, for a second derivative from two first ones.
 
 
 def interval_reward(
-    objective: Objective,
-    series: Series,
-    velocities: list[Any],
-    crossing_rate: Callable[[Any], float],
-    dt: float,
+    objective: Objective, series: Series, functions: list[Any], check: Callable[[list[Any]], None]
 ) -> pyadjoint.AdjFloat:
-    """The reward of a series of taped numbers, if at the velocities its steps are safe."""
-    block = _Reward(objective, series, velocities, crossing_rate, dt)
-    pyadjoint.get_working_tape().add_block(block)
-    reward = pyadjoint.AdjFloat(block.value())
-    block.add_output(reward.create_block_variable())
-    return reward
+    """The reward of a series of taped numbers. Every replay makes the check on the functions too:
+    in a block of its own, which nothing depends on, pyadjoint would prune it."""
+
+    def at(values: np.ndarray) -> Series:
+        readings, inputs = np.split(values, [series.readings.size])
+        shaped = readings.reshape(series.readings.shape), inputs.reshape(series.inputs.shape)
+        return replace(series, readings=shaped[0], inputs=shaped[1])
+
+    return _Number(
+        [*series.readings.flat, *series.inputs.flat],
+        lambda values: objective.reward(at(values)).item(),
+        lambda values: np.concatenate(objective.reward_slopes(at(values)), axis=None),
+        functions,
+        check,
+    ).recorded()
 
 
-class _Reward(pyadjoint.Block):
-    """It makes the guard's checks again on every replay. In a block of their own, which nothing
-    depends on, pyadjoint would prune them."""
+def balance(actions: np.ndarray) -> np.ndarray:
+    """`balanced`, of taped numbers."""
+    blocks = [
+        _Number(list(actions), partial(_entry, unit), partial(balanced_back, to_balanced=unit))
+        for unit in np.eye(len(actions))
+    ]
+    return np.array([block.recorded() for block in blocks], dtype=object)
+
+
+def _entry(unit: np.ndarray, actions: np.ndarray) -> float:
+    return float(unit @ balanced(actions))
+
+
+class _Number(pyadjoint.Block):
+    """A function of some numbers, whose value and slopes NumPy finds."""
 
     def __init__(
         self,
-        objective: Objective,
-        series: Series,
-        velocities: list[Any],
-        crossing_rate: Callable[[Any], float],
-        dt: float,
+        numbers: list[Any],
+        value: Callable[[np.ndarray], float],
+        slopes: Callable[[np.ndarray], np.ndarray],
+        functions: Sequence[Any] = (),
+        check: Callable[[list[Any]], None] = lambda functions: None,
     ) -> None:
         super().__init__()
-        self._objective, self._series = objective, series
-        self._crossing_rate, self._dt = crossing_rate, dt
-        for number in [*series.readings.flat, *series.inputs.flat]:
+        self._value, self._slopes, self._check, self._count = value, slopes, check, len(numbers)
+        for number in numbers:
             is_taped = isinstance(number, pyadjoint.AdjFloat)
             self.add_dependency(number if is_taped else pyadjoint.AdjFloat(number))
-        self._count = len(self.get_dependencies())
-        for velocity in velocities:
-            self.add_dependency(velocity)
+        for function in functions:
+            self.add_dependency(function)
 
-    def value(self) -> float:
-        return self._objective.reward(self._at(self._values())).item()
+    def recorded(self) -> pyadjoint.AdjFloat:
+        pyadjoint.get_working_tape().add_block(self)
+        result = pyadjoint.AdjFloat(self._value(self._values()))
+        self.add_output(result.create_block_variable())
+        return result
 
     def recompute_component(self, inputs: list[Any], *rest: Any) -> float:
-        cfl = self._dt * np.max([self._crossing_rate(u) for u in inputs[self._count :]])
-        if not Guard.is_safe(cfl):
-            raise SolverError(
-                f"At these actions the recorded steps reach a CFL number of {cfl:.3g}, past the "
-                f"limit of {LIMIT}. Record again from them, bound the actions, or lower max_dt."
-            )
-        return pyadjoint.AdjFloat(self.value())
+        self._check(inputs[self._count :])
+        return pyadjoint.AdjFloat(self._value(self._values()))
 
     def prepare_evaluate_adj(self, inputs: Any, adj_inputs: list[float], *rest: Any) -> np.ndarray:
         return adj_inputs[0] * self._slopes(self._values())
@@ -94,15 +107,6 @@ class _Reward(pyadjoint.Block):
 
     def _tangent(self) -> np.ndarray:
         return np.array([x.tlm_value or 0 for x in self.get_dependencies()[: self._count]], float)
-
-    def _slopes(self, values: np.ndarray) -> np.ndarray:
-        return np.concatenate([x.ravel() for x in self._objective.reward_slopes(self._at(values))])
-
-    def _at(self, values: np.ndarray) -> Series:
-        series = self._series
-        readings, inputs = np.split(values, [series.readings.size])
-        shaped = readings.reshape(series.readings.shape), inputs.reshape(series.inputs.shape)
-        return replace(series, readings=shaped[0], inputs=shaped[1])
 
 
 class _Clip(pyadjoint.Block):

@@ -34,7 +34,7 @@ class FiredrakeEngine:
         self, physics: Physics, readout: Readout, wind: np.ndarray, choice: EngineChoice
     ) -> None:
         refuse_fork()
-        self._spaces = Spaces(physics.boundary, choice.comm)
+        self._spaces = Spaces(physics.boundary, choice.comm, [s.facets for s in physics.scalars])
         self._ingredients = physics, readout, self._spaces, wind
         self._scheme = Scheme(*self._ingredients)
 
@@ -54,7 +54,7 @@ class FiredrakeEngine:
         return self.read()
 
     def crossing_rates(self) -> np.ndarray:
-        return np.array([self._scheme.crossing_rate(self._scheme.velocity[0])])
+        return np.array([self._scheme.rate(self._scheme.present)])
 
     def finish(self, which: np.ndarray) -> list[Fields]:
         return [self._scheme.unload()]

@@ -1,10 +1,14 @@
 """The state's variables as Firedrake's functions, and a readout as forms on them."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from hydroenv.fem import forms
 from hydroenv.fem.fields import LEVELS, Fields, Variable
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.quadratics import Distance, Quadratic
 from hydroenv.fem.readout import Readout
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.firedrake import fd
@@ -23,10 +27,12 @@ class NodalFields:
             "nodes": np.arange(len(physics.mesh.nodes)),
             "vertices": np.arange(physics.mesh.num_vertices),
             "boundary": physics.boundary.nodes,
+            "domain": np.arange(1),
         }
+        own_spaces = {"vertices": spaces.Q, "domain": spaces.R}
         self.levels = {
             variable.name: [
-                fd.Function(spaces.Q if variable.lives_on == "vertices" else self._space(variable))
+                fd.Function(own_spaces.get(variable.lives_on, self._space(variable)))
                 for _ in range(LEVELS if variable.has_history else 1)
             ]
             for variable in self._layout.variables
@@ -53,10 +59,17 @@ class NodalFields:
 
     def forms(self, readout: Readout) -> list[fd.Form | None]:
         """A form for each reading; None for one that is always 0."""
-        spaces, u = self._spaces, self.levels["velocity"][0]
-        changes = [u - spaces.function(spaces.V, reference) for reference in readout.references]
         rows = [self._linear(Fields(row, self._layout)) for row in readout.rows.toarray()]
-        return [*rows, *(forms.mass(change, change / 2) for change in changes)]
+        return [*rows, *(form for each in readout.quadratics for form in self._quadratic(each))]
+
+    def _quadratic(self, form: Quadratic) -> list[fd.Form]:
+        spaces, u = self._spaces, self.levels["velocity"][0]
+        if isinstance(form, Distance):
+            change = u - spaces.function(spaces.V, form.reference)
+            return [forms.mass(change, change / 2)]
+        carried = self.levels[form.scalar][0] * fd.Constant(form.direction)
+        masks = (spaces.on_cells(form.groups == group) for group in range(form.size))
+        return [forms.mass(mask * carried, u) for mask in masks]
 
     def _linear(self, row: Fields) -> fd.Form | None:
         terms = [
@@ -76,3 +89,24 @@ class NodalFields:
         padded = np.zeros((len(self._nodes["nodes"]), *variable.components))
         padded[self._nodes[variable.lives_on]] = values
         return padded
+
+
+def driven(
+    physics: Physics, name: str, space: fd.FunctionSpace, spaces: Spaces, inputs: Sequence[Any]
+) -> tuple[Any, list[Any]]:
+    """A variable's boundary values and its sources, in terms of the inputs' coefficients.
+
+    The former are lifted into the forms. As Dirichlet data, a control would silently get a wrong
+    gradient from pyadjoint.
+    """
+    lifting, sources = spaces.function(space, physics.prescribed(name)), []
+    for value, each in zip(inputs, physics.inputs, strict=True):
+        if each.variable == name and each.prescribed.any():
+            lifting = lifting + value * spaces.function(space, each.prescribed)
+        if each.variable == name and each.source.any():
+            sources.append(value * spaces.function(space, each.source))
+    return lifting, sources
+
+
+def combine(weights: Sequence[Any], terms: Sequence[Any]) -> Any:
+    return sum(weight * term for weight, term in zip(weights, terms, strict=True))

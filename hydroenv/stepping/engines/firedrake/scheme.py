@@ -1,6 +1,6 @@
 """One step of the scheme in Firedrake, in operations that pyadjoint can tape."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,10 @@ from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.controls import as_control
 from hydroenv.runtime.firedrake import fd
 from hydroenv.runtime.interrupts import uninterrupted
-from hydroenv.stepping.engines.firedrake.nodal import NodalFields
+from hydroenv.stepping.engines.firedrake.drive import flow_rate_holder
+from hydroenv.stepping.engines.firedrake.nodal import NodalFields, combine, driven
 from hydroenv.stepping.engines.firedrake.solvers import constrained_solver, diagonal, direct
+from hydroenv.stepping.engines.firedrake.transport import Transport
 from hydroenv.stepping.ipcs import BDF2, CHI, EXTRAPOLATION
 
 from pyadjoint import no_annotations  # isort: skip
@@ -26,7 +28,7 @@ class Scheme:
     compiled again.
 
     Attributes:
-        velocity: The levels of the history, newest first.
+        present: The newest level of each transported variable.
     """
 
     @no_annotations
@@ -34,46 +36,61 @@ class Scheme:
         self, physics: Physics, readout: Readout, spaces: Spaces, wind: np.ndarray
     ) -> None:
         self.physics, self._spaces, self._our_wind = physics, spaces, wind
-        V, Q, R = spaces.V, spaces.Q, fd.FunctionSpace(spaces.mesh, "R", 0)
+        V, Q = spaces.V, spaces.Q
         self._state = state = NodalFields(physics, spaces)
-        self.velocity, self._potential = state.levels["velocity"], state.levels["potential"]
+        self._velocity, self._potential = state.levels["velocity"], state.levels["potential"]
         (self._pressure,), (self._reaction,) = state.levels["pressure"], state.levels["reaction"]
         self._wind, self._readings = spaces.function(V, wind), state.forms(readout)
         self._u, self._psi, self._divergence = fd.Function(V), fd.Function(Q), fd.Function(Q)
         self._unknowns = [self._u, self._psi, self._divergence, self._reaction]
 
-        # The boundary's velocity is lifted into the forms. As Dirichlet data, a control would
-        # silently get a wrong gradient from pyadjoint.
-        self._inputs = [fd.Function(R) for _ in physics.inputs]
-        self._lifting, self._forces = spaces.function(V, physics.inflow), []
-        for value, each in zip(self._inputs, physics.inputs, strict=True):
-            if each.velocity.any():
-                self._lifting = self._lifting + value * spaces.function(V, each.velocity)
-            if each.force.any():
-                self._forces.append(value * spaces.function(V, each.force))
+        self._inputs = [fd.Function(spaces.R) for _ in physics.inputs]
+        self._scalars = [
+            Transport(physics, number, spaces, state, self._inputs)
+            for number in range(len(physics.scalars))
+        ]
+        self._unknowns += [unknown for scalar in self._scalars for unknown in scalar.unknowns]
+        self._new = {"velocity": self._u, "potential": self._psi} | {
+            s.name: s.new for s in self._scalars
+        }
+        self.present = {name: state.levels[name][0] for name in physics.transported}
+
+        self._lifting, self._forces = driven(physics, "velocity", V, spaces, self._inputs)
+        self._forces += [scalar.buoyancy for scalar in self._scalars]
+        self._forces += [spaces.function(V, physics.force)] if physics.force.any() else []
+        if physics.flow_rate:
+            self._forces.append(state.levels["drive"][0] * fd.Constant(physics.flow_rate.direction))
 
         psi, q = fd.TrialFunction(Q), fd.TestFunction(Q)
-        div_u = forms.divergence(self._u, q)
-        self._poisson_solver = direct(forms.poisson(psi, q, spaces.anchor) + div_u, self._psi)
+        div_u, poisson = forms.divergence(self._u, q), forms.poisson(psi, q, spaces.anchor)
+        if physics.boundary.is_levelled:
+            first = spaces.function(spaces.S, np.eye(1, len(physics.mesh.nodes))[0])
+            poisson += spaces.at_nodes(first * psi * q)
+        self._poisson_solver, self._mean = direct(poisson + div_u, self._psi), fd.Function(spaces.R)
         self._divergence_solver = diagonal(forms.lumped_mass(psi, q) - div_u, self._divergence)
-        self._rungs: dict[float, tuple[Callable[[], None], Any]] = {}
+        self._rungs: dict[float, tuple[list[Callable[[], None]], Any]] = {}
 
     @uninterrupted()  # An exception inside a solve leaves PETSc's solver unusable.
     def step(self, dt: float, inputs: Sequence[float]) -> None:
         if dt not in self._rungs:
             self._rungs[dt] = self._rung(fd.Constant(dt))
-        (solve_momentum, reaction_solver), nu = self._rungs[dt], self.physics.viscosity
+        (solves, reaction_solver), physics = self._rungs[dt], self.physics
         for coefficient, value in zip(self._inputs, inputs, strict=True):
             coefficient.assign(as_control(value))
 
-        solve_momentum()
+        for solve in solves:
+            solve()
         self._poisson_solver.solve()
+        if physics.boundary.is_levelled:
+            self._mean.assign(fd.assemble(self._psi * fd.dx) / float(physics.mesh.areas.sum()))
+            self._psi.assign(self._psi - self._mean)
         self._divergence_solver.solve()
         p = self._pressure
-        p.assign(p + BDF2[0] / dt * self._psi - CHI * nu * self._divergence)
+        p.assign(p + BDF2[0] / dt * self._psi - CHI * physics.viscosity * self._divergence)
         reaction_solver.solve()
 
-        for history, new in [(self.velocity, self._u), (self._potential, self._psi)]:
+        for name, new in self._new.items():
+            history = self._state.levels[name]
             for level in reversed(range(LEVELS)):
                 history[level].assign(history[level - 1] if level else new)
 
@@ -81,16 +98,17 @@ class Scheme:
     def read(self) -> list[float]:
         return [fd.assemble(form) if form else 0.0 for form in self._readings]
 
-    def crossing_rate(self, velocity: fd.Function) -> float:
-        rate = self.physics.mesh.crossing_rate(self._spaces.read(velocity) - self._our_wind)
-        return self._spaces.mesh.comm.bcast(rate)
+    def rate(self, functions: Mapping[str, fd.Function]) -> float:
+        """`Physics.rate`, of the transported variables."""
+        fields = {name: self._spaces.read(function) for name, function in functions.items()}
+        return self._spaces.mesh.comm.bcast(self.physics.rate(fields, self._our_wind))
 
     def mix_history(self, weights: np.ndarray) -> None:
         """Replace each level by a row of weights times all of them."""
-        for history in (self.velocity, self._potential):
+        for history in map(self._state.levels.__getitem__, self._new):
             old = [fd.Function(level.function_space()).assign(level) for level in history]
             for level, row in zip(history, weights.tolist(), strict=True):
-                level.assign(_combine(row, old))
+                level.assign(combine(row, old))
 
     @no_annotations
     def load(self, fields: Fields) -> None:
@@ -102,14 +120,14 @@ class Scheme:
         return self._state.unload()
 
     @no_annotations
-    def _rung(self, dt: fd.Constant) -> tuple[Callable[[], None], Any]:
+    def _rung(self, dt: fd.Constant) -> tuple[list[Callable[[], None]], Any]:
         """The solvers that depend on the time step."""
         spaces, U, nu = self._spaces, self._wind, fd.Constant(self.physics.viscosity)
-        u_star = _combine(EXTRAPOLATION, self.velocity)
-        p_star = self._pressure - _combine(BDF2[1:], self._potential[:2]) / dt
+        u_star = combine(EXTRAPOLATION, self._velocity)
+        p_star = self._pressure - combine(BDF2[1:], self._potential[:2]) / dt
 
         def momentum(u: Any, p: Any, v: Any) -> fd.Form:
-            dudt = _combine(BDF2, [u, *self.velocity[:2]]) / dt
+            dudt = combine(BDF2, [u, *self._velocity[:2]]) / dt
             return (
                 forms.mass(sum((-force for force in self._forces), dudt), v)
                 + forms.convection(U, u, v)
@@ -126,11 +144,19 @@ class Scheme:
             self._u,
         )
         self._unknowns.append(unknown)
+        solves = [solve, *(scalar.solver(dt, U, u_star) for scalar in self._scalars)]
+        if self.physics.flow_rate:
+
+            def implicit(u: Any, v: Any) -> fd.Form:
+                return (
+                    forms.mass(BDF2[0] / dt * u, v)
+                    + forms.convection(U, u, v)
+                    + forms.diffusion(nu * u, v)
+                )
+
+            (drive,) = self._state.levels["drive"]
+            solves.append(flow_rate_holder(self.physics, spaces, implicit, self._u, drive))
         # The residual vanishes in the fluid. On the boundary, it is the force on the fluid.
         r, v = fd.TrialFunction(spaces.V), fd.TestFunction(spaces.V)
         balance = spaces.at_nodes(inner(r, v)) + momentum(self._u, self._pressure, v)
-        return solve, diagonal(balance, self._reaction)
-
-
-def _combine(weights: Sequence[Any], terms: Sequence[Any]) -> Any:
-    return sum(weight * term for weight, term in zip(weights, terms, strict=True))
+        return solves, diagonal(balance, self._reaction)

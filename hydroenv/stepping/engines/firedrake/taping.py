@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ import numpy as np
 from hydroenv.fem.readout import Series, trapezoid
 from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.threads import one_core
-from hydroenv.stepping.engines.firedrake.blocks import clip, interval_reward
+from hydroenv.stepping.engines.firedrake.blocks import balance, clip, interval_reward
 from hydroenv.stepping.engines.firedrake.scheme import Scheme
 from hydroenv.stepping.engines.protocols import Objective
-from hydroenv.stepping.guard import Guard
+from hydroenv.stepping.guard import LIMIT, Guard
 from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.ipcs import respacing
 from hydroenv.stepping.state import State
@@ -40,23 +41,36 @@ def tape_run(
             readings, total = [scheme.read()], 0.0
             for action, n in zip(np.frompyfunc(clip, 1, 1)(taped), substeps, strict=True):
                 dt, checked = inputs.interval / n, []
-                driven = inputs.over_interval(state, action * scheme.physics.limits, n)
+                shares = balance(action) if scheme.physics.balanced else action
+                driven = inputs.over_interval(state, shares * scheme.physics.limits, n)
                 scheme.mix_history(respacing(dt / state.dt[0]))
                 readings = readings[-1:]
                 for step, (values,) in enumerate(driven[1:], start=1):
                     scheme.step(dt, values)
                     readings.append(scheme.read())
                     if Guard.checks(step, n):
-                        checked.append(scheme.velocity[0].copy(deepcopy=True))
+                        checked += [f.copy(deepcopy=True) for f in scheme.present.values()]
                 times, weights = state.time + inputs.elapsed(n)[:, None], trapezoid(np.array([n]))
                 series = Series(np.array(readings, dtype=object)[:, None], driven, times, weights)
-                total += interval_reward(objective, series, checked, scheme.crossing_rate, dt)
+                total += interval_reward(objective, series, checked, partial(_check, scheme, dt))
                 control = driven[-1, :, : len(action)]
                 state = replace(state.changed(time=times[-1], dt=dt), control=control)
         finally:
             if not was_taping:
                 pyadjoint.pause_annotation()
     return _Functional(total, controls, tape=tape)
+
+
+def _check(scheme: Scheme, dt: float, functions: Sequence[Any]) -> None:
+    """The guard's checks of an interval, on the transported variables at each of them in turn."""
+    names = scheme.physics.transported
+    moments = (functions[i : i + len(names)] for i in range(0, len(functions), len(names)))
+    cfl = dt * np.max([scheme.rate(dict(zip(names, moment, strict=True))) for moment in moments])
+    if not Guard.is_safe(cfl):
+        raise SolverError(
+            f"At these actions the recorded steps reach a CFL number of {cfl:.3g}, past the "
+            f"limit of {LIMIT}. Record again from them, bound the actions, or lower max_dt."
+        )
 
 
 class _Functional(pyadjoint.ReducedFunctional):

@@ -1,28 +1,16 @@
 /* The residual of the momentum equation, and its adjoint. */
 
-#include "triangle.h"
+#include "transport.h"
 
 /* r -= (du/dt + u . grad u, v) + nu (grad u, grad v) - (p, div v) */
 INLINE void cell_residual(const cell *c, pair *restrict r, const pair *u, const pair *dudt,
                            const lanes *p, real nu) {
     lanes nodal[2][6], velocity[2][7];
+    velocity_at_points(c, u, nodal, velocity);
     EACH(e, 2) {
-        EACH(n, 6) nodal[e][n] = u[c->node[n]][e];
-        quadratic_at_points(nodal[e], velocity[e]);
-    }
-    EACH(e, 2) {
-        lanes change[6], inertia[7], gradient[2][3], slope[7], residual[6];
+        lanes change[6], residual[6], stress[2][3] = {0}, pressure[3];
         EACH(n, 6) change[n] = dudt[c->node[n]][e];
-        quadratic_at_points(change, inertia);
-        gradient_at_vertices(c, nodal[e], gradient);
-        EACH(d, 2) {
-            linear_at_points(gradient[d], slope);
-            EACH(q, 7) inertia[q] += velocity[d][q] * slope[q];
-        }
-        test_at_points(inertia, residual);
-
-        lanes stress[2][3] = {0}, pressure[3];
-        EACH(d, 2) add_moments_of_linear(nu, gradient[d], stress[d]);
+        transport(c, velocity, nodal[e], change, nu, residual, stress);
         EACH(k, 3) pressure[k] = p[c->vertex[k]];
         add_moments_of_linear(-1, pressure, stress[e]);
         add_flux(c, stress, residual);
@@ -59,28 +47,12 @@ KERNEL(residual, equation) {
 INLINE void cell_residual_transposed(const cell *c, const pair *r_bar, const pair *u, pair *u_bar,
                                       pair *dudt_bar, lanes *p_bar, real nu) {
     lanes nodal[2][6], velocity[2][7], by_wind[2][7] = {0}, by_flux[2][6] = {0}, by_pressure[3] = {0};
+    velocity_at_points(c, u, nodal, velocity);
     EACH(e, 2) {
-        EACH(n, 6) nodal[e][n] = u[c->node[n]][e];
-        quadratic_at_points(nodal[e], velocity[e]);
-    }
-    EACH(e, 2) {
-        /* The sensitivity acts as the test function v. */
-        lanes v[6], v_at[7], v_gradient[2][3], gradient[2][3], flux[2][3], tested[6];
+        lanes v[6], v_gradient[2][3], change_bar[6];
         EACH(n, 6) v[n] = -c->area * r_bar[c->node[n]][e];
-        quadratic_at_points(v, v_at);
-        test_at_points(v_at, tested);
-        EACH(n, 6) dudt_bar[c->node[n]][e] += tested[n];
-
-        gradient_at_vertices(c, v, v_gradient);
-        gradient_at_vertices(c, nodal[e], gradient);
-        EACH(d, 2) {
-            lanes slope[7], carried[7];
-            linear_at_points(gradient[d], slope);
-            EACH(q, 7) by_wind[d][q] += v_at[q] * slope[q], carried[q] = v_at[q] * velocity[d][q];
-            moments_at_points(carried, flux[d]);
-            add_moments_of_linear(nu, v_gradient[d], flux[d]);
-        }
-        add_flux(c, flux, by_flux[e]);
+        transport_transposed(c, velocity, nodal[e], v, nu, v_gradient, change_bar, by_flux[e], by_wind);
+        EACH(n, 6) dudt_bar[c->node[n]][e] += change_bar[n];
         add_moments_of_linear(-1, v_gradient[e], by_pressure);
     }
     EACH(e, 2) {

@@ -1,0 +1,43 @@
+"""Users' functions of x and y, at the nodes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hydroenv.flows.inputs import Profile
+from hydroenv.runtime.errors import InputError
+
+
+def sample(
+    profile: Profile, points: np.ndarray, name: str, inward: np.ndarray | None = None
+) -> np.ndarray:
+    """[point, 2] a vector. Given normals, one component will do: the speed along them."""
+    values, given = np.zeros(points.shape), profile(*points.T.copy())
+    try:
+        if isinstance(given, Sequence) or np.ndim(given) == 2 or np.shape(given) == (2,):
+            values[:, 0], values[:, 1] = given
+        elif inward is not None:
+            values[:] = np.asarray(given, dtype=float).reshape(-1, 1) * inward
+        else:
+            raise TypeError
+    except (TypeError, ValueError):
+        count = "two components" if inward is None else "two components, or a speed"
+        raise InputError(f"{name} must give {count}, each shaped like x.") from None
+    return _finite(values, name)
+
+
+def sample_scalar(profile: Any, points: np.ndarray, name: str) -> np.ndarray:
+    """[point] a number, or a function that gives one."""
+    given = profile(*points.T.copy()) if callable(profile) else profile
+    try:
+        values = np.broadcast_to(np.asarray(given, dtype=float), len(points))
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must give one number, or an array shaped like x.") from None
+    return _finite(values, name)
+
+
+def _finite(values: np.ndarray, name: str) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} is not finite everywhere.")
+    return values

@@ -1,0 +1,92 @@
+"""Rayleigh-Benard convection with heaters in its floor (Vignon et al. 2023), in free-fall units."""
+
+from functools import partial
+from itertools import product
+from math import ceil, floor
+
+import numpy as np
+
+from hydroenv.flows.agents import Agents
+from hydroenv.flows.flow import Flow
+from hydroenv.flows.heat import Heat
+from hydroenv.flows.inputs import Actuator
+from hydroenv.flows.profiles import Vector
+from hydroenv.geometry.mesh import Mesh
+from hydroenv.geometry.rectangle import rectangle
+from hydroenv.runtime.checks import count, number
+from hydroenv.runtime.errors import InputError
+
+BLEND = 0.1  # Of a heater's width: over this, it gives way to its neighbour.
+WAVELENGTHS = 1.4, 3.3  # Between these, a pair of rolls persists.
+FINENESS = {"coarse": 1, "medium": 1.5, "fine": 3}
+
+
+def rayleigh_benard(
+    *,
+    rayleigh: float = 8e4,
+    prandtl: float = 0.7,
+    width: float = np.pi,
+    heaters: int = 12,
+    rolls: int | None = None,
+) -> Flow:
+    """Lower the heat that convection carries, by warming and cooling parts of the floor.
+
+    Args:
+        width: The period, in heights.
+        rolls: The pairs of rolls in the start. By default each episode draws them.
+    """
+    rayleigh, prandtl = number("rayleigh", rayleigh, most=1e8), number("prandtl", prandtl)
+    width, heaters = number("width", width, most=50), count("heaters", heaters, least=2)
+    if heaters > 256:
+        raise InputError("heaters must be at most 256.")
+    fewest = ceil(width / WAVELENGTHS[1])
+    persistent = range(fewest, max(floor(width / WAVELENGTHS[0]), fewest) + 1)
+    pairs = persistent if rolls is None else [count("rolls", rolls)]
+    thinning = max(rayleigh * max(prandtl, 1) / 8e4, 1) ** 0.25  # Of the boundary layers.
+    columns = (np.arange(4 * heaters) + 0.5) * width / (4 * heaters)
+    return Flow(
+        meshes={name: _mesh(width, heaters, size * thinning) for name, size in FINENESS.items()},
+        reynolds=np.sqrt(rayleigh / prandtl),
+        walls=["bottom", "top"],
+        periodic=[("left", "right")],
+        homogeneous=True,
+        heat=Heat(prandtl=prandtl, temperatures={"bottom": 1.0, "top": 0.0}),
+        actuators=[
+            Actuator(
+                boundary="bottom",
+                profile=partial(heater, number=number, heaters=heaters, width=width),
+                limit=0.75,
+                lag=0.1,
+                acts_on="temperature",
+            )
+            for number in range(heaters)
+        ],
+        balanced=True,
+        agents=Agents(window=min(11, heaters - 1 + heaters % 2), local_weight=0.2),
+        probes=list(product(columns, (np.arange(8) + 0.5) / 8)),
+        observation=["temperature", "velocity"],
+        action_interval=1.0,
+        episode_steps=200,
+        start="attractor",
+        patterns=[partial(roll_pairs, wavenumber=2 * np.pi * n / width) for n in pairs],
+        max_dt=0.1,
+        settling_time=50,
+    )
+
+
+def heater(x: np.ndarray, y: np.ndarray, number: int, heaters: int, width: float) -> np.ndarray:
+    """They add up to 1 everywhere."""
+    from_middle = np.abs((x * heaters / width - number - 0.5 + heaters / 2) % heaters - heaters / 2)
+    return (1 - np.sin(np.pi * np.clip((from_middle - 0.5) / BLEND, -0.5, 0.5))) / 2
+
+
+def roll_pairs(x: np.ndarray, y: np.ndarray, wavenumber: float) -> Vector:
+    u = -np.pi / wavenumber * np.sin(2 * np.pi * y) * np.sin(wavenumber * x)
+    return 0.3 * u, 0.3 * np.sin(np.pi * y) ** 2 * np.cos(wavenumber * x)
+
+
+def _mesh(width: float, heaters: int, fineness: float) -> Mesh:
+    """Each heater has the same cells, which are thinner at the plates."""
+    columns = 2 * heaters * max(round(7.6 * fineness * width / heaters), 1)
+    even = np.linspace(0, 1, 2 * round(6 * fineness) + 1)
+    return rectangle(np.linspace(0, width, columns + 1), even - 0.08 * np.sin(2 * np.pi * even))

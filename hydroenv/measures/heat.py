@@ -1,0 +1,69 @@
+"""The heat that is carried, in units of what conduction alone would carry across a unit height."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hydroenv.fem.quadratics import Flux
+from hydroenv.fem.readout import Series
+from hydroenv.fem.scalars import Scalar
+from hydroenv.measures.quantity import Quantity, Site
+from hydroenv.measures.survey import History, scalar_columns, upward_flux, wall_flux_rows
+from hydroenv.runtime.errors import InputError
+
+
+class Nusselt(Quantity):
+    """1 + the mean of v T over the diffusivity. Its parts are the same over each segment."""
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        mesh, self._scalar = site.physics.mesh, _temperature(site)
+        groups = site.segments.of_cells if site.is_local else np.zeros(len(mesh.cells), dtype=int)
+        self._flux = upward_flux(self._scalar, groups)
+        self._areas = np.bincount(groups, mesh.areas)
+        self._per_flux = self._scalar.prandtl / site.physics.viscosity / mesh.areas.sum()
+
+    def quadratics(self) -> list[Flux]:
+        return [self._flux]
+
+    def uncontrolled(self, history: History) -> np.ndarray:
+        """The history has the whole flux alone, which a drifting pattern spreads evenly."""
+        _, total = scalar_columns(self.site.physics, self._scalar)
+        return history.readings[:, [total]] * self._areas / self._areas.sum()
+
+    def value(self, series: Series) -> np.ndarray:
+        return 1 + self._per_flux * series.readings.cumsum(axis=-1)[..., -1:]
+
+    def pull_back(self, series: Series, to_value: np.ndarray) -> tuple[np.ndarray, float]:
+        return self._per_flux * to_value, 0.0
+
+    def parts(self, series: Series) -> np.ndarray:
+        return 1 + self._per_flux * series.readings * self._areas.sum() / self._areas.clip(1e-300)
+
+    def shares(self, windows: np.ndarray) -> np.ndarray:
+        areas = windows[:, : len(self._areas)] * self._areas
+        return areas / areas.sum(axis=1, keepdims=True)
+
+
+class WallNusselt(Quantity):
+    """The mean flux into the fluid through each boundary that has a temperature."""
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._scalar, physics = _temperature(site), site.physics
+        lengths = [np.hypot(*physics.mesh.normals[wall].T).sum() for wall in self._scalar.walls]
+        self.columns = len(lengths)
+        self._per_flux = self._scalar.prandtl / physics.viscosity / np.array(lengths)
+
+    def rows(self) -> csr_array:
+        return csr_array(wall_flux_rows(self.site.physics, self._scalar) * self._per_flux[:, None])
+
+    def uncontrolled(self, history: History) -> np.ndarray:
+        walls, _ = scalar_columns(self.site.physics, self._scalar)
+        return history.readings[:, walls] * self._per_flux
+
+
+def _temperature(site: Site) -> Scalar:
+    for scalar in site.physics.scalars:
+        if scalar.name == "temperature":
+            return scalar
+    raise InputError("This flow has no heat, and so no Nusselt number.")

@@ -1,0 +1,59 @@
+"""A scalar's step in Firedrake."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from hydroenv.fem import forms
+from hydroenv.fem.physics import Physics
+from hydroenv.fem.spaces import Spaces
+from hydroenv.runtime.firedrake import fd
+from hydroenv.stepping.engines.firedrake.nodal import NodalFields, combine, driven
+from hydroenv.stepping.engines.firedrake.solvers import diagonal, direct
+from hydroenv.stepping.ipcs import BDF2, EXTRAPOLATION
+
+
+class Transport:
+    """Attributes:
+    buoyancy: Its force on the fluid, extrapolated.
+    new: Its value after the step.
+    """
+
+    def __init__(
+        self,
+        physics: Physics,
+        number: int,
+        spaces: Spaces,
+        state: NodalFields,
+        inputs: Sequence[Any],
+    ) -> None:
+        scalar, self._spaces = physics.scalars[number], spaces
+        self.name, self._conditions = scalar.name, spaces.scalar_conditions(number)
+        self._levels, (self._flux,) = state.levels[scalar.name], state.levels[scalar.flux]
+        self._diffusivity = fd.Constant(physics.viscosity / scalar.prandtl)
+        self._lifting, self._sources = driven(physics, scalar.name, spaces.S, spaces, inputs)
+        self.new, self._interior = fd.Function(spaces.S), fd.Function(spaces.S)
+        self.unknowns = [self._interior, self._flux]
+        self.buoyancy = combine(EXTRAPOLATION, self._levels) * fd.Constant(scalar.buoyancy)
+
+    def solver(self, dt: fd.Constant, wind: Any, u_star: Any) -> Callable[[], None]:
+        spaces, star = self._spaces, combine(EXTRAPOLATION, self._levels)
+        trial, test = fd.TrialFunction(spaces.S), fd.TestFunction(spaces.S)
+
+        def residual(f: Any) -> fd.Form:
+            dfdt = combine(BDF2, [f, *self._levels[:2]]) / dt
+            return (
+                forms.mass(sum((-source for source in self._sources), dfdt), test)
+                + forms.convection(wind, f, test)
+                + forms.convection(u_star - wind, star, test)
+                + forms.diffusion(self._diffusivity * f, test)
+            )
+
+        inside = direct(residual(self._lifting + trial), self._interior, self._conditions)
+        at_walls = diagonal(spaces.at_nodes(trial * test) - residual(self.new), self._flux)
+
+        def solve() -> None:
+            inside.solve()
+            self.new.assign(self._lifting + self._interior)
+            at_walls.solve()
+
+        return solve
