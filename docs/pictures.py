@@ -17,6 +17,7 @@ PAGES = {
     "cavity": "Cavity",
     "pinball": "Pinball",
     "step": "BackwardStep",
+    "convection": "RayleighBenard",
 }
 
 

@@ -52,11 +52,7 @@ _register_built_in_flows()
 
 
 def __getattr__(name: str) -> _ModuleType:
-    if name in (
-        "pettingzoo",
-        "sb3",
-        "torch",
-        "wrappers",
-    ):  # On first use only, as they are slow to import.
+    # On first use only, as they are slow to import.
+    if name in ("pettingzoo", "sb3", "torch", "wrappers"):
         return _importlib.import_module(f"hydroenv.{name}")
     raise AttributeError(f"module 'hydroenv' has no attribute {name!r}")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from numpy.testing import assert_allclose, assert_equal
 
 import hydroenv
 from hydroenv.envs.base import batch_of
@@ -45,7 +46,8 @@ def stirring(name):
 def every_sensor(name):
     flow = flow_of(name)
     on_walls = ["forces"] * bool(flow.bodies) + ["shear"] * bool(flow.shear)
-    return [*on_walls, "velocity", "pressure", "vorticity", "control"]
+    heat = ["temperature"] * bool(flow.heat)
+    return [*on_walls, "velocity", "pressure", "vorticity", "control", *heat]
 
 
 def random_actions(env, steps, seed=0):
@@ -89,6 +91,23 @@ def assert_near(ours, theirs, share):
 def velocity(env):
     """[node, 2] the present velocity of a single environment."""
     return env.unwrapped.get_state().fields[0]["velocity"]
+
+
+def order(results):
+    """Of convergence, from three results whose steps halve."""
+    coarser, finer = (np.linalg.norm(change) for change in np.diff(results, axis=0))
+    return np.log2(coarser / finer)
+
+
+def assert_engines_agree(ours, plain, actions, **options):
+    """And give the first one's run."""
+    runs = [episode(env, actions, **options) for env in (ours, plain)]
+    assert_equal(runs[0]["substeps"], runs[1]["substeps"])
+    for key in ("reward", "cfl"):
+        assert_allclose(runs[0][key], runs[1][key], rtol=0, atol=1e-8)
+    histories = (env.unwrapped.get_state().fields[0].history for env in (ours, plain))
+    assert_allclose(*histories, rtol=0, atol=1e-8)
+    return runs[0]
 
 
 def physics_of(env):

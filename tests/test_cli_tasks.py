@@ -86,7 +86,7 @@ def test_a_flows_keywords_have_the_kinds_of_their_defaults(cli, small_flow, regi
         return small_flow
 
     line = f"run {register(flow)} --time 0.1 --no-spin-up"
-    cli(line, *["--count", "3", "--width", "-2e-1", "--label", "7", "--pair", "3", "4", "--anything", "1.5"])
+    cli(line, "--count", 3, "--width", "-2e-1", "--label", 7, "--pair", 3, 4, "--anything", 1.5)
     assert calls[-1] == (3, -0.2, "7", [3, 4], 1.5)
     assert "--width takes a number" in cli(line, "--width", "wide", status=2)
     assert "Did you mean '--width'" in cli(line, "--widht", "2", status=2)

@@ -14,7 +14,7 @@ LOCKS = {"NFS": [], "ENOSYS": ["-DNO_LOCKS=ENOSYS"], "ENOLCK": ["-DNO_LOCKS=ENOL
 STEP_OR_ERROR = """
 from support import *
 try:
-    print(episode(make(), [0.5])["reward"][0])
+    print(episode(make(start="steady"), [0.5])["reward"][0])
 except hydroenv.InstallationError as error:
     print(isinstance(error, hydroenv.InputError), error)
 """
@@ -47,16 +47,18 @@ def test_the_cache_a_checkpoint_a_recording_and_a_run_work(locks, tmp_path):
     code = """
 from support import *
 from hydroenv.cli import main
-env = hydroenv.wrappers.Recorder(make(), "recording.h5", flush_every=1)
+env = hydroenv.wrappers.Recorder(make(start="steady"), "recording.h5", flush_every=1)
 env.reset(seed=0)
 env.unwrapped.save("checkpoint.h5")
 episode(env, [0.5], start="checkpoint.h5")
 env.close()
-sys.exit(main(["run", "CylinderRotary", "--time", "0.5", "--checkpoint", "--record"]))
+sys.exit(main(["run", "CylinderRotary", "--start", "steady", "--time", "0.5", "--checkpoint", "--record"]))
 """
     python(code)
     with h5py.File("recording.h5") as recording:
-        assert recording["steps/reward"][-1] == pytest.approx(episode(make(), [0.5])["reward"][0])
+        assert recording["steps/reward"][-1] == pytest.approx(
+            episode(make(start="steady"), [0.5])["reward"][0]
+        )
     assert list(tmp_path.glob("runs/*/run.json")) and not list(tmp_path.rglob(".*"))
 
 
@@ -104,7 +106,7 @@ def test_a_filled_cache_needs_no_compiler_on_the_same_processor(tmp_path):
     expected = python(STEP_OR_ERROR)
     assert python(STEP_OR_ERROR, **bare) == python(STEP_OR_ERROR, CC="no-such-cc") == expected
     run = "from hydroenv.cli import main; sys.exit(main(sys.argv[1:]))"
-    python(run, "run", "CylinderRotary", "--time", "0.5", "--record", **bare)
+    python(run, "run", "CylinderRotary", "--start", "steady", "--time", "0.5", "--record", **bare)
 
     another = "from hydroenv.runtime.processor import facts; facts()['flags'] += ' new'"
     assert "was not found" in python(another + STEP_OR_ERROR, **bare)

@@ -109,7 +109,8 @@ def test_info_always_has_the_same_form(name):
 def test_the_control_follows_the_clipped_action_through_an_exact_lag(name):
     env = make(name, action_interval=0.02)
     sim = env.unwrapped
-    run = episode(env, np.full((4, *env.action_space.shape), -np.inf))
+    signs = (-1) ** np.arange(1, 1 + env.action_space.shape[0])  # These are balanced too.
+    run = episode(env, [np.inf * signs] * 4)
     expected = -sim.actuator_limit * (1 - np.exp(-run["time"] / sim.actuator_lag))
     assert_allclose(run["control"][:, 0], expected, rtol=1e-13)
 
@@ -117,15 +118,12 @@ def test_the_control_follows_the_clipped_action_through_an_exact_lag(name):
 def test_an_action_may_have_any_float_type_and_is_not_rounded(name):
     env = make(name, action_interval=0.02)
     n = env.action_space.shape[0]
-    forms = [
-        [0.5] * n,
-        (0.5,) * n,
-        *(np.full(n, 0.5, t) for t in ("f2", "f4", "f8", np.longdouble)),
-    ]
+    half = 0.5 * np.eye(n)[0]
+    forms = [half.tolist(), tuple(half), *map(half.astype, ("f2", "f4", "f8", np.longdouble))]
     forms += [0.5, np.float32(0.5), np.array(0.5)] if n == 1 else []
     controls = {episode(env, [action])["control"].tobytes() for action in forms}
     assert len(controls) == 1
-    assert episode(env, [np.full(n, 0.5 + 1e-12)])["control"].tobytes() not in controls
+    assert episode(env, [half * (1 + 1e-12)])["control"].tobytes() not in controls
 
 
 def test_a_bad_action_is_refused_and_changes_nothing(name):

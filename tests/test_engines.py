@@ -4,13 +4,15 @@ import subprocess
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_equal
+from numpy.testing import assert_allclose
 from support import (
     NAMES,
+    assert_engines_agree,
     brisk,
     episode,
     make,
     make_vec,
+    order,
     physics_of,
     random_actions,
     stirring,
@@ -36,12 +38,8 @@ def test_the_engines_agree_under_actions_that_change_the_step(name):
     ]
     sizes = np.array([0.1, 9, 9, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 1])[:, None]
     actions = sizes * random_actions(envs[0], len(sizes), seed=1)
-    ours, plain = (episode(env, actions, perturbation=stirring(name)) for env in envs)
-    assert len(set(ours["substeps"])) > 1
-    assert_equal(ours["substeps"], plain["substeps"])
-    assert_allclose(ours["reward"], plain["reward"], rtol=0, atol=1e-8)
-    assert_allclose(ours["cfl"], plain["cfl"], rtol=0, atol=1e-8)
-    assert_allclose(velocity(envs[0]), velocity(envs[1]), rtol=0, atol=1e-8)
+    run = assert_engines_agree(*envs, actions, perturbation=stirring(name))
+    assert len(set(run["substeps"])) > 1
 
 
 @pytest.mark.parametrize("name", ["CylinderRotary", "BackwardStep"])
@@ -75,11 +73,6 @@ def test_a_batch_runs_on_the_firedrake_engine():
         for engine in ("compiled", "firedrake")
     )
     assert_allclose(ours["reward"], plain["reward"], rtol=0, atol=1e-8)
-
-
-def order(velocities):
-    coarser, finer = (np.linalg.norm(change) for change in np.diff(velocities, axis=0))
-    return np.log2(coarser / finer)
 
 
 @pytest.mark.parametrize("options", [{}, {"start": "steady", "perturbation": 0.2}])

@@ -9,10 +9,10 @@ from support import ROOT
 import hydroenv
 
 LAYERS = ["runtime", "geometry", "flows", "fem", "stepping", "measures", "starts", "tasks", "envs"]
-LAYERS += ["wrappers", "sb3", "torch", "analysis", "control", "output", "cli"]
+LAYERS += ["wrappers", "sb3", "torch", "pettingzoo", "analysis", "control", "output", "cli"]
 # What may be imported only in these places.
 CONFINED = {
-    "gymnasium": ("envs/", "wrappers/", "sb3.py", "cli/"),
+    "gymnasium": ("envs/", "wrappers/", "sb3.py", "pettingzoo.py", "cli/"),
     "ufl": ("fem/", "stepping/engines/firedrake/"),
     "firedrake": (),  # It comes through runtime/firedrake.py, which sets up its caches.
     "hydroenv.runtime.firedrake": ("fem/", "stepping/engines/firedrake/"),

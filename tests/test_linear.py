@@ -13,7 +13,9 @@ from hydroenv.analysis.stability import leading_modes
 from hydroenv.envs.base import batch_of
 
 
-@pytest.mark.parametrize("name", ["CylinderRotary", "ChannelCylinderJets", "Cavity", "Pinball"])
+@pytest.mark.parametrize(
+    "name", ["CylinderRotary", "ChannelCylinderJets", "Cavity", "Pinball", "RayleighBenard"]
+)
 def test_the_linear_model_answers_small_actions_as_the_environment_does(name):
     interval, substeps = 0.05, 40
     env = make(

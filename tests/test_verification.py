@@ -2,7 +2,7 @@
 
 import pytest
 
-from verification import flows, power, squares
+from verification import convection, flows, power, squares
 from verification.check import Check
 
 
@@ -21,6 +21,10 @@ from verification.check import Check
         (flows.cylinder_eigenvalue, "coarse"),
         (flows.steady_pinball, "coarse"),
         (flows.step_bubbles, "coarse"),
+        (convection.onset, "coarse"),
+        (convection.steady_rolls, "coarse"),
+        (convection.heat_balance, "coarse"),
+        (convection.side_heated_cavity, "24"),
     ],
 )
 def test_the_published_values_are_met(case, mesh):

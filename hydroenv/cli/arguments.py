@@ -150,7 +150,7 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     add("--kp", type=float, nargs="+", help="one gain, or one for each actuator")
     add("--kd", type=float, nargs="+", help="the same; default: 0")
-    add("--sensor", help="y, such as lift, shear or v_4; default: the flow's last")
+    add("--sensor", help="y, as in lift or v_4, or v for one each; default: the flow's last")
     add("--filter-time", type=float, help="of dy/dt; default: the action interval")
 
     add = parser.add_argument_group("what to keep, in a new folder").add_argument

@@ -100,7 +100,7 @@ def _saved_policy(path: Path, spec: EnvSpec, changes: Keywords) -> tuple[FlowEnv
     if policy.env_id != spec.id:
         raise InputError(f"The policy '{path}' is for {policy.env_id}, not {spec.id}.")
     env = environment_for(spec, policy.keywords, changes)
-    shapes = policy.mean.shape, policy(policy.mean).shape
+    shapes = (policy.observation_size,), policy(np.zeros(policy.observation_size)).shape
     if shapes != (env.observation_space.shape, env.action_space.shape):
         raise InputError(
             f"The policy '{path}' does not fit the sensors and actuators of {spec.id}."

@@ -14,6 +14,7 @@ class Hyperparameters:
     episode_steps: int = field(default=160, metadata={"help": "actions in an episode"})
     rollout_steps: int = field(default=80, metadata={"help": "of each environment, for an update"})
     minibatch: int = field(default=128, metadata={"help": "actions in each step of the optimiser"})
+    epochs: int = field(default=10, metadata={"help": "passes over each rollout"})
     learning_rate: float = field(default=5e-4, metadata={"help": "it falls in the second half"})
     # The default looks ahead a period and a half of a cylinder's shedding.
     discount: float = field(default=0.97, metadata={"help": "of the reward, for each action"})
@@ -24,7 +25,7 @@ class Hyperparameters:
 # Probes show where the vortices are, which forces do not. The control is state too, as it lags.
 PROBED = ["control", "velocity"]
 
-_TUNED = {
+_TUNED: dict[str, tuple[Hyperparameters, list[str] | None]] = {
     "CylinderRotary": (Hyperparameters(), PROBED),
     "CylinderJets": (Hyperparameters(steps=61_440, exploration=0.22), PROBED),
     # Long episodes, as the last tenth of the saving is won once the wake is stabilised.
@@ -63,6 +64,18 @@ _TUNED = {
         ),
         [*PROBED, "shear"],
     ),
+    # Twelve agents each give a sample, so few passes do. The rolls take some tens of actions to merge.
+    "RayleighBenard": (
+        Hyperparameters(
+            steps=96_000,
+            episode_steps=100,
+            rollout_steps=50,
+            minibatch=960,
+            epochs=4,
+            exploration=0.5,
+        ),
+        None,
+    ),
 }
 
 
@@ -70,6 +83,6 @@ def tuned_for(env_id: str, flow: Flow) -> tuple[Hyperparameters, list[str] | Non
     """The hyperparameters, and the sensors that the policy sees; None for the flow's own."""
     untuned = (
         Hyperparameters(episode_steps=flow.episode_steps),
-        None if flow.probes is None else PROBED,
+        None if flow.probes is None else [*PROBED, *["temperature"] * bool(flow.heat)],
     )
     return {f"hydroenv/{name}-v0": tuned for name, tuned in _TUNED.items()}.get(env_id, untuned)

@@ -1,5 +1,6 @@
 """Proportional-derivative control."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -11,7 +12,7 @@ from hydroenv.runtime.errors import InputError
 
 
 class PDController:
-    """action = kp e + kd de/dt, saturated, where e is the setpoint less one sensor's reading.
+    """action = kp e + kd de/dt, saturated, where e is the setpoint less a sensor's reading.
 
     Call it with each observation in turn, of one environment or of a batch.
 
@@ -20,7 +21,8 @@ class PDController:
         kp, kd: Numbers, or arrays in the shape of the action, for gains that differ across
             actuators or a batch. A last axis of length 1 may be left out.
         sensor: One of the environment's `observation_names`; by default the last, which among
-            forces is the lift.
+            forces is the lift. For each actuator to have its own, a list of them, or the name
+            without its number: "T" stands for "T_0", "T_1" and so on.
         setpoint: The reading to hold.
         filter_time: The time constant of the derivative's first-order filter; by default, the
             action interval.
@@ -33,7 +35,7 @@ class PDController:
         kp: ArrayLike,
         kd: ArrayLike = 0.0,
         *,
-        sensor: str | None = None,
+        sensor: str | Sequence[str] | None = None,
         setpoint: float = 0.0,
         filter_time: float | None = None,
         limit: float = 1.0,
@@ -48,7 +50,7 @@ class PDController:
             for name in ("observation_names", "action_interval")
         )
         self._shape: tuple[int, ...] = shape
-        self._index = names.index(choice("sensor", sensor or names[-1], names))
+        self._index = _indices(sensor or names[-1], names, shape[-1])
         self._kp, self._kd = self._per_action("kp", kp), self._per_action("kd", kd)
         self._setpoint, self._limit = self._per_action("setpoint", setpoint), number("limit", limit)
         filter_time = number(
@@ -66,8 +68,8 @@ class PDController:
         self._error, self._rate = np.where(rows, np.nan, self._error), np.where(rows, 0, self._rate)
 
     def __call__(self, observation: ArrayLike) -> np.ndarray:
-        readings = np.asarray(observation, dtype=float)[..., self._index, None]
-        error = self._setpoint - readings.reshape(*self._shape[:-1], 1)
+        readings = np.asarray(observation, dtype=float)[..., self._index]
+        error = self._setpoint - readings.reshape(*self._shape[:-1], len(self._index))
         slope = np.nan_to_num(error - self._error) / self._dt  # Zero at first: no kick.
         self._error, self._rate = error, self._memory * self._rate + (1 - self._memory) * slope
         action = (self._kp * error + self._kd * self._rate).clip(-self._limit, self._limit)
@@ -93,3 +95,15 @@ class PDController:
         if not fits or array.dtype.kind not in "fiu" or not np.isfinite(array).all():
             raise InputError(f"{name} must be a number or an array {self._shape}, not {values!r}.")
         return np.broadcast_to(array.astype(float), self._shape)
+
+
+def _indices(sensor: str | Sequence[str], names: list[str], actuators: int) -> list[int]:
+    """Of one entry of the observation, or of one for each actuator."""
+    numbered = [name for name in names if name.rpartition("_")[0] == sensor]
+    chosen = sensor if isinstance(sensor, list | tuple) else numbered or [sensor]
+    if len(chosen) not in (1, actuators):
+        raise InputError(
+            f"sensor must name one reading, or one for each of {actuators} actuators, but "
+            f"{sensor!r} names {len(chosen)}."
+        )
+    return [names.index(choice("sensor", name, names)) for name in chosen]

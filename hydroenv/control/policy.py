@@ -14,8 +14,9 @@ from hydroenv.runtime.cache import read_record
 from hydroenv.runtime.checks import as_path
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import replacing
+from hydroenv.tasks.windows import Windows
 
-FORMAT = 1
+FORMAT = 2  # It adds the windows. A policy without any is still written as 1.
 POLICY_FILE = "policy.npz"
 MAX_BYTES = 100_000_000
 
@@ -28,6 +29,7 @@ class Policy:
         env_id, keywords: The environment that it was trained on.
         mean, scale, clip: It sees `(observation - mean) / scale`, clipped to this size.
         layers: The weights [out, in] and the biases of each.
+        windows: If agents share it, what each sees of an observation. Each gives one action.
     """
 
     env_id: str
@@ -36,15 +38,22 @@ class Policy:
     scale: np.ndarray
     clip: float
     layers: list[tuple[np.ndarray, np.ndarray]]
+    windows: Windows | None = None
+
+    @property
+    def observation_size(self) -> int:
+        return self.windows.size if self.windows else len(self.mean)
 
     def __call__(self, observation: ArrayLike) -> np.ndarray:
         """The mean action for an observation, or one for each of a batch's."""
-        signal = ((self._checked(observation) - self.mean) / self.scale).clip(-self.clip, self.clip)
+        whole = self._checked(observation)
+        seen = self.windows(whole) if self.windows else whole
+        signal = ((seen - self.mean) / self.scale).clip(-self.clip, self.clip)
         for depth, (weights, biases) in enumerate(self.layers):
             # Not BLAS, whose bits depend on the batch and on the threads.
             inputs = np.tanh(signal) if depth else signal
             signal = np.einsum("oi,...i->...o", weights, inputs) + biases
-        return signal.clip(-1, 1)
+        return (signal[..., 0] if self.windows else signal).clip(-1, 1)
 
     def predict(
         self,
@@ -63,9 +72,9 @@ class Policy:
             raise InputError(
                 f"An observation is an array of real numbers, not {observation!r}."
             ) from None
-        if values.shape[-1:] != self.mean.shape:
+        if values.shape[-1:] != (shape := (self.observation_size,)):
             raise InputError(
-                f"This policy takes observations of the shape {self.mean.shape}, or a batch of "
+                f"This policy takes observations of the shape {shape}, or a batch of "
                 f"them, not {values.shape}. Make its environment with "
                 "gym.make(policy.env_id, **policy.keywords)."
             )
@@ -77,9 +86,11 @@ class Policy:
         arrays: dict[str, Any] = {"mean": self.mean, "scale": self.scale, "clip": self.clip}
         for depth, (weights, biases) in enumerate(self.layers):
             arrays |= {f"weights_{depth}": weights, f"biases_{depth}": biases}
-        keywords = json.dumps(self.keywords)
+        if self.windows:
+            arrays |= {"windows": self.windows.entries, "observation_size": self.windows.size}
+        keywords, version = json.dumps(self.keywords), FORMAT if self.windows else 1
         with replacing(path) as file:
-            np.savez(file, hydroenv_policy=FORMAT, env_id=self.env_id, keywords=keywords, **arrays)
+            np.savez(file, hydroenv_policy=version, env_id=self.env_id, keywords=keywords, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -110,14 +121,23 @@ class Policy:
             scale=record["scale"],
             clip=record["clip"],
             layers=[(record[f"weights_{i}"], record[f"biases_{i}"]) for i in range(depth)],
+            windows=_windows(record),
         )
         if "flow" in policy.keywords:  # It would name code to run.
             raise InputError("it tries to choose the flow itself")
         if ":" in policy.env_id:  # Gymnasium would import what stands before it.
             raise InputError("its id names a module to import")
-        if not depth or not np.isfinite(policy(policy.mean)).all():
+        if not depth or not np.isfinite(policy(np.zeros(policy.observation_size))).all():
             raise InputError("its network gives no finite action")
         return policy
+
+
+def _windows(record: dict[str, Any]) -> Windows | None:
+    if "windows" not in record:
+        return None
+    if not 0 < record["observation_size"] < MAX_BYTES // 8:
+        raise InputError("its observation's size is past the limit")
+    return Windows(record["windows"], int(record["observation_size"]))
 
 
 def load_policy(path: str | os.PathLike[str]) -> Policy:

@@ -16,6 +16,7 @@ from hydroenv.envs.vector import episodes_of
 from hydroenv.runtime import hdf5
 from hydroenv.runtime.pickling import name_of
 from hydroenv.sb3 import make_vec_env
+from hydroenv.wrappers import AgentsAsEnvs
 
 import torch  # isort: skip
 from stable_baselines3 import PPO  # isort: skip
@@ -38,7 +39,7 @@ class _ResumablePPO(PPO):
 
 class Training:
     """Each update depends only on the seed and on what `save` keeps. So a training that is
-    resumed gives the bits of an unbroken one.
+    resumed gives the bits of an unbroken one. A flow's agents share one policy.
 
     Attributes:
         history: The batch's mean objective at each of its steps so far.
@@ -51,7 +52,11 @@ class Training:
         self._env_id, self._keywords, self._tuning, self._seed = env_id, keywords, tuning, seed
         self.history: tuple[float, ...] = ()
         batch = make_vec_env(
-            env_id, tuning.num_envs, max_episode_steps=tuning.episode_steps, env_kwargs=keywords
+            env_id,
+            tuning.num_envs,
+            max_episode_steps=tuning.episode_steps,
+            env_kwargs=keywords,
+            wrappers=[lambda envs: AgentsAsEnvs(envs) if _has_agents(envs) else envs],
         )
         self._sim = batch.get_attr("unwrapped")[0]
         self._env = VecNormalize(batch, gamma=tuning.discount)
@@ -61,6 +66,7 @@ class Training:
                 self._env,
                 n_steps=tuning.rollout_steps,
                 batch_size=tuning.minibatch,
+                n_epochs=tuning.epochs,
                 gamma=tuning.discount,
                 learning_rate=lambda _: self._learning_rate,
                 policy_kwargs={"log_std_init": log(tuning.exploration)},
@@ -103,6 +109,7 @@ class Training:
     def policy(self) -> Policy:
         """The mean action of the model's policy."""
         network, statistics = self._model.policy, self._statistics["observations"]
+        sensors = batch_of(self._sim).simulations.first.sensors
         return Policy(
             env_id=self._env_id,
             keywords={k: name_of(v) if callable(v) else v for k, v in self._keywords.items()},
@@ -114,6 +121,7 @@ class Training:
                 for module in [*network.mlp_extractor.policy_net, network.action_net]
                 if isinstance(module, torch.nn.Linear)
             ],
+            windows=sensors.windows if _has_agents(self._sim) else None,
         )
 
     def save(self, path: Path) -> None:
@@ -159,6 +167,10 @@ class Training:
                 arrays[f"{name}/{part}"] = moments.setdefault(part, zero).numpy()
             arrays[f"{name}/value"] = parameter.detach().numpy()
         return arrays
+
+
+def _has_agents(env: Any) -> bool:
+    return batch_of(env).settings.flow.agents is not None
 
 
 @contextmanager

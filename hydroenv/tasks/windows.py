@@ -12,9 +12,11 @@ from hydroenv.measures.segments import Segments
 class Windows:
     """Attributes:
     entries: [agent, entry] the number of each in the whole observation; -1 for one that reads 0.
+    size: That of the whole observation.
     """
 
     entries: np.ndarray
+    size: int
 
     @classmethod
     def of(cls, segments: Segments, kinds: list[str], places: np.ndarray) -> Self:
@@ -35,7 +37,7 @@ class Windows:
         by_segment = np.pad(np.hstack(blocks), [(0, 1), (0, 0)], constant_values=-1)
         seen = by_segment[segments.windows].reshape(len(segments.windows), -1)
         shared = np.tile(np.flatnonzero(~is_placed), (len(seen), 1))
-        return cls(np.hstack([seen, shared]).astype(int))
+        return cls(np.hstack([seen, shared]).astype(int), len(places))
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         """[..., agent, entry] from [..., entry]."""

@@ -8,8 +8,8 @@ from scipy.sparse.linalg import splu
 
 from hydroenv.stepping.program.operations import Rows
 
-# Factors solve only for a correction to an extrapolation, which is a thousand times smaller than the
-# field. So they may be that much less precise, and as they decay fast, most of their entries go.
+# Factors solve only for a correction to an extrapolation, which is a thousand times smaller than
+# the field. So they may be that much less precise, and as they decay fast, most entries go.
 DROP_TOLERANCE = {"float32": 1e-4, "float64": 1e-12}
 
 

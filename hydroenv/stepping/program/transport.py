@@ -1,4 +1,4 @@
-"""A scalar's part of a step. As the velocity, it is solved for a correction to its extrapolation."""
+"""A scalar's part of a step. It too is solved for a correction to its extrapolation."""
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
