@@ -74,7 +74,7 @@ class Transplant:
         # The energy costs as much whatever it is the distance from.
         measured = Measurements(Site(flow, physics, lambda: wind), coarse.settings.reported)
         engine = EngineChoice(precision=precision, batch_size=num_envs)
-        guard = Guard(flow.action_interval, flow.max_dt)
+        guard = Guard(flow.action_interval, flow.max_dt, closed=physics.is_closed)
         self._stepper = Stepper(physics, measured.readout, wind, guard, engine)
         start = self._stepper.restart(interpolated(state.fields[0], physics))
         self.state, self.substeps = State.join([start] * num_envs), 0

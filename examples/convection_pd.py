@@ -1,4 +1,4 @@
-"""The classical control of convection: each heater answers what it senses at mid-height above it."""
+"""The classical control of convection: each heater answers the flow at mid-height above it."""
 
 import argparse
 from itertools import product

@@ -58,7 +58,7 @@ class _ParallelFlow(ParallelEnv):
         self.agents = list(self.possible_agents)
         return self._by_agent(self._team.windows(observation)), self._for_each(info)
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         if not self.agents:
             raise ResetNeeded("Call reset() first.")
         if not isinstance(actions, Mapping) or set(actions) != set(self.agents):

@@ -52,7 +52,7 @@ env.reset(seed=0)
 env.unwrapped.save("checkpoint.h5")
 episode(env, [0.5], start="checkpoint.h5")
 env.close()
-sys.exit(main(["run", "CylinderRotary", "--start", "steady", "--time", "0.5", "--checkpoint", "--record"]))
+sys.exit(main("run CylinderRotary --start steady --time 0.5 --checkpoint --record".split()))
 """
     python(code)
     with h5py.File("recording.h5") as recording:

@@ -174,7 +174,8 @@ def test_the_options_of_a_reset_last_for_one_episode(name):
 
 
 def test_without_control_the_reward_is_zero_on_average(name):
-    envs = make_vec(8, name, precision="single")
+    # The baseline is a mean over patterns, which eight draws do not share out evenly.
+    envs = make_vec(8, name, precision="single", **{"rolls": 1} if flow_of(name).patterns else {})
     run = episode(envs, np.zeros((flow_of(name).episode_steps, *envs.action_space.shape)))
     # A noisy flow's mean is uncertain, here and in its baseline, by a few percent.
     share = 0.1 if flow_of(name).noise else 0.01

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pytest import approx
-from support import ROOT, episode, make, mpiexec, output_of, python
+from support import ROOT, episode, figure, make, mpiexec, output_of, python
 
 EXAMPLES = ROOT / "examples"
 pytestmark = pytest.mark.usefixtures("installed")
@@ -70,19 +70,22 @@ def test_ppo_across_ranks_learns_from_two_batches_and_keeps_its_weights_equal():
     assert (rewards[:, 0] != rewards[:, 1]).all() and rewards[-1].mean() > rewards[0].mean()
 
 
-def test_rllib_trains_remote_runners_with_few_or_many_sensors_and_no_warning(tmp_path):
+def test_rllib_trains_remote_runners_with_many_sensors_or_many_agents_and_no_warning(tmp_path):
     code = f"""
 sys.path.append({str(EXAMPLES)!r})
-import os, ray, train_with_rllib
+import os, ray, train_with_rllib, agents_with_rllib
 os.dup2(1, 2)
 ray.init("local", num_cpus=3, include_dashboard=False, object_store_memory=200_000_000)
 for sensors in (1, 210):
     train_with_rllib.train(iterations=2, runners=2, num_envs=2, rollout=85, sensors=sensors)
+agents_with_rllib.train(iterations=2, runners=1, episode_steps=4)
 """
     # Ray lowers its workers' priority, and the other tests would starve them.
     printed = python(code, HOME=str(tmp_path), RAY_USAGE_STATS_ENABLED="0", RAY_worker_niceness="0")
     returns = np.array(re.findall(r"iteration 2: return (\S+),", printed), dtype=float)
     assert len(returns) == 2 and (np.abs(returns) < 100).all()
+    rewards = np.array(re.findall(r"12 agents, mean reward (\S+)", printed), dtype=float)
+    assert len(rewards) == 2 and (np.abs(rewards) > 0).all() and (np.abs(rewards) < 2).all()
     assert not re.search("read-only|not writ", printed)
 
 
@@ -107,3 +110,35 @@ def test_backpropagation_finds_a_policy_that_lowers_the_drag():
 
 def test_lqg_holds_the_unstable_steady_flow():
     assert with_plot("lqg", "'CylinderRotary', points=8, order=10, duration=50") < 0.01
+
+
+def test_the_lift_follows_its_signal():
+    without, controlled = main("track_lift", "duration=3, horizon=6, iterations=4")
+    assert controlled < 0.3 * without
+
+
+def test_feedback_rejects_most_of_a_gust():
+    without, controlled = main("reject_gust", "np.array([0, 2]), duration=12, seed=0")
+    assert controlled < 0.5 * without
+
+
+def test_sampled_plans_lower_the_drag():
+    assert with_plot("sampling_mpc", "duration=4, horizon=24, samples=8") > 0.002
+
+
+def test_one_policy_is_judged_at_each_reynolds_number(cli):
+    flags = "--steps 16 --num-envs 2 --rollout-steps 8 --minibatch 8 --no-spin-up --reynolds 10 20"
+    printed = cli(f"train ChannelCylinderJets {flags} --observation control pressure reynolds")
+    savings = main("across_reynolds", "'runs/ChannelCylinderJets-1', [10, 15, 20], 5, 'coarse'")
+    assert 100 * savings[2] == approx(figure("drag saving at Re 20", printed), abs=0.1)
+    assert len(set(savings)) == 3
+
+
+def test_kolmogorovs_flow_is_made_laminar():
+    free, controlled = main("kolmogorov", "n=2, cells=12, reynolds=10, duration=20")
+    assert free > 1 and controlled < 1e-3 * free
+
+
+def test_pd_lowers_the_nusselt_number():
+    without, controlled = main("convection_pd", "'v', kp=[2], kd=[0], starts=8")
+    assert controlled < 0.97 * without

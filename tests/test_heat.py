@@ -103,8 +103,14 @@ def test_starts_have_each_state_of_rolls_at_any_shift(rolls, expected):
 
 def test_the_baseline_is_the_mean_over_the_states_of_rolls():
     both, one, two = (make(NAME, rolls=n).unwrapped.baseline["cost"] for n in (None, 1, 2))
-    assert one == approx(4.145, rel=0.01) and two > one + 0.3
+    assert one == approx(4.145, rel=0.005) and two > one + 0.3
     assert both == approx((one + two) / 2, rel=1e-3)
+
+
+def test_steady_rolls_stay_steady_on_the_guards_longest_step():
+    """At an open flow's CFL number, ripples would grow as they go round."""
+    run = episode(make(NAME, rolls=1, precision="single"), np.zeros((40, 12)))
+    assert np.ptp(run["nusselt"][10:]) < 0.01 and 0.12 < run["cfl"].max() <= 0.16
 
 
 def test_the_guard_watches_buoyancy_in_a_fluid_at_rest():
@@ -119,10 +125,14 @@ def test_a_passive_scalar_leaves_the_flow_as_it_is(small):
     heated = episode(small(warm_wall((0, 0)), spin_up=False), actions)
     plain = episode(small(spin_up=False), actions[:, :1])
     assert_allclose(heated["drag"], plain["drag"], atol=1e-9)
-    # Churchill and Bernstein's correlation gives 2.46 for an unbounded cylinder at Re 20.
-    assert small(warm_wall((0, 0)), spin_up=False).unwrapped.baseline["wall_nusselt"][1] == approx(
-        2.46, rel=0.1
-    )
+
+
+def test_the_stream_carries_off_the_heat_that_the_walls_give(small):
+    sim = small(warm_wall((0, 0)), spin_up=False).unwrapped
+    fluxes, y = sim.reset()[1]["wall_nusselt"], np.linspace(-2, 2, 401)
+    outlet = np.column_stack([5 + 0 * y, y])
+    carried = sim.field("velocity", outlet)[:, 0] * sim.field("temperature", outlet)
+    assert np.trapezoid(carried, y) == approx(fluxes @ [4, np.pi] / (20 * 0.7), rel=0.005)
 
 
 def test_every_kind_of_heater_is_the_same_on_both_engines_and_has_its_gradient(small):

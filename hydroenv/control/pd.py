@@ -99,8 +99,8 @@ class PDController:
 
 def _indices(sensor: str | Sequence[str], names: list[str], actuators: int) -> list[int]:
     """Of one entry of the observation, or of one for each actuator."""
-    numbered = [name for name in names if name.rpartition("_")[0] == sensor]
-    chosen = sensor if isinstance(sensor, list | tuple) else numbered or [sensor]
+    numbered = [name for name in names if name.rpartition("_")[0] == str(sensor)]
+    chosen = (numbered or [sensor]) if isinstance(sensor, str) else np.ravel(sensor).tolist()
     if len(chosen) not in (1, actuators):
         raise InputError(
             f"sensor must name one reading, or one for each of {actuators} actuators, but "

@@ -30,7 +30,6 @@ from hydroenv.runtime.ranks import Ranks
 from hydroenv.runtime.threads import one_core
 from hydroenv.starts.catalogue import Start
 from hydroenv.starts.transfer import misfit
-from hydroenv.stepping.guard import LIMIT
 from hydroenv.stepping.state import State
 
 
@@ -204,10 +203,10 @@ class Batch(PickledByValue):
         self._has_warned = True
         warnings.warn(
             f"The step from time {transition.state.time[first]:g} ran out of its {guard.budget} "
-            f"substeps, at a CFL number of {transition.cfl[first]:.3g} (the limit is {LIMIT}; a "
-            f"step needs at least {guard.ladder[0]}), so the episode is truncated. Raise "
-            "max_substeps, or use a finer mesh or a lower Reynolds number. Later failures show "
-            "only in info['solver_failed'].",
+            f"substeps, at a CFL number of {transition.cfl[first]:.3g} (the limit is "
+            f"{guard.limit}; a step needs at least {guard.ladder[0]}), so the episode is "
+            "truncated. Raise max_substeps, or use a finer mesh or a lower Reynolds number. Later "
+            "failures show only in info['solver_failed'].",
             SolverWarning,
             stacklevel=4,
         )

@@ -26,8 +26,9 @@ class Simulations(PickledByValue):
 
     def __init__(self, settings: Settings, size: int) -> None:
         self.settings = settings
-        self.guard = Guard(settings.action_interval, settings.max_dt, settings.max_substeps)
         self.physics = Physics.of(settings.flow, settings.mesh, settings.reynolds[0])
+        limits = settings.max_dt, settings.max_substeps, self.physics.is_closed
+        self.guard = Guard(settings.action_interval, *limits)
         # Each Reynolds number has lanes of its own, with room for a little more than its share.
         sharing = min(size, ceil(1.25 * size / len(set(settings.reynolds))))
         self.engine = replace(settings.engine, batch_size=sharing)

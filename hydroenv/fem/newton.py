@@ -43,10 +43,10 @@ def solve_steady(physics: Physics) -> dict[str, np.ndarray]:
             f"The steady flow was followed up to Re {reached:.4g}, but not to {target:g}: use a "
             "finer mesh or a lower Reynolds number."
         )
-    found = _variables(physics, saddle, unknowns)
+    flow = _variables(physics, saddle, unknowns)
     if physics.boundary.is_levelled:
-        found["pressure"] -= np.average(found["pressure"], weights=physics.operators.lumped_mass)
-    return found
+        flow["pressure"] -= np.average(flow["pressure"], weights=physics.operators.lumped_mass)
+    return flow
 
 
 def _newton(
@@ -59,9 +59,9 @@ def _newton(
 
     def correction(unknowns: np.ndarray) -> tuple[np.ndarray, float]:
         variables = _variables(physics, saddle, unknowns)
-        parts = equations.residuals(physics, variables), variables
+        residuals = equations.stacked(physics, equations.residuals(physics, variables).__getitem__)
         change = solve(
-            -saddle.residual(*(equations.stacked(physics, p.__getitem__) for p in parts))
+            -saddle.residual(residuals, equations.stacked(physics, variables.__getitem__))
         )
         return change, np.abs(saddle.stack @ change).max() / speed
 

@@ -127,6 +127,11 @@ class Physics:
         return self.reynolds_length / self.reynolds
 
     @property
+    def is_closed(self) -> bool:
+        """Whether no fluid leaves it."""
+        return not len(self.boundary.outlet)
+
+    @property
     def transported(self) -> list[str]:
         """The variables that have an equation of motion."""
         return ["velocity", *(scalar.name for scalar in self.scalars)]

@@ -3,7 +3,7 @@
 A matrix for the velocity acts on its values in the order u0, v0, u1, v1, ... of the nodes.
 """
 
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, kron
@@ -27,18 +27,13 @@ class Points:
 
     def __init__(self, mesh: Triangulation, points: np.ndarray) -> None:
         self._mesh, self.count = mesh, len(points)
-        corners = mesh.corners
-        centres, finite = corners.mean(axis=1), np.flatnonzero((np.abs(points) < 1e100).all(axis=1))
-        radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1) * (1 + 9 * _ON_EDGE)
-        near = KDTree(points[finite]).query_ball_point(centres, radii)
-        cells = np.repeat(np.arange(len(near)), [len(some) for some in near])
-        rows = finite[np.fromiter(chain.from_iterable(near), dtype=int)]
-        coordinates = barycentric(mesh, cells, points[rows])
-        inside = coordinates.min(axis=1) >= -_ON_EDGE
-        self._rows, self._cells, self._coordinates = (
-            rows[inside],
-            cells[inside],
-            coordinates[inside],
+        rows, *_ = found = _located(mesh, points, (np.abs(points) < 1e100).all(axis=1))
+        # A point on a seam lies in the cells on both of its sides.
+        shifts = np.array([*product([0, -1, 1], repeat=len(mesh.periods))]) @ mesh.periods
+        is_found = np.isin(np.arange(self.count), rows)
+        images = [_located(mesh, points + shift, is_found) for shift in shifts[1:]]
+        self._rows, self._cells, self._coordinates = map(
+            np.concatenate, zip(found, *images, strict=True)
         )
         counts = np.bincount(self._rows, minlength=self.count)
         self.in_fluid, self._shares = counts > 0, 1 / counts[self._rows, None]
@@ -80,6 +75,18 @@ def in_fluid(mesh: Triangulation, points: np.ndarray, noun: str) -> Points:
     for i in np.flatnonzero(~found.in_fluid):
         moved[i] = _on_boundary(mesh.cut, points[i], noun)
     return Points(mesh, moved)
+
+
+def _located(mesh: Triangulation, points: np.ndarray, wanted: np.ndarray) -> list[np.ndarray]:
+    """For each cell that a wanted point is in: the point, the cell, and the coordinates."""
+    centres = mesh.corners.mean(axis=1)
+    radii = np.linalg.norm(mesh.corners - centres[:, None], axis=2).max(axis=1) * (1 + 9 * _ON_EDGE)
+    near = KDTree(points[wanted]).query_ball_point(centres, radii)
+    cells = np.repeat(np.arange(len(near)), [len(some) for some in near])
+    rows = np.flatnonzero(wanted)[np.fromiter(chain.from_iterable(near), dtype=int)]
+    coordinates = barycentric(mesh, cells, points[rows])
+    inside = coordinates.min(axis=1) >= -_ON_EDGE
+    return [rows[inside], cells[inside], coordinates[inside]]
 
 
 def _on_boundary(mesh: Triangulation, point: np.ndarray, noun: str) -> np.ndarray:

@@ -18,7 +18,7 @@ from hydroenv.runtime.errors import InputError
 
 BLEND = 0.1  # Of a heater's width: over this, it gives way to its neighbour.
 WAVELENGTHS = 1.4, 3.3  # Between these, a pair of rolls persists.
-FINENESS = {"coarse": 1, "medium": 1.5, "fine": 3}
+FINENESS = {"coarse": 1, "medium": 2, "fine": 3}
 
 
 def rayleigh_benard(
@@ -87,6 +87,6 @@ def roll_pairs(x: np.ndarray, y: np.ndarray, wavenumber: float) -> Vector:
 
 def _mesh(width: float, heaters: int, fineness: float) -> Mesh:
     """Each heater has the same cells, which are thinner at the plates."""
-    columns = 2 * heaters * max(round(7.6 * fineness * width / heaters), 1)
+    columns = 2 * heaters * ceil(3.8 * fineness * width / heaters)
     even = np.linspace(0, 1, 2 * round(6 * fineness) + 1)
     return rectangle(np.linspace(0, width, columns + 1), even - 0.08 * np.sin(2 * np.pi * even))

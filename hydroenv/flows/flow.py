@@ -173,10 +173,11 @@ class Flow(Declaration):
             check_among("heated boundary", given["temperature"], [*given["velocity"], *self.slip])
             if unheated := [label for label in self.inflow if label not in given["temperature"]]:
                 raise InputError(f"The inflow on {unheated[0]!r} needs a temperature.")
-        for kind, inputs in [("actuated", self.actuators), ("disturbed", self.disturbances)]:
-            for each in inputs:
-                known = given[choice("variable to act on", each.acts_on, given)]
-                check_among(f"{kind} boundary", each.boundary, known)
+        inputs: list[Actuator | Disturbance] = [*self.actuators, *self.disturbances]
+        for each in inputs:
+            known = given[choice("variable to act on", each.acts_on, given)]
+            kind = "actuated" if isinstance(each, Actuator) else "disturbed"
+            check_among(f"{kind} boundary", each.boundary, known)
         if flag("balanced", self.balanced) and len(self.actuators) < 2:
             raise InputError("A balanced flow needs two actuators or more.")
 

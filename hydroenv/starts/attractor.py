@@ -26,6 +26,7 @@ _FRAMES = 32  # In one period.
 _STENCIL = 6  # Frames in one interpolation.
 _RUN_IN = 2  # Frames left out, in which the snapshot's rounding dies away.
 _RETURNS = 0.02  # How near a periodic flow is to itself a period later, as a share of its swing.
+_STILL = 2e-3  # One that moves less than this only creeps, as steady rolls do.
 _SAMPLES, _SAMPLES_PER_WINDOW = 128, 8  # Of a flow that is not periodic.
 _WORRYING_DRIFT = 0.05
 
@@ -99,7 +100,7 @@ class Attractor:
             return False
         first, *others = self._cycle["levels"][: _FRAMES + 1]
         distances = np.abs(np.array(others) - first).max(axis=1)
-        return bool(distances[-1] < _RETURNS * distances.max() + 1e-5)
+        return bool(distances[-1] < _RETURNS * distances.max() + _STILL)
 
     @cached_property
     def _cycle(self) -> dict[str, Any]:

@@ -30,7 +30,8 @@ def uncontrolled(
 ) -> Iterator[Outcome]:
     """Each interval with its survey, in double precision whatever the environment uses."""
     alone, steady = physics.left_alone(), steady_flow(physics)["velocity"]
-    stepper = Stepper(alone, survey(alone, steady), wind, Guard(interval, physics.max_dt))
+    guard = Guard(interval, physics.max_dt, closed=physics.is_closed)
+    stepper = Stepper(alone, survey(alone, steady), wind, guard)
     state = stepper.restart(start)
     while True:
         outcome = stepper.step(state, state.control)

@@ -12,6 +12,8 @@ from hydroenv.runtime.errors import InputError
 
 LIMIT = 0.32  # Past this, an interval is rolled back.
 TARGET = 0.305  # What a choice aims to stay under; the gap is room for the flow to speed up.
+# Of both, without an outlet: a stream carries a growing ripple off, but a closed flow keeps it.
+CLOSED_SHARE = 0.5
 PATIENCE = 20  # Steps for which a longer one must have done, before it is taken.
 WARINESS = 400  # Further ones after a rollback: a burst that came unforeseen will come again.
 CHECK_EVERY = 4  # A check costs a tenth of a step, and the rate changes little in four.
@@ -29,10 +31,14 @@ class Guard:
     Attributes:
         ladder: The counts, ascending. The first is the fewest that `max_dt` allows.
         budget: The most steps that one action may cost, those rolled back included.
+        limit: The CFL number past which an interval is rolled back.
     """
 
-    def __init__(self, interval: float, max_dt: float, max_substeps: int | None = None) -> None:
-        self.interval = interval
+    def __init__(
+        self, interval: float, max_dt: float, max_substeps: int | None = None, closed: bool = False
+    ) -> None:
+        share = CLOSED_SHARE if closed else 1
+        self.interval, self.limit, self._target = interval, share * LIMIT, share * TARGET
         if interval / max_dt > MAX_SUBSTEPS or min(interval, max_dt) < MIN_DT:
             raise InputError(
                 f"An action_interval of {interval:g} in steps of at most {max_dt:g} is past the "
@@ -53,7 +59,7 @@ class Guard:
 
     def needed(self, rate: np.ndarray) -> np.ndarray:
         """The fewest steps that keep a crossing rate on target."""
-        return self._at_least(self.interval * rate / TARGET)
+        return self._at_least(self.interval * rate / self._target)
 
     def choose(
         self, dt: np.ndarray, rate: np.ndarray, slack: np.ndarray, wary: np.ndarray
@@ -84,9 +90,8 @@ class Guard:
         """Whether to measure the rate after a step, of so many in all. The last always is."""
         return (step % CHECK_EVERY == 0) | (step == steps)
 
-    @staticmethod
-    def is_safe(cfl: np.ndarray) -> np.ndarray:
-        return cfl <= LIMIT  # False for NaN.
+    def is_safe(self, cfl: np.ndarray) -> np.ndarray:
+        return cfl <= self.limit  # False for NaN.
 
     def _at_least(self, steps: np.ndarray) -> np.ndarray:
         return self.ladder[np.searchsorted(self.ladder[:-1], steps)]

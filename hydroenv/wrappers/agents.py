@@ -7,7 +7,6 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
-from numpy.typing import ArrayLike
 
 from hydroenv.envs.agents import Team
 from hydroenv.envs.base import flow_under
@@ -39,7 +38,7 @@ class AgentsAsEnvs(VectorWrapper):
         return self.env.num_envs * self._team.size
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        if np.shape(seed) == (self.num_envs,):
+        if seed is not None and np.shape(seed) == (self.num_envs,):
             seed = list(seed[:: self._team.size])
         if isinstance(options, Mapping) and np.shape(options.get("reset_mask")) == (self.num_envs,):
             by_flow = np.reshape(options["reset_mask"], (-1, self._team.size))
@@ -49,17 +48,17 @@ class AgentsAsEnvs(VectorWrapper):
         observations, info = self.env.reset(seed=seed, options=options)
         return self._seen(observations), self._for_each_agent(info)
 
-    def step(self, actions: ArrayLike) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if (shape := np.shape(actions)) not in [(self.num_envs, 1), (self.num_envs,)]:
             raise InputError(f"The action's shape must be {(self.num_envs, 1)}, not {shape}.")
-        observations, rewards, *ends, info = self.env.step(
-            np.reshape(actions, (-1, self._team.size))
-        )
+        by_flow = np.reshape(actions, (-1, self._team.size))
+        observations, rewards, *ends, info = self.env.step(by_flow)
         each = self._for_each_agent(info)
         for i in np.flatnonzero(each.get("_final_obs", [])):
             each["final_obs"][i] = self._team.windows(each["final_obs"][i])[i % self._team.size]
         rewards = self._team.rewards(rewards, self._episodes.local_rewards).ravel()
-        return self._seen(observations), rewards, *map(self._for_each_agent, ends), each
+        terminated, truncated = map(self._for_each_agent, ends)
+        return self._seen(observations), rewards, terminated, truncated, each
 
     def _seen(self, observations: np.ndarray) -> np.ndarray:
         return self._team.windows(observations).reshape(self.num_envs, -1)

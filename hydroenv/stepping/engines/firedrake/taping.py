@@ -13,7 +13,7 @@ from hydroenv.runtime.threads import one_core
 from hydroenv.stepping.engines.firedrake.blocks import balance, clip, interval_reward
 from hydroenv.stepping.engines.firedrake.scheme import Scheme
 from hydroenv.stepping.engines.protocols import Objective
-from hydroenv.stepping.guard import LIMIT, Guard
+from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.ipcs import respacing
 from hydroenv.stepping.state import State
@@ -66,10 +66,11 @@ def _check(scheme: Scheme, dt: float, functions: Sequence[Any]) -> None:
     names = scheme.physics.transported
     moments = (functions[i : i + len(names)] for i in range(0, len(functions), len(names)))
     cfl = dt * np.max([scheme.rate(dict(zip(names, moment, strict=True))) for moment in moments])
-    if not Guard.is_safe(cfl):
+    guard = Guard(dt, dt, closed=scheme.physics.is_closed)
+    if not guard.is_safe(cfl):
         raise SolverError(
             f"At these actions the recorded steps reach a CFL number of {cfl:.3g}, past the "
-            f"limit of {LIMIT}. Record again from them, bound the actions, or lower max_dt."
+            f"limit of {guard.limit}. Record again from them, bound the actions, or lower max_dt."
         )
 
 
