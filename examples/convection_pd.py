@@ -44,7 +44,7 @@ def main(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sensor", choices=OBSERVED, default="v")
-    parser.add_argument("--kp", type=float, nargs="+", default=[0.5, 1, 2, 8])
+    parser.add_argument("--kp", type=float, nargs="+", default=[1, 2, 4, 8])
     parser.add_argument("--kd", type=float, nargs="+", default=[0, 2])
     parser.add_argument("--starts", type=int, default=8)
     parser.add_argument("--mesh", default="coarse")

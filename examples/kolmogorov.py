@@ -14,7 +14,7 @@ import numpy as np
 
 import hydroenv
 
-SIDE, GAIN, LIMIT = 2 * np.pi, 2.0, 2.0
+SIDE, GAIN, LIMIT = 2 * np.pi, 14.0, 14.0
 
 
 def box(cells: int) -> hydroenv.Mesh:

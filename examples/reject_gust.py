@@ -36,11 +36,9 @@ def main(gains: np.ndarray, duration: float, seed: int) -> np.ndarray:
     """The RMS lift with each gain, all in the same gust."""
     envs = gym.make_vec("example/Gust-v0", len(gains), spin_up=False, max_episode_steps=-1)
     observations, _ = envs.reset(seed=[seed] * len(gains))
-    actions, costs = np.zeros(len(gains)), []
+    costs = []
     for _ in range(round(duration / envs.action_interval)):
-        # A spin lifts downwards, so it grows for as long as the lift points up.
-        actions = (actions + gains * observations[:, 1] * envs.action_interval).clip(-1, 1)
-        observations, rewards, *_ = envs.step(actions)
+        observations, rewards, *_ = envs.step(gains * observations[:, 1])  # A spin lifts downwards.
         costs.append(envs.baseline["cost"] - rewards)
     lifts = np.sqrt(np.mean(costs, axis=0))
     for gain, lift in zip(gains, lifts, strict=True):
@@ -50,7 +48,7 @@ def main(gains: np.ndarray, duration: float, seed: int) -> np.ndarray:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gains", type=float, nargs="+", default=[0, 1, 2, 4])
+    parser.add_argument("--gains", type=float, nargs="+", default=[0, 2, 4, 8])
     parser.add_argument("--time", type=float, default=20)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

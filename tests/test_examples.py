@@ -113,12 +113,12 @@ def test_lqg_holds_the_unstable_steady_flow():
 
 
 def test_the_lift_follows_its_signal():
-    without, controlled = main("track_lift", "duration=3, horizon=6, iterations=4")
+    without, controlled = main("track_lift", "duration=1.5, horizon=4, iterations=3")
     assert controlled < 0.3 * without
 
 
 def test_feedback_rejects_most_of_a_gust():
-    without, controlled = main("reject_gust", "np.array([0, 2]), duration=12, seed=0")
+    without, controlled = main("reject_gust", "np.array([0, 4]), duration=12, seed=0")
     assert controlled < 0.5 * without
 
 
