@@ -133,6 +133,8 @@ def test_probes_are_read_as_people_save_them(text, tmp_path):
         (b"x,y\n1,5,2,5\n", "line 2 has 4 entries"),
         (b"x,y\n1,2\n3\n4,5", "line 3 has 1 entries"),
         (b"x,y\n1,nan\n", "line 2 has 'nan'"),
+        (b"x,y\n#DIV/0!,1\n1,2\n", "line 2 has '#DIV/0!'"),
+        (b"x,y\n#N/A,1\n1,2\n", "line 2 has '#N/A'"),
         (b"a,b\n1,2\n", "line 1 has 'a'"),
         ("x,y\n1,2\n".encode("utf-16"), "not UTF-8"),
     ],

@@ -57,14 +57,15 @@ def share(frame, colour):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_frame_shows_the_vorticity_the_probes_and_what_the_actuators_do(name):
-    env = make(name, render_mode="rgb_array", observation="velocity", action_interval=0.02)
+    pictured = {"render_mode": "rgb_array", "render_options": {"field": "vorticity"}}
+    env = make(name, observation="velocity", action_interval=0.02, **pictured)
     env.reset(seed=0)
     idle = env.render()
     assert idle.dtype == np.uint8 and idle.shape[2] == 3
     redness = idle[..., 0].astype(int) - idle[..., 2]
     assert (redness > 60).mean() > 0.001 and (redness < -60).mean() > 0.001
     assert share(idle, (0, 0, 0)) > 0 and share(idle, (20, 95, 60)) > 0
-    env.step(np.ones(env.action_space.shape))
+    env.step((-1.0) ** np.arange(env.action_space.shape[0]))
     assert share(env.render(), (20, 95, 60)) == 0
 
 
@@ -103,7 +104,7 @@ def test_each_pixel_has_the_colour_of_the_chosen_field_at_its_place(field):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_default_range_saturates_little_more_than_the_walls(name):
-    _, frame = frame_of(name)
+    _, frame = frame_of(name, field="vorticity")
     darkest = share(frame, (8, 30, 78)) + share(frame, (84, 2, 24))
     assert 0 < darkest < 0.004
 

@@ -35,7 +35,11 @@ def test_any_actions_give_finite_results_and_the_exact_lag(case):
     assert all(map(env.observation_space.contains, run["obs"]))
     assert not run["solver_failed"].any() and run["cfl"].max() <= LIMIT
     assert_allclose(run["time"], sim.action_interval * np.arange(1, len(actions) + 1))
-    targets = sim.actuator_limit * actions.clip(-1, 1)
+    shares = actions.clip(-1, 1)
+    if flow_of(keywords["name"]).balanced:
+        shares -= shares.mean(axis=1, keepdims=True)
+        shares /= np.abs(shares).max(axis=1, keepdims=True).clip(1)
+    targets = sim.actuator_limit * shares
     before = np.vstack([0 * run["control"][0], run["control"][:-1]])
     memory = np.exp(-sim.action_interval / sim.actuator_lag)
     assert_allclose(run["control"], targets + memory * (before - targets), atol=1e-12)

@@ -8,6 +8,7 @@ from pathlib import Path
 from hydroenv.runtime.errors import InputError
 
 MAX_BYTES = 20_000_000
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But not a spreadsheet's error.
 _NAMES_AXIS = re.compile(r"(?:([xy])|points[:_ ]([01]))(?:\s*[(\[/].*)?", re.IGNORECASE)
 
 
@@ -32,7 +33,7 @@ def _points(lines: list[str]) -> list[list[float]]:
     columns = _columns(rows[header]) if header else [0, 1]
     width, points = len(rows[header]) if header else 2, []
     for number, cells in rows.items():
-        if number <= header or cells[0].startswith("#"):
+        if number <= header or _COMMENT.match(cells[0]):
             continue
         if not max(columns) < len(cells) <= width:
             remedy = "" if header else ": give two, or a header that names the columns x and y"
@@ -45,7 +46,7 @@ def _points(lines: list[str]) -> list[list[float]]:
 
 def _rows(lines: list[str]) -> tuple[dict[int, list[str]], bool]:
     """The cells of each line that has any, by its number; and whether a comma is a point."""
-    last = next((line for line in lines[::-1] if re.match(r"[^#]*\d", line)), "")
+    last = next((line for line in lines[::-1] if re.match(r"[^#]*\d", line)), "".join(lines))
     delimiter = next((mark for mark in "\t;|," if mark in last), " ")
     reader, rows = csv.reader(map(str.lstrip, lines), delimiter=delimiter), {}
     for cells in reader:

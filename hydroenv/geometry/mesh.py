@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from hydroenv.runtime.checks import as_path, number
 from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.pickling import name_of
 
 Label = str | int
 """The name or the number of a boundary."""
@@ -92,7 +93,7 @@ def to_json(mesh: Mesh) -> str | dict[str, Any]:
     if source and mesh == Mesh(mesh.source):
         return source
     pairs = [  # Not a dictionary, whose keys JSON would turn into text.
-        [label, [{"function": _name_of(one)} if callable(one) else one for one in several]]
+        [label, [{"function": name_of(one)} if callable(one) else one for one in several]]
         for label, several in selectors(mesh).items()
     ]
     return {"source": source, "boundaries": pairs, "scale": mesh.scale, "shift": [*mesh.shift]}
@@ -115,11 +116,6 @@ def _from_json(form: Mapping[str, Any]) -> Mesh:
         raise
     except (KeyError, TypeError, ValueError):
         raise InputError(f"A mesh is a path or a hydroenv.Mesh, not {form!r}.") from None
-
-
-def _name_of(function: Any) -> str:
-    named = function if hasattr(function, "__qualname__") else type(function)
-    return f"{getattr(named, '__module__', None)}:{named.__qualname__}"
 
 
 def _unpickle(state: bytes) -> Mesh:

@@ -17,7 +17,9 @@ class Gauges:
 
     def __init__(self, count: int, shape: tuple[int, ...], zoom: float) -> None:
         self._corners: list[tuple[int, int]] = []
-        for self._zoom in np.arange(zoom, 0.45, -0.1):
+        in_one_row = (shape[1] - count) / (max(count, 1) * (_WIDTH + _GAP))  # That hides least.
+        first = in_one_row if 0.55 * zoom < in_one_row < zoom else zoom
+        for self._zoom in np.arange(first, 0.45, -0.1):
             width, height, gap = (round(self._zoom * n) for n in (_WIDTH, _HEIGHT, _GAP))
             across = (shape[1] - gap) // (width + gap)
             if across and (tall := -(-count // across) * (height + gap)) <= _MOST_ROOM * shape[0]:

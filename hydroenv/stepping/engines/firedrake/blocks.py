@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from hydroenv.fem.readout import Series
+from hydroenv.runtime.controls import as_control, is_taped
+from hydroenv.runtime.firedrake import fd
 from hydroenv.stepping.engines.protocols import Objective
 from hydroenv.stepping.inputs import balanced, balanced_back
 
@@ -107,6 +109,34 @@ class _Number(pyadjoint.Block):
 
     def _tangent(self) -> np.ndarray:
         return np.array([x.tlm_value or 0 for x in self.get_dependencies()[: self._count]], float)
+
+
+def set_constant(constant: fd.Function, value: float) -> None:
+    """Firedrake's own `assign` passes a number's tangent on as a number, which no form takes."""
+    value = as_control(value)
+    with pyadjoint.stop_annotating():
+        constant.assign(float(value))
+    if pyadjoint.annotate_tape():
+        pyadjoint.get_working_tape().add_block(block := _Constant(value))
+        block.add_output(constant.create_block_variable())
+
+
+class _Constant(pyadjoint.Block):
+    def __init__(self, value: float) -> None:
+        super().__init__()
+        self.add_dependency(value if is_taped(value) else pyadjoint.AdjFloat(value))
+
+    def recompute_component(self, inputs: list[float], variable: Any, *rest: Any) -> fd.Function:
+        return fd.Function(variable.output.function_space(), val=float(inputs[0]))
+
+    def evaluate_tlm_component(self, inputs: Any, tangents: list[float], *rest: Any) -> fd.Function:
+        return self.recompute_component([tangents[0] or 0], *rest)
+
+    def evaluate_adj_component(self, inputs: Any, adj_inputs: list[Any], *rest: Any) -> float:
+        return float(adj_inputs[0].dat.data_ro.sum())
+
+    def evaluate_hessian_component(self, inputs: Any, hessian_inputs: Any, *rest: Any) -> float:
+        return self.evaluate_adj_component(inputs, hessian_inputs)
 
 
 class _Clip(pyadjoint.Block):

@@ -7,6 +7,7 @@ from hydroenv.fem import forms
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.firedrake import fd
+from hydroenv.stepping.engines.firedrake.blocks import set_constant
 from hydroenv.stepping.engines.firedrake.solvers import constrained_solver
 
 
@@ -37,7 +38,7 @@ def flow_rate_holder(
     gain = 1 / float(fd.assemble(forms.mass(response, along)))
 
     def hold() -> None:
-        more.assign(gain * (integral - fd.assemble(flow)))
+        set_constant(more, gain * (integral - fd.assemble(flow)))
         velocity.assign(velocity + more * response)
         drive.assign(drive + more)
 

@@ -10,9 +10,9 @@ from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
 from hydroenv.fem.spaces import Spaces
-from hydroenv.runtime.controls import as_control
 from hydroenv.runtime.firedrake import fd
 from hydroenv.runtime.interrupts import uninterrupted
+from hydroenv.stepping.engines.firedrake.blocks import set_constant
 from hydroenv.stepping.engines.firedrake.drive import flow_rate_holder
 from hydroenv.stepping.engines.firedrake.nodal import NodalFields, combine, driven
 from hydroenv.stepping.engines.firedrake.solvers import constrained_solver, diagonal, direct
@@ -76,13 +76,15 @@ class Scheme:
             self._rungs[dt] = self._rung(fd.Constant(dt))
         (solves, reaction_solver), physics = self._rungs[dt], self.physics
         for coefficient, value in zip(self._inputs, inputs, strict=True):
-            coefficient.assign(as_control(value))
+            set_constant(coefficient, value)
 
         for solve in solves:
             solve()
         self._poisson_solver.solve()
         if physics.boundary.is_levelled:
-            self._mean.assign(fd.assemble(self._psi * fd.dx) / float(physics.mesh.areas.sum()))
+            set_constant(
+                self._mean, fd.assemble(self._psi * fd.dx) / float(physics.mesh.areas.sum())
+            )
             self._psi.assign(self._psi - self._mean)
         self._divergence_solver.solve()
         p = self._pressure
