@@ -36,7 +36,7 @@ def least_seconds(envs: Any) -> float:
     def count(operation: Operation) -> int:
         match operation:
             case Product(rows=rows):
-                return rows.values.size
+                return rows.matrix.nnz
             case Blend(targets, sources):
                 return len(targets) * len(sources) * len(targets[0])
             case Residual():

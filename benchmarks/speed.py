@@ -211,6 +211,8 @@ def second_thread(num_envs: int) -> np.ndarray:
 
 def scaling() -> None:
     table("Change", "Effect")
+    pair = (started(CYLINDER, mesh="medium", num_threads=threads) for threads in (1, 2))
+    row("a second thread, for one on `medium`", f"{ratio_of_steps(*pair):.2f} times as fast")
     for num_envs in (64, 256):
         row(
             f"a second thread, for {num_envs} environments",

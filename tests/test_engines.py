@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
 from support import (
     NAMES,
     assert_engines_agree,
@@ -25,6 +25,7 @@ from hydroenv.measures.survey import wall_rows
 from hydroenv.stepping.engines import ENGINES, EngineChoice
 from hydroenv.stepping.engines.compiled import structs
 from hydroenv.stepping.engines.compiled.library import SOURCES
+from hydroenv.stepping.program.regions import JOINING, regions_of
 
 # Short, as the Firedrake engine is slow, but long enough for the guard to change the step.
 INTERVALS = {"Cavity": 0.02, "Pinball": 0.02}
@@ -101,28 +102,53 @@ def test_the_order_holds_across_changes_of_step():
     assert 1.8 < order(velocities) < 2.3
 
 
-@pytest.mark.parametrize("real", ["float", "double"])
-@pytest.mark.parametrize("lanes", [1, 2, 8, 16])
-def test_the_kernels_build_for_any_processor(real, lanes, tmp_path):
-    flags = [
-        "-O1",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        "-Wno-psabi",
-        f"-DREAL={real}",
-        f"-DLANES={lanes}",
-    ]
-    (tmp_path / "structs.h").write_text(structs.header())
-    built = subprocess.run(["cc", *flags, "-I.", "-c", *SOURCES.glob("*.c")], cwd=tmp_path)
-    assert built.returncode == 0
+@pytest.mark.parametrize(("real", "lanes", "cells"), [("f4", 16, 1), ("f4", 4, 4), ("f8", 1, 8)])
+def test_the_kernels_build_for_any_processor(real, lanes, cells, tmp_path):
+    build = structs.Build(np.dtype(real), lanes, cells)
+    flags = [f"-D{name}={value}" for name, value in build.macros.items()]
+    flags += ["-Wall", "-Wextra", "-Werror", "-Wno-psabi", "-I.", "-c"]
+    (tmp_path / "structs.h").write_text(structs.header(build))
+    assert subprocess.run(["cc", *flags, *SOURCES.glob("*.c")], cwd=tmp_path).returncode == 0
 
 
 def test_a_changed_member_of_a_structure_is_refused_on_both_sides(tmp_path):
-    (tmp_path / "structs.h").write_text(structs.header().replace(" area;", " size;"))
-    command = ["cc", "-DREAL=float", "-DLANES=1", "-I.", "-fsyntax-only", *SOURCES.glob("*.c")]
+    build = structs.Build(np.dtype(float), 4, 1)
+    (tmp_path / "structs.h").write_text(structs.header(build).replace(" area;", " size;"))
+    flags = [f"-D{name}={value}" for name, value in build.macros.items()]
+    command = ["cc", *flags, "-I.", "-fsyntax-only", *SOURCES.glob("*.c")]
     assert "area" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
     with pytest.raises(TypeError, match="A call has"):
-        structs.array_of("call", np.dtype(float), kernel=1, argument=2)
+        structs.array_of("call", build, kernel=1, argument=2)
     with pytest.raises(TypeError, match="cannot point at an array of int64"):
-        structs.array_of("transfer", np.dtype(float), count=1, place=np.arange(2), arrays=0)
+        structs.array_of("transfer", build, count=1, place=np.arange(2), arrays=0)
+
+
+@pytest.mark.parametrize("num_envs", [1, 2, 4])
+def test_each_share_of_a_vector_between_cells_and_lanes_gives_the_same(small, num_envs):
+    """Beside a batch that fills the vector; in double precision, that may be this one."""
+    few, full = (small(num_envs=n, spin_up=False, quantities="energy") for n in (num_envs, 8))
+    actions = random_actions(full, 2)
+    runs = episode(few, actions[:, :num_envs]), episode(full, actions)
+    for key in ("reward", "energy", "cfl"):
+        assert_allclose(runs[0][key], runs[1][key][:, :num_envs], rtol=1e-10)
+    assert_allclose(
+        few.gradient(actions[:, :num_envs])[1], full.gradient(actions)[1][:, :num_envs], rtol=1e-9
+    )
+
+
+def test_threads_within_one_environment_change_no_bit():
+    envs = [make(mesh="medium", num_threads=n, action_interval=0.05) for n in (1, 5)]
+    assert_equal(*(episode(env, [0.5, -1, 0.2]) for env in envs))
+    assert_equal(*map(velocity, envs))
+    assert_equal(*(env.unwrapped.gradient([0.3]) for env in envs))
+
+
+def test_the_regions_of_a_large_mesh_share_no_cell_and_leave_little_to_join_them():
+    physics = physics_of(make(mesh="medium"))
+    cells = np.argsort(physics.operators.node_order)[physics.mesh.cells]
+    regions = regions_of(cells)
+    last = regions[cells.max(axis=1)]
+    assert (regions[cells] == last[:, None])[last != JOINING].all()
+    assert len(set(regions)) > 8 and np.mean(last == JOINING) < 0.15
+    own = np.where(regions[cells] == JOINING, np.nan, regions[cells])[last == JOINING]
+    assert not (np.fmax.reduce(own, axis=1) > np.fmin.reduce(own, axis=1)).any()

@@ -65,7 +65,7 @@ KEYWORD_FLAGS: dict[str, dict[str, Any]] = {
     "quantities": {"nargs": "+", "metavar": "NAME", "help": "to report too, such as: torque power"},
     "lift_weight": {"type": float, "help": "the weight of |lift| in the cost"},
     "control_weight": {"type": float, "help": "the weight of the squared control in the cost"},
-    "num_threads": {"type": int, "help": "threads that share a batch"},
+    "num_threads": {"type": int, "help": "threads that share a batch, or a large mesh"},
 }
 LISTS_OF_NUMBERS = [name for name, flag in KEYWORD_FLAGS.items() if flag.get("type") is _numbers]
 

@@ -31,7 +31,8 @@ class Simulations(PickledByValue):
         self.guard = Guard(settings.action_interval, *limits)
         # Each Reynolds number has lanes of its own, with room for a little more than its share.
         sharing = min(size, ceil(1.25 * size / len(set(settings.reynolds))))
-        self.engine = replace(settings.engine, batch_size=sharing)
+        threads = max(settings.num_threads // len(set(settings.reynolds)), 1)
+        self.engine = replace(settings.engine, batch_size=sharing, num_threads=threads)
         self._made: dict[float, Simulation] = {}
         self.first  # noqa: B018  A bad cost or probe is refused now, before any work.
         warn_of_rough_mesh(settings, self.physics.at(max(settings.reynolds)))

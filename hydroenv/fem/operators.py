@@ -11,12 +11,13 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
+from hydroenv.fem.ordering import elimination_order
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.cache import cached_record, digest
 
 TENSORS = Path(__file__).with_name("reference.json")
 DENOMINATOR = 2520  # Their entries are fractions, and are kept as whole numbers over this.
-_ORDER_VERSION = 1
+_ORDER_VERSION = 2
 
 
 class Geometry:
@@ -125,13 +126,10 @@ class Operators:
 
     def _order(self, name: str, cells: np.ndarray) -> np.ndarray:
         def dissect() -> dict[str, np.ndarray]:
-            import pymetis
-
             size = cells.shape[1]
             graph = self._assemble(np.broadcast_to(1 - np.eye(size), (len(cells), size, size)))
             graph.eliminate_zeros()
-            order, _ = pymetis.nested_dissection(pymetis.CSRAdjacency(graph.indptr, graph.indices))
-            return {"order": np.array(order, dtype=np.int32)}
+            return {"order": elimination_order(graph)}
 
         return cached_record(f"{name}-{digest(self._mesh.key, _ORDER_VERSION)}", dissect)["order"]
 

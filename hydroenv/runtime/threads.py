@@ -34,6 +34,8 @@ def share(work: Callable[[Job], None], jobs: Sequence[Job], num_threads: int) ->
         finally:
             deque(waiting, maxlen=0)  # After an error or a Ctrl-C, none is left for the others.
 
+    if num_threads == 1:
+        return take_jobs()
     # A pool that lasts no longer than the call has nothing to close, and survives a fork.
     with ThreadPoolExecutor(num_threads) as pool:
         others = [pool.submit(take_jobs) for _ in jobs[1:num_threads]]

@@ -51,6 +51,7 @@ class Guard:
                 f"{interval:g} takes that many time steps of {max_dt:g}."
             )
         self.ladder = np.unique(np.ceil(fewest * _LADDER)).astype(int)
+        self._from_zero = np.append(0, self.ladder)
         self.budget = min(max_substeps or DEFAULT_BUDGET * fewest, MAX_SUBSTEPS)
 
     def offers(self, dt: float) -> bool:
@@ -94,7 +95,7 @@ class Guard:
         return cfl <= self.limit  # False for NaN.
 
     def _at_least(self, steps: np.ndarray) -> np.ndarray:
-        return self.ladder[np.searchsorted(self.ladder[:-1], steps)]
+        return self.ladder[self.ladder[:-1].searchsorted(steps)]
 
     def _at_most(self, steps: np.ndarray) -> np.ndarray:
-        return np.append(0, self.ladder)[np.searchsorted(self.ladder, steps, side="right")]
+        return self._from_zero[self.ladder.searchsorted(steps, side="right")]

@@ -28,7 +28,7 @@ class Inputs:
 
     def elapsed(self, steps: int) -> np.ndarray:
         """[steps + 1] from the start of the interval to its end."""
-        return np.linspace(0, self.interval, steps + 1)
+        return self.interval * (np.arange(steps + 1) / steps)
 
     def progress(self, steps: int) -> np.ndarray:
         """[steps + 1, 1, actuator] the share of the way to its target that a control has gone."""

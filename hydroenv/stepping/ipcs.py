@@ -12,6 +12,8 @@ The divergence-free velocity, u - grad psi, is never formed: the past potentials
 it. Every matrix depends on dt alone. See docs/numerics.md.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -34,6 +36,7 @@ def lagrange_weights(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
     return weights
 
 
+@lru_cache(maxsize=256)
 def respacing(ratio: float) -> np.ndarray:
     """[new level, old level] weights that move a history onto a step `ratio` times as long."""
     return lagrange_weights(np.arange(LEVELS), np.arange(LEVELS) * ratio)
@@ -44,4 +47,8 @@ def respaced(fields: Fields, ratio: float, transposed: bool = False) -> Fields:
     if ratio == 1:
         return fields
     weights = respacing(ratio).T if transposed else respacing(ratio)
-    return fields.with_history(np.einsum("ij,jn->in", weights, fields.history))
+    values = np.empty(len(fields.values))
+    history, instant = np.split(values, [fields.history.size])
+    np.matmul(weights, fields.history, out=history.reshape(LEVELS, -1))
+    instant[:] = fields.instant
+    return Fields(values, fields.layout)

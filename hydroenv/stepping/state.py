@@ -1,7 +1,7 @@
 """Everything that a run needs in order to go on."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -63,7 +63,9 @@ class State:
 
     def __getitem__(self, which: np.ndarray | np.integer | int | slice) -> Self:
         """Some environments' states."""
-        numbers = np.atleast_1d(np.arange(len(self))[which])
+        numbers = np.arange(len(self))[which].reshape(-1)
+        if numbers.tolist() == list(range(len(self))):
+            return self
         return type(self)(*(array[numbers] for array in self._arrays()))
 
     def changed(self, **values: Any) -> Self:
@@ -71,7 +73,7 @@ class State:
         arrays = {name: getattr(self, name).copy() for name in values}
         for name, array in arrays.items():
             array[...] = values[name]
-        return replace(self, **arrays)
+        return type(self)(**vars(self) | arrays)
 
     def fields_for(self, dt: float | np.ndarray) -> list[Fields]:
         """Each environment's fields, with their history spaced by `dt`."""
@@ -82,4 +84,4 @@ class State:
         return cls(*map(np.concatenate, zip(*(state._arrays() for state in states), strict=True)))
 
     def _arrays(self) -> list[np.ndarray]:
-        return [getattr(self, part.name) for part in fields(self)]
+        return list(vars(self).values())

@@ -92,8 +92,9 @@ class Stepper:
             fields[done], rate[done] = run.fields[safe], run.peak[safe]
             samples.update({group[k]: run.samples[: n[k] + 1, k] for k in np.flatnonzero(safe)})
             substeps[done], steps[done] = n[safe], 0
-            steps[breached] = guard.retry(n[~safe], run.peak[~safe], spent[breached])
-            slack[breached], wary[breached] = 0, True
+            if len(breached):
+                steps[breached] = guard.retry(n[~safe], run.peak[~safe], spent[breached])
+                slack[breached], wary[breached] = 0, True
 
         while steps.any():
             # The longest first, and neighbours on the ladder together.
@@ -201,19 +202,19 @@ class Stepper:
         """Step one group through the interval, each environment in its own number of steps."""
         count, most, dts = len(state), steps.max(), self._guard.interval / steps
         samples = np.zeros((most + 1, count, self._readout.size + len(self.physics.inputs) + 1))
-        readings, inputs, times = np.split(samples, [self._readout.size, -1], axis=-1)
-        for n in np.unique(steps):
+        readings, inputs = samples[..., : self._readout.size], samples[..., self._readout.size : -1]
+        for n in set(steps.tolist()):
             on = np.flatnonzero(steps == n)
             inputs[: n + 1, on] = self.inputs.over_interval(state[on], targets[on], n)
-            times[: n + 1, on, 0] = state.time[on] + self.inputs.elapsed(n)[:, None]
+            samples[: n + 1, on, -1] = state.time[on] + self.inputs.elapsed(n)[:, None]
 
         fields, peak, taken = state.fields.copy(), np.zeros(count), np.zeros(count, dtype=int)
         run = self.engine(state.wind[0]).begin(state.fields_for(dts), dts)
         readings[0], running = run.read(), np.ones(count, dtype=bool)
         schedule = self._guard.checks(np.arange(1, most + 1)[:, None], steps)
-        for step, checks in enumerate(schedule, start=1):
+        for step, is_due in enumerate(schedule.any(axis=1).tolist(), start=1):
             readings[step] = run.advance(inputs[step])
-            if (checked := running & checks).any():
+            if is_due and (checked := running & schedule[step - 1]).any():
                 np.maximum(peak, run.crossing_rates(), out=peak, where=checked)
                 ended = np.flatnonzero(
                     checked & ((steps == step) | ~self._guard.is_safe(peak * dts))

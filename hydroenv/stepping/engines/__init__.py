@@ -46,6 +46,7 @@ class EngineChoice:
     precision: str = "double"
     batch_size: int = 1
     comm: Any = None
+    num_threads: int = 1
 
     def __post_init__(self) -> None:
         entry = ENGINES[choice("engine", self.name, ENGINES)]

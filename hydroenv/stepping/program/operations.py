@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from hydroenv.fem.quadratics import Quadratic
+from hydroenv.stepping.program.regions import JOINING
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,23 +18,20 @@ class Rows:
 
     Attributes:
         numbers: The number of each row.
-        starts, columns: As in the CSR format.
-        values: [entry, part]. With two parts there are two matrices, which act on alternate slots.
+        regions: That of each. Rows of different ones need not wait for each other.
     """
 
     numbers: np.ndarray
-    starts: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
+    matrix: csr_array
+    regions: np.ndarray
 
     @classmethod
-    def of(cls, parts: Sequence[csr_array], numbers: np.ndarray, dtype: np.dtype) -> Self:
-        """Some rows of one or two matrices, on the union of their patterns."""
-        union = csr_array(sum(unit * part for unit, part in zip((1 + 0j, 1j), parts, strict=False)))
-        rows = union[numbers].sorted_indices()
-        values = np.column_stack([rows.data.real, rows.data.imag][: len(parts)])
-        indices = (array.astype(np.int32) for array in (numbers, rows.indptr, rows.indices))
-        return cls(*indices, values=values.astype(dtype, order="C"))  # type: ignore[misc]
+    def of(cls, matrix: csr_array, numbers: Any = None, regions: Any = None) -> Self:
+        """All of a matrix's rows, or some."""
+        count = matrix.shape[0]
+        numbers = np.arange(count) if numbers is None else numbers
+        regions = np.full(count, JOINING) if regions is None else regions
+        return cls(numbers, csr_array(matrix)[numbers].sorted_indices(), regions[numbers])
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from hydroenv.fem.fields import LEVELS
 from hydroenv.fem.physics import Physics
 from hydroenv.stepping.ipcs import BDF2, EXTRAPOLATION
 from hydroenv.stepping.program.operations import Blend, Product, Rows
+from hydroenv.stepping.program.regions import regions_of
 
 
 class Slots:
@@ -20,12 +21,13 @@ class Slots:
     Attributes:
         places: For each turn of the ring, the slot of each entry of `Fields.values`.
         order: For each variable, the entry of its values that each of its slots holds.
+        regions: For the nodes and the vertices, that of each in this order.
     """
 
     def __init__(self, physics: Physics, dtype: np.dtype) -> None:
         self._layout = layout = physics.layout
         self.size, self.dtype = layout.size, dtype
-        self.one, self.per_dt = self.take(1), self.take(1)
+        self.one, self.per_dt, self.spare = self.take(1), self.take(1), self.take(2)
         self.rates, self.inputs = (
             self.take(len(physics.transported)),
             self.take(len(physics.inputs)),
@@ -37,6 +39,8 @@ class Slots:
             "boundary": np.arange(layout.boundary_nodes),
             "domain": np.arange(1),
         }
+        cells = {"nodes": physics.mesh.cells, "vertices": physics.mesh.cells[:, :3]}
+        self.regions = {k: regions_of(np.argsort(orders[k])[cells[k]]) for k in cells}
         self.order, places = {}, np.arange(layout.size)
         for variable in layout.variables:
             entries = np.arange(np.prod(shape := layout.shapes[variable.name])).reshape(shape)
@@ -85,8 +89,5 @@ class Slots:
             entries = coo_array(term)
             where = entries.row, entries.col + source.start
             matrix += csr_array((entries.data, where), shape=matrix.shape)
-        product = Product(target, self.rows(matrix, rows), everything, dt)
+        product = Product(target, Rows.of(matrix, rows), everything, dt)
         return [product] if len(product.rows.numbers) else []
-
-    def rows(self, matrix: csr_array, rows: np.ndarray | None = None) -> Rows:
-        return Rows.of([matrix], np.arange(matrix.shape[0]) if rows is None else rows, self.dtype)

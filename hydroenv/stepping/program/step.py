@@ -9,7 +9,8 @@ from hydroenv.fem.readout import Readout
 from hydroenv.stepping.ipcs import BDF2, CHI
 from hydroenv.stepping.program.drive import Drive
 from hydroenv.stepping.program.factors import DROP_TOLERANCE, sweeps
-from hydroenv.stepping.program.operations import Blend, Operation, Product, Reading, Residual
+from hydroenv.stepping.program.operations import Blend, Operation, Product, Reading, Residual, Rows
+from hydroenv.stepping.program.regions import joining_last
 from hydroenv.stepping.program.slots import Slots
 from hydroenv.stepping.program.transport import Transport
 
@@ -41,10 +42,7 @@ class Program:
         self._mass = operators.mass[nodes][:, nodes]
         transport = physics.viscosity * operators.stiffness + operators.convection(wind)
         self._transport = transport[nodes][:, nodes]
-        self._held, self._is_oblique = (
-            boundary.projection[unknowns][:, unknowns],
-            boundary.is_oblique,
-        )
+        self._held = boundary.projection[unknowns][:, unknowns]
         self._edge = np.argsort(nodes)[boundary.nodes]
         self._inflow = physics.inflow.reshape(-1, 1)[unknowns]
         self._moves, forces = (
@@ -69,9 +67,11 @@ class Program:
         lumped_mass = operators.lumped_mass[vertices]
         self._to_edge = _paired(eye_array(len(nodes), format="csr")[self._edge])
         self._pressure_forces = self._to_edge @ divergence.T
-        self._divergence = at.rows(diags_array(1 / lumped_mass) @ divergence)
+        regions = at.regions["vertices"]
+        divergence = diags_array(1 / lumped_mass) @ divergence
+        self._divergence = Rows.of(divergence, joining_last(regions), regions)
         poisson = diags_array(-1 / lumped_mass) @ operators.poisson[vertices][:, vertices]
-        self._poisson, self._mean = sweeps([poisson], 0, dtype), at.take(1)
+        self._poisson, self._mean = sweeps(poisson, 0, regions), at.take(1)
         self._averaging = lumped_mass[None] / lumped_mass.sum() if boundary.is_levelled else None
 
     def predict(self, turn: int) -> list[Operation]:
@@ -101,10 +101,8 @@ class Program:
         """Find the velocity's correction, in the lanes with this step. This factors a matrix."""
         matrix, correction = BDF2[0] / dt * self._mass + self._transport, self._correction
         system = csr_array((eye_array(len(correction)) - self._held) @ _paired(matrix) + self._held)
-        # Unless a slip wall ties them, u and v are solved for apart, on one pattern.
-        parts = [system] if self._is_oblique else [system[c::2, c::2] for c in range(2)]
         at, reaction = self.slots, self.slots.of("reaction")
-        momentum = sweeps(parts, DROP_TOLERANCE[at.dtype.name], at.dtype)
+        momentum = sweeps(system, DROP_TOLERANCE[at.dtype.name], at.regions["nodes"])
         operations: list[Operation] = [Product(correction, s, correction, dt) for s in momentum]
         terms = {reaction: eye_array(len(reaction)), correction: -_paired(matrix[self._edge])}
         if self._drive:

@@ -49,7 +49,7 @@ class Transport:
         matrix = BDF2[0] / dt * self._mass + self._transport
         system = csr_array((identity - self._fixed) @ matrix + self._fixed)
         terms = {self._flux: eye_array(len(self._flux)), correction: self._to_edge @ matrix}
-        factors = sweeps([system], DROP_TOLERANCE[at.dtype.name], at.dtype)
+        factors = sweeps(system, DROP_TOLERANCE[at.dtype.name], at.regions["nodes"])
         return [
             *(Product(correction, sweep, correction, dt) for sweep in factors),
             *at.sum(self._flux, terms, dt=dt),

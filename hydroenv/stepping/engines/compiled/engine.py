@@ -1,6 +1,8 @@
 """Running the program's operations: forwards, and for the adjoint transposed and backwards."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
+from math import ceil
 from threading import Lock
 
 import numpy as np
@@ -13,8 +15,11 @@ from hydroenv.fem.scalars import BUOYANCY_SHARE
 from hydroenv.runtime.compiler import vector_bytes
 from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.engines.compiled.library import Call, Kernel, Library
+from hydroenv.stepping.engines.compiled.structs import Build
 from hydroenv.stepping.program.operations import Operation
 from hydroenv.stepping.program.step import Program
+
+_KEPT_STEPS = 48  # Tables of calls, each for one turn and one set of rungs.
 
 
 class CompiledEngine:
@@ -28,12 +33,13 @@ class CompiledEngine:
         self, physics: Physics, readout: Readout, wind: np.ndarray, choice: EngineChoice
     ) -> None:
         dtype = np.dtype(choice.precision)
-        self.width = min(
-            vector_bytes() // dtype.itemsize, 1 << (choice.batch_size - 1).bit_length()
-        )
+        room = vector_bytes() // dtype.itemsize
+        self.width = min(room, 1 << (choice.batch_size - 1).bit_length())
+        # Those that the batch's groups leave over.
+        self.threads = max(choice.num_threads // ceil(choice.batch_size / self.width), 1)
         self.program = program = Program(physics, readout, wind, dtype)
         self.layout, at = physics.layout, program.slots
-        self.library = Library(physics, dtype, self.width, at.per_dt)
+        self.library = Library(physics, at, Build(dtype, self.width, room // self.width))
         self.predict, self.correct, self.read = (
             [self._kernels(part(turn)) for turn in range(LEVELS)]
             for part in (program.predict, program.correct, program.read)
@@ -48,6 +54,11 @@ class CompiledEngine:
 
     def begin_taped(self, fields: Sequence[Fields], dt: float) -> "TapedRun":
         return TapedRun(self, self._workspace_for(dt), fields, dt)
+
+    def step(self, turn: int, dts: Collection[float]) -> list[Kernel]:
+        """Those of one step, with a solve for each time step."""
+        solves = [kernel for dt in dts for kernel in self.solves[dt]]
+        return [*self.predict[turn], *solves, *self.correct[turn], *self.read[(turn + 1) % LEVELS]]
 
     def _workspace_for(self, dt: ArrayLike) -> "Workspace":
         with self._building:
@@ -87,7 +98,16 @@ class Workspace:
             [library.runner(self.work, [call]) for call in calls] for calls in self._calls
         )
         self.measure_rates = [library.runner(self.work, calls) for calls in engine.measure_rates]
-        self.read = library.runner(self.work, [kernel.forward for kernel in engine.read[0]])
+        self.read = library.runner(self.work, _forward(engine.read[0]))
+        self.inputs, self.readings = (
+            self.work[slots.start : slots.stop].T for slots in (at.inputs, engine.program.readings)
+        )
+
+        @lru_cache(maxsize=_KEPT_STEPS)
+        def step(turn: int, dts: frozenset[float]) -> Callable[[], object]:
+            return library.runner(self.work, _forward(engine.step(turn, dts)), engine.threads)
+
+        self.step = step
 
 
 class CompiledRun:
@@ -98,10 +118,10 @@ class CompiledRun:
     ) -> None:
         self._engine, self._space, self._at = engine, space, engine.program.slots
         self._count, self._turn = len(fields), 0
-        self._lanes = np.append(np.arange(self._count), np.zeros(engine.width - self._count, int))
+        self._lanes = np.arange(engine.width) * (np.arange(engine.width) < self._count)
         self._dts = np.broadcast_to(dt, self._count)[self._lanes]
         self._running = np.ones(self._count, dtype=bool)
-        self._steps: dict[int, Callable[[], object]] = {}
+        self._in_use = frozenset(self._dts.tolist())
         self._load([f.values for f in fields])
 
     def read(self) -> np.ndarray:
@@ -109,10 +129,10 @@ class CompiledRun:
         return self._get(self._engine.program.readings)
 
     def advance(self, inputs: np.ndarray) -> np.ndarray:
-        self._slots(self._at.inputs)[:] = inputs[self._lanes]
+        self._space.inputs[:] = inputs.take(self._lanes, axis=0)
         self._step()
         self._turn = (self._turn + 1) % LEVELS
-        return self._get(self._engine.program.readings)
+        return self._space.readings[: self._count].astype(float)
 
     def crossing_rates(self) -> np.ndarray:
         self._space.measure_rates[self._turn]()
@@ -124,20 +144,7 @@ class CompiledRun:
         return [Fields(values, self._engine.layout) for values in self._unload(which)]
 
     def _step(self) -> None:
-        if self._turn not in self._steps:
-            self._steps[self._turn] = self._runner(*(k.forward for k in self._kernels()))
-        self._steps[self._turn]()
-
-    def _kernels(self) -> list[Kernel]:
-        """Those of the coming step, with a solve for each time step that is still in use."""
-        engine, turn = self._engine, self._turn
-        dts = set(self._dts[: self._count][self._running].tolist())
-        solves = [kernel for dt in dts for kernel in engine.solves[dt]]
-        then = engine.read[(turn + 1) % LEVELS]
-        return [*engine.predict[turn], *solves, *engine.correct[turn], *then]
-
-    def _runner(self, *calls: Call) -> Callable[..., object]:
-        return self._engine.library.runner(self._space.work, calls)
+        self._space.step(self._turn, self._in_use)()
 
     def _slots(self, slots: range) -> np.ndarray:
         """[lane, slot] a view."""
@@ -159,7 +166,8 @@ class CompiledRun:
         space.addresses[:] = 0
         space.addresses[which] = [array.ctypes.data for array in arrays]
         space.store[self._turn]()
-        self._running[which], self._steps = False, {}
+        self._running[which] = False
+        self._in_use = frozenset(self._dts[: self._count][self._running].tolist())
         if not self._running.any():
             self._engine.idle.append(space)
         return arrays
@@ -195,6 +203,13 @@ class TapedRun(CompiledRun):
     def _step(self) -> None:
         self._forwards(self._kernels())
 
+    def _kernels(self) -> list[Kernel]:
+        return self._engine.step(self._turn, self._in_use)
+
+    def _runner(self, calls: list[Call]) -> Callable[..., object]:
+        """On one thread: transposed, every region adds to the slots that join them."""
+        return self._engine.library.runner(self._space.work, calls)
+
     def _forwards(self, kernels: list[Kernel]) -> None:
         for kernel in kernels:
             if kernel.saves:
@@ -206,3 +221,7 @@ class TapedRun(CompiledRun):
         self._slots(self._engine.program.readings)[:] = to_readings[self._lanes]
         for kernel in reversed(kernels):
             self._runner(kernel.adjoint)(self._tape.pop() if kernel.saves else None)
+
+
+def _forward(kernels: list[Kernel]) -> list[Call]:
+    return [call for kernel in kernels for call in kernel.forward]

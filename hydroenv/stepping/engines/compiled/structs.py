@@ -1,31 +1,68 @@
 """The kernels' structures, declared once: for their C header and for their NumPy types."""
 
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+PACK = 4  # A block's columns come in packs, so that its loop has few turns.
+
+
+@dataclass(frozen=True)
+class Build:
+    """What the kernels are compiled for: so many environments and cells in a vector of reals."""
+
+    real: np.dtype
+    lanes: int
+    cells: int
+
+    @property
+    def macros(self) -> dict[str, object]:
+        real = {4: "float", 8: "double"}[self.real.itemsize]
+        sizes = {"LANES": self.lanes, "CELLS": self.cells, "PACK": PACK}
+        return {"REAL": real, "STACKED": self.rows // self.cells} | sizes
+
+    @property
+    def rows(self) -> int:
+        """Those in a block of a matrix."""
+        return max(self.cells, 2)
+
+    @property
+    def shared(self) -> int:
+        """The reals in a number of the geometry."""
+        return 1 if self.cells == 1 else self.cells * self.lanes
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """Numbers [..., cell] that all environments share, as the type `shared`."""
+        return values.repeat(self.shared // self.cells, axis=-1)
+
+
 # Each member has the type of a slot's offset or a count ("long"), of an array's address (with a
 # "*"), or of a number or array within the structure.
 STRUCTS: dict[str, dict[str, str]] = {
     # As in Triangulation: the vertices, then the midpoint opposite each; the barycentric gradients.
-    "cell": {"node": "int[6]", "vertex": "int[3]", "gradient": "real[3][2]", "area": "real"},
+    "cell": {"node": "int[6][CELLS]", "vertex": "int[3][CELLS]"}
+    | {"gradient": "shared[3][2]", "area": "shared"},
+    "nodal": {"value": "shared[6][2]"},
     # Start, end and midpoint; the outward normal, as long as the facet.
     "facet": {"node": "int[3]", "normal": "real[2]"},
     # A source, and its weight in each target: fixed + timed / dt.
     "term": {"source": "int", "fixed": "real[2]", "timed": "real[2]"},
     "mixture": dict.fromkeys(["targets", "terms", "count", "per_dt"], "long")
     | {"target": "int*", "term": "term*"},
+    # One of width 2 acts on two neighbouring slots alike. An offset counts reals into the source.
+    "block": {"target": "int[STACKED][CELLS]", "columns": "int", "width": "int"},
+    "column": {"offset": "int", "value": "shared[STACKED]"},
     # Unless only_per_dt is 0, the lanes with another time step are left alone.
-    "matrix": dict.fromkeys(["target", "source", "parts", "rows", "per_dt"], "long")
-    | dict.fromkeys(["number", "start", "column"], "int*")
-    | {"value": "real*", "only_per_dt": "double"},
+    "matrix": dict.fromkeys(["source", "num_blocks", "num_columns", "per_dt"], "long")
+    | {"blocks": "block*", "columns": "column*", "only_per_dt": "double"},
     "equation": dict.fromkeys(["target", "count", "velocity", "acceleration", "pressure"], "long")
     | {"num_cells": "long", "cells": "cell*", "num_facets": "long", "outlet": "facet*"}
     | {"nu": "double"},
-    # Of the velocity less a reference, which has two values for each node.
+    # Of the velocity less a reference, which is given for each cell.
     "measure": dict.fromkeys(["target", "velocity", "num_cells"], "long")
-    | {"reference": "real*", "cells": "cell*"},
+    | {"reference": "nodal*", "cells": "cell*"},
     "scalar_equation": dict.fromkeys(["target", "count", "velocity", "scalar", "change"], "long")
     | {"num_cells": "long", "cells": "cell*", "diffusivity": "double"},
     # Along the direction (x, y), with a target for each group of cells.
@@ -33,7 +70,8 @@ STRUCTS: dict[str, dict[str, str]] = {
     | {"cells": "cell*", "group": "int*", "x": "double", "y": "double"},
     # Entry i of each of the arrays, which are given by their addresses, has the slot place[i].
     "transfer": {"count": "long", "place": "int*", "arrays": "long*"},
-    "call": {"kernel": "long", "arguments": "long"},
+    # It waits until so many of the calls before it are done.
+    "call": {"kernel": "long", "arguments": "long", "after": "long"},
 }
 
 # Each of these has a twin named *_transposed, which takes the same arguments.
@@ -52,16 +90,16 @@ KERNELS |= {
 }
 
 
-def header() -> str:
+def header(build: Build) -> str:
     """The structures and the kernels' prototypes, against which the compiler checks the sources."""
-    lines = []
+    lines = [f"#define {name} {value}" for name, value in _shuffles(build).items()]
     for name, members in STRUCTS.items():
         declared = [_declaration(member, kind) for member, kind in members.items()]
         lines.append(f"typedef struct {{ {' '.join(declared)} }} {name};")
     return "\n".join([*lines, *(f"KERNEL({name}, {of});" for name, of in KERNELS.items()), ""])
 
 
-def array_of(struct: str, real: np.dtype, **members: Any) -> np.ndarray:
+def array_of(struct: str, build: Build, **members: Any) -> np.ndarray:
     """Structures from a value, or an array of them, for each member.
 
     A range stands for its first slot. Where an address is wanted an array gives it, and must then
@@ -70,8 +108,8 @@ def array_of(struct: str, real: np.dtype, **members: Any) -> np.ndarray:
     kinds = STRUCTS[struct]
     if members.keys() != kinds.keys():
         raise TypeError(f"A {struct} has {list(kinds)}, not {list(members)}.")
-    values = {name: _value(members[name], kind, real) for name, kind in kinds.items()}
-    dtype, first = _dtype(struct, real), next(iter(kinds))
+    values = {name: _value(members[name], kind, build) for name, kind in kinds.items()}
+    dtype, first = _dtype(struct, build), next(iter(kinds))
     shape = np.shape(values[first])
     structs = np.zeros(shape[: len(shape) - dtype[first].ndim], dtype)
     for name, value in values.items():
@@ -79,23 +117,36 @@ def array_of(struct: str, real: np.dtype, **members: Any) -> np.ndarray:
     return structs
 
 
+def _shuffles(build: Build) -> dict[str, str]:
+    """The orders that turn two vectors of pairs into one of each component, and back."""
+    unzipped = np.arange(2 * build.cells * build.lanes).reshape(-1, 2, build.lanes).swapaxes(0, 1)
+    orders = {"UNZIP": unzipped, "ZIP": unzipped.argsort(axis=None)}
+    return {
+        f"{name}_{half}": ", ".join(map(str, order.reshape(2, -1)[half]))
+        for name, order in orders.items()
+        for half in range(2)
+    }
+
+
 def _declaration(member: str, kind: str) -> str:
     base, bracket, sizes = kind.partition("[")
     return f"const {base[:-1]} *{member};" if "*" in base else f"{base} {member}{bracket}{sizes};"
 
 
-def _value(value: Any, kind: str, real: np.dtype) -> Any:
+def _value(value: Any, kind: str, build: Build) -> Any:
     if not kind.endswith("*"):
         return value.start if isinstance(value, range) else value
-    if value.dtype != _dtype(kind[:-1], real) or not value.flags.c_contiguous:
+    if value.dtype != _dtype(kind[:-1], build) or not value.flags.c_contiguous:
         raise TypeError(f"A {kind} cannot point at an array of {value.dtype}, or one with gaps.")
     return value.ctypes.data
 
 
 @cache
-def _dtype(kind: str, real: np.dtype) -> np.dtype:
+def _dtype(kind: str, build: Build) -> np.dtype:
     if kind in STRUCTS:
-        return np.dtype([(name, _dtype(k, real)) for name, k in STRUCTS[kind].items()], align=True)
+        return np.dtype([(name, _dtype(k, build)) for name, k in STRUCTS[kind].items()], align=True)
     base, *sizes = kind.replace("]", "").split("[")
-    numbers = {"int": np.intc, "long": np.long, "double": np.double, "real": real}
-    return np.dtype((np.uintp if "*" in base else numbers[base], tuple(map(int, sizes))))
+    shape: Any = [build.macros.get(size) or int(size) for size in sizes]
+    numbers = {"int": np.intc, "long": np.long, "double": np.double}
+    number = np.uintp if "*" in base else numbers.get(base, build.real)
+    return np.dtype((number, (*shape, *[build.shared] * (base == "shared"))))

@@ -1,8 +1,9 @@
-/* The compiled engine's kernels, built with -DREAL=float|double and -DLANES=1|2|4|8|16.
+/* The compiled engine's kernels, built with -DREAL=float|double, -DLANES and -DCELLS.
  *
- * Each acts on one work array, at slots given as offsets into it. A slot holds one value for
- * each environment, so every entry of a matrix is read once for all of them, and no lane ever
- * sees another. The meaning of the operations is in program/operations.py.
+ * Each acts on one work array, at slots given as offsets into it. A slot holds one value for each
+ * of LANES environments, so every entry of a matrix is read once for all of them, and no lane ever
+ * sees another. Where that leaves room in a vector, CELLS cells lie side by side in it. The meaning
+ * of the operations is in program/operations.py.
  *
  * A kernel named *_transposed is an operation's adjoint. It acts on an array of sensitivities with
  * the same slots: it moves those of the operation's target onto its sources.
@@ -10,19 +11,29 @@
 
 #pragma once
 
+#define VECTOR(count) __attribute__((vector_size((count) * sizeof(real)), aligned(sizeof(real))))
+#define INLINE static inline __attribute__((always_inline))
+#define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
+
 typedef REAL real;
 #if LANES == 1
 typedef real lanes;
 #else
-typedef real lanes __attribute__((vector_size(LANES * sizeof(real))));
+typedef real lanes VECTOR(LANES);
 #endif
-typedef union { lanes all; real lane[LANES]; } slot;
 typedef lanes pair[2];
+typedef real duo VECTOR(2 * LANES); /* A pair as one vector, where that fits. */
 
-#define INLINE static inline __attribute__((always_inline))
-#define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
+/* A value in each environment and cell; and one of the geometry, which environments share. */
+typedef real wide VECTOR(CELLS * LANES);
+#if CELLS == 1
+typedef real shared;
+#else
+typedef wide shared;
+#endif
 
 static const lanes zero;
+static const wide zeros;
 
 enum { LINE = 64 }; /* Bytes in a line of the cache. */
 
@@ -31,10 +42,10 @@ INLINE void prefetch(const lanes *slots, const int count) {
     EACH(line, lines) __builtin_prefetch((char *)slots + LINE * line);
 }
 
-INLINE lanes larger(lanes a, lanes b) {
-    slot x = {a}, y = {b};
+INLINE wide larger(wide a, wide b) {
+    union { wide all; real each[CELLS * LANES]; } x = {a}, y = {b};
     _Pragma("GCC unroll 1") /* Left as a loop, it becomes one vector instruction. */
-    for (int l = 0; l < LANES; l++) x.lane[l] = x.lane[l] > y.lane[l] ? x.lane[l] : y.lane[l];
+    for (int l = 0; l < CELLS * LANES; l++) x.each[l] = x.each[l] > y.each[l] ? x.each[l] : y.each[l];
     return x.all;
 }
 

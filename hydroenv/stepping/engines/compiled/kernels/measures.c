@@ -2,55 +2,53 @@
 
 #include "triangle.h"
 
-INLINE void fluctuation_at_points(const cell *c, const pair *u, const real *reference, int e,
-                                  lanes out[7]) {
-    lanes nodal[6];
-    EACH(n, 6) nodal[n] = u[c->node[n]][e] - reference[2 * c->node[n] + e];
-    quadratic_at_points(nodal, out);
+INLINE void departure(const cell *c, const pair *u, const nodal *reference, wide out[2][6]) {
+    EACH(n, 6) {
+        gather_pair(u, c->node[n], &out[0][n], &out[1][n]);
+        EACH(e, 2) out[e][n] -= reference->value[n][e];
+    }
 }
 
 /* 1/2 |u - reference|^2, integrated */
 KERNEL(energy, measure) {
     const pair *u = (pair *)(work + a->velocity);
-    lanes total = zero;
+    wide total = zeros;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         prefetch_nodes(c, end, u);
-        lanes mean = zero;
+        wide f[2][6], at[7], mean[2] = {zeros, zeros};
+        departure(c, u, &a->reference[c - a->cells], f);
         EACH(e, 2) {
-            lanes f[7];
-            fluctuation_at_points(c, u, a->reference, e, f);
-            EACH(q, 7) mean += (q < 6 ? orbits[q / 3] : centroid).weight * f[q] * f[q];
+            quadratic_at_points(f[e], at);
+            EACH(q, 7) mean[e] += (q < 6 ? orbits[q / 3] : centroid).weight * at[q] * at[q];
         }
-        total += c->area / 2 * mean;
+        total += c->area * (mean[0] + mean[1]);
     }
-    work[a->target] = total;
+    work[a->target] = sum_of_cells(total) / 2;
 }
 
 KERNEL(energy_transposed, measure) {
-    pair *u_bar = (pair *)(work + a->velocity);
-    lanes moved = work[a->target];
+    const wide moved = gather(work + a->target, (places){0});
     work[a->target] = zero;
-    for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) EACH(e, 2) {
-        lanes f[7], tested[6];
-        fluctuation_at_points(c, saved, a->reference, e, f);
-        test_at_points(f, tested);
-        EACH(n, 6) u_bar[c->node[n]][e] += c->area * moved * tested[n];
+    for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
+        wide f[2][6], at[7], tested[2][6], scale = c->area * moved;
+        departure(c, saved, &a->reference[c - a->cells], f);
+        EACH(e, 2) quadratic_at_points(f[e], at), test_at_points(at, tested[e]);
+        EACH(n, 6)
+            scatter_pair((pair *)(work + a->velocity), c->node[n], scale * tested[0][n], scale * tested[1][n]);
     }
 }
 
 /* As Triangulation.crossing_rate, of u - wind. */
 KERNEL(crossing_rates, measure) {
     const pair *u = (pair *)(work + a->velocity);
-    const real *wind = a->reference;
-    lanes fastest = zero, poison = zero; /* A comparison loses a NaN, but a sum keeps it. */
+    wide fastest = zeros, poison = zeros;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         prefetch_nodes(c, end, u);
-        lanes high = zero, low = zero, sum = zero;
+        wide f[2][6], high = zeros, low = zeros, sum = zeros;
+        departure(c, u, &a->reference[c - a->cells], f);
         EACH(n, 6) {
-            int i = c->node[n];
-            lanes x = u[i][0] - wind[2 * i], y = u[i][1] - wind[2 * i + 1];
-            lanes r0 = c->gradient[0][0] * x + c->gradient[0][1] * y;
-            lanes r1 = c->gradient[1][0] * x + c->gradient[1][1] * y;
+            wide r0 = c->gradient[0][0] * f[0][n] + c->gradient[0][1] * f[1][n];
+            wide r1 = c->gradient[1][0] * f[0][n] + c->gradient[1][1] * f[1][n];
             /* The three rates add up to zero, so the largest in size is |r0 + r1|, |r0| or |r1|. */
             high = larger(high, larger(r0 + r1, larger(r0, r1)));
             low = larger(low, larger(-(r0 + r1), larger(-r0, -r1)));
@@ -59,5 +57,5 @@ KERNEL(crossing_rates, measure) {
         fastest = larger(fastest, larger(high, low));
         poison += 0 * sum;
     }
-    work[a->target] = fastest + poison;
+    work[a->target] = largest_of_cells(fastest, poison);
 }

@@ -5,17 +5,22 @@
 /* r -= (du/dt + u . grad u, v) + nu (grad u, grad v) - (p, div v) */
 INLINE void cell_residual(const cell *c, pair *restrict r, const pair *u, const pair *dudt,
                            const lanes *p, real nu) {
-    lanes nodal[2][6], velocity[2][7];
+    wide nodal[2][6], velocity[2][7], change[2][6], pressure[3], residual[2][6];
     velocity_at_points(c, u, nodal, velocity);
+    EACH(n, 6) gather_pair(dudt, c->node[n], &change[0][n], &change[1][n]);
+    EACH(k, 3) pressure[k] = gather(p, c->vertex[k]);
     EACH(e, 2) {
-        lanes change[6], residual[6], stress[2][3] = {0}, pressure[3];
-        EACH(n, 6) change[n] = dudt[c->node[n]][e];
-        transport(c, velocity, nodal[e], change, nu, residual, stress);
-        EACH(k, 3) pressure[k] = p[c->vertex[k]];
+        wide stress[2][3] = {0};
+        transport(c, velocity, nodal[e], change[e], nu, residual[e], stress);
         add_moments_of_linear(-1, pressure, stress[e]);
-        add_flux(c, stress, residual);
-        EACH(n, 6) r[c->node[n]][e] -= c->area * residual[n];
+        add_flux(c, stress, residual[e]);
     }
+    EACH(n, 6) scatter_pair(r, c->node[n], -c->area * residual[0][n], -c->area * residual[1][n]);
+}
+
+INLINE lanes inflow_through(const facet *f, const pair u) {
+    lanes inwards = -f->normal[0] * u[0] - f->normal[1] * u[1];
+    return where_positive(inwards, inwards, zero);
 }
 
 /* r += 1/2 (min(u . n, 0) u, v) */
@@ -23,7 +28,7 @@ INLINE void backflow_residual(const facet *f, pair *restrict r, const pair *u) {
     EACH(q, 3) {
         pair here;
         on_facet(f, q, u, here);
-        lanes inflow = larger(-f->normal[0] * here[0] - f->normal[1] * here[1], zero);
+        lanes inflow = inflow_through(f, here);
         EACH(n, 3) EACH(e, 2) r[f->node[n]][e] -=
             gauss_weights[q] / 2 * gauss_basis[q][n] * inflow * here[e];
     }
@@ -46,28 +51,30 @@ KERNEL(residual, equation) {
 
 INLINE void cell_residual_transposed(const cell *c, const pair *r_bar, const pair *u, pair *u_bar,
                                       pair *dudt_bar, lanes *p_bar, real nu) {
-    lanes nodal[2][6], velocity[2][7], by_wind[2][7] = {0}, by_flux[2][6] = {0}, by_pressure[3] = {0};
+    wide nodal[2][6], velocity[2][7], v[2][6], change_bar[2][6], tested[2][6];
+    wide by_wind[2][7] = {0}, by_flux[2][6] = {0}, by_pressure[3] = {0};
     velocity_at_points(c, u, nodal, velocity);
+    EACH(n, 6) gather_pair(r_bar, c->node[n], &v[0][n], &v[1][n]);
     EACH(e, 2) {
-        lanes v[6], v_gradient[2][3], change_bar[6];
-        EACH(n, 6) v[n] = -c->area * r_bar[c->node[n]][e];
-        transport_transposed(c, velocity, nodal[e], v, nu, v_gradient, change_bar, by_flux[e], by_wind);
-        EACH(n, 6) dudt_bar[c->node[n]][e] += change_bar[n];
+        wide v_gradient[2][3];
+        EACH(n, 6) v[e][n] *= -c->area;
+        transport_transposed(c, velocity, nodal[e], v[e], nu, v_gradient, change_bar[e], by_flux[e],
+                             by_wind);
         add_moments_of_linear(-1, v_gradient[e], by_pressure);
     }
-    EACH(e, 2) {
-        lanes tested[6];
-        test_at_points(by_wind[e], tested);
-        EACH(n, 6) u_bar[c->node[n]][e] += tested[n] + by_flux[e][n];
+    EACH(e, 2) test_at_points(by_wind[e], tested[e]);
+    EACH(n, 6) {
+        scatter_pair(dudt_bar, c->node[n], change_bar[0][n], change_bar[1][n]);
+        scatter_pair(u_bar, c->node[n], tested[0][n] + by_flux[0][n], tested[1][n] + by_flux[1][n]);
     }
-    EACH(k, 3) p_bar[c->vertex[k]] += by_pressure[k];
+    EACH(k, 3) scatter(p_bar, c->vertex[k], by_pressure[k]);
 }
 
 INLINE void backflow_transposed(const facet *f, const pair *r_bar, const pair *u, pair *u_bar) {
     EACH(q, 3) {
         pair here, v;
         on_facet(f, q, u, here), on_facet(f, q, r_bar, v);
-        lanes inflow = larger(-f->normal[0] * here[0] - f->normal[1] * here[1], zero);
+        lanes inflow = inflow_through(f, here);
         lanes along = where_positive(inflow, v[0] * here[0] + v[1] * here[1], zero);
         EACH(n, 3) EACH(e, 2) u_bar[f->node[n]][e] -=
             gauss_weights[q] / 2 * gauss_basis[q][n] * (inflow * v[e] - f->normal[e] * along);

@@ -1,5 +1,9 @@
 /* The one entry point: a whole step in one call, so that threads seldom meet at Python's lock. */
 
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
 #include "lanes.h"
 
 #if defined(__x86_64__)
@@ -22,10 +26,34 @@ INLINE void set_mode(unsigned long mode) { (void)mode; }
 
 typedef KERNEL(kernel, void);
 
+typedef struct {
+    lanes *work;
+    const call *calls;
+    const pair *saved;
+    int count;
+    atomic_int taken, done;
+} job;
+
 /* Denormals arise as corrections die away, and are very slow. They are flushed here only. */
-void run(lanes *work, int count, const call *calls, const pair *saved) {
+static void *take_calls(void *argument) {
+    job *j = argument;
     unsigned long callers_mode = get_mode();
     set_mode(callers_mode | FLUSH_DENORMALS);
-    for (int i = 0; i < count; i++) ((kernel *)calls[i].kernel)(work, (void *)calls[i].arguments, saved);
+    for (int i; (i = j->taken++) < j->count; j->done++) {
+        while (j->done < j->calls[i].after) sched_yield();
+        ((kernel *)j->calls[i].kernel)(j->work, (void *)j->calls[i].arguments, j->saved);
+    }
     set_mode(callers_mode);
+    return 0;
+}
+
+/* Threads that last no longer than the call survive no fork, and need no closing. One that starts
+ * late, or not at all, only leaves more calls to the others. */
+void run(lanes *work, int count, const call *calls, int threads, const pair *saved) {
+    job j = {work, calls, saved, count, 0, 0};
+    pthread_t others[threads];
+    int started = 0;
+    while (started < threads - 1 && !pthread_create(&others[started], 0, take_calls, &j)) started++;
+    take_calls(&j);
+    while (started--) pthread_join(others[started], 0);
 }

@@ -14,40 +14,43 @@ KERNEL(scalar_residual, scalar_equation) {
     const real diffusivity = a->diffusivity;
     for (long i = 0; i < a->count; i++) r[i] = zero;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        lanes nodal[2][6], velocity[2][7], own[6], change[6], residual[6], flux[2][3] = {0};
+        wide nodal[2][6], velocity[2][7], own[6], change[6], residual[6], flux[2][3] = {0};
         velocity_at_points(c, (pair *)(work + a->velocity), nodal, velocity);
-        EACH(n, 6) own[n] = f[c->node[n]], change[n] = dfdt[c->node[n]];
+        EACH(n, 6) own[n] = gather(f, c->node[n]), change[n] = gather(dfdt, c->node[n]);
         transport(c, velocity, own, change, diffusivity, residual, flux);
         add_flux(c, flux, residual);
-        EACH(n, 6) r[c->node[n]] -= c->area * residual[n];
+        EACH(n, 6) scatter(r, c->node[n], -c->area * residual[n]);
     }
 }
 
 KERNEL(scalar_residual_transposed, scalar_equation) {
     lanes *r_bar = work + a->target;
-    pair *u_bar = (pair *)(work + a->velocity);
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        lanes nodal[2][6], velocity[2][7], own[6], v[6], v_gradient[2][3], change_bar[6];
-        lanes own_bar[6] = {0}, wind_bar[2][7] = {0}, tested[6];
+        wide nodal[2][6], velocity[2][7], own[6], v[6], v_gradient[2][3], change_bar[6];
+        wide own_bar[6] = {0}, wind_bar[2][7] = {0}, tested[2][6];
         velocity_at_points(c, saved, nodal, velocity);
-        EACH(n, 6) own[n] = SAVED_SCALAR(a)[c->node[n]], v[n] = -c->area * r_bar[c->node[n]];
+        EACH(n, 6) own[n] = gather(SAVED_SCALAR(a), c->node[n]);
+        EACH(n, 6) v[n] = -c->area * gather(r_bar, c->node[n]);
         transport_transposed(c, velocity, own, v, a->diffusivity, v_gradient, change_bar, own_bar,
                              wind_bar);
-        EACH(n, 6) work[a->scalar + c->node[n]] += own_bar[n];
-        EACH(n, 6) work[a->change + c->node[n]] += change_bar[n];
-        EACH(e, 2) {
-            test_at_points(wind_bar[e], tested);
-            EACH(n, 6) u_bar[c->node[n]][e] += tested[n];
+        EACH(e, 2) test_at_points(wind_bar[e], tested[e]);
+        EACH(n, 6) {
+            scatter(work + a->scalar, c->node[n], own_bar[n]);
+            scatter(work + a->change, c->node[n], change_bar[n]);
+            scatter_pair((pair *)(work + a->velocity), c->node[n], tested[0][n], tested[1][n]);
         }
     }
     for (long i = 0; i < a->count; i++) r_bar[i] = zero;
 }
 
 INLINE void flux_factors(const cell *c, const scalar_measure *a, const pair *u, const lanes *f,
-                         lanes speed[7], lanes scalar[7]) {
+                         wide speed[7], wide scalar[7]) {
     const real x = a->x, y = a->y;
-    lanes along[6], own[6];
-    EACH(n, 6) along[n] = x * u[c->node[n]][0] + y * u[c->node[n]][1], own[n] = f[c->node[n]];
+    wide along[6], own[6], here[2];
+    EACH(n, 6) {
+        gather_pair(u, c->node[n], &here[0], &here[1]);
+        along[n] = x * here[0] + y * here[1], own[n] = gather(f, c->node[n]);
+    }
     quadratic_at_points(along, speed), quadratic_at_points(own, scalar);
 }
 
@@ -55,24 +58,26 @@ INLINE void flux_factors(const cell *c, const scalar_measure *a, const pair *u, 
 KERNEL(flux, scalar_measure) {
     for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
     for (long i = 0; i < a->num_cells; i++) {
-        lanes speed[7], scalar[7], mean = zero;
+        wide speed[7], scalar[7], mean = zeros;
         flux_factors(&a->cells[i], a, (pair *)(work + a->velocity), work + a->scalar, speed, scalar);
         EACH(q, 7) mean += (q < 6 ? orbits[q / 3] : centroid).weight * speed[q] * scalar[q];
-        work[a->target + a->group[i]] += a->cells[i].area * mean;
+        scatter(work + a->target, a->group + CELLS * i, a->cells[i].area * mean);
     }
 }
 
 KERNEL(flux_transposed, scalar_measure) {
-    pair *u_bar = (pair *)(work + a->velocity);
-    const real direction[2] = {a->x, a->y};
+    const real x = a->x, y = a->y;
     for (long i = 0; i < a->num_cells; i++) {
         const cell *c = &a->cells[i];
-        lanes speed[7], scalar[7], tested[6], moved = c->area * work[a->target + a->group[i]];
+        wide speed[7], scalar[7], by_scalar[6], by_speed[6];
+        wide moved = c->area * gather(work + a->target, a->group + CELLS * i);
         flux_factors(c, a, saved, SAVED_SCALAR(a), speed, scalar);
-        test_at_points(speed, tested);
-        EACH(n, 6) work[a->scalar + c->node[n]] += moved * tested[n];
-        test_at_points(scalar, tested);
-        EACH(n, 6) EACH(e, 2) u_bar[c->node[n]][e] += direction[e] * moved * tested[n];
+        test_at_points(speed, by_scalar), test_at_points(scalar, by_speed);
+        EACH(n, 6) {
+            wide along = moved * by_speed[n];
+            scatter(work + a->scalar, c->node[n], moved * by_scalar[n]);
+            scatter_pair((pair *)(work + a->velocity), c->node[n], x * along, y * along);
+        }
     }
     for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
 }
@@ -80,12 +85,13 @@ KERNEL(flux_transposed, scalar_measure) {
 /* The greatest slope along the direction, between any cell's vertices, as in Scalar.rate. */
 KERNEL(steepest_slope, scalar_measure) {
     const real x = a->x, y = a->y;
-    lanes steepest = zero, poison = zero;
+    wide steepest = zeros, poison = zeros;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        lanes slope = zero;
-        EACH(k, 3) slope += (x * c->gradient[k][0] + y * c->gradient[k][1]) * work[a->scalar + c->node[k]];
+        wide slope = zeros;
+        EACH(k, 3)
+            slope += (x * c->gradient[k][0] + y * c->gradient[k][1]) * gather(work + a->scalar, c->node[k]);
         steepest = larger(steepest, larger(slope, -slope));
         poison += 0 * slope;
     }
-    work[a->target] = steepest + poison;
+    work[a->target] = largest_of_cells(steepest, poison);
 }

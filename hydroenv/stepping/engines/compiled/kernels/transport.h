@@ -3,18 +3,16 @@
 #pragma once
 #include "triangle.h"
 
-INLINE void velocity_at_points(const cell *c, const pair *u, lanes nodal[2][6], lanes out[2][7]) {
-    EACH(e, 2) {
-        EACH(n, 6) nodal[e][n] = u[c->node[n]][e];
-        quadratic_at_points(nodal[e], out[e]);
-    }
+INLINE void velocity_at_points(const cell *c, const pair *u, wide nodal[2][6], wide out[2][7]) {
+    EACH(n, 6) gather_pair(u, c->node[n], &nodal[0][n], &nodal[1][n]);
+    EACH(e, 2) quadratic_at_points(nodal[e], out[e]);
 }
 
 /* The means of (df/dt + u . grad f) times each basis function; and the moments of nu grad f, which
  * are left for add_flux. */
-INLINE void transport(const cell *c, lanes velocity[2][7], const lanes f[6], const lanes change[6],
-                      real nu, lanes residual[6], lanes flux[2][3]) {
-    lanes inertia[7], gradient[2][3], slope[7];
+INLINE void transport(const cell *c, wide velocity[2][7], const wide f[6], const wide change[6],
+                      real nu, wide residual[6], wide flux[2][3]) {
+    wide inertia[7], gradient[2][3], slope[7];
     quadratic_at_points(change, inertia);
     gradient_at_vertices(c, f, gradient);
     EACH(d, 2) {
@@ -27,16 +25,16 @@ INLINE void transport(const cell *c, lanes velocity[2][7], const lanes f[6], con
 
 /* The adjoint of that and of add_flux, in which the sensitivity v acts as the test function. It
  * sets v's gradient and the sensitivity to df/dt, and adds to those to f and to u at the points. */
-INLINE void transport_transposed(const cell *c, lanes velocity[2][7], const lanes f[6],
-                                 const lanes v[6], real nu, lanes v_gradient[2][3],
-                                 lanes change_bar[6], lanes f_bar[6], lanes wind_bar[2][7]) {
-    lanes v_at[7], gradient[2][3], flux[2][3];
+INLINE void transport_transposed(const cell *c, wide velocity[2][7], const wide f[6],
+                                 const wide v[6], real nu, wide v_gradient[2][3],
+                                 wide change_bar[6], wide f_bar[6], wide wind_bar[2][7]) {
+    wide v_at[7], gradient[2][3], flux[2][3];
     quadratic_at_points(v, v_at);
     test_at_points(v_at, change_bar);
     gradient_at_vertices(c, v, v_gradient);
     gradient_at_vertices(c, f, gradient);
     EACH(d, 2) {
-        lanes slope[7], carried[7];
+        wide slope[7], carried[7];
         linear_at_points(gradient[d], slope);
         EACH(q, 7) wind_bar[d][q] += v_at[q] * slope[q], carried[q] = v_at[q] * velocity[d][q];
         moments_at_points(carried, flux[d]);

@@ -6,17 +6,17 @@
  */
 
 #pragma once
-#include "lanes.h"
+#include "gather.h"
 
 /* A cell's arithmetic is too long for the processor to see the next cell's loads coming. */
 enum { CELLS_AHEAD = 8 };
 
 INLINE void prefetch_nodes(const cell *c, const cell *end, const pair *field) {
-    if (c + CELLS_AHEAD < end) EACH(n, 6) prefetch(field[c[CELLS_AHEAD].node[n]], 2);
+    if (CELLS == 1 && c + CELLS_AHEAD < end) EACH(n, 6) prefetch(field[*c[CELLS_AHEAD].node[n]], 2);
 }
 
 INLINE void prefetch_vertices(const cell *c, const cell *end, const lanes *field) {
-    if (c + CELLS_AHEAD < end) EACH(k, 3) prefetch(&field[c[CELLS_AHEAD].vertex[k]], 1);
+    if (CELLS == 1 && c + CELLS_AHEAD < end) EACH(k, 3) prefetch(&field[*c[CELLS_AHEAD].vertex[k]], 1);
 }
 
 typedef struct {
@@ -33,47 +33,47 @@ typedef struct {
 static const orbit orbits[2] = {RADON(-1), RADON(1)};
 static const orbit centroid = ORBIT(9.0 / 40, (1.0 / 3), (1.0 / 3));
 
-INLINE void linear_at_points(const lanes f[3], lanes out[7]) {
-    lanes sum = f[0] + f[1] + f[2];
+INLINE void linear_at_points(const wide f[3], wide out[7]) {
+    wide sum = f[0] + f[1] + f[2];
     EACH(o, 2) {
-        lanes shared = orbits[o].all_corners * sum;
-        EACH(k, 3) out[3 * o + k] = shared + orbits[o].own_corner * f[k];
+        wide common = orbits[o].all_corners * sum;
+        EACH(k, 3) out[3 * o + k] = common + orbits[o].own_corner * f[k];
     }
     out[6] = centroid.all_corners * sum;
 }
 
 /* The mean over the cell of f times each barycentric coordinate. */
-INLINE void moments_at_points(const lanes f[7], lanes out[3]) {
-    lanes shared = centroid.weight * centroid.all_corners * f[6];
-    EACH(o, 2) shared += orbits[o].weight * orbits[o].all_corners * (f[3 * o] + f[3 * o + 1] + f[3 * o + 2]);
+INLINE void moments_at_points(const wide f[7], wide out[3]) {
+    wide common = centroid.weight * centroid.all_corners * f[6];
+    EACH(o, 2) common += orbits[o].weight * orbits[o].all_corners * (f[3 * o] + f[3 * o + 1] + f[3 * o + 2]);
     EACH(k, 3) {
-        out[k] = shared;
+        out[k] = common;
         EACH(o, 2) out[k] += orbits[o].weight * orbits[o].own_corner * f[3 * o + k];
     }
 }
 
 /* The same for a linear f, given at the vertices, times a scale. */
-INLINE void add_moments_of_linear(real scale, const lanes f[3], lanes out[3]) {
-    lanes sum = f[0] + f[1] + f[2];
+INLINE void add_moments_of_linear(real scale, const wide f[3], wide out[3]) {
+    wide sum = f[0] + f[1] + f[2];
     EACH(k, 3) out[k] += scale / 12 * (f[k] + sum);
 }
 
-INLINE void quadratic_at_points(const lanes f[6], lanes out[7]) {
-    lanes vertices = f[0] + f[1] + f[2], midpoints = f[3] + f[4] + f[5];
+INLINE void quadratic_at_points(const wide f[6], wide out[7]) {
+    wide vertices = f[0] + f[1] + f[2], midpoints = f[3] + f[4] + f[5];
     EACH(o, 2) {
         const orbit *r = &orbits[o];
-        lanes shared = r->all_vertices * vertices + r->all_midpoints * midpoints;
-        EACH(k, 3) out[3 * o + k] = shared + r->own_vertex * f[k] + r->own_midpoint * f[3 + k];
+        wide common = r->all_vertices * vertices + r->all_midpoints * midpoints;
+        EACH(k, 3) out[3 * o + k] = common + r->own_vertex * f[k] + r->own_midpoint * f[3 + k];
     }
     out[6] = centroid.all_vertices * vertices + centroid.all_midpoints * midpoints;
 }
 
 /* The mean over the cell of f times each basis function: the transpose of the above, weighted. */
-INLINE void test_at_points(const lanes f[7], lanes out[6]) {
-    lanes vertices = centroid.weight * centroid.all_vertices * f[6];
-    lanes midpoints = centroid.weight * centroid.all_midpoints * f[6];
+INLINE void test_at_points(const wide f[7], wide out[6]) {
+    wide vertices = centroid.weight * centroid.all_vertices * f[6];
+    wide midpoints = centroid.weight * centroid.all_midpoints * f[6];
     EACH(o, 2) {
-        lanes sum = f[3 * o] + f[3 * o + 1] + f[3 * o + 2];
+        wide sum = f[3 * o] + f[3 * o + 1] + f[3 * o + 2];
         vertices += orbits[o].weight * orbits[o].all_vertices * sum;
         midpoints += orbits[o].weight * orbits[o].all_midpoints * sum;
     }
@@ -87,21 +87,21 @@ INLINE void test_at_points(const lanes f[7], lanes out[6]) {
 }
 
 /* The gradient, which is linear, by direction and vertex: from the slopes along its two edges. */
-INLINE void gradient_at_vertices(const cell *c, const lanes f[6], lanes out[2][3]) {
+INLINE void gradient_at_vertices(const cell *c, const wide f[6], wide out[2][3]) {
     EACH(k, 3) {
         int i = (k + 1) % 3, j = (k + 2) % 3;
-        lanes towards_i = 4 * f[3 + j] - f[i] - 3 * f[k], towards_j = 4 * f[3 + i] - f[j] - 3 * f[k];
+        wide towards_i = 4 * f[3 + j] - f[i] - 3 * f[k], towards_j = 4 * f[3 + i] - f[j] - 3 * f[k];
         EACH(d, 2) out[d][k] = c->gradient[i][d] * towards_i + c->gradient[j][d] * towards_j;
     }
 }
 
 /* Its transpose: adds the mean of a flux dotted with each basis function's gradient, given the
  * moments of the flux's components. */
-INLINE void add_flux(const cell *c, lanes moments[2][3], lanes out[6]) {
+INLINE void add_flux(const cell *c, wide moments[2][3], wide out[6]) {
     EACH(k, 3) {
         int i = (k + 1) % 3, j = (k + 2) % 3;
-        lanes towards_i = c->gradient[i][0] * moments[0][k] + c->gradient[i][1] * moments[1][k];
-        lanes towards_j = c->gradient[j][0] * moments[0][k] + c->gradient[j][1] * moments[1][k];
+        wide towards_i = c->gradient[i][0] * moments[0][k] + c->gradient[i][1] * moments[1][k];
+        wide towards_j = c->gradient[j][0] * moments[0][k] + c->gradient[j][1] * moments[1][k];
         out[3 + j] += 4 * towards_i, out[i] -= towards_i;
         out[3 + i] += 4 * towards_j, out[j] -= towards_j;
         out[k] -= 3 * (towards_i + towards_j);
