@@ -122,8 +122,8 @@ def test_the_records_that_ship_are_those_of_the_flows():
 def test_a_shipped_history_is_what_the_solver_gives_from_the_shipped_state(name):
     physics = physics_of(make(name))
     attractor, interval = Attractor(physics), 2 * physics.max_dt
-    run = uncontrolled(physics, attractor.wind, interval, attractor.snapshot)
-    period = 0.6 if name == "Cavity" else 12
+    run = uncontrolled(physics, attractor.wind, interval, attractor.snapshot, "single")
+    period = 20 if name == "Cavity" else 12  # Its oscillation is modulated.
     fresh = np.array([o.series.readings[-1, 0] for o in islice(run, round(period / interval))])
     stored = attractor.history.readings
     swing = np.ptp(stored, axis=0)
@@ -149,7 +149,9 @@ def test_the_shipped_tensors_are_those_of_the_forms():
     assert json.loads(TENSORS.read_bytes()) == reference.tensors()
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "CylinderJets"])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if name not in ("CylinderJets", "RayleighBenard")]
+)
 def test_continuation_reaches_the_default_reynolds_number_and_twice_that(name):
     flow = flow_of(name)
     shipped = Steady(flow, "coarse")

@@ -1,5 +1,7 @@
 """Where an episode begins, and at which Reynolds number."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
@@ -7,7 +9,10 @@ from pytest import approx
 from support import assert_near, episode, make, physics_of, play, velocity
 
 import hydroenv
+from hydroenv.fem.newton import solve_steady
+from hydroenv.starts.known import known_near
 from hydroenv.starts.spin_up import spin_up
+from hydroenv.starts.steady import steady_record
 
 LISTED = [10, 20, 30]
 
@@ -126,3 +131,27 @@ def test_starts_cover_the_whole_attractor_of_a_flow_that_is_not_periodic(small):
     )
     in_the_long_run = episode(envs, np.zeros((60, 48)))["lift"][-1]
     assert whole.std() == approx(in_the_long_run.std(), rel=0.4) and whole.std() > 3 * one.std()
+
+
+def test_a_first_reset_sets_out_from_the_nearest_known_flow(small):
+    known = physics_of(make())
+    for keywords in ({"reynolds": 150}, {"mesh": "medium"}):
+        assert known_near(physics_of(make("CylinderJets", **keywords))).key == known.key
+    others = [
+        known,
+        known.at(20),
+        physics_of(small(reynolds=100)),
+        replace(known, inflow=0 * known.inflow),
+    ]
+    assert list(map(known_near, others)) == [None] * 4
+
+    near, from_rest = steady_record(known.at(120)), solve_steady(known.at(120))
+    assert_allclose(near["velocity"], from_rest["velocity"], atol=1e-9)
+
+
+def test_a_poor_guess_does_not_stop_newtons_method(small):
+    physics = physics_of(small())
+    wild = physics.layout.fields(velocity=100 * np.sin(9 * physics.mesh.nodes))
+    assert_allclose(
+        solve_steady(physics, (20, wild))["velocity"], solve_steady(physics)["velocity"]
+    )

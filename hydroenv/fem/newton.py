@@ -5,6 +5,7 @@ from math import ceil, log
 import numpy as np
 
 from hydroenv.fem import equations
+from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.saddle import Saddle
 from hydroenv.runtime.errors import SolverError
@@ -20,13 +21,27 @@ _ON_THE_WAY, _AT_THE_END = 1e-4, 1e-12  # The last correction, as a share of the
 _INERTIA = 1e-4
 
 
-def solve_steady(physics: Physics) -> dict[str, np.ndarray]:
-    """The variables of the uncontrolled steady flow, stable or not."""
+def solve_steady(
+    physics: Physics, near: tuple[float, Fields] | None = None
+) -> dict[str, np.ndarray]:
+    """The variables of the uncontrolled steady flow, stable or not.
+
+    Args:
+        near: A Reynolds number and about its steady flow, from which to set out if that converges.
+    """
     saddle, target = Saddle(physics), physics.reynolds
     unknowns, stride = np.zeros(saddle.stack.shape[1]), _LONGEST_STRIDE
     reached = min(_FIRST_REYNOLDS, target) / stride
+    if near:
+        reynolds, guess = min(near[0], target), equations.stacked(physics, near[1].__getitem__)
+        tolerance = _AT_THE_END if reynolds == target else _ON_THE_WAY
+        found = _newton(physics.at(reynolds), saddle, saddle.stack.T @ guess, tolerance)
+        if found is not None:
+            unknowns, reached = found, reynolds
     with progress(f"Steady flow at Re {target:g}", "solves") as bar:
         for _ in range(_MAX_SOLVES):
+            if reached == target or stride < _SHORTEST_STRIDE:
+                break
             bar.total = bar.n + ceil(log(target / reached) / log(stride) - 1e-9)
             reynolds = min(reached * stride * (1 + 1e-12), target)
             tolerance = _AT_THE_END if reynolds == target else _ON_THE_WAY
@@ -36,8 +51,6 @@ def solve_steady(physics: Physics) -> dict[str, np.ndarray]:
                 unknowns, reached, stride = found, reynolds, min(stride**1.25, _LONGEST_STRIDE)
             bar.set_postfix_str(f"reached Re {reached:g}", refresh=False)
             bar.update()
-            if reached == target or stride < _SHORTEST_STRIDE:
-                break
     if reached < target:
         raise SolverError(
             f"The steady flow was followed up to Re {reached:.4g}, but not to {target:g}: use a "

@@ -16,7 +16,9 @@ from hydroenv.runtime.cache import cached_record, digest
 from hydroenv.runtime.errors import SolverWarning
 from hydroenv.runtime.progress import progress
 from hydroenv.runtime.records import find_record
+from hydroenv.starts.known import known_near
 from hydroenv.starts.spin_up import spin_up, uncontrolled
+from hydroenv.starts.transfer import interpolated
 from hydroenv.stepping.ipcs import lagrange_weights
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
@@ -36,6 +38,14 @@ def attractor_name(physics: Physics) -> str:
     parts = [*physics.boundary.walls, *(wall for s in physics.scalars for wall in s.walls)]
     parts += [*map(rounded, physics.patterns), *[np.array(True)] * physics.homogeneous]
     return f"attractor-{digest(physics.key, *parts, *scales, _VERSION)}"
+
+
+def attractor_record(physics: Physics) -> dict[str, Any]:
+    if physics.patterns or (known := known_near(physics)) is None:
+        return spin_up(physics)
+    near = Attractor(known)
+    wind = interpolated(known.layout.fields(velocity=near.wind), physics)["velocity"]
+    return spin_up(physics, (wind, interpolated(near.snapshot, physics)))
 
 
 def by_pattern(physics: Physics) -> list[Physics]:
@@ -58,7 +68,7 @@ class Attractor:
 
     def __init__(self, physics: Physics) -> None:
         self._physics, name = physics, attractor_name(physics)
-        record = find_record(name, partial(spin_up, physics))
+        record = find_record(name, partial(attractor_record, physics))
         self.wind = record["wind"].astype(float)
         self.history = History(record["history"].astype(float), record["spacing"])
         self.snapshot = self._fields(record["level"], record["pressure"])

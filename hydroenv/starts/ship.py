@@ -8,14 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from hydroenv.fem.newton import solve_steady
 from hydroenv.fem.physics import Physics
 from hydroenv.flows import FLOWS, flow_maker
 from hydroenv.runtime.records import SHIPPED, find_record
 from hydroenv.runtime.threads import one_core
-from hydroenv.starts.attractor import attractor_name, by_pattern
-from hydroenv.starts.spin_up import spin_up
-from hydroenv.starts.steady import steady_name
+from hydroenv.starts.attractor import attractor_name, attractor_record, by_pattern
+from hydroenv.starts.steady import steady_name, steady_record
 
 # Beside each default mesh, those on which results are judged and that are small enough to keep.
 MEDIUM_TOO = ("CylinderRotary", "ChannelCylinderJets", "RayleighBenard")
@@ -31,7 +29,7 @@ def shipped_physics() -> Iterator[Physics]:
 def ship() -> None:
     current = set()
     for physics in shipped_physics():
-        builders = {steady_name(physics): solve_steady, attractor_name(physics): spin_up}
+        builders = {steady_name(physics): steady_record, attractor_name(physics): attractor_record}
         for name, build in builders.items():
             current.add(path := SHIPPED / f"{name}.npz")
             if not path.exists():

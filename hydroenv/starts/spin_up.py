@@ -14,6 +14,7 @@ from hydroenv.runtime.progress import progress
 from hydroenv.starts.oscillation import dominant_period, over_whole_periods
 from hydroenv.starts.solenoidal import Projection
 from hydroenv.starts.steady import steady_flow
+from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.stepper import Outcome, Stepper
 
@@ -23,15 +24,19 @@ _FEW_WINDOWS = 5  # What most flows need.
 _LONGEST_LEAP = 20  # In windows.
 _SETTLED = 2e-3  # The change from one window to the next, as a share of the distance from steady.
 _STEADY = 1e-4  # The distance at which the flow has come back to the steady one.
+_FAINT = 3e-2  # The distance below which single precision would stall on its way there.
+
+Guess = tuple[np.ndarray, Fields]
+"""About the wind, and a moment of the attractor."""
 
 
 def uncontrolled(
-    physics: Physics, wind: np.ndarray, interval: float, start: Fields
+    physics: Physics, wind: np.ndarray, interval: float, start: Fields, precision: str = "double"
 ) -> Iterator[Outcome]:
-    """Each interval with its survey, in double precision whatever the environment uses."""
+    """Each interval with its survey. The precision is never that of the environment."""
     alone, steady = physics.left_alone(), steady_flow(physics)["velocity"]
     guard = Guard(interval, physics.max_dt, closed=physics.is_closed)
-    stepper = Stepper(alone, survey(alone, steady), wind, guard)
+    stepper = Stepper(alone, survey(alone, steady), wind, guard, EngineChoice(precision=precision))
     state = stepper.restart(start)
     while True:
         outcome = stepper.step(state, state.control)
@@ -63,14 +68,14 @@ class _SpinUp:
         self._spacing, taper = physics.settling_time / samples, np.hanning(samples)
         self._weights = taper / taper.sum()  # With these, part periods hardly count.
 
-    def record(self) -> dict[str, Any]:
+    def record(self, guess: Guess | None) -> dict[str, Any]:
         """The record behind `Attractor`."""
         with progress(f"Spin-up at Re {self._physics.reynolds:g}", "intervals") as self._bar:
-            windows, settled = self._settle()
+            windows, settled = self._settle(*guess or self._kicked())
             self._expect(0)
             # Single precision halves the record. Any wind will do, and the snapshot is run in.
             wind = self._wind(windows[-1].velocity).astype(np.float32)
-            windows.append(last := self._window(self._run(wind, windows[-1].fields)))
+            windows.append(last := self._window(self._run(wind, windows[-1].fields, "double")))
 
         spacing, drift = self._spacing, 0.0
         period = dominant_period(strongest_signal(self._physics, last.readings), spacing)
@@ -95,17 +100,21 @@ class _SpinUp:
             "drift": drift,
         }
 
-    def _settle(self) -> tuple[list[_Window], bool]:
-        """The windows since the last leap, and whether the flow has settled."""
-        steady = self._steady["velocity"]
+    def _kicked(self) -> Guess:
         projection = Projection(self._physics)
         kick = _KICK * projection.eddies(np.random.default_rng(0))
         kick += sum(map(projection.change, self._physics.patterns))
-        run = self._run(self._wind(steady), self._steady.with_added(velocity=kick))
+        return self._wind(self._steady["velocity"]), self._steady.with_added(velocity=kick)
+
+    def _settle(self, wind: np.ndarray, start: Fields) -> tuple[list[_Window], bool]:
+        """The windows since the last leap, and whether the flow has settled."""
+        steady, run = self._steady["velocity"], self._run(wind, start, precision := "single")
         windows: list[_Window] = []
         for left in reversed(range(_MAX_WINDOWS)):
             self._expect(left + 1 if self._is_noisy else min(_still_needed(windows), left + 1))
             windows.append(latest := self._window(run))
+            if latest.distance < _FAINT and precision == "single":
+                run = self._run(wind, latest.fields, precision := "double")
             if self._is_noisy or len(windows) < 2:
                 continue
             if latest.distance < _STEADY:
@@ -113,7 +122,7 @@ class _SpinUp:
             if len(windows) > 2 and max(map(_drift, windows[-3:-1], windows[-2:])) < _SETTLED:
                 return windows, True
             if left > 2 and (leap := self._leap(windows)) is not None:
-                run = self._run(latest.velocity, latest.fields.with_added(velocity=leap))
+                run = self._run(latest.velocity, latest.fields.with_added(velocity=leap), precision)
                 windows = []
         return windows, False
 
@@ -140,8 +149,8 @@ class _SpinUp:
         self._bar.total = self._bar.n + (windows + 1) * len(self._weights)
         self._bar.refresh()
 
-    def _run(self, wind: np.ndarray, start: Fields) -> Iterator[Outcome]:
-        return uncontrolled(self._physics, wind, self._spacing, start)
+    def _run(self, wind: np.ndarray, start: Fields, precision: str) -> Iterator[Outcome]:
+        return uncontrolled(self._physics, wind, self._spacing, start, precision)
 
     def _window(self, run: Iterator[Outcome]) -> _Window:
         mean, squared_distance, readings = np.zeros_like(self._physics.inflow), 0.0, []
@@ -157,8 +166,8 @@ class _SpinUp:
         return np.sqrt(np.sum(velocity * (self._physics.operators.mass @ velocity)))
 
 
-def spin_up(physics: Physics) -> dict[str, Any]:
-    return _SpinUp(physics).record()
+def spin_up(physics: Physics, guess: Guess | None = None) -> dict[str, Any]:
+    return _SpinUp(physics).record(guess)
 
 
 def _drift(earlier: _Window, later: _Window) -> float:

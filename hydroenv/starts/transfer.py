@@ -17,9 +17,7 @@ _IDLE = 1e-9  # Of its limit. Behind a lag, a control that has been let go never
 def misfit(state: State, physics: Physics) -> str | None:
     """What a state is from, if the physics cannot go on from it."""
     theirs, ours = state.fields[0].layout.mesh, physics.mesh
-    if theirs.key != ours.key and not (
-        _lies_on(theirs.cut, ours.cut) and _lies_on(ours.cut, theirs.cut)
-    ):
+    if not has_same_domain(theirs, ours):
         return "another mesh, whose domain is not this one's"
     if state.fields[0].layout.variables != physics.layout.variables:
         return "a flow with other fields"
@@ -30,6 +28,10 @@ def misfit(state: State, physics: Physics) -> str | None:
         if theirs.key == ours.key or not _moves_alike(state.fields[i], state.control[i], physics):
             return "a flow with other actuators"
     return None
+
+
+def has_same_domain(one: Triangulation, other: Triangulation) -> bool:
+    return one.key == other.key or (_lies_on(one.cut, other.cut) and _lies_on(other.cut, one.cut))
 
 
 def interpolated(fields: Fields, physics: Physics, shift: ArrayLike = 0) -> Fields:
