@@ -16,7 +16,7 @@ from verification.check import Check
         (flows.periodic_channel, "medium"),
         (flows.pulsed_channel, "coarse"),
         (power.taylor_couette, "16"),
-        (power.jets_energy, "coarse"),
+        (power.jets_energy, "medium"),
         (flows.cavity_growth, "coarse"),
         (flows.cylinder_eigenvalue, "coarse"),
         (flows.steady_pinball, "coarse"),

@@ -1,5 +1,7 @@
 """Heat against the literature."""
 
+from functools import cache
+
 import gymnasium as gym
 import numpy as np
 
@@ -8,6 +10,7 @@ from hydroenv.analysis.stability import leading_modes
 from hydroenv.envs.base import batch_of
 from hydroenv.geometry.rectangle import rectangle
 from verification.check import Check
+from verification.spectral import nusselt_numbers
 from verification.steady import Steady
 
 ID = "hydroenv/RayleighBenard-v0"
@@ -27,15 +30,21 @@ def onset(mesh: str) -> list[Check]:
 def steady_rolls(mesh: str) -> list[Check]:
     """Steady rolls, Pr 0.71, width 2.0158: the Nusselt number (Clever and Busse 1974)"""
     keywords = {"prandtl": 0.71, "width": CRITICAL_WIDTH, "rolls": 1, "mesh": mesh}
-    return [
-        Check(
-            f"Ra {rayleigh:g}",
-            gym.make(ID, rayleigh=rayleigh, **keywords).unwrapped.baseline["nusselt"],
-            nusselt,
-            0.005,
-        )
-        for rayleigh, nusselt in {5e3: 2.116, 1e4: 2.661, 3e4: 3.662, 5e4: 4.245}.items()
-    ]
+    checks, published = [], {5e3: 2.116, 1e4: 2.661, 3e4: 3.662, 5e4: 4.245}
+    for rayleigh, nusselt in published.items():
+        ours = gym.make(ID, rayleigh=rayleigh, **keywords).unwrapped.baseline["nusselt"]
+        # Above 1e4, the published values are further than that from the converged ones.
+        checks += [
+            Check(f"Ra {rayleigh:g}", ours, nusselt, 0.005 if rayleigh <= 1e4 else None),
+            Check("the same, beside a spectral solution", ours, _spectral()[rayleigh], 0.005),
+        ]
+    return checks
+
+
+@cache
+def _spectral() -> dict[float, float]:
+    rayleighs = [5e3, 1e4, 1.8e4, 3e4, 5e4]
+    return dict(zip(rayleighs, nusselt_numbers(rayleighs, 0.71, CRITICAL_WIDTH), strict=True))
 
 
 def heat_balance(mesh: str) -> list[Check]:
