@@ -13,12 +13,12 @@ from ray.tune.registry import register_env
 import hydroenv
 
 
-def convection(keywords: dict) -> ParallelPettingZooEnv:
-    return ParallelPettingZooEnv(hydroenv.pettingzoo.parallel_env("RayleighBenard", **keywords))
-
-
 def train(iterations: int, runners: int = 2, episode_steps: int = 100) -> np.ndarray:
     """An agent's mean reward in each iteration, which takes one episode from each runner."""
+
+    def convection(keywords: dict) -> ParallelPettingZooEnv:  # Local, so that Ray sends its code.
+        return ParallelPettingZooEnv(hydroenv.pettingzoo.parallel_env("RayleighBenard", **keywords))
+
     register_env("convection", convection)
     keywords = {"precision": "single", "max_episode_steps": episode_steps}
     config = (

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 from pytest import approx
-from support import episode, figure, make, make_vec, physics_of, random_actions
+from support import DATA, episode, figure, make, make_vec, physics_of, random_actions
 
 import hydroenv
 from hydroenv.pettingzoo import parallel_env
@@ -130,9 +130,7 @@ def test_the_command_trains_one_policy_that_all_agents_share(cli):
     policy = hydroenv.load_policy("runs/RayleighBenard-1")
     env = gym.make(policy.env_id, **policy.keywords)
     observation, _ = env.reset(seed=0)
-    shifted = np.concatenate(
-        [np.roll(part, len(part) // 4) for part in np.split(observation, [128])]
-    )
+    shifted = np.hstack([np.roll(part, len(part) // 4) for part in np.split(observation, [128])])
     assert_equal(policy(shifted), np.roll(policy(observation), 1))
     assert np.ptp(policy(observation)) > 0 and len(policy.mean) == 3 * 96
 
@@ -142,3 +140,12 @@ def test_the_command_trains_one_policy_that_all_agents_share(cli):
     saved = Path("runs/RayleighBenard-1/policy.npz").read_bytes()
     cli("train --resume runs/RayleighBenard-1")
     assert Path("runs/RayleighBenard-1/policy.npz").read_bytes() == saved
+
+
+def test_a_stored_policy_of_format_2_still_lowers_the_nusselt_number():
+    policy = hydroenv.load_policy(DATA / "policy-format-2.npz")
+    env = gym.make(policy.env_id, **policy.keywords, rolls=2)
+    observation, _ = env.reset(seed=0)
+    for _ in range(20):
+        observation, reward, *_ = env.step(policy(observation))
+    assert reward > 0.4

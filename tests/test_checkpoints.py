@@ -7,6 +7,7 @@ import resource
 import shutil
 from pathlib import Path
 
+import gymnasium as gym
 import h5py
 import numpy as np
 import psutil
@@ -135,6 +136,15 @@ def test_a_stored_checkpoint_of_format_1_still_goes_on():
     assert [run["time"][0], run["drag"][0], run["lift"][0]] == approx(
         [0.75, 3.1727, -0.2005], abs=1e-3
     )
+
+
+def test_a_stored_checkpoint_of_format_2_still_goes_on():
+    with h5py.File(path := DATA / "checkpoint-format-2.h5") as file:
+        settings, temperature = json.loads(file["settings"][()]), file["temperature"][0, 0]
+    env = gym.make(settings["id"], **settings["keywords"], start=path)
+    assert env.reset()[1]["time"] == 2
+    assert_equal(env.unwrapped.get_state().fields[0]["temperature"], temperature)
+    assert env.step(np.zeros(12))[4]["nusselt"] == approx(4.9145, abs=1e-3)
 
 
 def replacing(name, **dataset):

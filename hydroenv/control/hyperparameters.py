@@ -64,7 +64,7 @@ _TUNED: dict[str, tuple[Hyperparameters, list[str] | None]] = {
         ),
         [*PROBED, "shear"],
     ),
-    # Twelve agents each give a sample, so few passes do. Rolls take tens of actions to merge.
+    # Twelve agents each give a sample, so few passes do.
     "RayleighBenard": (
         Hyperparameters(
             steps=96_000,

@@ -40,7 +40,7 @@ class AgentsAsEnvs(VectorWrapper):
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None and np.shape(seed) == (self.num_envs,):
             seed = list(seed[:: self._team.size])
-        if isinstance(options, Mapping) and np.shape(options.get("reset_mask")) == (self.num_envs,):
+        if isinstance(options, Mapping) and np.size(options.get("reset_mask", ())) == self.num_envs:
             by_flow = np.reshape(options["reset_mask"], (-1, self._team.size))
             if (by_flow != by_flow[:, :1]).any():
                 raise InputError("A reset_mask must take all of a flow's agents, or none.")
