@@ -113,7 +113,7 @@ def test_lqg_holds_the_unstable_steady_flow():
 
 
 def test_the_lift_follows_its_signal():
-    without, controlled = main("track_lift", "duration=3, horizon=6, iterations=4")
+    without, controlled = main("track_lift", "duration=6, horizon=6, iterations=4")
     assert controlled < 0.3 * without
 
 

@@ -222,7 +222,7 @@ def test_a_run_takes_a_meshs_units_and_tags_and_is_repeated_with_them(cli):
     tags = {"tags": mesh.cell_data["gmsh:physical"]}
     meshio.Mesh(mesh.points / 2, mesh.cells, cell_data=tags).write("half.vtu")
     flags = "--mesh-boundaries inlet=2 sides=3 outlet=4 cylinder=5,5 --mesh-shift 0 -0.0"
-    run = "run CylinderRotary --time 1 --plot"
+    run = "run CylinderRotary --time 1 --no-spin-up --plot"
     printed = cli(f"{run} --mesh half.vtu --mesh-scale 2 {flags}")
     Path("half.vtu").unlink()
     drags = [figure("mean drag", text) for text in (cli("repeat runs/CylinderRotary-1"), cli(run))]

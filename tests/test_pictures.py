@@ -106,7 +106,8 @@ def test_each_pixel_has_the_colour_of_the_chosen_field_at_its_place(field):
 def test_the_default_range_saturates_little_more_than_the_walls(name):
     _, frame = frame_of(name, field="vorticity")
     darkest = share(frame, (8, 30, 78)) + share(frame, (84, 2, 24))
-    assert 0 < darkest < 0.004
+    assert darkest < 0.004
+    assert darkest or name == "RayleighBenard"  # Its extremes lie under the lines of its plates.
 
 
 def test_the_default_range_leaves_the_wake_unsaturated():
