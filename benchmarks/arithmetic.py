@@ -47,4 +47,5 @@ def least_seconds(envs: Any) -> float:
                 return READING * cells
 
     step = [*program.predict(0), *program.solve(state.dt[0]), *program.correct(0), *program.read(1)]
+    step += program.amend(state.dt[0])[0]
     return sum(map(count, step)) / peak() * state.fields[0].values.itemsize / 4

@@ -1,81 +1,131 @@
-"""Hold an unstable steady flow with LQG, designed with python-control on a reduced linear model."""
+"""Hold an unstable steady flow with LQG, designed with python-control on a reduced linear model.
+
+The unstable modes are kept exactly, and only the stable rest is reduced. Reduced as one, the model
+would get unstable poles that the flow does not have.
+"""
 
 import argparse
 from pathlib import Path
+from typing import NamedTuple
 
 import control
 import gymnasium as gym
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import LinearOperator, eigs, splu
 
 import hydroenv  # noqa: F401
 
-CASES = {  # The environment's keywords; the fastest frequency to model; the disturbance; the time.
-    "CylinderRotary": ({"observation": "velocity", "probes": [(2, 0)]}, 2.5, 1e-3, 300),
-    "Cavity": ({"action_interval": 0.02}, 20, 1e-7, 25),
-}
+
+class Case(NamedTuple):
+    keywords: dict
+    unstable: list[complex]  # About the eigenvalues, as `hydroenv stability` prints them.
+    fastest: float  # The highest frequency to model.
+    points: int  # The frequencies at which the stable rest is matched.
+    order: int  # The states that it gets.
+    margin: float  # The rate at which the unstable modes are to die away.
+    seed_size: float  # Of the eddies from which the instability grows.
+    waiting: float  # The time for that, before the controller is switched on.
+    duration: float
 
 
-def reduce(matrices: tuple, fastest: float, points: int, order: int) -> control.StateSpace:
-    """A small model with nearly the same frequency response, by projection on that response."""
-    E, A, B, C, D = matrices
+CASES = {
+    "CylinderRotary": Case(
+        {"observation": "velocity", "probes": [(2, 0)]}, [0.15 + 0.87j], 2.5, 12, 12, 0.1, 1e-4, 30, 150
+    ),
+    "Cavity": Case(
+        {"action_interval": 0.02, "max_dt": 0.002},
+        [0.89 + 10.9j, 0.73 + 13.8j, 0.46 + 7.9j, 0.03 + 16.7j], 30, 30, 24, 0.5, 1e-9, 12, 25,
+    ),
+}  # fmt: skip
+
+
+def real_basis(vectors: list[np.ndarray]) -> np.ndarray:
+    return np.column_stack([part(x) for x in vectors for part in (np.real, np.imag)])
+
+
+def modes_near(E, A, guesses: list[complex]) -> tuple[np.ndarray, np.ndarray]:
+    """The right and the left ones, with W.T @ E @ V = 1."""
     right, left = [], []
-    for s in fastest * (0.1 + 1j * np.linspace(0.05, 1, points)):
+    for guess in guesses:
+        factors = splu((A - guess * E).tocsc())
+        for modes, mass, kind in [(right, E, "N"), (left, E.T, "T")]:
+            inverse = LinearOperator(
+                A.shape, lambda x, f=factors, m=mass, k=kind: f.solve(m @ x, k), dtype=complex
+            )
+            modes.append(eigs(inverse, 1, v0=np.ones(A.shape[0]), ncv=12, tol=1e-12)[1])
+    V, W = real_basis(right), real_basis(left)
+    return V, W @ np.linalg.inv(V.T @ E.T @ W)
+
+
+def reduce(matrices: tuple, case: Case) -> control.StateSpace:
+    """The unstable modes come first among its states."""
+    E, A, B, C, D = matrices
+    B, C = B.toarray(), C.toarray()
+    V, W = modes_near(E, A, case.unstable)
+    stable_B, stable_C = B - E @ V @ (W.T @ B), C - (C @ V) @ (W.T @ E)
+    right, left = [], []
+    for s in case.fastest / case.points * (0.5 + 1j * np.arange(0.5, case.points)):
         factors = splu((s * E - A).tocsc())
-        right.append(factors.solve(B.toarray().astype(complex)))
-        left.append(factors.solve(C.T.toarray().astype(complex), trans="T"))
-    V, W = (
-        np.hstack([part(x) for x in side for part in (np.real, np.imag)]) for side in (right, left)
-    )
-    # Of those directions, keep the ones that are both easy to reach and easy to see.
-    seen, sizes, reached = np.linalg.svd(W.T @ E @ V)
-    V, W = (
-        V @ reached[:order].T / np.sqrt(sizes[:order]),
-        W @ seen[:, :order] / np.sqrt(sizes[:order]),
-    )
+        right.append(factors.solve(stable_B.astype(complex)))
+        left.append(factors.solve(stable_C.T.astype(complex), "T"))
+    # Of those responses, keep the directions that are both easy to reach and easy to see.
+    X, Y = real_basis(right), real_basis(left)
+    seen, sizes, reached = np.linalg.svd(Y.T @ E @ X)
+    scales = np.sqrt(sizes[: case.order])
+    V = np.hstack([V, X @ reached[: case.order].T / scales])
+    W = np.hstack([W, Y @ seen[:, : case.order] / scales])
     return control.ss(W.T @ A @ V, W.T @ B, C @ V, D.toarray())
 
 
-def main(name: str, points: int, order: int, plot: Path, duration: float | None = None) -> float:
-    """The size of the disturbance at the end, as a share of that without control."""
-    keywords, fastest, disturbance, default_duration = CASES[name]
-    sim = gym.make(f"hydroenv/{name}-v0", start="steady", **keywords).unwrapped
-    reduced = reduce(sim.linearize(), fastest, points, order)
-    print("unstable poles:", [f"{p:.3f}" for p in reduced.poles() if p.real > 0 and p.imag >= 0])
-    model = reduced.sample(sim.action_interval)  # An action is held, just as this assumes.
-    # Costly actions and noisy sensors: the gentlest controller that stabilises.
-    gain, *_ = control.dlqr(model, 1e-3 * np.eye(order), 1)
-    observer, *_ = control.dlqe(
-        model.A, np.eye(order), model.C, 1e-3 * np.eye(order), np.eye(model.noutputs)
+def gains(model: control.StateSpace, case: Case) -> tuple[np.ndarray, np.ndarray]:
+    """The gentlest regulator and observer that give the unstable modes their margin."""
+    size = 2 * len(case.unstable)
+    faster, nothing = (
+        model.A[:size, :size] * np.exp(case.margin / 2 * model.dt),
+        np.zeros((size, size)),
     )
+    regulator, *_ = control.dlqr(faster, model.B[:size], nothing, 1)
+    observer, *_ = control.dlqr(faster.T, model.C[:, :size].T, nothing, np.eye(model.noutputs))
+    rest = [(0, 0), (0, case.order)]
+    return np.pad(regulator, rest), np.pad(observer, rest).T / np.exp(case.margin / 2 * model.dt)
+
+
+def main(name: str, plot: Path, duration: float | None = None) -> float:
+    """The size of the disturbance at the end, as a share of that when control began."""
+    case, keywords = CASES[name], {"spin_up": False, "quantities": "energy"}
+    sim = gym.make(f"hydroenv/{name}-v0", **keywords, **case.keywords).unwrapped
+    reduced = reduce(sim.linearize(), case)
+    print("unstable poles:", [f"{p:.3f}" for p in reduced.poles() if p.real > 0 and p.imag >= 0])
+    model = reduced.sample(dt := sim.action_interval)  # An action is held, just as this assumes.
+    regulator, observer = gains(model, case)
 
     at_rest, _ = sim.reset()
-    figure, final = Figure(figsize=(8, 4), layout="constrained"), {}
-    axes = figure.subplots(subplot_kw={"xlabel": "time", "ylabel": "departure of the sensors"})
-    for label, strength in {"no control": 0, "LQG": 1}.items():
-        observation, _ = sim.reset(seed=0, options={"perturbation": disturbance})
-        estimate, sizes = np.zeros(order), []
-        for _ in range(round((duration or default_duration) / sim.action_interval)):
-            action, departure = np.clip(-strength * gain @ estimate, -1, 1), observation - at_rest
-            estimate = (
-                model.A @ estimate + model.B @ action + observer @ (departure - model.C @ estimate)
-            )
-            observation, *_ = sim.step(action)
-            sizes.append(np.linalg.norm(departure))
-        axes.semilogy(sim.action_interval * np.arange(len(sizes)), sizes, label=label)
-        final[label] = max(sizes[-len(sizes) // 10 :])
-        print(f"{label}: the departure peaks at {max(sizes):.2g}, and ends at {final[label]:.2g}")
-    axes.legend()
+    observation, _ = sim.reset(seed=0, options={"perturbation": case.seed_size})
+    waiting, steps = round(case.waiting / dt), round((duration or case.duration) / dt)
+    estimate, sizes, actions = np.zeros(model.nstates), [], []
+    for step in range(waiting + steps):
+        action = np.clip(-regulator @ estimate * (step >= waiting), -1, 1)
+        surprise = observation - at_rest - model.C @ estimate
+        estimate = model.A @ estimate + model.B @ action + observer @ surprise
+        observation, *_, info = sim.step(action)
+        sizes.append(np.sqrt(2 * info["energy"]))
+        actions.append(action)
+
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    axes = figure.subplots(subplot_kw={"xlabel": "time", "ylabel": "distance from the steady flow"})
+    axes.semilogy(dt * np.arange(len(sizes)), sizes)
+    axes.axvline(case.waiting, color="0.6")
     figure.savefig(plot)
-    return final["LQG"] / final["no control"]
+    first, last = sizes[waiting - 1], max(sizes[-steps // 20 :])
+    print(f"The disturbance falls from {first:.2g} to {last:.2g}, by {first / last:,.0f} times.")
+    print(f"The largest action is {np.abs(actions).max():.2g} of the limit.")
+    return last / first
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", nargs="?", choices=list(CASES), default="CylinderRotary")
-    parser.add_argument("--points", type=int, default=16, help="frequencies to match")
-    parser.add_argument("--order", type=int, default=14, help="of the reduced model")
-    parser.add_argument("--duration", type=float, help="default: 300, or 25 for the cavity")
+    parser.add_argument("--duration", type=float, help="of control; default: 150, or 25")
     parser.add_argument("--plot", type=Path, default=Path("lqg.png"))
     main(**vars(parser.parse_args()))

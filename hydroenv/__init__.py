@@ -7,12 +7,14 @@ private.
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
+from hydroenv.baselines.shipped import load_policy
 from hydroenv.control.pd import PDController
-from hydroenv.control.policy import load_policy
 from hydroenv.envs.registry import get_flow, prepare, register
 from hydroenv.envs.registry import register_built_in_flows as _register_built_in_flows
+from hydroenv.evaluation.protocol import evaluate
+from hydroenv.evaluation.result import Evaluation
 from hydroenv.flows.agents import Agents
-from hydroenv.flows.body import Body
+from hydroenv.flows.body import Body, Spring
 from hydroenv.flows.flow import Flow
 from hydroenv.flows.heat import Heat
 from hydroenv.flows.inputs import Actuator, Disturbance, Noise
@@ -31,6 +33,7 @@ __all__ = [
     "Agents",
     "Body",
     "Disturbance",
+    "Evaluation",
     "Flow",
     "Heat",
     "HydroenvError",
@@ -41,7 +44,9 @@ __all__ = [
     "PDController",
     "SolverError",
     "SolverWarning",
+    "Spring",
     "clear_cache",
+    "evaluate",
     "get_flow",
     "load_policy",
     "prepare",

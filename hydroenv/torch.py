@@ -10,6 +10,7 @@ from hydroenv.envs.gradients import Gradients
 from hydroenv.runtime.errors import InputError, SolverError, require
 from hydroenv.stepping.adjoint import Sensitivity
 from hydroenv.stepping.state import State
+from hydroenv.tasks.task import Report
 
 require("torch", extra="torch")
 
@@ -22,18 +23,23 @@ class DifferentiableFlow:
     """A copy of an environment's flow, or a batch's, whose steps are differentiable, once.
 
     It starts from the present state of `env`, which it never changes, and knows no episodes and no
-    wrappers. It computes on the compiled engine in double precision, and gives `float64` tensors.
+    wrappers. It computes on the compiled engine, and gives `float64` tensors.
+
+    Args:
+        precision: That in which it computes. "single" is about twice as fast.
 
     Attributes:
         observation: The latest one.
+        means: The last step's `info["mean"]`, as arrays through which no gradient flows.
     """
 
     observation: torch.Tensor
     _link: list[torch.Tensor]
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, *, precision: str = "double") -> None:
         self._batch = batch_of(env)
-        self._gradients, self._state = Gradients(self._batch.simulations), self._batch.latest.state
+        self._gradients = Gradients(self._batch.simulations, precision)
+        self._state, self.means = self._batch.latest.state, self._means(self._batch.latest.report)
         self.detach()
 
     def step(self, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -48,7 +54,7 @@ class DifferentiableFlow:
         # `back` must not hold this object, which holds the graph: neither would ever be freed.
         gradients, start = self._gradients, self._state
         checked = self._batch.check_actions(action.numpy(force=True))
-        end, rewards, _, substeps, *_ = gradients.step(start, checked)
+        end, rewards, report, substeps, *_ = gradients.step(start, checked)
 
         def back(*incoming: np.ndarray) -> list[np.ndarray]:
             *to_link, to_observations, to_rewards = incoming
@@ -61,7 +67,7 @@ class DifferentiableFlow:
 
         results = *_stand_ins(end), self._observed(end), self._tensor(rewards)
         *self._link, self.observation, reward = _Step.apply([*results], back, action, *self._link)
-        self._state = end
+        self._state, self.means = end, self._means(report)
         return self.observation, reward
 
     def detach(self) -> None:
@@ -71,6 +77,10 @@ class DifferentiableFlow:
     def get_state(self) -> State:
         """The present state, for an environment's `set_state`."""
         return self._state
+
+    def _means(self, report: Report) -> dict[str, np.ndarray]:
+        shape = self._batch.shape
+        return {name: np.array(x).reshape(shape + x.shape[1:]) for name, x in report.mean.items()}
 
     def _observed(self, state: State) -> torch.Tensor:
         return self._tensor(self._batch.simulations.observe(state))

@@ -1,8 +1,9 @@
-"""Build the package's meshes from their Gmsh sources: ./run python meshes/build.py
+"""Build the package's meshes from their Gmsh sources: ./run python meshes/build.py [GEOMETRY ...]
 
 Start records are keyed by the mesh, so run `python -m hydroenv.starts.ship` after a change.
 """
 
+import sys
 from pathlib import Path
 
 import gmsh
@@ -10,49 +11,58 @@ import gmsh
 SOURCES = Path(__file__).parent
 TARGET = SOURCES.parent / "hydroenv" / "flows" / "meshes"
 
+# Beside its three meshes, a geometry has one that stands in for `coarse` at each harder level.
 SIZES = {
     "cylinder": {
         "coarse": {"wall": 1 / 16, "outlet": 1 / 5, "far": 1},
         "medium": {"wall": 1 / 35, "outlet": 1 / 20, "far": 1 / 1.5},
         "fine": {"wall": 1 / 70, "outlet": 1 / 28, "far": 1 / 3},
+        "level-medium": {"wall": 1 / 20, "outlet": 1 / 6, "far": 1},
+        "level-hard": {"wall": 1 / 27, "outlet": 1 / 8, "far": 1 / 1.1},
     },
     "channel": {
         "coarse": {"wall": 1 / 16, "wake": 1 / 4.5, "outlet": 1 / 2.8},
         "medium": {"wall": 1 / 45, "wake": 1 / 10, "outlet": 1 / 3.5},
         "fine": {"wall": 1 / 90, "wake": 1 / 20, "outlet": 1 / 7},
+        "level-medium": {"wall": 1 / 20, "wake": 1 / 5, "outlet": 1 / 2.8},
+        "level-hard": {"wall": 1 / 26, "wake": 1 / 5.5, "outlet": 1 / 3},
     },
     "cavity": {
-        "coarse": {
-            "corner": 1 / 200,
-            "layer": 1 / 80,
-            "wall": 1 / 40,
-            "far": 1 / 8,
-            "growth": 0.22,
-        },
-        "medium": {
-            "corner": 1 / 400,
-            "layer": 1 / 135,
-            "wall": 1 / 65,
-            "far": 1 / 14,
-            "growth": 0.11,
-        },
-        "fine": {
-            "corner": 1 / 500,
-            "layer": 1 / 220,
-            "wall": 1 / 162,
-            "far": 1 / 45,
-            "growth": 0.04,
-        },
+        name: dict(zip(["corner", "layer", "wall", "far"], [1 / n for n in counts], strict=True))
+        | {"growth": growth}
+        for name, (*counts, growth) in {
+            "coarse": (200, 80, 40, 8, 0.22),
+            "medium": (400, 135, 65, 14, 0.11),
+            "fine": (500, 220, 162, 45, 0.04),
+            "level-medium": (230, 92, 46, 9, 0.19),
+            "level-hard": (250, 100, 50, 10, 0.17),
+        }.items()
     },
     "pinball": {
         "coarse": {"wall": 1 / 14, "wake": 1 / 3.5, "far": 1},
         "medium": {"wall": 1 / 30, "wake": 1 / 7, "far": 1 / 1.5},
         "fine": {"wall": 1 / 60, "wake": 1 / 12, "far": 1 / 2.5},
+        "level-medium": {"wall": 1 / 17, "wake": 1 / 4, "far": 1},
+        "level-hard": {"wall": 1 / 20, "wake": 1 / 4.5, "far": 1},
     },
     "step": {
         "coarse": {"corner": 1 / 50, "inlet": 1 / 14, "channel": 1 / 9},
         "medium": {"corner": 1 / 120, "inlet": 1 / 26, "channel": 1 / 17},
         "fine": {"corner": 1 / 250, "inlet": 1 / 45, "channel": 1 / 28},
+    },
+    "airfoil": {
+        "coarse": {"fineness": 1},
+        "medium": {"fineness": 2.2},
+        "fine": {"fineness": 3.4},
+        "level-medium": {"fineness": 1.45},
+        "level-hard": {"fineness": 1.75},
+    },
+    "elastic": {
+        "coarse": {"wall": 1 / 16, "wake": 1 / 3.2},
+        "medium": {"wall": 1 / 36, "wake": 1 / 6},
+        "fine": {"wall": 1 / 64, "wake": 1 / 10},
+        "level-medium": {"wall": 1 / 20, "wake": 1 / 3.8},
+        "level-hard": {"wall": 1 / 28, "wake": 1 / 4.6},
     },
 }
 
@@ -76,7 +86,7 @@ def build(source: Path, sizes: dict[str, float], target: Path) -> int:
 
 
 if __name__ == "__main__":
-    for geometry, meshes in SIZES.items():
-        for name, sizes in meshes.items():
+    for geometry in sys.argv[1:] or SIZES:
+        for name, sizes in SIZES[geometry].items():
             target = TARGET / f"{geometry}-{name}.msh"
             print(f"{target.name}: {build(SOURCES / f'{geometry}.geo', sizes, target)} cells")

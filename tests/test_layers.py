@@ -9,7 +9,8 @@ from support import ROOT
 import hydroenv
 
 LAYERS = ["runtime", "geometry", "flows", "fem", "stepping", "measures", "starts", "tasks", "envs"]
-LAYERS += ["wrappers", "sb3", "torch", "pettingzoo", "analysis", "control", "output", "cli"]
+LAYERS += ["wrappers", "sb3", "torch", "pettingzoo", "analysis", "control", "output"]
+LAYERS += ["baselines", "evaluation", "cli"]
 # What may be imported only in these places.
 CONFINED = {
     "gymnasium": ("envs/", "wrappers/", "sb3.py", "pettingzoo.py", "cli/"),

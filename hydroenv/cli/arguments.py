@@ -24,11 +24,13 @@ from hydroenv.cli.keywords import (
 )
 from hydroenv.cli.run import CONTROLLERS, run
 from hydroenv.cli.train import train
-from hydroenv.control.hyperparameters import Hyperparameters
 from hydroenv.control.policy import policy_file
+from hydroenv.control.training import METHODS
+from hydroenv.control.training.hyperparameters import Hyperparameters
 from hydroenv.envs.picture.shown import SHOWN
 from hydroenv.envs.registry import find_spec
 from hydroenv.envs.sampler import FIELD_NAMES
+from hydroenv.evaluation.protocol import STEPS
 from hydroenv.runtime.errors import InputError, require, unknown
 
 
@@ -122,12 +124,15 @@ def _parser(verb: str = "", id: str = "") -> argparse.ArgumentParser:
     verbs = top.add_subparsers(required=True, metavar="COMMAND")
     _command(verbs, "list", commands.list_ids, "List the environments.")
     _add_run(_command(verbs, "run", run, "Run a flow, and measure the last half of the run."))
-    _add_train(_command(verbs, "train", train, "Train a policy with PPO, save it and judge it."))
+    _add_train(_command(verbs, "train", train, "Train a policy, save it and judge it."))
+    _add_evaluate(
+        _command(verbs, "evaluate", commands.evaluate, "Judge a policy on test episodes.")
+    )
     _add_repeat(_command(verbs, "repeat", recorded_command, "Repeat a run or a training."))
     _add_stability(_command(verbs, "stability", commands.stability, "Find leading eigenvalues."))
     mesh.add_flags(_command(verbs, "mesh", mesh.show_mesh, "List a mesh's groups, and draw it."))
     _add_cache(_command(verbs, "cache", commands.show_cache, "Show, fill or clear the cache."))
-    if verb in ("run", "train", "stability") and id and not id.startswith("-"):
+    if verb in ("run", "train", "evaluate", "stability") and id and not id.startswith("-"):
         _add_own_keywords(verbs.choices[verb], find_spec(id))
     return top
 
@@ -177,9 +182,21 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
     add("--resume", type=Path, metavar="FOLDER", help="go on with a training that was stopped")
     add("--seed", **_SEED)
     add("--output", **_OUTPUT)
-    add = parser.add_argument_group("PPO, with defaults tuned for each flow").add_argument
+    add("--method", choices=METHODS, default="ppo", help="default: %(default)s")
+    add = parser.add_argument_group("the method's, with defaults tuned for each flow").add_argument
     for field in fields(Hyperparameters):
         add(f"--{field.name.replace('_', '-')}", type=field.type, **field.metadata)
+    _add_keywords(parser)
+
+
+def _add_evaluate(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("id", **_ID)
+    add("--policy", default="shipped", help="shipped (default), classical, none, or a saved one")
+    add("--episodes", type=int, default=10, help="default: %(default)s")
+    add("--steps", type=int, default=STEPS, help="actions in each; default: %(default)s")
+    add("--json", action="store_true", help="print that, and not a table")
+    add("--plot", type=Path, metavar="FILE", help="draw the first episode, as .png, .pdf or .svg")
     _add_keywords(parser)
 
 
@@ -197,7 +214,7 @@ def _add_stability(parser: argparse.ArgumentParser) -> None:
     add("--count", type=int, default=6, help="to show; default: %(default)s")
     add("--shift", type=complex, nargs="+", help="look near these, as in 0.1+0.9j")
     add("--plot", type=_plot_file, metavar="PNG", help="draw the modes into a new file")
-    _add_keywords(parser, ["reynolds", *MESH_FLAGS])
+    _add_keywords(parser, ["level", "reynolds", *MESH_FLAGS])
 
 
 def _add_cache(parser: argparse.ArgumentParser) -> None:

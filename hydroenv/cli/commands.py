@@ -1,4 +1,4 @@
-"""The commands that leave no run behind: `list`, `stability` and `cache`."""
+"""The commands that leave no run behind: `list`, `evaluate`, `stability` and `cache`."""
 
 import inspect
 from argparse import Namespace
@@ -9,6 +9,7 @@ from hydroenv.analysis.stability import default_shifts, leading_modes
 from hydroenv.cli.keywords import keywords_of
 from hydroenv.envs.batch import Batch
 from hydroenv.envs.registry import find_spec, prepare, registered
+from hydroenv.evaluation import protocol
 from hydroenv.flows import flow_maker
 from hydroenv.runtime import cache
 from hydroenv.runtime.checks import count
@@ -21,6 +22,12 @@ def list_ids(arguments: Namespace) -> None:
     for spec in registered():
         summary = (inspect.getdoc(flow_maker(spec.kwargs["flow"])) or "").partition("\n")[0]
         print(f"{spec.id:{width}}  {summary}")
+
+
+def evaluate(arguments: Namespace) -> None:
+    options = {name: getattr(arguments, name) for name in ("episodes", "steps", "plot")}
+    result = protocol.evaluate(arguments.id, arguments.policy, **options, **keywords_of(arguments))
+    print(result.to_json() if arguments.json else result)
 
 
 def stability(arguments: Namespace) -> None:

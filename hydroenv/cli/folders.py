@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.envs.registry import find_spec
+from hydroenv.envs.registry import find_spec, short_name
 from hydroenv.output.record import Record
 from hydroenv.runtime.errors import InputError
 
@@ -19,7 +19,7 @@ def begin_folder(command: str, spec: EnvSpec, arguments: Namespace) -> Path:
         for name, value in vars(arguments).items()
         if name not in NOT_SETTINGS and value is not None and value is not False
     }
-    folder = Record.begin(arguments.output, spec.name, command, spec.id, settings)
+    folder = Record.begin(arguments.output, short_name(spec), command, spec.id, settings)
     print(f"folder: {folder}", flush=True)
     return folder
 

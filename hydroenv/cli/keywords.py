@@ -47,6 +47,7 @@ MESH_FLAGS: dict[str, dict[str, Any]] = {
     },
 }
 KEYWORD_FLAGS: dict[str, dict[str, Any]] = {
+    "level": {"help": "easy, medium or hard"},
     "reynolds": {"type": _numbers, "help": "the Reynolds number, or several to draw from"},
     **MESH_FLAGS,
     "engine": {"help": "compiled or firedrake"},

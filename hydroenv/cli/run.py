@@ -1,5 +1,6 @@
 """`hydroenv run`: one episode under some controller, measured and, if asked, kept."""
 
+import re
 from argparse import Namespace
 from pathlib import Path
 
@@ -24,6 +25,7 @@ CONTROLLERS = ("none", "random", "pd")
 _SENSOR_OF = {"drag": "forces", "lift": "forces", "u": "velocity", "v": "velocity", "p": "pressure"}
 _SENSOR_OF |= {"T": "temperature"}
 _SENSOR_OF |= {name: name for name in ("shear", "torque", "vorticity", "control")}
+_SENSOR_OF |= {name: name for name in ("displacement", "body_velocity")}
 _JUDGED_ACTIONS = 400  # Of the flow's default interval.
 _SHORTEST_WINDOW = 16  # In default intervals. A shorter one shows only the actions' jitter.
 _COARSEST_SAMPLING = 2  # In default intervals. Past it, a signal read once an action may alias.
@@ -84,7 +86,7 @@ def _controlled(
     if arguments.policy not in CONTROLLERS:
         return _saved_policy(arguments.policy, spec, keywords)
     if "sensor" in pd:
-        symbol = choice("sensor", pd["sensor"].partition("_")[0], _SENSOR_OF)
+        symbol = choice("sensor", re.sub(r"_\d+$", "", pd["sensor"]), _SENSOR_OF)
         keywords["observation"] = _SENSOR_OF[symbol]
     env = environment_for(spec, {}, keywords)
     if pd:
@@ -100,9 +102,5 @@ def _saved_policy(path: Path, spec: EnvSpec, changes: Keywords) -> tuple[FlowEnv
     if policy.env_id != spec.id:
         raise InputError(f"The policy '{path}' is for {policy.env_id}, not {spec.id}.")
     env = environment_for(spec, policy.keywords, changes)
-    shapes = (policy.observation_size,), policy(np.zeros(policy.observation_size)).shape
-    if shapes != (env.observation_space.shape, env.action_space.shape):
-        raise InputError(
-            f"The policy '{path}' does not fit the sensors and actuators of {spec.id}."
-        )
+    policy.check_fits(env.observation_space, env.action_space)
     return env, policy

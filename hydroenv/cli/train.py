@@ -1,9 +1,11 @@
-"""`hydroenv train`: PPO into a folder, saved after every update, and judged at the end."""
+"""`hydroenv train`: a training in a folder, saved after every update, and judged at the end."""
 
 import shlex
 from argparse import Namespace
+from contextlib import closing
 from dataclasses import asdict, fields
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,18 +14,20 @@ from gymnasium.envs.registration import EnvSpec
 from hydroenv.cli.folders import begin_folder
 from hydroenv.cli.keywords import flow_of, keywords_of, names_function
 from hydroenv.cli.run import environment_for, judged_time
-from hydroenv.control.hyperparameters import PROBED, Hyperparameters, tuned_for
 from hydroenv.control.policy import POLICY_FILE
 from hydroenv.control.rollout import Controller, Trace, no_control, roll_out
+from hydroenv.control.training import METHODS
+from hydroenv.control.training.hyperparameters import PROBED, UNUSED, Hyperparameters, tuned_for
 from hydroenv.envs.registry import find_spec
 from hydroenv.envs.settings import Settings
+from hydroenv.output.returns_log import ReturnsLog
 from hydroenv.runtime.checks import count, number
-from hydroenv.runtime.errors import require
+from hydroenv.runtime.errors import InputError, require
 from hydroenv.runtime.interrupts import uninterrupted
 from hydroenv.runtime.progress import progress
 
 if TYPE_CHECKING:
-    from hydroenv.control.ppo import Training
+    from hydroenv.control.training.base import Training
 
 _TRAINING_FILE = "training.h5"
 
@@ -33,16 +37,18 @@ def train(arguments: Namespace) -> None:
     tuning, keywords = _fill_in_defaults(spec, arguments), keywords_of(arguments)
     # These refuse a mistake before the slow imports and before any folder.
     listed = dict.fromkeys(Settings.of(spec.kwargs["flow"], keywords).reynolds)
-    judge = environment_for(spec, keywords, {})
+    judge = environment_for(
+        spec, keywords, {"quantities": [*keywords.get("quantities", []), "power"]}
+    )
     require("stable_baselines3", extra="train")
     from hydroenv.output.plots import plot_training
 
     folder = arguments.resume or begin_folder("train", spec, arguments)
     duration, seed = judged_time(judge), arguments.seed + tuning.num_envs
     try:
-        from hydroenv.control.ppo import Training
-
-        training = Training(spec.id, keywords, tuning, arguments.seed)
+        training = resolve_name(METHODS[arguments.method])(
+            spec.id, keywords, tuning, arguments.seed
+        )
         _learn(training, tuning, folder)
         policy = training.policy()
         policy.save(folder / POLICY_FILE)
@@ -64,9 +70,12 @@ def train(arguments: Namespace) -> None:
         raise KeyboardInterrupt(f"go on with: {shlex.join(words)}") from None
 
     plot = folder / "training.png"
-    plot_training(plot, training.history, tuning.num_envs, *runs[max(listed)])
+    plot_training(
+        plot, training.history, tuning.num_envs, training.returns.ended, *runs[max(listed)]
+    )
     print(f"policy: {folder / POLICY_FILE}")
     print(f"plot: {plot}")
+    print(f"minutes of training: {training.seconds / 60:.1f}")
     print(f"from time {duration / 2:g} to {duration:g}, with seed {seed}")
     for reynolds, (uncontrolled, controlled) in runs.items():
         where = f" at Re {reynolds:g}" * (len(runs) > 1)
@@ -81,40 +90,49 @@ def _report(uncontrolled: Trace, controlled: Trace, where: str) -> None:
     for each, (without, with_policy) in pairs.items():
         print(f"mean {each} without control{where}: {without.mean():.5g}")
         print(f"mean {each} with the policy{where}: {with_policy.mean():.5g}")
+    spent = next(each for each in ("drag", "nusselt", "energy") if each in pairs)
+    if (usual := pairs[spent][0].mean()) > 0:
+        net = usual - np.mean(pairs[spent][1] + pairs["power"][1])
+        print(f"net saving of {spent}{where}: {100 * net / usual:.1f} %")
     if before.mean():
         print(f"{name} saving{where}: {100 * (before - after).mean() / abs(before.mean()):.1f} %")
 
 
 def _fill_in_defaults(spec: EnvSpec, arguments: Namespace) -> Hyperparameters:
     """Into the arguments themselves, so that the record holds them."""
-    tuned, observation = tuned_for(spec.id, flow_of(spec, keywords_of(arguments)))
+    tuned, observation = tuned_for(spec.id, flow_of(spec, keywords_of(arguments)), arguments.method)
     if arguments.probes and not set(observation or []) & {"velocity", "pressure"}:
         observation = PROBED
     precision = "double" if arguments.engine == "firedrake" else "single"
     defaults = asdict(tuned) | {"observation": observation, "precision": precision}
+    for name in (unused := UNUSED.get(arguments.method, ())):
+        if getattr(arguments, name) is not None:
+            raise InputError(f"--method {arguments.method} has no --{name}.")
+        del defaults[name]
     for name, value in defaults.items():
         if getattr(arguments, name) is None:
             setattr(arguments, name, value)
-    for field in fields(Hyperparameters):
+    used = [field for field in fields(Hyperparameters) if field.name not in unused]
+    for field in used:
         flag, value = f"--{field.name.replace('_', '-')}", getattr(arguments, field.name)
         if field.type is int:
             count(flag, value, least=2 if field.name in ("minibatch", "rollout_steps") else 1)
         else:
             number(flag, value, most=1)
-    return Hyperparameters(
-        **{field.name: getattr(arguments, field.name) for field in fields(Hyperparameters)}
-    )
+    return Hyperparameters(**{field.name: getattr(arguments, field.name) for field in used})
 
 
 def _learn(training: "Training", tuning: Hyperparameters, folder: Path) -> None:
     if (folder / _TRAINING_FILE).exists():
         training.load(folder / _TRAINING_FILE)
     rollout, updates = tuning.rollout_steps * tuning.num_envs, training.updates
-    with progress("Training", "steps", updates.stop * rollout, done=updates.start * rollout) as bar:
+    log = ReturnsLog(folder, done := updates.start * rollout)
+    with closing(log), progress("Training", "steps", updates.stop * rollout, done) as bar:
         for _ in updates:
             training.update(on_step=lambda: bar.update(tuning.num_envs))
             with uninterrupted():
                 training.save(folder / _TRAINING_FILE)
                 training.policy().save(folder / POLICY_FILE)
+                log.write(training.returns.ended)
             recent = np.mean(training.history[-tuning.episode_steps :])
             bar.set_postfix_str(f"{training.objective} {recent:.4g}", refresh=False)

@@ -30,6 +30,7 @@ class Policy:
         mean, scale, clip: It sees `(observation - mean) / scale`, clipped to this size.
         layers: The weights [out, in] and the biases of each.
         windows: If agents share it, what each sees of an observation. Each gives one action.
+        command: For one that ships, the command that trained it.
     """
 
     env_id: str
@@ -39,6 +40,7 @@ class Policy:
     clip: float
     layers: list[tuple[np.ndarray, np.ndarray]]
     windows: Windows | None = None
+    command: str = ""
 
     @property
     def observation_size(self) -> int:
@@ -65,6 +67,12 @@ class Policy:
         """As a Stable-Baselines3 policy, for its `evaluate_policy`. It gives the mean action."""
         return self(observation), None
 
+    def check_fits(self, observations: Any, actions: Any) -> None:
+        """Raise unless those are the spaces of an environment that it can control."""
+        shapes = (self.observation_size,), self(np.zeros(self.observation_size)).shape
+        if shapes != (observations.shape, actions.shape):
+            raise InputError(f"The policy does not fit the sensors and actuators of {self.env_id}.")
+
     def _checked(self, observation: ArrayLike) -> np.ndarray:
         try:
             values = np.asarray(observation).astype(float, order="C", casting="same_kind")
@@ -88,6 +96,7 @@ class Policy:
             arrays |= {f"weights_{depth}": weights, f"biases_{depth}": biases}
         if self.windows:
             arrays |= {"windows": self.windows.entries, "observation_size": self.windows.size}
+        arrays |= {"command": self.command} if self.command else {}
         keywords, version = json.dumps(self.keywords), FORMAT if self.windows else 1
         with replacing(path) as file:
             np.savez(file, hydroenv_policy=version, env_id=self.env_id, keywords=keywords, **arrays)
@@ -122,6 +131,7 @@ class Policy:
             clip=record["clip"],
             layers=[(record[f"weights_{i}"], record[f"biases_{i}"]) for i in range(depth)],
             windows=_windows(record),
+            command=str(record.get("command", "")),
         )
         if "flow" in policy.keywords:  # It would name code to run.
             raise InputError("it tries to choose the flow itself")
@@ -138,18 +148,6 @@ def _windows(record: dict[str, Any]) -> Windows | None:
     if not 0 < record["observation_size"] < MAX_BYTES // 8:
         raise InputError("its observation's size is past the limit")
     return Windows(record["windows"], int(record["observation_size"]))
-
-
-def load_policy(path: str | os.PathLike[str]) -> Policy:
-    """The policy that `hydroenv train` saved, with its normalisation. It needs no PyTorch.
-
-    `gym.make(policy.env_id, **policy.keywords)` makes the environment that it was trained on, and
-    `policy(observation)` is an action.
-
-    Args:
-        path: The training's folder, or the `policy.npz` in it.
-    """
-    return Policy.load(policy_file(path))
 
 
 def policy_file(path: str | os.PathLike[str]) -> Path:

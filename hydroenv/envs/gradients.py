@@ -1,4 +1,4 @@
-"""Derivatives of a run by its actions, in double precision. They change no state."""
+"""Derivatives of a run by its actions. They change no state."""
 
 import gc
 from collections.abc import Iterator
@@ -19,13 +19,13 @@ MAX_TAPED_STEPS = 2000
 
 
 class Gradients:
-    def __init__(self, simulations: Simulations) -> None:
+    def __init__(self, simulations: Simulations, precision: str = "double") -> None:
         self._simulations = simulations
+        self._engine = simulations.engine.for_adjoint("transpose", precision)
 
     def step(self, state: State, actions: np.ndarray) -> Transition:
         """One interval, on the engine that `step_back` transposes."""
-        engine = self._simulations.engine.for_adjoint("transpose")
-        transition = self._simulations.step(state, actions, engine)
+        transition = self._simulations.step(state, actions, self._engine)
         if transition.failed.any():
             time = state.time[transition.failed][0]
             raise SolverError(
@@ -51,7 +51,7 @@ class Gradients:
         def reverse(sim: Any, own: Any, threads: int) -> tuple[Sensitivity, np.ndarray]:
             end = Sensitivity(*(part[own] for part in to_end))
             return sim.step_back(
-                state[own], actions[own], substeps[own], to_rewards[own], end, threads
+                state[own], actions[own], substeps[own], to_rewards[own], end, threads, self._engine
             )
 
         with one_core():

@@ -36,7 +36,7 @@ def register(id: str, flow: FlowSource) -> None:
 
 def register_built_in_flows() -> None:
     for name, flow in FLOWS.items():
-        register(f"hydroenv/{name}-v0", flow)
+        register(f"hydroenv/{name}", flow)
 
 
 def registered() -> list[EnvSpec]:
@@ -44,8 +44,9 @@ def registered() -> list[EnvSpec]:
 
 
 def find_spec(id: str) -> EnvSpec:
-    """The environment with an id, or the latest with a bare name. As for `gymnasium.make`,
-    "module:" in front imports the module that registers it."""
+    """The environment with an id, or with a bare name: the first version of a built-in one, and
+    the latest of any other. As for `gymnasium.make`, "module:" in front imports the module that
+    registers it."""
     module, _, id = id.rpartition(":")
     if module:
         try:
@@ -53,10 +54,16 @@ def find_spec(id: str) -> EnvSpec:
         except (ModuleNotFoundError, TypeError) as error:  # The latter for a relative name.
             raise InputError(f"Cannot import {module!r} ({error}): is it on PYTHONPATH?") from None
     for spec in reversed(registered()):
-        namespaced = spec.id.removesuffix(f"-v{spec.version}")
-        if id in (spec.id, namespaced, spec.id.rpartition("/")[2], spec.name):
+        bare = spec.id.removesuffix(f"-v{spec.version}") if short_name(spec) == spec.name else ""
+        if id and id in (spec.id, bare, spec.id.rpartition("/")[2], short_name(spec)):
             return spec
-    raise InputError(unknown("environment", id, [spec.name for spec in registered()]))
+    raise InputError(unknown("environment", id, map(short_name, registered())))
+
+
+def short_name(spec: EnvSpec) -> str:
+    """The least that `find_spec` needs."""
+    is_later = spec.id.removeprefix("hydroenv/") in FLOWS and spec.version
+    return f"{spec.name}-v{spec.version}" if is_later else spec.name
 
 
 def get_flow(id: str, **keywords: Any) -> Flow:
@@ -71,6 +78,11 @@ def get_flow(id: str, **keywords: Any) -> Flow:
         if keyword not in (known := signature(make_flow).parameters):
             raise KeywordError(unknown("keyword of the flow", keyword, known or ["none"]))
     return make_flow(**keywords)
+
+
+def native_batch(id: str, num_envs: int, **keywords: Any) -> Any:
+    """One whose episodes have no limit."""
+    return gym.make_vec(find_spec(id), num_envs=num_envs, max_episode_steps=None, **keywords)
 
 
 def prepare(id: str, num_envs: int = 1, **keywords: Any) -> None:

@@ -38,10 +38,10 @@ class Simulation:
     ) -> None:
         self.physics, self._guard, self._engine = physics, guard, engine
         self.starts = starts = Starts(physics, settings.spin_up)
-        site = Site(settings.flow, physics, lambda: starts.steady["velocity"])
-        self.task = Task(
-            site, settings.cost, settings.reported, guard.interval, lambda: starts.history
+        site = Site(
+            settings.flow, physics, lambda: starts.steady["velocity"], lambda: starts.history
         )
+        self.task = Task(site, settings.cost, settings.reported, guard.interval)
         self.sensors = Sensors(site, settings.sensors)
         self._steppers: dict[tuple[str, str], Stepper] = {}
 
@@ -86,9 +86,10 @@ class Simulation:
         to_rewards: np.ndarray,
         to_end: Sensitivity,
         num_threads: int,
+        engine: EngineChoice,
     ) -> tuple[Sensitivity, np.ndarray]:
         """The adjoint of `step`: the sensitivities to its state and to its actions."""
-        stepper = self.stepper(self._engine.for_adjoint("transpose"))
+        stepper = self.stepper(engine)
         run = state, stepper.inputs.targets(actions), substeps
         to_start, to_targets = pull_back(
             stepper, *run, self.task.reward_slopes, to_rewards, to_end, num_threads

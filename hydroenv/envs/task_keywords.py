@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hydroenv.flows.agents import Agents
-from hydroenv.flows.flow import Flow, objective
+from hydroenv.flows.flow import Flow, objective, spring_of
 from hydroenv.measures import QUANTITIES
 from hydroenv.runtime.checks import as_points, choice, number
 from hydroenv.runtime.errors import InputError
@@ -62,6 +62,9 @@ def as_reported(flow: Flow, quantities: Any, with_reynolds: bool) -> tuple[str, 
     further = quantities if isinstance(quantities, list | tuple) else [quantities]
     names = [objective(flow)] + (["lift"] if flow.bodies else ["shear"] * (flow.shear is not None))
     names += ["nusselt", "wall_nusselt"] if flow.heat else []
+    names += ["displacement"] if spring_of(flow) else []
+    terms = flow.cost if isinstance(flow.cost, Mapping) else {}
+    names += [name for name in terms if name in QUANTITIES and name not in ("control", "time")]
     names += [choice("quantity", name, QUANTITIES) for name in further]
     return tuple(dict.fromkeys(names + ["reynolds"] * with_reynolds))
 

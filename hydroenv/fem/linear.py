@@ -6,6 +6,7 @@ from scipy.sparse.linalg import splu
 
 from hydroenv.fem import equations
 from hydroenv.fem.fields import Fields
+from hydroenv.fem.mount import ACROSS
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.saddle import Saddle
 
@@ -13,7 +14,7 @@ from hydroenv.fem.saddle import Saddle
 class LinearModel:
     """E x' = A x + B a, for small inputs a and small departures x from the steady flow.
 
-    x holds the unknowns of a `Saddle`, and last the inputs' values.
+    x holds the unknowns of a `Saddle`, the motion of any body, and last the inputs' values.
 
     Args:
         forced: Whether the noises and the disturbances follow the actions among the inputs.
@@ -26,14 +27,18 @@ class LinearModel:
     def __init__(self, physics: Physics, steady: Fields, forced: bool = False) -> None:
         self._physics, self.saddle = physics, (saddle := Saddle(physics))
         inputs, fluid = physics.inputs if forced else physics.controls, saddle.stack.shape[1]
-        x, shapes = eye_array(fluid + len(inputs), format="csr"), physics.layout.shapes
-        values, self.control = x[fluid:], x[fluid : fluid + len(physics.controls)]
+        moving, shapes = fluid + len(physics.motion), physics.layout.shapes
+        x = eye_array(moving + len(inputs), format="csr")
+        self._motion, values = x[fluid:moving], x[moving:]
+        self.control = values[: len(physics.controls)]
         effects = [
             np.hstack([each.on(v, shapes[v][1:]).reshape(2, -1) for v in physics.transported])
             for each in inputs
         ]
         moves, sources = (csr_array(part) @ values for part in np.stack(effects, axis=-1))
         self._stack = saddle.stack @ x[:fluid] + moves
+        if physics.mount:
+            self._stack += csr_array(physics.mount.velocity.reshape(-1, 1)) @ self._motion[1:]
         self.velocity, self.pressure = (
             self._stack[: physics.inflow.size],
             saddle.pressure @ x[:fluid],
@@ -44,6 +49,11 @@ class LinearModel:
         self._inertia = mass @ self._stack
         self._force = saddle.constraints.T @ saddle.multipliers @ x[:fluid] + mass @ sources
         self._force -= equations.jacobian(physics, steady) @ self._stack
+        if physics.mount:
+            sideways = physics.operators.convection(np.broadcast_to(ACROSS, physics.inflow.shape))
+            swept = (sideways @ steady["velocity"]).reshape(-1, 1)
+            self._force += csr_array(swept) @ self._motion[1:]
+        body_inertia, body_force = self._body()
         continuity = saddle.multipliers.T @ saddle.constraints @ self._stack
 
         # An input without a lag has no derivative of its own: its row says 0 = -value + a.
@@ -51,10 +61,10 @@ class LinearModel:
         lags, limits = np.pad(physics.lags, (0, others)), np.append(physics.limits, [1] * others)
         rates = diags_array(1 / np.where(lags > 0, lags, 1))
         lagging = diags_array(1.0 * (lags > 0)) @ values
-        self.E = csr_array(vstack([saddle.stack.T @ self._inertia, lagging]))
+        self.E = csr_array(vstack([saddle.stack.T @ self._inertia, body_inertia, lagging]))
         self.E.eliminate_zeros()
         fluids = saddle.stack.T @ self._force + continuity
-        self.A = csr_array(vstack([fluids, -rates @ values]))
+        self.A = csr_array(vstack([fluids, body_force, -rates @ values]))
         is_balanced = physics.balanced * (np.arange(len(inputs)) < len(physics.controls))
         balancing = np.eye(len(inputs)) - np.outer(is_balanced, is_balanced) / len(physics.controls)
         self.B = csr_array(values.T @ rates @ csr_array(limits[:, None] * balancing))
@@ -63,6 +73,8 @@ class LinearModel:
         """The matrices on x and on a that stand for rows on the fields, while a is held."""
         physics, slices = self._physics, self._physics.layout.slices
         on_x = rows[:, np.r_[*(slices[name] for name in physics.transported)]] @ self._stack
+        if physics.mount:
+            on_x += rows[:, np.r_[*(slices[name] for name in physics.motion)]] @ self._motion
         on_pressure = rows[:, slices["pressure"]]
         if physics.boundary.is_levelled:
             mean = csr_array(physics.operators.lumped_mass[None] / physics.mesh.areas.sum())
@@ -82,3 +94,11 @@ class LinearModel:
         by_inertia = eye_array(rows.shape[0], format="csr")[:, loaded] @ inertia
         on_x += on_reaction @ self._force[boundary] - by_inertia @ self.A
         return csr_array(on_x), csr_array(-by_inertia @ self.B)
+
+    def _body(self) -> tuple[csr_array, csr_array]:
+        """The rows of E and of A for the motion. The fluid's equations on the wall give its force."""
+        if (mount := self._physics.mount) is None:
+            return self._motion, self._motion
+        y, s, on_wall = self._motion[:1], self._motion[1:], csr_array(mount.velocity.reshape(1, -1))
+        force = on_wall @ self._force - mount.damping * s - mount.stiffness * y
+        return vstack([y, mount.mass * s + on_wall @ self._inertia]), vstack([s, force])

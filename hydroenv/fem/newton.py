@@ -59,6 +59,9 @@ def solve_steady(
     flow = _variables(physics, saddle, unknowns)
     if physics.boundary.is_levelled:
         flow["pressure"] -= np.average(flow["pressure"], weights=physics.operators.lumped_mass)
+    if mount := physics.mount:
+        lift = -np.sum(mount.velocity * equations.residuals(physics, flow)["velocity"])
+        flow["displacement"] = np.array([lift / mount.stiffness])
     return flow
 
 

@@ -10,6 +10,7 @@ from hydroenv.fem import heat
 from hydroenv.fem.boundary import Boundary
 from hydroenv.fem.fields import VARIABLES, Fields, Layout, Variable
 from hydroenv.fem.inputs import Control, Forcing, Input, check_volumes, effect, named_velocities
+from hydroenv.fem.mount import ACROSS, Mount, mount_of
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.profiles import sample
 from hydroenv.fem.scalars import Scalar
@@ -39,6 +40,7 @@ class Physics:
     Attributes:
         inflow: [node, 2] the prescribed velocity while every input is 0.
         force: [node, 2] the steady one.
+        mount: That of a body which moves.
         balanced: Whether the controls' targets add up to 0.
         noises: The inputs that belong to the uncontrolled flow.
         max_dt, settling_time: The shortest and the longest time scale of its simulation.
@@ -53,6 +55,7 @@ class Physics:
     inflow: np.ndarray
     force: np.ndarray
     flow_rate: FlowRate | None
+    mount: Mount | None
     scalars: tuple[Scalar, ...]
     controls: tuple[Control, ...]
     balanced: bool
@@ -73,9 +76,10 @@ class Physics:
             operators=Operators(mesh, boundary.anchor),
             reynolds=float(reynolds or flow.reynolds),
             reynolds_length=float(flow.reynolds_length),
-            inflow=_inflow(flow, boundary),
+            inflow=(inflow := _inflow(flow, boundary)),
             force=_force(flow, boundary, scalars),
             flow_rate=_flow_rate(flow, mesh),
+            mount=mount_of(flow, boundary, inflow),
             scalars=scalars,
             controls=tuple(
                 Control(*effect(boundary, each), float(each.limit), float(each.lag))
@@ -110,13 +114,19 @@ class Physics:
     def rate(self, fields: Fields | dict[str, np.ndarray], wind: np.ndarray) -> float:
         """That of the fastest explicit term. Times dt, it is the CFL number; NaN if a field is."""
         rates = [scalar.rate(fields[scalar.name]) for scalar in self.scalars]
-        return np.max([self.mesh.crossing_rate(fields["velocity"] - wind), *rates])
+        frame = fields["body_velocity"] * ACROSS if self.mount else 0
+        return np.max([self.mesh.crossing_rate(fields["velocity"] - frame - wind), *rates])
 
     def prescribed(self, name: str, inputs: Any = ()) -> np.ndarray:
         """A transported variable on the boundary, at some values of the first inputs."""
         values = ({s.name: s.values for s in self.scalars} | {"velocity": self.inflow})[name]
         pairs = zip(inputs, self.inputs, strict=False)
         return values + sum(value * each.on(name, values.shape[1:])[0] for value, each in pairs)
+
+    def walls_velocity(self, fields: Fields, inputs: Any = ()) -> np.ndarray:
+        """The prescribed velocity, with that of a body which moves."""
+        moving = fields["body_velocity"] * self.mount.velocity if self.mount else 0
+        return self.prescribed("velocity", inputs) + moving
 
     @property
     def mesh(self) -> Triangulation:
@@ -135,6 +145,11 @@ class Physics:
     def transported(self) -> list[str]:
         """The variables that have an equation of motion."""
         return ["velocity", *(scalar.name for scalar in self.scalars)]
+
+    @property
+    def motion(self) -> list[str]:
+        """Those of a body that moves."""
+        return [variable.name for variable in self.mount.variables] if self.mount else []
 
     @property
     def forcings(self) -> tuple[Forcing, ...]:
@@ -157,6 +172,7 @@ class Physics:
     def layout(self) -> Layout:
         variables = [*VARIABLES, *(v for scalar in self.scalars for v in scalar.variables)]
         variables += [Variable("drive", "domain")] * bool(self.flow_rate)
+        variables += self.mount.variables if self.mount else []
         return Layout(self.mesh, len(self.boundary.nodes), tuple(variables))
 
     @cached_property
@@ -167,6 +183,7 @@ class Physics:
         parts += [noise.signal.key for noise in self.noises]
         parts += ["force", rounded(self.force)] if self.force.any() else []
         parts += ["flow rate", *map(rounded, self.flow_rate)] if self.flow_rate else []
+        parts += ["mount", rounded(self.mount.coefficients)] if self.mount else []
         for s in self.scalars:
             parts += [s.name, s.prandtl, s.buoyancy, s.facets, rounded(s.values)]
         return digest(self.mesh.key, self.viscosity, *parts)

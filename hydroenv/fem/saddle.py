@@ -63,8 +63,9 @@ class Saddle:
         return self.stack.T @ residuals.ravel() - self.multipliers.T @ violation
 
     def solver(self, matrix: csr_array) -> Callable[[np.ndarray], np.ndarray]:
-        """Factor a matrix on the unknowns."""
-        order, back = self._order, np.argsort(self._order)
+        """Factor a matrix on the unknowns, and on any further ones after them."""
+        order = np.append(self._order, np.arange(len(self._order), matrix.shape[0]))
+        back = np.argsort(order)
         factors = splu(
             matrix[order][:, order].tocsc(),
             permc_spec="NATURAL",

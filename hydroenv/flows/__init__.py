@@ -12,13 +12,17 @@ FlowSource = Flow | Callable[..., Flow] | str
 
 # By name, so that Gymnasium can write an environment's specification as JSON.
 FLOWS = {
-    "CylinderRotary": "hydroenv.flows.cylinder:cylinder_rotary",
-    "CylinderJets": "hydroenv.flows.cylinder:cylinder_jets",
-    "ChannelCylinderJets": "hydroenv.flows.channel:channel_cylinder_jets",
-    "Cavity": "hydroenv.flows.cavity:cavity",
-    "Pinball": "hydroenv.flows.pinball:pinball",
-    "BackwardStep": "hydroenv.flows.step:backward_step",
-    "RayleighBenard": "hydroenv.flows.convection:rayleigh_benard",
+    "CylinderRotary-v0": "hydroenv.flows.cylinder:cylinder_rotary",
+    "CylinderJets-v0": "hydroenv.flows.cylinder:cylinder_jets",
+    "ChannelCylinderJets-v0": "hydroenv.flows.channel:channel_cylinder_jets",
+    "Cavity-v0": "hydroenv.flows.cavity:cavity",
+    "Pinball-v0": "hydroenv.flows.pinball:pinball",
+    "Pinball-v1": "hydroenv.flows.pinball:paying_pinball",
+    "BackwardStep-v0": "hydroenv.flows.step:backward_step",
+    "RayleighBenard-v0": "hydroenv.flows.convection:rayleigh_benard",
+    "Airfoil-v0": "hydroenv.flows.airfoil:airfoil",
+    "AirfoilGust-v0": "hydroenv.flows.airfoil:airfoil_gust",
+    "ElasticCylinder-v0": "hydroenv.flows.elastic:elastic_cylinder",
 }
 
 

@@ -1,15 +1,16 @@
 """The open cavity of Sipp and Lebedev (2007), actuated as by Barbagallo et al. (2009)."""
 
-from hydroenv.flows.flow import Flow, packaged_meshes
+from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator
+from hydroenv.flows.levels import at_level, packaged_meshes, released_start
 from hydroenv.flows.profiles import uniform, wall_jet
 
 
-def cavity() -> Flow:
+def cavity(*, level: str = "easy") -> Flow:
     """Damp the shear layer over a cavity with a wall jet, from the shear behind it."""
     return Flow(
-        meshes=packaged_meshes("cavity"),
-        reynolds=7500,
+        meshes=packaged_meshes("cavity", level),
+        reynolds=at_level(level, 7500, 10_000, 12_000),
         inflow={"inlet": uniform},
         walls=["wall", "actuator", "sensor"],
         slip=["top", "slip"],
@@ -21,6 +22,7 @@ def cavity() -> Flow:
         observation="shear",
         action_interval=0.04,  # The fastest unstable mode has a period of 0.376.
         episode_steps=250,
+        start=released_start(level),
         max_dt=0.004,
         settling_time=5,
     )

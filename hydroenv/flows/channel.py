@@ -5,20 +5,21 @@ from itertools import product
 
 import numpy as np
 
-from hydroenv.flows.flow import Flow, packaged_meshes
+from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator
+from hydroenv.flows.levels import at_level, packaged_meshes, released_start
 from hydroenv.flows.profiles import jet_pair, parabola
 
 
-def channel_cylinder_jets() -> Flow:
+def channel_cylinder_jets(*, level: str = "easy") -> Flow:
     """Lower the drag of a cylinder in a channel with two jets, from 151 pressure probes."""
     wake = product([0.75, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5], [-1.5, -1, -0.5, 0, 0.5, 1, 1.5])
     flanks = product([-0.25, 0, 0.25, 0.5], [-1.5, -1, 1, 1.5])
     angles = np.radians(range(0, 360, 10))
     rings = [(r * np.cos(angle), r * np.sin(angle)) for r in (0.7, 1) for angle in angles]
     return Flow(
-        meshes=packaged_meshes("channel"),
-        reynolds=100,
+        meshes=packaged_meshes("channel", level),
+        reynolds=at_level(level, 100, 250, 500),
         inflow={"inlet": partial(parabola, bottom=-2, top=2.1, peak=1.5)},
         walls=["walls", "cylinder"],
         outlets=["outlet"],
@@ -30,6 +31,7 @@ def channel_cylinder_jets() -> Flow:
         lift_weight=0.2,
         action_interval=0.25,
         episode_steps=80,
+        start=released_start(level),
         max_dt=0.025,
         settling_time=15,
     )

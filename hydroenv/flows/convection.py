@@ -10,6 +10,7 @@ from hydroenv.flows.agents import Agents
 from hydroenv.flows.flow import Flow
 from hydroenv.flows.heat import Heat
 from hydroenv.flows.inputs import Actuator
+from hydroenv.flows.levels import at_level
 from hydroenv.flows.profiles import Vector
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.geometry.rectangle import rectangle
@@ -23,7 +24,8 @@ FINENESS = {"coarse": 1, "medium": 2, "fine": 3}
 
 def rayleigh_benard(
     *,
-    rayleigh: float = 8e4,
+    level: str = "easy",
+    rayleigh: float | None = None,
     prandtl: float = 0.7,
     width: float = np.pi,
     heaters: int = 12,
@@ -32,9 +34,12 @@ def rayleigh_benard(
     """Lower the heat that convection carries, by warming and cooling parts of the floor.
 
     Args:
+        rayleigh: By default the level's: 8e4, 4e5 or 8e5.
         width: The period, in heights.
         rolls: The pairs of rolls in the start. By default each episode draws them.
     """
+    of_level = at_level(level, 8e4, 4e5, 8e5)
+    rayleigh = of_level if rayleigh is None else rayleigh
     rayleigh, prandtl = number("rayleigh", rayleigh, most=1e8), number("prandtl", prandtl)
     width, heaters = number("width", width, most=50), count("heaters", heaters, least=2)
     if heaters > 256:

@@ -4,33 +4,38 @@ from functools import partial
 
 import numpy as np
 
-from hydroenv.flows.flow import Flow, packaged_meshes
+from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator
+from hydroenv.flows.levels import at_level, packaged_meshes, released_start
 from hydroenv.flows.profiles import jet_pair, rotation, uniform
 from hydroenv.runtime.checks import flag
 
 LAG = 0.0556  # As in HydroGym 1.0.
 
 
-def cylinder_rotary() -> Flow:
+def cylinder_rotary(*, level: str = "easy") -> Flow:
     """Lower a cylinder's drag by spinning it; the control is its counter-clockwise rate."""
-    return _cylinder(Actuator(boundary="cylinder", profile=rotation, limit=np.pi / 2, lag=LAG))
+    return _cylinder(
+        level, Actuator(boundary="cylinder", profile=rotation, limit=np.pi / 2, lag=LAG)
+    )
 
 
-def cylinder_jets(*, same_sign: bool = False) -> Flow:
+def cylinder_jets(*, same_sign: bool = False, level: str = "easy") -> Flow:
     """Lower a cylinder's drag with two jets; the control is the flux that the upper one blows.
 
     Args:
         same_sign: Whether the lower jet blows too, as in HydroGym. Otherwise it sucks as much.
     """
     profile = partial(jet_pair, lower=1 if flag("same_sign", same_sign) else -1)
-    return _cylinder(Actuator(boundary="cylinder", profile=profile, flux=2, limit=0.1, lag=LAG))
+    return _cylinder(
+        level, Actuator(boundary="cylinder", profile=profile, flux=2, limit=0.1, lag=LAG)
+    )
 
 
-def _cylinder(actuator: Actuator) -> Flow:
+def _cylinder(level: str, actuator: Actuator) -> Flow:
     return Flow(
-        meshes=packaged_meshes("cylinder"),
-        reynolds=100,
+        meshes=packaged_meshes("cylinder", level),
+        reynolds=at_level(level, 100, 250, 500),
         inflow={"inlet": uniform},
         walls=["cylinder"],
         slip=["sides"],
@@ -44,6 +49,7 @@ def _cylinder(actuator: Actuator) -> Flow:
         lift_weight=0.2,
         action_interval=0.25,
         episode_steps=160,
+        start=released_start(level),
         max_dt=0.025,
         settling_time=25,
     )

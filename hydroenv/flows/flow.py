@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from hydroenv.flows.agents import Agents
-from hydroenv.flows.body import Body, as_body
+from hydroenv.flows.body import Body, Spring, as_body
 from hydroenv.flows.heat import Heat
 from hydroenv.flows.inputs import (
     Actuator,
@@ -145,6 +144,7 @@ class Flow(Declaration):
         for profile in [*self.patterns, *filter(None, [self.force])]:
             check_profile("A flow's force, and each of its patterns,", profile)
         self._check_inputs()
+        self._check_spring()
         for name in ("reynolds", "reynolds_length", "action_interval", "max_dt", "settling_time"):
             if getattr(self, name) is not None:
                 number(name, getattr(self, name))
@@ -181,6 +181,22 @@ class Flow(Declaration):
         if flag("balanced", self.balanced) and len(self.actuators) < 2:
             raise InputError("A balanced flow needs two actuators or more.")
 
+    def _check_spring(self) -> None:
+        if not spring_of(self):
+            return
+        body, *others = map(as_body, self.bodies)
+        if others or set(self.walls) - set(labels(body.boundary)) or self.periodic:
+            raise InputError(
+                "The mesh moves with a body on a spring, so the flow can have no other wall or "
+                "body, and no periodic sides."
+            )
+        if self.heat:
+            raise InputError("Heat is not carried in the frame of a body on a spring.")
+
+
+def spring_of(flow: Flow) -> Spring | None:
+    return next(filter(None, (as_body(body).spring for body in flow.bodies)), None)
+
 
 def objective(flow: Flow) -> str:
     """What its control should lower, unless it has a cost."""
@@ -203,12 +219,6 @@ def longest_step(flow: Flow) -> float:
 
 def settling_time(flow: Flow) -> float:
     return float(flow.settling_time or 100 * flow.action_interval)
-
-
-def packaged_meshes(geometry: str) -> dict[str, Path]:
-    """The three meshes of a geometry that ship with the package."""
-    folder = Path(__file__).parent / "meshes"
-    return {size: folder / f"{geometry}-{size}.msh" for size in ("coarse", "medium", "fine")}
 
 
 def check_among(kind: str, boundary: Boundaries | None, known: Sequence[Label]) -> None:

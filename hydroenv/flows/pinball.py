@@ -1,21 +1,23 @@
 """The fluidic pinball (Deng et al. 2020): three cylinders, each of which spins."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from hydroenv.flows.flow import Flow, packaged_meshes
+from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator
+from hydroenv.flows.levels import at_level, packaged_meshes, released_start
 from hydroenv.flows.profiles import RADIUS, Vector, rotation, uniform
 
 CENTRES = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}
 
 
-def pinball() -> Flow:
+def pinball(*, level: str = "easy") -> Flow:
     """Lower the total drag of three cylinders by spinning each."""
     return Flow(
-        meshes=packaged_meshes("pinball"),
-        reynolds=30,
+        meshes=packaged_meshes("pinball", level),
+        reynolds=at_level(level, 30, 100, 150),
         inflow={"inlet": uniform},
         walls=list(CENTRES),
         slip=["sides"],
@@ -31,9 +33,15 @@ def pinball() -> Flow:
         observation="forces",
         action_interval=0.5,
         episode_steps=160,
+        start=released_start(level),
         max_dt=0.025,
         settling_time=50,
     )
+
+
+def paying_pinball(*, level: str = "easy") -> Flow:
+    """Lower the three cylinders' drag by more than the power that spins them."""
+    return replace(pinball(level=level), cost={"drag": 1, "power": 1}, start="attractor")
 
 
 def spin(x: np.ndarray, y: np.ndarray, centre: tuple[float, float]) -> Vector:

@@ -4,12 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from hydroenv.flows.flow import Flow, packaged_meshes
+from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator, Noise
+from hydroenv.flows.levels import at_level, packaged_meshes, released_start
 from hydroenv.flows.profiles import Vector, parabola, wall_jet
 
 
-def backward_step() -> Flow:
+def backward_step(*, level: str = "easy") -> Flow:
     """Damp the noise that a step amplifies with a wall jet, from the shear behind it."""
     return Flow(
         meshes=packaged_meshes("step"),
@@ -19,13 +20,14 @@ def backward_step() -> Flow:
         walls=["wall", "actuator", "sensor"],
         outlets=["outlet"],
         aliases={"actuator": "Control"},  # HydroGym's.
-        noise=Noise(profile=blob, deviation=0.33, correlation_time=0.05),
+        noise=Noise(profile=blob, deviation=0.33 * at_level(level, 1, 2, 4), correlation_time=0.05),
         actuators=[Actuator(boundary="actuator", profile=wall_jet, limit=0.1, lag=0.005)],
         shear="sensor",
         probes=[(-0.6, 0.25), *((x, 0) for x in (0.5, 1, 2, 3, 4, 6, 8, 10))],
         observation="shear",
         action_interval=0.5,
         episode_steps=200,
+        start=released_start(level),
         max_dt=0.025,
         settling_time=100,
     )

@@ -1,14 +1,21 @@
 """What is measured of a flow. A new quantity is a file here, and a line in `QUANTITIES`."""
 
 from collections.abc import Callable
+from functools import partial
 
 from hydroenv.measures import energy, forces, heat, plain, power, shear
+from hydroenv.measures.departure import Departure
+from hydroenv.measures.motion import Motion
 from hydroenv.measures.quantity import Quantity, Site
 
 QUANTITIES: dict[str, Callable[[Site], Quantity]] = {
     "drag": forces.drag,
     "lift": forces.lift,
     "torque": forces.torque,
+    "drag_error": partial(Departure, forces.drag),
+    "lift_error": partial(Departure, forces.lift),
+    "displacement": partial(Motion, "displacement"),
+    "body_velocity": partial(Motion, "body_velocity"),
     "signed_power": power.SignedPower,
     "power": power.Power,
     "energy": energy.Energy,

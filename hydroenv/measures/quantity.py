@@ -22,11 +22,13 @@ class Site:
 
     Attributes:
         steady: Gives the steady flow's velocity, which may first have to be computed.
+        history: The same for the uncontrolled flow's.
     """
 
     flow: Flow
     physics: Physics
     steady: Callable[[], np.ndarray]
+    history: Callable[[], History] | None = None
 
     @cached_property
     def wall_rows(self) -> csr_array:

@@ -29,9 +29,10 @@ class History(NamedTuple):
 
 
 def survey(physics: Physics, steady: np.ndarray) -> Readout:
-    """The loads on each wall, each scalar's flux through each of its walls, each one's upward flux,
-    and last the fluctuation energy."""
+    """The loads on each wall, each scalar's flux through each of its walls, any body's motion,
+    each scalar's upward flux, and last the fluctuation energy."""
     rows = [wall_rows(physics), *(wall_flux_rows(physics, s) for s in physics.scalars)]
+    rows += [physics.layout.rows(**{name: [[1.0]]}) for name in physics.motion]
     everywhere = np.zeros(len(physics.mesh.cells), dtype=int)
     fluxes = [upward_flux(scalar, everywhere) for scalar in physics.scalars]
     return Readout(csr_array(vstack(rows)), [*fluxes, Distance(steady)])
@@ -42,6 +43,10 @@ def scalar_columns(physics: Physics, scalar: Scalar) -> tuple[slice, int]:
     number, counts = physics.scalars.index(scalar), [len(s.walls) for s in physics.scalars]
     first = len(LOADS) * len(physics.boundary.walls) + sum(counts[:number])
     return slice(first, first + counts[number]), number - len(counts) - 1
+
+
+def motion_column(physics: Physics, name: str) -> int:
+    return physics.motion.index(name) - len(physics.motion) - len(physics.scalars) - 1
 
 
 def strongest_signal(physics: Physics, readings: np.ndarray) -> np.ndarray:

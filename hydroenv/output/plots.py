@@ -16,16 +16,23 @@ from matplotlib.figure import Figure  # noqa: E402
 
 
 def plot_training(
-    path: Path, history: Sequence[float], num_envs: int, uncontrolled: Trace, controlled: Trace
+    path: Path,
+    history: Sequence[float],
+    num_envs: int,
+    episodes: np.ndarray,
+    uncontrolled: Trace,
+    controlled: Trace,
 ) -> None:
-    """The objective during training, beside the trained policy's run."""
+    """The objective and the episodes' returns during training, beside the trained policy's run."""
     figure = Figure(figsize=(11, 6), layout="constrained")
     left, right = figure.subfigures(1, 2, squeeze=False).flat
-    axes = left.subplots()
+    axes, below = left.subplots(2, sharex=True)
     axes.plot(num_envs * np.arange(1, len(history) + 1), history, linewidth=0.8)
     axes.axhline(uncontrolled.objective.mean(), color="0.6")
     ylabel = f"mean {controlled.names[0]} of the batch"
-    axes.set(title="Training, episode after episode", xlabel="steps", ylabel=ylabel)
+    axes.set(title="Training, episode after episode", ylabel=ylabel)
+    below.plot(episodes[:, 0], episodes[:, -1], ".")
+    below.set(xlabel="steps", ylabel="return of an episode")
 
     panels = right.subplots(3, sharex=True)
     _draw(panels, uncontrolled, color="0.6", label="no control")

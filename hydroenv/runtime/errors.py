@@ -9,7 +9,7 @@ from importlib.util import find_spec
 # What pip installs for an extra. Advice names these, as hydroenv itself is on no package index.
 EXTRAS = {
     "plot": ["imageio-ffmpeg", "matplotlib"],
-    "train": ["imageio-ffmpeg", "matplotlib", "stable-baselines3"],
+    "train": ["imageio-ffmpeg", "matplotlib", "stable-baselines3", "tensorboardX"],
     "torch": ["torch"],
     "agents": ["pettingzoo"],
 }

@@ -129,7 +129,7 @@ class Attractor:
     def _ensemble(self) -> dict[str, Any]:
         def record() -> dict[str, Any]:
             physics, levels, pressures = self._physics, [], []
-            states = self._run(physics.settling_time / _SAMPLES_PER_WINDOW)
+            states = self._run(physics.settling_time / _SAMPLES_PER_WINDOW, "single")
             with progress(f"Attractor at Re {physics.reynolds:g}", "states", _SAMPLES) as bar:
                 for state in islice(states, _SAMPLES):
                     levels.append(state.fields[0].history[0].astype(np.float32))
@@ -139,8 +139,9 @@ class Attractor:
 
         return cached_record(f"ensemble-{self._key}", record)
 
-    def _run(self, interval: float) -> Iterator[State]:
-        return (o.state for o in uncontrolled(self._physics, self.wind, interval, self.snapshot))
+    def _run(self, interval: float, precision: str = "double") -> Iterator[State]:
+        run = uncontrolled(self._physics, self.wind, interval, self.snapshot, precision)
+        return (outcome.state for outcome in run)
 
     def _fields(self, level: np.ndarray, pressure: np.ndarray) -> Fields:
         return self._physics.layout.fields(pressure=pressure).with_history(level.astype(float))

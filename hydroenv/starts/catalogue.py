@@ -105,12 +105,12 @@ class Starts:
     def _fitted(self, fields: Fields, inputs: Any = ()) -> Fields:
         """Without divergence, and with the boundary's values at some inputs."""
         physics = self._physics
-        velocity = self._projection.of(fields["velocity"], physics.prescribed("velocity", inputs))
+        velocity = self._projection.of(fields["velocity"], physics.walls_velocity(fields, inputs))
         scalars = {
             s.name: np.where(s.is_fixed, physics.prescribed(s.name, inputs), fields[s.name])
             for s in physics.scalars
         }
-        return physics.layout.fields(velocity=velocity, pressure=fields["pressure"], **scalars)
+        return fields.only("pressure", *physics.motion).with_added(velocity=velocity, **scalars)
 
     @cached_property
     def _rest(self) -> Fields:

@@ -37,8 +37,10 @@ def _defaults() -> list[Physics]:
 
 
 def _outline(physics: Physics) -> list[float]:
-    """The lengths of the boundaries that are given and that slip, and what the former carry."""
+    """The lengths of the boundaries that are given and that slip, what the former carry, and
+    any body's mount."""
     mesh, boundary = physics.mesh, physics.boundary
     lengths = np.hypot(*mesh.normals.T)
     carried = lengths @ physics.inflow[mesh.facets[:, 2]]
-    return [lengths[boundary.given].sum(), lengths[boundary.slip].sum(), *carried]
+    mount = physics.mount.coefficients if physics.mount else [0, 0, 0]
+    return [lengths[boundary.given].sum(), lengths[boundary.slip].sum(), *carried, *mount]

@@ -16,7 +16,7 @@ from hydroenv.starts.attractor import attractor_name, attractor_record, by_patte
 from hydroenv.starts.steady import steady_name, steady_record
 
 # Beside each default mesh, those on which results are judged and that are small enough to keep.
-MEDIUM_TOO = ("CylinderRotary", "ChannelCylinderJets", "RayleighBenard")
+MEDIUM_TOO = ("CylinderRotary-v0", "ChannelCylinderJets-v0", "RayleighBenard-v0")
 
 
 def shipped_physics() -> Iterator[Physics]:

@@ -44,6 +44,7 @@ def interpolated(fields: Fields, physics: Physics, shift: ArrayLike = 0) -> Fiel
         (points.pressure() @ fields["pressure"])[: ours.num_vertices],
     )
     carried = {name: rows @ fields[name] for name in physics.transported}
+    carried |= {name: fields[name] for name in physics.motion}
     return physics.layout.fields(pressure=pressure, **carried)
 
 
@@ -80,5 +81,7 @@ def _moves_alike(fields: Fields, control: np.ndarray, physics: Physics) -> bool:
             physics.prescribed,
         )
     )
+    if physics.mount:
+        found -= fields["body_velocity"] * physics.mount.velocity.ravel()
     moved = wanted != idle
     return bool(np.linalg.norm((found - wanted)[moved]) <= 0.6 * np.linalg.norm(wanted - idle))

@@ -31,10 +31,13 @@ class Cost(Protocol):
         """What a bad moment costs, in size."""
 
 
+_SQUARED = np.square, lambda x: 2 * x
 # Each term is its quantity, summed over its columns; but these are not linear in theirs.
 _TERMS: dict[str, tuple[Callable[..., np.ndarray], ...]] = {
     "lift": (np.abs, np.sign),
-    "control": (np.square, lambda control: 2 * control),
+    "control": _SQUARED,
+    "displacement": _SQUARED,
+    "body_velocity": _SQUARED,
 }
 _LINEAR = np.positive, np.ones_like
 

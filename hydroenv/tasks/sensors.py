@@ -10,6 +10,7 @@ from scipy.sparse import csr_array, eye_array, vstack
 
 from hydroenv.fem.fields import Layout
 from hydroenv.fem.linear import LinearModel
+from hydroenv.fem.mount import MOTION
 from hydroenv.fem.readout import Readout
 from hydroenv.fem.sampling import Points, in_fluid
 from hydroenv.measures import QUANTITIES
@@ -28,7 +29,8 @@ PROBED = {
     "temperature": ("temperature", Points.quadratic, ("T",)),
 }
 # Quantities that are rows on the fields.
-_LINEAR = {"forces": ("drag", "lift"), "torque": ("torque",), "shear": ("shear",)}
+_LINEAR: dict[str, tuple[str, ...]] = {"forces": ("drag", "lift")}
+_LINEAR |= {name: (name,) for name in ("lift", "torque", "shear", "displacement", "body_velocity")}
 # Attributes of the state.
 _NUMBERS = ("control", "time", "reynolds")
 SENSOR_NAMES = (*_LINEAR, *PROBED, *_NUMBERS)
@@ -118,9 +120,8 @@ def _rows_of(site: Site, quantity: str, sensor: str) -> csr_array:
     try:
         return QUANTITIES[quantity](site).rows()
     except InputError:
-        raise InputError(
-            f"This flow has no sensor {sensor!r}, as it names no wall for it."
-        ) from None
+        lack = "has no body on a spring" if quantity in MOTION else "names no wall for it"
+        raise InputError(f"This flow has no sensor {sensor!r}, as it {lack}.") from None
 
 
 def _each(name: str, rows: csr_array) -> list[str]:

@@ -1,6 +1,6 @@
 """What is reported of a flow, and what an agent is paid."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ import numpy as np
 from hydroenv.fem.readout import Series, trapezoid
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
-from hydroenv.measures.survey import History
 from hydroenv.tasks.costs import Cost, CostSource, Values, WeightedCost
 from hydroenv.tasks.function_cost import FunctionCost
 
@@ -31,27 +30,18 @@ class Task:
     Args:
         reported: The quantities in `info`.
         interval: The time of an action.
-        history: Gives the uncontrolled flow's, which may first have to be computed.
     """
 
     def __init__(
-        self,
-        site: Site,
-        cost: CostSource,
-        reported: tuple[str, ...],
-        interval: float,
-        history: Callable[[], History],
+        self, site: Site, cost: CostSource, reported: tuple[str, ...], interval: float
     ) -> None:
+        assert site.history
         self._cost: Cost = (
             WeightedCost(cost) if isinstance(cost, Mapping) else FunctionCost(cost, site, reported)
         )
         self.measured = Measurements(site, dict.fromkeys([*reported, *self._cost.names]))
-        self._site, self._reported, self._interval, self._history = (
-            site,
-            reported,
-            interval,
-            history,
-        )
+        self._site, self._reported, self._interval = site, reported, interval
+        self._history = site.history
 
     def report(self, series: Series) -> Report:
         return self._report(series, self.measured.values(series))

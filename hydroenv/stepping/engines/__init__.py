@@ -60,11 +60,11 @@ class EngineChoice:
     def entry(self) -> Entry:
         return ENGINES[self.name]
 
-    def for_adjoint(self, kind: str) -> "EngineChoice":
-        """This engine in double precision if it has that kind of adjoint, or the first that has."""
+    def for_adjoint(self, kind: str, precision: str = "double") -> "EngineChoice":
+        """This engine in some precision if it has that kind of adjoint, or the first that has."""
         name = next(name for name in [self.name, *ENGINES] if ENGINES[name].adjoint == kind)
         return EngineChoice(
-            name, "double", self.batch_size, self.comm if name == self.name else None
+            name, precision, self.batch_size, self.comm if name == self.name else None
         )
 
     def build(self, physics: Physics, readout: Readout, wind: np.ndarray) -> Engine:

@@ -4,11 +4,13 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array, kron
 from scipy.sparse.linalg import spsolve
 
+from hydroenv.fem.fields import LEVELS
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
 from hydroenv.stepping.ipcs import BDF2, CHI
 from hydroenv.stepping.program.drive import Drive
 from hydroenv.stepping.program.factors import DROP_TOLERANCE, sweeps
+from hydroenv.stepping.program.motion import Motion
 from hydroenv.stepping.program.operations import Blend, Operation, Product, Reading, Residual, Rows
 from hydroenv.stepping.program.regions import joining_last
 from hydroenv.stepping.program.slots import Slots
@@ -18,10 +20,10 @@ _FAINT = 1e-15  # A force that is weaker than this is left out.
 
 
 class Program:
-    """The operations of a step: `predict`, then `solve`, then `correct`; and those that `read`.
+    """The operations of a step: `predict`, `solve`, `correct` and `amend`; and those that `read`.
 
-    Only `solve` belongs to one time step. So environments on different rungs share the lanes, and
-    the rest of the work.
+    Only `solve` and `amend` belong to one time step. So environments on different rungs share the
+    lanes, and the rest of the work.
 
     The momentum equation is solved for the correction `u - u*`. Its right-hand side is then the
     plain Navier-Stokes residual at u*, which one pass over the cells gives, and the wind appears
@@ -62,6 +64,7 @@ class Program:
         self._drive = Drive(rate, operators.weights, at) if rate else None
         if self._drive:
             self._loads[self._drive.slot] = self._drive.load[:, None]
+        self._motion = Motion(physics, wind, at) if physics.mount else None
 
         divergence = operators.divergence[vertices][:, unknowns]
         lumped_mass = operators.lumped_mass[vertices]
@@ -86,12 +89,17 @@ class Program:
         # In what is prescribed, the equation gives way to: correction = boundary - u*.
         prescribed = {u: -self._held, at.one: self._inflow, at.inputs: self._moves}
         prescribed[reaction] = (identity - self._held) @ self._to_edge.T
+        if motion := self._motion:
+            prescribed[at.history("body_velocity", turn)[-1]] = motion.moves
         return [
             at.extrapolation(levels, self._acceleration),
             *(operation for scalar in self._scalars for operation in scalar.predict(turn)),
             *(self._drive.predict(u) if self._drive else []),
+            *(motion.predict(turn) if motion else []),
             Blend([self._p_star], [p, psi0, psi1], (1, 0, 0), (0, -BDF2[1], -BDF2[2])),
-            Residual(correction, u, self._acceleration, self._p_star),
+            Residual(
+                correction, motion.relative if motion else u, self._acceleration, self._p_star
+            ),
             *at.sum(correction, loads | {correction: identity}, rows=loaded),
             *at.sum(reaction, {correction: self._to_edge}),
             *at.sum(correction, prescribed, rows=np.flatnonzero(self._held.diagonal())),
@@ -131,6 +139,16 @@ class Program:
             *at.sum(reaction, {reaction: eye_array(len(reaction))} | pushes),
             *(operation for scalar in self._scalars for operation in scalar.correct(turn)),
         ]
+
+    def amend(self, dt: float) -> list[list[Operation]]:
+        """For each turn, what ends the step in the lanes with this one."""
+        return self._motion.amend(dt) if self._motion else [[]] * LEVELS
+
+    def carrier(self, turn: int) -> tuple[list[Operation], range]:
+        """What finds the velocity past the mesh after `turn` steps, and its slots."""
+        if self._motion:
+            return self._motion.find_relative(turn), self._motion.relative
+        return [], self.slots.history("velocity", turn)[0]
 
     def read(self, turn: int) -> list[Operation]:
         """Evaluate the readout, after `turn` steps."""

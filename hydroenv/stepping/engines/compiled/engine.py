@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from math import ceil
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,6 +48,7 @@ class CompiledEngine:
         )
         self.measure_rates = [self._rates(physics, wind, turn) for turn in range(LEVELS)]
         self.solves: dict[float, list[Kernel]] = {}
+        self.amends: dict[float, list[list[Kernel]]] = {}
         self.idle: list[Workspace] = []
         self._building = Lock()
 
@@ -58,19 +61,24 @@ class CompiledEngine:
     def step(self, turn: int, dts: Collection[float]) -> list[Kernel]:
         """Those of one step, with a solve for each time step."""
         solves = [kernel for dt in dts for kernel in self.solves[dt]]
-        return [*self.predict[turn], *solves, *self.correct[turn], *self.read[(turn + 1) % LEVELS]]
+        amends = [kernel for dt in dts for kernel in self.amends[dt][turn]]
+        read = self.read[(turn + 1) % LEVELS]
+        return [*self.predict[turn], *solves, *self.correct[turn], *amends, *read]
 
     def _workspace_for(self, dt: ArrayLike) -> "Workspace":
         with self._building:
             for new in set(np.ravel(dt).tolist()) - set(self.solves):
+                self.amends[new] = list(map(self._kernels, self.program.amend(new)))
                 self.solves[new] = self._kernels(self.program.solve(new))
             return self.idle.pop() if self.idle else Workspace(self)
 
     def _rates(self, physics: Physics, wind: np.ndarray, turn: int) -> list[Call]:
         """The velocity's crossing rate, and then the steepest slope of each scalar's buoyancy."""
         at, library = self.program.slots, self.library
+        operations, carrier = self.program.carrier(turn)
         return [
-            library.crossing_rates(at.rates, at.history("velocity", turn)[0], wind),
+            *_forward(self._kernels(operations)),
+            library.crossing_rates(at.rates, carrier, wind),
             *(
                 library.steepest_slope(at.rates[k : k + 1], at.history(s.name, turn)[0], s.buoyancy)
                 for k, s in enumerate(physics.scalars, start=1)
@@ -79,6 +87,14 @@ class CompiledEngine:
 
     def _kernels(self, operations: list[Operation]) -> list[Kernel]:
         return list(map(self.library.kernel, operations))
+
+
+class _Stretch(NamedTuple):
+    """Kernels of which only the first may be nonlinear, and need some slots saved."""
+
+    saves: range | None
+    forward: Callable[..., object]
+    adjoint: Callable[..., object]
 
 
 class Workspace:
@@ -107,7 +123,12 @@ class Workspace:
         def step(turn: int, dts: frozenset[float]) -> Callable[[], object]:
             return library.runner(self.work, _forward(engine.step(turn, dts)), engine.threads)
 
-        self.step = step
+        @lru_cache(maxsize=_KEPT_STEPS)
+        def taped_step(turn: int, dts: frozenset[float]) -> list[_Stretch]:
+            return _stretches(engine.step(turn, dts), library, self.work)
+
+        self.step, self.taped_step = step, taped_step
+        self.taped_read = _stretches(engine.read[0], library, self.work)
 
 
 class CompiledRun:
@@ -183,7 +204,7 @@ class TapedRun(CompiledRun):
         self._tape: list[np.ndarray] = []
 
     def read(self) -> np.ndarray:
-        self._forwards(self._engine.read[0])
+        self._forwards(self._space.taped_read)
         return self._get(self._engine.program.readings)
 
     def pull_back(
@@ -195,32 +216,38 @@ class TapedRun(CompiledRun):
         for seed in to_readings[:0:-1]:
             self._turn = (self._turn - 1) % LEVELS
             self._slots(self._at.inputs)[:] = 0
-            self._backwards(self._kernels(), seed)
+            self._backwards(self._space.taped_step(self._turn, self._in_use), seed)
             to_inputs.append(self._get(self._at.inputs))
-        self._backwards(self._engine.read[0], to_readings[0])
+        self._backwards(self._space.taped_read, to_readings[0])
         return self._unload(np.arange(self._count)), np.array(to_inputs[::-1])
 
     def _step(self) -> None:
-        self._forwards(self._kernels())
+        self._forwards(self._space.taped_step(self._turn, self._in_use))
 
-    def _kernels(self) -> list[Kernel]:
-        return self._engine.step(self._turn, self._in_use)
+    def _forwards(self, stretches: list[_Stretch]) -> None:
+        for saves, forward, _ in stretches:
+            if saves:
+                self._tape.append(self._engine.library.new_slots(len(saves)))
+                self._tape[-1][:] = self._slots(saves).T
+            forward()
 
-    def _runner(self, calls: list[Call]) -> Callable[..., object]:
-        """On one thread: transposed, every region adds to the slots that join them."""
-        return self._engine.library.runner(self._space.work, calls)
-
-    def _forwards(self, kernels: list[Kernel]) -> None:
-        for kernel in kernels:
-            if kernel.saves:
-                self._tape.append(self._engine.library.new_slots(len(kernel.saves)))
-                self._tape[-1][:] = self._slots(kernel.saves).T
-            self._runner(kernel.forward)()
-
-    def _backwards(self, kernels: list[Kernel], to_readings: np.ndarray) -> None:
+    def _backwards(self, stretches: list[_Stretch], to_readings: np.ndarray) -> None:
         self._slots(self._engine.program.readings)[:] = to_readings[self._lanes]
-        for kernel in reversed(kernels):
-            self._runner(kernel.adjoint)(self._tape.pop() if kernel.saves else None)
+        for saves, _, adjoint in reversed(stretches):
+            adjoint(self._tape.pop() if saves else None)
+
+
+def _stretches(kernels: list[Kernel], library: Library, work: np.ndarray) -> list[_Stretch]:
+    """On one thread: transposed, every region adds to the slots that join them."""
+    firsts = [i for i, kernel in enumerate(kernels) if kernel.saves or not i]
+    return [
+        _Stretch(
+            kernels[first].saves,
+            library.runner(work, _forward(kernels[first:end])),
+            library.runner(work, [c for k in kernels[first:end][::-1] for c in k.adjoint]),
+        )
+        for first, end in pairwise([*firsts, len(kernels)])
+    ]
 
 
 def _forward(kernels: list[Kernel]) -> list[Call]:

@@ -102,7 +102,8 @@ class Library:
         return self.bind("steepest_slope", **self._along(target, scalar, scalar, direction, []))
 
     def bind(self, name: str, **arguments: Any) -> Call:
-        struct = array_of(KERNELS[name], self._build, **arguments)
+        build = self._build.for_products if KERNELS[name] == "matrix" else self._build
+        struct = array_of(KERNELS[name], build, **arguments)
         address = ctypes.cast(getattr(self._functions, name), ctypes.c_void_p).value or 0
         return Call(address, struct.ctypes.data, [struct, *arguments.values()])
 
@@ -139,10 +140,11 @@ class Library:
         rows, target, source = product.rows, product.target, product.source
         overlaps = source.start < target.stop and target.start < source.stop
         shift = target.start - source.start if overlaps else None
+        build = self._build.for_products
         # The turns of the ring share their columns, which then stay in the cache.
         if shift not in (made := self._blocks.setdefault(rows, {})):
             made[shift] = [
-                (run.start, *in_blocks(rows.numbers[run], rows.matrix[run], shift, self._build))
+                (run.start, *in_blocks(rows.numbers[run], rows.matrix[run], shift, build))
                 for run in runs_of(rows.regions)
             ]
         lanes = {"per_dt": self._slots.per_dt, "only_per_dt": 1 / product.dt if product.dt else 0}

@@ -1,6 +1,6 @@
 """The kernels' structures, declared once: for their C header and for their NumPy types."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -21,7 +21,15 @@ class Build:
     def macros(self) -> dict[str, object]:
         real = {4: "float", 8: "double"}[self.real.itemsize]
         sizes = {"LANES": self.lanes, "CELLS": self.cells, "PACK": PACK}
-        return {"REAL": real, "STACKED": self.rows // self.cells} | sizes
+        side_by_side = self.for_products.cells
+        blocks = {"ROWS_IN_VECTOR": side_by_side, "STACKED": self.for_products.rows // side_by_side}
+        return {"REAL": real} | blocks | sizes
+
+    @property
+    def for_products(self) -> "Build":
+        """Rows lie side by side only for the narrowest batches. Each entry of the matrix is then
+        stored for every lane, and with more of those, reading it would cost more than it saves."""
+        return self if self.lanes * self.real.itemsize <= 8 else replace(self, cells=1)
 
     @property
     def rows(self) -> int:

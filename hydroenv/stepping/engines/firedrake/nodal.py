@@ -1,6 +1,6 @@
 """The state's variables as Firedrake's functions, and a readout as forms on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,15 +39,8 @@ class NodalFields:
         }
 
     def load(self, fields: Fields) -> None:
-        for variable in self._layout.variables:
-            functions, values = (
-                self.levels[variable.name],
-                self._layout.view(fields.values, variable),
-            )
-            for function, level in zip(
-                functions, values if variable.has_history else [values], strict=True
-            ):
-                self._spaces.write(function, self._at_all_nodes(variable, level))
+        for variable, function, values in self._levels_of(fields):
+            self._spaces.write(function, self._at_all_nodes(variable, values))
 
     def unload(self) -> Fields:
         arrays = {}
@@ -59,8 +52,39 @@ class NodalFields:
 
     def forms(self, readout: Readout) -> list[fd.Form | None]:
         """A form for each reading; None for one that is always 0."""
-        rows = [self._linear(Fields(row, self._layout)) for row in readout.rows.toarray()]
+        rows = [self.dot(Fields(row, self._layout)) for row in readout.rows.toarray()]
         return [*rows, *(form for each in readout.quadratics for form in self._quadratic(each))]
+
+    def dot(self, row: Fields) -> fd.Form | None:
+        """The dot product of the present values with a row's; None if those are all 0."""
+        terms = [
+            inner(self._spaces.function(self._space(v), self._at_all_nodes(v, values)), function)
+            for v, function, values in self._levels_of(row)
+            if values.any()
+        ]
+        return self._spaces.at_nodes(sum(terms)) if terms else None
+
+    def paired_with(self, fields: Fields) -> list[tuple[fd.Function, Any]]:
+        """Each function in which some fields are not 0, and their values in it."""
+        return [
+            (
+                function,
+                values.item()
+                if v.lives_on == "domain"
+                else self._spaces.function(
+                    function.function_space(), self._at_all_nodes(v, values)
+                ),
+            )
+            for v, function, values in self._levels_of(fields)
+            if values.any()
+        ]
+
+    def _levels_of(self, fields: Fields) -> Iterator[tuple[Variable, fd.Function, np.ndarray]]:
+        for variable in self._layout.variables:
+            shape = -1, *self._layout.shapes[variable.name]
+            levels = self._layout.view(fields.values, variable).reshape(shape)
+            for function, values in zip(self.levels[variable.name], levels, strict=True):
+                yield variable, function, values
 
     def _quadratic(self, form: Quadratic) -> list[fd.Form]:
         spaces, u = self._spaces, self.levels["velocity"][0]
@@ -70,17 +94,6 @@ class NodalFields:
         carried = self.levels[form.scalar][0] * fd.Constant(form.direction)
         masks = (spaces.on_cells(form.groups == group) for group in range(form.size))
         return [forms.mass(mask * carried, u) for mask in masks]
-
-    def _linear(self, row: Fields) -> fd.Form | None:
-        terms = [
-            inner(
-                self._spaces.function(self._space(v), self._at_all_nodes(v, row[v.name])),
-                self.levels[v.name][0],
-            )
-            for v in self._layout.variables
-            if row[v.name].any()
-        ]
-        return self._spaces.at_nodes(sum(terms)) if terms else None
 
     def _space(self, variable: Variable) -> fd.FunctionSpace:
         return self._spaces.V if variable.components else self._spaces.S

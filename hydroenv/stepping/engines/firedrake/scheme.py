@@ -1,7 +1,7 @@
 """One step of the scheme in Firedrake, in operations that pyadjoint can tape."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from hydroenv.runtime.firedrake import fd
 from hydroenv.runtime.interrupts import uninterrupted
 from hydroenv.stepping.engines.firedrake.blocks import set_constant
 from hydroenv.stepping.engines.firedrake.drive import flow_rate_holder
+from hydroenv.stepping.engines.firedrake.motion import Motion
 from hydroenv.stepping.engines.firedrake.nodal import NodalFields, combine, driven
 from hydroenv.stepping.engines.firedrake.solvers import constrained_solver, diagonal, direct
 from hydroenv.stepping.engines.firedrake.transport import Transport
@@ -23,12 +24,20 @@ from pyadjoint import no_annotations  # isort: skip
 from ufl import inner  # isort: skip
 
 
+class _Rung(NamedTuple):
+    """What depends on the time step."""
+
+    solves: list[Callable[[], None]]
+    reaction_solver: Any
+    amends: list[Callable[[], None]]
+
+
 class Scheme:
     """Forms and solvers are built once. After that only their coefficients change, so nothing is
     compiled again.
 
     Attributes:
-        present: The newest level of each transported variable.
+        present: The newest level of each variable that the guard watches.
     """
 
     @no_annotations
@@ -53,11 +62,17 @@ class Scheme:
         self._new = {"velocity": self._u, "potential": self._psi} | {
             s.name: s.new for s in self._scalars
         }
-        self.present = {name: state.levels[name][0] for name in physics.transported}
+        self.present = {
+            name: state.levels[name][0] for name in [*physics.transported, *physics.motion]
+        }
 
         self._lifting, self._forces = driven(physics, "velocity", V, spaces, self._inputs)
         self._forces += [scalar.buoyancy for scalar in self._scalars]
         self._forces += [spaces.function(V, physics.force)] if physics.force.any() else []
+        self._motion = Motion(physics, spaces, state) if physics.mount else None
+        if self._motion:
+            self._new |= self._motion.new
+            self._lifting = self._lifting + self._motion.moves
         if physics.flow_rate:
             self._forces.append(state.levels["drive"][0] * fd.Constant(physics.flow_rate.direction))
 
@@ -68,13 +83,13 @@ class Scheme:
             poisson += spaces.at_nodes(first * psi * q)
         self._poisson_solver, self._mean = direct(poisson + div_u, self._psi), fd.Function(spaces.R)
         self._divergence_solver = diagonal(forms.lumped_mass(psi, q) - div_u, self._divergence)
-        self._rungs: dict[float, tuple[list[Callable[[], None]], Any]] = {}
+        self._rungs: dict[float, _Rung] = {}
 
     @uninterrupted()  # An exception inside a solve leaves PETSc's solver unusable.
     def step(self, dt: float, inputs: Sequence[float]) -> None:
         if dt not in self._rungs:
-            self._rungs[dt] = self._rung(fd.Constant(dt))
-        (solves, reaction_solver), physics = self._rungs[dt], self.physics
+            self._rungs[dt] = self._rung(dt)
+        (solves, reaction_solver, amends), physics = self._rungs[dt], self.physics
         for coefficient, value in zip(self._inputs, inputs, strict=True):
             set_constant(coefficient, value)
 
@@ -95,13 +110,15 @@ class Scheme:
             history = self._state.levels[name]
             for level in reversed(range(LEVELS)):
                 history[level].assign(history[level - 1] if level else new)
+        for amend in amends:
+            amend()
 
     @uninterrupted()
     def read(self) -> list[float]:
         return [fd.assemble(form) if form else 0.0 for form in self._readings]
 
     def rate(self, functions: Mapping[str, fd.Function]) -> float:
-        """`Physics.rate`, of the transported variables."""
+        """`Physics.rate`, of those variables."""
         fields = {name: self._spaces.read(function) for name, function in functions.items()}
         return self._spaces.mesh.comm.bcast(self.physics.rate(fields, self._our_wind))
 
@@ -122,10 +139,11 @@ class Scheme:
         return self._state.unload()
 
     @no_annotations
-    def _rung(self, dt: fd.Constant) -> tuple[list[Callable[[], None]], Any]:
-        """The solvers that depend on the time step."""
+    def _rung(self, step: float) -> _Rung:
+        motion, dt = self._motion, fd.Constant(step)
         spaces, U, nu = self._spaces, self._wind, fd.Constant(self.physics.viscosity)
         u_star = combine(EXTRAPOLATION, self._velocity)
+        carrier = u_star - motion.frame if motion else u_star
         p_star = self._pressure - combine(BDF2[1:], self._potential[:2]) / dt
 
         def momentum(u: Any, p: Any, v: Any) -> fd.Form:
@@ -133,9 +151,9 @@ class Scheme:
             return (
                 forms.mass(sum((-force for force in self._forces), dudt), v)
                 + forms.convection(U, u, v)
-                + forms.convection(u_star - U, u_star, v)
+                + forms.convection(carrier - U, u_star, v)
                 + forms.stress(u, p, v, nu)
-                + forms.backflow(u_star, v, spaces.outlet)
+                + forms.backflow(carrier, v, spaces.outlet)
             )
 
         solve, unknown = constrained_solver(
@@ -161,4 +179,9 @@ class Scheme:
         # The residual vanishes in the fluid. On the boundary, it is the force on the fluid.
         r, v = fd.TrialFunction(spaces.V), fd.TestFunction(spaces.V)
         balance = spaces.at_nodes(inner(r, v)) + momentum(self._u, self._pressure, v)
-        return solves, diagonal(balance, self._reaction)
+        reaction = diagonal(balance, self._reaction)
+        if motion:
+            return _Rung(
+                [motion.predict, *solves], reaction, [motion.amender(self._our_wind, step)]
+            )
+        return _Rung(solves, reaction, [])

@@ -62,8 +62,8 @@ def tape_run(
 
 
 def _check(scheme: Scheme, dt: float, functions: Sequence[Any]) -> None:
-    """The guard's checks of an interval, on the transported variables at each of them in turn."""
-    names = scheme.physics.transported
+    """The guard's checks of an interval, on the watched variables at each of them in turn."""
+    names = list(scheme.present)
     moments = (functions[i : i + len(names)] for i in range(0, len(functions), len(names)))
     cfl = dt * np.max([scheme.rate(dict(zip(names, moment, strict=True))) for moment in moments])
     guard = Guard(dt, dt, closed=scheme.physics.is_closed)

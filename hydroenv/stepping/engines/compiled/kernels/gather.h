@@ -56,16 +56,6 @@ INLINE void scatter(lanes *field, places at, wide values) {
     EACH(k, CELLS) field[at[k]] += (by_cell){values}.cell[k];
 }
 
-INLINE wide in_every_cell(lanes value) {
-#if LANES == 1 || CELLS == 1
-    return value - zeros;
-#else
-    wide values = zeros;
-    EACH(i, WIDTH) values[i] = value[i % LANES];
-    return values;
-#endif
-}
-
 INLINE lanes sum_of_cells(wide values) {
     by_cell sums = {values};
     _Pragma("GCC unroll 4")

@@ -1,7 +1,20 @@
 /* Sparse products, and their adjoint. matrices.py lays out the blocks: a column of one is
  * STACKED vectors, with a row in the place of each cell. */
 
+#undef CELLS
+#define CELLS ROWS_IN_VECTOR /* See Build.for_products. */
+
 #include "gather.h"
+
+INLINE wide in_every_cell(const lanes *slot) {
+#if LANES == 1 || CELLS == 1
+    return *slot - zeros;
+#else /* Two floats, which move as one word. */
+    typedef long long bits __attribute__((may_alias, aligned(sizeof(real))));
+    typedef long long copies __attribute__((vector_size(sizeof(wide))));
+    return (wide)(*(const bits *)slot + (copies){0});
+#endif
+}
 
 #define SLOTS_OF(column) ((lanes *)((real *)source + (column).offset))
 
@@ -10,7 +23,7 @@ INLINE void multiply(const int width, lanes *work, lanes *source, const block *b
     const int turns = STACKED * width > 4 ? 1 : STACKED * width > 2 ? 2 : PACK; /* Hide latency. */
     wide sum[PACK][STACKED][2] = {0};
     for (const column *end = k + b->columns; k < end; k += PACK) EACH(j, PACK) EACH(c, width) {
-        wide x = in_every_cell(SLOTS_OF(k[j])[c]);
+        wide x = in_every_cell(SLOTS_OF(k[j]) + c);
         EACH(i, STACKED) sum[j % turns][i][c] += k[j].value[i] * x;
     }
     EACH(i, STACKED) EACH(c, width) {

@@ -1,20 +1,21 @@
 """How `hydroenv train` trains on each flow, unless a flag says otherwise."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from hydroenv.flows.flow import Flow
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hyperparameters:
-    """PPO's settings. Each is a flag, with its help."""
+    """Each is a flag, with its help. The defaults are PPO's."""
 
     steps: int = field(default=40_960, metadata={"help": "actions in all"})
     num_envs: int = field(default=16, metadata={"help": "the size of the batch"})
     episode_steps: int = field(default=160, metadata={"help": "actions in an episode"})
     rollout_steps: int = field(default=80, metadata={"help": "of each environment, for an update"})
     minibatch: int = field(default=128, metadata={"help": "actions in each step of the optimiser"})
-    epochs: int = field(default=10, metadata={"help": "passes over each rollout"})
+    epochs: int = field(default=10, metadata={"help": "PPO's passes, or SAC's steps an action"})
     learning_rate: float = field(default=5e-4, metadata={"help": "it falls in the second half"})
     # The default looks ahead a period and a half of a cylinder's shedding.
     discount: float = field(default=0.97, metadata={"help": "of the reward, for each action"})
@@ -24,6 +25,8 @@ class Hyperparameters:
 
 # Probes show where the vortices are, which forces do not. The control is state too, as it lags.
 PROBED = ["control", "velocity"]
+
+UNUSED = {"gradient": ("minibatch", "epochs", "discount")}
 
 _TUNED: dict[str, tuple[Hyperparameters, list[str] | None]] = {
     "CylinderRotary": (Hyperparameters(), PROBED),
@@ -76,13 +79,54 @@ _TUNED: dict[str, tuple[Hyperparameters, list[str] | None]] = {
         ),
         None,
     ),
+    "Airfoil": (
+        Hyperparameters(
+            steps=32_000,
+            episode_steps=100,
+            rollout_steps=50,
+            minibatch=160,
+            discount=0.9,
+            exploration=0.15,
+        ),
+        None,
+    ),
+    "AirfoilGust": (
+        Hyperparameters(
+            steps=64_000,
+            episode_steps=100,
+            rollout_steps=50,
+            minibatch=160,
+            discount=0.9,
+            exploration=0.1,
+        ),
+        None,
+    ),
+    "ElasticCylinder": (
+        Hyperparameters(steps=51_200, episode_steps=200, exploration=0.15),
+        ["displacement", "body_velocity", "lift", "velocity"],
+    ),
+}
+
+# What other methods do otherwise than PPO.
+_BY_METHOD: dict[str, dict[str, Any]] = {
+    "ppo": {},
+    "sac": {"minibatch": 256, "epochs": 4, "learning_rate": 1e-3},
+    "gradient": {
+        "steps": 3_200,
+        "num_envs": 1,
+        "rollout_steps": 32,
+        "learning_rate": 3e-3,
+        "exploration": 0.01,
+    },
 }
 
 
-def tuned_for(env_id: str, flow: Flow) -> tuple[Hyperparameters, list[str] | None]:
+def tuned_for(env_id: str, flow: Flow, method: str) -> tuple[Hyperparameters, list[str] | None]:
     """The hyperparameters, and the sensors that the policy sees; None for the flow's own."""
     untuned = (
         Hyperparameters(episode_steps=flow.episode_steps),
         None if flow.probes is None else [*PROBED, *["temperature"] * bool(flow.heat)],
     )
-    return {f"hydroenv/{name}-v0": tuned for name, tuned in _TUNED.items()}.get(env_id, untuned)
+    by_name = {f"hydroenv/{name}": tuned for name, tuned in _TUNED.items()}
+    tuning, sensors = by_name.get(env_id.rpartition("-v")[0], untuned)
+    return replace(tuning, **_BY_METHOD[method]), sensors

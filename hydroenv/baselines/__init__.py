@@ -1,0 +1,1 @@
+"""The controllers that ship with the built-in ids: a classical one, and a trained policy."""

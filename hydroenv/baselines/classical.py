@@ -1,0 +1,63 @@
+"""The best classical controller that was found for each task, as docs/benchmark.md describes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hydroenv.baselines.controllers import FeedForward, Merging, Steady
+from hydroenv.control.pd import PDController
+from hydroenv.control.rollout import Controller
+from hydroenv.runtime.errors import InputError
+
+
+class Classical(NamedTuple):
+    """Attributes:
+    keywords: Those of the sensors that it reads.
+    make: Gives it for a batch, before an episode's reset.
+    """
+
+    title: str
+    keywords: dict[str, Any]
+    make: Callable[[Any], Controller]
+
+
+def on_v(x: float, y: float, **gains: Any) -> Classical:
+    sensors = {"observation": "velocity", "probes": [(x, y)]}
+    return Classical(f"PD on v at ({x:g}, {y:g})", sensors, _pd("v_0", **gains))
+
+
+def on_body(sensor: str, **gains: Any) -> Classical:
+    return Classical(f"PD on the {sensor}", {"observation": sensor}, _pd(sensor, **gains))
+
+
+def steady(action: Any) -> Classical:
+    return Classical("steady forcing", {}, partial(Steady, action=action))
+
+
+def feed_forward(probes: list[tuple[float, float]], taps: Any) -> Classical:
+    sensors = {"observation": "velocity", "probes": probes}
+    return Classical("feed-forward", sensors, partial(FeedForward, taps=taps))
+
+
+def merging(**gains: float) -> Classical:
+    above_heaters = [((i + 0.5) * np.pi / 12, 0.5) for i in range(12)]
+    sensors = {"observation": "velocity", "probes": above_heaters}
+    return Classical("switched P on v at mid-height", sensors, partial(Merging, **gains))
+
+
+def _pd(sensor: str, **gains: Any) -> Callable[[Any], Controller]:
+    return partial(PDController, sensor=sensor, filter_time=0, **gains)
+
+
+CLASSICAL: dict[tuple[str, str], Classical] = {}
+
+
+def classical(id: str, level: str | None) -> Classical:
+    if (key := (id.removeprefix("hydroenv/"), level or "easy")) not in CLASSICAL:
+        raise InputError(
+            f"No classical controller ships for {id} at the level {key[1]!r}. Pass a "
+            "hydroenv.PDController of your own, or train a policy with `hydroenv train`."
+        )
+    return CLASSICAL[key]

@@ -1,0 +1,75 @@
+"""The trained policies. To add one: ./run python -m hydroenv.baselines.shipped FOLDER"""
+
+import json
+import os
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hydroenv.control.policy import Policy, policy_file
+from hydroenv.envs.registry import find_spec, short_name
+from hydroenv.envs.task_keywords import SHORTHANDS
+from hydroenv.flows.levels import LEVELS
+from hydroenv.output.record import Record
+from hydroenv.runtime.checks import choice
+from hydroenv.runtime.errors import InputError
+
+FOLDER = Path(__file__).with_name("policies")
+
+
+def load_policy(path: str | os.PathLike[str], level: str | None = None) -> Policy:
+    """A policy that `hydroenv train` saved, with its normalisation. It needs no PyTorch.
+
+    `gym.make(policy.env_id, **policy.keywords)` makes the environment that it was trained on, and
+    `policy(observation)` is an action. A shipped one's `command` is the one that made it.
+
+    Args:
+        path: The training's folder, or the `policy.npz` in it; or an id, for its shipped policy.
+        level: That of a shipped policy; by default, "easy".
+    """
+    if isinstance(path, str) and not Path(path).exists() and _is_id(path):
+        return shipped_policy(path, level)
+    if level is not None:
+        raise InputError(f"A level picks among an id's shipped policies, and '{path}' is no id.")
+    return Policy.load(policy_file(path))
+
+
+def shipped_policy(id: str, level: str | None) -> Policy:
+    spec = find_spec(id)
+    path = _path(spec.id, choice("level", "easy" if level is None else level, LEVELS))
+    if spec.namespace != "hydroenv" or not path.is_file():
+        name = short_name(spec) if spec.namespace == "hydroenv" else id
+        command = shlex.join(["hydroenv", "train", name, *(["--level", level] if level else [])])
+        where = f" at the level {level!r}" * bool(level)
+        raise InputError(f"No policy ships for {spec.id}{where}. Train one with `{command}`.")
+    return Policy.load(path)
+
+
+def ship(folder: Path) -> None:
+    """With its command. A weight that only shaped its training is no part of its task."""
+    policy, record = Policy.load(policy_file(folder)), Record.load(folder)
+    keywords = {name: value for name, value in policy.keywords.items() if name not in SHORTHANDS}
+    words = ["hydroenv", "train", short_name(find_spec(record.id))]
+    for name, value in record.settings.items():
+        values: Any = value if isinstance(value, list) else [json.dumps(value).strip('"')]
+        words += [f"--{name.replace('_', '-')}", *values]
+    shipped = replace(policy, keywords=keywords, command=shlex.join(words))
+    shipped.save(_path(record.id, keywords.get("level", "easy")))
+
+
+def _path(id: str, level: str) -> Path:
+    return FOLDER / f"{id.rpartition('/')[2]}-{level}.npz"
+
+
+def _is_id(text: str) -> bool:
+    try:
+        return ":" not in text and bool(find_spec(text))
+    except InputError:
+        return False
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        ship(Path(name))

@@ -1,0 +1,66 @@
+"""Stable-Baselines3's SAC."""
+
+from math import log
+from typing import Any
+
+from hydroenv.control.training.base import Arrays, Record, learnt
+from hydroenv.control.training.sampled import SampledTraining
+
+import torch  # isort: skip
+from stable_baselines3 import SAC  # isort: skip
+
+_REPLAYED_VALUES = 10**7  # Of the observations in the buffer, which is saved after each update.
+_REPLAYED = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+
+
+class _ResumableSAC(SAC):
+    def begin(self, observations: Any) -> None:
+        self._last_obs = observations
+        self._last_original_obs = self.get_vec_normalize_env().get_original_obs()  # type: ignore[union-attr]
+
+    def carried_over(self) -> dict[str, Any]:
+        return {"last_observations": self._last_obs, "last_readings": self._last_original_obs}
+
+
+class SACTraining(SampledTraining):
+    def make_model(self) -> SAC:
+        tuning, env = self.tuning, self.env
+        (inputs,), (outputs,) = env.observation_space.shape or (), env.action_space.shape or ()  # type: ignore[misc]
+        samples = tuning.steps * env.num_envs // tuning.num_envs
+        model = _ResumableSAC(
+            "MlpPolicy",
+            env,
+            buffer_size=min(samples, _REPLAYED_VALUES // inputs),
+            learning_starts=0,
+            batch_size=tuning.minibatch,
+            gradient_steps=tuning.epochs,
+            gamma=tuning.discount,
+            learning_rate=lambda _: self.learning_rate,
+            # The usual target would stir the flow at full scale to the end.
+            ent_coef="auto_0.02",
+            target_entropy=outputs * log(2 * tuning.exploration),
+            policy_kwargs={"net_arch": [64, 64], "activation_fn": torch.nn.Tanh},
+            seed=self.seed,
+            device="cpu",
+        )
+        torch.nn.init.constant_(model.actor.log_std.bias, log(tuning.exploration))  # type: ignore[arg-type]
+        return model
+
+    def model_arrays(self) -> Arrays:
+        model = self.model
+        return {
+            **learnt(model.actor.named_parameters("actor"), model.actor.optimizer),
+            **learnt(model.critic.named_parameters("critic"), model.critic.optimizer),
+            **learnt(model.critic_target.named_parameters("target")),
+            **learnt([("entropy", model.log_ent_coef)], model.ent_coef_optimizer),
+            **{f"replay/{name}": getattr(model.replay_buffer, name) for name in _REPLAYED},
+        }
+
+    def _learn(self, seed: int, record: Record) -> None:
+        buffer = self.model.replay_buffer
+        laps, buffer.pos = divmod(len(self.history), buffer.buffer_size)
+        buffer.full = laps > 0
+        super()._learn(seed, record)
+
+    def _modules(self) -> list[torch.nn.Module]:
+        return [*self.model.actor.latent_pi, self.model.actor.mu, torch.nn.Tanh()]

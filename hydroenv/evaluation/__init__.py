@@ -1,0 +1,1 @@
+"""One protocol by which any controller is judged, and its result."""

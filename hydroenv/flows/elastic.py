@@ -1,0 +1,37 @@
+"""A cylinder on a spring (Ahn and Kallinderis 2006), turned to stop it (Ren et al. 2024)."""
+
+from hydroenv.flows.body import Body, Spring
+from hydroenv.flows.flow import Flow
+from hydroenv.flows.inputs import Actuator
+from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.profiles import rotation, uniform
+
+
+def elastic_cylinder(
+    *,
+    level: str = "easy",
+    mass_ratio: float = 2.546,
+    damping: float = 0.0,
+    reduced_velocity: float = 4.0,
+) -> Flow:
+    """Stop the vibration of a cylinder on a spring by turning it."""
+    spring = Spring(mass_ratio=mass_ratio, damping=damping, reduced_velocity=reduced_velocity)
+    return Flow(
+        meshes=packaged_meshes("elastic", level),
+        reynolds=at_level(level, 150, 250, 500),
+        inflow={"inlet": uniform},
+        walls=["cylinder"],
+        slip=["sides"],
+        outlets=["outlet"],
+        actuators=[Actuator(boundary="cylinder", profile=rotation, limit=4, lag=0.05)],
+        bodies=[Body(boundary="cylinder", spring=spring)],
+        shear="cylinder",
+        probes=[(x, y) for x in (1, 2, 3) for y in (-0.5, 0, 0.5)],
+        observation=["displacement", "body_velocity", "lift"],
+        cost={"displacement": 1, "power": 0.01},
+        action_interval=0.25,
+        episode_steps=200,
+        start="attractor",
+        max_dt=0.025,
+        settling_time=25,
+    )

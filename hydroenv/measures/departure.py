@@ -1,0 +1,35 @@
+"""How far a force is from its mean in the flow that is neither controlled nor disturbed."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hydroenv.fem.readout import Series
+from hydroenv.measures.quantity import Quantity, Site, WallLoad
+from hydroenv.measures.survey import History
+
+
+class Departure(Quantity):
+    def __init__(self, force: Callable[[Site], WallLoad], site: Site) -> None:
+        super().__init__(site)
+        self._force = force(site)
+        self.columns, self.places = self._force.columns, self._force.places
+
+    def rows(self) -> csr_array:
+        return self._force.rows()
+
+    def uncontrolled(self, history: History) -> np.ndarray:
+        return self._force.uncontrolled(history)
+
+    def value(self, series: Series) -> np.ndarray:
+        return np.abs(series.readings - self._mean)
+
+    def pull_back(self, series: Series, to_value: np.ndarray) -> tuple[np.ndarray, float]:
+        return to_value * np.sign(series.readings - self._mean), 0.0
+
+    @cached_property
+    def _mean(self) -> np.ndarray:
+        assert self.site.history
+        return self.uncontrolled(self.site.history()).mean(axis=0)

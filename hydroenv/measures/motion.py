@@ -1,0 +1,22 @@
+"""The displacement and the velocity of a body on a spring."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hydroenv.measures.quantity import Quantity, Site
+from hydroenv.measures.survey import History, motion_column
+from hydroenv.runtime.errors import InputError
+
+
+class Motion(Quantity):
+    def __init__(self, name: str, site: Site) -> None:
+        if name not in site.physics.motion:
+            raise InputError(f"This flow has no body on a spring, and so no {name}.")
+        super().__init__(site)
+        self._name = name
+
+    def rows(self) -> csr_array:
+        return self.site.physics.layout.rows(**{self._name: [[1.0]]})
+
+    def uncontrolled(self, history: History) -> np.ndarray:
+        return history.readings[:, [motion_column(self.site.physics, self._name)]]

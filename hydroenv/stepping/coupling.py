@@ -1,0 +1,61 @@
+"""A body on a spring, coupled to the fluid implicitly, which is stable at any mass.
+
+A step is taken with the body's motion extrapolated. The step's response to a change of the body's
+velocity is linear, and is found once for each time step. So much of it is then added that the
+body's own equations hold, in BDF2 like the fluid's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import eye_array, kron
+from scipy.sparse.linalg import spsolve
+
+from hydroenv.fem.fields import LEVELS, Fields
+from hydroenv.fem.physics import Physics
+from hydroenv.stepping.ipcs import BDF2, CHI
+
+_NEWEST = np.eye(LEVELS)[:, :1]
+
+
+class Amendment(NamedTuple):
+    """To the fields after a step, add `change` times their dot product with `lack`."""
+
+    lack: Fields
+    change: Fields
+
+
+def amendments(physics: Physics, wind: np.ndarray, dt: float) -> list[Amendment]:
+    """In turn: the displacement follows the velocity, and then the velocity follows the force."""
+    mount, fields = physics.mount, physics.layout.fields
+    assert mount
+    rate, tau = np.array(BDF2)[:, None] / dt, dt / BDF2[0]
+    on_wall, response = mount.velocity[physics.boundary.nodes], _response(physics, wind, dt)
+    force = fields(
+        reaction=on_wall,
+        body_velocity=-mount.mass * rate - mount.damping * _NEWEST,
+        displacement=-mount.stiffness * _NEWEST,
+    )
+    change = response.with_added(body_velocity=_NEWEST, displacement=tau * _NEWEST)
+    lack = Fields(-force.values / (force.values @ change.values), physics.layout)
+    follows = fields(body_velocity=tau * _NEWEST, displacement=-tau * rate)
+    return [Amendment(follows, fields(displacement=_NEWEST)), Amendment(lack, change)]
+
+
+def _response(physics: Physics, wind: np.ndarray, dt: float) -> Fields:
+    """A step's, to a body's velocity of 1."""
+    assert physics.mount
+    operators, nu, held = physics.operators, physics.viscosity, physics.boundary.projection
+    single = BDF2[0] / dt * operators.mass + nu * operators.stiffness + operators.convection(wind)
+    matrix = kron(single, eye_array(2), format="csr")
+    u = spsolve(matrix - held @ matrix + held, physics.mount.velocity.ravel())
+    divergence = operators.divergence @ u
+    psi = spsolve(operators.poisson, -divergence)
+    p = BDF2[0] / dt * psi - CHI * nu * divergence / operators.lumped_mass
+    reaction = (operators.divergence.T @ p - matrix @ u).reshape(-1, 2)
+    return physics.layout.fields(
+        velocity=_NEWEST[..., None] * u.reshape(-1, 2),
+        potential=_NEWEST * psi,
+        pressure=p,
+        reaction=reaction[physics.boundary.nodes],
+    )
