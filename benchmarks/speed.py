@@ -22,7 +22,7 @@ from benchmarks.timing import (
     started,
 )
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.registry import registered
+from hydroenv.envs.registry import find_spec, registered, short_name
 from hydroenv.runtime.machine import processor
 from hydroenv.runtime.threads import share
 from hydroenv.starts.oscillation import over_whole_periods
@@ -94,7 +94,7 @@ def start_up(name: str) -> float:
     """A warm process, from its launch to the end of its first step."""
     code = f"""
 import sys, gymnasium, hydroenv
-env = gymnasium.make("hydroenv/{name}-v0")
+env = gymnasium.make("{find_spec(name).id}")
 env.reset(seed=0)
 env.step(0 * env.action_space.sample())
 assert "firedrake" not in sys.modules
@@ -166,7 +166,7 @@ def the_cylinder() -> None:
 def every_id() -> None:
     table("Flow", "Actions", "Substeps", "Seconds", "HydroGym's", "Times as fast", "Of the limit",
           "Error", "MB", "Start-up, s", "Frame")  # fmt: skip
-    for name in (spec.name for spec in registered()):
+    for name in map(short_name, registered()):
         theirs = in_a_new_process(hydrogym, name, "coarse", 30)[0] if name in PEERS else None
         env = started(name, precision="double", render_mode="rgb_array")
         idle = partial(env.step, np.zeros(env.action_space.shape))

@@ -1,6 +1,8 @@
-"""Batches of 16 whole episodes of violent actions, in which no step may fail.
+"""Batches of 16 under violent actions, in which no step may fail.
 
-./run python -m benchmarks.survival [NAME[@RE] ...]
+./run python -m benchmarks.survival [NAME[@LEVEL | @RE] ...]
+
+At its default level, a flow gets 10,000 actions, half random and half alternating; else 2,000.
 """
 
 import sys
@@ -11,10 +13,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.envs.registry import find_spec, registered
+from hydroenv.envs.registry import find_spec, registered, short_name
+from hydroenv.flows.levels import LEVELS
 
-CYLINDERS = ["CylinderRotary", "CylinderJets", "ChannelCylinderJets"]
-CASES = [spec.name for spec in registered()] + [f"{n}@{re}" for n in CYLINDERS for re in (250, 500)]
+NAMES = list(map(short_name, registered()))
+CASES = NAMES + [f"{name}@{level}" for level in LEVELS[1:] for name in NAMES]
 
 
 def random(step: int, shape: tuple[int, int]) -> np.ndarray:
@@ -29,13 +32,13 @@ def alternating(step: int, shape: tuple[int, int]) -> np.ndarray:
 
 
 def survive(
-    case: str, actions: Callable[..., np.ndarray], spec: EnvSpec, keywords: dict, count: int = 0
+    case: str, actions: Callable[..., np.ndarray], spec: EnvSpec, keywords: dict, count: int
 ) -> int:
-    """The failures in one episode of each environment, or in so many actions of them all."""
+    """The failures in so many actions of all the environments."""
     envs = gym.make_vec(spec, num_envs=16, precision="single", **keywords)
     envs.reset(seed=0)
     # The step after an episode's last only resets.
-    rounds = ceil(count / 16 * (1 + 1 / spec.max_episode_steps)) or spec.max_episode_steps
+    rounds = ceil(count / 16 * (1 + 1 / spec.max_episode_steps))
     steps = [envs.step(actions(i, envs.action_space.shape)) for i in range(rounds)]
     failures = sum(step[4]["solver_failed"].sum() for step in steps)
     substeps = np.array([step[4]["substeps"] for step in steps])
@@ -53,9 +56,12 @@ if __name__ == "__main__":
     print("|---" * 6 + "|")
     failures = []
     for case in sys.argv[1:] or CASES:
-        name, _, reynolds = case.partition("@")
-        keywords = {"reynolds": float(reynolds)} if reynolds else {}
+        name, _, harder = case.partition("@")
+        keywords = (
+            {"reynolds": float(harder)} if harder[:1].isdigit() else {"level": harder or "easy"}
+        )
+        count = 1_000 if harder else 5_000
         failures += [
-            survive(case, kind, find_spec(name), keywords) for kind in (random, alternating)
+            survive(case, kind, find_spec(name), keywords, count) for kind in (random, alternating)
         ]
     sys.exit(int(any(failures)))

@@ -18,6 +18,8 @@ PAGES = {
     "pinball": "Pinball",
     "step": "BackwardStep",
     "convection": "RayleighBenard",
+    "airfoil": "Airfoil",
+    "elastic": "ElasticCylinder",
 }
 
 

@@ -31,11 +31,13 @@ class Case(NamedTuple):
 
 CASES = {
     "CylinderRotary": Case(
-        {"observation": "velocity", "probes": [(2, 0)]}, [0.15 + 0.87j], 2.5, 12, 12, 0.1, 1e-4, 30, 150
+        {"observation": "velocity", "probes": [(2, 0)]}, [0.15 + 0.87j],
+        fastest=2.5, points=12, order=12, margin=0.1, seed_size=1e-4, waiting=30, duration=150,
     ),
     "Cavity": Case(
         {"action_interval": 0.02, "max_dt": 0.002},
-        [0.89 + 10.9j, 0.73 + 13.8j, 0.46 + 7.9j, 0.03 + 16.7j], 30, 30, 24, 0.5, 1e-9, 12, 25,
+        [0.89 + 10.9j, 0.73 + 13.8j, 0.46 + 7.9j, 0.03 + 16.7j],
+        fastest=30, points=30, order=24, margin=0.5, seed_size=1e-9, waiting=12, duration=25,
     ),
 }  # fmt: skip
 

@@ -14,19 +14,22 @@ from numpy.testing import assert_allclose, assert_equal
 
 import hydroenv
 from hydroenv.envs.base import batch_of
+from hydroenv.envs.registry import find_spec, short_name
+from hydroenv.flows.flow import spring_of
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"  # A file of each stored format stays here for good.
-NAMES = [spec.name for spec in gym.registry.values() if spec.namespace == "hydroenv"]
+NAMES = [short_name(spec) for spec in gym.registry.values() if spec.namespace == "hydroenv"]
+DISTINCT = [name for name in NAMES if name != "Pinball-v1"]  # That differs in its cost alone.
 CYLINDERS = ["CylinderRotary", "CylinderJets"]
 
 
 def make(name="CylinderRotary", **keywords):
-    return gym.make(f"hydroenv/{name}-v0", **keywords)
+    return gym.make(find_spec(name).id, **keywords)
 
 
 def make_vec(num_envs, name="CylinderRotary", **keywords):
-    return gym.make_vec(f"hydroenv/{name}-v0", num_envs=num_envs, **keywords)
+    return gym.make_vec(find_spec(name).id, num_envs=num_envs, **keywords)
 
 
 def flow_of(name):
@@ -47,7 +50,8 @@ def every_sensor(name):
     flow = flow_of(name)
     on_walls = ["forces"] * bool(flow.bodies) + ["shear"] * bool(flow.shear)
     heat = ["temperature"] * bool(flow.heat)
-    return [*on_walls, "velocity", "pressure", "vorticity", "control", *heat]
+    motion = ["displacement", "body_velocity"] * bool(spring_of(flow))
+    return [*on_walls, "velocity", "pressure", "vorticity", "control", *heat, *motion]
 
 
 def random_actions(env, steps, seed=0):

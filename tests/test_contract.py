@@ -3,6 +3,7 @@
 import copy
 import pickle
 import warnings
+from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
@@ -173,13 +174,15 @@ def test_the_options_of_a_reset_last_for_one_episode(name):
     assert_equal(env.reset(seed=0), usual)
 
 
-def test_without_control_the_reward_is_zero_on_average(name):
+def test_without_control_the_reward_is_zero_on_average(name, register):
+    if flow_of(name).disturbances:  # The baseline is that of the undisturbed flow.
+        name = register(replace(flow_of(name), disturbances=[]))
     # The baseline is a mean over patterns, which eight draws do not share out evenly.
     envs = make_vec(8, name, precision="single", **{"rolls": 1} if flow_of(name).patterns else {})
     run = episode(envs, np.zeros((flow_of(name).episode_steps, *envs.action_space.shape)))
     # A noisy flow's mean is uncertain, here and in its baseline, by a few percent.
     share = 0.1 if flow_of(name).noise else 0.01
-    assert abs(run["reward"].mean()) < share * envs.baseline["cost"]
+    assert abs(run["reward"].mean()) < share * abs(envs.baseline["cost"])
 
 
 def test_the_specification_is_json(name):

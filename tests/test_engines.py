@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 from support import (
-    NAMES,
+    DISTINCT,
     assert_engines_agree,
     brisk,
     episode,
@@ -28,10 +28,10 @@ from hydroenv.stepping.engines.compiled.library import SOURCES
 from hydroenv.stepping.program.regions import JOINING, regions_of
 
 # Short, as the Firedrake engine is slow, but long enough for the guard to change the step.
-INTERVALS = {"Cavity": 0.02, "Pinball": 0.02}
+INTERVALS = {"Cavity": 0.02, "Pinball": 0.02, "Airfoil": 0.02, "AirfoilGust": 0.02}
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", DISTINCT)
 def test_the_engines_agree_under_actions_that_change_the_step(name):
     envs = [
         make(name, engine=e, action_interval=INTERVALS.get(name, 0.1))
@@ -60,7 +60,7 @@ def test_the_engines_agree_on_backflow_and_on_every_reading(name):
     assert_allclose(*results, rtol=1e-8, atol=1e-7)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", DISTINCT)
 def test_single_precision_stays_near_double(name):
     envs = [make(name, precision=precision, **brisk(name)) for precision in ("double", "single")]
     double, single = (episode(env, random_actions(env, 20))["reward"] for env in envs)

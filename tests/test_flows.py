@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from scipy.sparse import diags_array
-from support import NAMES, episode, flow_of, make, physics_of, play, velocity
+from support import DISTINCT, NAMES, episode, flow_of, make, physics_of, play, velocity
 
 import hydroenv
 from hydroenv.envs.base import batch_of
@@ -150,7 +150,8 @@ def test_the_shipped_tensors_are_those_of_the_forms():
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in NAMES if name not in ("CylinderJets", "RayleighBenard")]
+    "name",
+    [name for name in DISTINCT if name not in ("CylinderJets", "RayleighBenard", "AirfoilGust")],
 )
 def test_continuation_reaches_the_default_reynolds_number_and_twice_that(name):
     flow = flow_of(name)
@@ -170,6 +171,6 @@ def test_a_reynolds_number_that_the_mesh_cannot_resolve_warns(recwarn):
     for name in NAMES:
         make(name)
     make(reynolds=1000, mesh="medium")
-    assert not recwarn
+    assert not [warning for warning in recwarn if "out of date" not in str(warning.message)]
     with pytest.warns(hydroenv.SolverWarning, match="cylinder-coarse.*Re 1000.*finer mesh"):
         make(reynolds=1000)

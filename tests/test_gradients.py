@@ -9,11 +9,12 @@ import torch
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from support import (
-    NAMES,
+    DISTINCT,
     assert_near,
     differences,
     episode,
     every_sensor,
+    flow_of,
     make,
     make_vec,
     play,
@@ -26,20 +27,27 @@ import hydroenv
 from hydroenv.envs import gradients
 from hydroenv.torch import DifferentiableFlow
 
-INTERVALS = {"Cavity": 0.008, "Pinball": 0.01, "BackwardStep": 0.05}
+INTERVALS = {
+    "Cavity": 0.008,
+    "Pinball": 0.01,
+    "BackwardStep": 0.05,
+    "Airfoil": 0.01,
+    "AirfoilGust": 0.01,
+}
 SIZES = np.array([0.05, 0.95, 0.6, 0.2, 0.4])[:, None]
 
 
 def stirred(name, **keywords):
     """An environment whose guard will change the step, and five different actions."""
-    env = make(name, action_interval=INTERVALS.get(name, 0.025), control_weight=0.01, **keywords)
+    keywords |= {} if callable(flow_of(name).cost) else {"control_weight": 0.01}
+    env = make(name, action_interval=INTERVALS.get(name, 0.025), **keywords)
     env.reset(seed=0, options={"perturbation": stirring(name)})
     sim, state = env.unwrapped, env.unwrapped.get_state()
     sim.set_state(state.changed(dt=0.7 * state.dt, fields=state.fields_for(0.7 * state.dt)))
     return sim, SIZES * np.sign(random_actions(env, 5, seed=3))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", DISTINCT)
 def test_the_gradient_equals_differences_across_a_change_of_step(name):
     sim, actions = stirred(name)
     before = sim.get_state()
@@ -51,7 +59,7 @@ def test_the_gradient_equals_differences_across_a_change_of_step(name):
     assert len({before.dt[0], *steps}) > 1
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", DISTINCT)
 def test_the_engines_gradients_agree(name):
     (ours, actions), (plain, _) = stirred(name), stirred(name, engine="firedrake")
     (total, gradient), (same, taped) = ours.gradient(actions[:2]), plain.gradient(actions[:2])
@@ -188,7 +196,7 @@ def test_a_bad_sequence_is_refused(actions):
         sim.gradient(actions)
 
 
-@pytest.mark.parametrize("name", ["CylinderJets", "Cavity", "Pinball"])
+@pytest.mark.parametrize("name", ["CylinderJets", "Cavity", "Pinball", "ElasticCylinder"])
 def test_pytorch_reaches_a_policys_weights_through_rewards_and_observations(name):
     envs = make_vec(
         2, name, observation=every_sensor(name), action_interval=INTERVALS.get(name, 0.025)

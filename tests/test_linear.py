@@ -14,7 +14,15 @@ from hydroenv.envs.base import batch_of
 
 
 @pytest.mark.parametrize(
-    "name", ["CylinderRotary", "ChannelCylinderJets", "Cavity", "Pinball", "RayleighBenard"]
+    "name",
+    [
+        "CylinderRotary",
+        "ChannelCylinderJets",
+        "Cavity",
+        "Pinball",
+        "RayleighBenard",
+        "ElasticCylinder",
+    ],
 )
 def test_the_linear_model_answers_small_actions_as_the_environment_does(name):
     interval, substeps = 0.05, 40

@@ -1,21 +1,24 @@
 """`hydroenv train`: its results, its resumption and its repetition."""
 
+import csv
 import re
 import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
+from pkgutil import resolve_name
 
 import h5py
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from support import DATA, figure
 
-from hydroenv.control.hyperparameters import Hyperparameters
 from hydroenv.control.policy import Policy
-from hydroenv.control.ppo import Training
+from hydroenv.control.training import METHODS
+from hydroenv.control.training.hyperparameters import Hyperparameters
 
 # Episodes end in the middle of a rollout, and updates in the middle of an episode.
 SMALL = "CylinderRotary --steps 480 --num-envs 2 --rollout-steps 8 --episode-steps 11 --minibatch 8"
@@ -68,16 +71,53 @@ def stop(words, folder, how):
     return process.returncode, errors
 
 
-def test_a_policy_acts_as_the_model_that_it_came_from(tmp_path):
-    tuning = Hyperparameters(steps=8, num_envs=2, rollout_steps=4, minibatch=8, learning_rate=0.01)
-    training = Training("CylinderRotary", {"observation": ["control", "forces"]}, tuning, seed=0)
-    training.update(on_step=lambda: None)
+def training_by(method, name="CylinderRotary", **changes):
+    tuning = {"steps": 32, "num_envs": 2, "rollout_steps": 4, "episode_steps": 6, "minibatch": 8}
+    tuning = Hyperparameters(**tuning | {"learning_rate": 0.01, "epochs": 2} | changes)
+    keywords = {"action_interval": 0.05, "observation": ["control", "forces"]}
+    return resolve_name(METHODS[method])(name, keywords if "Cyl" in name else {}, tuning, seed=0)
+
+
+def trained(training, updates=None):
+    for _ in training.updates[:updates]:
+        training.update(on_step=lambda: None)
+    return training
+
+
+@pytest.mark.parametrize("method", ["ppo", "sac"])
+def test_a_policy_acts_as_the_model_that_it_came_from(method, tmp_path):
+    training = trained(training_by(method), 1)
     training.policy().save(tmp_path / "policy.npz")
     policy = Policy.load(tmp_path / "policy.npz")
     for observation in np.random.default_rng(0).normal(size=(5, 3)):
-        seen = training._env.normalize_obs(observation)
-        expected, _ = training._model.predict(seen, deterministic=True)
+        seen = training.env.normalize_obs(observation)
+        expected, _ = training.model.predict(seen, deterministic=True)
         assert_allclose(policy(observation), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["sac", "gradient"])
+@pytest.mark.parametrize("name", ["CylinderRotary", "RayleighBenard"])
+def test_each_method_resumes_to_the_bit_with_or_without_agents(method, name, tmp_path):
+    unbroken = trained(training_by(method, name), 2)
+    unbroken.save(tmp_path / "training.h5")
+    halfway = unbroken.policy().layers[0][0].copy()
+    (resumed := training_by(method, name)).load(tmp_path / "training.h5")
+    first, second = (trained(training).policy() for training in (unbroken, resumed))
+    assert_equal(first.layers, second.layers)
+    assert_equal(resumed.returns.ended, unbroken.returns.ended)
+    assert len(resumed.returns.ended) == 4 and not np.array_equal(first.layers[0][0], halfway)
+
+
+def test_the_gradient_method_learns_and_logs_its_returns(cli):
+    flags = "--steps 384 --num-envs 2 --rollout-steps 16 --episode-steps 64 --cost lift=1"
+    printed = cli(f"train CylinderRotary --method gradient {flags} --observation forces")
+    assert figure("cost saving", printed) > 10
+    with Path("runs/CylinderRotary-1/returns.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [int(row["steps"]) for row in rows] == [128, 128, 256, 256, 384, 384]
+    (events,) = Path("runs/CylinderRotary-1").rglob("events.out.tfevents.*")
+    assert b"return" in events.read_bytes()
+    assert "has no --epochs" in cli("train CylinderRotary --method gradient --epochs 2", status=2)
 
 
 def test_a_stored_training_of_format_1_is_still_resumed(cli):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from verification import convection, flows, power, squares
+from verification import bodies, convection, flows, power, squares
 from verification.check import Check
 
 
@@ -21,6 +21,7 @@ from verification.check import Check
         (flows.cylinder_eigenvalue, "coarse"),
         (flows.steady_pinball, "coarse"),
         (flows.step_bubbles, "coarse"),
+        (bodies.airfoil_forces, "coarse"),
         (convection.onset, "coarse"),
         (convection.steady_rolls, "coarse"),
         (convection.heat_balance, "coarse"),

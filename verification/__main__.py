@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from verification import convection, flows, power, squares
+from verification import bodies, convection, flows, power, squares
 
 EVERY_MESH = ["coarse", "medium", "fine"]
 CASES = {
@@ -20,6 +20,9 @@ CASES = {
     flows.cavity_eigenvalues: ["coarse", "medium"],
     flows.steady_pinball: ["coarse", "medium"],
     flows.step_bubbles: ["coarse", "medium"],
+    bodies.airfoil_forces: ["coarse", "medium"],
+    bodies.elastic_amplitude: ["coarse", "medium"],
+    bodies.lock_in: ["coarse"],
     convection.onset: ["coarse", "medium"],
     convection.steady_rolls: ["coarse", "medium"],
     convection.heat_balance: ["coarse", "medium"],

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hydroenv.control.policy import Policy, policy_file
+from hydroenv.control.training import minutes_spent
 from hydroenv.envs.registry import find_spec, short_name
 from hydroenv.envs.task_keywords import SHORTHANDS
 from hydroenv.flows.levels import LEVELS
@@ -55,7 +56,8 @@ def ship(folder: Path) -> None:
     for name, value in record.settings.items():
         values: Any = value if isinstance(value, list) else [json.dumps(value).strip('"')]
         words += [f"--{name.replace('_', '-')}", *values]
-    shipped = replace(policy, keywords=keywords, command=shlex.join(words))
+    minutes = minutes_spent(folder)
+    shipped = replace(policy, keywords=keywords, command=shlex.join(words), minutes=minutes)
     shipped.save(_path(record.id, keywords.get("level", "easy")))
 
 

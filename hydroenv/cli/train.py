@@ -16,7 +16,7 @@ from hydroenv.cli.keywords import flow_of, keywords_of, names_function
 from hydroenv.cli.run import environment_for, judged_time
 from hydroenv.control.policy import POLICY_FILE
 from hydroenv.control.rollout import Controller, Trace, no_control, roll_out
-from hydroenv.control.training import METHODS
+from hydroenv.control.training import METHODS, TRAINING_FILE
 from hydroenv.control.training.hyperparameters import PROBED, UNUSED, Hyperparameters, tuned_for
 from hydroenv.envs.registry import find_spec
 from hydroenv.envs.settings import Settings
@@ -28,8 +28,6 @@ from hydroenv.runtime.progress import progress
 
 if TYPE_CHECKING:
     from hydroenv.control.training.base import Training
-
-_TRAINING_FILE = "training.h5"
 
 
 def train(arguments: Namespace) -> None:
@@ -123,15 +121,15 @@ def _fill_in_defaults(spec: EnvSpec, arguments: Namespace) -> Hyperparameters:
 
 
 def _learn(training: "Training", tuning: Hyperparameters, folder: Path) -> None:
-    if (folder / _TRAINING_FILE).exists():
-        training.load(folder / _TRAINING_FILE)
+    if (folder / TRAINING_FILE).exists():
+        training.load(folder / TRAINING_FILE)
     rollout, updates = tuning.rollout_steps * tuning.num_envs, training.updates
     log = ReturnsLog(folder, done := updates.start * rollout)
     with closing(log), progress("Training", "steps", updates.stop * rollout, done) as bar:
         for _ in updates:
             training.update(on_step=lambda: bar.update(tuning.num_envs))
             with uninterrupted():
-                training.save(folder / _TRAINING_FILE)
+                training.save(folder / TRAINING_FILE)
                 training.policy().save(folder / POLICY_FILE)
                 log.write(training.returns.ended)
             recent = np.mean(training.history[-tuning.episode_steps :])

@@ -30,7 +30,7 @@ class Policy:
         mean, scale, clip: It sees `(observation - mean) / scale`, clipped to this size.
         layers: The weights [out, in] and the biases of each.
         windows: If agents share it, what each sees of an observation. Each gives one action.
-        command: For one that ships, the command that trained it.
+        command, minutes: For one that ships, the command that trained it, and its time on one core.
     """
 
     env_id: str
@@ -41,6 +41,7 @@ class Policy:
     layers: list[tuple[np.ndarray, np.ndarray]]
     windows: Windows | None = None
     command: str = ""
+    minutes: float = 0.0
 
     @property
     def observation_size(self) -> int:
@@ -96,7 +97,7 @@ class Policy:
             arrays |= {f"weights_{depth}": weights, f"biases_{depth}": biases}
         if self.windows:
             arrays |= {"windows": self.windows.entries, "observation_size": self.windows.size}
-        arrays |= {"command": self.command} if self.command else {}
+        arrays |= {"command": self.command, "minutes": self.minutes} if self.command else {}
         keywords, version = json.dumps(self.keywords), FORMAT if self.windows else 1
         with replacing(path) as file:
             np.savez(file, hydroenv_policy=version, env_id=self.env_id, keywords=keywords, **arrays)
@@ -132,6 +133,7 @@ class Policy:
             layers=[(record[f"weights_{i}"], record[f"biases_{i}"]) for i in range(depth)],
             windows=_windows(record),
             command=str(record.get("command", "")),
+            minutes=float(record.get("minutes", 0)),
         )
         if "flow" in policy.keywords:  # It would name code to run.
             raise InputError("it tries to choose the flow itself")

@@ -96,7 +96,7 @@ class LinearModel:
         return csr_array(on_x), csr_array(-by_inertia @ self.B)
 
     def _body(self) -> tuple[csr_array, csr_array]:
-        """The rows of E and of A for the motion. The fluid's equations on the wall give its force."""
+        """The rows of E and of A for the motion. The fluid's rows on the wall give its force."""
         if (mount := self._physics.mount) is None:
             return self._motion, self._motion
         y, s, on_wall = self._motion[:1], self._motion[1:], csr_array(mount.velocity.reshape(1, -1))
