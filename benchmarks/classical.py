@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hydroenv.baselines.classical import Classical, on_body, on_v, steady
+from hydroenv.baselines.classical import Classical, merging, on_body, on_v, steady
 from hydroenv.envs.registry import native_batch
 
 TRIES, ACTIONS = 16, 160
@@ -30,6 +30,12 @@ def forcing(first: list[float], second: list[float]) -> Callable:
     return lambda a, b: steady(np.multiply.outer(a, first) + np.multiply.outer(b, second))
 
 
+def switching(a: np.ndarray, b: np.ndarray) -> Classical:
+    """From two pairs of rolls, as one pair needs no merging."""
+    found = merging(opposing=2 * np.exp(a)[..., None], feeding=8 * np.exp(2 * b)[..., None])
+    return found._replace(keywords=found.keywords | {"rolls": 2})
+
+
 FAMILIES = {
     "CylinderRotary": wake(2, 1.5, 1.5),
     "CylinderJets": wake(2, 1, 1),
@@ -37,6 +43,7 @@ FAMILIES = {
     "Cavity": wake(0.1, 40, 4),
     "Pinball": forcing([0, -1, 1], [0.2, 0, 0]),
     "Pinball-v1": forcing([0, -0.3, 0.3], [0.1, 0, 0]),
+    "RayleighBenard": switching,
     "Airfoil": forcing([1, 0, -1], [0.5, -1, 0.5]),
     "AirfoilGust": pd(lambda **g: on_body("lift", **g), 2, 0.1, [-1, 0, 1], setpoint=0.419),
     "ElasticCylinder": pd(lambda **gains: on_body("displacement", **gains), 3, 3),

@@ -41,7 +41,7 @@ def feed_forward(probes: list[tuple[float, float]], taps: Any) -> Classical:
     return Classical("feed-forward", sensors, partial(FeedForward, taps=taps))
 
 
-def merging(**gains: float) -> Classical:
+def merging(**gains: Any) -> Classical:
     above_heaters = [((i + 0.5) * np.pi / 12, 0.5) for i in range(12)]
     sensors = {"observation": "velocity", "probes": above_heaters}
     return Classical("switched P on v at mid-height", sensors, partial(Merging, **gains))

@@ -95,18 +95,15 @@ class Trial:
         given = {k: v for k, v in (keywords | {"level": level}).items() if v is not None}
         keywords = _test_keywords(self._id, self._contestant.keywords, given)
         keywords |= {"render_mode": "rgb_array"} if picture else {}
-        self._batch_of = partial(native_batch, self._id, **keywords)
+        self._batch_of = lambda size: native_batch(self._id, size, **keywords)
         self._envs = self._batch_of(self._episodes)
 
     def run(self, steps: int, with_control: bool) -> Runs:
-        episodes, (_, make, is_batched) = (
-            (self._episodes, count("steps", steps, 2)),
-            self._contestant,
-        )
+        episodes = self._episodes, count("steps", steps, 2)
         if not with_control:
             return run_episodes(self._envs, partial(Steady, action=0), *episodes, "Without control")
-        envs = self._envs if is_batched else self._batch_of(1)
-        return run_episodes(envs, make, *episodes, "With control")
+        envs = self._envs if self._contestant.is_batched else self._batch_of(1)
+        return run_episodes(envs, self._contestant.make, *episodes, "With control")
 
     def summary(self, uncontrolled: Runs, controlled: Runs) -> Evaluation:
         settings = batch_of(self._envs).settings

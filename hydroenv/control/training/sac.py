@@ -25,7 +25,7 @@ class _ResumableSAC(SAC):
 class SACTraining(SampledTraining):
     def make_model(self) -> SAC:
         tuning, env = self.tuning, self.env
-        (inputs,), (outputs,) = env.observation_space.shape or (), env.action_space.shape or ()  # type: ignore[misc]
+        (inputs,), (outputs,) = env.observation_space.shape or (), env.action_space.shape or ()
         samples = tuning.steps * env.num_envs // tuning.num_envs
         model = _ResumableSAC(
             "MlpPolicy",
@@ -43,7 +43,7 @@ class SACTraining(SampledTraining):
             seed=self.seed,
             device="cpu",
         )
-        torch.nn.init.constant_(model.actor.log_std.bias, log(tuning.exploration))  # type: ignore[arg-type]
+        torch.nn.init.constant_(model.actor.log_std.bias, log(tuning.exploration))  # type: ignore[attr-defined]
         return model
 
     def model_arrays(self) -> Arrays:

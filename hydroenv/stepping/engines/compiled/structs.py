@@ -23,7 +23,7 @@ class Build:
         sizes = {"LANES": self.lanes, "CELLS": self.cells, "PACK": PACK}
         side_by_side = self.for_products.cells
         blocks = {"ROWS_IN_VECTOR": side_by_side, "STACKED": self.for_products.rows // side_by_side}
-        return {"REAL": real} | blocks | sizes
+        return {"REAL": real, **blocks, **sizes}
 
     @property
     def for_products(self) -> "Build":
