@@ -5,29 +5,31 @@ does not act back on them, so the best linear filter follows from two runs by le
 """
 
 import argparse
+from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
 from scipy.signal import fftconvolve
 
-import hydroenv  # noqa: F401
+import hydroenv
 
+ID = "hydroenv/BackwardStep-v0"
 AHEAD = [(-0.6, 0.25), (-0.6, 0.1)]
 BEHIND = [(x, y) for x in range(2, 9) for y in (-0.25, 0, 0.25)]
-SENSORS, TAPS, RESPONSE, KICK = 2 * len(AHEAD), 5, 50, 0.02
+SENSORS, TAPS, RESPONSE, KICK = 2 * len(AHEAD), 5, 60, 0.002
 
 
-def design(level: str, actions: int) -> np.ndarray:
-    """[age, sensor] the taps, newest first."""
-    keywords = {"level": level, "observation": "velocity", "probes": AHEAD + BEHIND}
-    envs = gym.make_vec(
-        "hydroenv/BackwardStep-v0",
-        2,
-        spin_up=False,
-        max_episode_steps=None,
-        **keywords,
-        precision="single",
-    )
+def pair(id: str, probes: list) -> gym.vector.VectorEnv:
+    keywords = {"observation": "velocity", "probes": probes, "precision": "single"}
+    return gym.make_vec(id, 2, spin_up=False, max_episode_steps=None, **keywords)
+
+
+def design(actions: int) -> np.ndarray:
+    """[age, sensor] the taps, newest first. They come from a faint noise, as that acts linearly."""
+    flow = hydroenv.get_flow(ID)
+    faint = replace(flow.noise, deviation=flow.noise.deviation / 100)
+    hydroenv.register("examples/QuietStep-v0", replace(flow, noise=faint))
+    envs = pair("examples/QuietStep-v0", AHEAD + BEHIND)
     steady, _ = envs.reset(seed=[0, 0])
     # Both meet the same noise, so their difference is the answer to one's single kick.
     seen = np.array([envs.step([0, KICK * (t == 0)])[0] - steady for t in range(actions)])
@@ -42,13 +44,10 @@ def design(level: str, actions: int) -> np.ndarray:
     return taps.reshape(TAPS, SENSORS)
 
 
-def main(level: str, actions: int) -> np.ndarray:
+def main(actions: int) -> np.ndarray:
     """The mean energy without control and with it, under the same new noise."""
-    print("taps:", (taps := design(level, actions)).round(2).tolist())
-    keywords = {"level": level, "observation": "velocity", "probes": AHEAD, "precision": "single"}
-    envs = gym.make_vec(
-        "hydroenv/BackwardStep-v0", 2, spin_up=False, max_episode_steps=None, **keywords
-    )
+    print("taps:", (taps := design(actions)).astype(float).round(2).tolist())
+    envs = pair(ID, AHEAD)
     steady, _ = envs.reset(seed=[1, 1])
     past, energies = np.zeros(taps.shape), []
     for _ in range(actions):
@@ -62,6 +61,5 @@ def main(level: str, actions: int) -> np.ndarray:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--level", default="easy")
     parser.add_argument("--actions", type=int, default=500, help="in each run")
     main(**vars(parser.parse_args()))

@@ -19,10 +19,10 @@ import hydroenv  # noqa: F401
 
 class Case(NamedTuple):
     keywords: dict
-    unstable: list[complex]  # About the eigenvalues, as `hydroenv stability` prints them.
+    modes: list[complex]  # The unstable and nearly unstable ones, from `hydroenv stability`.
     fastest: float  # The highest frequency to model.
     points: int  # The frequencies at which the stable rest is matched.
-    order: int  # The states that it gets.
+    order: int  # The most states that it gets.
     margin: float  # The rate at which the unstable modes are to die away.
     seed_size: float  # Of the eddies from which the instability grows.
     waiting: float  # The time for that, before the controller is switched on.
@@ -31,15 +31,20 @@ class Case(NamedTuple):
 
 CASES = {
     "CylinderRotary": Case(
-        {"observation": "velocity", "probes": [(2, 0)]}, [0.15 + 0.87j],
-        fastest=2.5, points=12, order=12, margin=0.1, seed_size=1e-4, waiting=30, duration=150,
+        {"observation": "velocity", "probes": [(2, 0)]}, [0.15 + 0.87j, -0.04 + 0.9j],
+        fastest=2.5, points=8, order=12, margin=0.2, seed_size=1e-4, waiting=20, duration=100,
     ),
     "Cavity": Case(
         {"action_interval": 0.02, "max_dt": 0.002},
         [0.89 + 10.9j, 0.73 + 13.8j, 0.46 + 7.9j, 0.03 + 16.7j],
-        fastest=30, points=30, order=24, margin=0.5, seed_size=1e-9, waiting=12, duration=25,
+        fastest=30, points=30, order=24, margin=0.5, seed_size=1e-9, waiting=12, duration=35,
     ),
 }  # fmt: skip
+
+
+def factor(matrix):
+    """Its pattern is symmetric, which saves half of the work."""
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", 1e-4, options={"SymmetricMode": True})
 
 
 def real_basis(vectors: list[np.ndarray]) -> np.ndarray:
@@ -50,12 +55,12 @@ def modes_near(E, A, guesses: list[complex]) -> tuple[np.ndarray, np.ndarray]:
     """The right and the left ones, with W.T @ E @ V = 1."""
     right, left = [], []
     for guess in guesses:
-        factors = splu((A - guess * E).tocsc())
+        factors = factor(A - guess * E)
         for modes, mass, kind in [(right, E, "N"), (left, E.T, "T")]:
             inverse = LinearOperator(
                 A.shape, lambda x, f=factors, m=mass, k=kind: f.solve(m @ x, k), dtype=complex
             )
-            modes.append(eigs(inverse, 1, v0=np.ones(A.shape[0]), ncv=12, tol=1e-12)[1])
+            modes.append(eigs(inverse, 1, v0=np.ones(A.shape[0]), ncv=8, tol=1e-10)[1])
     V, W = real_basis(right), real_basis(left)
     return V, W @ np.linalg.inv(V.T @ E.T @ W)
 
@@ -64,33 +69,34 @@ def reduce(matrices: tuple, case: Case) -> control.StateSpace:
     """The unstable modes come first among its states."""
     E, A, B, C, D = matrices
     B, C = B.toarray(), C.toarray()
-    V, W = modes_near(E, A, case.unstable)
+    V, W = modes_near(E, A, case.modes)
     stable_B, stable_C = B - E @ V @ (W.T @ B), C - (C @ V) @ (W.T @ E)
     right, left = [], []
-    for s in case.fastest / case.points * (0.5 + 1j * np.arange(0.5, case.points)):
-        factors = splu((s * E - A).tocsc())
+    for s in case.fastest / case.points * (0.25 + 1j * np.arange(0.5, case.points)):
+        factors = factor(s * E - A)
         right.append(factors.solve(stable_B.astype(complex)))
         left.append(factors.solve(stable_C.T.astype(complex), "T"))
     # Of those responses, keep the directions that are both easy to reach and easy to see.
     X, Y = real_basis(right), real_basis(left)
-    seen, sizes, reached = np.linalg.svd(Y.T @ E @ X)
-    scales = np.sqrt(sizes[: case.order])
-    V = np.hstack([V, X @ reached[: case.order].T / scales])
-    W = np.hstack([W, Y @ seen[:, : case.order] / scales])
+    seen, sizes, reached = np.linalg.svd(Y.T @ E @ X, full_matrices=False)
+    X, Y = X @ reached.T / np.sqrt(sizes), Y @ seen / np.sqrt(sizes)
+    # So few frequencies do not keep every truncation stable. Take the largest that is.
+    rest = Y.T @ A @ X
+    order = max(
+        n for n in range(1, case.order + 1) if max(np.linalg.eigvals(rest[:n, :n]).real) < 0
+    )
+    V, W = np.hstack([V, X[:, :order]]), np.hstack([W, Y[:, :order]])
     return control.ss(W.T @ A @ V, W.T @ B, C @ V, D.toarray())
 
 
 def gains(model: control.StateSpace, case: Case) -> tuple[np.ndarray, np.ndarray]:
     """The gentlest regulator and observer that give the unstable modes their margin."""
-    size = 2 * len(case.unstable)
-    faster, nothing = (
-        model.A[:size, :size] * np.exp(case.margin / 2 * model.dt),
-        np.zeros((size, size)),
-    )
+    size, growth = 2 * len(case.modes), np.exp(case.margin / 2 * model.dt)
+    faster, nothing = growth * model.A[:size, :size], np.zeros((size, size))
     regulator, *_ = control.dlqr(faster, model.B[:size], nothing, 1)
     observer, *_ = control.dlqr(faster.T, model.C[:, :size].T, nothing, np.eye(model.noutputs))
-    rest = [(0, 0), (0, case.order)]
-    return np.pad(regulator, rest), np.pad(observer, rest).T / np.exp(case.margin / 2 * model.dt)
+    rest = [(0, 0), (0, model.nstates - size)]
+    return np.pad(regulator, rest) / growth, np.pad(observer, rest).T / growth
 
 
 def main(name: str, plot: Path, duration: float | None = None) -> float:
@@ -128,6 +134,6 @@ def main(name: str, plot: Path, duration: float | None = None) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", nargs="?", choices=list(CASES), default="CylinderRotary")
-    parser.add_argument("--duration", type=float, help="of control; default: 150, or 25")
+    parser.add_argument("--duration", type=float, help="of control; default: 100, or 35")
     parser.add_argument("--plot", type=Path, default=Path("lqg.png"))
     main(**vars(parser.parse_args()))

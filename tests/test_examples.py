@@ -113,7 +113,7 @@ def test_lqg_holds_the_unstable_steady_flow():
 
 
 def test_feed_forward_damps_the_noise_behind_the_step():
-    without, controlled = main("feed_forward", "'easy', actions=140")
+    without, controlled = main("feed_forward", "actions=140")
     assert controlled < 0.8 * without
 
 

@@ -51,7 +51,27 @@ def _pd(sensor: str, **gains: Any) -> Callable[[Any], Controller]:
     return partial(PDController, sensor=sensor, filter_time=0, **gains)
 
 
-CLASSICAL: dict[tuple[str, str], Classical] = {}
+CLASSICAL: dict[tuple[str, str], Classical] = {
+    ("CylinderRotary-v0", "easy"): on_v(2, 0, kp=-0.651, kd=-0.051),
+    ("CylinderJets-v0", "easy"): on_v(2, 0, kp=-0.527, kd=0.127),
+    ("ChannelCylinderJets-v0", "easy"): on_v(1.5, 0, kp=-0.694, kd=0.212),
+    ("Cavity-v0", "easy"): on_v(0.1, 0, kp=11.314, kd=-1.323),
+    ("BackwardStep-v0", "easy"): feed_forward(
+        [(-0.6, 0.25), (-0.6, 0.1)],
+        [
+            [-1.11, 2.72, 2.66, -6.72],
+            [-1.59, -0.78, 6.03, 0.54],
+            [4.83, 1.75, 1.13, 5.35],
+            [6.15, -3.39, 2.26, -7.24],
+            [6.17, -0.09, 6.99, -1.06],
+        ],
+    ),
+    ("Airfoil-v0", "easy"): steady([0.95, -1.0, 0.05]),
+    ("AirfoilGust-v0", "easy"): on_body(
+        "lift", kp=[0.311, 0, -0.311], kd=[-0.016, 0, 0.016], setpoint=0.419
+    ),
+    ("ElasticCylinder-v0", "easy"): on_body("displacement", kp=0.849, kd=1.389),
+}
 
 
 def classical(id: str, level: str | None) -> Classical:

@@ -1,19 +1,12 @@
-"""The trained policies. To add one: ./run python -m hydroenv.baselines.shipped FOLDER"""
+"""The trained policies that ship."""
 
-import json
 import os
 import shlex
-import sys
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from hydroenv.control.policy import Policy, policy_file
-from hydroenv.control.training import minutes_spent
 from hydroenv.envs.registry import find_spec, short_name
-from hydroenv.envs.task_keywords import SHORTHANDS
 from hydroenv.flows.levels import LEVELS
-from hydroenv.output.record import Record
 from hydroenv.runtime.checks import choice
 from hydroenv.runtime.errors import InputError
 
@@ -39,7 +32,7 @@ def load_policy(path: str | os.PathLike[str], level: str | None = None) -> Polic
 
 def shipped_policy(id: str, level: str | None) -> Policy:
     spec = find_spec(id)
-    path = _path(spec.id, choice("level", "easy" if level is None else level, LEVELS))
+    path = shipped_path(spec.id, choice("level", "easy" if level is None else level, LEVELS))
     if spec.namespace != "hydroenv" or not path.is_file():
         name = short_name(spec) if spec.namespace == "hydroenv" else id
         command = shlex.join(["hydroenv", "train", name, *(["--level", level] if level else [])])
@@ -48,20 +41,7 @@ def shipped_policy(id: str, level: str | None) -> Policy:
     return Policy.load(path)
 
 
-def ship(folder: Path) -> None:
-    """With its command. A weight that only shaped its training is no part of its task."""
-    policy, record = Policy.load(policy_file(folder)), Record.load(folder)
-    keywords = {name: value for name, value in policy.keywords.items() if name not in SHORTHANDS}
-    words = ["hydroenv", "train", short_name(find_spec(record.id))]
-    for name, value in record.settings.items():
-        values: Any = value if isinstance(value, list) else [json.dumps(value).strip('"')]
-        words += [f"--{name.replace('_', '-')}", *values]
-    minutes = minutes_spent(folder)
-    shipped = replace(policy, keywords=keywords, command=shlex.join(words), minutes=minutes)
-    shipped.save(_path(record.id, keywords.get("level", "easy")))
-
-
-def _path(id: str, level: str) -> Path:
+def shipped_path(id: str, level: str) -> Path:
     return FOLDER / f"{id.rpartition('/')[2]}-{level}.npz"
 
 
@@ -70,8 +50,3 @@ def _is_id(text: str) -> bool:
         return ":" not in text and bool(find_spec(text))
     except InputError:
         return False
-
-
-if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        ship(Path(name))
