@@ -80,8 +80,8 @@ def contestant(name: str, level: str, method: str) -> tuple[object, str, str]:
         return hydroenv.load_policy(run), method, f"{minutes_spent(run):.1f}"
 
 
-def measure(case: str, methods: list[str] | None) -> None:
-    task, (name, level, *_), uncontrolled = TASKS[case], [*case.split("@"), "easy"], None
+def measure(case: str, task: Task, methods: list[str] | None) -> None:
+    (name, level, *_), uncontrolled = [*case.split("@"), "easy"], None
     for method in methods or [*SHIPPED, *task.methods]:
         policy, title, minutes = contestant(name, level, method)
         trial = Trial(name, policy, task.episodes, level, {"mesh": task.mesh})
@@ -115,6 +115,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", choices=list(TASKS), help="default: all")
     parser.add_argument("--methods", nargs="+", choices=[*SHIPPED, *METHODS])
+    parser.add_argument("--mesh", help="default: each task's own")
     arguments = parser.parse_args()
     for case in arguments.cases or TASKS:
-        measure(case, arguments.methods)
+        task = TASKS[case]._replace(mesh=arguments.mesh or TASKS[case].mesh)
+        measure(case, task, arguments.methods)

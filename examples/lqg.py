@@ -32,7 +32,7 @@ class Case(NamedTuple):
 CASES = {
     "CylinderRotary": Case(
         {"observation": "velocity", "probes": [(2, 0)]}, [0.15 + 0.87j, -0.04 + 0.9j],
-        fastest=2.5, points=8, order=12, margin=0.2, seed_size=1e-4, waiting=20, duration=100,
+        fastest=2.5, points=8, order=12, margin=0.2, seed_size=1e-5, waiting=20, duration=150,
     ),
     "Cavity": Case(
         {"action_interval": 0.02, "max_dt": 0.002},
@@ -134,6 +134,6 @@ def main(name: str, plot: Path, duration: float | None = None) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", nargs="?", choices=list(CASES), default="CylinderRotary")
-    parser.add_argument("--duration", type=float, help="of control; default: 100, or 35")
+    parser.add_argument("--duration", type=float, help="of control; default: 150, or 35")
     parser.add_argument("--plot", type=Path, default=Path("lqg.png"))
     main(**vars(parser.parse_args()))

@@ -61,4 +61,6 @@ def test_a_gust_moves_the_lift_and_the_cost_is_its_error():
     usual = env.unwrapped.baseline
     errors = np.abs(run["mean_lift"] - usual["lift"]), np.abs(run["mean_drag"] - usual["drag"])
     assert errors[0].max() > 0.1
-    assert_allclose(usual["cost"] - run["reward"], errors[0] + errors[1] / 4, atol=0.005)
+    # The mean of an error's size is more than that only where it changes sign.
+    excess = usual["cost"] - run["reward"] - errors[0] - errors[1] / 4
+    assert excess.min() > -1e-7 and np.median(excess) < 1e-7

@@ -110,8 +110,9 @@ def test_info_always_has_the_same_form(name):
 def test_the_control_follows_the_clipped_action_through_an_exact_lag(name):
     env = make(name, action_interval=0.02)
     sim = env.unwrapped
-    signs = (-1) ** np.arange(1, 1 + env.action_space.shape[0])  # These are balanced too.
-    run = episode(env, [np.inf * signs] * 4)
+    count = env.action_space.shape[0]
+    action = np.pad([-np.inf, np.inf][:count], (0, max(count - 2, 0)))  # That is balanced too.
+    run = episode(env, [action] * 4)
     expected = -sim.actuator_limit * (1 - np.exp(-run["time"] / sim.actuator_lag))
     assert_allclose(run["control"][:, 0], expected, rtol=1e-13)
 

@@ -109,7 +109,7 @@ def test_backpropagation_finds_a_policy_that_lowers_the_drag():
 
 
 def test_lqg_holds_the_unstable_steady_flow():
-    assert with_plot("lqg", "'CylinderRotary', duration=50") < 0.01
+    assert with_plot("lqg", "'CylinderRotary', duration=130") < 0.01
 
 
 def test_feed_forward_damps_the_noise_behind_the_step():

@@ -82,7 +82,7 @@ def test_the_elastic_cylinder_vibrates_down_to_a_mass_ratio_of_one():
     ("changes", "cause"),
     [
         ({"slip": [], "walls": ["cylinder", "sides"]}, "no other wall"),
-        ({"heat": hydroenv.Heat(prandtl=1, temperatures={"cylinder": 1})}, "Heat"),
+        ({"heat": hydroenv.Heat(prandtl=1, temperatures={"cylinder": 1, "inlet": 0})}, "Heat"),
         ({"inflow": {"inlet": lambda x, y: parabola(x, y, -20, 20, 1)}}, "must be uniform"),
     ],
 )

@@ -108,15 +108,16 @@ def test_each_method_resumes_to_the_bit_with_or_without_agents(method, name, tmp
     assert len(resumed.returns.ended) == 4 and not np.array_equal(first.layers[0][0], halfway)
 
 
-def test_the_gradient_method_learns_and_logs_its_returns(cli):
-    flags = "--steps 384 --num-envs 2 --rollout-steps 16 --episode-steps 64 --cost lift=1"
-    printed = cli(f"train CylinderRotary --method gradient {flags} --observation forces")
-    assert figure("cost saving", printed) > 10
-    with Path("runs/CylinderRotary-1/returns.csv").open() as file:
+def test_the_gradient_method_learns_and_logs_its_returns(cli, register, small_flow):
+    flags = "--steps 256 --num-envs 2 --rollout-steps 8 --episode-steps 32 --cost drag=1 torque=1"
+    printed = cli(f"train {register(small_flow)} --method gradient {flags} --no-spin-up")
+    assert figure("cost saving", printed) > 10  # Any spin that way is resisted.
+    with Path("runs/Own-1/returns.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert [int(row["steps"]) for row in rows] == [128, 128, 256, 256, 384, 384]
-    (events,) = Path("runs/CylinderRotary-1").rglob("events.out.tfevents.*")
-    assert b"return" in events.read_bytes()
+    assert [int(row["steps"]) for row in rows] == [64, 64, 128, 128, 192, 192, 256, 256]
+    assert float(rows[-1]["return"]) > float(rows[0]["return"])
+    (events,) = Path("runs/Own-1").rglob("events.out.tfevents.*")
+    assert b"episode/return" in events.read_bytes()
     assert "has no --epochs" in cli("train CylinderRotary --method gradient --epochs 2", status=2)
 
 

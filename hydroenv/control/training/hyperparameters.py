@@ -112,12 +112,19 @@ _BY_METHOD: dict[str, dict[str, Any]] = {
     "ppo": {},
     "sac": {"minibatch": 256, "epochs": 4, "learning_rate": 1e-3},
     "gradient": {
-        "steps": 3_200,
-        "num_envs": 1,
-        "rollout_steps": 32,
-        "learning_rate": 3e-3,
+        "steps": 4_800,
+        "num_envs": 4,
+        "episode_steps": 320,
+        "rollout_steps": 40,
+        "learning_rate": 1e-2,
         "exploration": 0.01,
     },
+}
+# The airfoil's forces answer at once, so its horizon can be short.
+_SHORT = {"num_envs": 8, "episode_steps": 100, "rollout_steps": 10, "learning_rate": 3e-3}
+_BY_FLOW_AND_METHOD: dict[tuple[str, str], dict[str, Any]] = {
+    ("Airfoil", "gradient"): _SHORT,
+    ("AirfoilGust", "gradient"): _SHORT | {"steps": 9_600},
 }
 
 
@@ -127,6 +134,10 @@ def tuned_for(env_id: str, flow: Flow, method: str) -> tuple[Hyperparameters, li
         Hyperparameters(episode_steps=flow.episode_steps),
         None if flow.probes is None else [*PROBED, *["temperature"] * bool(flow.heat)],
     )
-    by_name = {f"hydroenv/{name}": tuned for name, tuned in _TUNED.items()}
-    tuning, sensors = by_name.get(env_id.rpartition("-v")[0], untuned)
-    return replace(tuning, **_BY_METHOD[method]), sensors
+    namespace, _, name = env_id.rpartition("-v")[0].rpartition("/")
+    name = name if namespace == "hydroenv" else ""
+    tuning, sensors = _TUNED.get(name, untuned)
+    if method == "gradient" and sensors:  # It needs no critic, and so no whole state.
+        sensors = [sensor for sensor in sensors if sensor != "control"]
+    changes = _BY_METHOD[method] | _BY_FLOW_AND_METHOD.get((name, method), {})
+    return replace(tuning, **changes), sensors
