@@ -110,7 +110,9 @@ class Settings(Declaration):
             perturbation=as_perturbation(given.get("perturbation", 0)),
             render_mode=given.get("render_mode"),
             render_options=RenderOptions.of(
-                given.get("render_options"), "temperature" if flow.heat else "vorticity"
+                given.get("render_options"),
+                field="temperature" if flow.heat else "vorticity",
+                window=flow.window,
             ),
             keywords={},
         )

@@ -74,6 +74,7 @@ class Views:
             ],
             limits=physics.limits,
             probes=settings.probes,
+            window=flow.window,
         )
         typical = self._sampler.source(self._batch.simulations.first.starts.typical)
         return Painter(scene, settings.render_options, typical)

@@ -62,6 +62,7 @@ def airfoil(*, level: str = "easy", angle: float = 10.0) -> Flow:
         start="attractor",
         max_dt=0.01,
         settling_time=6,
+        window=(-1, 4, -1.1, 0.9),
     )
 
 

@@ -34,4 +34,5 @@ def elastic_cylinder(
         start="attractor",
         max_dt=0.025,
         settling_time=25,
+        window=(-3, 17, -4.5, 4.5),
     )

@@ -70,6 +70,7 @@ class Flow(Declaration):
         max_dt: The longest accurate time step. By default, a tenth of the default interval.
         settling_time: A few periods of the uncontrolled flow, and the unit of its spin-up. By
             default, a hundred of the default intervals.
+        window: The left, right, bottom and top of what its pictures show. By default, all of it.
     """
 
     meshes: Mapping[str, MeshSource]
@@ -103,6 +104,7 @@ class Flow(Declaration):
     homogeneous: bool = False
     max_dt: float | None = None
     settling_time: float | None = None
+    window: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.meshes, Mapping) or not self.meshes:

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from hydroenv.envs.base import flow_under
+from hydroenv.envs.base import batch_of, flow_under
 from hydroenv.envs.picture.options import RenderOptions
 from hydroenv.envs.picture.shown import SHOWN, node_areas
 from hydroenv.runtime.checks import as_path, number
@@ -107,7 +107,8 @@ class Plotter(gym.Wrapper):
             raise ResetNeeded("Call reset() first.")
         traces = {key: np.array([row[key] for row in self._rows]) for key in self._rows[0]}
         some = list(self._snapshots.values())[:: 1 + len(self._snapshots) // _SNAPSHOTS_FOR_RANGE]
+        window = batch_of(self._sim).settings.flow.window
         ends = self._options.range or self._shown.default_range(
-            np.array([*some, self._latest]), node_areas(self._mesh.points, self._mesh.cells)
+            np.array([*some, self._latest]), node_areas(self._mesh.points, self._mesh.cells, window)
         )
         return EpisodeFigure(self._mesh, replace(self._options, range=ends), traces)

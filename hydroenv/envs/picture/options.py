@@ -32,11 +32,11 @@ class RenderOptions:
     gauges: bool = True
 
     @classmethod
-    def of(cls, options: Any, default_field: str = "vorticity") -> Self:
+    def of(cls, options: Any, **defaults: Any) -> Self:
         if not isinstance(options, Mapping | None):
             raise InputError(f"render_options must be a dictionary, not {options!r}.")
-        checked: dict[str, Any] = {"field": default_field}
-        for name, value in (options or {}).items():
+        checked: dict[str, Any] = {}
+        for name, value in [*defaults.items(), *(options or {}).items()]:
             choice("render option", name, [field.name for field in fields(cls)])
             if value is not None:
                 checked[name] = _CHECKS[name](value)

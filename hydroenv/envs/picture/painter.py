@@ -26,6 +26,7 @@ class Scene:
         actuators: Those of each actuator. A body force has none.
         limits: The control that an action of 1 asks of each.
         probes: [probe, 2], if any.
+        window: The flow's own.
     """
 
     mesh: Triangulation
@@ -34,6 +35,7 @@ class Scene:
     actuators: Sequence[np.ndarray]
     limits: np.ndarray
     probes: np.ndarray | None
+    window: Sequence[float] | None
 
 
 class Painter:
@@ -53,7 +55,7 @@ class Painter:
         self._gauges = Gauges(len(scene.limits) * options.gauges, canvas.shape, canvas.zoom)
 
         self._range = options.range or self._shown.default_range(
-            self._shown.of(typical), node_areas(mesh.nodes, mesh.cells)
+            self._shown.of(typical), node_areas(mesh.nodes, mesh.cells, scene.window)
         )
         colours = self._shown.colours(self._range, np.linspace(*self._range, _LEVELS))
         self._palette = np.vstack([colours.round(), _FLAT]).astype(np.uint8)

@@ -81,7 +81,11 @@ def shades(colours: Sequence[Colour], places: np.ndarray) -> np.ndarray:
     return np.column_stack([np.interp(places, stops, band) for band in np.transpose(colours)])
 
 
-def node_areas(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Each node's share of the quadratic triangles that it belongs to."""
+def node_areas(points: np.ndarray, cells: np.ndarray, window: Sequence[float] | None) -> np.ndarray:
+    """Each node's share of the quadratic triangles that it belongs to. Outside the flow's own
+    window, where the fluid is calm, that all but vanishes."""
     areas = np.abs(np.linalg.det(points[cells[:, 1:3]] - points[cells[:, :1]])) / 2
-    return np.bincount(cells.ravel(), np.repeat(areas / 6, 6), len(points))
+    low, high = np.reshape([-np.inf, np.inf] * 2 if window is None else window, (2, 2)).T
+    is_inside = ((low <= points) & (points <= high)).all(axis=1)
+    shares = np.bincount(cells.ravel(), np.repeat(areas / 6, 6), len(points))
+    return np.where(is_inside, shares, 1e-12 * shares)
