@@ -55,6 +55,7 @@ CLASSICAL: dict[tuple[str, str], Classical] = {
     ("CylinderRotary-v0", "easy"): on_v(2, 0, kp=-0.651, kd=-0.051),
     ("CylinderJets-v0", "easy"): on_v(2, 0, kp=-0.527, kd=0.127),
     ("ChannelCylinderJets-v0", "easy"): on_v(1.5, 0, kp=-0.694, kd=0.212),
+    ("ChannelCylinderJets-v0", "medium"): on_v(1.5, 0, kp=-0.26, kd=0.01),
     ("Cavity-v0", "easy"): on_v(0.1, 0, kp=11.314, kd=-1.323),
     ("Pinball-v0", "easy"): steady([-0.09, -1, 1]),
     ("Pinball-v1", "easy"): steady([0, -0.12, 0.12]),
