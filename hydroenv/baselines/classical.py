@@ -56,6 +56,7 @@ CLASSICAL: dict[tuple[str, str], Classical] = {
     ("CylinderJets-v0", "easy"): on_v(2, 0, kp=-0.527, kd=0.127),
     ("ChannelCylinderJets-v0", "easy"): on_v(1.5, 0, kp=-0.694, kd=0.212),
     ("ChannelCylinderJets-v0", "medium"): on_v(1.5, 0, kp=-0.26, kd=0.01),
+    ("ChannelCylinderJets-v0", "hard"): on_v(1.5, 0, kp=-0.199, kd=-0.085),
     ("Cavity-v0", "easy"): on_v(0.1, 0, kp=11.314, kd=-1.323),
     ("Pinball-v0", "easy"): steady([-0.09, -1, 1]),
     ("Pinball-v1", "easy"): steady([0, -0.12, 0.12]),
