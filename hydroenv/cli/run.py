@@ -102,5 +102,5 @@ def _saved_policy(path: Path, spec: EnvSpec, changes: Keywords) -> tuple[FlowEnv
     if policy.env_id != spec.id:
         raise InputError(f"The policy '{path}' is for {policy.env_id}, not {spec.id}.")
     env = environment_for(spec, policy.keywords, changes)
-    policy.check_fits(env.observation_space, env.action_space)
+    policy.check_fits(env.observation_space, env.action_space, f"The policy '{path}'")
     return env, policy

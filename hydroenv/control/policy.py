@@ -68,11 +68,11 @@ class Policy:
         """As a Stable-Baselines3 policy, for its `evaluate_policy`. It gives the mean action."""
         return self(observation), None
 
-    def check_fits(self, observations: Any, actions: Any) -> None:
+    def check_fits(self, observations: Any, actions: Any, name: str = "The policy") -> None:
         """Raise unless those are the spaces of an environment that it can control."""
         shapes = (self.observation_size,), self(np.zeros(self.observation_size)).shape
         if shapes != (observations.shape, actions.shape):
-            raise InputError(f"The policy does not fit the sensors and actuators of {self.env_id}.")
+            raise InputError(f"{name} does not fit the sensors and actuators of {self.env_id}.")
 
     def _checked(self, observation: ArrayLike) -> np.ndarray:
         try:

@@ -131,8 +131,9 @@ class VectorRecorder(VectorWrapper):
     ) -> None:
         if not isinstance(env, VectorEnv):
             raise InputError("To record a single environment, use Recorder.")
-        super().__init__(env)
+        # First, as a wrapper that has its batch closes it when it is deleted.
         self._recording = _Recording(env, path, fields, fields_every, flush_every)
+        super().__init__(env)
         self._mode, self._ended = env.metadata["autoreset_mode"], np.zeros(env.num_envs, bool)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:

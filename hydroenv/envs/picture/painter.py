@@ -35,7 +35,7 @@ class Scene:
     actuators: Sequence[np.ndarray]
     limits: np.ndarray
     probes: np.ndarray | None
-    window: Sequence[float] | None
+    window: Sequence[float] | None = None
 
 
 class Painter:

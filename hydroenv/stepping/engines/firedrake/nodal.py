@@ -81,9 +81,10 @@ class NodalFields:
 
     def _levels_of(self, fields: Fields) -> Iterator[tuple[Variable, fd.Function, np.ndarray]]:
         for variable in self._layout.variables:
-            shape = -1, *self._layout.shapes[variable.name]
+            functions = self.levels[variable.name]
+            shape = len(functions), *self._layout.shapes[variable.name]
             levels = self._layout.view(fields.values, variable).reshape(shape)
-            for function, values in zip(self.levels[variable.name], levels, strict=True):
+            for function, values in zip(functions, levels, strict=True):
                 yield variable, function, values
 
     def _quadratic(self, form: Quadratic) -> list[fd.Form]:
