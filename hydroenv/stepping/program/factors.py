@@ -1,7 +1,7 @@
 """Linear solves as two sparse products in place."""
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, eye_array, kron, tril, triu
+from scipy.sparse import coo_array, csr_array, vstack
 from scipy.sparse.linalg import splu
 
 from hydroenv.stepping.program.operations import Rows
@@ -37,22 +37,31 @@ def _factor(system: csr_array, tolerance: float) -> list[csr_array]:
         system.tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
     )
     # Scaled by the pivots, both factors have a unit diagonal and act on values the size of x.
-    pivots = lu.U.diagonal()
-    lower = tril(diags_array(1 / pivots) @ lu.L @ diags_array(pivots), -1, format="csr")
-    upper = triu(diags_array(1 / pivots) @ lu.U, 1, format="csr")
-    for factor in (lower, upper):
-        factor.data[np.abs(factor.data) < tolerance] = 0
-    return [csr_array(diags_array(1 / pivots) - lower), csr_array(eye_array(len(pivots)) - upper)]
+    lower, upper = lu.L.tocoo(), lu.U.tocoo()
+    pivots = upper.diagonal()
+    lower.data *= pivots[lower.col] / pivots[lower.row]
+    upper.data /= pivots[upper.row]
+    return [_sweep(lower, 1 / pivots, tolerance), _sweep(upper, np.ones_like(pivots), tolerance)]
+
+
+def _sweep(factor: coo_array, diagonal: np.ndarray, tolerance: float) -> csr_array:
+    kept = np.abs(factor.data) >= tolerance
+    rows, columns = factor.row[kept], factor.col[kept]
+    values = np.where(rows == columns, diagonal[rows], -factor.data[kept])
+    return csr_array((values, (rows, columns)), shape=factor.shape)
 
 
 def _interleaved(u: list[csr_array], v: list[csr_array], tolerance: float) -> list[csr_array]:
     """Where a row of v is within the tolerance of u's, it becomes that: one then serves both."""
-    both = []
+    both, size = [], u[0].shape[0]
     for of_u, of_v in zip(u, v, strict=True):
-        change, diagonal = of_v - of_u, of_u.diagonal()
-        change.setdiag(change.diagonal() / diagonal)
-        is_own = abs(change).max(axis=1).toarray().ravel() > tolerance
-        of_v = diags_array(1.0 * is_own) @ of_v + diags_array(1.0 * ~is_own) @ of_u
-        pair = (kron(f, csr_array(np.diag(c)), "csr") for f, c in [(of_u, [1, 0]), (of_v, [0, 1])])
-        both.append(csr_array(sum(pair)))
+        change = (of_v - of_u).tocoo()
+        scales = np.where(change.row == change.col, of_u.diagonal()[change.row], 1)
+        is_own = np.bincount(change.row, np.abs(change.data / scales) > tolerance, size) > 0
+        choices = [
+            csr_array((f.data, 2 * f.indices + component, f.indptr), shape=(size, 2 * size))
+            for f, component in [(of_u, 0), (of_u, 1), (of_v, 1)]
+        ]
+        chosen = np.column_stack([np.zeros(size, int), 1 + is_own])
+        both.append(vstack(choices, "csr")[(size * chosen + np.arange(size)[:, None]).ravel()])
     return both

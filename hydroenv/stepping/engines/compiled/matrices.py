@@ -5,7 +5,7 @@ fill a vector even for one environment.
 """
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from hydroenv.stepping.engines.compiled.structs import PACK, Build, array_of
 
@@ -80,9 +80,8 @@ def _all_at_once(targets: np.ndarray, matrix: csr_array, height: int) -> csr_arr
     waits = (writer < entries.row) & (writer // height == entries.row // height)
     on_results = entries.data[waits], (entries.row[waits], writer[waits])
     earlier = csr_array(on_results, shape=(len(targets), len(targets)))
-    entries.data = entries.data * ~waits
-    matrix = entries.tocsr()
-    matrix.eliminate_zeros()
+    others = csr_array((entries.data * ~waits, matrix.indices, matrix.indptr), shape=matrix.shape)
+    passed_on = eye_array(len(targets), format="csr")
     while earlier.nnz:  # 1 / (1 - E) = (1 + E) (1 + E^2) (1 + E^4) ...
-        matrix, earlier = matrix + earlier @ matrix, earlier @ earlier
-    return matrix
+        passed_on, earlier = passed_on + earlier @ passed_on, earlier @ earlier
+    return passed_on @ others
