@@ -22,7 +22,7 @@ sys.modules.update(dict.fromkeys(["firedrake", "ufl", "FIAT", "pyadjoint", "pets
 
 
 def test_the_wheel_is_small_and_is_what_these_tests_import(wheel, site):
-    assert wheel.stat().st_size < 60_000_000
+    assert wheel.stat().st_size < 25_000_000
     assert python("import hydroenv; print(hydroenv.__file__)").startswith(str(site))
 
 

@@ -124,7 +124,7 @@ _BY_METHOD: dict[str, dict[str, Any]] = {
 _SHORT = {"num_envs": 8, "episode_steps": 100, "rollout_steps": 10, "learning_rate": 3e-3}
 _BY_FLOW_AND_METHOD: dict[tuple[str, str], dict[str, Any]] = {
     ("Airfoil", "gradient"): _SHORT,
-    ("AirfoilGust", "gradient"): _SHORT | {"steps": 9_600},
+    ("AirfoilGust", "gradient"): _SHORT | {"steps": 19_200},
 }
 
 
