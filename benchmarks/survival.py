@@ -35,7 +35,7 @@ def survive(
     case: str, actions: Callable[..., np.ndarray], spec: EnvSpec, keywords: dict, count: int
 ) -> int:
     """The failures in so many actions of all the environments."""
-    envs = gym.make_vec(spec, num_envs=16, precision="single", **keywords)
+    envs = gym.make_vec(spec, num_envs=16, precision="single", start="developed", **keywords)
     envs.reset(seed=0)
     # The step after an episode's last only resets.
     rounds = ceil(count / 16 * (1 + 1 / spec.max_episode_steps))

@@ -12,7 +12,7 @@ from support import DISTINCT, NAMES, episode, flow_of, make, physics_of, play, v
 
 import hydroenv
 from hydroenv.envs.base import batch_of
-from hydroenv.fem import reference
+from hydroenv.fem import newton, reference
 from hydroenv.fem.newton import solve_steady
 from hydroenv.fem.operators import TENSORS
 from hydroenv.fem.signals import noise_at
@@ -165,6 +165,20 @@ def test_continuation_reaches_the_default_reynolds_number_and_twice_that(name):
 def test_a_continuation_that_stalls_names_the_reynolds_number_that_it_reached(small):
     with pytest.raises(hydroenv.SolverError, match=r"up to Re \d+.*not to 1e\+07"):
         solve_steady(physics_of(small()).at(1e7))
+
+
+def test_a_flow_whose_steady_branch_ends_just_short_runs_but_offers_no_steady_flow(
+    small, monkeypatch
+):
+    monkeypatch.setattr(newton, "_MAX_SOLVES", 1)  # That reaches Re 10.
+    env = small(reynolds=12.34)  # No other test meets this record.
+    env.reset(seed=0)
+    assert env.step([0])[1] == approx(0, abs=1e-3)
+    for needing in (env.unwrapped.linearize, lambda: env.reset(options={"start": "steady"})):
+        with pytest.raises(hydroenv.SolverError, match="up to Re 10, but not to 12.34"):
+            needing()
+    with pytest.raises(hydroenv.SolverError, match="up to Re 10, but not to 25"):
+        small(reynolds=25).reset()
 
 
 def test_a_reynolds_number_that_the_mesh_cannot_resolve_warns(recwarn):

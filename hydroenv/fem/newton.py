@@ -22,12 +22,14 @@ _INERTIA = 1e-4
 
 
 def solve_steady(
-    physics: Physics, near: tuple[float, Fields] | None = None
+    physics: Physics, near: tuple[float, Fields] | None = None, enough: float = 1
 ) -> dict[str, np.ndarray]:
     """The variables of the uncontrolled steady flow, stable or not.
 
     Args:
         near: A Reynolds number and about its steady flow, from which to set out if that converges.
+        enough: The share of the Reynolds number that will do if the continuation stalls. The
+            result then also has the one that it "reached".
     """
     saddle, target = Saddle(physics), physics.reynolds
     unknowns, stride = np.zeros(saddle.stack.shape[1]), _LONGEST_STRIDE
@@ -51,18 +53,22 @@ def solve_steady(
                 unknowns, reached, stride = found, reynolds, min(stride**1.25, _LONGEST_STRIDE)
             bar.set_postfix_str(f"reached Re {reached:g}", refresh=False)
             bar.update()
-    if reached < target:
-        raise SolverError(
-            f"The steady flow was followed up to Re {reached:.4g}, but not to {target:g}: use a "
-            "finer mesh or a lower Reynolds number."
-        )
+    if reached < enough * target:
+        raise stalled(reached, target)
     flow = _variables(physics, saddle, unknowns)
     if physics.boundary.is_levelled:
         flow["pressure"] -= np.average(flow["pressure"], weights=physics.operators.lumped_mass)
     if mount := physics.mount:
         lift = -np.sum(mount.velocity * equations.residuals(physics, flow)["velocity"])
         flow["displacement"] = np.array([lift / mount.stiffness])
-    return flow
+    return flow if reached == target else flow | {"reached": np.array(reached)}
+
+
+def stalled(reached: float, target: float) -> SolverError:
+    return SolverError(
+        f"The steady flow was followed up to Re {reached:.4g}, but not to {target:g}: use a "
+        "finer mesh or a lower Reynolds number."
+    )
 
 
 def _newton(

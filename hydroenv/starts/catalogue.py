@@ -12,7 +12,7 @@ from hydroenv.flows.inputs import Profile
 from hydroenv.measures.survey import History, survey
 from hydroenv.starts.attractor import Attractor, attractors
 from hydroenv.starts.solenoidal import Projection
-from hydroenv.starts.steady import steady_flow, with_reaction
+from hydroenv.starts.steady import nearest_steady_flow, steady_flow, with_reaction
 from hydroenv.starts.transfer import interpolated
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
@@ -56,7 +56,7 @@ class Starts:
 
     def load(self, start: Start) -> None:
         """Every record that drawing a start reads."""
-        _ = self.steady, self.wind
+        _ = self._nearest_steady, self.wind
         if isinstance(start, str) and start in SPUN_UP:
             for attractor in self._attractors:
                 attractor.load(whole=start == "attractor")
@@ -99,7 +99,7 @@ class Starts:
 
     def _flowing(self, velocity: np.ndarray) -> Fields:
         """With the steady flow's scalars."""
-        scalars = self.steady.only(*(scalar.name for scalar in self._physics.scalars))
+        scalars = self._nearest_steady.only(*(scalar.name for scalar in self._physics.scalars))
         return self._fitted(scalars.with_added(velocity=velocity))
 
     def _fitted(self, fields: Fields, inputs: Any = ()) -> Fields:
@@ -111,6 +111,10 @@ class Starts:
             for s in physics.scalars
         }
         return fields.only("pressure", *physics.motion).with_added(velocity=velocity, **scalars)
+
+    @cached_property
+    def _nearest_steady(self) -> Fields:
+        return nearest_steady_flow(self._physics)
 
     @cached_property
     def _rest(self) -> Fields:

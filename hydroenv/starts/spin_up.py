@@ -13,7 +13,7 @@ from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
 from hydroenv.starts.oscillation import dominant_period, over_whole_periods
 from hydroenv.starts.solenoidal import Projection
-from hydroenv.starts.steady import steady_flow
+from hydroenv.starts.steady import nearest_steady_flow
 from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.stepper import Outcome, Stepper
@@ -34,7 +34,7 @@ def uncontrolled(
     physics: Physics, wind: np.ndarray, interval: float, start: Fields, precision: str = "double"
 ) -> Iterator[Outcome]:
     """Each interval with its survey. The precision is never that of the environment."""
-    alone, steady = physics.left_alone(), steady_flow(physics)["velocity"]
+    alone, steady = physics.left_alone(), nearest_steady_flow(physics)["velocity"]
     guard = Guard(interval, physics.max_dt, closed=physics.is_closed)
     stepper = Stepper(alone, survey(alone, steady), wind, guard, EngineChoice(precision=precision))
     state = stepper.restart(start)
@@ -62,7 +62,7 @@ class _SpinUp:
     """Runs window after window of the flow's settling time, until one is like the last."""
 
     def __init__(self, physics: Physics) -> None:
-        self._physics, self._steady = physics, steady_flow(physics)
+        self._physics, self._steady = physics, nearest_steady_flow(physics)
         self._is_noisy = bool(physics.noises)
         samples = int(np.clip(round(physics.settling_time / (10 * physics.max_dt)), 50, 1000))
         self._spacing, taper = physics.settling_time / samples, np.hanning(samples)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hydroenv.fem import equations
 from hydroenv.fem.fields import Fields
-from hydroenv.fem.newton import solve_steady
+from hydroenv.fem.newton import solve_steady, stalled
 from hydroenv.fem.physics import Physics
 from hydroenv.runtime.cache import digest
 from hydroenv.runtime.records import find_record
@@ -14,19 +14,30 @@ from hydroenv.starts.known import known_near
 from hydroenv.starts.transfer import interpolated
 
 _VERSION = 2
+_NEAR_ENOUGH = 0.5  # Of the Reynolds number.
 
 
 def steady_flow(physics: Physics) -> Fields:
     """Without what acts on its boundary."""
-    record = find_record(steady_name(physics), partial(steady_record, physics))
+    if "reached" in (record := _record(physics)):
+        raise stalled(float(record["reached"]), physics.reynolds)
     return physics.layout.fields(**record)
+
+
+def nearest_steady_flow(physics: Physics) -> Fields:
+    """The same, or where its branch ends a little below this Reynolds number, the last one on it.
+
+    A stalled airfoil's does, and a spin-up needs only somewhere to set out and to measure from.
+    """
+    return physics.layout.fields(**{k: v for k, v in _record(physics).items() if k != "reached"})
 
 
 def steady_record(physics: Physics) -> dict[str, np.ndarray]:
     if (known := known_near(physics)) is None:
-        return solve_steady(physics)
+        return solve_steady(physics, enough=_NEAR_ENOUGH)
     reynolds = physics.reynolds_length / known.viscosity
-    return solve_steady(physics, (reynolds, interpolated(steady_flow(known), physics)))
+    near = reynolds, interpolated(steady_flow(known), physics)
+    return solve_steady(physics, near, _NEAR_ENOUGH)
 
 
 def with_reaction(physics: Physics, steady: Fields) -> Fields:
@@ -38,3 +49,7 @@ def with_reaction(physics: Physics, steady: Fields) -> Fields:
 
 def steady_name(physics: Physics) -> str:
     return f"steady-{digest(physics.key, _VERSION)}"
+
+
+def _record(physics: Physics) -> dict[str, np.ndarray]:
+    return find_record(steady_name(physics), partial(steady_record, physics))
