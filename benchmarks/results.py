@@ -53,8 +53,8 @@ TASKS = {
     "Pinball-v1": Task(shown=("drag", "power")),
     "BackwardStep": Task(shown=()),
     "RayleighBenard": Task(shown=(), published="20 % (FluidGym)"),
-    "RayleighBenard@medium": Task(shown=(), published="18 % (FluidGym)"),
-    "RayleighBenard@hard": Task(shown=(), published="14 % (FluidGym)"),
+    "RayleighBenard@medium": Task(episodes=8, shown=(), published="18 % (FluidGym)"),
+    "RayleighBenard@hard": Task(episodes=8, shown=(), published="14 % (FluidGym)"),
     "Airfoil": Task("medium", 2, ("lift", "drag"), "59 % between walls (FluidGym)"),
     "AirfoilGust": Task("medium", 4, ("lift_error",)),
     "ElasticCylinder": Task(

@@ -17,7 +17,7 @@ from hydroenv.baselines.controllers import FeedForward, Merging
 from hydroenv.envs.registry import find_spec
 from hydroenv.evaluation.runs import FIRST_SEED, PERTURBATION
 
-WITH_LEVELS = ["ChannelCylinderJets"]
+WITH_LEVELS = ["ChannelCylinderJets", "RayleighBenard"]
 TASKS = [(name, "easy") for name in NAMES]
 TASKS += [(name, level) for name in WITH_LEVELS for level in ("medium", "hard")]
 QUICK = {"episodes": 2, "steps": 6, "mesh": "coarse"}

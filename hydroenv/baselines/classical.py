@@ -61,6 +61,8 @@ CLASSICAL: dict[tuple[str, str], Classical] = {
     ("Pinball-v0", "easy"): steady([-0.09, -1, 1]),
     ("Pinball-v1", "easy"): steady([0, -0.12, 0.12]),
     ("RayleighBenard-v0", "easy"): merging(opposing=2.255, feeding=59.1),
+    ("RayleighBenard-v0", "medium"): merging(opposing=2, feeding=24),
+    ("RayleighBenard-v0", "hard"): merging(opposing=2.749, feeding=111.7),
     ("BackwardStep-v0", "easy"): feed_forward(
         [(-0.6, 0.25), (-0.6, 0.1)],
         [
