@@ -39,7 +39,7 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    "CylinderRotary": Task(methods=("sac", "gradient")),
+    "CylinderRotary": Task(methods=("ppo", "sac", "gradient")),
     "CylinderJets": Task(),
     "ChannelCylinderJets": Task("medium", 4, ("drag", "lift"), "6.7 % of the drag (FluidGym)"),
     "ChannelCylinderJets@medium": Task(

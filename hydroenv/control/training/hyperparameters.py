@@ -123,6 +123,15 @@ _BY_METHOD: dict[str, dict[str, Any]] = {
 # The airfoil's forces answer at once, so its horizon can be short.
 _SHORT = {"num_envs": 8, "episode_steps": 100, "rollout_steps": 10, "learning_rate": 3e-3}
 _BY_FLOW_AND_METHOD: dict[tuple[str, str], dict[str, Any]] = {
+    # One long episode, as the last of the saving is won once the wake is stabilised.
+    ("CylinderRotary", "gradient"): {
+        "steps": 3_840,
+        "num_envs": 2,
+        "episode_steps": 1_920,
+        "rollout_steps": 48,
+        "learning_rate": 4e-3,
+        "exploration": 1e-3,
+    },
     ("Airfoil", "gradient"): _SHORT,
     ("AirfoilGust", "gradient"): _SHORT | {"steps": 19_200},
 }

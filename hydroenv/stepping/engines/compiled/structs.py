@@ -126,14 +126,14 @@ def array_of(struct: str, build: Build, **members: Any) -> np.ndarray:
 
 
 def _shuffles(build: Build) -> dict[str, str]:
-    """The orders that turn two vectors of pairs into one of each component, and back."""
-    unzipped = np.arange(2 * build.cells * build.lanes).reshape(-1, 2, build.lanes).swapaxes(0, 1)
-    orders = {"UNZIP": unzipped, "ZIP": unzipped.argsort(axis=None)}
-    return {
-        f"{name}_{half}": ", ".join(map(str, order.reshape(2, -1)[half]))
-        for name, order in orders.items()
-        for half in range(2)
-    }
+    """The orders that turn two vectors of pairs into one of each component, and back; and those
+    that swap neighbouring runs of so many cells."""
+    width = build.cells * build.lanes
+    unzipped = np.arange(2 * width).reshape(-1, 2, build.lanes).swapaxes(0, 1)
+    halved = {"UNZIP": unzipped, "ZIP": unzipped.argsort(axis=None)}
+    orders = {f"{name}_{k}": o.reshape(2, -1)[k] for name, o in halved.items() for k in range(2)}
+    orders |= {f"SWAP_{n}": (np.arange(width) ^ n * build.lanes) % width for n in (1, 2, 4, 8)}
+    return {name: ", ".join(map(str, order)) for name, order in orders.items()}
 
 
 def _declaration(member: str, kind: str) -> str:

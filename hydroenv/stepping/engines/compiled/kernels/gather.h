@@ -56,11 +56,14 @@ INLINE void scatter(lanes *field, places at, wide values) {
     EACH(k, CELLS) field[at[k]] += (by_cell){values}.cell[k];
 }
 
+/* In whole vectors: summed cell by cell, a single environment's adjoint takes twice as long. */
+#define FOLD(half) if (CELLS > half) values += SHUFFLE(values, values, SWAP_##half)
+
 INLINE lanes sum_of_cells(wide values) {
-    by_cell sums = {values};
-    _Pragma("GCC unroll 4")
-    for (int half = CELLS / 2; half; half /= 2) EACH(k, half) sums.cell[k] += sums.cell[half + k];
-    return sums.cell[0];
+#if CELLS > 1
+    FOLD(8); FOLD(4); FOLD(2); FOLD(1);
+#endif
+    return (by_cell){values}.cell[0];
 }
 
 /* A comparison loses a NaN, so `poison` brings it: it is 0 or NaN. */
