@@ -49,6 +49,11 @@ def command(code: str, *arguments: object) -> list[str]:
     return [sys.executable, "-c", IMPORTS + code, *map(str, arguments)]
 
 
+def within(checkout: Path, **variables: str) -> dict:
+    """What makes a process, and any that it starts, import that checkout."""
+    return {"cwd": checkout, "env": os.environ | variables | {"PYTHONPATH": str(checkout)}}
+
+
 def gain(checkouts: list[Path], *arguments: object) -> float:
     """The median over some actions."""
 
@@ -58,14 +63,16 @@ def gain(checkouts: list[Path], *arguments: object) -> float:
 
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with ExitStack() as stack:
-        started = (subprocess.Popen(command(STEPS, *arguments), cwd=c, **pipes) for c in checkouts)
+        started = (
+            subprocess.Popen(command(STEPS, *arguments), **within(c), **pipes) for c in checkouts
+        )
         workers = list(map(stack.enter_context, started))
         seconds = np.array([list(map(step, workers)) for _ in range(WARM_UP + TIMED)])
     return np.median(np.divide(*seconds[WARM_UP:].T))
 
 
 def steps(checkouts: list[Path], mesh: str = "coarse") -> None:
-    names = subprocess.check_output(command(NAMES), cwd=checkouts[0], text=True).split()
+    names = subprocess.check_output(command(NAMES), **within(checkouts[0]), text=True).split()
     headings = [f"{n}, {precision}{', random' * size}" for n, precision, size in CASES]
     print("| Flow |", " | ".join(headings), "|\n" + "|---" * (len(CASES) + 1) + "|")
     for name in names if mesh == "coarse" else names[:1]:
@@ -82,10 +89,11 @@ def resets(checkouts: list[Path]) -> None:
         mesh = meshio.read(ROOT / "hydroenv/flows/meshes/cylinder-medium.msh", "gmsh")
         mesh.points *= 1.0001
         mesh.write(path := Path(folder, "new.msh"), "gmsh22", binary=False)
-        cold = os.environ | {"HYDROENV_CACHE_DIR": folder}
+        cold = {"HYDROENV_CACHE_DIR": folder}
         for title, case in {"Re 150": ("coarse", 150), "a new mesh": (path, 100)}.items():
             printed = (
-                subprocess.check_output(command(RESET, *case), cwd=c, env=cold) for c in checkouts
+                subprocess.check_output(command(RESET, *case), **within(c, **cold))
+                for c in checkouts
             )
             (before, old), (now, new) = (map(float, text.split()) for text in printed)
             print(f"| {title} | {now:.0f} | {before / now:.1f} | {new / old - 1:.3%} |", flush=True)
@@ -100,7 +108,6 @@ def main(commit: str, *parts: str) -> None:
         archive = ["git", "archive", "--end-of-options", commit, "hydroenv"]
         files = subprocess.check_output(archive, cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=files, check=True)
-        os.environ.pop("PYTHONSAFEPATH", None)  # A worker imports the package of its folder.
         print(f"{processor()}: times as fast as {commit}")
         for part in parts or PARTS:
             print()
