@@ -87,7 +87,7 @@ def error_of(case: Case, result: Result) -> float:
     longest = started(case.name).action_interval / result.substeps[:, 0].max()
     exact = started(case.name, precision="double", max_dt=longest / 2)
     rewards = [exact.step(action[:1])[1][0] for action in actions_of(case, exact)]
-    return np.sqrt(np.mean((rewards - result.rewards) ** 2)) / exact.baseline["cost"]
+    return np.sqrt(np.mean((rewards - result.rewards) ** 2)) / abs(exact.baseline["cost"])
 
 
 def start_up(name: str) -> float:
