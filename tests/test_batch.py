@@ -24,10 +24,10 @@ def test_an_environment_in_a_batch_equals_the_same_one_alone(name, precision, ro
     )
     envs, env = make_vec(9, name, **keywords), make(name, **keywords)
     actions = random_actions(envs, 4)
-    together = episode(envs, actions, seed=6)
+    together = episode(envs, actions, seed=5)
     assert len(set(together["substeps"].ravel())) > 1
     for i in (0, 3, 8):
-        alone = episode(env, actions[:, i], seed=6 + i)
+        alone = episode(env, actions[:, i], seed=5 + i)
         assert_equal(together["substeps"][:, i], alone["substeps"])
         assert_allclose(together["reward"][:, i], alone["reward"], rtol=0, atol=round_off)
 

@@ -115,24 +115,27 @@ def test_a_long_interval_equals_several_short_ones():
     assert play(long, [0.2])["time"] == 4
 
 
-@given(
-    interval=st.floats(1e-3, 10),
-    budget=st.integers(1, 5000),
-    rate=st.floats(0, 1e4),
-    breach=st.floats(0, allow_infinity=True) | st.just(np.nan),
-)
-def test_the_tries_of_one_step_never_pass_the_budget(interval, budget, rate, breach):
+@given(interval=st.floats(1e-3, 10), budget=st.integers(1, 5000), rate=st.floats(0, 1e4))
+def test_the_tries_of_one_step_never_pass_the_budget(interval, budget, rate):
     budget += Guard(interval, 0.025).ladder[0] - 1
     guard, fresh = Guard(interval, 0.025, budget), (np.array([0]), np.array([False]))
     steps, *_ = guard.choose(np.array([interval / guard.ladder[0]]), np.array([rate]), *fresh)
     if 0 < interval * rate / TARGET < budget / 2 - guard.ladder[0]:
         assert rate * interval / steps[0] <= TARGET * (1 + 1e-12)
-    spent = np.array([0])
+    spent, breaches = np.array([0]), np.array([0])
     while steps[0]:
         assert steps[0] in guard.ladder
-        spent += steps
-        steps = guard.retry(steps, np.array([breach]), spent)
+        spent, breaches = spent + steps, breaches + 1
+        steps = guard.retry(steps, breaches, spent)
     assert spent[0] <= budget
+
+
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_the_round_off_that_a_blow_up_amplifies_does_not_choose_the_next_try(precision):
+    """The third interval is unstable in 40 steps, and breaches at a CFL number of 0.32 to 0.81."""
+    env = make("BackwardStep", precision=precision, perturbation=1.0)
+    actions = np.random.default_rng(0).uniform(-1, 1, (3, 9))[:, 8]
+    assert episode(env, actions, seed=14)["substeps"].tolist() == [40, 40, 50]
 
 
 def test_the_bursts_of_the_cavity_are_rolled_back_once_and_not_in_every_period(monkeypatch):

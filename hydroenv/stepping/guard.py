@@ -79,10 +79,10 @@ class Guard:
         steps = self._at_most(np.minimum(steps, self.budget))
         return steps, slack - WARINESS * reassured, wary & ~reassured
 
-    def retry(self, steps: np.ndarray, rate: np.ndarray, spent: np.ndarray) -> np.ndarray:
-        """The steps for another try after a breach at `rate`, or 0 if the budget allows none."""
-        # A rate measured in a blow-up says little about the flow, so its say is bounded.
-        wanted = np.maximum(np.minimum(self.needed(rate), 4 * steps), self._at_least(steps + 1))
+    def retry(self, steps: np.ndarray, breaches: np.ndarray, spent: np.ndarray) -> np.ndarray:
+        """The steps for another try, or 0 if the budget allows none. It climbs a rung for each of
+        the interval's breaches so far, whatever their rates: a blow-up's is amplified round-off."""
+        wanted = self.ladder.take(self.ladder.searchsorted(steps) + breaches, mode="clip")
         affordable = self._at_most(np.minimum(wanted, self.budget - spent))
         return np.where(affordable > steps, affordable, 0)
 

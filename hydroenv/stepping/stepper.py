@@ -79,7 +79,7 @@ class Stepper:
             state.dt, np.maximum(state.rate, at_walls), state.slack, state.wary
         )
         fields, rate, cfl = state.fields.copy(), state.rate.copy(), np.zeros(len(state))
-        spent, substeps, samples = np.zeros_like(steps), np.zeros_like(steps), {}
+        (spent, breaches, substeps), samples = np.zeros((3, len(state)), dtype=int), {}
 
         def attempt(group: np.ndarray) -> None:
             n = steps[group]
@@ -93,7 +93,8 @@ class Stepper:
             samples.update({group[k]: run.samples[: n[k] + 1, k] for k in np.flatnonzero(safe)})
             substeps[done], steps[done] = n[safe], 0
             if len(breached):
-                steps[breached] = guard.retry(n[~safe], run.peak[~safe], spent[breached])
+                breaches[breached] += 1
+                steps[breached] = guard.retry(n[~safe], breaches[breached], spent[breached])
                 slack[breached], wary[breached] = 0, True
 
         while steps.any():
