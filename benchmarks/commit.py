@@ -89,12 +89,10 @@ def resets(checkouts: list[Path]) -> None:
         mesh = meshio.read(ROOT / "hydroenv/flows/meshes/cylinder-medium.msh", "gmsh")
         mesh.points *= 1.0001
         mesh.write(path := Path(folder, "new.msh"), "gmsh22", binary=False)
-        cold = {"HYDROENV_CACHE_DIR": folder}
+        # A cache each, or the second checkout would read what the first has prepared.
+        cold = [within(c, HYDROENV_CACHE_DIR=f"{folder}/{i}") for i, c in enumerate(checkouts)]
         for title, case in {"Re 150": ("coarse", 150), "a new mesh": (path, 100)}.items():
-            printed = (
-                subprocess.check_output(command(RESET, *case), **within(c, **cold))
-                for c in checkouts
-            )
+            printed = (subprocess.check_output(command(RESET, *case), **each) for each in cold)
             (before, old), (now, new) = (map(float, text.split()) for text in printed)
             print(f"| {title} | {now:.0f} | {before / now:.1f} | {new / old - 1:.3%} |", flush=True)
 
