@@ -18,7 +18,7 @@ from hydroenv.baselines.classical import classical
 from hydroenv.cli import main as hydroenv_command
 from hydroenv.control.training import METHODS, minutes_spent
 from hydroenv.envs.registry import find_spec
-from hydroenv.evaluation.protocol import STEPS, Trial
+from hydroenv.evaluation.protocol import Trial
 from hydroenv.evaluation.result import Estimate
 
 PAGE = Path(__file__).parent.parent / "docs" / "results.md"
@@ -60,6 +60,9 @@ TASKS = {
     "ElasticCylinder": Task(
         "medium", 2, ("displacement_amplitude",), "99.6 % of the amplitude (Ren et al.)"
     ),
+    "CylinderJets3D": Task(episodes=3, published="6 to 9 % of the drag between walls (FluidGym)"),
+    "RayleighBenard3D": Task(episodes=4, shown=(), published="18 % (FluidGym)"),
+    "TurbulentChannel": Task(episodes=6, shown=(), published="43 % (Guastoni et al.)"),
 }
 
 
@@ -85,8 +88,8 @@ def measure(case: str, task: Task, methods: list[str] | None) -> None:
     for method in methods or [*SHIPPED, *task.methods]:
         policy, title, minutes = contestant(name, level, method)
         trial = Trial(name, policy, task.episodes, level, {"mesh": task.mesh})
-        uncontrolled = uncontrolled or trial.run(STEPS, with_control=False)
-        result = trial.summary(uncontrolled, trial.run(STEPS, with_control=True))
+        uncontrolled = uncontrolled or trial.run(None, with_control=False)
+        result = trial.summary(uncontrolled, trial.run(None, with_control=True))
         before, after = result.uncontrolled, result.controlled
         also = [
             f"{k.replace('_', ' ')} {before[k].mean:.4g} → {after[k].mean:.4g}" for k in task.shown

@@ -15,7 +15,7 @@ import gymnasium as gym
 import numpy as np
 import psutil
 
-from hydroenv.envs.registry import find_spec, registered, short_name
+from hydroenv.envs.registry import find_spec, short_name, two_dimensional
 
 BATCH, LEAST, CHEAPEST = 64, 12_800, "CylinderRotary"
 
@@ -60,5 +60,5 @@ def soak(shares: dict[str, int]) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=1_000_000)
-    others = {name: LEAST for name in map(short_name, registered()) if name != CHEAPEST}
+    others = {name: LEAST for name in map(short_name, two_dimensional()) if name != CHEAPEST}
     sys.exit(not soak(others | {CHEAPEST: parser.parse_args().steps - sum(others.values())}))

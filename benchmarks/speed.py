@@ -1,8 +1,10 @@
 """Speed, accuracy, memory and start-up of every id, beside HydroGym 1.0 (see peer.py).
 
 ./run python -m benchmarks.speed
+./run python -m benchmarks.speed --device cuda    # The torch engine alone, on tensors.
 """
 
+import argparse
 import subprocess
 import sys
 import time
@@ -22,7 +24,7 @@ from benchmarks.timing import (
     started,
 )
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.registry import find_spec, registered, short_name
+from hydroenv.envs.registry import find_spec, short_name, two_dimensional
 from hydroenv.runtime.machine import processor
 from hydroenv.runtime.threads import share
 from hydroenv.starts.oscillation import over_whole_periods
@@ -166,7 +168,7 @@ def the_cylinder() -> None:
 def every_id() -> None:
     table("Flow", "Actions", "Substeps", "Seconds", "HydroGym's", "Times as fast", "Of the limit",
           "Error", "MB", "Start-up, s", "Frame")  # fmt: skip
-    for name in map(short_name, registered()):
+    for name in map(short_name, two_dimensional()):
         theirs = in_a_new_process(hydrogym, name, "coarse", 30)[0] if name in PEERS else None
         env = started(name, precision="double", render_mode="rgb_array")
         idle = partial(env.step, np.zeros(env.action_space.shape))
@@ -240,9 +242,41 @@ def scaling() -> None:
         row(f"a further environment in {precision} precision", f"{growth:.2f} MB")
 
 
-if __name__ == "__main__":
+def on_a_device(device: str, num_envs: int, timed: int) -> None:
+    """The cylinder under random actions, through the whole of `step`."""
+    import torch
+
+    table("Device", "Precision", "Batch", "Substeps", "Time units a second")
+    for precision in ("single", "double"):
+        envs = started(CYLINDER, num_envs, device=device, precision=precision)
+        actions = torch.tensor(
+            actions_of(Case(CYLINDER, num_envs, True, timed), envs), device=device
+        )
+        substeps, clock = [], []
+        for action in actions:
+            clock.append(time.perf_counter())
+            substeps.append(envs.step(action)[4]["substeps"].sum().item())  # It waits for all.
+        rate = timed * envs.action_interval * num_envs / (time.perf_counter() - clock[-timed])
+        name = torch.cuda.get_device_name(device) if actions.is_cuda else device
+        row(
+            name, precision, num_envs, f"{np.mean(substeps[-timed:]) / num_envs:.0f}", f"{rate:.4g}"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", help="PyTorch's, such as cuda")
+    parser.add_argument("--num-envs", type=int, default=4096, help="with --device")
+    parser.add_argument("--actions", type=int, default=30, help="to time, with --device")
+    arguments = parser.parse_args()
+    if arguments.device:
+        return on_a_device(arguments.device, arguments.num_envs, arguments.actions)
     with on_one_core():
         print(f"{processor()}: at most {peak() / 1e9:.0f} billion multiply-adds a second")
         the_cylinder()
         every_id()
     scaling()
+
+
+if __name__ == "__main__":
+    main()

@@ -2,7 +2,8 @@
 
 ./run python -m benchmarks.survival [NAME[@LEVEL | @RE] ...]
 
-At its default level, a flow gets 10,000 actions, half random and half alternating; else 2,000.
+At its default level, a flow in two dimensions gets 10,000 actions, half random and half
+alternating; any other 2,000.
 """
 
 import sys
@@ -13,11 +14,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.envs.registry import find_spec, registered, short_name
+from hydroenv.envs.registry import find_spec, get_flow, registered, short_name
 from hydroenv.flows.levels import LEVELS
 
 NAMES = list(map(short_name, registered()))
-CASES = NAMES + [f"{name}@{level}" for level in LEVELS[1:] for name in NAMES]
+CASES = NAMES + [f"{n}@{level}" for level in LEVELS[1:] for n in NAMES if not get_flow(n).span]
 
 
 def random(step: int, shape: tuple[int, int]) -> np.ndarray:
@@ -60,7 +61,7 @@ if __name__ == "__main__":
         keywords = (
             {"reynolds": float(harder)} if harder[:1].isdigit() else {"level": harder or "easy"}
         )
-        count = 1_000 if harder else 5_000
+        count = 1_000 if harder or get_flow(name).span else 5_000
         failures += [
             survive(case, kind, find_spec(name), keywords, count) for kind in (random, alternating)
         ]

@@ -21,6 +21,11 @@ PAGES = {
     "airfoil": "Airfoil",
     "elastic": "ElasticCylinder",
 }
+SPAN_PAGES = {
+    "wake": "CylinderJets3D",
+    "convection-3d": "RayleighBenard3D",
+    "turbulence": "TurbulentChannel",
+}
 
 
 def save(frame: np.ndarray, path: Path) -> None:
@@ -32,6 +37,15 @@ def save(frame: np.ndarray, path: Path) -> None:
 def draw_flows() -> None:
     for page, name in PAGES.items():
         env = gym.make(f"hydroenv/{name}-v0", observation="velocity", render_mode="rgb_array")
+        env.reset(seed=0)
+        save(env.render(), DOCS / "flows" / f"{page}.png")
+
+
+def draw_spans() -> None:
+    """Without gauges: a map of idle actuators would be one colour."""
+    for page, name in SPAN_PAGES.items():
+        options = {"gauges": False}
+        env = gym.make(f"hydroenv/{name}-v0", render_mode="rgb_array", render_options=options)
         env.reset(seed=0)
         save(env.render(), DOCS / "flows" / f"{page}.png")
 
@@ -52,4 +66,5 @@ def draw_control() -> None:
 
 if __name__ == "__main__":
     draw_flows()
+    draw_spans()
     draw_control()

@@ -68,7 +68,7 @@ def chapters() -> list[Chapter]:
         chapter("One environment", "env", "`gym.make(id).unwrapped`", single - shared),
         chapter("A batch", "envs", "`gym.make_vec(id, num_envs)`", batch - shared),
         *map(chapter_of, [hydroenv.wrappers, hydroenv.sb3, hydroenv.torch]),
-        chapter_of(hydroenv.pettingzoo),
+        *map(chapter_of, [hydroenv.torchrl, hydroenv.pettingzoo]),
     ]
 
 

@@ -89,7 +89,7 @@ class Builder:
         self.pip(
             "--no-build-isolation",
             "--editable",
-            f"{HERE.parent}[firedrake,train,torch,examples,dev]",
+            f"{HERE.parent}[firedrake,train,torch,torchrl,examples,dev]",
         )
 
     def pip(self, *arguments: str, variables: tuple[str, ...] = ()) -> None:

@@ -1,7 +1,7 @@
 """Gymnasium environments for controlling fluid flows. Importing this registers their ids.
 
-The names below and the modules `wrappers`, `sb3`, `torch` and `pettingzoo` are public. All else is
-private.
+The names below and the modules `wrappers`, `sb3`, `torch`, `torchrl` and `pettingzoo` are public.
+All else is private.
 """
 
 import importlib as _importlib
@@ -18,6 +18,7 @@ from hydroenv.flows.body import Body, Spring
 from hydroenv.flows.flow import Flow
 from hydroenv.flows.heat import Heat
 from hydroenv.flows.inputs import Actuator, Disturbance, Noise
+from hydroenv.flows.span import Span
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.runtime.cache import clear_cache
 from hydroenv.runtime.errors import (
@@ -44,6 +45,7 @@ __all__ = [
     "PDController",
     "SolverError",
     "SolverWarning",
+    "Span",
     "Spring",
     "clear_cache",
     "evaluate",
@@ -58,6 +60,6 @@ _register_built_in_flows()
 
 def __getattr__(name: str) -> _ModuleType:
     # On first use only, as they are slow to import.
-    if name in ("pettingzoo", "sb3", "torch", "wrappers"):
+    if name in ("pettingzoo", "sb3", "torch", "torchrl", "wrappers"):
         return _importlib.import_module(f"hydroenv.{name}")
     raise AttributeError(f"module 'hydroenv' has no attribute {name!r}")

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.gradients import Gradients
-from hydroenv.runtime.errors import InputError, SolverError, require
+from hydroenv.envs.batch import Batch
+from hydroenv.envs.device import DeviceBatch, DeviceSimulations
+from hydroenv.envs.gradients import Gradients, require_gradient
+from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.stepping.adjoint import Sensitivity
+from hydroenv.stepping.device import Resident
 from hydroenv.stepping.state import State
 from hydroenv.tasks.task import Report
 
-require("torch", extra="torch")
-
-import torch  # noqa: E402
+import torch  # isort: skip  The modules above have said how to get it.
 
 __all__ = ["DifferentiableFlow"]
 
@@ -23,7 +24,8 @@ class DifferentiableFlow:
     """A copy of an environment's flow, or a batch's, whose steps are differentiable, once.
 
     It starts from the present state of `env`, which it never changes, and knows no episodes and no
-    wrappers. It computes on the compiled engine, and gives `float64` tensors.
+    wrappers. It gives `float64` tensors. It computes on the compiled engine, unless `env` has
+    `engine="torch"`: then its work and its tensors are on that device.
 
     Args:
         precision: That in which it computes. "single" is about twice as fast.
@@ -34,12 +36,15 @@ class DifferentiableFlow:
     """
 
     observation: torch.Tensor
-    _link: list[torch.Tensor]
 
     def __init__(self, env: Any, *, precision: str = "double") -> None:
-        self._batch = batch_of(env)
-        self._gradients = Gradients(self._batch.simulations, precision)
-        self._state, self.means = self._batch.latest.state, self._means(self._batch.latest.report)
+        self._batch = batch = batch_of(env)
+        self._flow = (
+            _OnDevice(batch, precision)
+            if isinstance(batch, DeviceBatch)
+            else _OnHost(batch, precision)
+        )
+        self.means = self._means(batch.latest.report)
         self.detach()
 
     def step(self, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -50,43 +55,81 @@ class DifferentiableFlow:
         """
         if not isinstance(action, torch.Tensor):
             raise InputError(f"The action must be one tensor, not a {type(action).__name__}.")
+        observation, reward, report = self._flow.step(action)
+        self.observation, self.means = self._shaped(observation), self._means(report)
+        return self.observation, self._shaped(reward)
+
+    def detach(self) -> None:
+        """Let no later gradient flow back past this moment."""
+        self.observation = self._shaped(self._flow.detach())
+
+    def get_state(self) -> State:
+        """The present state, for an environment's `set_state`."""
+        return self._flow.state
+
+    def _means(self, report: Report) -> dict[str, np.ndarray]:
+        return {name: self._shaped(np.array(x)) for name, x in report.mean.items()}
+
+    def _shaped(self, values: Any) -> Any:
+        return values if self._batch.shape else values[0, ...]
+
+
+class _OnDevice:
+    """Its steps are made of PyTorch's own operations."""
+
+    def __init__(self, batch: DeviceBatch, precision: str) -> None:
+        self._batch, self.state = batch, batch.latest.state
+        self._device = DeviceSimulations(batch.simulations, precision)
+        self._resident = Resident.of(self.state, self._device.place)
+
+    def step(self, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, Report]:
+        checked = self._batch.check_tensor(action.to(self._device.place.device))
+        transition, resident, reward = self._device.step(self.state, self._resident, checked)
+        require_gradient(transition)
+        self.state, self._resident = transition.state, resident
+        return self._device.observe(self.state, resident), reward, transition.report
+
+    def detach(self) -> torch.Tensor:
+        """And give the observation."""
+        self._resident = self._resident.detached()
+        return self._device.observe(self.state, self._resident)
+
+
+class _OnHost:
+    """The same, with NumPy's arrays and the adjoints that go with them."""
+
+    def __init__(self, batch: Batch, precision: str) -> None:
+        self._batch, self.state = batch, batch.latest.state
+        self._gradients, self._link = (
+            Gradients(batch.simulations, precision),
+            _stand_ins(self.state),
+        )
+
+    def step(self, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, Report]:
         action = action.to("cpu", torch.float64)
         # `back` must not hold this object, which holds the graph: neither would ever be freed.
-        gradients, start = self._gradients, self._state
+        gradients, start = self._gradients, self.state
         checked = self._batch.check_actions(action.numpy(force=True))
         end, rewards, report, substeps, *_ = gradients.step(start, checked)
 
         def back(*incoming: np.ndarray) -> list[np.ndarray]:
             *to_link, to_observations, to_rewards = incoming
-            observed = gradients.observe_back(end, to_observations.reshape(len(end), -1))
+            observed = gradients.observe_back(end, to_observations)
             to_end = Sensitivity(*map(np.add, to_link, observed))
-            to_start, to_actions = gradients.step_back(
-                start, checked, substeps, to_rewards.ravel(), to_end
-            )
+            to_start, to_actions = gradients.step_back(start, checked, substeps, to_rewards, to_end)
             return [to_actions, *to_start]
 
-        results = *_stand_ins(end), self._observed(end), self._tensor(rewards)
-        *self._link, self.observation, reward = _Step.apply([*results], back, action, *self._link)
-        self._state, self.means = end, self._means(report)
-        return self.observation, reward
+        results = *_stand_ins(end), self._observed(end), torch.tensor(rewards)
+        *self._link, observation, reward = _Step.apply([*results], back, action, *self._link)
+        self.state = end
+        return observation, reward, report
 
-    def detach(self) -> None:
-        """Let no later gradient flow back past this moment."""
-        self._link, self.observation = _stand_ins(self._state), self._observed(self._state)
-
-    def get_state(self) -> State:
-        """The present state, for an environment's `set_state`."""
-        return self._state
-
-    def _means(self, report: Report) -> dict[str, np.ndarray]:
-        shape = self._batch.shape
-        return {name: np.array(x).reshape(shape + x.shape[1:]) for name, x in report.mean.items()}
+    def detach(self) -> torch.Tensor:
+        self._link = _stand_ins(self.state)
+        return self._observed(self.state)
 
     def _observed(self, state: State) -> torch.Tensor:
-        return self._tensor(self._batch.simulations.observe(state))
-
-    def _tensor(self, values: np.ndarray) -> torch.Tensor:
-        return torch.tensor(values.reshape(self._batch.shape + values.shape[1:]))
+        return torch.tensor(self._batch.simulations.observe(state))
 
 
 class _Step(torch.autograd.Function):
@@ -125,5 +168,5 @@ class _Derivative(torch.autograd.Function):
 
 def _stand_ins(state: State) -> list[torch.Tensor]:
     """Tensors that take no memory, in the shapes of a `Sensitivity`, to carry one between steps."""
-    shapes = (len(state), state.fields[0].layout.size), state.control.shape
+    shapes = (len(state), *state.fields[0].values.shape), state.control.shape
     return [torch.zeros((), dtype=torch.float64).expand(shape) for shape in shapes]

@@ -57,6 +57,13 @@ SIZES = {
         "level-medium": {"fineness": 1.45},
         "level-hard": {"fineness": 1.75},
     },
+    "wake": {
+        "coarse": {"wall": 1 / 16, "wake": 1 / 5},
+        "medium": {"wall": 1 / 30, "wake": 1 / 8.5},
+        "fine": {"wall": 1 / 45, "wake": 1 / 12},
+        "level-medium": {"wall": 1 / 20, "wake": 1 / 6},
+        "level-hard": {"wall": 1 / 23, "wake": 1 / 7},
+    },
     "elastic": {
         "coarse": {"wall": 1 / 16, "wake": 1 / 3.2},
         "medium": {"wall": 1 / 36, "wake": 1 / 6},

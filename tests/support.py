@@ -19,7 +19,9 @@ from hydroenv.flows.flow import spring_of
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"  # A file of each stored format stays here for good.
-NAMES = [short_name(spec) for spec in gym.registry.values() if spec.namespace == "hydroenv"]
+_BUILT_IN = [short_name(spec) for spec in gym.registry.values() if spec.namespace == "hydroenv"]
+SPANS = [name for name in _BUILT_IN if hydroenv.get_flow(name).span]
+NAMES = [name for name in _BUILT_IN if name not in SPANS]
 DISTINCT = [name for name in NAMES if name != "Pinball-v1"]  # That differs in its cost alone.
 CYLINDERS = ["CylinderRotary", "CylinderJets"]
 

@@ -161,7 +161,7 @@ def replacing(name, **dataset):
 
 def newer(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["hydroenv_checkpoint"] = 3
+        file.attrs["hydroenv_checkpoint"] = 4
 
 
 def flipped(path):

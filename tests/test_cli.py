@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from pytest import approx
-from support import DATA, NAMES, ROOT, figure, make, names_in
+from support import DATA, NAMES, ROOT, SPANS, figure, make, names_in
 
 from hydroenv.control.policy import MAX_BYTES
 from hydroenv.envs.registry import find_spec
@@ -25,7 +25,9 @@ POLICY = DATA / "policy-format-1.npz"  # Written by `hydroenv train CylinderRota
 
 def test_the_installed_command_lists_every_id():
     printed = subprocess.check_output(["hydroenv", "list"], text=True)
-    assert [line.split()[0] for line in printed.splitlines()] == [find_spec(n).id for n in NAMES]
+    assert [line.split()[0] for line in printed.splitlines()] == [
+        find_spec(n).id for n in NAMES + SPANS
+    ]
 
 
 def test_run_prints_the_figures_of_the_wake(cli):

@@ -1,4 +1,4 @@
-"""The scheme: two engines, two precisions, and its order in time."""
+"""The scheme: the engines, two precisions, and its order in time."""
 
 import subprocess
 
@@ -57,7 +57,8 @@ def test_the_engines_agree_on_backflow_and_on_every_reading(name):
         run, inputs = run.begin([start], 0.002), np.ones((1, len(physics.inputs)))
         readings = [run.advance(size * inputs)[0] for size in (0.1, 0.3)]
         results.append(np.concatenate([*readings, run.crossing_rates(), run.finish([0])[0].values]))
-    assert_allclose(*results, rtol=1e-8, atol=1e-7)
+    for result in results[1:]:
+        assert_allclose(results[0], result, rtol=1e-8, atol=1e-7)
 
 
 @pytest.mark.parametrize("name", DISTINCT)
@@ -104,7 +105,7 @@ def test_the_order_holds_across_changes_of_step():
 
 @pytest.mark.parametrize(("real", "lanes", "cells"), [("f4", 16, 1), ("f4", 4, 4), ("f8", 1, 8)])
 def test_the_kernels_build_for_any_processor(real, lanes, cells, tmp_path):
-    build = structs.Build(np.dtype(real), lanes, cells)
+    build = structs.Build(np.dtype(real), lanes, cells, spans=True)
     flags = [f"-D{name}={value}" for name, value in build.macros.items()]
     flags += ["-Wall", "-Wextra", "-Werror", "-Wno-psabi", "-I.", "-c"]
     (tmp_path / "structs.h").write_text(structs.header(build))

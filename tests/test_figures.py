@@ -85,7 +85,7 @@ def test_a_figure_takes_the_environments_options_but_not_another_fields_range():
 def test_a_figure_shows_a_flow_at_rest_as_white(tmp_path):
     mesh, options = make().unwrapped.mesh, RenderOptions(window=(4, 8, -1, 1), range=(-1, 1))
     drawing = EpisodeFigure(mesh, options, {"time": np.zeros(1), "control": np.zeros((1, 1))})
-    drawing.show(np.zeros(len(mesh.points)), 0)
+    drawing.show([np.zeros(len(mesh.points))], 0)
     assert (pixels_of(drawing.figure, tmp_path / "rest.png")[100:400, 300:1100] == 250).all()
 
 

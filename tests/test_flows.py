@@ -18,10 +18,9 @@ from hydroenv.fem.operators import TENSORS
 from hydroenv.fem.signals import noise_at
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.records import SHIPPED
-from hydroenv.starts.attractor import Attractor, attractor_name
-from hydroenv.starts.ship import shipped_physics
+from hydroenv.starts.attractor import Attractor
+from hydroenv.starts.ship import shipped_records
 from hydroenv.starts.spin_up import uncontrolled
-from hydroenv.starts.steady import steady_name
 from verification.steady import Steady
 
 
@@ -114,7 +113,7 @@ def test_the_same_seed_forces_the_step_alike_at_half_the_time_step():
 
 
 def test_the_records_that_ship_are_those_of_the_flows():
-    wanted = {name(p) for p in shipped_physics() for name in (steady_name, attractor_name)}
+    wanted = set(shipped_records())
     assert {path.stem for path in SHIPPED.iterdir()} == wanted, "python -m hydroenv.starts.ship"
 
 

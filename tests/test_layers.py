@@ -9,16 +9,17 @@ from support import ROOT
 import hydroenv
 
 LAYERS = ["runtime", "geometry", "flows", "fem", "stepping", "measures", "starts", "tasks", "envs"]
-LAYERS += ["wrappers", "sb3", "torch", "pettingzoo", "analysis", "control", "output"]
+LAYERS += ["wrappers", "sb3", "torch", "torchrl", "pettingzoo", "analysis", "control", "output"]
 LAYERS += ["baselines", "evaluation", "cli"]
 # What may be imported only in these places.
 CONFINED = {
-    "gymnasium": ("envs/", "wrappers/", "sb3.py", "pettingzoo.py", "cli/"),
+    "gymnasium": ("envs/", "wrappers/", "sb3.py", "torchrl.py", "pettingzoo.py", "cli/"),
     "ufl": ("fem/", "stepping/engines/firedrake/"),
     "firedrake": (),  # It comes through runtime/firedrake.py, which sets up its caches.
     "hydroenv.runtime.firedrake": ("fem/", "stepping/engines/firedrake/"),
     "hydroenv.stepping.engines.compiled": ("stepping/engines/compiled/",),
     "hydroenv.stepping.engines.firedrake": ("stepping/engines/firedrake/",),
+    "hydroenv.stepping.engines.torch": ("stepping/engines/torch/",),
     "unittest": (),  # No other library is patched.
 }
 PACKAGE = ROOT / "hydroenv"

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from verification import bodies, convection, flows, power, squares
+from verification import bodies, convection, flows, power, spans, squares, turbulence, waves
 
 EVERY_MESH = ["coarse", "medium", "fine"]
 CASES = {
@@ -27,6 +27,17 @@ CASES = {
     convection.steady_rolls: ["coarse", "medium"],
     convection.heat_balance: ["coarse", "medium"],
     convection.side_heated_cavity: ["24"],
+    spans.span_in_time: ["16", "32"],
+    spans.jet_along_z: ["4"],
+    spans.vortices_along_z: ["200"],
+    waves.orr_sommerfeld: ["48", "64"],
+    waves.oblique_wave: ["48", "64"],
+    waves.mode_a: ["fine"],
+    waves.mode_b: ["medium"],
+    turbulence.rolls_along_z: ["coarse"],
+    turbulence.convection_in_a_box: ["coarse"],
+    turbulence.turbulent_channel: ["coarse"],
+    turbulence.opposition_control: ["coarse"],
 }
 
 

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 import hydroenv
-from hydroenv.analysis.stability import leading_modes
+from hydroenv.analysis.stability import leading_modes, steady_pencil
 from hydroenv.envs.base import batch_of
 from hydroenv.geometry.rectangle import rectangle
 from verification.check import Check
@@ -22,8 +22,7 @@ def onset(mesh: str) -> list[Check]:
     numbers, rates = [1700, 1715], []
     for rayleigh in numbers:
         env = gym.make(ID, rayleigh=rayleigh, width=CRITICAL_WIDTH, mesh=mesh)
-        model = batch_of(env).simulations.first.linear_model()
-        rates.append(leading_modes(model, [0.05])[0][0].real)
+        rates.append(leading_modes(steady_pencil(batch_of(env).physics), [0.05]).values[0].real)
     return [Check("Rayleigh number", np.polyfit(rates, numbers, 1)[1], 1707.762, 0.002)]
 
 

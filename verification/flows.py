@@ -9,7 +9,7 @@ import numpy as np
 
 import hydroenv
 from hydroenv.analysis.shedding import Shedding
-from hydroenv.analysis.stability import default_shifts, leading_modes
+from hydroenv.analysis.stability import default_shifts, leading_modes, steady_pencil
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.single import FlowEnv
 from hydroenv.flows.channel import channel_cylinder_jets
@@ -115,9 +115,8 @@ def cavity_growth(mesh: str) -> list[Check]:
 
 def _eigenvalues(name: str, mesh: str) -> np.ndarray:
     sim = gym.make(f"hydroenv/{name}-v0", mesh=mesh).unwrapped
-    return leading_modes(
-        batch_of(sim).simulations.first.linear_model(), default_shifts(sim.action_interval)
-    )[0]
+    pencil = steady_pencil(batch_of(sim).physics)
+    return leading_modes(pencil, default_shifts(sim.action_interval)).values
 
 
 def cylinder_eigenvalue(mesh: str) -> list[Check]:

@@ -1,16 +1,41 @@
-"""The leading eigenvalues of a linear model."""
+"""The leading eigenvalues of a steady flow."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs
 
-from hydroenv.fem.linear import LinearModel
+from hydroenv.fem.linear import LinearModel, Pencil
+from hydroenv.fem.physics import Physics
+from hydroenv.fem.waves import wave_pencil
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
 from hydroenv.runtime.threads import one_core
+from hydroenv.starts.steady import steady_flow
 
 _SHIFTS, _PER_SHIFT = 8, 4
+
+
+class Modes(NamedTuple):
+    """The fastest growing first, and one of each conjugate pair.
+
+    Attributes:
+        values: Their eigenvalues, or their multipliers.
+        velocities: [mode, node, component] with w, if they are waves along z.
+    """
+
+    values: np.ndarray
+    velocities: np.ndarray
+
+
+def steady_pencil(physics: Physics, wavenumber: float = 0) -> Pencil:
+    """That of small departures from a two-dimensional steady flow, with a wavenumber along z."""
+    with one_core():
+        steady = steady_flow(physics)
+        if wavenumber:
+            return wave_pencil(physics, steady, wavenumber)
+        return LinearModel(physics, steady).at_rest()
 
 
 def default_shifts(action_interval: float) -> list[complex]:
@@ -22,16 +47,14 @@ def default_shifts(action_interval: float) -> list[complex]:
     return [spacing * (0.5 + 1j * k) for k in range(_SHIFTS + 1)]
 
 
-def leading_modes(model: LinearModel, shifts: Sequence[complex]) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues nearest the shifts, fastest growing first and one of each conjugate pair,
-    and their velocities [mode, node, 2]. The actuators are at rest."""
-    fluid = slice(-model.B.shape[1])
-    E, A, velocity = model.E[fluid, fluid], model.A[fluid, fluid], model.velocity[:, fluid]
+def leading_modes(pencil: Pencil, shifts: Sequence[complex]) -> Modes:
+    """Those whose eigenvalues are nearest the shifts."""
+    E, A, velocity, components, saddle = pencil
     first_guess = E @ np.random.default_rng(0).normal(size=E.shape[0]).astype(complex)
     found: dict[complex, np.ndarray] = {}
     with one_core(), progress("Eigenvalues", "shifts", total=len(shifts)) as bar:
         for shift in map(complex, shifts):
-            solve = model.saddle.solver(A - shift * E)
+            solve = saddle.solver(A - shift * E)
             inverse = LinearOperator(A.shape, lambda x, solve=solve: solve(E @ x), dtype=complex)
             try:
                 nearness, modes = eigs(
@@ -42,9 +65,9 @@ def leading_modes(model: LinearModel, shifts: Sequence[complex]) -> tuple[np.nda
             for value, mode in zip(shift + 1 / nearness, modes.T, strict=True):
                 value, mode = (value.conjugate(), mode.conj()) if value.imag < 0 else (value, mode)
                 if not np.isclose(value, list(found), rtol=1e-4, atol=1e-6).any():
-                    found[value] = (velocity @ mode).reshape(-1, 2)
+                    found[value] = (velocity @ mode).reshape(-1, components)
             bar.update()
     if not found:
         raise SolverError("No eigenvalue converged: give a shift that is nearer to one.")
     values = sorted(found, key=lambda value: -value.real)
-    return np.array(values), np.array([found[value] for value in values])
+    return Modes(np.array(values), np.array([found[value] for value in values]))

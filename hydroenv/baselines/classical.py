@@ -9,6 +9,8 @@ import numpy as np
 from hydroenv.baselines.controllers import FeedForward, Merging, Steady
 from hydroenv.control.pd import PDController
 from hydroenv.control.rollout import Controller
+from hydroenv.flows.levels import LEVELS
+from hydroenv.flows.turbulence import FRICTION_SPEED
 from hydroenv.runtime.errors import InputError
 
 
@@ -47,6 +49,16 @@ def merging(**gains: Any) -> Classical:
     return Classical("switched P on v at mid-height", sensors, partial(Merging, **gains))
 
 
+def opposition() -> Classical:
+    """The wall's v is minus that at 15 wall units (Choi, Moin and Kim 1994)."""
+    return Classical("opposition", {"observation": "fluctuation"}, _pd("v'", kp=1 / FRICTION_SPEED))
+
+
+def in_each_segment(title: str, probes: list[tuple[float, float]], **gains: Any) -> Classical:
+    """Each actuator of a span follows the v at its own probe."""
+    return Classical(title, {"observation": "velocity", "probes": probes}, _pd("v", **gains))
+
+
 def _pd(sensor: str, **gains: Any) -> Callable[[Any], Controller]:
     return partial(PDController, sensor=sensor, filter_time=0, **gains)
 
@@ -78,6 +90,19 @@ CLASSICAL: dict[tuple[str, str], Classical] = {
         "lift", kp=[0.311, 0, -0.311], kd=[-0.016, 0, 0.016], setpoint=0.419
     ),
     ("ElasticCylinder-v0", "easy"): on_body("displacement", kp=0.849, kd=1.389),
+    **{
+        key: controller
+        for level in LEVELS
+        for key, controller in {
+            ("CylinderJets3D-v0", level): in_each_segment(
+                "PD on v at (2, 0)", [(2, 0)], kp=-0.25, kd=-0.1
+            ),
+            ("RayleighBenard3D-v0", level): in_each_segment(
+                "P on v at mid-height", [((i + 0.5) * np.pi / 8, 0.5) for i in range(8)], kp=10
+            ),
+            ("TurbulentChannel-v0", level): opposition(),
+        }.items()
+    },
 }
 
 

@@ -23,14 +23,15 @@ from hydroenv.cli.keywords import (
     own_flags,
 )
 from hydroenv.cli.run import CONTROLLERS, run
+from hydroenv.cli.stability import EIGENVALUES, MULTIPLIERS, stability
 from hydroenv.cli.train import train
 from hydroenv.control.policy import policy_file
 from hydroenv.control.training import METHODS
 from hydroenv.control.training.hyperparameters import Hyperparameters
-from hydroenv.envs.picture.shown import SHOWN
+from hydroenv.envs.picture.shown import ALL_SHOWN
 from hydroenv.envs.registry import find_spec
 from hydroenv.envs.sampler import FIELD_NAMES
-from hydroenv.evaluation.protocol import STEPS
+from hydroenv.flows.flow import JUDGED_ACTIONS
 from hydroenv.runtime.errors import InputError, require, unknown
 
 
@@ -42,7 +43,7 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
         recorded.output = typed.output
     elif getattr(typed, "resume", None):
         bare = _parsed(["train", *filter(None, [typed.id]), f"--resume={typed.resume}"])
-        if vars(typed) | {"cost": None} != vars(bare):
+        if vars(typed) | {"cost": None, "device": None} != vars(bare):
             raise InputError("--resume goes on with the recorded settings, and takes no others.")
         recorded = _recorded(typed.resume, typed)
         if recorded.command is not train:
@@ -52,7 +53,7 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
         raise InputError("train needs an ID, or --resume (see `hydroenv train --help`)")
     else:
         return typed
-    recorded.id = typed.id or recorded.id
+    recorded.id, recorded.device = typed.id or recorded.id, typed.device
     return recorded
 
 
@@ -96,6 +97,7 @@ def _seed(text: str) -> int:
     return int(text)
 
 
+_JUDGED = f"{JUDGED_ACTIONS}, or a span's episode if that is longer"
 _ID: dict[str, Any] = {"metavar": "ID", "help": "an environment, such as CylinderRotary"}
 _SEED: dict[str, Any] = {"type": _seed, "default": 0, "help": "default: 0"}
 _OUTPUT: dict[str, Any] = {"type": Path, "default": "runs", "help": "the new folder's parent"}
@@ -129,7 +131,7 @@ def _parser(verb: str = "", id: str = "") -> argparse.ArgumentParser:
         _command(verbs, "evaluate", commands.evaluate, "Judge a policy on test episodes.")
     )
     _add_repeat(_command(verbs, "repeat", recorded_command, "Repeat a run or a training."))
-    _add_stability(_command(verbs, "stability", commands.stability, "Find leading eigenvalues."))
+    _add_stability(_command(verbs, "stability", stability, "Find the least stable modes."))
     mesh.add_flags(_command(verbs, "mesh", mesh.show_mesh, "List a mesh's groups, and draw it."))
     _add_cache(_command(verbs, "cache", commands.show_cache, "Show, fill or clear the cache."))
     if verb in ("run", "train", "evaluate", "stability") and id and not id.startswith("-"):
@@ -147,7 +149,7 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("id", **_ID)
     add("--policy", type=_policy, default="none", help="none (default), random, pd, or a saved one")
-    add("--time", type=float, help="default: that of 400 actions")
+    add("--time", type=float, help=f"default: that of so many actions: {_JUDGED}")
     add("--seed", **_SEED)
 
     add = parser.add_argument_group(
@@ -169,10 +171,12 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add("--output", **_OUTPUT)
 
     add = parser.add_argument_group("for --animate, --video and --figure").add_argument
-    add("--field", choices=SHOWN, help="default: vorticity")
+    add("--field", choices=ALL_SHOWN, help="default: the flow's own")
     add("--window", type=float, nargs=4, metavar=("LEFT", "RIGHT", "BOTTOM", "TOP"))
     add("--size", type=int, nargs="+", metavar="PIXELS", help="the width, and perhaps the height")
     add("--range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="of the colours")
+    add("--slice-z", type=float, metavar="Z", help="where a span is sliced")
+    add("--view-y", type=float, metavar="Y", help="the height at which it is seen from above")
     _add_keywords(parser)
 
 
@@ -194,7 +198,7 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     add("id", **_ID)
     add("--policy", default="shipped", help="shipped (default), classical, none, or a saved one")
     add("--episodes", type=int, default=10, help="default: %(default)s")
-    add("--steps", type=int, default=STEPS, help="actions in each; default: %(default)s")
+    add("--steps", type=int, help=f"actions in each; default: {_JUDGED}")
     add("--json", action="store_true", help="print that, and not a table")
     add("--plot", type=Path, metavar="FILE", help="draw the first episode, as .png, .pdf or .svg")
     _add_keywords(parser)
@@ -205,16 +209,19 @@ def _add_repeat(parser: argparse.ArgumentParser) -> None:
     add("folder", type=Path, metavar="FOLDER", help="the run's, which is left as it is")
     add("id", nargs="?", metavar="MODULE:ID", help="for a flow of your own")
     add("--cost", nargs=1, metavar="MODULE:FUNCTION", help="for a cost of your own")
+    add("--device", **KEYWORD_FLAGS["device"])
     add("--output", **_OUTPUT)
 
 
 def _add_stability(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("id", **_ID)
-    add("--count", type=int, default=6, help="to show; default: %(default)s")
+    add("--wavenumber", type=float, nargs="+", metavar="BETA", help="of waves along z")
+    add("--floquet", action="store_true", help="of the periodic flow, and not of the steady one")
+    add("--count", type=int, help=f"to show; default: {EIGENVALUES}, or {MULTIPLIERS} multiplier")
     add("--shift", type=complex, nargs="+", help="look near these, as in 0.1+0.9j")
     add("--plot", type=_plot_file, metavar="PNG", help="draw the modes into a new file")
-    _add_keywords(parser, ["level", "reynolds", *MESH_FLAGS])
+    _add_keywords(parser, ["level", "reynolds", *MESH_FLAGS, "max_dt"])
 
 
 def _add_cache(parser: argparse.ArgumentParser) -> None:
@@ -222,7 +229,7 @@ def _add_cache(parser: argparse.ArgumentParser) -> None:
     _command(actions, "show", commands.show_cache, "Show the folder and its size (the default).")
     _command(actions, "clear", commands.clear_cache, "Empty it.")
     fill = _command(actions, "fill", commands.fill_cache, "Build all that environments need.")
-    fill.add_argument("ids", metavar="ID", nargs="*", help="default: every environment")
+    fill.add_argument("ids", metavar="ID", nargs="*", help="default: every flow in two dimensions")
     fill.add_argument("--num-envs", type=int, default=1, help="default: %(default)s")
     _add_keywords(fill)
 

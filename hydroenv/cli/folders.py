@@ -10,7 +10,7 @@ from hydroenv.envs.registry import find_spec, short_name
 from hydroenv.output.record import Record
 from hydroenv.runtime.errors import InputError
 
-NOT_SETTINGS = ("command", "id", "output", "resume", "own_defaults")
+NOT_SETTINGS = ("command", "id", "output", "resume", "device", "own_defaults")
 
 
 def begin_folder(command: str, spec: EnvSpec, arguments: Namespace) -> Path:

@@ -17,7 +17,7 @@ _STILL, _MOVING = ("png", "pdf", "svg"), ("gif", "mp4")
 FIGURE_FORMATS = _STILL + _MOVING
 _ANIMATIONS = {"animate": "animation.gif", "video": "animation.mp4"}
 _PICTURES = (*_ANIMATIONS, "figure")
-_PICTURE_OPTIONS = ("field", "window", "size", "range")
+_PICTURE_OPTIONS = ("field", "window", "size", "range", "view_y", "slice_z")
 
 
 def keeps_anything(arguments: Namespace) -> bool:
@@ -26,8 +26,10 @@ def keeps_anything(arguments: Namespace) -> bool:
 
 
 def picture_keywords(arguments: Namespace) -> Keywords:
-    if (options := _given(arguments, _PICTURE_OPTIONS)) and not _given(arguments, _PICTURES):
-        raise InputError(f"--{next(iter(options))} needs --animate, --video or --figure.")
+    options = {k: v for k in _PICTURE_OPTIONS if (v := getattr(arguments, k)) is not None}
+    if options and not _given(arguments, _PICTURES):
+        flag = next(iter(options)).replace("_", "-")
+        raise InputError(f"--{flag} needs --animate, --video or --figure.")
     return {"render_mode": "rgb_array", "render_options": options}
 
 

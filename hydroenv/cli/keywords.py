@@ -11,6 +11,7 @@ from typing import Any
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.cli.probes import read_probes
+from hydroenv.envs.registry import find_spec
 from hydroenv.flows import flow_maker
 from hydroenv.flows.flow import Flow
 from hydroenv.geometry.mesh import Label, Mesh, to_json
@@ -50,13 +51,14 @@ KEYWORD_FLAGS: dict[str, dict[str, Any]] = {
     "level": {"help": "easy, medium or hard"},
     "reynolds": {"type": _numbers, "help": "the Reynolds number, or several to draw from"},
     **MESH_FLAGS,
-    "engine": {"help": "compiled or firedrake"},
+    "engine": {"help": "compiled, firedrake or torch"},
+    "device": {"help": "PyTorch's, such as cuda; it chooses the torch engine"},
     "precision": {"help": "double or single"},
     "action_interval": {"type": float, "help": "simulated time per action"},
     "max_dt": {"type": float, "help": "a cap on the time step"},
     "max_substeps": {"type": int, "help": "the guard's budget per action"},
     "observation": {"nargs": "+", "metavar": "SENSOR", "help": "such as: control velocity"},
-    "probes": {"type": Path, "metavar": "CSV", "help": "a file with the sensors' x and y"},
+    "probes": {"type": Path, "metavar": "CSV", "help": "a file with the sensors' x, y and any z"},
     "actuator_limit": {"type": _numbers, "help": "one for all actuators, or one for each"},
     "actuator_lag": {"type": _numbers, "help": "the same"},
     "start": {"type": _start, "help": "developed, attractor, steady, rest, or a checkpoint"},
@@ -86,18 +88,20 @@ def names_function(cost: list[str] | None) -> bool:
     return any(":" in word for word in cost or [])
 
 
-def keywords_of(arguments: Namespace) -> Keywords:
-    """Those that were given. A file's path is absolute, as a policy remembers it."""
+def keywords_of(arguments: Namespace, spec: EnvSpec | None = None) -> Keywords:
+    """Those that were given, for a flow that is by default the command's. A file's path is
+    absolute, as a policy remembers it."""
     given = {k: v for k, v in vars(arguments).items() if k in KEYWORD_FLAGS and v is not None}
     if given.pop("no_spin_up", False):
         given["spin_up"] = False
     if "cost" in given:
         given["cost"] = _cost(given["cost"])
-    if "probes" in given:
-        given["probes"] = read_probes(given["probes"])
     for name, default in vars(arguments).get("own_defaults", {}).items():
         if (typed := getattr(arguments, name)) is not None:
             given[name] = _own_value(name, typed, default)
+    if "probes" in given:
+        flow = flow_of(spec or find_spec(arguments.id), given)
+        given["probes"] = read_probes(given["probes"], in_span=bool(flow.span))
     details = {k[len("mesh_") :]: given.pop(k) for k in MESH_FLAGS if k != "mesh" and k in given}
     if details:
         if not isinstance(given.get("mesh"), Path):

@@ -17,16 +17,17 @@ from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec
 from hydroenv.envs.single import FlowEnv
 from hydroenv.envs.task_keywords import SHORTHANDS
+from hydroenv.flows.flow import judged_actions
 from hydroenv.runtime.checks import choice, number
 from hydroenv.runtime.errors import InputError
 
 CONTROLLERS = ("none", "random", "pd")
 
 _SENSOR_OF = {"drag": "forces", "lift": "forces", "u": "velocity", "v": "velocity", "p": "pressure"}
-_SENSOR_OF |= {"T": "temperature"}
+_SENSOR_OF |= {"T": "temperature", "w": "velocity", "u'": "fluctuation", "v'": "fluctuation"}
+_SENSOR_OF |= {f"vorticity-{axis}": "vorticity" for axis in "xyz"}
 _SENSOR_OF |= {name: name for name in ("shear", "torque", "vorticity", "control")}
 _SENSOR_OF |= {name: name for name in ("displacement", "body_velocity")}
-_JUDGED_ACTIONS = 400  # Of the flow's default interval.
 _SHORTEST_WINDOW = 16  # In default intervals. A shorter one shows only the actions' jitter.
 _COARSEST_SAMPLING = 2  # In default intervals. Past it, a signal read once an action may alias.
 
@@ -53,7 +54,8 @@ def environment_for(spec: EnvSpec, trained_with: Keywords, changes: Keywords) ->
 
 
 def judged_time(env: FlowEnv) -> float:
-    return _JUDGED_ACTIONS * batch_of(env).settings.flow.action_interval
+    flow = batch_of(env).settings.flow
+    return judged_actions(flow) * flow.action_interval
 
 
 def _report(trace: Trace, env: FlowEnv) -> None:

@@ -18,8 +18,11 @@ from hydroenv.control.policy import POLICY_FILE
 from hydroenv.control.rollout import Controller, Trace, no_control, roll_out
 from hydroenv.control.training import METHODS, TRAINING_FILE
 from hydroenv.control.training.hyperparameters import PROBED, UNUSED, Hyperparameters, tuned_for
-from hydroenv.envs.registry import find_spec
+from hydroenv.envs.base import batch_of
+from hydroenv.envs.registry import find_spec, native_batch
 from hydroenv.envs.settings import Settings
+from hydroenv.fem.physics import Physics
+from hydroenv.measures.friction import worth_of_power
 from hydroenv.output.returns_log import ReturnsLog
 from hydroenv.runtime.checks import count, number
 from hydroenv.runtime.errors import InputError, require
@@ -35,9 +38,11 @@ def train(arguments: Namespace) -> None:
     tuning, keywords = _fill_in_defaults(spec, arguments), keywords_of(arguments)
     # These refuse a mistake before the slow imports and before any folder.
     listed = dict.fromkeys(Settings.of(spec.kwargs["flow"], keywords).reynolds)
-    judge = environment_for(
-        spec, keywords, {"quantities": [*keywords.get("quantities", []), "power"]}
-    )
+    if arguments.device:
+        native_batch(spec.id, tuning.num_envs, **keywords)
+    # One environment would leave a device idle.
+    judged = {"quantities": [*keywords.get("quantities", []), "power"], "device": None}
+    judge = environment_for(spec, keywords, judged)
     require("stable_baselines3", extra="train")
     from hydroenv.output.plots import plot_training
 
@@ -64,7 +69,8 @@ def train(arguments: Namespace) -> None:
     except KeyboardInterrupt:
         own = [arguments.id] * (":" in arguments.id)
         cost = ["--cost", *arguments.cost] if names_function(arguments.cost) else []
-        words = ["hydroenv", "train", *own, "--resume", str(folder), *cost]
+        device = ["--device", arguments.device] if arguments.device else []
+        words = ["hydroenv", "train", *own, "--resume", str(folder), *cost, *device]
         raise KeyboardInterrupt(f"go on with: {shlex.join(words)}") from None
 
     plot = folder / "training.png"
@@ -77,10 +83,10 @@ def train(arguments: Namespace) -> None:
     print(f"from time {duration / 2:g} to {duration:g}, with seed {seed}")
     for reynolds, (uncontrolled, controlled) in runs.items():
         where = f" at Re {reynolds:g}" * (len(runs) > 1)
-        _report(uncontrolled.last_half(), controlled.last_half(), where)
+        _report(uncontrolled.last_half(), controlled.last_half(), where, batch_of(judge).physics)
 
 
-def _report(uncontrolled: Trace, controlled: Trace, where: str) -> None:
+def _report(uncontrolled: Trace, controlled: Trace, where: str, physics: Physics) -> None:
     name, before, after = controlled.names[0], uncontrolled.objective, controlled.objective
     pairs = {name: (before, after)}
     pairs |= {k: (v, controlled.further[k]) for k, v in uncontrolled.further.items()}
@@ -88,9 +94,9 @@ def _report(uncontrolled: Trace, controlled: Trace, where: str) -> None:
     for each, (without, with_policy) in pairs.items():
         print(f"mean {each} without control{where}: {without.mean():.5g}")
         print(f"mean {each} with the policy{where}: {with_policy.mean():.5g}")
-    spent = next(each for each in ("drag", "nusselt", "energy") if each in pairs)
+    spent = next(each for each in ("drag", "nusselt", "friction", "energy") if each in pairs)
     if (usual := pairs[spent][0].mean()) > 0:
-        net = usual - np.mean(pairs[spent][1] + pairs["power"][1])
+        net = usual - np.mean(pairs[spent][1] + worth_of_power(physics, spent) * pairs["power"][1])
         print(f"net saving of {spent}{where}: {100 * net / usual:.1f} %")
     if before.mean():
         print(f"{name} saving{where}: {100 * (before - after).mean() / abs(before.mean()):.1f} %")

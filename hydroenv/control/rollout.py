@@ -55,8 +55,8 @@ def quantity_names(info: Mapping[str, Any]) -> tuple[str, str]:
     """What a flow's control should lower, and what shows its oscillation, from its means."""
     if "drag" in info:
         return "drag", "lift"
-    if next(iter(info)) == "nusselt":
-        return "nusselt", "nusselt"
+    if (first := next(iter(info))) in ("nusselt", "friction"):
+        return first, first
     return "energy", "shear" if "shear" in info else "energy"
 
 

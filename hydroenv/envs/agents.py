@@ -16,7 +16,7 @@ class Team:
 
     def __init__(self, env: Any, whole_space: Any) -> None:
         batch = batch_of(env)
-        simulation, self.size = batch.simulations.first, len(batch.physics.controls)
+        simulation, self.size = batch.simulations.first, batch.physics.num_actions
         if self.size < 2:
             raise InputError("Agents need a flow with several actuators, and this has one.")
         if whole_space.shape != (len(simulation.sensors.names),):

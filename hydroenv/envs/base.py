@@ -19,7 +19,6 @@ from hydroenv.envs.sampler import MeshData
 from hydroenv.envs.settings import KEYWORDS, RENDER_MODES
 from hydroenv.envs.spaces import observation_box
 from hydroenv.envs.views import Views
-from hydroenv.fem.operators import Operators
 from hydroenv.flows.inputs import Boundaries
 from hydroenv.measures.surface import Surface
 from hydroenv.runtime.checks import as_path, flag
@@ -120,9 +119,7 @@ class FlowBase(PickledByValue):
     @property
     def mesh(self) -> MeshData:
         """The `points`, `cells` and `mass_matrix` that go with a `field` at the nodes."""
-        mesh = self._batch.physics.mesh.cut
-        mass = Operators(mesh, anchor=np.arange(0)).mass
-        return MeshData(mesh.nodes.copy(), mesh.cells[:, [0, 1, 2, 5, 3, 4]], mass)
+        return MeshData.of(self._batch.physics.layout)
 
     def field(
         self, name: str, points: ArrayLike | None = None, *, outside: float | None = None
@@ -131,6 +128,7 @@ class FlowBase(PickledByValue):
 
         A batch's has a first axis for its environments, and a velocity a last one for u and v. A
         point that is not in the fluid is refused, unless a value is given for those `outside`.
+        A span takes `points[n, 3]`, and its velocity and vorticity have three components.
         """
         with self._turn:
             return self._views.field(name, points, outside)

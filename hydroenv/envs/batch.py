@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from math import prod
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -49,16 +49,20 @@ class Batch(PickledByValue):
         self._latest: Transition | None = None
         self._has_warned = False
 
-    @classmethod
+    @staticmethod
     def of(
-        cls,
         flow: FlowSource,
         keywords: Mapping[str, Any],
         shape: tuple[int, ...],
         also_known: Sequence[str] = (),
-    ) -> Self:
+    ) -> "Batch":
         with Ranks(keywords.get("comm")).together():
-            return cls(Settings.of(flow, keywords, also_known), shape)
+            settings = Settings.of(flow, keywords, also_known)
+            if not settings.engine.entry.on_device:
+                return Batch(settings, shape)
+            from hydroenv.envs.device import DeviceBatch  # PyTorch is optional.
+
+            return DeviceBatch(settings, shape)
 
     @property
     def latest(self) -> Transition:
@@ -132,14 +136,18 @@ class Batch(PickledByValue):
     def step(self, which: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """Apply checked actions to the environments in `which`, and return their rewards."""
         transition = self.simulations.step(self.latest.state[which], actions[which])
+        self.accept(which, transition)
+        return transition.reward
+
+    def accept(self, which: np.ndarray, transition: Transition) -> None:
+        """Make a step of those environments their latest."""
         if transition.failed.any() and not self._has_warned:
             self._warn(transition)
         self._keep(which, transition)
-        return transition.reward
 
     def check_actions(self, actions: ArrayLike, leading: tuple[int, ...] = ()) -> np.ndarray:
         """[*leading, environment, actuator] from actions in the user's shape."""
-        shape = (*leading, *self.shape, len(self.physics.controls))
+        shape = (*leading, *self.shape, self.physics.num_actions)
         try:
             values = np.asarray(actions).astype(float, casting="same_kind")
         except (TypeError, ValueError):
@@ -208,5 +216,5 @@ class Batch(PickledByValue):
             "truncated. Raise max_substeps, or use a finer mesh or a lower Reynolds number. Later "
             "failures show only in info['solver_failed'].",
             SolverWarning,
-            stacklevel=4,
+            stacklevel=5,
         )

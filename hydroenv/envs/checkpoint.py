@@ -15,6 +15,8 @@ from hydroenv.envs import checkpoint_v1
 from hydroenv.envs.settings import Settings
 from hydroenv.fem.fields import LEVELS, Layout
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.planes import Planes
+from hydroenv.flows.span import Span
 from hydroenv.geometry.cells import MAX_CELLS
 from hydroenv.geometry.periodic import PeriodicTriangulation
 from hydroenv.geometry.triangulation import Triangulation
@@ -24,10 +26,11 @@ from hydroenv.runtime.files import replacing
 from hydroenv.starts.transfer import misfit
 from hydroenv.stepping.state import State, Wind
 
-FORMAT = 2
+FORMAT = 3  # It adds the span. A flow without one is still written as 2.
 # The state's attributes that are one number for each environment.
 _NUMBERS: dict[str, type] = dict.fromkeys(["reynolds", "time", "dt", "rate"], float)
 _NUMBERS |= {"noise_seed": int, "slack": int, "wary": bool}
+_SPAN = {"length": float, "planes": int}
 _RANGES = {"time": (0, 1e12), "dt": (1e-12, 1e12), "rate": (0, 1e30), "noise_seed": (0, 2**63)}
 
 
@@ -36,7 +39,7 @@ def save(
 ) -> None:
     """Write a state, and any arrays that its owner wants kept with it, in one atomic step."""
     (winds, wind_index), layout = np.unique(state.wind, return_inverse=True), state.fields[0].layout
-    mesh = layout.mesh
+    mesh, span = layout.mesh, layout.span
     arrays = {
         **{v.name: [layout.view(f.values, v) for f in state.fields] for v in layout.variables},
         **{name: getattr(state, name) for name in [*_NUMBERS, "control"]},
@@ -46,6 +49,7 @@ def save(
         "mesh/vertices": mesh.cut.nodes[: mesh.cut.num_vertices],
         "mesh/triangles": mesh.cut.cells[:, :3].astype(np.int32),
         **({"mesh/periods": mesh.periods, "mesh/joined": mesh.of_cut} if len(mesh.periods) else {}),
+        **({"span/length": span.length, "span/planes": span.count} if span else {}),
         "settings": np.bytes_(json.dumps(settings, default=str)),
     }
     keys = {
@@ -55,7 +59,8 @@ def save(
     }
     # In memory first, as HDF5 does not recover from a full disk.
     with h5py.File(image := io.BytesIO(), "w", libver=hdf5.VERSIONS) as file:
-        file.attrs.update(hydroenv_checkpoint=FORMAT, written_by=np.bytes_(version("hydroenv")))
+        file.attrs["hydroenv_checkpoint"] = FORMAT if span else 2
+        file.attrs["written_by"] = np.bytes_(version("hydroenv"))
         file.attrs.update({name: np.bytes_(key) for name, key in keys.items()})
         for name, values in {**arrays, **(extra or {})}.items():
             file.create_dataset(name, data=values, fletcher32=np.ndim(values) > 0)
@@ -82,20 +87,24 @@ def load(path: Path, settings: Settings, physics: Physics, batch_size: int) -> S
             return values
 
         if found == 1:
+            if physics.span:
+                raise InputError("it is from a flow with other fields")
             layout, parts = checkpoint_v1.read_parts(file, read, settings, physics)
         else:
             layout, parts = (
                 _layout(file, physics),
                 {"physics": read("physics", (count,), "S20").astype(str)},
             )
-        parts["control"] = read("control", (count, len(physics.controls)))
+        parts["control"] = read("control", (count, physics.num_actions))
         parts |= {
             name: read(name, (count,), kind) for name, kind in _NUMBERS.items() if name not in parts
         }
         variables = {
             v.name: parts.pop(v.name)
             if v.name in parts
-            else read(v.name, (count, *[LEVELS] * v.has_history, *layout.shapes[v.name]))
+            else read(
+                v.name, (count, *[LEVELS] * v.has_history, *layout.shapes[v.name], *layout.planes)
+            )
             for v in layout.variables
         }
         distinct = read("wind", (winds, *layout.shapes["velocity"]))
@@ -115,7 +124,9 @@ def load(path: Path, settings: Settings, physics: Physics, batch_size: int) -> S
 def _layout(file: h5py.File, physics: Physics) -> Layout:
     """That of the flow which wrote the file."""
     mesh = physics.mesh
-    if file.attrs["variables"].decode().split() != list(physics.layout.shapes):
+    if file.attrs["variables"].decode().split() != list(physics.layout.shapes) or (
+        "span" in file
+    ) != bool(physics.span):
         raise InputError("it is from a flow with other fields")
     if file.attrs["geometry"].decode() != mesh.key:
         vertices, cells = (
@@ -132,4 +143,12 @@ def _layout(file: h5py.File, physics: Physics) -> Layout:
             periods = hdf5.array(file, "mesh/periods", (count, 2), float)
             mesh = PeriodicTriangulation(mesh, joined, periods)
     boundary_nodes = min(hdf5.dataset(file, "reaction").shape[1], len(mesh.nodes))
-    return replace(physics.layout, mesh=mesh, boundary_nodes=boundary_nodes)
+    return replace(physics.layout, mesh=mesh, boundary_nodes=boundary_nodes, span=_span(file))
+
+
+def _span(file: h5py.File) -> Planes | None:
+    if "span" not in file:
+        return None
+    length, planes = (hdf5.array(file, f"span/{k}", (), kind) for k, kind in _SPAN.items())
+    span = Span(length=length.item(), planes=planes.item())
+    return Planes(span.length, span.planes)

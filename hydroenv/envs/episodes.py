@@ -1,5 +1,6 @@
 """The episodes of a batch: their seeds, their lengths, and what happens when one ends."""
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,7 @@ from gymnasium.vector import AutoresetMode
 from hydroenv.envs.batch import Batch
 from hydroenv.envs.info import with_masks
 from hydroenv.envs.options import Options, as_options
+from hydroenv.runtime.arrays import Array, beside
 from hydroenv.runtime.errors import InputError
 from hydroenv.stepping.state import State
 
@@ -24,7 +26,7 @@ class Episodes:
 
     def __init__(self, batch: Batch, limit: int | None, mode: AutoresetMode) -> None:
         self.limit, self._batch, self._mode = limit, batch, mode
-        self.local_rewards = np.zeros((batch.size, len(batch.physics.controls)))
+        self.local_rewards = np.zeros((batch.size, batch.physics.num_actions))
         self.rngs = [np_random()[0] for _ in range(batch.size)]
         self.elapsed, self._ended = (
             np.zeros(batch.size, dtype=int),
@@ -47,7 +49,9 @@ class Episodes:
         self._batch.restore(state)
         self._restart_counts(self._ended)
 
-    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    def step(
+        self, actions: Array, observe: Callable[[], Array]
+    ) -> tuple[Array, np.ndarray, dict[str, Any]]:
         """The rewards, the truncations, and what `info` gains from episodes that ended just now."""
         batch, restarting = self._batch, self._ended
         if restarting.any() and self._mode is AutoresetMode.DISABLED:
@@ -55,7 +59,7 @@ class Episodes:
                 f"The episodes of environments {np.flatnonzero(restarting).tolist()} have ended: "
                 "reset them, with options={'reset_mask': truncated}."
             )
-        rewards = np.zeros(batch.size)
+        rewards = beside(actions, np.zeros(batch.size))
         if not restarting.all():
             rewards[~restarting] = batch.step(np.flatnonzero(~restarting), actions)
         self.elapsed = self.elapsed + 1
@@ -65,7 +69,7 @@ class Episodes:
         truncated = batch.latest.failed | (self.elapsed >= (self.limit or np.inf))
         self._ended, ending = truncated.copy(), {}
         if truncated.any() and self._mode is AutoresetMode.SAME_STEP:
-            final, observations = np.full(batch.size, None), batch.observe()
+            final, observations = np.full(batch.size, None), observe()
             for i in np.flatnonzero(truncated):
                 final[i] = observations[i]
             ending = with_masks({"final_obs": final, "final_info": batch.info()}, truncated)

@@ -18,6 +18,18 @@ KEPT_BYTES = 500_000_000  # Past this, states are kept sparsely, for one more fo
 MAX_TAPED_STEPS = 2000
 
 
+def require_gradient(transition: Transition) -> None:
+    """Raise unless a step has one."""
+    if transition.failed.any():
+        time = transition.state.time[transition.failed][0]
+        raise SolverError(f"There is no gradient: the step from time {time:g} ran out of substeps.")
+    if transition.substeps.max() > MAX_TAPED_STEPS:
+        raise InputError(
+            f"A gradient keeps each step of an action, up to {MAX_TAPED_STEPS:,}, and this one "
+            f"took {transition.substeps.max():,}: use a shorter action_interval."
+        )
+
+
 class Gradients:
     def __init__(self, simulations: Simulations, precision: str = "double") -> None:
         self._simulations = simulations
@@ -26,16 +38,7 @@ class Gradients:
     def step(self, state: State, actions: np.ndarray) -> Transition:
         """One interval, on the engine that `step_back` transposes."""
         transition = self._simulations.step(state, actions, self._engine)
-        if transition.failed.any():
-            time = state.time[transition.failed][0]
-            raise SolverError(
-                f"There is no gradient: the step from time {time:g} ran out of substeps."
-            )
-        if transition.substeps.max() > MAX_TAPED_STEPS:
-            raise InputError(
-                f"A gradient keeps each step of an action, up to {MAX_TAPED_STEPS:,}, and this one "
-                f"took {transition.substeps.max():,}: use a shorter action_interval."
-            )
+        require_gradient(transition)
         return transition
 
     def step_back(

@@ -43,6 +43,10 @@ def registered() -> list[EnvSpec]:
     return [spec for spec in gym.registry.values() if spec.entry_point == _ENTRY_POINT]
 
 
+def two_dimensional() -> list[EnvSpec]:
+    return [spec for spec in registered() if not flow_maker(spec.kwargs["flow"])().span]
+
+
 def find_spec(id: str) -> EnvSpec:
     """The environment with an id, or with a bare name: the first version of a built-in one, and
     the latest of any other. As for `gymnasium.make`, "module:" in front imports the module that

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array, kron
 
 from hydroenv.fem.fields import Fields, Layout
-from hydroenv.fem.sampling import Points, in_fluid
-from hydroenv.geometry.triangulation import Triangulation
+from hydroenv.fem.operators import Operators
+from hydroenv.fem.planes import Planes, at_each
+from hydroenv.fem.probes import FIELDS, Grid, Probe, Probes, check_field, components_of
+from hydroenv.fem.sampling import Points
 from hydroenv.runtime.checks import as_points
-from hydroenv.tasks.sensors import PROBED, check_field
 
-FIELD_NAMES = tuple(PROBED)
-MAX_POINTS = 10_000_000
+FIELD_NAMES = tuple(FIELDS)
+MAX_POINTS = 10_000_000  # With a span, times its planes.
 
 
 def field_names(names: Any, layout: Layout) -> list[str]:
@@ -27,9 +28,11 @@ class MeshData(NamedTuple):
     """The mesh on which fields are given.
 
     Attributes:
-        points: [node, 2] the vertices, and then the midpoints of the edges.
+        points: [node, 2] the vertices, and then the midpoints of the edges. With a span, [node, 3]:
+            those in each plane in turn, and in the first once more, a period on.
         cells: [cell, 6] quadratic triangles as VTK has them: three vertices counter-clockwise, and
-            then the midpoint of the edge after each.
+            then the midpoint of the edge after each. With a span, linear wedges: a triangle that is
+            counter-clockwise in x and y, and then the same in the next plane.
         mass_matrix: [node, node]. For scalars at the nodes, f @ mass_matrix @ g integrates f g.
     """
 
@@ -37,31 +40,53 @@ class MeshData(NamedTuple):
     cells: np.ndarray
     mass_matrix: csr_array
 
+    @classmethod
+    def of(cls, layout: Layout) -> Self:
+        mesh, span = layout.mesh.cut, layout.span
+        mass = Operators(mesh, anchor=np.arange(0)).mass
+        if span is None:
+            return cls(mesh.nodes.copy(), mesh.cells[:, [0, 1, 2, 5, 3, 4]], mass)
+        points, count = at_each(_layers(span), mesh.nodes), len(mesh.nodes)
+        wedges = np.hstack([mesh.quarters, mesh.quarters + count])
+        cells = (wedges + count * np.arange(span.count)[:, None, None]).reshape(-1, 6)
+        widths = span.spacing * np.r_[0.5, np.ones(span.count - 1), 0.5]
+        return cls(points, cells, csr_array(kron(diags_array(widths), mass, format="csr")))
+
 
 class Sampler:
     """It keeps the matrices for the nodes and for the last points, as both are asked for often."""
 
-    def __init__(self, mesh: Triangulation) -> None:
-        self._mesh = mesh
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._mesh = layout, layout.mesh
         self._last: _Samples | None = None
+        self._grids: dict[str, Grid] = {}
 
     def sample(
         self, name: str, flows: list[Fields], points: Any = None, outside: float | None = None
     ) -> np.ndarray:
-        """[flow, point] values, or for the velocity [flow, point, 2]."""
-        variable, _, symbols = PROBED[check_field(name, flows[0].layout)]
-        if name == variable != "pressure" and points is None:
-            return np.array([fields[variable][self._mesh.of_cut] for fields in flows], dtype=float)
-        if points is None:
-            at = self._at_nodes
+        """[flow, point] values, or for a vector [flow, point, component]."""
+        span, count = self._layout.span, len(components_of(name, self._layout))
+        shape = len(flows), -1, *[count] * (count > 1)
+        if points is not None:
+            most, widths = (MAX_POINTS // span.count, (3,)) if span else (MAX_POINTS, (2,))
+            at = self._at(as_points("points", points, most, widths), outside is None)
+        elif span:
+            return np.reshape([self.in_planes(name, f, _layers(span)) for f in flows], shape)
+        elif name in ("velocity", "temperature"):
+            return np.array([fields[name][self._mesh.of_cut] for fields in flows], dtype=float)
         else:
-            at = self._at(as_points("points", points, MAX_POINTS), outside is None)
-        values = np.array([at[name] @ fields[variable].ravel() for fields in flows])
-        if len(symbols) > 1:
-            values = values.reshape(len(flows), -1, len(symbols))
+            at = self._at_nodes
+        values = np.reshape([at[name].read(fields.values) for fields in flows], shape)
         if outside is not None:
-            values[:, ~at.points.in_fluid] = outside
+            values[:, ~at.probes.in_fluid] = outside
         return values
+
+    def in_planes(self, name: str, fields: Fields, z: np.ndarray) -> np.ndarray:
+        """[z, node, component] of a span."""
+        if name not in self._grids:
+            points = Points(self._mesh, self._mesh.cut.nodes)
+            self._grids[name] = Grid(self._layout, points, components_of(name, self._layout))
+        return self._grids[name].read(fields.values, z)
 
     def source(self, fields: Fields) -> Callable[[str], np.ndarray]:
         """One flow's fields at the nodes, by name."""
@@ -69,7 +94,7 @@ class Sampler:
 
     @cached_property
     def _at_nodes(self) -> "_Samples":
-        return _Samples(self._mesh, self._mesh.cut.nodes, strict=False)
+        return _Samples(self._layout, self._mesh.cut.nodes, strict=False)
 
     def _at(self, coordinates: np.ndarray, strict: bool) -> "_Samples":
         last = self._last
@@ -78,20 +103,24 @@ class Sampler:
             or last.strict != strict
             or not np.array_equal(last.coordinates, coordinates)
         ):
-            last = self._last = _Samples(self._mesh, coordinates, strict)
+            last = self._last = _Samples(self._layout, coordinates, strict)
         return last
 
 
-class _Samples(dict[str, csr_array]):
-    """Each field's matrix for some points, made when first needed.
+class _Samples(dict[str, Probe]):
+    """Each field's matrices for some points, made when first needed.
 
     Args:
         strict: Whether they must all be in the fluid.
     """
 
-    def __init__(self, mesh: Triangulation, coordinates: np.ndarray, strict: bool) -> None:
-        self.coordinates, self.strict = coordinates, strict
-        self.points = in_fluid(mesh, coordinates, "point") if strict else Points(mesh, coordinates)
+    def __init__(self, layout: Layout, coordinates: np.ndarray, strict: bool) -> None:
+        self.coordinates, self.strict, self._layout = coordinates, strict, layout
+        self.probes = Probes(layout, coordinates, "point" if strict else None)
 
-    def __missing__(self, name: str) -> csr_array:
-        return self.setdefault(name, PROBED[name][1](self.points))
+    def __missing__(self, name: str) -> Probe:
+        return self.setdefault(name, self.probes.of(components_of(name, self._layout)))
+
+
+def _layers(span: Planes) -> np.ndarray:
+    return np.append(span.z, span.z[0] + span.length)

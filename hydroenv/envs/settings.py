@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hydroenv.envs.options import Choices, as_perturbation, as_reynolds, as_starts
-from hydroenv.envs.picture.options import RenderOptions
+from hydroenv.envs.picture.options import RenderOptions, default_field
 from hydroenv.envs.task_keywords import as_agents, as_cost, as_reported, as_sensors
 from hydroenv.flows import FlowSource, flow_maker
 from hydroenv.flows.flow import Flow, longest_step
@@ -17,7 +17,7 @@ from hydroenv.geometry.mesh import Mesh
 from hydroenv.runtime.checks import count, flag, number
 from hydroenv.runtime.errors import InputError, KeywordError, unknown
 from hydroenv.runtime.pickling import Declaration
-from hydroenv.stepping.engines import EngineChoice
+from hydroenv.stepping.engines import ENGINES, EngineChoice
 from hydroenv.tasks.costs import CostSource
 from hydroenv.tasks.sensors import Sensor
 
@@ -35,6 +35,7 @@ _YIELDING = (
     "actuator_lag",
     "render_options",
     "agents",
+    "device",
 )
 KEYWORDS = *_SHARED, *_YIELDING
 
@@ -47,6 +48,7 @@ class Settings(Declaration):
         reynolds: Those from which an episode's is drawn.
         reported: The quantities in `info`.
         keywords: Those that make an environment which goes on alike from the same state, for JSON.
+            The device is not among them, so no stored file is tied to one.
     """
 
     flow: Flow
@@ -78,11 +80,7 @@ class Settings(Declaration):
             flow = replace(flow, agents=as_agents(given["agents"]))
         if given.get("render_mode", RENDER_MODES[0]) not in RENDER_MODES:
             raise KeywordError(unknown("render_mode", given["render_mode"], RENDER_MODES))
-        chosen = {"name": given.get("engine"), "precision": given.get("precision")}
-        engine = EngineChoice(
-            **{key: value for key, value in chosen.items() if value is not None},
-            comm=given.get("comm"),
-        )
+        engine = _engine(given)
         num_threads = count("num_threads", given.get("num_threads", 1))
         spin_up = flag("spin_up", given.get("spin_up", True))
         reynolds = as_reynolds(given.get("reynolds", flow.reynolds))
@@ -110,9 +108,7 @@ class Settings(Declaration):
             perturbation=as_perturbation(given.get("perturbation", 0)),
             render_mode=given.get("render_mode"),
             render_options=RenderOptions.of(
-                given.get("render_options"),
-                field="temperature" if flow.heat else "vorticity",
-                window=flow.window,
+                given.get("render_options"), field=default_field(flow), window=flow.window
             ),
             keywords={},
         )
@@ -154,6 +150,14 @@ def _flow_and_rest(
     own = {keyword: value for keyword, value in given.items() if keyword in of_flow}
     rest = {key: value for key, value in given.items() if key in _SHARED or key not in own}
     return make_flow(**own), own, rest
+
+
+def _engine(given: Mapping[str, Any]) -> EngineChoice:
+    """By default the first that can run where it is asked to."""
+    device = str(given["device"]) if "device" in given else None
+    first = next(name for name, entry in ENGINES.items() if entry.on_device or device is None)
+    name, precision = given.get("engine", first), given.get("precision", "double")
+    return EngineChoice(name, precision, comm=given.get("comm"), device=device)
 
 
 def _with_actuators(flow: Flow, given: Mapping[str, Any]) -> Flow:

@@ -8,12 +8,13 @@ from hydroenv.envs.settings import Settings
 from hydroenv.fem.linear import LinearModel
 from hydroenv.fem.physics import Physics
 from hydroenv.measures.quantity import Site
+from hydroenv.runtime.errors import InputError
 from hydroenv.starts.catalogue import Start, Starts
 from hydroenv.stepping.adjoint import Sensitivity, pull_back
 from hydroenv.stepping.engines import EngineChoice, TapingEngine
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.state import State
-from hydroenv.stepping.stepper import Stepper
+from hydroenv.stepping.stepper import Outcome, Stepper
 from hydroenv.tasks.sensors import Sensors
 from hydroenv.tasks.task import Report, Task
 
@@ -37,6 +38,12 @@ class Simulation:
         self, settings: Settings, physics: Physics, guard: Guard, engine: EngineChoice
     ) -> None:
         self.physics, self._guard, self._engine = physics, guard, engine
+        if (fewest := guard.needed(np.array(guard.least_rate(physics.damping)))) > guard.budget:
+            raise InputError(
+                f"At Re {physics.reynolds:g}, diffusion between this span's planes needs "
+                f"{fewest:,} time steps in an action, and max_substeps is {guard.budget:,}: raise "
+                "that, or use fewer planes or a longer span."
+            )
         self.starts = starts = Starts(physics, settings.spin_up)
         site = Site(
             settings.flow, physics, lambda: starts.steady["velocity"], lambda: starts.history
@@ -46,11 +53,12 @@ class Simulation:
         self._steppers: dict[tuple[str, str], Stepper] = {}
 
     def start(self, start: Start, perturbation: float, rng: np.random.Generator) -> State:
-        return self.starts.draw(start, perturbation, rng, self.stepper())
+        return self.starts.draw(start, perturbation, rng, self.stepper(self._engine.on_host))
 
     def arrive(self, state: State) -> Transition:
         """That of a reset to a state."""
-        report, nothing = self.task.report(self.stepper().present(state)), np.zeros(len(state))
+        series = self.stepper(self._engine.on_host).present(state)
+        report, nothing = self.task.report(series), np.zeros(len(state))
         return Transition(
             state,
             nothing,
@@ -69,7 +77,9 @@ class Simulation:
         engine: EngineChoice | None = None,
     ) -> Transition:
         stepper = self.stepper(engine)
-        outcome = stepper.step(state, stepper.inputs.targets(actions), num_threads)
+        return self.judge(stepper.step(state, stepper.inputs.targets(actions), num_threads))
+
+    def judge(self, outcome: Outcome) -> Transition:
         rewards, report = self.task.judge(outcome.series)
         local = self.task.local_rewards(outcome.series, rewards)
         if (failed := outcome.failed).any():
@@ -98,11 +108,18 @@ class Simulation:
 
     def record(self, state: State, actions: np.ndarray, substeps: list[int]) -> Any:
         """One environment's summed reward, as pyadjoint's functional of its actions."""
+        if self.physics.span:
+            raise InputError("pyadjoint records two dimensions only: for a span, use gradient().")
         stepper = self.stepper(self._engine.for_adjoint("tape"))
         engine = cast(TapingEngine, stepper.engine(state.wind[0]))
         return engine.record(stepper.inputs, state, actions, substeps, self.task)
 
     def linear_model(self, forced: bool = False) -> LinearModel:
+        if self.physics.span:
+            raise InputError(
+                "A linear model is two-dimensional: make the flow with span=None. For waves along "
+                "z, use `hydroenv stability --wavenumber`."
+            )
         return LinearModel(self.physics, self.starts.steady, forced)
 
     def stepper(self, engine: EngineChoice | None = None) -> Stepper:

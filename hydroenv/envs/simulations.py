@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from hydroenv.envs.advice import warn_of_rough_mesh, warn_of_short_steps
+from hydroenv.envs.memory import check_memory
 from hydroenv.envs.settings import Settings
 from hydroenv.envs.simulation import Simulation, Transition
 from hydroenv.envs.trees import Tree, gather
 from hydroenv.fem.physics import Physics
+from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import PickledByValue
 from hydroenv.runtime.threads import one_core, share
 from hydroenv.stepping.engines import EngineChoice
@@ -27,12 +29,18 @@ class Simulations(PickledByValue):
     def __init__(self, settings: Settings, size: int) -> None:
         self.settings = settings
         self.physics = Physics.of(settings.flow, settings.mesh, settings.reynolds[0])
+        if self.physics.span and not settings.engine.entry.spans:
+            raise InputError(
+                f"The {settings.engine.name} engine steps two dimensions only, and this flow has a "
+                "span: leave out `engine`."
+            )
         limits = settings.max_dt, settings.max_substeps, self.physics.is_closed
         self.guard = Guard(settings.action_interval, *limits)
         # Each Reynolds number has lanes of its own, with room for a little more than its share.
         sharing = min(size, ceil(1.25 * size / len(set(settings.reynolds))))
         threads = max(settings.num_threads // len(set(settings.reynolds)), 1)
         self.engine = replace(settings.engine, batch_size=sharing, num_threads=threads)
+        check_memory(self.physics, self.engine, size, settings)
         self._made: dict[float, Simulation] = {}
         self.first  # noqa: B018  A bad cost or probe is refused now, before any work.
         warn_of_rough_mesh(settings, self.physics.at(max(settings.reynolds)))

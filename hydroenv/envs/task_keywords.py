@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hydroenv.fem.planes import Planes, at_each
 from hydroenv.flows.agents import Agents
 from hydroenv.flows.flow import Flow, objective, spring_of
 from hydroenv.measures import QUANTITIES
@@ -44,11 +45,11 @@ def as_sensors(flow: Flow, given: Mapping[str, Any]) -> tuple[tuple[Sensor, ...]
     for name, points in pairs:
         choice("sensor", name, SENSOR_NAMES)
         if points is None:
-            sensors.append(Sensor(name, shared if name in PROBED else None))
+            sensors.append(Sensor(name, _in_each_segment(flow, shared) if name in PROBED else None))
             stored.append(name)
         elif name in PROBED:
-            probes = as_points(f"The probes of {name!r}", points, MAX_PROBES)
-            sensors.append(Sensor(name, probes))
+            probes = _probes(flow, f"The probes of {name!r}", points)
+            sensors.append(Sensor(name, _in_each_segment(flow, probes)))
             stored.append({name: probes.tolist()})
         else:
             raise InputError(f"The sensor {name!r} takes no probes: only {', '.join(PROBED)} do.")
@@ -117,4 +118,17 @@ def _weights(cost: Any) -> dict[str, float]:
 def _shared_probes(flow: Flow, given: Mapping[str, Any]) -> np.ndarray:
     if (points := given.get("probes", flow.probes)) is None:
         raise InputError("This flow has no default probes: give `probes`, an (n, 2) array.")
-    return as_points("probes", points, MAX_PROBES)
+    return _probes(flow, "probes", points)
+
+
+def _probes(flow: Flow, name: str, points: Any) -> np.ndarray:
+    return as_points(name, points, MAX_PROBES, (2, 3) if flow.span else (2,))
+
+
+def _in_each_segment(flow: Flow, probes: Any) -> np.ndarray:
+    """In a span, those without a z repeat in the middle of every segment."""
+    if (span := flow.span) is None or probes.shape[1] == 3:
+        return probes
+    if len(probes) * span.segments > MAX_PROBES:
+        raise InputError(f"In all {span.segments} segments, probes are limited to {MAX_PROBES:,}.")
+    return at_each(Planes(span.length, span.planes, span.segments).centres, probes)

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from hydroenv.runtime.arrays import library_of
 from hydroenv.stepping.state import State
 
 Tree = TypeVar("Tree", bound=Any)
@@ -24,4 +25,5 @@ def _joined(parts: Sequence[Any], picks: np.ndarray) -> Any:
     if isinstance(first, tuple):
         branches = (_joined(branch, picks) for branch in zip(*parts, strict=True))
         return getattr(type(first), "_make", tuple)(branches)
-    return (State.join(parts) if isinstance(first, State) else np.concatenate(parts))[picks]
+    join = State.join if isinstance(first, State) else library_of(first).concatenate
+    return join(parts)[picks]

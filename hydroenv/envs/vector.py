@@ -1,8 +1,8 @@
 """The native batch, for `gymnasium.make_vec`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -14,8 +14,12 @@ from hydroenv.envs.batch import Batch
 from hydroenv.envs.episodes import Episodes
 from hydroenv.envs.info import with_masks
 from hydroenv.flows import FlowSource
+from hydroenv.runtime.arrays import Array, is_tensor
 from hydroenv.runtime.checks import choice, count
 from hydroenv.stepping.state import State
+
+if TYPE_CHECKING:
+    from hydroenv.envs.device import DeviceBatch
 
 _OWN_KEYWORDS = "max_episode_steps", "autoreset_mode"
 
@@ -71,14 +75,25 @@ class FlowVectorEnv(FlowBase, VectorEnv):
             super().reset(seed=seeds[0])  # Wrappers draw from the batch's own generator.
             return self._batch.observe(), with_masks(self._batch.info(), mask)
 
-    def step(
-        self, actions: ArrayLike
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        """Apply `actions[num_envs, n]`, each for one action interval."""
+    def step(self, actions: ArrayLike) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        """Apply `actions[num_envs, n]`, each for one action interval.
+
+        With `engine="torch"`, a tensor on the batch's device gives tensors on it. Gradients flow
+        from the observations and the rewards to all the actions since a reset or a `detach`.
+        """
         with self._turn:
-            rewards, truncated, ending = self._episodes.step(self._checked_for_step(actions))
-            info = with_masks(self._batch.info(), np.ones_like(truncated)) | ending
-            return self._batch.observe(), rewards, np.zeros_like(truncated), truncated, info
+            if not (is_tensor(actions) and self._batch.settings.engine.entry.on_device):
+                return self._step(self._checked_for_step(actions), self._batch.observe)
+            batch = cast("DeviceBatch", self._batch)
+            checked = batch.check_tensor(cast(Array, actions))
+            observations, rewards, *rest = self._step(checked, batch.observations)
+            return observations, rewards, *map(batch.on_device, rest)
+
+    def detach(self) -> None:
+        """Let no gradient of a later `step` on tensors flow back past this moment."""
+        if self._batch.settings.engine.entry.on_device:
+            with self._turn:
+                cast("DeviceBatch", self._batch).detach()
 
     def set_state(self, state: State) -> None:
         """As for one environment. It calls off a pending autoreset; other step counts go on."""
@@ -88,6 +103,11 @@ class FlowVectorEnv(FlowBase, VectorEnv):
     def render(self) -> Any:
         """A frame for each environment, if `render_mode` is "rgb_array"."""
         return self._views.frames() if self.render_mode else None
+
+    def _step(self, actions: Array, observe: Callable[[], Array]) -> tuple[Any, ...]:
+        rewards, truncated, ending = self._episodes.step(actions, observe)
+        info = with_masks(self._batch.info(), np.ones_like(truncated)) | ending
+        return observe(), rewards, np.zeros_like(truncated), truncated, info
 
 
 def episodes_of(envs: FlowVectorEnv) -> Episodes:

@@ -7,23 +7,24 @@ import numpy as np
 
 from hydroenv.envs.batch import Batch
 from hydroenv.envs.picture.canvas import Canvas
+from hydroenv.envs.picture.cuts import placed
+from hydroenv.envs.picture.options import RenderOptions
 from hydroenv.envs.picture.painter import Painter, Scene
+from hydroenv.envs.picture.span_painter import Sheet, SpanPainter
 from hydroenv.envs.sampler import Sampler
 from hydroenv.flows.flow import check_among
 from hydroenv.flows.inputs import Boundaries, labels
 from hydroenv.measures.surface import Surface, surface
 from hydroenv.runtime.errors import InputError
-from hydroenv.tasks.sensors import PROBED, check_field
 
 
 class Views:
     def __init__(self, batch: Batch) -> None:
-        self._batch = batch
-        Canvas(
-            batch.physics.mesh.cut.nodes, batch.settings.render_options
-        )  # It refuses a bad window.
-        if (shown := batch.settings.render_options.field) in PROBED:
-            check_field(shown, batch.physics.layout)
+        self._batch, physics = batch, batch.physics
+        options = self._options
+        if physics.span:
+            options = Sheet(physics.layout, options, physics.num_actions).options
+        Canvas(physics.mesh.cut.nodes, options)  # It refuses a frame that is too large.
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_batch": self._batch}  # The rest is large, and is made again.
@@ -54,10 +55,15 @@ class Views:
 
     @cached_property
     def _sampler(self) -> Sampler:
-        return Sampler(self._batch.physics.mesh)
+        return Sampler(self._batch.physics.layout)
 
     @cached_property
-    def _painter(self) -> Painter:
+    def _options(self) -> RenderOptions:
+        settings = self._batch.settings
+        return placed(settings.render_options, settings.flow, self._batch.physics.layout)
+
+    @cached_property
+    def _painter(self) -> Painter | SpanPainter:
         physics, settings = self._batch.physics, self._batch.settings
         mesh, flow = physics.mesh, settings.flow
         scene = Scene(
@@ -77,4 +83,6 @@ class Views:
             window=flow.window,
         )
         typical = self._sampler.source(self._batch.simulations.first.starts.typical)
-        return Painter(scene, settings.render_options, typical)
+        if physics.span:
+            return SpanPainter(scene, physics.layout, self._options, typical)
+        return Painter(scene, self._options, typical)

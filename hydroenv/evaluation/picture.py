@@ -4,6 +4,7 @@ from pathlib import Path
 
 from hydroenv.evaluation.runs import Runs
 from hydroenv.runtime.errors import require
+from hydroenv.wrappers.traces import draw_traces
 
 require("matplotlib", extra="plot")
 
@@ -24,7 +25,7 @@ def draw(path: Path, title: str, spent: str, uncontrolled: Runs, controlled: Run
         for panel, name in zip(panels, names, strict=False):
             panel.plot(runs.time[0], (runs.means | runs.signals)[name][0], colour, label=label)
             panel.set(ylabel=name)
-    panels[-1].plot(controlled.time[0], controlled.control[0], linewidth=0.8)
+    draw_traces(panels[-1], controlled.time[0], controlled.control[0], linewidth=0.8)
     panels[-1].set(xlabel="time", ylabel="control")
     panels[0].legend(loc="center right")
     figure.suptitle(title, parse_math=False)

@@ -20,13 +20,13 @@ from hydroenv.envs.settings import Settings
 from hydroenv.envs.task_keywords import SHORTHANDS
 from hydroenv.evaluation.result import Evaluation, summary
 from hydroenv.evaluation.runs import Runs, run_episodes
-from hydroenv.flows.flow import objective
+from hydroenv.flows.flow import judged_actions, objective
+from hydroenv.measures.friction import worth_of_power
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError, require
 from hydroenv.runtime.files import require_writable
 
 POLICY_NAMES = ("shipped", "classical", "none")
-STEPS = 400
 _PICTURES = (".png", ".pdf", ".svg")
 # These tell how a policy was trained, and not what its task is.
 _OF_TRAINING = ("start", "perturbation", "engine", "precision", "num_threads")
@@ -50,7 +50,7 @@ def evaluate(
     episodes: int = 10,
     level: str | None = None,
     *,
-    steps: int = STEPS,
+    steps: int | None = None,
     plot: str | os.PathLike[str] | None = None,
     **keywords: Any,
 ) -> Evaluation:
@@ -62,10 +62,12 @@ def evaluate(
             function from one environment's observation to its action. That is copied for each
             episode, and its `reset` is called if it has one.
         level: By default the policy's own, or else "easy".
-        steps: The actions in an episode, of which the last half count.
+        steps: The actions in an episode, of which the last half count. By default 400; or for a
+            span, its own episode's if that is longer.
         plot: A new .png, .pdf or .svg file, for a picture of the first episode.
         keywords: The environment's, which override the policy's. The default mesh is the next
-            finer than the one that it was trained on, and the default precision is single.
+            finer than the one that it was trained on, but for a span the same. The default
+            precision is single.
     """
     trial = Trial(id, policy, episodes, level, keywords, path := _picture_path(plot))
     controlled = trial.run(steps, with_control=True)  # First, as a bad policy shows in it.
@@ -98,17 +100,19 @@ class Trial:
         self._batch_of = lambda size: native_batch(self._id, size, **keywords)
         self._envs = self._batch_of(self._episodes)
 
-    def run(self, steps: int, with_control: bool) -> Runs:
-        episodes = self._episodes, count("steps", steps, 2)
+    def run(self, steps: int | None, with_control: bool) -> Runs:
+        usual = judged_actions(batch_of(self._envs).settings.flow)
+        episodes = self._episodes, count("steps", usual if steps is None else steps, 2)
         if not with_control:
             return run_episodes(self._envs, partial(Steady, action=0), *episodes, "Without control")
         envs = self._envs if self._contestant.is_batched else self._batch_of(1)
         return run_episodes(envs, self._contestant.make, *episodes, "With control")
 
     def summary(self, uncontrolled: Runs, controlled: Runs) -> Evaluation:
-        settings = batch_of(self._envs).settings
-        spent = objective(settings.flow)
-        return summary(self._id, settings.keywords, spent, uncontrolled, controlled)
+        batch = batch_of(self._envs)
+        spent, keywords = objective(batch.settings.flow), batch.settings.keywords
+        worth = worth_of_power(batch.physics, spent)
+        return summary(self._id, keywords, spent, uncontrolled, controlled, worth)
 
 
 def _contestant(id: str, policy: Any, level: str | None) -> Contestant:
@@ -151,7 +155,8 @@ def _test_keywords(id: str, own: dict[str, Any], given: dict[str, Any]) -> dict[
     keywords = own | {"precision": precision} | given
     settings = Settings.of(find_spec(id).kwargs["flow"], keywords)
     names, trained_on = list(settings.flow.meshes), settings.keywords["mesh"]
-    if "mesh" not in given and trained_on in names[:-1]:
+    # A span on a finer mesh would first need a spin-up of up to an hour.
+    if "mesh" not in given and trained_on in names[:-1] and not settings.flow.span:
         keywords["mesh"] = names[names.index(trained_on) + 1]
     return keywords | {"quantities": [*np.ravel(keywords.get("quantities", [])).tolist(), "power"]}
 

@@ -31,7 +31,7 @@ class Evaluation:
             bodies; and half the range of each that oscillates, as in "lift_amplitude".
         saving: What control takes off the cost, as a share of its size without control.
         net_saving: The same for `spent` with the actuators' power added.
-        spent: The drag; or without bodies, the Nusselt number or the energy.
+        spent: The drag; or without bodies, the Nusselt number, the friction or the energy.
         failed: The episodes in which a step failed. All figures leave them out.
     """
 
@@ -68,8 +68,16 @@ class Evaluation:
 
 
 def summary(
-    id: str, keywords: dict[str, Any], spent: str, uncontrolled: Runs, controlled: Runs
+    id: str,
+    keywords: dict[str, Any],
+    spent: str,
+    uncontrolled: Runs,
+    controlled: Runs,
+    worth: float = 1,
 ) -> Evaluation:
+    """Args:
+    worth: That of the actuators' power, in units of what is spent.
+    """
     counts, (episodes, steps) = ~(uncontrolled.failed | controlled.failed), controlled.time.shape
     before, after = (_by_episode(runs, counts) for runs in (uncontrolled, controlled))
     interval = keywords["action_interval"]
@@ -81,7 +89,7 @@ def summary(
         controlled={name: _estimate(values) for name, values in after.items()},
         uncontrolled={name: _estimate(values) for name, values in before.items()},
         saving=_share_saved(before["cost"], after["cost"]),
-        net_saving=_share_saved(before[spent], after[spent] + after["power"]),
+        net_saving=_share_saved(before[spent], after[spent] + worth * after["power"]),
         spent=spent,
         failed=int(episodes - counts.sum()),
     )

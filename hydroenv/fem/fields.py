@@ -1,6 +1,6 @@
 """The one table of what a flow's state holds, and where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any, Literal, Self
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array, csr_array
 
+from hydroenv.fem.planes import Planes
 from hydroenv.geometry.triangulation import Triangulation
 
 LEVELS = 3
@@ -38,11 +39,25 @@ VARIABLES = (
 @dataclass(frozen=True, eq=False)
 class Layout:
     """Where each variable lies in one flat array: first the levels of those with a history, newest
-    first, and then the others."""
+    first, and then the others.
+
+    With a span, that array and every variable gain a last axis for the planes. Shapes, sizes,
+    slices and rows stay those of one plane.
+    """
 
     mesh: Triangulation
     boundary_nodes: int
     variables: tuple[Variable, ...] = VARIABLES
+    span: Planes | None = None
+
+    @cached_property
+    def planes(self) -> tuple[int, ...]:
+        """The shape of that last axis, if there is one."""
+        return (self.span.count,) if self.span else ()
+
+    @cached_property
+    def plane(self) -> Self:
+        return replace(self, span=None) if self.span else self
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -75,17 +90,29 @@ class Layout:
 
     def view(self, values: np.ndarray, variable: Variable) -> np.ndarray:
         """A variable within a flat array: [level, ...] if it has a history."""
-        where, shape = self.slices[variable.name], self.shapes[variable.name]
+        where, shape = self.slices[variable.name], self.shapes[variable.name] + self.planes
         if not variable.has_history:
             return values[where].reshape(shape)
-        return values[: LEVELS * self.level_size].reshape(LEVELS, -1)[:, where].reshape(-1, *shape)
+        levels = values[: LEVELS * self.level_size].reshape(LEVELS, -1, *self.planes)
+        return levels[:, where].reshape(-1, *shape)
 
     def fields(self, **arrays: ArrayLike) -> "Fields":
         """Fields from some variables' values, and 0 for the rest. One level stands for all."""
-        values, variables = np.zeros(self.size), {v.name: v for v in self.variables}
+        values, variables = np.zeros((self.size, *self.planes)), {v.name: v for v in self.variables}
         for name, array in arrays.items():
             self.view(values, variables[name])[...] = array
         return Fields(values, self)
+
+    def in_each_plane(self, values: Any) -> Any:
+        """What is the same in all of them, with an axis on which it broadcasts."""
+        return np.asarray(values)[..., None] if self.span else values
+
+    def extruded(self, flat: "Fields") -> "Fields":
+        """Two-dimensional fields in every plane, with 0 for the variables that they lack."""
+        if not self.span:
+            return flat
+        own = {v.name: flat.layout.view(flat.values, v) for v in flat.layout.variables}
+        return self.fields(**{name: values[..., None] for name, values in own.items()})
 
     def rows(self, **blocks: Any) -> csr_array:
         """Rows on the flat array, from rows on the present values of some variables."""
@@ -111,7 +138,13 @@ class Fields:
 
     def __getitem__(self, name: str) -> np.ndarray:
         """A variable's present values."""
-        return self.values[self.layout.slices[name]].reshape(self.layout.shapes[name])
+        layout = self.layout
+        return self.values[layout.slices[name]].reshape(layout.shapes[name] + layout.planes)
+
+    @property
+    def planes(self) -> list["Fields"]:
+        """Those of each plane of a span."""
+        return [Fields(values, self.layout.plane) for values in self.values.T]
 
     @property
     def history(self) -> np.ndarray:
@@ -121,13 +154,13 @@ class Fields:
     @property
     def instant(self) -> np.ndarray:
         """The values of all the others."""
-        return self.values[LEVELS * self.layout.level_size :]
+        return self.values[LEVELS * self.layout.level_size :].ravel()
 
     @classmethod
     def of(cls, history: np.ndarray, instant: np.ndarray, layout: Layout) -> Self:
         """From a history, or from one level that stands for all, and the other values."""
-        levels = np.broadcast_to(history, (LEVELS, layout.level_size))
-        return cls(np.concatenate([*levels, instant]), layout)
+        levels = np.broadcast_to(history, (LEVELS, layout.level_size * prod(layout.planes)))
+        return cls(np.concatenate([*levels, instant]).reshape(-1, *layout.planes), layout)
 
     def with_history(self, history: np.ndarray) -> Self:
         return self.of(history, self.instant, self.layout)

@@ -1,5 +1,7 @@
 """The equations linearised about the steady flow."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array, vstack
 from scipy.sparse.linalg import splu
@@ -9,6 +11,21 @@ from hydroenv.fem.fields import Fields
 from hydroenv.fem.mount import ACROSS
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.saddle import Saddle
+
+
+class Pencil(NamedTuple):
+    """E x' = A x, for a flow without inputs.
+
+    Attributes:
+        velocity: The matrix that gives it from x, with so many `components` at each node.
+        saddle: That whose unknowns x begins with.
+    """
+
+    E: csr_array
+    A: csr_array
+    velocity: csr_array
+    components: int
+    saddle: Saddle
 
 
 class LinearModel:
@@ -21,11 +38,10 @@ class LinearModel:
 
     Attributes:
         velocity, pressure, control: The matrices that give each from x.
-        saddle: For solving with the fluid's part of the matrices.
     """
 
     def __init__(self, physics: Physics, steady: Fields, forced: bool = False) -> None:
-        self._physics, self.saddle = physics, (saddle := Saddle(physics))
+        self._physics, self._saddle = physics, (saddle := Saddle(physics))
         inputs, fluid = physics.inputs if forced else physics.controls, saddle.stack.shape[1]
         moving, shapes = fluid + len(physics.motion), physics.layout.shapes
         x = eye_array(moving + len(inputs), format="csr")
@@ -68,6 +84,11 @@ class LinearModel:
         is_balanced = physics.balanced * (np.arange(len(inputs)) < len(physics.controls))
         balancing = np.eye(len(inputs)) - np.outer(is_balanced, is_balanced) / len(physics.controls)
         self.B = csr_array(values.T @ rates @ csr_array(limits[:, None] * balancing))
+
+    def at_rest(self) -> Pencil:
+        """With every input at 0."""
+        x = slice(-self.B.shape[1])
+        return Pencil(self.E[x, x], self.A[x, x], self.velocity[:, x], 2, self._saddle)
 
     def outputs(self, rows: csr_array) -> tuple[csr_array, csr_array]:
         """The matrices on x and on a that stand for rows on the fields, while a is held."""

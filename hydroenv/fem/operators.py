@@ -73,12 +73,24 @@ class Operators:
         return self._assemble(_cellwise("divergence", self._geometry.slopes))
 
     @cached_property
-    def poisson(self) -> csr_array:
+    def laplacian(self) -> csr_array:
         """(grad p, grad q), with the term that anchors it."""
         factors = np.hstack([self._geometry.metric, self._geometry.trace(self._anchor)])
-        matrix = self._assemble(_cellwise("poisson", factors))
-        # Without an anchor, this makes the first value 0 and changes no gradient.
-        return matrix + csr_array(([1.0 * (not len(self._anchor))], ([0], [0])), matrix.shape)
+        return self._assemble(_cellwise("poisson", factors))
+
+    @cached_property
+    def poisson(self) -> csr_array:
+        """The same, made regular: without an anchor the first value is 0, at the same gradient."""
+        pin = csr_array(([1.0 * (not len(self._anchor))], ([0], [0])), self.laplacian.shape)
+        return self.laplacian + pin
+
+    @cached_property
+    def linear_at_nodes(self) -> csr_array:
+        """[node, vertex] a linear function as a quadratic one."""
+        cells = self._mesh.cells
+        nodes, first = np.unique(cells, return_index=True)
+        ends = cells[:, [[0, 0], [1, 1], [2, 2], [1, 2], [2, 0], [0, 1]]].reshape(-1, 2)[first]
+        return csr_array((np.full(ends.size, 0.5), (nodes.repeat(2), ends.ravel())))
 
     @cached_property
     def lumped_mass(self) -> np.ndarray:

@@ -12,9 +12,11 @@ from hydroenv.fem.fields import VARIABLES, Fields, Layout, Variable
 from hydroenv.fem.inputs import Control, Forcing, Input, check_volumes, effect, named_velocities
 from hydroenv.fem.mount import ACROSS, Mount, mount_of
 from hydroenv.fem.operators import Operators
+from hydroenv.fem.planes import Planes
 from hydroenv.fem.profiles import sample
 from hydroenv.fem.scalars import Scalar
 from hydroenv.fem.signals import smooth_noise, users_signal
+from hydroenv.fem.spanwise import SPANWISE, spanwise_velocity
 from hydroenv.flows.flow import Flow, longest_step, settling_time
 from hydroenv.flows.meshing import triangulate
 from hydroenv.geometry.mesh import MeshSource
@@ -46,6 +48,8 @@ class Physics:
         max_dt, settling_time: The shortest and the longest time scale of its simulation.
         homogeneous: Whether it is the same all along its first period.
         patterns: [node, 2] velocities from which it goes to each of its attractors.
+        span: The planes of a flow in three dimensions, whose last scalar is then w. All the arrays
+            here are those of one plane, and each control is there once for every segment.
     """
 
     boundary: Boundary
@@ -65,6 +69,7 @@ class Physics:
     settling_time: float
     homogeneous: bool
     patterns: tuple[np.ndarray, ...]
+    span: Planes | None = None
 
     @classmethod
     def of(cls, flow: Flow, source: MeshSource, reynolds: float | None = None) -> Self:
@@ -102,7 +107,24 @@ class Physics:
         check_volumes(boundary, named_velocities(flow.actuators, list(moves)))
         gusts = [each.velocity for each in physics.disturbances]
         check_volumes(boundary, named_velocities(flow.disturbances, gusts))
+        if span := flow.span:
+            return physics.extruded(Planes(float(span.length), int(span.planes), span.segments))
         return physics
+
+    def extruded(self, span: Planes) -> Self:
+        scalars = *self.scalars, spanwise_velocity(self.boundary, span)
+        return replace(self, span=span, scalars=scalars)
+
+    @cached_property
+    def section(self) -> Self:
+        """The two-dimensional flow that a span extrudes."""
+        scalars = tuple(scalar for scalar in self.scalars if scalar.name != SPANWISE)
+        return replace(self, span=None, scalars=scalars) if self.span else self
+
+    @cached_property
+    def plane(self) -> Self:
+        """One plane of a span by itself, with its w: what measurements are made on."""
+        return replace(self, span=None) if self.span else self
 
     def at(self, reynolds: float) -> Self:
         return replace(self, reynolds=float(reynolds))
@@ -114,18 +136,32 @@ class Physics:
     def rate(self, fields: Fields | dict[str, np.ndarray], wind: np.ndarray) -> float:
         """That of the fastest explicit term. Times dt, it is the CFL number; NaN if a field is."""
         rates = [scalar.rate(fields[scalar.name]) for scalar in self.scalars]
-        frame = fields["body_velocity"] * ACROSS if self.mount else 0
-        return np.max([self.mesh.crossing_rate(fields["velocity"] - frame - wind), *rates])
+        each = self.layout.in_each_plane
+        frame = fields["body_velocity"] * each(ACROSS) if self.mount else 0
+        return np.max([self.mesh.crossing_rate(fields["velocity"] - frame - each(wind)), *rates])
+
+    @property
+    def diffusivities(self) -> list[float]:
+        """That of each transported variable."""
+        return [self.viscosity, *(self.viscosity / scalar.prandtl for scalar in self.scalars)]
+
+    @property
+    def damping(self) -> float:
+        """The fastest explicit decay: that of the shortest wave along a span."""
+        return max(self.diffusivities) * self.span.wavenumbers[-1] ** 2 if self.span else 0.0
 
     def prescribed(self, name: str, inputs: Any = ()) -> np.ndarray:
         """A transported variable on the boundary, at some values of the first inputs."""
         values = ({s.name: s.values for s in self.scalars} | {"velocity": self.inflow})[name]
-        pairs = zip(inputs, self.inputs, strict=False)
-        return values + sum(value * each.on(name, values.shape[1:])[0] for value, each in pairs)
+        if self.span and len(inputs):
+            inputs = self.span.spread(np.asarray(inputs), len(inputs) - self.num_actions)
+        each, pairs = self.layout.in_each_plane, zip(inputs, self.inputs, strict=False)
+        return each(values) + sum(x * each(one.on(name, values.shape[1:])[0]) for x, one in pairs)
 
     def walls_velocity(self, fields: Fields, inputs: Any = ()) -> np.ndarray:
         """The prescribed velocity, with that of a body which moves."""
-        moving = fields["body_velocity"] * self.mount.velocity if self.mount else 0
+        each = self.layout.in_each_plane
+        moving = fields["body_velocity"] * each(self.mount.velocity) if self.mount else 0
         return self.prescribed("velocity", inputs) + moving
 
     @property
@@ -160,20 +196,32 @@ class Physics:
         """In the order of every array of their values."""
         return *self.controls, *self.forcings
 
+    @property
+    def segments(self) -> int:
+        return self.span.segments if self.span else 1
+
+    @property
+    def num_actions(self) -> int:
+        return self.segments * len(self.controls)
+
+    @property
+    def num_inputs(self) -> int:
+        return self.num_actions + len(self.forcings)
+
     @cached_property
     def limits(self) -> np.ndarray:
-        return np.array([control.limit for control in self.controls])
+        return np.tile([control.limit for control in self.controls], self.segments)
 
     @cached_property
     def lags(self) -> np.ndarray:
-        return np.array([control.lag for control in self.controls])
+        return np.tile([control.lag for control in self.controls], self.segments)
 
     @cached_property
     def layout(self) -> Layout:
         variables = [*VARIABLES, *(v for scalar in self.scalars for v in scalar.variables)]
         variables += [Variable("drive", "domain")] * bool(self.flow_rate)
         variables += self.mount.variables if self.mount else []
-        return Layout(self.mesh, len(self.boundary.nodes), tuple(variables))
+        return Layout(self.mesh, len(self.boundary.nodes), tuple(variables), self.span)
 
     @cached_property
     def key(self) -> str:
@@ -186,6 +234,7 @@ class Physics:
         parts += ["mount", rounded(self.mount.coefficients)] if self.mount else []
         for s in self.scalars:
             parts += [s.name, s.prandtl, s.buoyancy, s.facets, rounded(s.values)]
+        parts += ["span", rounded(self.span.length), self.span.count] if self.span else []
         return digest(self.mesh.key, self.viscosity, *parts)
 
     @cached_property

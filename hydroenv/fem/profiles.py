@@ -27,6 +27,18 @@ def sample(
     return _finite(values, name)
 
 
+def sample_volume(profile: Any, points: np.ndarray, z: np.ndarray, name: str) -> np.ndarray:
+    """[point, 3, plane] a vector that is a function of x, y and z."""
+    values, flat = np.zeros((3, len(points) * len(z))), points.repeat(len(z), axis=0)
+    try:
+        values[0], values[1], values[2] = profile(*flat.T.copy(), np.tile(z, len(points)))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} must take x, y and z, and give three components, each shaped like x ({error})."
+        ) from error
+    return _finite(values, name).reshape(3, len(points), len(z)).swapaxes(0, 1)
+
+
 def sample_scalar(profile: Any, points: np.ndarray, name: str) -> np.ndarray:
     """[point] a number, or a function that gives one."""
     given = profile(*points.T.copy()) if callable(profile) else profile

@@ -38,4 +38,16 @@ class Flux:
         return np.bincount(self.groups, operators.integrals(speed, fields[self.scalar]), self.size)
 
 
-Quadratic = Distance | Flux
+@dataclass(frozen=True, eq=False)
+class Square:
+    """Half the integral of a scalar's square."""
+
+    scalar: str
+    size = 1
+
+    def read(self, fields: Fields, operators: Operators) -> np.ndarray:
+        values = fields[self.scalar]
+        return np.array([values @ (operators.mass @ values) / 2])
+
+
+Quadratic = Distance | Flux | Square

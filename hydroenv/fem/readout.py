@@ -19,6 +19,8 @@ class Readout:
 
     Attributes:
         rows: [reading, value] on the values of `Fields`.
+
+    A span has all of those readings for one segment after another, as means over its planes.
     """
 
     rows: csr_array
@@ -29,12 +31,15 @@ class Readout:
         return self.rows.shape[0] + sum(each.size for each in self.quadratics)
 
     def linear(self, flows: Iterable[Fields]) -> np.ndarray:
-        """[flow, row] in double precision."""
+        """[flow, row] in double precision; with a span, [flow, row, plane]."""
         touched, rows = self._gathered
-        return (rows @ np.array([fields.values[touched] for fields in flows]).T).T
+        values = np.array([fields.values[touched] for fields in flows])
+        return (rows @ values.T).T if values.ndim == 2 else np.array([rows @ own for own in values])
 
     def read(self, flows: Sequence[Fields], operators: Operators) -> np.ndarray:
         """[flow, reading] as an engine would give them."""
+        if span := flows[0].layout.span:
+            return span.by_segment(np.array([self.read(f.planes, operators).T for f in flows]))
         quadratic = [[each.read(fields, operators) for fields in flows] for each in self.quadratics]
         return np.hstack([self.linear(flows), *quadratic])
 

@@ -1,6 +1,7 @@
 """Solving for the transported variables and their constraints together."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.sparse import block_diag, csr_array, eye_array, vstack
@@ -53,13 +54,16 @@ class Saddle:
         coupling = self.multipliers.T @ self.constraints @ self.stack
         return csr_array(self.stack.T @ jacobian @ self.stack - coupling - coupling.T)
 
-    def residual(self, residuals: np.ndarray, stack: np.ndarray, driven: bool = True) -> np.ndarray:
+    def residual(
+        self, residuals: np.ndarray, stack: np.ndarray, driven: bool = True, more: Any = 0
+    ) -> np.ndarray:
         """The same rows, from the residuals at every node and from all the stacked values.
 
         Args:
             driven: Whether a flow rate is the physics' own, or 0.
+            more: What the constraints are to be, beyond that.
         """
-        violation = self.constraints @ stack.ravel() - driven * self._wanted
+        violation = self.constraints @ stack.ravel() - driven * self._wanted - more
         return self.stack.T @ residuals.ravel() - self.multipliers.T @ violation
 
     def solver(self, matrix: csr_array) -> Callable[[np.ndarray], np.ndarray]:

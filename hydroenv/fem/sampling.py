@@ -60,6 +60,11 @@ class Points:
             values, cell_unknowns(self._mesh, 12)[self._cells], self._mesh.nodes.size
         )
 
+    def slope(self, axis: int) -> csr_array:
+        """Rows for a scalar's derivative along x or y."""
+        values = basis_gradients(self._mesh, self._cells, self._coordinates)[..., axis]
+        return self._matrix(values, self._mesh.cells[self._cells], len(self._mesh.nodes))
+
     def _matrix(self, values: np.ndarray, columns: np.ndarray, width: int) -> csr_array:
         rows = np.repeat(self._rows, values.shape[1])
         entries = (self._shares * values).ravel(), (rows, columns.ravel())

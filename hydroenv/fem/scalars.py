@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -48,8 +49,12 @@ class Scalar:
 
     def rate(self, values: np.ndarray) -> float:
         """What the guard watches: a share of the greatest buoyancy frequency, stable or not."""
-        slopes = (values[self.mesh.cells[:, :3]] * (self.mesh.gradients @ self.buoyancy)).sum(1)
-        return BUOYANCY_SHARE * np.sqrt(np.abs(slopes).max())
+        corners, along = values[self.mesh.cells[:, :3]], self.mesh.gradients @ self.buoyancy
+        return self.rate_at(np.abs(np.einsum("ck...,ck->c...", corners, along)).max())
+
+    def rate_at(self, steepest: Any) -> Any:
+        """The same, from the greatest slope of its buoyancy."""
+        return BUOYANCY_SHARE * steepest**0.5
 
     def hydrostatic(self) -> np.ndarray:
         """[node] the straight line in height that is nearest to what is prescribed.

@@ -23,6 +23,9 @@ FLOWS = {
     "Airfoil-v0": "hydroenv.flows.airfoil:airfoil",
     "AirfoilGust-v0": "hydroenv.flows.airfoil:airfoil_gust",
     "ElasticCylinder-v0": "hydroenv.flows.elastic:elastic_cylinder",
+    "CylinderJets3D-v0": "hydroenv.flows.wake:cylinder_jets_3d",
+    "RayleighBenard3D-v0": "hydroenv.flows.convection:rayleigh_benard_3d",
+    "TurbulentChannel-v0": "hydroenv.flows.turbulence:turbulent_channel",
 }
 
 

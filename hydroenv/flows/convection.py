@@ -1,5 +1,6 @@
 """Rayleigh-Benard convection with heaters in its floor (Vignon et al. 2023), in free-fall units."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from math import ceil, floor
@@ -11,13 +12,13 @@ from hydroenv.flows.flow import Flow
 from hydroenv.flows.heat import Heat
 from hydroenv.flows.inputs import Actuator
 from hydroenv.flows.levels import at_level
-from hydroenv.flows.profiles import Vector
+from hydroenv.flows.profiles import Vector, patch
+from hydroenv.flows.span import Span
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.geometry.rectangle import rectangle
 from hydroenv.runtime.checks import count, number
 from hydroenv.runtime.errors import InputError
 
-BLEND = 0.1  # Of a heater's width: over this, it gives way to its neighbour.
 WAVELENGTHS = 1.4, 3.3  # Between these, a pair of rolls persists.
 FINENESS = {"coarse": 1, "medium": 2, "fine": 3}
 
@@ -59,7 +60,7 @@ def rayleigh_benard(
         actuators=[
             Actuator(
                 boundary="bottom",
-                profile=partial(heater, number=number, heaters=heaters, width=width),
+                profile=partial(patch, number=number, patches=heaters, width=width),
                 limit=0.75,
                 lag=0.1,
                 acts_on="temperature",
@@ -79,10 +80,31 @@ def rayleigh_benard(
     )
 
 
-def heater(x: np.ndarray, y: np.ndarray, number: int, heaters: int, width: float) -> np.ndarray:
-    """They add up to 1 everywhere."""
-    from_middle = np.abs((x * heaters / width - number - 0.5 + heaters / 2) % heaters - heaters / 2)
-    return (1 - np.sin(np.pi * np.clip((from_middle - 0.5) / BLEND, -0.5, 0.5))) / 2
+def rayleigh_benard_3d(
+    *, level: str = "easy", rayleigh: float | None = None, planes: int = 16, sensors: int = 4
+) -> Flow:
+    """Lower the heat that convection carries across a square box, with 8 by 8 heaters in its floor.
+
+    Args:
+        rayleigh: By default the level's: 6e3, 8e3 or 1e4.
+        sensors: The columns of 8 probes above a heater, along each of its sides; up to 8.
+    """
+    of_level, heaters = at_level(level, 6e3, 8e3, 1e4), 8
+    flat = rayleigh_benard(rayleigh=of_level if rayleigh is None else rayleigh, heaters=heaters)
+    thinning = 2 / 3 * max((rayleigh or of_level) / 1e4, 1) ** 0.25
+    if count("sensors", sensors) > 8:
+        raise InputError("sensors must be at most 8.")
+    columns = (np.arange(sensors * heaters) + 0.5) * np.pi / (sensors * heaters)
+    probes = np.meshgrid(columns, (np.arange(8) + 0.5) / 8, columns, indexing="ij")
+    return replace(
+        flat,
+        meshes={name: _mesh(np.pi, heaters, size * thinning) for name, size in FINENESS.items()},
+        span=Span(length=np.pi, planes=planes, segments=heaters),
+        agents=Agents(window=(3, 3), local_weight=0.0015),
+        probes=np.stack(probes, axis=-1).reshape(-1, 3),
+        patterns=[],
+        settling_time=125,
+    )
 
 
 def roll_pairs(x: np.ndarray, y: np.ndarray, wavenumber: float) -> Vector:

@@ -20,19 +20,22 @@ from hydroenv.flows.inputs import (
     check_profile,
     labels,
 )
+from hydroenv.flows.span import Span
 from hydroenv.geometry.mesh import Label, MeshSource, as_label
 from hydroenv.runtime.checks import choice, count, flag, number
 from hydroenv.runtime.errors import InputError, unknown
 from hydroenv.runtime.pickling import Declaration
 
+JUDGED_ACTIONS = 400
+
 
 @dataclass(frozen=True, kw_only=True)
 class Flow(Declaration):
-    """A two-dimensional incompressible flow, and the task of controlling it.
+    """An incompressible flow on a two-dimensional mesh, and the task of controlling it.
 
     Unless it has a `cost`, that of a flow with bodies is their drag, that of one with buoyancy its
-    Nusselt number, and that of any other its fluctuation energy: half the squared distance from its
-    steady flow.
+    Nusselt number, that of a span with a flow rate its friction, and that of any other its
+    fluctuation energy: half the squared distance from its steady flow.
 
     Attributes:
         meshes: Mesh files, or each a `Mesh`, by name. The first is the default.
@@ -43,13 +46,14 @@ class Flow(Declaration):
         slip: Boundaries that the fluid slides along, at any angle.
         outlets: Boundaries where `nu du/dn - p n = 0`.
         periodic: Pairs of boundaries that are joined. Their nodes must match.
+        span: Extrudes it along a periodic z. Its profiles stay functions of x and y.
         aliases: For some boundaries, a second name that a mesh may have for it.
         heat: A temperature that the flow carries.
         force: A steady body force.
         flow_rate: The volume that crosses the first periodic pair in unit time, from its first side
             towards its second. A uniform force holds it.
         noise: A random body force.
-        actuators: One for each entry of the action.
+        actuators: One for each entry of the action; with a span, in each segment in turn.
         balanced: Whether the actions' mean is removed. If one then passes 1, all are scaled down.
         agents: How the actuators act as agents, who then share a policy in `hydroenv train`.
         disturbances: Inputs that follow a signal, not the agent.
@@ -81,6 +85,7 @@ class Flow(Declaration):
     slip: Sequence[Label] = ()
     outlets: Sequence[Label] = ()
     periodic: Sequence[tuple[Label, Label]] = ()
+    span: Span | None = None
     aliases: Mapping[Label, Label] = field(default_factory=dict)
     heat: Heat | None = None
     force: Profile | None = None
@@ -127,12 +132,14 @@ class Flow(Declaration):
             raise InputError("A flow's actuators must be a list of at least one Actuator.")
         if not all(isinstance(each, Disturbance) for each in self.disturbances):
             raise InputError("Each of a flow's disturbances must be a Disturbance.")
-        for name, kind in {"noise": Noise, "heat": Heat, "agents": Agents}.items():
+        for name, kind in {"noise": Noise, "heat": Heat, "agents": Agents, "span": Span}.items():
             if not isinstance(part := getattr(self, name), kind | None):
                 raise InputError(
                     f"A flow's {name} must be a {kind.__name__} or None, not {part!r}."
                 )
         self._check_periodic()
+        if self.agents and isinstance(self.agents.window, tuple) and not self.span:
+            raise InputError("A window is a pair only where a span makes the segments a grid.")
         if not isinstance(self.aliases, Mapping):
             raise InputError(f"A flow's aliases must be a dictionary, not {self.aliases!r}.")
         named = [as_label(label) for label in self.boundaries]
@@ -180,7 +187,8 @@ class Flow(Declaration):
             known = given[choice("variable to act on", each.acts_on, given)]
             kind = "actuated" if isinstance(each, Actuator) else "disturbed"
             check_among(f"{kind} boundary", each.boundary, known)
-        if flag("balanced", self.balanced) and len(self.actuators) < 2:
+        segments = self.span.segments if self.span else 1
+        if flag("balanced", self.balanced) and segments * len(self.actuators) < 2:
             raise InputError("A balanced flow needs two actuators or more.")
 
     def _check_spring(self) -> None:
@@ -202,7 +210,9 @@ def spring_of(flow: Flow) -> Spring | None:
 
 def objective(flow: Flow) -> str:
     """What its control should lower, unless it has a cost."""
-    return "drag" if flow.bodies else "nusselt" if is_buoyant(flow) else "energy"
+    if flow.bodies or is_buoyant(flow):
+        return "drag" if flow.bodies else "nusselt"
+    return "friction" if flow.span and flow.walls and flow.flow_rate else "energy"
 
 
 def is_buoyant(flow: Flow) -> bool:
@@ -217,6 +227,11 @@ def watched_walls(flow: Flow) -> list[Label]:
 
 def longest_step(flow: Flow) -> float:
     return float(flow.max_dt or flow.action_interval / 10)
+
+
+def judged_actions(flow: Flow) -> int:
+    """Those of a run by which control is judged. A turbulent span needs its whole episode."""
+    return max(JUDGED_ACTIONS, flow.episode_steps) if flow.span else JUDGED_ACTIONS
 
 
 def settling_time(flow: Flow) -> float:

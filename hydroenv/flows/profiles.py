@@ -4,6 +4,7 @@ import numpy as np
 
 RADIUS = 0.5
 JET_WIDTH = np.radians(10)
+BLEND = 0.1  # Of a patch's width: over this, it gives way to its neighbour.
 
 Vector = tuple[np.ndarray | float, np.ndarray | float]
 
@@ -27,6 +28,12 @@ def jet_pair(x: np.ndarray, y: np.ndarray, lower: float = -1) -> Vector:
     shape = np.where(np.abs(from_pole) < JET_WIDTH / 2, np.cos(np.pi * from_pole / JET_WIDTH), 0)
     speed = np.pi / (2 * JET_WIDTH * RADIUS) * shape * np.where(y > 0, 1, lower)
     return speed * x / RADIUS, speed * y / RADIUS
+
+
+def patch(x: np.ndarray, y: np.ndarray, number: int, patches: int, width: float) -> np.ndarray:
+    """One of a row across a periodic width. They add up to 1 everywhere."""
+    from_middle = np.abs((x * patches / width - number - 0.5 + patches / 2) % patches - patches / 2)
+    return (1 - np.sin(np.pi * np.clip((from_middle - 0.5) / BLEND, -0.5, 0.5))) / 2
 
 
 def wall_jet(x: np.ndarray, y: np.ndarray) -> Vector:

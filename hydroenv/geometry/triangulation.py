@@ -109,6 +109,8 @@ class Triangulation:
 
     def crossing_rate(self, velocity: np.ndarray) -> float:
         """The fastest change of a barycentric coordinate along a velocity; times dt, its CFL."""
+        if velocity.ndim == 3:  # In any of a span's planes.
+            return np.max([self.crossing_rate(plane) for plane in np.moveaxis(velocity, -1, 0)])
         return np.abs(np.einsum("cnd,ckd->cnk", velocity[self.cells], self.gradients)).max()
 
 

@@ -2,14 +2,19 @@
 
 import numpy as np
 
-from hydroenv.fem.quadratics import Distance
+from hydroenv.fem.quadratics import Quadratic
+from hydroenv.fem.readout import Series
 from hydroenv.measures.quantity import Quantity
-from hydroenv.measures.survey import History
+from hydroenv.measures.survey import History, energies
 
 
 class Energy(Quantity):
-    def quadratics(self) -> list[Distance]:
-        return [Distance(self.site.steady())]
+    def quadratics(self) -> list[Quadratic]:
+        return energies(self.site.physics, self.site.steady())
 
     def uncontrolled(self, history: History) -> np.ndarray:
-        return history.readings[:, -1:]
+        """The history has the sum alone."""
+        return history.readings[:, -1:] * np.eye(len(self.quadratics()))[0]
+
+    def value(self, series: Series) -> np.ndarray:
+        return series.readings.sum(axis=-1, keepdims=True)

@@ -41,6 +41,7 @@ class Nusselt(Quantity):
 
     def shares(self, windows: np.ndarray) -> np.ndarray:
         areas = windows[:, : len(self._areas)] * self._areas
+        areas[~areas.any(axis=1)] = self._areas  # An actuator on top of another has no cells.
         return areas / areas.sum(axis=1, keepdims=True)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from hydroenv.fem.readout import Readout, Series
-from hydroenv.measures import QUANTITIES
+from hydroenv.measures import quantity_at
 from hydroenv.measures.quantity import Site
 from hydroenv.measures.survey import History
 
@@ -17,7 +17,7 @@ class Measurements:
     """Values are [step, environment, column], by the name of their quantity."""
 
     def __init__(self, site: Site, names: Iterable[str]) -> None:
-        self.quantities = {name: QUANTITIES[name](site) for name in names}
+        self.quantities = {name: quantity_at(site, name) for name in names}
         self._site = site
 
     @cached_property
@@ -47,7 +47,9 @@ class Measurements:
 
     def uncontrolled(self, history: History) -> np.ndarray:
         """[sample, reading] what the readout gave in the flow that was left alone."""
-        readings = np.zeros((len(history.readings), self.readout.size))
+        readings = np.zeros(
+            (len(history.readings), self._site.physics.segments * self.readout.size)
+        )
         for name, quantity in self.quantities.items():
             readings[:, self._columns[name]] = quantity.uncontrolled(history)
         return readings
@@ -69,4 +71,5 @@ class Measurements:
         owners = [name for name, rows in self._rows.items() for _ in range(rows.shape[0])]
         for name, each in self.quantities.items():
             owners += [name] * sum(form.size for form in each.quadratics())
-        return {name: np.flatnonzero(np.array(owners, str) == name) for name in self.quantities}
+        tiled = np.array(owners * self._site.physics.segments, str)
+        return {name: np.flatnonzero(tiled == name) for name in self.quantities}

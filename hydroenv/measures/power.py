@@ -17,6 +17,8 @@ from hydroenv.measures.traction import traction_row
 class SignedPower(Quantity):
     """All that the actuators put into the flow. It closes the balance of its energy."""
 
+    reads_inputs = True
+
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         physics, self._count = site.physics, len(site.physics.controls)
@@ -67,7 +69,10 @@ class Power(SignedPower):
 
     def _counts(self, powers: np.ndarray) -> np.ndarray:
         if self.site.physics.balanced:  # One pump serves them all.
-            return np.broadcast_to(powers.cumsum(axis=-1)[..., -1:] > 0, powers.shape)
+            # A span's segments come as environments, one after another.
+            segments = span.segments if (span := self.site.flow.span) else 1
+            totals = powers.reshape(len(powers), -1, segments * self._count).cumsum(axis=-1)
+            return np.broadcast_to(totals[..., -1:].repeat(segments, axis=1) > 0, powers.shape)
         return powers > 0
 
 

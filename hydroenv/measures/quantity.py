@@ -1,8 +1,9 @@
 """What every quantity is: a few forms on the state, and a function of their readings."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,7 +13,7 @@ from hydroenv.fem.quadratics import Quadratic
 from hydroenv.fem.readout import Series
 from hydroenv.flows.agents import Agents
 from hydroenv.flows.flow import Flow
-from hydroenv.measures.segments import Segments
+from hydroenv.measures.segments import segments_of
 from hydroenv.measures.survey import History, wall_rows
 
 
@@ -31,12 +32,17 @@ class Site:
     history: Callable[[], History] | None = None
 
     @cached_property
+    def plane(self) -> "Site":
+        """One plane of a span, or this site itself."""
+        return replace(self, physics=self.physics.plane) if self.physics.span else self
+
+    @cached_property
     def wall_rows(self) -> csr_array:
         return wall_rows(self.physics)
 
     @cached_property
-    def segments(self) -> Segments:
-        return Segments(self.physics, self.flow.agents or Agents())
+    def segments(self) -> Any:
+        return segments_of(self.physics, self.flow.agents or Agents())
 
     @property
     def is_local(self) -> bool:
@@ -50,10 +56,12 @@ class Quantity:
     Attributes:
         is_vector: Whether it keeps its last axis when it has one column only.
         responds: Whether the actions can change it.
+        reads_fields, reads_inputs: Whether its value depends on each.
         places: [column, 2] where each is, if it is anywhere.
     """
 
     columns, is_vector, responds = 1, False, True
+    reads_fields, reads_inputs = True, False
     places: np.ndarray | None = None
 
     def __init__(self, site: Site) -> None:
@@ -85,7 +93,7 @@ class Quantity:
         """Its values in each of the places that it is made of."""
         return self.value(series)
 
-    def shares(self, windows: np.ndarray) -> np.ndarray | None:
+    def shares(self, windows: Any) -> Any:
         """[agent, part] weights for its value over `windows[agent, segment]`, if it has one."""
         return (
             None if self.places is None else windows[:, self.site.segments.locate(self.places)[0]]

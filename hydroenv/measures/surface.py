@@ -18,7 +18,8 @@ class Surface(NamedTuple):
         points: [edge, 2]
         tangents: [edge, 2] along that order. Turned anticlockwise, they point into the fluid.
         lengths: [edge]
-        pressure: [edge] its coefficient, 2 p. A batch's has a first axis for its environments.
+        pressure: [edge] its coefficient, 2 p. A span's is [plane, edge], and a batch's has a first
+            axis for its environments.
         friction: The same for twice the stress with which the fluid pulls along the tangent.
     """
 
@@ -34,8 +35,12 @@ def surface(
 ) -> Surface:
     edges = Edges(physics.mesh, _in_order(physics.mesh, facets), points=1)
     strain = -dotted(edges.tangent, edges.across) - dotted(edges.normal, edges.along)
-    pressure = np.array([edges.linear @ fields["pressure"] for fields in flows])
-    friction = viscosities[:, None] * [strain @ fields["velocity"].ravel() for fields in flows]
+    planes = physics.layout.planes
+    pressure = np.array([(edges.linear @ fields["pressure"]).T for fields in flows])
+    velocities = [fields["velocity"].reshape(-1, *planes) for fields in flows]
+    friction = np.array(
+        [nu * (strain @ u).T for nu, u in zip(viscosities, velocities, strict=True)]
+    )
     return Surface(edges.points, edges.tangent, edges.weight, 2 * pressure, 2 * friction)
 
 

@@ -7,9 +7,10 @@ from scipy.sparse import csr_array, vstack
 
 from hydroenv.fem.edges import Edges, dotted
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.quadratics import Distance, Flux
+from hydroenv.fem.quadratics import Distance, Flux, Quadratic, Square
 from hydroenv.fem.readout import Readout
 from hydroenv.fem.scalars import Scalar
+from hydroenv.fem.spanwise import SPANWISE
 from hydroenv.flows.inputs import Boundaries, labels
 from hydroenv.measures.traction import traction_row
 
@@ -35,7 +36,20 @@ def survey(physics: Physics, steady: np.ndarray) -> Readout:
     rows += [physics.layout.rows(**{name: [[1.0]]}) for name in physics.motion]
     everywhere = np.zeros(len(physics.mesh.cells), dtype=int)
     fluxes = [upward_flux(scalar, everywhere) for scalar in physics.scalars]
-    return Readout(csr_array(vstack(rows)), [*fluxes, Distance(steady)])
+    return Readout(csr_array(vstack(rows)), [*fluxes, *energies(physics, steady)])
+
+
+def energies(physics: Physics, steady: np.ndarray) -> list[Quadratic]:
+    """The parts of the fluctuation energy: that within a plane, and that of any w."""
+    return [Distance(steady), *[Square(SPANWISE)] * (SPANWISE in physics.transported)]
+
+
+def surveyed(physics: Physics, readings: np.ndarray) -> np.ndarray:
+    """A sample of a `History`: the survey's readings as means over any span, with one energy."""
+    if not physics.span:
+        return readings
+    means = readings.reshape(physics.segments, -1).mean(axis=0)
+    return np.append(means[:-2], means[-2:].sum())
 
 
 def scalar_columns(physics: Physics, scalar: Scalar) -> tuple[slice, int]:

@@ -41,14 +41,15 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def as_points(name: str, value: Any, most: int) -> np.ndarray:
+def as_points(name: str, value: Any, most: int, widths: tuple[int, ...] = (2,)) -> np.ndarray:
+    shape = " or ".join(f"(n, {width})" for width in widths)
     try:
         points = np.array(value, dtype=float)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an (n, 2) array of numbers: {error}") from None
-    if points.ndim != 2 or points.shape[1] != 2 or not 0 < len(points) <= most:
+        raise InputError(f"{name} must be an {shape} array of numbers: {error}") from None
+    if points.ndim != 2 or points.shape[1] not in widths or not 0 < len(points) <= most:
         raise InputError(
-            f"{name} must have the shape (n, 2), with n from 1 to {most:,}, not {points.shape}."
+            f"{name} must have the shape {shape}, with n from 1 to {most:,}, not {points.shape}."
         )
     return points
 

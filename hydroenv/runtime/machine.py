@@ -1,12 +1,15 @@
 """What a result depends on, beside its settings."""
 
+import os
 import platform
 from importlib import metadata
+from pathlib import Path
 
 from hydroenv.runtime.compiler import compiler_version, vector_bytes
 from hydroenv.runtime.processor import facts
 
 _PACKAGES = ("hydroenv", "numpy", "scipy", "gymnasium", "stable-baselines3", "torch", "firedrake")
+_CONTAINERS_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def processor() -> str:
@@ -16,6 +19,13 @@ def processor() -> str:
         f" (family {known['cpu family']}, model {known['model']})" if "cpu family" in known else ""
     )
     return f"{known.get('model name', platform.machine())}{model}, {8 * vector_bytes()}-bit vectors"
+
+
+def memory_bytes() -> int:
+    """All of it, or a container's limit if that is less."""
+    limit = _CONTAINERS_LIMIT.read_text().strip() if _CONTAINERS_LIMIT.exists() else "max"
+    whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return whole if limit == "max" else min(whole, int(limit))
 
 
 def versions() -> dict[str, str]:

@@ -53,10 +53,6 @@ def by_pattern(physics: Physics) -> list[Physics]:
     return [replace(physics, patterns=(pattern,)) for pattern in physics.patterns] or [physics]
 
 
-def attractors(physics: Physics) -> list["Attractor"]:
-    return list(map(Attractor, by_pattern(physics)))
-
-
 class Attractor:
     """Its record holds one snapshot. The frames of one period are made from that, so that a reset
     to any phase is an interpolation, and takes no steps.

@@ -7,13 +7,15 @@ import numpy as np
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.profiles import sample
+from hydroenv.fem.profiles import sample, sample_volume
+from hydroenv.fem.spanwise import SPANWISE
 from hydroenv.flows.inputs import Profile
-from hydroenv.measures.survey import History, survey
-from hydroenv.starts.attractor import Attractor, attractors
-from hydroenv.starts.solenoidal import Projection
+from hydroenv.measures.survey import History, survey, surveyed
+from hydroenv.starts.attractor import Attractor, by_pattern
+from hydroenv.starts.solenoidal import Projection, SpanProjection
 from hydroenv.starts.steady import nearest_steady_flow, steady_flow, with_reaction
 from hydroenv.starts.transfer import interpolated
+from hydroenv.starts.volume import Volume
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
 
@@ -21,7 +23,8 @@ SPUN_UP = ("developed", "attractor")
 START_NAMES = (*SPUN_UP, "steady", "rest")
 
 Start = str | State | Profile
-"""One of `START_NAMES`, one environment's state, or a velocity as a function of x and y."""
+"""One of `START_NAMES`, one environment's state, or a velocity as a function of x and y, and
+in a span of z."""
 
 
 class Starts:
@@ -36,7 +39,8 @@ class Starts:
 
     @cached_property
     def steady(self) -> Fields:
-        return steady_flow(self._physics)
+        """In two dimensions."""
+        return steady_flow(self._physics.section)
 
     @property
     def wind(self) -> np.ndarray:
@@ -45,14 +49,16 @@ class Starts:
     @property
     def typical(self) -> Fields:
         """The uncontrolled flow at one moment."""
-        return self._attractors[0].snapshot if self._spin_up else self.steady
+        return self._attractors[0].snapshot if self._spin_up else self._extruded(self.steady)
 
     @cached_property
     def history(self) -> History:
         if self._spin_up:
             return _mixed([attractor.history for attractor in self._attractors])
-        physics, steady = self._physics, with_reaction(self._physics, self.steady)
-        return History(survey(physics, steady["velocity"]).read([steady], physics.operators), 1.0)
+        physics, steady = self._physics, with_reaction(self._physics.section, self.steady)
+        readout = survey(physics, steady["velocity"])
+        (readings,) = readout.read([self._extruded(steady)], physics.operators)
+        return History(surveyed(physics, readings)[None], 1.0)
 
     def load(self, start: Start) -> None:
         """Every record that drawing a start reads."""
@@ -78,9 +84,12 @@ class Starts:
         if isinstance(start, str) and start in SPUN_UP:
             return self._developed(rng, stepper, whole=start == "attractor")
         if isinstance(start, str):
-            return stepper.restart(self.steady if start == "steady" else self._rest)
-        velocity = sample(start, self._physics.mesh.nodes, "The start's velocity")
-        return stepper.restart(self._flowing(velocity))
+            return stepper.restart(self._extruded(self.steady) if start == "steady" else self._rest)
+        nodes, name = self._physics.mesh.nodes, "The start's velocity"
+        if span := self._physics.span:
+            whole = sample_volume(start, nodes, span.z, name)
+            return stepper.restart(self._flowing(velocity=whole[:, :2], **{SPANWISE: whole[:, 2]}))
+        return stepper.restart(self._flowing(velocity=sample(start, nodes, name)))
 
     def _developed(self, rng: np.random.Generator, stepper: Stepper, whole: bool) -> State:
         physics, (which, phase) = self._physics, divmod(rng.random() * len(self._attractors), 1)
@@ -92,42 +101,50 @@ class Starts:
 
     def _adopted(self, state: State, stepper: Stepper) -> State:
         physics, (fields,) = self._physics, state.fields
-        if fields.layout.mesh.key == physics.mesh.key:
+        if (
+            fields.layout.mesh.key == physics.mesh.key
+            and fields.layout.planes == physics.layout.planes
+        ):
             return stepper.adopt(state)
         (inputs,) = stepper.inputs.behind(state)
         return stepper.restart(self._fitted(interpolated(fields, physics), inputs), like=state)
 
-    def _flowing(self, velocity: np.ndarray) -> Fields:
+    def _extruded(self, flat: Fields) -> Fields:
+        return self._physics.layout.extruded(flat)
+
+    def _flowing(self, **velocity: np.ndarray) -> Fields:
         """With the steady flow's scalars."""
         scalars = self._nearest_steady.only(*(scalar.name for scalar in self._physics.scalars))
-        return self._fitted(scalars.with_added(velocity=velocity))
+        return self._fitted(self._extruded(scalars).with_added(**velocity))
 
     def _fitted(self, fields: Fields, inputs: Any = ()) -> Fields:
         """Without divergence, and with the boundary's values at some inputs."""
-        physics = self._physics
-        velocity = self._projection.of(fields["velocity"], physics.walls_velocity(fields, inputs))
+        physics, each = self._physics, self._physics.layout.in_each_plane
+        walls = np.broadcast_to(physics.walls_velocity(fields, inputs), fields["velocity"].shape)
         scalars = {
-            s.name: np.where(s.is_fixed, physics.prescribed(s.name, inputs), fields[s.name])
+            s.name: np.where(each(s.is_fixed), physics.prescribed(s.name, inputs), fields[s.name])
             for s in physics.scalars
         }
-        return fields.only("pressure", *physics.motion).with_added(velocity=velocity, **scalars)
+        fitted = scalars | self._projection.fit(fields, walls)
+        return fields.only("pressure", *physics.motion).with_added(**fitted)
 
     @cached_property
     def _nearest_steady(self) -> Fields:
-        return nearest_steady_flow(self._physics)
+        return nearest_steady_flow(self._physics.section)
 
     @cached_property
     def _rest(self) -> Fields:
         """Just after the inflow is switched on."""
-        return self._flowing(np.zeros_like(self._physics.inflow))
+        return self._flowing()
 
     @cached_property
-    def _attractors(self) -> list[Attractor]:
-        return attractors(self._physics)
+    def _attractors(self) -> list[Attractor | Volume]:
+        kind = Volume if self._physics.span else Attractor
+        return [kind(physics) for physics in by_pattern(self._physics)]
 
     @cached_property
-    def _projection(self) -> Projection:
-        return Projection(self._physics)
+    def _projection(self) -> Projection | SpanProjection:
+        return (SpanProjection if self._physics.span else Projection)(self._physics)
 
 
 def _mixed(histories: list[History]) -> History:

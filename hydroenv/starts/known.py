@@ -33,7 +33,11 @@ def known_near(physics: Physics) -> Physics | None:
 @cache
 def _defaults() -> list[Physics]:
     flows = (flow_maker(source)() for source in FLOWS.values())
-    return [Physics.of(flow, flow.meshes["coarse"]) for flow in flows if not flow.periodic]
+    return [
+        Physics.of(flow, flow.meshes["coarse"])
+        for flow in flows
+        if not (flow.periodic or flow.span)
+    ]
 
 
 def _outline(physics: Physics) -> list[float]:

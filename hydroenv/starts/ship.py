@@ -3,8 +3,9 @@
 Those that are current are kept, since every version of a binary file stays in git for good.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from hydroenv.runtime.records import SHIPPED, find_record
 from hydroenv.runtime.threads import one_core
 from hydroenv.starts.attractor import attractor_name, attractor_record, by_pattern
 from hydroenv.starts.steady import steady_name, steady_record
+from hydroenv.starts.volume import volume_name, volume_record
 
 # Beside each default mesh, those on which results are judged and that are small enough to keep.
 MEDIUM_TOO = ("CylinderRotary-v0", "ChannelCylinderJets-v0", "RayleighBenard-v0")
@@ -26,14 +28,24 @@ def shipped_physics() -> Iterator[Physics]:
             yield from by_pattern(Physics.of(flow, flow.meshes[mesh]))
 
 
+def shipped_records() -> dict[str, Callable[[], Mapping[str, Any]]]:
+    """What makes each, by its name."""
+    records: dict[str, Callable[[], Mapping[str, Any]]] = {}
+    for physics in shipped_physics():
+        records[steady_name(physics.section)] = partial(steady_record, physics.section)
+        if physics.span:
+            records[volume_name(physics)] = partial(volume_record, physics)
+        else:
+            records[attractor_name(physics)] = partial(attractor_record, physics)
+    return records
+
+
 def ship() -> None:
     current = set()
-    for physics in shipped_physics():
-        builders = {steady_name(physics): steady_record, attractor_name(physics): attractor_record}
-        for name, build in builders.items():
-            current.add(path := SHIPPED / f"{name}.npz")
-            if not path.exists():
-                np.savez_compressed(path, **find_record(name, partial(build, physics)))
+    for name, build in shipped_records().items():
+        current.add(path := SHIPPED / f"{name}.npz")
+        if not path.exists():
+            np.savez_compressed(path, **find_record(name, build))
     for outdated in set(SHIPPED.glob("*.npz")) - current:
         outdated.unlink()
 

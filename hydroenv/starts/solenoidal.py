@@ -1,17 +1,21 @@
 """Divergence-free velocities. From any other start, the first force grows as 1/dt."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import eye_array, kron
 
+from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.saddle import Saddle
+from hydroenv.fem.spanwise import SPANWISE
 
 # The thickness of the layer in which a projected flow comes to rest at a wall. At zero, the
 # wall's stress would grow without bound as the mesh is refined.
 _LAYER = 0.05
 _WAVES, _WAVENUMBER = 16, 2.0
+_SPANWISE_WAVES = 9
 
 
 class Projection:
@@ -23,9 +27,17 @@ class Projection:
         matrix = self._saddle.matrix(kron(self._norm, eye_array(2), format="csr"))
         self._solve = self._saddle.solver(matrix)
 
-    def of(self, velocity: np.ndarray, boundary: np.ndarray) -> np.ndarray:
-        """The one with the boundary's values. A velocity that already is one stays as it is."""
-        return self._nearest(self._norm @ velocity, boundary, driven=True)
+    def of(self, velocity: np.ndarray, boundary: np.ndarray, more: Any = 0) -> np.ndarray:
+        """The one with the boundary's values. A velocity that already is one stays as it is.
+
+        Args:
+            more: What each of the saddle's constraints is to be, beyond its usual value.
+        """
+        return self._nearest(self._norm @ velocity, boundary, driven=True, more=more)
+
+    def fit(self, fields: Fields, boundary: np.ndarray) -> dict[str, np.ndarray]:
+        """The variables of the velocity."""
+        return {"velocity": self.of(fields["velocity"], boundary)}
 
     def change(self, velocity: np.ndarray) -> np.ndarray:
         """The one that can be added to any flow."""
@@ -44,8 +56,38 @@ class Projection:
         return eddies / np.hypot(*eddies.T).max()
 
     def _nearest(
-        self, moments: np.ndarray, boundary: np.ndarray, driven: bool = False
+        self, moments: np.ndarray, boundary: np.ndarray, driven: bool = False, more: Any = 0
     ) -> np.ndarray:
-        residual = self._saddle.residual(self._norm @ boundary - moments, boundary, driven)
+        residual = self._saddle.residual(self._norm @ boundary - moments, boundary, driven, more)
         change = self._solve(-residual)
         return boundary + (self._saddle.velocity @ change).reshape(-1, 2)
+
+
+class SpanProjection:
+    """The same in a span, with the factors of one plane: w is kept, and u and v make up for it."""
+
+    def __init__(self, physics: Physics) -> None:
+        assert physics.span
+        self._physics, self._span, self._flat = physics, physics.span, Projection(physics.section)
+
+    def fit(self, fields: Fields, boundary: np.ndarray) -> dict[str, np.ndarray]:
+        physics, operators, velocity = self._physics, self._physics.operators, fields["velocity"]
+        is_free, slope = 1.0 * ~physics.scalars[-1].is_fixed, self._span.slope
+        w = fields[SPANWISE] * is_free[:, None]
+        if physics.is_closed:  # What crosses a plane is what the walls have let in before it.
+            let_in = -(operators.divergence @ boundary.reshape(-1, len(slope))).sum(axis=0)
+            crossing = operators.weights @ w
+            lack = np.linalg.pinv(slope, 1e-10) @ let_in + crossing.mean() - crossing
+            w += np.outer(is_free, lack) / (operators.weights @ is_free)
+        more = -operators.linear_at_nodes.T @ (operators.mass @ w) @ slope.T
+        if rate := physics.flow_rate:  # It holds for the mean of the planes alone.
+            own = np.einsum("n,d,ndp->p", operators.weights, rate.direction, velocity)
+            more = np.vstack([more, own - own.mean()])
+        planes = map(self._flat.of, *(np.moveaxis(x, -1, 0) for x in (velocity, boundary, more)))
+        return {"velocity": np.stack(list(planes), axis=-1), SPANWISE: w}
+
+    def eddies(self, rng: np.random.Generator) -> np.ndarray:
+        """Those of a plane, times each of the longest waves along z. They need no w."""
+        waves = self._span.modes[:_SPANWISE_WAVES]
+        eddies = np.stack([self._flat.eddies(rng) for _ in waves], axis=-1) @ waves
+        return eddies / np.linalg.norm(eddies, axis=1).max()

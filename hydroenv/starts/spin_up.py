@@ -34,7 +34,7 @@ def uncontrolled(
     physics: Physics, wind: np.ndarray, interval: float, start: Fields, precision: str = "double"
 ) -> Iterator[Outcome]:
     """Each interval with its survey. The precision is never that of the environment."""
-    alone, steady = physics.left_alone(), nearest_steady_flow(physics)["velocity"]
+    alone, steady = physics.left_alone(), nearest_steady_flow(physics.section)["velocity"]
     guard = Guard(interval, physics.max_dt, closed=physics.is_closed)
     stepper = Stepper(alone, survey(alone, steady), wind, guard, EngineChoice(precision=precision))
     state = stepper.restart(start)
@@ -47,6 +47,11 @@ def uncontrolled(
             )
         state = outcome.state
         yield outcome
+
+
+def wind_of(physics: Physics, mean: np.ndarray) -> np.ndarray:
+    """A flow that can be in several states has no mean that serves them all."""
+    return mean * (not physics.homogeneous and not physics.patterns)
 
 
 class _Window(NamedTuple):
@@ -74,7 +79,7 @@ class _SpinUp:
             windows, settled = self._settle(*guess or self._kicked())
             self._expect(0)
             # Single precision halves the record. Any wind will do, and the snapshot is run in.
-            wind = self._wind(windows[-1].velocity).astype(np.float32)
+            wind = wind_of(self._physics, windows[-1].velocity).astype(np.float32)
             windows.append(last := self._window(self._run(wind, windows[-1].fields, "double")))
 
         spacing, drift = self._spacing, 0.0
@@ -104,7 +109,9 @@ class _SpinUp:
         projection = Projection(self._physics)
         kick = _KICK * projection.eddies(np.random.default_rng(0))
         kick += sum(map(projection.change, self._physics.patterns))
-        return self._wind(self._steady["velocity"]), self._steady.with_added(velocity=kick)
+        return wind_of(self._physics, self._steady["velocity"]), self._steady.with_added(
+            velocity=kick
+        )
 
     def _settle(self, wind: np.ndarray, start: Fields) -> tuple[list[_Window], bool]:
         """The windows since the last leap, and whether the flow has settled."""
@@ -139,10 +146,6 @@ class _SpinUp:
         if not 0.5 < ratio < 1 or self._norm(later - ratio * earlier) > 0.4 * self._norm(later):
             return None
         return later * min(ratio / (1 - ratio), _LONGEST_LEAP)
-
-    def _wind(self, mean: np.ndarray) -> np.ndarray:
-        """A flow that can be in several states has no mean that serves them all."""
-        return mean * (not self._physics.homogeneous and not self._physics.patterns)
 
     def _expect(self, windows: int) -> None:
         """Let the bar tell the time that is left: for so many windows, and the last."""

@@ -1,5 +1,7 @@
 """A state that another environment made: whether it fits, and its fields on another mesh."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
@@ -9,6 +11,7 @@ from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.sampling import Points
 from hydroenv.geometry.triangulation import Triangulation
+from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.state import State
 
 _IDLE = 1e-9  # Of its limit. Behind a lag, a control that has been let go never quite reaches 0.
@@ -21,11 +24,14 @@ def misfit(state: State, physics: Physics) -> str | None:
         return "another mesh, whose domain is not this one's"
     if state.fields[0].layout.variables != physics.layout.variables:
         return "a flow with other fields"
-    if state.control.shape[1] != len(physics.controls):
+    span = state.fields[0].layout.span
+    if span and physics.span and not np.isclose(span.length, physics.span.length):
+        return f"a span of length {span.length:g}"
+    if state.control.shape[1] != physics.num_actions:
         return "a flow with other actuators"
     in_use = (np.abs(state.control) > _IDLE * physics.limits).any(axis=1)
     for i in np.flatnonzero(in_use & (state.actuation != physics.actuation_key)):
-        if theirs.key == ours.key or not _moves_alike(state.fields[i], state.control[i], physics):
+        if theirs.key == ours.key or not _moves_alike(state[i], physics):
             return "a flow with other actuators"
     return None
 
@@ -43,9 +49,14 @@ def interpolated(fields: Fields, physics: Physics, shift: ArrayLike = 0) -> Fiel
         points.quadratic(),
         (points.pressure() @ fields["pressure"])[: ours.num_vertices],
     )
-    carried = {name: rows @ fields[name] for name in physics.transported}
-    carried |= {name: fields[name] for name in physics.motion}
-    return physics.layout.fields(pressure=pressure, **carried)
+    carried = {"pressure": pressure} | {name: fields[name] for name in physics.motion}
+    for name in physics.transported:
+        values = fields[name]
+        carried[name] = (rows @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+    if fields.layout.span and physics.span:
+        along = fields.layout.span.at(physics.span.z).T
+        carried = {name: values @ along for name, values in carried.items()}
+    return physics.layout.fields(**carried)
 
 
 def _wrapped(mesh: Triangulation, points: np.ndarray) -> np.ndarray:
@@ -71,17 +82,21 @@ def _lies_on(mesh: Triangulation, other: Triangulation) -> bool:
     return bool((distances <= reach).all())
 
 
-def _moves_alike(fields: Fields, control: np.ndarray, physics: Physics) -> bool:
-    """Whether the walls on another mesh were about as these actuators would make them."""
-    wanted, found, idle = (
-        stacked(physics, values)
-        for values in (
-            lambda name: physics.prescribed(name, control),
-            interpolated(fields, physics).__getitem__,
-            physics.prescribed,
-        )
-    )
+def _moves_alike(state: State, physics: Physics) -> bool:
+    """Whether the walls on another mesh were about as these actuators would make them, with the
+    disturbances or without."""
+    fields, each = interpolated(state.fields[0], physics), physics.layout.in_each_plane
+    found, (inputs,) = stacked(physics, fields.__getitem__), Inputs(physics, 1).behind(state)
     if physics.mount:
-        found -= fields["body_velocity"] * physics.mount.velocity.ravel()
-    moved = wanted != idle
-    return bool(np.linalg.norm((found - wanted)[moved]) <= 0.6 * np.linalg.norm(wanted - idle))
+        carried = (fields["body_velocity"] * each(physics.mount.velocity)).ravel()
+        found[: len(carried)] -= carried
+
+    def walls(inputs: Any) -> np.ndarray:
+        return stacked(
+            physics, lambda k: np.broadcast_to(physics.prescribed(k, inputs), fields[k].shape)
+        )
+
+    undisturbed = walls(state.control[0])
+    moves = undisturbed - walls(())
+    misses = [np.linalg.norm((found - own)[moves != 0]) for own in (undisturbed, walls(inputs))]
+    return bool(min(misses) <= 0.6 * np.linalg.norm(moves))

@@ -24,9 +24,8 @@ class Sensitivity(NamedTuple):
 
     @classmethod
     def zero(cls, state: State) -> Self:
-        return cls(
-            np.zeros((len(state), state.fields[0].layout.size)), np.zeros_like(state.control)
-        )
+        shape = len(state), *state.fields[0].values.shape
+        return cls(np.zeros(shape), np.zeros_like(state.control))
 
 
 def pull_back(

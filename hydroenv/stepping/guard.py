@@ -1,19 +1,24 @@
 """The CFL guard: how many steps to take in an action's interval.
 
-The CFL number is dt times the rate of what is explicit: convection by `u - wind`, and buoyancy.
+The CFL number is dt times the rate of what is explicit: convection by `u - wind`, and buoyancy;
+along a span, convection by w, and diffusion.
 """
 
+from collections.abc import Callable
+from copy import copy
 from math import ceil
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from hydroenv.runtime.arrays import Array, library_of
 from hydroenv.runtime.errors import InputError
 
 LIMIT = 0.32  # Past this, an interval is rolled back.
 TARGET = 0.305  # What a choice aims to stay under; the gap is room for the flow to speed up.
 # Of both, without an outlet: a stream carries a growing ripple off, but a closed flow keeps it.
 CLOSED_SHARE = 0.5
+MOST_DAMPING = 0.5  # Times dt, at the limit. Explicit decay is unstable past 12/17.
 PATIENCE = 20  # Steps for which a longer one must have done, before it is taken.
 WARINESS = 400  # Further ones after a rollback: a burst that came unforeseen will come again.
 CHECK_EVERY = 4  # A check costs a tenth of a step, and the rate changes little in four.
@@ -54,48 +59,62 @@ class Guard:
         self._from_zero = np.append(0, self.ladder)
         self.budget = min(max_substeps or DEFAULT_BUDGET * fewest, MAX_SUBSTEPS)
 
+    def with_ladder_as(self, convert: Callable[[np.ndarray], Any]) -> Self:
+        """One whose choices take and give another kind of array: tensors on some device."""
+        other = copy(self)
+        other.ladder, other._from_zero = convert(self.ladder), convert(self._from_zero)
+        return other
+
     def offers(self, dt: float) -> bool:
         """Whether the guard could have chosen this step."""
         return dt in self.interval / self.ladder[self.ladder <= self.budget]
+
+    def least_rate(self, damping: float) -> float:
+        """The crossing rate that an explicit decay counts as."""
+        return self.limit * damping / MOST_DAMPING
 
     def needed(self, rate: np.ndarray) -> np.ndarray:
         """The fewest steps that keep a crossing rate on target."""
         return self._at_least(self.interval * rate / self._target)
 
     def choose(
-        self, dt: np.ndarray, rate: np.ndarray, slack: np.ndarray, wary: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        self, dt: Array, rate: Array, slack: Array, wary: Array
+    ) -> tuple[Array, Array, Array]:
         """The steps for the coming interval, and the new slack and wariness.
 
         More steps are taken at once, but fewer only by one rung, and after a spell in which they
         would have done. A wary guard waits longer, and stays wary while bursts need its rung.
         """
-        last, needed = self._at_least(np.rint(self.interval / dt)), self.needed(rate)
+        xp = library_of(self.ladder)
+        last, needed = self._at_least(xp.round(self.interval / dt)), self.needed(rate)
         could_relax = needed < last
         relaxes = could_relax & (slack + last >= PATIENCE + WARINESS * wary)
-        steps = np.where(relaxes, self._at_most(last - 1), np.maximum(needed, last))
-        slack = np.where(could_relax & ~relaxes, slack + last, 0)
+        steps = xp.where(relaxes, self._at_most(last - 1), xp.maximum(needed, last))
+        slack = xp.where(could_relax & ~relaxes, slack + last, 0)
         reassured = wary & (slack >= WARINESS)
-        steps = self._at_most(np.minimum(steps, self.budget))
+        steps = self._at_most(steps.clip(max=self.budget))
         return steps, slack - WARINESS * reassured, wary & ~reassured
 
-    def retry(self, steps: np.ndarray, breaches: np.ndarray, spent: np.ndarray) -> np.ndarray:
+    def retry(self, steps: Array, breaches: Array, spent: Array) -> Array:
         """The steps for another try, or 0 if the budget allows none. It climbs a rung for each of
         the interval's breaches so far, whatever their rates: a blow-up's is amplified round-off."""
-        wanted = self.ladder.take(self.ladder.searchsorted(steps) + breaches, mode="clip")
-        affordable = self._at_most(np.minimum(wanted, self.budget - spent))
-        return np.where(affordable > steps, affordable, 0)
+        xp = library_of(self.ladder)
+        rung = (xp.searchsorted(self.ladder, steps) + breaches).clip(max=len(self.ladder) - 1)
+        affordable = self._at_most(xp.minimum(self.ladder[rung], self.budget - spent))
+        return xp.where(affordable > steps, affordable, 0)
 
     @staticmethod
     def checks(step: Any, steps: Any) -> Any:
         """Whether to measure the rate after a step, of so many in all. The last always is."""
         return (step % CHECK_EVERY == 0) | (step == steps)
 
-    def is_safe(self, cfl: np.ndarray) -> np.ndarray:
+    def is_safe(self, cfl: Array) -> Array:
         return cfl <= self.limit  # False for NaN.
 
-    def _at_least(self, steps: np.ndarray) -> np.ndarray:
-        return self.ladder[self.ladder[:-1].searchsorted(steps)]
+    def _at_least(self, steps: Array) -> Array:
+        return self.ladder[library_of(self.ladder).searchsorted(self.ladder[:-1], steps)]
 
-    def _at_most(self, steps: np.ndarray) -> np.ndarray:
-        return self._from_zero[self.ladder.searchsorted(steps, side="right")]
+    def _at_most(self, steps: Array) -> Array:
+        return self._from_zero[
+            library_of(self.ladder).searchsorted(self.ladder, steps, side="right")
+        ]

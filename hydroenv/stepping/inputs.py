@@ -3,6 +3,7 @@
 import numpy as np
 
 from hydroenv.fem.physics import Physics
+from hydroenv.runtime.arrays import Array, beside, library_of
 from hydroenv.stepping.state import State
 
 
@@ -14,10 +15,10 @@ class Inputs:
         self._is_sudden = physics.lags == 0
         self._lags = np.where(self._is_sudden, 1, physics.lags)
 
-    def targets(self, actions: np.ndarray) -> np.ndarray:
+    def targets(self, actions: Array) -> Array:
         """[..., actuator] the controls that some actions ask for."""
-        clipped = actions.clip(-1, 1)
-        return (balanced(clipped) if self._physics.balanced else clipped) * self._physics.limits
+        clipped, limits = actions.clip(-1, 1), beside(actions, self._physics.limits)
+        return (balanced(clipped) if self._physics.balanced else clipped) * limits
 
     def targets_back(self, actions: np.ndarray, to_targets: np.ndarray) -> np.ndarray:
         """Its adjoint."""
@@ -59,10 +60,10 @@ class Inputs:
         return values
 
 
-def balanced(actions: np.ndarray) -> np.ndarray:
+def balanced(actions: Array) -> Array:
     """Less their mean, and scaled down if any then passes 1."""
     centred = _centred(actions)
-    return centred / np.abs(centred).max(axis=-1, keepdims=True).clip(1)
+    return centred / library_of(actions).amax(abs(centred), axis=-1, keepdims=True).clip(1)
 
 
 def balanced_back(actions: np.ndarray, to_balanced: np.ndarray) -> np.ndarray:

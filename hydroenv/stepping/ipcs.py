@@ -47,8 +47,8 @@ def respaced(fields: Fields, ratio: float, transposed: bool = False) -> Fields:
     if ratio == 1:
         return fields
     weights = respacing(ratio).T if transposed else respacing(ratio)
-    values = np.empty(len(fields.values))
+    values = np.empty(fields.values.size)
     history, instant = np.split(values, [fields.history.size])
     np.matmul(weights, fields.history, out=history.reshape(LEVELS, -1))
     instant[:] = fields.instant
-    return Fields(values, fields.layout)
+    return Fields(values.reshape(fields.values.shape), fields.layout)

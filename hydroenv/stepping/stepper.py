@@ -10,6 +10,7 @@ import numpy as np
 from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout, Series
+from hydroenv.runtime.arrays import Array, beside, library_of
 from hydroenv.runtime.threads import share
 from hydroenv.stepping.engines import Engine, EngineChoice
 from hydroenv.stepping.guard import Guard
@@ -64,20 +65,19 @@ class Stepper:
         engine: EngineChoice = EngineChoice(),  # noqa: B008  It is frozen.
     ) -> None:
         self.physics, self.inputs = physics, Inputs(physics, guard.interval)
-        self._readout, self._guard, self._choice = readout, guard, engine
+        self._readout, self.guard, self._choice = readout, guard, engine
         self._wind, self._engines = Wind.of(wind), dict[Wind, Engine]()
         self.engine(self._wind)
         rates = [physics.mesh.crossing_rate(control.velocity) for control in physics.controls]
-        self._actuator_rates = np.array(rates)
+        self._actuator_rates = np.tile(rates, physics.segments)
+        self.least_rate = guard.least_rate(physics.damping)
+        self._readings = physics.segments * readout.size
 
     def step(self, state: State, targets: np.ndarray, num_threads: int = 1) -> Outcome:
         """Advance by one interval, while the controls move towards `targets`."""
-        guard = self._guard
-        final_control = state.control + self.inputs.progress(1)[-1] * (targets - state.control)
-        at_walls = (np.abs(final_control) * self._actuator_rates).max(axis=1, initial=0)
-        steps, slack, wary = guard.choose(
-            state.dt, np.maximum(state.rate, at_walls), state.slack, state.wary
-        )
+        guard = self.guard
+        expected = self.expected_rate(state.rate, state.control, targets)
+        steps, slack, wary = guard.choose(state.dt, expected, state.slack, state.wary)
         fields, rate, cfl = state.fields.copy(), state.rate.copy(), np.zeros(len(state))
         (spent, breaches, substeps), samples = np.zeros((3, len(state)), dtype=int), {}
 
@@ -104,7 +104,7 @@ class Stepper:
 
         failed = substeps == 0
         samples |= {i: self._present(state[i]) for i in np.flatnonzero(failed)}
-        series = Series.of([samples[i] for i in range(len(state))], self._readout.size)
+        series = Series.of([samples[i] for i in range(len(state))], self._readings)
         end = state.changed(
             fields=fields,
             time=series.time[-1],
@@ -116,9 +116,15 @@ class Stepper:
         )
         return Outcome(end, series, substeps, cfl)
 
+    def expected_rate(self, rate: Array, control: Array, targets: Array) -> Array:
+        """That of the last interval, or of the walls at the end of the next."""
+        xp, final = library_of(rate), beside(rate, self.inputs.progress(1)[-1])
+        at_walls = abs(control + final * (targets - control)) * beside(rate, self._actuator_rates)
+        return xp.amax(xp.column_stack([rate, at_walls]), axis=1)
+
     def present(self, state: State) -> Series:
         """What is read of a state, as a series of one moment."""
-        return Series.of(self._present(state)[:, None], self._readout.size)
+        return Series.of(self._present(state)[:, None], self._readings)
 
     def state_at_time_zero(self, fields: Fields, rate: float) -> State:
         """The state of one environment without control, its history spaced by `dt_for(rate)`."""
@@ -127,10 +133,10 @@ class Stepper:
             "wind": self._wind,
             "reynolds": self.physics.reynolds,
             "time": 0.0,
-            "control": np.zeros(len(self.physics.controls)),
+            "control": np.zeros(self.physics.num_actions),
             "noise_seed": 0,
             "dt": self.dt_for(rate),
-            "rate": rate,
+            "rate": np.maximum(rate, self.least_rate),
             "slack": 0,
             "wary": False,
             "physics": self.physics.key,
@@ -139,7 +145,7 @@ class Stepper:
         return State(**{name: np.array([value]) for name, value in parts.items()})
 
     def dt_for(self, rate: float) -> float:
-        return self._guard.interval / int(self._guard.needed(np.array(rate)))
+        return self.guard.interval / int(self.guard.needed(np.maximum(rate, self.least_rate)))
 
     def restart(self, fields: Fields, like: State | None = None) -> State:
         """The state of one environment from its present fields, with a history made to fit. It
@@ -149,7 +155,7 @@ class Stepper:
         which the history is laid. Left constant, it would cost an order of accuracy.
         """
         physics, now = self.physics, fields.history[0]
-        inputs = np.zeros((1, len(physics.inputs))) if like is None else self.inputs.behind(like)
+        inputs = np.zeros((1, physics.num_inputs)) if like is None else self.inputs.behind(like)
         rate = physics.rate(fields, self._wind.velocity)
         fields = fields.only("pressure", "drive")
         for _ in range(2):
@@ -166,7 +172,7 @@ class Stepper:
     def adopt(self, state: State) -> State:
         """One environment's state on this mesh, fit for this stepper though another made it."""
         (fields,), (dt,), (rate,), physics = state.fields, state.dt, state.rate, self.physics
-        too_short_to_extrapolate = not self._guard.offers(dt) and 2 * dt < self.dt_for(rate)
+        too_short_to_extrapolate = not self.guard.offers(dt) and 2 * dt < self.dt_for(rate)
         if too_short_to_extrapolate or state.physics[0] != physics.key:
             return self.restart(fields, like=state)
         if fields.layout is not physics.layout:  # Let go of the other's copy of the mesh.
@@ -201,24 +207,25 @@ class Stepper:
 
     def _run(self, state: State, targets: np.ndarray, steps: np.ndarray) -> _Attempt:
         """Step one group through the interval, each environment in its own number of steps."""
-        count, most, dts = len(state), steps.max(), self._guard.interval / steps
-        samples = np.zeros((most + 1, count, self._readout.size + len(self.physics.inputs) + 1))
-        readings, inputs = samples[..., : self._readout.size], samples[..., self._readout.size : -1]
+        count, most, dts = len(state), steps.max(), self.guard.interval / steps
+        samples = np.zeros((most + 1, count, self._readings + self.physics.num_inputs + 1))
+        readings, inputs = samples[..., : self._readings], samples[..., self._readings : -1]
         for n in set(steps.tolist()):
             on = np.flatnonzero(steps == n)
             inputs[: n + 1, on] = self.inputs.over_interval(state[on], targets[on], n)
             samples[: n + 1, on, -1] = state.time[on] + self.inputs.elapsed(n)[:, None]
 
-        fields, peak, taken = state.fields.copy(), np.zeros(count), np.zeros(count, dtype=int)
+        fields, taken = state.fields.copy(), np.zeros(count, dtype=int)
+        peak = np.full(count, self.least_rate)
         run = self.engine(state.wind[0]).begin(state.fields_for(dts), dts)
         readings[0], running = run.read(), np.ones(count, dtype=bool)
-        schedule = self._guard.checks(np.arange(1, most + 1)[:, None], steps)
+        schedule = self.guard.checks(np.arange(1, most + 1)[:, None], steps)
         for step, is_due in enumerate(schedule.any(axis=1).tolist(), start=1):
             readings[step] = run.advance(inputs[step])
             if is_due and (checked := running & schedule[step - 1]).any():
                 np.maximum(peak, run.crossing_rates(), out=peak, where=checked)
                 ended = np.flatnonzero(
-                    checked & ((steps == step) | ~self._guard.is_safe(peak * dts))
+                    checked & ((steps == step) | ~self.guard.is_safe(peak * dts))
                 )
                 if len(ended):
                     fields[ended], taken[ended], running[ended] = run.finish(ended), step, False

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hydroenv.fem.readout import Series
 from hydroenv.measures.measurements import Measurements
@@ -58,14 +59,16 @@ class WeightedCost:
     def shares(self, measured: Measurements, windows: np.ndarray) -> Values | None:
         """Each term's `Quantity.shares`, if they all have some."""
         shares: Any = {name: measured.quantities[name].shares(windows) for name in self._weights}
-        return None if any(share is None for share in shares.values()) else shares
+        if any(share is None for share in shares.values()):
+            return None
+        return {name: csr_array(share) for name, share in shares.items()}
 
     def local_means(self, measured: Measurements, series: Series, shares: Values) -> np.ndarray:
         """[environment, agent] the mean cost over each window."""
         total: Any = 0
         for name, weight in self._weights.items():
             means = series.mean(_TERMS.get(name, _LINEAR)[0](measured.parts(name, series)))
-            total += weight * (means[:, None] * shares[name]).cumsum(axis=-1)[..., -1]
+            total += weight * (shares[name] @ means.T).T
         return total
 
     def slopes(self, measured: Measurements, series: Series, values: Values) -> Values:

@@ -55,7 +55,7 @@ class Task:
     def local_rewards(self, series: Series, whole: np.ndarray) -> np.ndarray:
         """[environment, agent] the rewards over each one's window, or else the whole flow's."""
         if not self.local_weight:
-            return whole[:, None].repeat(len(self._site.physics.controls), axis=1)
+            return whole[:, None].repeat(self._site.physics.num_actions, axis=1)
         return self._local_baseline - self._local_costs(series)
 
     @cached_property
@@ -131,7 +131,7 @@ class Task:
         earlier, later = (self._readings[(before.astype(int) + k) % samples] for k in (0, 1))
         return Series(
             readings=earlier + share[..., None] * (later - earlier),
-            inputs=np.zeros((len(times), count, len(self._site.physics.inputs))),
+            inputs=np.zeros((len(times), count, self._site.physics.num_inputs)),
             time=times[:, None].repeat(count, axis=1),
             weights=trapezoid(np.full(count, len(times) - 1)),
         )

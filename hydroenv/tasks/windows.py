@@ -24,14 +24,15 @@ class Windows:
         the entries go by their kind and then by their offset, so that all agents see alike.
 
         Args:
-            places: [entry, 2] where each is measured, or NaN.
+            places: [entry, axis] where each is measured, or NaN.
         """
         is_placed = ~np.isnan(places[:, 0])
         owners, offsets = segments.locate(np.nan_to_num(places))
         order, blocks = np.lexsort(offsets.round(5).T[::-1]), [np.empty((len(segments.centres), 0))]
         for kind in dict.fromkeys(kinds):
             ours = order[(is_placed & (np.array(kinds) == kind))[order]]
-            groups = [ours[owners[ours] == segment] for segment in range(len(segments.centres))]
+            ours = ours[np.argsort(owners[ours], kind="stable")]
+            groups = np.split(ours, owners[ours].searchsorted(range(1, len(segments.centres))))
             most = max(map(len, groups))
             blocks.append(np.array([[*group, *[-1] * (most - len(group))] for group in groups]))
         by_segment = np.pad(np.hstack(blocks), [(0, 1), (0, 0)], constant_values=-1)

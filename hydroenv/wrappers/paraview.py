@@ -11,10 +11,10 @@ import numpy as np
 
 from hydroenv.envs.base import batch_of, flow_under
 from hydroenv.envs.sampler import field_names
+from hydroenv.fem.probes import fields_of
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import new_numbered_folder
-from hydroenv.tasks.sensors import fields_of
 
 _HEAD = b'<?xml version="1.0"?>\n<VTKFile type="Collection" version="0.1">\n<Collection>\n'
 _TAIL = b"</Collection>\n</VTKFile>\n"
@@ -26,7 +26,7 @@ class ParaViewWriter(gym.Wrapper):
     Episodes that the folder already holds are kept. A series opens at any moment of the run.
 
     Args:
-        fields: Those to write, on the mesh's quadratic triangles; by default, all.
+        fields: Those to write, on the mesh's quadratic triangles or in a span; by default, all.
         every: The steps from one frame to the next. The start is always one.
     """
 
@@ -47,7 +47,9 @@ class ParaViewWriter(gym.Wrapper):
         layout = batch_of(env).physics.layout
         self._fields = fields_of(layout) if fields is None else field_names(fields, layout)
         self._every = count("every", every)
-        self._ranks, self._mesh = batch_of(env).ranks, self._sim.mesh
+        self._ranks, (points, cells, _) = batch_of(env).ranks, self._sim.mesh
+        self._points, cells = _in_3d(points), cells.astype(np.int32)
+        self._cells = {"tetra": _tetrahedra(cells)} if layout.span else {"triangle6": cells}
         self._episode, self._steps = "", 0
         self._ranks.on_first(lambda: self._folder.mkdir(parents=True, exist_ok=True))
 
@@ -72,8 +74,7 @@ class ParaViewWriter(gym.Wrapper):
     def _write(self, time: float) -> None:
         frame = Path(self._episode, f"{self._steps:06}.vtu")
         values = {name: _in_3d(self._sim.field(name)).astype(np.float32) for name in self._fields}
-        cells = {"triangle6": self._mesh.cells.astype(np.int32)}
-        mesh = meshio.Mesh(_in_3d(self._mesh.points), cells, point_data=values)
+        mesh = meshio.Mesh(self._points, self._cells, point_data=values)
         meshio.vtu.write(self._folder / frame, mesh)
         # The series names a frame only once that is whole, and grows by one small write.
         with (self._folder / f"{self._episode}.pvd").open("r+b") as series:
@@ -81,5 +82,15 @@ class ParaViewWriter(gym.Wrapper):
             series.write(f'<DataSet timestep="{time!r}" file="{frame}"/>\n'.encode() + _TAIL)
 
 
+def _tetrahedra(wedges: np.ndarray) -> np.ndarray:
+    """Three for each. VTK's releases disagree on which way round a wedge goes, so in some of them
+    every integral over wedges would have the wrong sign."""
+    # In the order of the nodes' numbers, neighbours cut the face between them alike.
+    tetrahedra = np.sort(wedges)[:, [[0, 1, 2, 3], [1, 2, 3, 4], [2, 3, 4, 5]]]
+    is_turned = (wedges[:, :3] < wedges[:, [1, 2, 0]]).sum(axis=1) == 1
+    tetrahedra[is_turned] = tetrahedra[is_turned][..., [1, 0, 2, 3]]
+    return tetrahedra.reshape(-1, 4)
+
+
 def _in_3d(values: np.ndarray) -> np.ndarray:
-    return np.pad(values, [(0, 0), (0, 1)]) if values.ndim == 2 else values
+    return np.pad(values, [(0, 0), (0, 1)]) if values.shape[1:] == (2,) else values

@@ -10,8 +10,11 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from hydroenv.envs.base import batch_of, flow_under
+from hydroenv.envs.picture.cuts import Cuts, placed
 from hydroenv.envs.picture.options import RenderOptions
 from hydroenv.envs.picture.shown import SHOWN, node_areas
+from hydroenv.envs.sampler import MeshData
+from hydroenv.fem.fields import Layout
 from hydroenv.runtime.checks import as_path, number
 from hydroenv.runtime.errors import InputError, require
 from hydroenv.wrappers.movies import movie
@@ -24,19 +27,21 @@ if TYPE_CHECKING:
 MAX_SNAPSHOTS = 250
 _SNAPSHOTS_FOR_RANGE = 10
 _SHORTEST_SIDE = 200
-_TRACED = ("drag", "lift", "energy", "shear", "nusselt", "control")
+_TRACED = ("drag", "lift", "energy", "shear", "nusselt", "friction", "control")
+_COLUMNS_ABOVE, _ROWS_PER_PLANE, _FEWEST_ROWS = 400, 3, 96
 
 
 class Plotter(gym.Wrapper):
     """Keeps one environment's episode, and draws it with Matplotlib: a field with axes, a colour
     bar and the time, above the traces of the forces, or the energy and the shear, and the control.
+    A span has its view from above over its slice.
 
     A reset forgets the episode before it. The traces have every step. The field is kept at up to
     250 evenly spaced ones, so that its memory is bounded.
 
     Args:
-        field, window, size, range: As in `render_options`, whose values they replace. The default
-            range fits the episode.
+        field, window, size, range, view_y, slice_z: As in `render_options`, whose values they
+            replace. The default range fits the episode.
     """
 
     def __init__(
@@ -47,6 +52,8 @@ class Plotter(gym.Wrapper):
         window: Sequence[float] | None = None,
         size: int | Sequence[int] | None = None,
         range: Sequence[float] | None = None,
+        view_y: float | None = None,
+        slice_z: float | None = None,
     ) -> None:
         if not isinstance(env, gym.Env):
             raise InputError("Plotter takes one environment, not a batch.")
@@ -56,16 +63,19 @@ class Plotter(gym.Wrapper):
         options = self._sim.render_options
         if field not in (None, options["field"]):
             options["range"] = None  # It is another field's.
-        given = {"field": field, "window": window, "size": size, "range": range}
+        given: dict[str, Any] = {"field": field, "window": window, "size": size, "range": range}
+        given |= {"view_y": view_y, "slice_z": slice_z}
         options |= {name: value for name, value in given.items() if value is not None}
-        self._options, self._mesh = RenderOptions.of(options), self._sim.mesh
-        self._options.bounds(self._mesh.points)  # A bad window is refused before the episode.
+        self._flow, layout = batch_of(env).settings.flow, batch_of(env).physics.layout
+        self._options = placed(RenderOptions.of(options), self._flow, layout)
         if min(self._options.size or [_SHORTEST_SIDE]) < _SHORTEST_SIDE:
             raise InputError(f"A figure's size must be at least {_SHORTEST_SIDE}, for its labels.")
-        self._shown = SHOWN[self._options.field]
+        self._mesh = MeshData.of(layout.plane)
+        self._cuts = _cuts(layout, self._options) if layout.span else None
+        self._shown = self._cuts.shown[0] if self._cuts else SHOWN[self._options.field]
         self._rows: list[dict[str, np.ndarray]] = []
-        self._snapshots: dict[int, np.ndarray] = {}
-        self._stride, self._latest = 1, np.empty(0)
+        self._snapshots: dict[int, list[np.ndarray]] = {}
+        self._stride, self._latest = 1, list[np.ndarray]()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -92,7 +102,9 @@ class Plotter(gym.Wrapper):
                 add(frame)
 
     def _keep(self, info: dict[str, Any]) -> None:
-        step, self._latest = len(self._rows), self._shown.of(self._sim.field).astype(np.float32)
+        field = self._sim.field
+        views = self._cuts.of(field) if self._cuts else [self._shown.of(field)]
+        step, self._latest = len(self._rows), [values.astype(np.float32) for values in views]
         self._rows.append({key: np.array(info[key]) for key in ("time", *_TRACED) if key in info})
         if step % self._stride == 0:
             self._snapshots[step] = self._latest
@@ -107,8 +119,17 @@ class Plotter(gym.Wrapper):
             raise ResetNeeded("Call reset() first.")
         traces = {key: np.array([row[key] for row in self._rows]) for key in self._rows[0]}
         some = list(self._snapshots.values())[:: 1 + len(self._snapshots) // _SNAPSHOTS_FOR_RANGE]
-        window = batch_of(self._sim).settings.flow.window
         ends = self._options.range or self._shown.default_range(
-            np.array([*some, self._latest]), node_areas(self._mesh.points, self._mesh.cells, window)
+            np.array([views[0] for views in (*some, self._latest)]),
+            node_areas(self._mesh.points, self._mesh.cells, self._flow.window),
         )
-        return EpisodeFigure(self._mesh, replace(self._options, range=ends), traces)
+        return EpisodeFigure(self._mesh, replace(self._options, range=ends), traces, self._cuts)
+
+
+def _cuts(layout: Layout, options: RenderOptions) -> Cuts:
+    """On a grid that is fine enough for smooth contours."""
+    assert layout.span
+    (left, right), _ = options.bounds(layout.mesh.cut.nodes)
+    rows = max(_ROWS_PER_PLANE * layout.span.count, _FEWEST_ROWS)
+    x, z = np.linspace(left, right, _COLUMNS_ABOVE), np.linspace(0, layout.span.length, rows)
+    return Cuts(layout, options, x, z)

@@ -17,7 +17,7 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.interrupts import uninterrupted
 from hydroenv.wrappers.tables import Tables
 
-FORMAT = 1
+FORMAT = 2  # It adds spans, whose cells are wedges. A flow without one is still written as 1.
 
 
 class _Recording:
@@ -52,13 +52,15 @@ class _Recording:
 
     def _create(self, path: Any) -> None:
         sim, self._frame_is_due = self._sim, False
-        attributes = {"hydroenv_recording": FORMAT, "written_by": version("hydroenv")}
+        written_as = FORMAT if batch_of(sim).physics.span else 1
+        attributes = {"hydroenv_recording": written_as, "written_by": version("hydroenv")}
         fixed = {
             "settings": np.bytes_(json.dumps(description(sim), default=str)),
             "observation_names": np.array(sim.observation_names, dtype=bytes),
         }
         if self._fields:
-            fixed |= {"mesh/points": sim.mesh.points, "mesh/cells": sim.mesh.cells}
+            points, cells, _ = sim.mesh
+            fixed |= {"mesh/points": points, "mesh/cells": cells}
         self._tables = Tables(as_path("path", path), attributes, fixed)
         self._columns: list[str] | None = None
 

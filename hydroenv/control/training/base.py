@@ -2,8 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -17,11 +16,13 @@ from hydroenv.control.training.returns import COLUMNS, Returns
 from hydroenv.envs.base import batch_of, save_with
 from hydroenv.envs.vector import FlowVectorEnv, episodes_of
 from hydroenv.runtime import hdf5
+from hydroenv.runtime.arrays import Array, beside, on_host
+from hydroenv.runtime.devices import torch_threads
 from hydroenv.runtime.pickling import name_of
 
 import torch  # isort: skip
 
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, Array]
 Record = Callable[[np.ndarray, Any, np.ndarray], None]
 """Takes a step's rewards, its means of the objective, and which episodes it ended."""
 
@@ -34,6 +35,7 @@ class Training(ABC):
 
     Attributes:
         sim: The native batch.
+        device: That of the batch and of the networks. No file names it.
         history: The batch's mean objective at each of its steps so far.
         objective: That quantity's name.
         seconds: The processor's time in all of its updates.
@@ -45,9 +47,10 @@ class Training(ABC):
         self, env_id: str, keywords: Mapping[str, Any], tuning: Hyperparameters, seed: int
     ) -> None:
         self.env_id, self.keywords, self.tuning, self.seed = env_id, keywords, tuning, seed
+        self.device = keywords.get("device", "cpu")
         self.history: tuple[float, ...] = ()
         self.returns, self.seconds = Returns(tuning.num_envs), 0.0
-        with _one_thread():
+        with torch_threads(1):  # The network is too small to gain from more.
             self._set_up()
         has_own_cost = batch_of(self.sim).settings.has_own_cost
         self.objective = "cost" if has_own_cost else quantity_names(self.sim.baseline)[0]
@@ -72,7 +75,7 @@ class Training(ABC):
         # Every generator starts afresh, and so need not be saved.
         rng = np.random.default_rng([self.seed, self.updates.start])
         episodes_of(self.sim).rngs = rng.spawn(self.tuning.num_envs)
-        with _one_thread():
+        with torch_threads(1):
             self._learn(int(rng.integers(2**32)), record)
         self.history += tuple(means)
         self.seconds += time.process_time() - began
@@ -88,11 +91,13 @@ class Training(ABC):
         if isinstance(modules[-1], torch.nn.Tanh):  # A file has one only between two layers.
             layers.append((np.eye(len(layers[-1][1])), np.zeros(len(layers[-1][1]))))
         keywords = {k: name_of(v) if callable(v) else v for k, v in self.keywords.items()}
+        keywords.pop("device", None)
         return Policy(self.env_id, keywords, mean, scale, clip, layers, self.windows)
 
     def save(self, path: Path) -> None:
         """A checkpoint of the batch, with the learner beside it."""
-        arrays = self._all_arrays() | {"history": self.history, "seconds": self.seconds}
+        arrays: Arrays = {name: on_host(values) for name, values in self._all_arrays().items()}
+        arrays |= {"history": self.history, "seconds": self.seconds}
         arrays |= {"episodes": self.returns.ended, "running": self.returns.running}
         save_with(self.sim, path, {f"training/{name}": values for name, values in arrays.items()})
 
@@ -105,7 +110,8 @@ class Training(ABC):
                 return hdf5.array(file, f"training/{name}", (length, *shape), float)
 
             for name, values in self._all_arrays().items():
-                values[...] = hdf5.array(file, f"training/{name}", values.shape, values.dtype)
+                form = tuple(values.shape), on_host(values).dtype
+                values[...] = beside(values, hdf5.array(file, f"training/{name}", *form))
             most, num_envs = self.updates.stop * self.tuning.rollout_steps, self.tuning.num_envs
             self.history = tuple(rows("history", most))
             if "training/episodes" in file:
@@ -156,8 +162,8 @@ def learnt(parameters: Iterable[tuple[str, torch.Tensor]], optimiser: Any = None
     for name, parameter in parameters:
         for part in _MOMENTS if optimiser else ():
             zero = torch.zeros(()) if part == "step" else torch.zeros_like(parameter)
-            arrays[f"{name}/{part}"] = optimiser.state[parameter].setdefault(part, zero).numpy()
-        arrays[f"{name}/value"] = parameter.detach().numpy()
+            arrays[f"{name}/{part}"] = optimiser.state[parameter].setdefault(part, zero)
+        arrays[f"{name}/value"] = parameter.detach()
     return arrays
 
 
@@ -166,14 +172,3 @@ def moments(name: str, statistics: Any) -> Arrays:
     parts = {part: np.asarray(getattr(statistics, part)) for part in ("mean", "var", "count")}
     vars(statistics).update(parts)
     return {f"{name}/{part}": values for part, values in parts.items()}
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The network is too small to gain from more."""
-    callers_threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(callers_threads)

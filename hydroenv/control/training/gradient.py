@@ -12,6 +12,7 @@ from hydroenv.control.training.base import Arrays, Record, Training, learnt, mom
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import native_batch
 from hydroenv.envs.vector import episodes_of
+from hydroenv.runtime.arrays import beside
 from hydroenv.runtime.errors import SolverError
 from hydroenv.torch import DifferentiableFlow
 
@@ -27,13 +28,13 @@ class GradientTraining(Training):
         self.sim = native_batch(self.env_id, self.tuning.num_envs, **self.keywords)
         observations, _ = self.sim.reset(seed=self.seed)
         inputs = self._seen(torch.tensor(observations)).shape[-1]
-        outputs = 1 if self.windows else len(batch_of(self.sim).physics.controls)
+        outputs = 1 if self.windows else batch_of(self.sim).physics.num_actions
         torch.manual_seed(self.seed)
         linear, tanh = torch.nn.Linear, torch.nn.Tanh()
         last = linear(_WIDTH, outputs)
         self._network = torch.nn.Sequential(
             linear(inputs, _WIDTH), tanh, linear(_WIDTH, _WIDTH), tanh, last, tanh
-        ).double()
+        ).to(self.device, torch.float64)
         for parameter in last.parameters():  # It starts as no control.
             torch.nn.init.zeros_(parameter)
         self._optimiser = torch.optim.Adam(self._network.parameters(), betas=_BETAS)
@@ -51,7 +52,7 @@ class GradientTraining(Training):
                 seen.append(self._seen(flow.observation))
                 actions = self._actions(seen[-1])
                 noise = torch.randn(actions.shape, generator=generator, dtype=actions.dtype)
-                rewards.append(flow.step(actions + tuning.exploration * noise)[1])
+                rewards.append(flow.step(actions + tuning.exploration * noise.to(self.device))[1])
                 objectives.append(flow.means.get(self.objective))
 
         if len(rewards) < tuning.rollout_steps:  # A step failed, which has no gradient.
@@ -88,7 +89,7 @@ class GradientTraining(Training):
 
     def _actions(self, seen: torch.Tensor) -> torch.Tensor:
         mean, scale, clip = self._normalisation()
-        inputs = ((seen - torch.tensor(mean)) / torch.tensor(scale)).clip(-clip, clip)
+        inputs = ((seen - beside(seen, mean)) / beside(seen, scale)).clip(-clip, clip)
         return self._network(inputs).reshape(self.tuning.num_envs, -1)
 
     def _modules(self) -> list[torch.nn.Module]:

@@ -105,6 +105,29 @@ _TUNED: dict[str, tuple[Hyperparameters, list[str] | None]] = {
         Hyperparameters(steps=51_200, episode_steps=200, exploration=0.15),
         ["displacement", "body_velocity", "lift", "velocity"],
     ),
+    # In a span, one environment already fills the lanes, and its agents give many samples.
+    "CylinderJets3D": (
+        Hyperparameters(steps=7_680, num_envs=2, episode_steps=120, rollout_steps=60),
+        PROBED,
+    ),
+    "RayleighBenard3D": (
+        Hyperparameters(
+            steps=40_000, num_envs=4, episode_steps=200, rollout_steps=50, minibatch=1600, epochs=4
+        ),
+        None,
+    ),
+    "TurbulentChannel": (
+        Hyperparameters(
+            steps=100_000,
+            num_envs=2,
+            episode_steps=3000,
+            rollout_steps=200,
+            minibatch=6400,
+            epochs=2,
+            discount=0.99,
+        ),
+        None,
+    ),
 }
 
 # What other methods do otherwise than PPO.
@@ -122,6 +145,7 @@ _BY_METHOD: dict[str, dict[str, Any]] = {
 }
 # The airfoil's forces answer at once, so its horizon can be short.
 _SHORT = {"num_envs": 8, "episode_steps": 100, "rollout_steps": 10, "learning_rate": 3e-3}
+_ALONE = {"num_envs": 1, "learning_rate": 4e-3}
 _BY_FLOW_AND_METHOD: dict[tuple[str, str], dict[str, Any]] = {
     # One long episode, as the last of the saving is won once the wake is stabilised.
     ("CylinderRotary", "gradient"): {
@@ -134,6 +158,13 @@ _BY_FLOW_AND_METHOD: dict[tuple[str, str], dict[str, Any]] = {
     },
     ("Airfoil", "gradient"): _SHORT,
     ("AirfoilGust", "gradient"): _SHORT | {"steps": 19_200},
+    ("CylinderJets3D", "gradient"): _ALONE
+    | {"steps": 1_200, "episode_steps": 1_200, "rollout_steps": 48, "exploration": 1e-3},
+    ("RayleighBenard3D", "gradient"): _ALONE
+    | {"steps": 3_000, "episode_steps": 200, "rollout_steps": 20},
+    # Over 25 time units: within 10, acting on the streaks does not yet pay.
+    ("TurbulentChannel", "gradient"): _ALONE
+    | {"steps": 16_000, "episode_steps": 4_000, "rollout_steps": 500},
 }
 
 

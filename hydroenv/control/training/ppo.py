@@ -33,7 +33,7 @@ class PPOTraining(SampledTraining):
             learning_rate=lambda _: self.learning_rate,
             policy_kwargs={"log_std_init": log(tuning.exploration)},
             seed=self.seed,
-            device="cpu",
+            device=self.device,
         )
 
     def model_arrays(self) -> Arrays:

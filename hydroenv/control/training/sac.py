@@ -41,7 +41,7 @@ class SACTraining(SampledTraining):
             target_entropy=outputs * log(2 * tuning.exploration),
             policy_kwargs={"net_arch": [64, 64], "activation_fn": torch.nn.Tanh},
             seed=self.seed,
-            device="cpu",
+            device=self.device,
         )
         torch.nn.init.constant_(model.actor.log_std.bias, log(tuning.exploration))  # type: ignore[attr-defined]
         return model

@@ -40,8 +40,12 @@ class Canvas:
 
     def centres(self) -> np.ndarray:
         """[pixel, 2] in the flow's coordinates."""
-        rows, columns = np.indices(self.shape).reshape(2, -1)
-        return self._corner + np.column_stack([columns, -rows]) / self._scale
+        return np.stack(np.meshgrid(*self.axes()), axis=-1).reshape(-1, 2)
+
+    def axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The x of each column, and the y of each row."""
+        (left, top), (rows, columns) = self._corner, self.shape
+        return left + np.arange(columns) / self._scale, top - np.arange(rows) / self._scale
 
     def dots(self, points: np.ndarray, radius: float) -> np.ndarray:
         """The pixels within a radius of some points."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from hydroenv.envs.picture.shown import SHOWN, Range
+from hydroenv.envs.picture.shown import ALL_SHOWN, Range
+from hydroenv.flows.flow import Flow
 from hydroenv.runtime.checks import choice, count
 from hydroenv.runtime.errors import InputError
 
@@ -18,11 +20,12 @@ class RenderOptions:
     """The checked `render_options`. None leaves the choice to the flow.
 
     Attributes:
-        field: One of `SHOWN`.
+        field: One of `ALL_SHOWN`.
         window: The left, right, bottom and top of what is shown.
         size: The width in pixels, and perhaps the height.
         range: The values at the two ends of the colours.
         gauges: Whether a frame has a gauge for each actuator.
+        view_y, slice_z: In a span, the height of the view from above, and the place of the slice.
     """
 
     field: str = "vorticity"
@@ -30,6 +33,8 @@ class RenderOptions:
     size: tuple[int, ...] | None = None
     range: Range | None = None
     gauges: bool = True
+    view_y: float | None = None
+    slice_z: float | None = None
 
     @classmethod
     def of(cls, options: Any, **defaults: Any) -> Self:
@@ -54,6 +59,13 @@ class RenderOptions:
                 f"{', '.join(f'{end:g}' for end in whole.flat)}."
             )
         return window
+
+
+def default_field(flow: Flow) -> str:
+    if flow.heat:
+        return "temperature"
+    is_channel = flow.span and flow.flow_rate is not None and not flow.bodies
+    return "u" if is_channel else "vorticity"  # Its streaks are a channel's structure.
 
 
 def _intervals(name: str, value: Any, ends: tuple[str, ...]) -> tuple[float, ...]:
@@ -85,10 +97,19 @@ def _gauges(value: Any) -> bool:
     return bool(value)
 
 
+def _place(name: str, value: Any) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not abs(value) < 1e15:
+        raise InputError(f"{name} must be a number, not {value!r}.")
+    return float(value)
+
+
 _CHECKS: dict[str, Any] = {
-    "field": lambda value: choice("field", value, SHOWN),
+    "field": lambda value: choice("field", value, ALL_SHOWN),
     "window": lambda value: _intervals("window", value, ("left", "right", "bottom", "top")),
     "size": _size,
     "range": lambda value: _intervals("range", value, ("low", "high")),
     "gauges": _gauges,
+    "view_y": lambda value: _place("view_y", value),
+    "slice_z": lambda value: _place("slice_z", value),
 }

@@ -1,7 +1,7 @@
 """The scalars that a picture can show, and their colours."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,11 +68,28 @@ SHOWN = {
         "vorticity", lambda field: field("vorticity"), signed=True, contrast=8, clipped=0.001
     ),
     "pressure": Shown("pressure", lambda field: field("pressure"), signed=True, clipped=0.0001),
-    "speed": Shown("speed", lambda field: np.hypot(*field("velocity").T)),
-    "u": Shown("$u$", lambda field: field("velocity")[:, 0]),
-    "v": Shown("$v$", lambda field: field("velocity")[:, 1], signed=True),
+    "speed": Shown("speed", lambda field: np.hypot.reduce(field("velocity"), axis=-1)),
+    "u": Shown("$u$", lambda field: field("velocity")[..., 0]),
+    "v": Shown("$v$", lambda field: field("velocity")[..., 1], signed=True),
     "temperature": Shown("temperature", lambda field: field("temperature")),
 }
+
+
+def _vorticity_along(axis: int) -> Shown:
+    label = rf"$\omega_{'xyz'[axis]}$"
+    return replace(SHOWN["vorticity"], label=label, of=lambda field: field("vorticity")[..., axis])
+
+
+ALL_SHOWN = SHOWN | {
+    "w": Shown("$w$", lambda field: field("velocity")[..., 2], signed=True),
+    **{f"vorticity-{name}": _vorticity_along(axis) for axis, name in enumerate("xyz")},
+}
+"""With those that only a span has."""
+
+
+def in_span(name: str) -> tuple[str, str]:
+    """What a field is in a slice, and from above. There, streamwise vortices tell the most."""
+    return ("vorticity-z", "vorticity-x") if name == "vorticity" else (name, name)
 
 
 def shades(colours: Sequence[Colour], places: np.ndarray) -> np.ndarray:

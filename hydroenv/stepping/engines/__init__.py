@@ -1,6 +1,6 @@
 """Engines only take steps of the scheme, and read. Each has a folder, and a line in `ENGINES`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import Any, Literal
 
@@ -10,9 +10,21 @@ from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
 from hydroenv.runtime.checks import choice
 from hydroenv.runtime.errors import InputError, require
-from hydroenv.stepping.engines.protocols import Engine, TapingEngine, TransposableEngine
+from hydroenv.stepping.engines.protocols import (
+    DeviceEngine,
+    Engine,
+    TapingEngine,
+    TransposableEngine,
+)
 
-__all__ = ["ENGINES", "Engine", "EngineChoice", "TapingEngine", "TransposableEngine"]
+__all__ = [
+    "ENGINES",
+    "DeviceEngine",
+    "Engine",
+    "EngineChoice",
+    "TapingEngine",
+    "TransposableEngine",
+]
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,8 @@ class Entry:
         adjoint: Whether it is a `TransposableEngine`, a `TapingEngine`, or neither.
         parallel: What can share its work: threads, or the ranks of a communicator.
         needs: An optional package, and the extra that has it.
+        spans: Whether it steps flows in three dimensions.
+        on_device: Whether it is a `DeviceEngine`.
     """
 
     source: str
@@ -30,11 +44,17 @@ class Entry:
     adjoint: Literal["transpose", "tape"] | None
     parallel: Literal["threads", "ranks"]
     needs: str | None = None
+    spans: bool = True
+    on_device: bool = False
 
 
+_BOTH = "double", "single"
 ENGINES = {
-    "compiled": Entry("compiled:CompiledEngine", ("double", "single"), "transpose", "threads"),
-    "firedrake": Entry("firedrake:FiredrakeEngine", ("double",), "tape", "ranks", "firedrake"),
+    "compiled": Entry("compiled:CompiledEngine", _BOTH, "transpose", "threads"),
+    "firedrake": Entry(
+        "firedrake:FiredrakeEngine", ("double",), "tape", "ranks", "firedrake", spans=False
+    ),
+    "torch": Entry("torch:TorchEngine", _BOTH, "transpose", "threads", "torch", on_device=True),
 }
 
 
@@ -47,27 +67,40 @@ class EngineChoice:
     batch_size: int = 1
     comm: Any = None
     num_threads: int = 1
+    device: str | None = None
 
     def __post_init__(self) -> None:
         entry = ENGINES[choice("engine", self.name, ENGINES)]
-        if choice("precision", self.precision, ["double", "single"]) not in entry.precisions:
+        if choice("precision", self.precision, _BOTH) not in entry.precisions:
             raise InputError(f"The {self.name} engine has precision={entry.precisions[0]!r} only.")
         if self.comm is not None and entry.parallel != "ranks":
             able = next(name for name, other in ENGINES.items() if other.parallel == "ranks")
             raise InputError(f"comm spreads one flow across ranks, which needs engine={able!r}.")
+        if self.device is not None and not entry.on_device:
+            able = next(name for name, other in ENGINES.items() if other.on_device)
+            raise InputError(f"The {self.name} engine takes no device: that needs engine={able!r}.")
 
     @property
     def entry(self) -> Entry:
         return ENGINES[self.name]
 
+    @property
+    def on_host(self) -> "EngineChoice":
+        """The one for starts. They are made one by one, which would leave a device idle."""
+        return EngineChoice(precision=self.precision) if self.entry.on_device else self
+
     def for_adjoint(self, kind: str, precision: str = "double") -> "EngineChoice":
         """This engine in some precision if it has that kind of adjoint, or the first that has."""
         name = next(name for name in [self.name, *ENGINES] if ENGINES[name].adjoint == kind)
-        return EngineChoice(
-            name, precision, self.batch_size, self.comm if name == self.name else None
-        )
+        if name != self.name:
+            return EngineChoice(name, precision, self.batch_size)
+        return replace(self, precision=precision, num_threads=1)
 
-    def build(self, physics: Physics, readout: Readout, wind: np.ndarray) -> Engine:
+    def kind(self) -> Any:
+        """The engine's class."""
         if self.entry.needs:
             require(self.entry.needs, extra=self.entry.needs)
-        return resolve_name(f"{__name__}.{self.entry.source}")(physics, readout, wind, self)
+        return resolve_name(f"{__name__}.{self.entry.source}")
+
+    def build(self, physics: Physics, readout: Readout, wind: np.ndarray) -> Engine:
+        return self.kind()(physics, readout, wind, self)

@@ -1,15 +1,21 @@
 """What an engine does. It is made from a `Physics`, a `Readout`, a wind and its `EngineChoice`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hydroenv.fem.fields import Fields
+from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Series
 from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.state import State
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from hydroenv.runtime.devices import Place
 
 
 class Run(Protocol):
@@ -57,6 +63,25 @@ class TransposableEngine(Engine, Protocol):
 
     def begin_taped(self, fields: Sequence[Fields], dt: float) -> TapedRun:
         """As `begin`, for a run that keeps what its way back needs."""
+
+
+class DeviceEngine(TransposableEngine, Protocol):
+    """One whose fields can stay on a device of PyTorch's."""
+
+    place: "Place"
+
+    @staticmethod
+    def bytes_for(physics: Physics, choice: Any, engines: int) -> float:
+        """About the most that so many of these take on their device, if one runs at a time."""
+
+    def interval(self, dt: float, checks: Sequence[bool]) -> Callable[..., tuple["Tensor", ...]]:
+        """A differentiable function that takes a step for each of `checks`. The shapes of its
+        arguments fix all that it does, and it never waits for the device.
+
+        It takes `values[environment, ...]` and `inputs[step, environment, input]`. It gives the
+        last values, [steps + 1, environment, reading], and [check, environment] the crossing
+        rates after those steps that are checked.
+        """
 
 
 class Objective(Protocol):

@@ -38,6 +38,7 @@ class Drive:
             *at.sum(
                 self._more, {self._lack: gain * one, correction: -gain * self.load[None]}, dt=dt
             ),
+            *at.averaged(self._more),
             *at.sum(correction, added, dt=dt),
             *at.sum(self.slot, {self.slot: one, self._more: one}, dt=dt),
         ], self._more

@@ -1,7 +1,7 @@
 """Linear solves as two sparse products in place."""
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array, vstack
+from scipy.sparse import coo_array, csr_array, eye_array, vstack
 from scipy.sparse.linalg import splu
 
 from hydroenv.stepping.program.operations import Rows
@@ -30,6 +30,14 @@ def sweeps(system: csr_array, tolerance: float, regions: np.ndarray) -> tuple[Ro
     (forward, backward), regions = factors, regions.repeat(components)
     rows = joining_last(regions)
     return Rows.of(forward, rows, regions), Rows.of(backward, rows[::-1], regions)
+
+
+def passed_on(earlier: csr_array) -> csr_array:
+    """1 / (1 - E) = (1 + E) (1 + E^2) (1 + E^4) ..., which ends as E is strictly triangular."""
+    inverse = eye_array(earlier.shape[0], format="csr")
+    while earlier.nnz:
+        inverse, earlier = inverse + earlier @ inverse, earlier @ earlier
+    return inverse
 
 
 def _factor(system: csr_array, tolerance: float) -> list[csr_array]:

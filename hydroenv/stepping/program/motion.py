@@ -38,7 +38,7 @@ class Motion:
     def amend(self, dt: float) -> list[list[Operation]]:
         """For each turn, in the lanes with this step."""
         at, turns = self._at, list[list[Operation]]()
-        state, found = range(len(at.places[0])), amendments(self._physics, self._wind, dt)
+        state, found = range(len(at.places[0])), amendments(self._physics.plane, self._wind, dt)
         for places in [*at.places[1:], at.places[0]]:
             turns.append([])
             for lack, change in found:
@@ -46,5 +46,6 @@ class Motion:
                 felt = np.flatnonzero(np.abs(column) > np.finfo(at.dtype).eps * dt)
                 added = {state: eye_array(len(state)), self._amount: column[:, None]}
                 turns[-1] += at.sum(self._amount, {state: row[None]}, dt=dt)
+                turns[-1] += at.averaged(self._amount)
                 turns[-1] += at.sum(state, added, rows=felt, dt=dt)
         return turns

@@ -1,4 +1,7 @@
-"""The operations that a step is made of. They address one array, `work[slot][environment]`."""
+"""The operations that a step is made of. They address one array, `work[slot][environment]`.
+
+With a span it is `work[slot][plane]`. Only `Across` then sees more than one plane.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -91,4 +94,45 @@ class Reading:
     scalar: range
 
 
-Operation = Product | Blend | Residual | ScalarResidual | Reading
+@dataclass(frozen=True, eq=False)
+class Across:
+    """target[slot] = matrix @ source[slot], over the planes; or with that added to it."""
+
+    target: range
+    matrix: np.ndarray
+    source: range
+    adds: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class ModalProduct:
+    """A `Product` in place, with its own rows for each plane. They all come in one order."""
+
+    target: range
+    rows: Sequence[Rows]
+
+
+@dataclass(frozen=True, eq=False)
+class SpanTerms:
+    """For the velocity and each scalar, with its departure d and its slope s, tested:
+
+        residual -= (div velocity d + spanwise s) / 2
+        flux = spanwise d / 2 - diffusivity s
+        imbalance = (spanwise s - div velocity d) / 2
+
+    Each of those four is stacked in the order of the residuals. The imbalances follow the fluxes.
+    """
+
+    residuals: Sequence[range]
+    velocity: range
+    spanwise: range
+    departures: range
+    slopes: range
+    fluxes: range
+    imbalances: range
+    diffusivities: Sequence[float]
+
+
+Operation = (
+    Product | Blend | Residual | ScalarResidual | Reading | Across | ModalProduct | SpanTerms
+)

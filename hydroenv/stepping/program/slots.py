@@ -8,7 +8,7 @@ from scipy.sparse import coo_array, csr_array
 from hydroenv.fem.fields import LEVELS
 from hydroenv.fem.physics import Physics
 from hydroenv.stepping.ipcs import BDF2, EXTRAPOLATION
-from hydroenv.stepping.program.operations import Blend, Product, Rows
+from hydroenv.stepping.program.operations import Across, Blend, Product, Rows
 from hydroenv.stepping.program.regions import regions_of
 
 
@@ -25,7 +25,8 @@ class Slots:
     """
 
     def __init__(self, physics: Physics, dtype: np.dtype) -> None:
-        self._layout = layout = physics.layout
+        self._layout = layout = physics.layout.plane
+        self._span = physics.span
         self.size, self.dtype = layout.size, dtype
         self.one, self.per_dt, self.spare = self.take(1), self.take(1), self.take(2)
         self.rates, self.inputs = (
@@ -74,6 +75,11 @@ class Slots:
         newer = np.array(EXTRAPOLATION[:2], self.dtype).astype(float)
         onward = [*newer, 1 - newer.sum()]
         return Blend([levels[-1], change], levels, [onward, (0, 0, 0)], [(0, 0, 0), rate])
+
+    def averaged(self, slots: range) -> list[Across]:
+        """Give each plane the mean of them all, if there is a span."""
+        count = self._span.count if self._span else 1
+        return [Across(slots, np.full((count, count), 1 / count), slots)] * (count > 1)
 
     def sum(
         self,

@@ -7,6 +7,7 @@ from scipy.sparse.linalg import spsolve
 from hydroenv.fem.fields import LEVELS
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
+from hydroenv.fem.spanwise import SPANWISE
 from hydroenv.stepping.ipcs import BDF2, CHI
 from hydroenv.stepping.program.drive import Drive
 from hydroenv.stepping.program.factors import DROP_TOLERANCE, sweeps
@@ -14,6 +15,7 @@ from hydroenv.stepping.program.motion import Motion
 from hydroenv.stepping.program.operations import Blend, Operation, Product, Reading, Residual, Rows
 from hydroenv.stepping.program.regions import joining_last
 from hydroenv.stepping.program.slots import Slots
+from hydroenv.stepping.program.spanwise import Spanwise
 from hydroenv.stepping.program.transport import Transport
 
 _FAINT = 1e-15  # A force that is weaker than this is left out.
@@ -58,13 +60,16 @@ class Program:
             at.one: mass @ physics.force.reshape(-1, 1)[unknowns],
         }
         self._buoyancies = {
-            s.name: kron(self._mass, s.buoyancy[:, None], format="csr") for s in physics.scalars
+            s.name: kron(self._mass, s.buoyancy[:, None], format="csr")
+            for s in physics.scalars
+            if s.buoyancy.any()
         }
-        self._scalars = [Transport(physics, scalar, wind, at) for scalar in physics.scalars]
+        self._scalars = {s.name: Transport(physics, s, wind, at) for s in physics.scalars}
         self._drive = Drive(rate, operators.weights, at) if rate else None
         if self._drive:
             self._loads[self._drive.slot] = self._drive.load[:, None]
         self._motion = Motion(physics, wind, at) if physics.mount else None
+        self._span = Spanwise(physics, at) if physics.span else None
 
         divergence = operators.divergence[vertices][:, unknowns]
         lumped_mass = operators.lumped_mass[vertices]
@@ -74,7 +79,8 @@ class Program:
         divergence = diags_array(1 / lumped_mass) @ divergence
         self._divergence = Rows.of(divergence, joining_last(regions), regions)
         poisson = diags_array(-1 / lumped_mass) @ operators.poisson[vertices][:, vertices]
-        self._poisson, self._mean = sweeps(poisson, 0, regions), at.take(1)
+        self._poisson = () if self._span else sweeps(poisson, 0, regions)
+        self._mean = at.take(1)
         self._averaging = lumped_mass[None] / lumped_mass.sum() if boundary.is_levelled else None
 
     def predict(self, turn: int) -> list[Operation]:
@@ -91,15 +97,22 @@ class Program:
         prescribed[reaction] = (identity - self._held) @ self._to_edge.T
         if motion := self._motion:
             prescribed[at.history("body_velocity", turn)[-1]] = motion.moves
+        carrier, scalars, span = (
+            motion.relative if motion else u,
+            self._scalars.values(),
+            self._span,
+        )
         return [
             at.extrapolation(levels, self._acceleration),
-            *(operation for scalar in self._scalars for operation in scalar.predict(turn)),
+            *(scalar.guess(turn) for scalar in scalars),
             *(self._drive.predict(u) if self._drive else []),
             *(motion.predict(turn) if motion else []),
             Blend([self._p_star], [p, psi0, psi1], (1, 0, 0), (0, -BDF2[1], -BDF2[2])),
-            Residual(
-                correction, motion.relative if motion else u, self._acceleration, self._p_star
-            ),
+            *(span.push(self._p_star, self._scalars[SPANWISE].change) if span else []),
+            Residual(correction, carrier, self._acceleration, self._p_star),
+            *(scalar.residual(turn, carrier) for scalar in scalars),
+            *(span.terms(turn, [correction, *(s.correction for s in scalars)]) if span else []),
+            *(operation for scalar in scalars for operation in scalar.constrain(turn)),
             *at.sum(correction, loads | {correction: identity}, rows=loaded),
             *at.sum(reaction, {correction: self._to_edge}),
             *at.sum(correction, prescribed, rows=np.flatnonzero(self._held.diagonal())),
@@ -121,7 +134,7 @@ class Program:
                 operations + holding,
                 self._to_edge @ self._drive.load[:, None],
             )
-        scalars = [operation for scalar in self._scalars for operation in scalar.solve(dt)]
+        scalars = [operation for scalar in self._scalars.values() for operation in scalar.solve(dt)]
         return [*operations, *at.sum(reaction, terms, dt=dt), *scalars]
 
     def correct(self, turn: int) -> list[Operation]:
@@ -131,13 +144,12 @@ class Program:
         pushes = {p: self._pressure_forces, self._p_star: -self._pressure_forces}
         return [
             Blend([u], [u, self._correction], (1, 1)),
+            *(operation for s in self._scalars.values() for operation in s.correct(turn)),
             Product(self._div_u, self._divergence, u),
-            Blend([psi], [self._div_u], 1),
-            *(Product(psi, sweep, psi) for sweep in self._poisson),
+            *self._project(turn, psi),
             *self._levelled(psi),
             Blend([p], [p, psi, self._div_u], (1, 0, -CHI * self._viscosity), (0, BDF2[0], 0)),
             *at.sum(reaction, {reaction: eye_array(len(reaction))} | pushes),
-            *(operation for scalar in self._scalars for operation in scalar.correct(turn)),
         ]
 
     def amend(self, dt: float) -> list[list[Operation]]:
@@ -164,12 +176,19 @@ class Program:
             first += form.size
         return operations
 
-    def _levelled(self, psi: range) -> list[Product]:
+    def _project(self, turn: int, psi: range) -> list[Operation]:
+        """Find the potential, from the divergence within a plane."""
+        if self._span:
+            return self._span.project(turn, self._div_u, psi)
+        return [Blend([psi], [self._div_u], 1), *(Product(psi, s, psi) for s in self._poisson)]
+
+    def _levelled(self, psi: range) -> list[Operation]:
         """Remove its mean, if that is what fixes the pressure's level."""
         if self._averaging is None:
             return []
         at, less_mean = self.slots, {psi: eye_array(len(psi)), self._mean: -np.ones((len(psi), 1))}
-        return [*at.sum(self._mean, {psi: self._averaging}), *at.sum(psi, less_mean)]
+        mean = at.sum(self._mean, {psi: self._averaging})
+        return [*mean, *at.averaged(self._mean), *at.sum(psi, less_mean)]
 
 
 def _paired(matrix: csr_array) -> csr_array:

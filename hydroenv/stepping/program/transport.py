@@ -16,7 +16,7 @@ class Transport:
         self._name, self._at, self._flux = scalar.name, slots, slots.of(scalar.flux)
         self._diffusivity, operators = physics.viscosity / scalar.prandtl, physics.operators
         nodes = operators.node_order
-        self._change, self._correction = slots.take(len(nodes)), slots.take(len(nodes))
+        self.change, self.correction = slots.take(len(nodes)), slots.take(len(nodes))
 
         self._mass = operators.mass[nodes][:, nodes]
         transport = self._diffusivity * operators.stiffness + operators.convection(wind)
@@ -28,24 +28,29 @@ class Transport:
         effects = np.reshape([each.on(scalar.name) for each in physics.inputs], (-1, 2, len(nodes)))
         self._moves, self._loads = effects[:, 0, nodes].T, self._mass @ effects[:, 1, nodes].T
 
-    def predict(self, turn: int) -> list[Operation]:
-        """Extrapolate, and find what the equation lacks. The velocity is extrapolated already."""
-        at, correction, fixed = self._at, self._correction, self._fixed
-        levels, identity = at.history(self._name, turn), eye_array(len(correction))
-        u, new = at.history("velocity", turn)[-1], levels[-1]
+    def guess(self, turn: int) -> Operation:
+        return self._at.extrapolation(self._at.history(self._name, turn), self.change)
+
+    def residual(self, turn: int, carrier: range) -> Operation:
+        """What the equation lacks at the guess."""
+        new = self._at.history(self._name, turn)[-1]
+        return ScalarResidual(self.correction, carrier, new, self.change, self._diffusivity)
+
+    def constrain(self, turn: int) -> list[Operation]:
+        """Add the sources to that, and put the boundary's values in their place."""
+        at, correction, fixed = self._at, self.correction, self._fixed
+        new, identity = at.history(self._name, turn)[-1], eye_array(len(correction))
         heated = {correction: identity, at.inputs: self._loads}
         prescribed = {new: -fixed, at.one: self._values[:, None], at.inputs: self._moves}
         prescribed[self._flux] = -(identity - fixed) @ self._to_edge.T
         return [
-            at.extrapolation(levels, self._change),
-            ScalarResidual(correction, u, new, self._change, self._diffusivity),
             *at.sum(correction, heated, rows=np.flatnonzero(self._loads.any(axis=1))),
             *at.sum(self._flux, {correction: -self._to_edge}),
             *at.sum(correction, prescribed, rows=np.flatnonzero(fixed.diagonal())),
         ]
 
     def solve(self, dt: float) -> list[Operation]:
-        at, correction, identity = self._at, self._correction, eye_array(len(self._correction))
+        at, correction, identity = self._at, self.correction, eye_array(len(self.correction))
         matrix = BDF2[0] / dt * self._mass + self._transport
         system = csr_array((identity - self._fixed) @ matrix + self._fixed)
         terms = {self._flux: eye_array(len(self._flux)), correction: self._to_edge @ matrix}
@@ -57,4 +62,4 @@ class Transport:
 
     def correct(self, turn: int) -> list[Operation]:
         new = self._at.history(self._name, turn)[-1]
-        return [Blend([new], [new, self._correction], (1, 1))]
+        return [Blend([new], [new, self.correction], (1, 1))]

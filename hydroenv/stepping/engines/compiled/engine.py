@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from math import ceil
+from math import ceil, gcd
 from threading import Lock
 from typing import NamedTuple
 
@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
-from hydroenv.fem.scalars import BUOYANCY_SHARE
+from hydroenv.fem.spanwise import SpanwiseVelocity
 from hydroenv.runtime.compiler import vector_bytes
 from hydroenv.stepping.engines import EngineChoice
+from hydroenv.stepping.engines.compiled.lanes import Environments, Planes
 from hydroenv.stepping.engines.compiled.library import Call, Kernel, Library
 from hydroenv.stepping.engines.compiled.structs import Build
 from hydroenv.stepping.program.operations import Operation
@@ -28,7 +29,8 @@ class CompiledEngine:
     """Steps up to `width` environments for the price of about one. Threads may share it.
 
     The width is fixed by the size of the batch, and not by how many lanes a run fills, so that an
-    environment always meets the same machine code and gets the same bits.
+    environment always meets the same machine code and gets the same bits. A span fills the lanes
+    with its planes, and so has a width of 1.
     """
 
     def __init__(
@@ -36,12 +38,15 @@ class CompiledEngine:
     ) -> None:
         dtype = np.dtype(choice.precision)
         room = vector_bytes() // dtype.itemsize
-        self.width = min(room, 1 << (choice.batch_size - 1).bit_length())
+        if span := physics.span:
+            self.width, lanes = 1, gcd(span.count, room)
+        else:
+            self.width = lanes = min(room, 1 << (choice.batch_size - 1).bit_length())
+        build = Build(dtype, lanes, room // lanes, span.count // lanes if span else 1, bool(span))
         # Those that the batch's groups leave over.
         self.threads = max(choice.num_threads // ceil(choice.batch_size / self.width), 1)
         self.program = program = Program(physics, readout, wind, dtype)
-        self.layout, at = physics.layout, program.slots
-        self.library = Library(physics, at, Build(dtype, self.width, room // self.width))
+        self.physics, self.library = physics, Library(physics, program.slots, build)
         self.predict, self.correct, self.read = (
             [self._kernels(part(turn)) for turn in range(LEVELS)]
             for part in (program.predict, program.correct, program.read)
@@ -73,17 +78,21 @@ class CompiledEngine:
             return self.idle.pop() if self.idle else Workspace(self)
 
     def _rates(self, physics: Physics, wind: np.ndarray, turn: int) -> list[Call]:
-        """The velocity's crossing rate, and then the steepest slope of each scalar's buoyancy."""
+        """The velocity's crossing rate; and then w's greatest size, or for another scalar the
+        steepest slope of its buoyancy."""
         at, library = self.program.slots, self.library
         operations, carrier = self.program.carrier(turn)
-        return [
+        calls = [
             *_forward(self._kernels(operations)),
             library.crossing_rates(at.rates, carrier, wind),
-            *(
-                library.steepest_slope(at.rates[k : k + 1], at.history(s.name, turn)[0], s.buoyancy)
-                for k, s in enumerate(physics.scalars, start=1)
-            ),
         ]
+        for k, scalar in enumerate(physics.scalars, start=1):
+            slots = at.rates[k : k + 1], at.history(scalar.name, turn)[0]
+            if isinstance(scalar, SpanwiseVelocity):
+                calls.append(library.largest(*slots))
+            else:
+                calls.append(library.steepest_slope(*slots, scalar.buoyancy))
+        return calls
 
     def _kernels(self, operations: list[Operation]) -> list[Kernel]:
         return list(map(self.library.kernel, operations))
@@ -92,7 +101,7 @@ class CompiledEngine:
 class _Stretch(NamedTuple):
     """Kernels of which only the first may be nonlinear, and need some slots saved."""
 
-    saves: range | None
+    saves: Sequence[range]
     forward: Callable[..., object]
     adjoint: Callable[..., object]
 
@@ -101,23 +110,16 @@ class Workspace:
     """A work array, which one run after another uses, and the calls that every run makes on it."""
 
     def __init__(self, engine: CompiledEngine) -> None:
-        library, at = engine.library, engine.program.slots
-        self.work, self.addresses = library.new_slots(at.size), np.zeros(engine.width, np.long)
-        self._calls = [
-            [
-                library.bind(kernel, count=len(places), place=places, arrays=self.addresses)
-                for places in at.places
-            ]
-            for kernel in ("load", "store")
+        library, physics = engine.library, engine.physics
+        self.lanes = (Planes if physics.span else Environments)(
+            library, engine.program.slots, physics
+        )
+        self.work = self.lanes.work
+        self.measure_rates = [
+            library.runner(self.work, calls, engine.threads if physics.span else 1)
+            for calls in engine.measure_rates
         ]
-        self.load, self.store = (
-            [library.runner(self.work, [call]) for call in calls] for calls in self._calls
-        )
-        self.measure_rates = [library.runner(self.work, calls) for calls in engine.measure_rates]
         self.read = library.runner(self.work, _forward(engine.read[0]))
-        self.inputs, self.readings = (
-            self.work[slots.start : slots.stop].T for slots in (at.inputs, engine.program.readings)
-        )
 
         @lru_cache(maxsize=_KEPT_STEPS)
         def step(turn: int, dts: frozenset[float]) -> Callable[[], object]:
@@ -132,65 +134,46 @@ class Workspace:
 
 
 class CompiledRun:
-    """Environments in the lanes of a work array. Spare lanes repeat the first environment."""
+    """Some environments in a work array."""
 
     def __init__(
         self, engine: CompiledEngine, space: Workspace, fields: Sequence[Fields], dt: ArrayLike
     ) -> None:
-        self._engine, self._space, self._at = engine, space, engine.program.slots
-        self._count, self._turn = len(fields), 0
-        self._lanes = np.arange(engine.width) * (np.arange(engine.width) < self._count)
-        self._dts = np.broadcast_to(dt, self._count)[self._lanes]
-        self._running = np.ones(self._count, dtype=bool)
+        self._engine, self._space, self._lanes = engine, space, space.lanes
+        self._at, self._readings, self._turn = engine.program.slots, engine.program.readings, 0
+        self._dts, self._running = np.broadcast_to(dt, len(fields)), np.ones(len(fields), bool)
         self._in_use = frozenset(self._dts.tolist())
-        self._load([f.values for f in fields])
+        self._lanes.load([f.values for f in fields], self._dts, self._turn)
 
     def read(self) -> np.ndarray:
         self._space.read()
-        return self._get(self._engine.program.readings)
+        return self._lanes.get_readings(self._readings)
 
     def advance(self, inputs: np.ndarray) -> np.ndarray:
-        self._space.inputs[:] = inputs.take(self._lanes, axis=0)
+        self._lanes.put_inputs(self._at.inputs, inputs)
         self._step()
         self._turn = (self._turn + 1) % LEVELS
-        return self._space.readings[: self._count].astype(float)
+        return self._lanes.get_readings(self._readings)
 
     def crossing_rates(self) -> np.ndarray:
         self._space.measure_rates[self._turn]()
-        rates = self._get(self._at.rates)
-        rates[:, 1:] = BUOYANCY_SHARE * np.sqrt(rates[:, 1:])
+        rates = self._lanes.greatest(self._at.rates)
+        for k, scalar in enumerate(self._engine.physics.scalars, start=1):
+            rates[:, k] = scalar.rate_at(rates[:, k])
         return rates.max(axis=1)
 
     def finish(self, which: np.ndarray) -> list[Fields]:
-        return [Fields(values, self._engine.layout) for values in self._unload(which)]
+        return [Fields(values, self._engine.physics.layout) for values in self._unload(which)]
 
     def _step(self) -> None:
         self._space.step(self._turn, self._in_use)()
 
-    def _slots(self, slots: range) -> np.ndarray:
-        """[lane, slot] a view."""
-        return self._space.work[slots.start : slots.stop].T
-
-    def _get(self, slots: range) -> np.ndarray:
-        return self._slots(slots)[: self._count].astype(float)
-
-    def _load(self, arrays: list[np.ndarray]) -> None:
-        work = self._space.work
-        work[self._at.one.start], work[self._at.per_dt.start] = 1, 1 / self._dts
-        arrays = [np.ascontiguousarray(array, dtype=work.dtype) for array in arrays]
-        self._space.addresses[:] = np.array([array.ctypes.data for array in arrays])[self._lanes]
-        self._space.load[self._turn]()
-
     def _unload(self, which: np.ndarray) -> list[np.ndarray]:
-        space = self._space
-        arrays = [np.empty(self._engine.layout.size, dtype=space.work.dtype) for _ in which]
-        space.addresses[:] = 0
-        space.addresses[which] = [array.ctypes.data for array in arrays]
-        space.store[self._turn]()
+        arrays = self._lanes.store(which, self._turn)
         self._running[which] = False
-        self._in_use = frozenset(self._dts[: self._count][self._running].tolist())
+        self._in_use = frozenset(self._dts[self._running].tolist())
         if not self._running.any():
-            self._engine.idle.append(space)
+            self._engine.idle.append(self._space)
         return arrays
 
 
@@ -205,21 +188,21 @@ class TapedRun(CompiledRun):
 
     def read(self) -> np.ndarray:
         self._forwards(self._space.taped_read)
-        return self._get(self._engine.program.readings)
+        return self._lanes.get_readings(self._readings)
 
     def pull_back(
         self, to_fields: np.ndarray, to_readings: np.ndarray
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        self._space.work[:] = 0
-        self._load(list(to_fields))
-        to_inputs = []
+        work, inputs, to_inputs = self._space.work, self._at.inputs, []
+        work[:] = 0
+        self._lanes.load(list(to_fields), self._dts, self._turn)
         for seed in to_readings[:0:-1]:
             self._turn = (self._turn - 1) % LEVELS
-            self._slots(self._at.inputs)[:] = 0
+            work[:, inputs.start : inputs.stop] = 0
             self._backwards(self._space.taped_step(self._turn, self._in_use), seed)
-            to_inputs.append(self._get(self._at.inputs))
+            to_inputs.append(self._lanes.get_inputs(inputs))
         self._backwards(self._space.taped_read, to_readings[0])
-        return self._unload(np.arange(self._count)), np.array(to_inputs[::-1])
+        return self._unload(np.arange(len(to_fields))), np.array(to_inputs[::-1])
 
     def _step(self) -> None:
         self._forwards(self._space.taped_step(self._turn, self._in_use))
@@ -227,12 +210,13 @@ class TapedRun(CompiledRun):
     def _forwards(self, stretches: list[_Stretch]) -> None:
         for saves, forward, _ in stretches:
             if saves:
-                self._tape.append(self._engine.library.new_slots(len(saves)))
-                self._tape[-1][:] = self._slots(saves).T
+                self._tape.append(self._engine.library.new_slots(sum(map(len, saves))))
+                parts = [self._space.work[:, slots.start : slots.stop] for slots in saves]
+                np.concatenate(parts, axis=1, out=self._tape[-1])
             forward()
 
     def _backwards(self, stretches: list[_Stretch], to_readings: np.ndarray) -> None:
-        self._slots(self._engine.program.readings)[:] = to_readings[self._lanes]
+        self._lanes.put_readings(self._readings, to_readings)
         for saves, _, adjoint in reversed(stretches):
             adjoint(self._tape.pop() if saves else None)
 
@@ -242,9 +226,13 @@ def _stretches(kernels: list[Kernel], library: Library, work: np.ndarray) -> lis
     firsts = [i for i, kernel in enumerate(kernels) if kernel.saves or not i]
     return [
         _Stretch(
-            kernels[first].saves,
+            saves := kernels[first].saves,
             library.runner(work, _forward(kernels[first:end])),
-            library.runner(work, [c for k in kernels[first:end][::-1] for c in k.adjoint]),
+            library.runner(
+                work,
+                [call for kernel in kernels[first:end][::-1] for call in kernel.adjoint],
+                saves=sum(map(len, saves)),
+            ),
         )
         for first, end in pairwise([*firsts, len(kernels)])
     ]

@@ -2,6 +2,8 @@
 
 import ctypes
 from collections.abc import Callable, Sequence
+from itertools import groupby
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -9,25 +11,29 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.quadratics import Distance, Flux
+from hydroenv.fem.quadratics import Distance, Flux, Square
 from hydroenv.runtime.compiler import load_library
 from hydroenv.stepping.engines.compiled.cells import Cells
-from hydroenv.stepping.engines.compiled.matrices import FILLING, in_blocks
+from hydroenv.stepping.engines.compiled.matrices import FILLING, in_blocks, lane_by_lane
 from hydroenv.stepping.engines.compiled.structs import KERNELS, Build, array_of, header
 from hydroenv.stepping.program.operations import (
+    Across,
     Blend,
+    ModalProduct,
     Operation,
     Product,
     Reading,
     Residual,
     Rows,
     ScalarResidual,
+    SpanTerms,
 )
 from hydroenv.stepping.program.regions import JOINING, runs_of
 from hydroenv.stepping.program.slots import Slots
 
 SOURCES = Path(__file__).with_name("kernels")
 _BLENDED = 8192  # The slots in one call, so that threads can share a blend.
+_MIXED = 1024  # The same across the planes.
 
 Arguments = dict[str, Any]
 Stages = list[list[Arguments]]
@@ -39,12 +45,14 @@ class Call(NamedTuple):
 
     Attributes:
         place: How many of the calls just before it may still be running.
+        blocks: Those of the work array that it is for, if not for each; none, if for all at once.
     """
 
     kernel: int
     arguments: int
     arrays: list[Any]
     place: int = 0
+    blocks: tuple[int, ...] | None = None
 
 
 class Kernel(NamedTuple):
@@ -56,7 +64,7 @@ class Kernel(NamedTuple):
 
     forward: list[Call]
     adjoint: list[Call]
-    saves: range | None
+    saves: Sequence[range]
 
 
 class Library:
@@ -68,9 +76,10 @@ class Library:
         nodes = np.argsort(physics.operators.node_order)[mesh.facets[facets]]
         self._outlet = array_of("facet", build, node=nodes, normal=mesh.normals[facets])
         self._viscosity, self._blocks = physics.viscosity, WeakKeyDictionary[Rows, dict]()
+        self._nodes = {"nodes": len(mesh.nodes)}
 
     def kernel(self, operation: Operation) -> Kernel:
-        saves = None
+        saves: list[range] = []
         match operation:
             case Product():
                 name, stages = "product", self._product(operation)
@@ -78,19 +87,29 @@ class Library:
                 name, stages = "blend", self._blend(operation)
             case Residual():
                 outlet = {"num_facets": 0, "outlet": self._outlet, "nu": self._viscosity}
-                name, saves = "residual", operation.velocity
+                name, saves = "residual", [operation.velocity]
                 stages = self._assembly(vars(operation) | outlet)
                 stages[-1][0]["num_facets"] = len(self._outlet)
             case ScalarResidual(_, velocity, scalar):
-                name, saves = "scalar_residual", range(velocity.start, scalar.stop)
-                stages = self._assembly(vars(operation))
+                name, saves = "scalar_residual", [velocity, scalar]
+                stages = self._assembly(vars(operation) | self._nodes)
+            case SpanTerms(_, velocity, spanwise, departures, slopes):
+                name, saves = "span_terms", [velocity, spanwise, departures, slopes]
+                stages = self._span_terms(operation)
+            case Across():
+                name, stages = self._across(operation)
+            case ModalProduct():
+                name, stages = "modal_product", self._modal_product(operation)
             case Reading(target, Distance(reference), velocity):
-                name, saves = "energy", velocity
+                name, saves = "energy", [velocity]
                 stages = [[self._measure(target, velocity, reference)]]
             case Reading(target, Flux(direction=direction, groups=groups), velocity, scalar):
-                name, saves = "flux", range(velocity.start, scalar.stop)
+                name, saves = "flux", [velocity, scalar]
                 groups = self._cells.side_by_side(groups)
                 stages = [[self._along(target, velocity, scalar, direction, groups)]]
+            case Reading(target, Square(), _, scalar):
+                name, saves = "scalar_energy", [scalar]
+                stages = [[self._along(target, scalar, scalar, np.zeros(2), [])]]
         return Kernel(
             self._calls(name, stages), self._calls(f"{name}_transposed", stages[::-1]), saves
         )
@@ -101,33 +120,55 @@ class Library:
     def steepest_slope(self, target: range, scalar: range, direction: np.ndarray) -> Call:
         return self.bind("steepest_slope", **self._along(target, scalar, scalar, direction, []))
 
-    def bind(self, name: str, **arguments: Any) -> Call:
+    def largest(self, target: range, source: range) -> Call:
+        return self.bind("largest", target=target, source=source, count=len(source))
+
+    def bind(self, name: str, only: tuple[int, ...] | None = None, **arguments: Any) -> Call:
         build = self._build.for_products if KERNELS[name] == "matrix" else self._build
         struct = array_of(KERNELS[name], build, **arguments)
         address = ctypes.cast(getattr(self._functions, name), ctypes.c_void_p).value or 0
-        return Call(address, struct.ctypes.data, [struct, *arguments.values()])
+        return Call(address, struct.ctypes.data, [struct, *arguments.values()], 0, only)
 
     def runner(
-        self, work: np.ndarray, calls: Sequence[Call], threads: int = 1
+        self, work: np.ndarray, calls: Sequence[Call], threads: int = 1, saves: int = 0
     ) -> Callable[..., object]:
-        """A function that makes the calls on a work array. An adjoint's takes what was saved."""
-        table = array_of(
+        """A function that makes the calls on a work array. An adjoint's takes what was saved, of
+        so many slots."""
+        calls = calls if self._build.blocks == 1 else self._block_by_block(calls, saves)
+        arguments = _pointer(work), len(calls), _pointer(self._table(calls)), threads
+        return lambda saved=None, _alive=calls: self._functions.run(
+            *arguments, None if saved is None else _pointer(saved)
+        )
+
+    def new_slots(self, count: int) -> np.ndarray:
+        """[block, slot, lane] not yet set, and aligned for the vector instructions."""
+        real, shape = self._build.real, (self._build.blocks, count, self._build.lanes)
+        memory = np.empty((size := prod(shape) * real.itemsize) + 64, dtype=np.uint8)
+        return memory[-memory.ctypes.data % 64 :][:size].view(real).reshape(shape)
+
+    def _table(self, calls: Sequence[Call]) -> np.ndarray:
+        return array_of(
             "call",
             self._build,
             kernel=[call.kernel for call in calls],
             arguments=[call.arguments for call in calls],
             after=[number - call.place for number, call in enumerate(calls)],
         )
-        arguments = _pointer(work), len(table), _pointer(table), threads
-        return lambda saved=None: self._functions.run(
-            *arguments, None if saved is None else _pointer(saved)
-        )
 
-    def new_slots(self, count: int) -> np.ndarray:
-        """[slot, lane] not yet set, and aligned for the vector instructions."""
-        real, lanes = self._build.real, self._build.lanes
-        memory = np.empty((size := count * lanes * real.itemsize) + 64, dtype=np.uint8)
-        return memory[-memory.ctypes.data % 64 :][:size].view(real).reshape(count, lanes)
+    def _block_by_block(self, calls: Sequence[Call], saves: int) -> list[Call]:
+        """Between two calls that cross the planes, each block goes its own way."""
+
+        def chain(block: int, calls: list[Call]) -> Call:
+            own = [call for call in calls if call.blocks in (None, (block,))]
+            firsts: Arguments = {"first": block * self._slots.size, "saved": block * saves}
+            call = self.bind("in_block", **firsts, count=len(own), calls=self._table(own))
+            return call._replace(arrays=[*call.arrays, own], place=block)
+
+        chained: list[Call] = []
+        for crosses, group in groupby(calls, lambda call: call.blocks == ()):
+            run = list(group)
+            chained += run if crosses else [chain(k, run) for k in range(self._build.blocks)]
+        return chained
 
     def _calls(self, name: str, stages: Stages) -> list[Call]:
         return [
@@ -178,6 +219,38 @@ class Library:
 
         return [list(map(part, range(0, count, _BLENDED)))]
 
+    def _across(self, across: Across) -> tuple[str, Stages]:
+        blocks, lanes, real = self._build.blocks, self._build.lanes, self._build.real
+        shared = {"adds": across.adds, "blocks": blocks, "stride": self._slots.size, "only": ()}
+        first, other = across.matrix[0, :2]
+        if np.array_equal(across.matrix, np.where(np.eye(blocks * lanes), first, other)):
+            name, shared["own"], shared["all"] = "across_alike", first - other, other
+        else:
+            name = "across"
+            for key, matrix in {"matrix": across.matrix, "transposed": across.matrix.T}.items():
+                shared[key] = matrix.reshape(blocks, lanes, -1).mT.astype(real, order="C")
+
+        def part(first: int) -> Arguments:
+            target, source = (slots[first:][:_MIXED] for slots in (across.target, across.source))
+            return shared | {"target": target, "source": source, "count": len(target)}
+
+        return name, [list(map(part, range(0, len(across.target), _MIXED)))]
+
+    def _modal_product(self, product: ModalProduct) -> Stages:
+        modes, lanes = product.rows, self._build.lanes
+        if not (made := self._blocks.setdefault(modes[0], {})):
+            for block in range(self._build.blocks):
+                made[block] = lane_by_lane(modes[block * lanes :][:lanes], self._build)
+        slots = {"target": product.target, "count": len(product.target)}
+        return [[slots | arrays | {"only": (block,)} for block, arrays in made.items()]]
+
+    def _span_terms(self, terms: SpanTerms) -> Stages:
+        arguments: Arguments = vars(terms) | self._nodes | {"fields": len(terms.residuals)}
+        arguments["target"] = range(arguments.pop("fluxes").start, terms.imbalances.stop)
+        arguments["residuals"] = _starts(terms.residuals)
+        arguments["diffusivities"] = np.array(terms.diffusivities, self._build.real)
+        return self._assembly(arguments)
+
     def _assembly(self, arguments: Arguments) -> Stages:
         """Clear the target; then each region's cells add to it, and last those that join them."""
         *apart, joining = (arguments | cells | {"count": 0} for cells in self._cells.regions)
@@ -192,7 +265,12 @@ class Library:
     ) -> Arguments:
         slots = {"target": target, "count": len(target), "velocity": velocity, "scalar": scalar}
         x, y = direction
-        return slots | {"group": np.array(groups, np.intc), "x": x, "y": y} | self._cells.all
+        return (
+            slots
+            | {"group": np.array(groups, np.intc), "x": x, "y": y}
+            | self._cells.all
+            | self._nodes
+        )
 
 
 def _pointer(array: np.ndarray) -> ctypes.c_void_p:

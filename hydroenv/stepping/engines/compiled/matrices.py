@@ -4,10 +4,14 @@ Neighbouring rows have mostly the same columns. Taken together, they fetch each 
 fill a vector even for one environment.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import coo_array, csr_array
 
 from hydroenv.stepping.engines.compiled.structs import PACK, Build, array_of
+from hydroenv.stepping.program.factors import passed_on
+from hydroenv.stepping.program.operations import Rows
 
 FILLING = -1
 """The row of a block that only fills it up."""
@@ -51,6 +55,26 @@ def in_blocks(
     )
 
 
+def lane_by_lane(modes: Sequence[Rows], build: Build) -> dict[str, np.ndarray]:
+    """The arrays of a `modal`: each lane's rows, on the pattern of them all."""
+    numbers, sizes = (
+        modes[0].numbers,
+        coo_array(sum(abs(rows.matrix) for rows in dict.fromkeys(modes))),
+    )
+    # The factors of short waves decay fast, and most of their entries are below round-off.
+    kept = (sizes.data > np.finfo(build.real).eps / 16) | (numbers[sizes.row] == sizes.col)
+    row, column = sizes.row[kept], sizes.col[kept]
+    counts = np.bincount(row, minlength=len(numbers))
+    filling = -counts % PACK
+    places = np.arange(len(row)) + (filling.cumsum() - filling)[row]
+    columns, ends = numbers.repeat(counts + filling), (counts + filling).cumsum()
+    columns[places], values = column, np.zeros((len(columns), len(modes)), build.real)
+    for lane, rows in enumerate(modes):
+        values[places, lane] = rows.matrix[row, column]
+    indices = {"rows": numbers, "ends": ends, "columns": columns}
+    return {name: array.astype(np.intc) for name, array in indices.items()} | {"values": values}
+
+
 def _blocks(targets: np.ndarray, matrix: csr_array, height: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows, block by block, and each block's width. Rows of u and of v go into blocks of their
     own. Away from slip walls those are equal, and one of width 2 serves for both."""
@@ -81,7 +105,4 @@ def _all_at_once(targets: np.ndarray, matrix: csr_array, height: int) -> csr_arr
     on_results = entries.data[waits], (entries.row[waits], writer[waits])
     earlier = csr_array(on_results, shape=(len(targets), len(targets)))
     others = csr_array((entries.data * ~waits, matrix.indices, matrix.indptr), shape=matrix.shape)
-    passed_on = eye_array(len(targets), format="csr")
-    while earlier.nnz:  # 1 / (1 - E) = (1 + E) (1 + E^2) (1 + E^4) ...
-        passed_on, earlier = passed_on + earlier @ passed_on, earlier @ earlier
-    return passed_on @ others
+    return passed_on(earlier) @ others

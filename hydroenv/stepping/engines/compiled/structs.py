@@ -16,11 +16,13 @@ class Build:
     real: np.dtype
     lanes: int
     cells: int
+    blocks: int = 1  # Of the work array, for a span with more planes than lanes.
+    spans: bool = False  # Whether to build their kernels, which takes as long as all the others.
 
     @property
     def macros(self) -> dict[str, object]:
         real = {4: "float", 8: "double"}[self.real.itemsize]
-        sizes = {"LANES": self.lanes, "CELLS": self.cells, "PACK": PACK}
+        sizes = {"LANES": self.lanes, "CELLS": self.cells, "PACK": PACK, "SPANS": int(self.spans)}
         side_by_side = self.for_products.cells
         blocks = {"ROWS_IN_VECTOR": side_by_side, "STACKED": self.for_products.rows // side_by_side}
         return {"REAL": real, **blocks, **sizes}
@@ -72,14 +74,30 @@ STRUCTS: dict[str, dict[str, str]] = {
     "measure": dict.fromkeys(["target", "velocity", "num_cells"], "long")
     | {"reference": "nodal*", "cells": "cell*"},
     "scalar_equation": dict.fromkeys(["target", "count", "velocity", "scalar", "change"], "long")
-    | {"num_cells": "long", "cells": "cell*", "diffusivity": "double"},
+    | {"nodes": "long", "num_cells": "long", "cells": "cell*", "diffusivity": "double"},
     # Along the direction (x, y), with a target for each group of cells.
     "scalar_measure": dict.fromkeys(["target", "count", "velocity", "scalar", "num_cells"], "long")
-    | {"cells": "cell*", "group": "int*", "x": "double", "y": "double"},
+    | {"nodes": "long", "cells": "cell*", "group": "int*", "x": "double", "y": "double"},
+    # The target is the fluxes and then the imbalances. The first of the fields is the velocity.
+    "span_equations": dict.fromkeys(["target", "count", "velocity", "spanwise", "nodes"], "long")
+    | dict.fromkeys(["departures", "slopes", "imbalances", "fields", "num_cells"], "long")
+    | {"cells": "cell*", "residuals": "int*", "diffusivities": "real*"},
+    # The blocks are `stride` slots apart. A matrix is [target's block, source's plane, lane].
+    "dense": dict.fromkeys(["target", "source", "count", "adds", "blocks", "stride"], "long")
+    | {"matrix": "real*", "transposed": "real*"},
+    # The same for a matrix that is `own` times the identity, plus `all` in every entry.
+    "uniform": dict.fromkeys(["target", "source", "count", "adds", "blocks", "stride"], "long")
+    | {"own": "double", "all": "double"},
+    # Compressed rows, with a value in each lane.
+    "modal": dict.fromkeys(["target", "count"], "long")
+    | {"rows": "int*", "ends": "int*", "columns": "int*", "values": "real*"},
+    "extent": dict.fromkeys(["target", "source", "count"], "long"),
     # Entry i of each of the arrays, which are given by their addresses, has the slot place[i].
     "transfer": {"count": "long", "place": "int*", "arrays": "long*"},
     # It waits until so many of the calls before it are done.
     "call": {"kernel": "long", "arguments": "long", "after": "long"},
+    # The first slot of its block, in the work array and in what was saved.
+    "chain": {"first": "long", "saved": "long", "count": "long", "calls": "call*"},
 }
 
 # Each of these has a twin named *_transposed, which takes the same arguments.
@@ -88,8 +106,13 @@ _DIFFERENTIABLE |= {
     "energy": "measure",
     "scalar_residual": "scalar_equation",
     "flux": "scalar_measure",
+    "scalar_energy": "scalar_measure",
+    "span_terms": "span_equations",
+    "across": "dense",
+    "across_alike": "uniform",
+    "modal_product": "modal",
 }
-KERNELS = {"load": "transfer", "store": "transfer"}
+KERNELS = {"load": "transfer", "store": "transfer", "in_block": "chain", "largest": "extent"}
 KERNELS |= {"crossing_rates": "measure", "steepest_slope": "scalar_measure"}
 KERNELS |= {
     name + suffix: struct

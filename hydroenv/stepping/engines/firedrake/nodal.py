@@ -8,7 +8,7 @@ import numpy as np
 from hydroenv.fem import forms
 from hydroenv.fem.fields import LEVELS, Fields, Variable
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.quadratics import Distance, Quadratic
+from hydroenv.fem.quadratics import Distance, Flux, Quadratic
 from hydroenv.fem.readout import Readout
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.firedrake import fd
@@ -92,6 +92,7 @@ class NodalFields:
         if isinstance(form, Distance):
             change = u - spaces.function(spaces.V, form.reference)
             return [forms.mass(change, change / 2)]
+        assert isinstance(form, Flux)  # Only a span has a `Square`.
         carried = self.levels[form.scalar][0] * fd.Constant(form.direction)
         masks = (spaces.on_cells(form.groups == group) for group in range(form.size))
         return [forms.mass(mask * carried, u) for mask in masks]

@@ -62,5 +62,6 @@ INLINE lanes where_positive(lanes test, lanes value, lanes otherwise) {
  * nonlinear operation. */
 #define KERNEL(name, arguments) \
     void name(lanes *work, const arguments *a, __attribute__((unused)) const pair *saved)
+typedef KERNEL(kernel, void);
 
 #include "structs.h" /* Written by structs.py, which declares them for both languages. */

@@ -24,8 +24,6 @@ INLINE unsigned long get_mode(void) { return 0; }
 INLINE void set_mode(unsigned long mode) { (void)mode; }
 #endif
 
-typedef KERNEL(kernel, void);
-
 typedef struct {
     lanes *work;
     const call *calls;

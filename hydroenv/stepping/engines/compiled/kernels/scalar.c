@@ -1,11 +1,11 @@
 /* A transported scalar: its residual and its flux, with their adjoints, and its buoyancy's rate.
  *
- * What an adjoint has saved runs from the velocity to the scalar.
+ * An adjoint has saved the velocity, and then the scalar.
  */
 
 #include "transport.h"
 
-#define SAVED_SCALAR(a) ((const lanes *)saved + ((a)->scalar - (a)->velocity))
+#define SAVED_SCALAR(a) ((const lanes *)(saved + (a)->nodes))
 
 /* r = -(df/dt + u . grad f, v) - diffusivity (grad f, grad v) */
 KERNEL(scalar_residual, scalar_equation) {
@@ -94,4 +94,28 @@ KERNEL(steepest_slope, scalar_measure) {
         poison += 0 * slope;
     }
     work[a->target] = largest_of_cells(steepest, poison);
+}
+
+/* 1/2 f^2, integrated. Its adjoint has saved the scalar alone. */
+KERNEL(scalar_energy, scalar_measure) {
+    wide total = zeros;
+    for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
+        wide own[6], at[7], mean = zeros;
+        EACH(n, 6) own[n] = gather(work + a->scalar, c->node[n]);
+        quadratic_at_points(own, at);
+        EACH(q, 7) mean += (q < 6 ? orbits[q / 3] : centroid).weight * at[q] * at[q];
+        total += c->area * mean;
+    }
+    work[a->target] = sum_of_cells(total) / 2;
+}
+
+KERNEL(scalar_energy_transposed, scalar_measure) {
+    const wide moved = gather(work + a->target, (places){0});
+    work[a->target] = zero;
+    for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
+        wide own[6], at[7], tested[6];
+        EACH(n, 6) own[n] = gather((const lanes *)saved, c->node[n]);
+        quadratic_at_points(own, at), test_at_points(at, tested);
+        EACH(n, 6) scatter(work + a->scalar, c->node[n], c->area * moved * tested[n]);
+    }
 }

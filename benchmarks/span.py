@@ -1,0 +1,75 @@
+"""What a third dimension costs: ./run python -m benchmarks.span"""
+
+import dataclasses
+import resource
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+import hydroenv
+from benchmarks.timing import engine_of, in_a_new_process, in_turns, on_one_core, started
+from hydroenv.envs.base import batch_of
+from hydroenv.envs.memory import needed_bytes
+
+ACTIONS = {"CylinderJets3D": 12, "RayleighBenard3D": 60, "TurbulentChannel": 400}
+STEPS = 10
+
+
+def stepping(name: str, planes: int | None) -> Callable[[], object]:
+    """Some time steps of a span, or of 16 environments on its mesh."""
+    flow = hydroenv.get_flow(name)
+    span = planes and dataclasses.replace(flow.span, planes=planes)
+    id = f"benchmarks/{name}-{planes}-v0"
+    hydroenv.register(id, dataclasses.replace(flow, span=span, agents=None, observation="time"))
+    envs = started(id, 1 if span else 16, spin_up=False, perturbation=0.01)
+    state, engine = envs.get_state(), engine_of(envs)
+    groups = [state.fields[i : i + engine.width] for i in range(0, len(state), engine.width)]
+    dt, count = state.dt[0] / 4, envs.single_action_space.shape[0]
+    runs = [(engine.begin(list(group), dt), np.zeros((len(group), count))) for group in groups]
+    return lambda: [run.advance(inputs) for run, inputs in runs for _ in range(STEPS)]
+
+
+def per_action(name: str, threads: int, precision: str, size: float) -> tuple[float, ...]:
+    """The median seconds, the mean substeps, and the GB that were taken and foreseen."""
+    envs = started(name, num_threads=threads, precision=precision)
+    actions = size * np.random.default_rng(0).uniform(
+        -1, 1, (ACTIONS[name], *envs.action_space.shape)
+    )
+    seconds, substeps = [], []
+    for action in actions:
+        began = time.perf_counter()
+        substeps.append(envs.step(action)[4]["substeps"])
+        seconds.append(time.perf_counter() - began)
+    batch, peak = batch_of(envs), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    foreseen = needed_bytes(batch.physics, batch.simulations.engine, 1, threads) / 1e9
+    return np.median(seconds), np.mean(substeps), peak, foreseen
+
+
+def ratios() -> None:
+    print(
+        "\n| Flow | ms, 16 in 2D | 16 planes, over that | 64 planes, over 16 |\n|---|---|---|---|"
+    )
+    with on_one_core():
+        for name in ACTIONS:
+            flat, few, many = in_turns(*(stepping(name, n) for n in (None, 16, 64)), rounds=9)
+            print(f"| `{name}` | {1e3 * flat / STEPS:.2f} | {few / flat:.2f} | {many / few:.2f} |")
+
+
+def actions() -> None:
+    print("| Flow | Actions | Substeps | Single | On two threads | Double | GB | GB foreseen |")
+    print("|---" * 8 + "|")
+    for name in ACTIONS:
+        for kind, size in {"none": 0, "random": 1}.items():
+            single, shared, double = (
+                in_a_new_process(per_action, name, *how, size)
+                for how in [(1, "single"), (2, "single"), (1, "double")]
+            )
+            seconds = " | ".join(f"{each[0]:.3g}" for each in (single, shared, double))
+            memory = f"{double[2]:.2f} | {double[3]:.2f}"
+            print(f"| `{name}` | {kind} | {single[1]:.0f} | {seconds} | {memory} |", flush=True)
+
+
+if __name__ == "__main__":
+    actions()  # First, as a new process inherits this one's peak of memory.
+    ratios()

@@ -1,0 +1,113 @@
+/* What acts across a span's planes, and their adjoints.
+ *
+ * The planes fill the lanes of one block of the work array after another. All other kernels see a
+ * single block, and take its lanes for environments.
+ */
+
+#include <string.h>
+
+#include "lanes.h"
+
+#if SPANS
+
+/* Some calls in a row on one block, which then stays in the cache. */
+KERNEL(in_block, chain) {
+    const pair *own = saved ? (const pair *)((const lanes *)saved + a->saved) : 0;
+    for (const call *c = a->calls; c < a->calls + a->count; c++)
+        ((kernel *)c->kernel)(work + a->first, (void *)c->arguments, own);
+}
+
+enum { TILE = 8 }; /* Slots that share each load of the matrix. */
+
+/* The sum of a slot's lanes. */
+INLINE lanes in_every_lane(lanes values) {
+    const real *each = (const real *)&values;
+    real sums[LANES];
+    EACH(l, LANES) sums[l] = each[l];
+    EACH(step, 4) EACH(l, LANES >> (step + 1)) sums[l] += sums[l + (LANES >> (step + 1))];
+    return sums[0] - zero;
+}
+
+INLINE void mix_planes(const dense *a, const real *matrix, lanes *from, lanes *to, int clears, int adds) {
+    const long blocks = a->blocks, planes = blocks * LANES, stride = a->stride;
+    lanes held[TILE * blocks];
+    memset(held, 0, sizeof held);
+    for (long first = 0; first < a->count; first += TILE) {
+        const long count = a->count - first;
+        for (long b = 0; b < blocks; b++) EACH(t, TILE) if (t < count) {
+            held[TILE * b + t] = from[stride * b + first + t];
+            if (clears) from[stride * b + first + t] = zero;
+        }
+        for (long o = 0; o < blocks; o++) {
+            const lanes *column = (const lanes *)matrix + planes * o;
+            lanes sum[TILE] = {0}, *out = to + stride * o + first;
+            for (long b = 0; b < blocks; b++) {
+                const real *x = (const real *)(held + TILE * b);
+                _Pragma("GCC unroll 1")
+                for (int l = 0; l < LANES; l++, column++) EACH(t, TILE) sum[t] += *column * x[LANES * t + l];
+            }
+            EACH(t, TILE) if (t < count) out[t] = adds ? out[t] + sum[t] : sum[t];
+        }
+    }
+}
+
+KERNEL(across, dense) { mix_planes(a, a->matrix, work + a->source, work + a->target, 0, a->adds); }
+
+KERNEL(across_transposed, dense) {
+    mix_planes(a, a->transposed, work + a->target, work + a->source, !a->adds, 1);
+}
+
+INLINE void add_up_planes(const uniform *a, lanes *from, lanes *to, int clears, int adds) {
+    const long end = a->blocks * a->stride, stride = a->stride, count = a->count;
+    const real own = a->own, all = a->all;
+    for (long i = 0; i < count; i++, from++, to++) {
+        lanes sum = zero;
+        for (long at = 0; at < end; at += stride) sum += from[at];
+        const lanes common = all * in_every_lane(sum);
+        for (long at = 0; at < end; at += stride) {
+            const lanes result = own * from[at] + common;
+            if (clears) from[at] = zero;
+            to[at] = adds ? to[at] + result : result;
+        }
+    }
+}
+
+KERNEL(across_alike, uniform) { add_up_planes(a, work + a->source, work + a->target, 0, a->adds); }
+
+KERNEL(across_alike_transposed, uniform) {
+    add_up_planes(a, work + a->target, work + a->source, !a->adds, 1);
+}
+
+/* In place, with a value in each lane. A row's entries come in packs. */
+KERNEL(modal_product, modal) {
+    lanes *x = work + a->target;
+    const lanes *value = (const lanes *)a->values;
+    for (long i = 0, k = 0; i < a->count; i++) {
+        lanes sum[PACK] = {0};
+        for (; k < a->ends[i]; k += PACK) EACH(j, PACK) sum[j] += value[k + j] * x[a->columns[k + j]];
+        EACH(j, PACK - 1) sum[0] += sum[j + 1];
+        x[a->rows[i]] = sum[0];
+    }
+}
+
+KERNEL(modal_product_transposed, modal) {
+    lanes *x = work + a->target;
+    const lanes *value = (const lanes *)a->values;
+    for (long i = a->count; i--;) {
+        const lanes moved = x[a->rows[i]];
+        x[a->rows[i]] = zero;
+        for (long k = i ? a->ends[i - 1] : 0; k < a->ends[i]; k++) x[a->columns[k]] += value[k] * moved;
+    }
+}
+
+/* The greatest size in some slots; NaN if any is. */
+KERNEL(largest, extent) {
+    lanes most = zero, poison = zero;
+    for (const lanes *x = work + a->source, *end = x + a->count; x < end; x++) {
+        lanes size = where_positive(*x, *x, -*x);
+        most = where_positive(size - most, size, most), poison += 0 * size;
+    }
+    work[a->target] = most + poison;
+}
+
+#endif
