@@ -50,7 +50,7 @@ def in_blocks(
             "column",
             build,
             offset=build.lanes * (keys % matrix.shape[1]).repeat(copies),
-            value=build.spread(values.reshape(len(values), -1, build.cells)),
+            value=build.spread(values.reshape(-1, height // build.cells, build.cells)),
         ),
     )
 
