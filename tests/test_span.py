@@ -333,6 +333,19 @@ def test_an_interrupted_spin_up_goes_on_to_the_same_bits(made, tmp_path, monkeyp
     assert len(windows) == volume._WINDOWS + 1
 
 
+def test_starts_are_drawn_from_patterns_of_two_or_three_coordinates(made, monkeypatch):
+    monkeypatch.setattr(volume, "_SAMPLES", 1)
+    patterns = [lambda x, y: (np.sin(y), 0), lambda x, y, z: (np.sin(z), np.sin(z), np.sin(x))]
+    flow = dataclasses.replace(box(reynolds=1000), patterns=patterns, settling_time=0.01)
+    env, sizes = made(flow, spin_up=True), set()
+    for seed in range(6):
+        env.reset(seed=seed)
+        sizes.add(tuple(np.abs(env.unwrapped.field("velocity")).max(axis=0).round()))
+    assert sizes == {(1, 0, 0), (1, 1, 1)}
+    with pytest.raises(InputError, match="A pattern must take x, y and z, and give three"):
+        made(dataclasses.replace(flow, patterns=[lambda x, y, z: (x, y)]))
+
+
 def test_a_surface_has_a_row_for_each_plane(made):
     env = made(duct(disturbances=[]), quantities="friction")
     _, info = env.reset(seed=0)

@@ -11,6 +11,7 @@ from support import SPANS, episode, flow_of, make, make_vec, physics_of
 
 import hydroenv
 from hydroenv.baselines.classical import classical
+from hydroenv.flows.convection import diagonal_rolls
 from hydroenv.measures.friction import worth_of_power
 from hydroenv.runtime.records import SHIPPED
 from hydroenv.starts.volume import volume_name
@@ -44,6 +45,21 @@ def test_a_start_ships_that_is_developed_and_three_dimensional(name):
     assert np.abs(env.unwrapped.field("velocity")[:, 2]).max() > 0.05
     spent, usual = next(iter(env.unwrapped.baseline.items()))
     assert_allclose(run[spent], usual, rtol=0.3 if name == "TurbulentChannel" else 0.1)
+
+
+def test_convection_starts_from_both_patterns_that_last():
+    envs = make_vec(6, "RayleighBenard3D", precision="single", observation="time")
+    found = episode(envs, np.zeros((10, 6, 64)))["mean_nusselt"].mean(axis=0)
+    # Those of verification/spectral_box.py, for wavy rolls and for diagonal ones.
+    assert_allclose([found.min(), found.max()], [2.011, 2.225], rtol=0.01)
+    assert_allclose(envs.baseline["nusselt"], (found.min() + found.max()) / 2, rtol=0.005)
+
+
+@pytest.mark.parametrize("planes", [8, 16])
+def test_the_guard_keeps_oblique_rolls_still(planes):
+    keywords = {"precision": "single", "observation": "time", "spin_up": False, "planes": planes}
+    run = episode(make("RayleighBenard3D", start=diagonal_rolls, **keywords), np.zeros((100, 64)))
+    assert np.ptp(run["nusselt"][-20:]) < 1e-4
 
 
 @pytest.mark.parametrize("name", SPANS)

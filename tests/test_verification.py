@@ -2,7 +2,7 @@
 
 import pytest
 
-from verification import bodies, convection, flows, power, squares, turbulence
+from verification import bodies, convection, convection_3d, flows, power, squares
 from verification.check import Check
 
 
@@ -26,7 +26,7 @@ from verification.check import Check
         (convection.steady_rolls, "coarse"),
         (convection.heat_balance, "coarse"),
         (convection.side_heated_cavity, "24"),
-        (turbulence.rolls_along_z, "coarse"),
+        (convection_3d.rolls_along_z, "coarse"),
     ],
 )
 def test_the_published_values_are_met(case, mesh):

@@ -3,7 +3,17 @@
 import argparse
 import sys
 
-from verification import bodies, convection, flows, power, spans, squares, turbulence, waves
+from verification import (
+    bodies,
+    convection,
+    convection_3d,
+    flows,
+    power,
+    spans,
+    squares,
+    turbulence,
+    waves,
+)
 
 EVERY_MESH = ["coarse", "medium", "fine"]
 CASES = {
@@ -34,8 +44,9 @@ CASES = {
     waves.oblique_wave: ["48", "64"],
     waves.mode_a: ["fine"],
     waves.mode_b: ["medium"],
-    turbulence.rolls_along_z: ["coarse"],
-    turbulence.convection_in_a_box: ["coarse"],
+    convection_3d.rolls_along_z: ["coarse"],
+    convection_3d.convection_in_a_box: ["coarse"],
+    convection_3d.convection_beside_fluidgym: ["coarse"],
     turbulence.turbulent_channel: ["coarse"],
     turbulence.opposition_control: ["coarse"],
 }

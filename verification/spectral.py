@@ -5,7 +5,7 @@ import numpy as np
 from scipy.linalg import solve
 
 
-def _chebyshev(count: int) -> tuple[np.ndarray, np.ndarray]:
+def chebyshev(count: int) -> tuple[np.ndarray, np.ndarray]:
     """The points in [0, 1], and the matrix that differentiates."""
     x = (1 - np.cos(np.pi * np.arange(count) / (count - 1))) / 2
     weights = (-1.0) ** np.arange(count) * np.pad(np.ones(count - 2), 1, constant_values=0.5)
@@ -17,7 +17,7 @@ def nusselt_numbers(
     rayleighs: list[float], prandtl: float, width: float, n: int = 23
 ) -> list[float]:
     """At each of some ascending Rayleigh numbers, of which the first is about 5,000."""
-    (line, d), unit = _chebyshev(n), np.eye(n)
+    (line, d), unit = chebyshev(n), np.eye(n)
     x, y = line.repeat(n), np.tile(line, n)
     dx, dy, one = np.kron(d, unit) * 2 / width, np.kron(unit, d), np.eye(n * n)
     laplacian, zero = dx @ dx + dy @ dy, 0 * one

@@ -1,59 +1,16 @@
-"""Spans that have settled: convection, and the turbulent channel."""
+"""The turbulent channel, with and without control."""
 
-import dataclasses
 from functools import cache
 
 import gymnasium as gym
 import numpy as np
 
-import hydroenv
 from hydroenv.baselines.classical import classical
-from hydroenv.geometry.rectangle import rectangle
 from verification.check import Check
-from verification.convection import CRITICAL_WIDTH
 
 CHANNEL = "hydroenv/TurbulentChannel-v0"
 RUN_IN, JUDGED = 100, 1000  # In time units.
 MOSER = {10.41: 8.774, 30.02: 13.870}  # U+ at y+, for Re_tau 178.
-
-
-def rolls_along_z(mesh: str) -> list[Check]:
-    """Steady rolls that vary along the span alone, Pr 0.71 (Clever and Busse 1974)"""
-    flat, checks = hydroenv.get_flow("RayleighBenard3D"), []
-    even = np.linspace(0, 1, {"coarse": 8, "medium": 16}[mesh] + 1)
-    thin = rectangle(np.linspace(0, 0.6, 4), even - 0.08 * np.sin(2 * np.pi * even))
-    flow = dataclasses.replace(
-        flat,
-        meshes={mesh: thin},
-        span=hydroenv.Span(length=CRITICAL_WIDTH, planes=16),
-        heat=dataclasses.replace(flat.heat, prandtl=0.71),
-        actuators=flat.actuators[:2],
-        observation="time",
-    )
-    for rayleigh, nusselt in {5e3: 2.116, 1e4: 2.661}.items():
-        env = gym.make(
-            dataclasses.replace(gym.spec("hydroenv/RayleighBenard3D-v0"), kwargs={"flow": flow}),
-            reynolds=np.sqrt(rayleigh / 0.71),
-            spin_up=False,
-            start=lambda x, y, z: (0, 0, 0.1 * np.sin(2 * np.pi * z / CRITICAL_WIDTH) * (y - 0.5)),
-        )
-        env.reset(seed=0)
-        *_, info = [env.step([0, 0]) for _ in range(120)][-1]
-        checks.append(Check(f"Nusselt number, Ra {rayleigh:g}", info["nusselt"], nusselt, 0.005))
-    return checks
-
-
-def convection_in_a_box(mesh: str) -> list[Check]:
-    """`RayleighBenard3D`: the Nusselt number beside FluidGym's, and beside the plates'"""
-    checks = []
-    for level, nusselt in {"easy": 2.18, "medium": 2.44, "hard": 2.68}.items():
-        env = gym.make("hydroenv/RayleighBenard3D-v0", level=level, mesh=mesh, observation="time")
-        means = env.unwrapped.baseline
-        checks += [
-            Check(f"{level}, beside FluidGym", means["nusselt"], nusselt),
-            Check(f"{level}, at the floor", means["wall_nusselt"][0], means["nusselt"], 0.01),
-        ]
-    return checks
 
 
 def turbulent_channel(mesh: str) -> list[Check]:

@@ -1,7 +1,7 @@
 """A flow's equations on one mesh, as plain arrays. They know neither measurement nor cost."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,10 +13,10 @@ from hydroenv.fem.inputs import Control, Forcing, Input, check_volumes, effect, 
 from hydroenv.fem.mount import ACROSS, Mount, mount_of
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.planes import Planes
-from hydroenv.fem.profiles import sample
+from hydroenv.fem.profiles import sample, sample_either
 from hydroenv.fem.scalars import Scalar
 from hydroenv.fem.signals import smooth_noise, users_signal
-from hydroenv.fem.spanwise import SPANWISE, spanwise_velocity
+from hydroenv.fem.spanwise import SPANWISE, overall_rate, spanwise_velocity
 from hydroenv.flows.flow import Flow, longest_step, settling_time
 from hydroenv.flows.meshing import triangulate
 from hydroenv.geometry.mesh import MeshSource
@@ -47,9 +47,10 @@ class Physics:
         noises: The inputs that belong to the uncontrolled flow.
         max_dt, settling_time: The shortest and the longest time scale of its simulation.
         homogeneous: Whether it is the same all along its first period.
-        patterns: [node, 2] velocities from which it goes to each of its attractors.
-        span: The planes of a flow in three dimensions, whose last scalar is then w. All the arrays
-            here are those of one plane, and each control is there once for every segment.
+        patterns: [node, 2] velocities from which it goes to each of its attractors; in a span,
+            [node, 3, plane].
+        span: The planes of a flow in three dimensions, whose last scalar is then w. All other
+            arrays here are those of one plane, and each control is there once for every segment.
     """
 
     boundary: Boundary
@@ -76,6 +77,10 @@ class Physics:
         mesh = triangulate(flow, source)
         boundary = Boundary(mesh, flow.inflow, flow.walls, flow.slip)
         scalars = tuple(filter(None, (scalar_of(flow, mesh) for scalar_of in SCALARS)))
+        span = flow.span and Planes(
+            float(flow.span.length), int(flow.span.planes), flow.span.segments
+        )
+        sampled = partial(sample_either, z=span.z) if span else sample
         physics = cls(
             boundary=boundary,
             operators=Operators(mesh, boundary.anchor),
@@ -99,7 +104,7 @@ class Physics:
             max_dt=longest_step(flow),
             settling_time=settling_time(flow),
             homogeneous=bool(flow.homogeneous),
-            patterns=tuple(sample(each, mesh.nodes, "A pattern") for each in flow.patterns),
+            patterns=tuple(sampled(each, mesh.nodes, name="A pattern") for each in flow.patterns),
         )
         moves = np.array([control.limit * control.velocity for control in physics.controls])
         moves -= physics.balanced * moves.mean(axis=0)
@@ -107,9 +112,7 @@ class Physics:
         check_volumes(boundary, named_velocities(flow.actuators, list(moves)))
         gusts = [each.velocity for each in physics.disturbances]
         check_volumes(boundary, named_velocities(flow.disturbances, gusts))
-        if span := flow.span:
-            return physics.extruded(Planes(float(span.length), int(span.planes), span.segments))
-        return physics
+        return physics.extruded(span) if span else physics
 
     def extruded(self, span: Planes) -> Self:
         scalars = *self.scalars, spanwise_velocity(self.boundary, span)
@@ -119,7 +122,7 @@ class Physics:
     def section(self) -> Self:
         """The two-dimensional flow that a span extrudes."""
         scalars = tuple(scalar for scalar in self.scalars if scalar.name != SPANWISE)
-        return replace(self, span=None, scalars=scalars) if self.span else self
+        return replace(self, span=None, scalars=scalars, patterns=()) if self.span else self
 
     @cached_property
     def plane(self) -> Self:
@@ -138,7 +141,8 @@ class Physics:
         rates = [scalar.rate(fields[scalar.name]) for scalar in self.scalars]
         each = self.layout.in_each_plane
         frame = fields["body_velocity"] * each(ACROSS) if self.mount else 0
-        return np.max([self.mesh.crossing_rate(fields["velocity"] - frame - each(wind)), *rates])
+        crossing = self.mesh.crossing_rate(fields["velocity"] - frame - each(wind))
+        return overall_rate(np.array([crossing, *rates]), bool(self.span))
 
     @property
     def diffusivities(self) -> list[float]:

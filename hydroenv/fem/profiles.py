@@ -1,6 +1,7 @@
 """Users' functions of x and y, at the nodes."""
 
 from collections.abc import Sequence
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,15 @@ def sample_volume(profile: Any, points: np.ndarray, z: np.ndarray, name: str) ->
             f"{name} must take x, y and z, and give three components, each shaped like x ({error})."
         ) from error
     return _finite(values, name).reshape(3, len(points), len(z)).swapaxes(0, 1)
+
+
+def sample_either(profile: Any, points: np.ndarray, z: np.ndarray, name: str) -> np.ndarray:
+    """The same. A function that needs only x and y is alike in every plane, and has no w."""
+    try:
+        signature(profile).bind("x", "y")
+    except TypeError:
+        return sample_volume(profile, points, z, name)
+    return np.pad(sample(profile, points, name), [(0, 0), (0, 1)])[..., None].repeat(len(z), -1)
 
 
 def sample_scalar(profile: Any, points: np.ndarray, name: str) -> np.ndarray:

@@ -20,6 +20,7 @@ from hydroenv.runtime.checks import count, number
 from hydroenv.runtime.errors import InputError
 
 WAVELENGTHS = 1.4, 3.3  # Between these, a pair of rolls persists.
+DIAGONAL_UP_TO = 6e3  # Such rolls last in the square box at this Rayleigh number, and not at 8e3.
 FINENESS = {"coarse": 1, "medium": 2, "fine": 3}
 
 
@@ -90,8 +91,9 @@ def rayleigh_benard_3d(
         sensors: The columns of 8 probes above a heater, along each of its sides; up to 8.
     """
     of_level, heaters = at_level(level, 6e3, 8e3, 1e4), 8
-    flat = rayleigh_benard(rayleigh=of_level if rayleigh is None else rayleigh, heaters=heaters)
-    thinning = 2 / 3 * max((rayleigh or of_level) / 1e4, 1) ** 0.25
+    rayleigh = of_level if rayleigh is None else rayleigh
+    flat = rayleigh_benard(rayleigh=rayleigh, heaters=heaters, rolls=1)
+    thinning = 2 / 3 * max(rayleigh / 1e4, 1) ** 0.25
     if count("sensors", sensors) > 8:
         raise InputError("sensors must be at most 8.")
     columns = (np.arange(sensors * heaters) + 0.5) * np.pi / (sensors * heaters)
@@ -102,7 +104,7 @@ def rayleigh_benard_3d(
         span=Span(length=np.pi, planes=planes, segments=heaters),
         agents=Agents(window=(3, 3), local_weight=0.0015),
         probes=np.stack(probes, axis=-1).reshape(-1, 3),
-        patterns=[],
+        patterns=[*flat.patterns, *[diagonal_rolls] * (rayleigh <= DIAGONAL_UP_TO)],
         settling_time=125,
     )
 
@@ -110,6 +112,12 @@ def rayleigh_benard_3d(
 def roll_pairs(x: np.ndarray, y: np.ndarray, wavenumber: float) -> Vector:
     u = -np.pi / wavenumber * np.sin(2 * np.pi * y) * np.sin(wavenumber * x)
     return 0.3 * u, 0.3 * np.sin(np.pi * y) ** 2 * np.cos(wavenumber * x)
+
+
+def diagonal_rolls(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, ...]:
+    """One pair along each side of the square box."""
+    across, v = roll_pairs((x + z) / np.sqrt(2), y, wavenumber=2 * np.sqrt(2))
+    return across / np.sqrt(2), v, across / np.sqrt(2)
 
 
 def _mesh(width: float, heaters: int, fineness: float) -> Mesh:

@@ -68,7 +68,8 @@ class Flow(Declaration):
         episode_steps: The actions in an episode.
         start: The name of the default start.
         patterns: If the flow has several attractors, a velocity that leads to each. Starts are
-            drawn from them all, and the baseline is their mean.
+            drawn from them all, and the baseline is their mean. With a span, one may also be a
+            function of x, y and z that gives three components.
         homogeneous: Whether the uncontrolled flow is the same all along its first period. Its
             starts are then shifted at random, and it has no wind, as its pattern may drift.
         max_dt: The longest accurate time step. By default, a tenth of the default interval.

@@ -13,6 +13,7 @@ import numpy as np
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.spanwise import SPANWISE
 from hydroenv.measures.survey import History, surveyed
 from hydroenv.runtime.cache import cached_record
 from hydroenv.runtime.progress import progress
@@ -28,6 +29,7 @@ _VERSION = 1
 _WINDOWS, _DISCARDED = 12, 4  # Of the flow's settling time.
 _SAMPLES = 100  # In each.
 _KICK = 0.7  # It must trip a channel, whose laminar flow is stable.
+_NUDGE = 0.05  # In its place, beside a pattern, which must survive it.
 _BRED = 0.3  # The least size along z in the first windows, as a share of the 2D flow's swing.
 _FAINT = 1e-5  # The modes along z that hold less than this share of the energy are not kept.
 _KEPT_BYTES = 2_000_000  # For the states, of which there are at least two.
@@ -109,13 +111,19 @@ def _window(physics: Physics, last: dict[str, Any] | None, bar: Any) -> dict[str
 
 
 def _kicked(physics: Physics) -> tuple[np.ndarray, Fields]:
-    """A wind, and the two-dimensional flow with eddies in it."""
-    if physics.homogeneous and not physics.patterns:  # It is left to choose its own pattern.
+    """A wind, and the two-dimensional flow with eddies in it, and with its pattern."""
+    if physics.homogeneous or physics.patterns:
         wind, flat = np.zeros(physics.inflow.shape), nearest_steady_flow(physics.section)
     else:
         wind, flat = (attractor := Attractor(physics.section)).wind, attractor.snapshot
-    kick = _KICK * SpanProjection(physics).eddies(np.random.default_rng(0))
-    return wind, physics.layout.extruded(flat).with_added(velocity=kick)
+    start, projection = physics.layout.extruded(flat), SpanProjection(physics)
+    for pattern in physics.patterns:
+        pushed = start.with_added(velocity=pattern[:, :2], **{SPANWISE: pattern[:, 2]})
+        walls = np.broadcast_to(physics.walls_velocity(start), start["velocity"].shape)
+        fitted = projection.fit(pushed, walls)
+        start = start.with_added(**{name: fitted[name] - start[name] for name in fitted})
+    kick = _NUDGE if physics.patterns else _KICK
+    return wind, start.with_added(velocity=kick * projection.eddies(np.random.default_rng(0)))
 
 
 def _bred(physics: Physics, window: dict[str, Any]) -> dict[str, Any]:

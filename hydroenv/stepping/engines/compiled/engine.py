@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
-from hydroenv.fem.spanwise import SpanwiseVelocity
+from hydroenv.fem.spanwise import SpanwiseVelocity, overall_rate
 from hydroenv.runtime.compiler import vector_bytes
 from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.engines.compiled.lanes import Environments, Planes
@@ -157,10 +157,10 @@ class CompiledRun:
 
     def crossing_rates(self) -> np.ndarray:
         self._space.measure_rates[self._turn]()
-        rates = self._lanes.greatest(self._at.rates)
-        for k, scalar in enumerate(self._engine.physics.scalars, start=1):
-            rates[:, k] = scalar.rate_at(rates[:, k])
-        return rates.max(axis=1)
+        rates, physics = self._lanes.greatest(self._at.rates).T, self._engine.physics
+        for k, scalar in enumerate(physics.scalars, start=1):
+            rates[k] = scalar.rate_at(rates[k])
+        return overall_rate(rates, bool(physics.span))
 
     def finish(self, which: np.ndarray) -> list[Fields]:
         return [Fields(values, self._engine.physics.layout) for values in self._unload(which)]

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from hydroenv.fem.planes import Planes
+from hydroenv.fem.spanwise import overall_rate
 from hydroenv.runtime.devices import Place, Sparse
 from hydroenv.stepping.engines.torch.kernels import Kernel, Work, picking
 
@@ -91,7 +92,8 @@ class Run:
     def crossing_rates(self) -> torch.Tensor:
         self._forward(self._plan.before_rates)
         rates = [rate(self._work.slots[reads]) for rate, reads in self._plan.rates]
-        return torch.cat(rates).view(-1, self._work.environments).amax(dim=0).double()
+        by_plane = torch.stack(rates).view(len(rates), -1, self._work.environments)
+        return overall_rate(by_plane.amax(dim=1).double(), bool(self._plan.planes))
 
     def pull_back(
         self, to_values: torch.Tensor, to_readings: torch.Tensor
