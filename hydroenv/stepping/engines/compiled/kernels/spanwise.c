@@ -20,101 +20,101 @@ INLINE void halves_at_points(const cell *c, const pair *u, const lanes *w, halve
     quadratic_at_points(nodal[2], h->w), linear_at_points(divergence, h->divergence);
 }
 
-/* The velocity's two components, or a scalar's one, at a cell's nodes. */
-INLINE void fetch(const lanes *field, const int width, const cell *c, wide out[2][6]) {
-    EACH(n, 6)
-        if (width == 2) gather_pair((const pair *)field, c->node[n], &out[0][n], &out[1][n]);
-        else out[0][n] = gather(field, c->node[n]);
+INLINE void halves_transposed(const cell *c, const halves *h_bar, pair *u_bar, lanes *w_bar) {
+    wide by_w[6], by_u[2][6] = {0};
+    test_at_points(h_bar->w, by_w);
+    EACH(e, 2) {
+        wide moments[2][3] = {0};
+        moments_at_points(h_bar->divergence, moments[e]);
+        add_flux(c, moments, by_u[e]);
+    }
+    EACH(n, 6) scatter(w_bar, c->node[n], c->area / 2 * by_w[n]);
+    EACH(n, 6) scatter_pair(u_bar, c->node[n], c->area / 2 * by_u[0][n], c->area / 2 * by_u[1][n]);
 }
 
-INLINE void deposit(lanes *field, const int width, const cell *c, wide values[2][6]) {
-    EACH(n, 6)
-        if (width == 2) scatter_pair((pair *)field, c->node[n], values[0][n], values[1][n]);
-        else scatter(field, c->node[n], values[0][n]);
+/* One of u, v, w and the scalars, in one cell. Its first slot in a stack and in the work array are
+ * `stacked` and `residual`; those of the cell's nodes, and of a coming cell's, count from either. */
+typedef struct { long stacked, residual; real diffusivity; int nodes[6][CELLS], coming[6]; } component;
+
+INLINE component component_in(const cell *c, const span_equations *a, long e) {
+    const long is_paired = e < 2, k = is_paired ? 0 : e - 1;
+    const cell *coming = c + 2 < a->cells + a->num_cells ? c + 2 : c;
+    component f = {is_paired ? e : e * a->nodes, a->residuals[k] + is_paired * e, a->diffusivities[k], {{0}}, {0}};
+    EACH(n, 6) EACH(i, CELLS) f.nodes[n][i] = c->node[n][i] << is_paired;
+    EACH(n, 6) f.coming[n] = *coming->node[n] << is_paired;
+    return f;
 }
 
 /* With so many fields in play, the processor's own guesses only crowd its cache. */
-INLINE void foresee(const lanes *field, const int width, const cell *c, const cell *end) {
-    if (CELLS == 1 && c + CELLS_AHEAD / 2 < end)
-        EACH(n, 6) prefetch(field + width * *c[CELLS_AHEAD / 2].node[n], width);
+INLINE void foresee(const lanes *field, const component *f) {
+    if (CELLS == 1) EACH(n, 6) prefetch(field + f->coming[n], 1);
 }
 
-/* Field k, which has so many components. */
-INLINE void carry(const int width, lanes *work, const span_equations *a, long k) {
-    const long at = (k + (k > 0)) * a->nodes;
-    const lanes *in[2] = {work + a->departures + at, work + a->slopes + at};
-    lanes *out[3] = {work + a->residuals[k], work + a->target + at, work + a->imbalances + at};
-    for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        const shared diffusion = a->diffusivities[k] * c->area;
-        wide f[2][2][6], tested[3][2][6];
-        halves h;
-        EACH(i, 2) foresee(in[i], width, c, end), fetch(in[i], width, c, f[i]);
-        EACH(i, 3) foresee(out[i], width, c, end);
-        halves_at_points(c, (pair *)(work + a->velocity), work + a->spanwise, &h);
-        EACH(e, width) {
-            wide departure[7], slope[7], terms[3][7];
-            quadratic_at_points(f[0][e], departure), quadratic_at_points(f[1][e], slope);
-            EACH(q, 7) {
-                wide spread = h.divergence[q] * departure[q];
-                terms[0][q] = -h.w[q] * slope[q] - spread;
-                terms[1][q] = h.w[q] * departure[q] - diffusion * slope[q];
-                terms[2][q] = h.w[q] * slope[q] - spread;
-            }
-            EACH(i, 3) test_at_points(terms[i], tested[i][e]);
-        }
-        EACH(i, 3) deposit(out[i], width, c, tested[i]);
-    }
+INLINE void at_points(const lanes *field, const component *f, wide out[7]) {
+    wide nodal[6];
+    foresee(field, f);
+    EACH(n, 6) nodal[n] = gather(field, f->nodes[n]);
+    quadratic_at_points(nodal, out);
 }
 
+INLINE void add_tested(lanes *field, const component *f, const wide terms[7]) {
+    wide tested[6];
+    foresee(field, f);
+    test_at_points(terms, tested);
+    EACH(n, 6) scatter(field, f->nodes[n], tested[n]);
+}
+
+/* In this order, few values are alive at once, and fewer spill from the registers. */
 KERNEL(span_terms, span_equations) {
     for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
-    carry(2, work, a, 0);
-    for (long k = 1; k < a->fields; k++) carry(1, work, a, k);
-}
-
-INLINE void carry_transposed(const int width, lanes *work, const span_equations *a, long k,
-                             const pair *u) {
-    const long at = (k + (k > 0)) * a->nodes;
-    const lanes *w = (const lanes *)(u + a->nodes), *departures = w + a->nodes + at;
-    const lanes *in[5] = {departures, departures + (a->fields + 1) * a->nodes,
-                          work + a->residuals[k], work + a->target + at, work + a->imbalances + at};
-    lanes *out[2] = {work + a->departures + at, work + a->slopes + at};
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        const shared diffusion = a->diffusivities[k] * c->area;
-        wide f[5][2][6], tested[2][2][6], w_bar[2][6], u_bar[2][6] = {0};
-        halves h, h_bar = {0};
-        EACH(i, 5) foresee(in[i], width, c, end), fetch(in[i], width, c, f[i]);
-        EACH(i, 2) foresee(out[i], width, c, end);
-        foresee(work + a->velocity, 2, c, end), foresee(work + a->spanwise, 1, c, end);
-        halves_at_points(c, u, w, &h);
-        EACH(e, width) {
-            wide at_points[5][7], terms[2][7];
-            EACH(i, 5) quadratic_at_points(f[i][e], at_points[i]);
-            EACH(q, 7) {
-                wide departure = at_points[0][q], slope = at_points[1][q], flux = at_points[3][q];
-                wide spread = -at_points[2][q] - at_points[4][q];
-                wide carried = at_points[4][q] - at_points[2][q];
-                terms[0][q] = spread * h.divergence[q] + flux * h.w[q];
-                terms[1][q] = carried * h.w[q] - diffusion * flux;
-                h_bar.w[q] += c->area / 2 * (carried * slope + flux * departure);
-                h_bar.divergence[q] += c->area / 2 * spread * departure;
-            }
-            EACH(i, 2) test_at_points(terms[i], tested[i][e]);
+        halves h;
+        prefetch_nodes(c, end, (pair *)(work + a->velocity));
+        halves_at_points(c, (pair *)(work + a->velocity), work + a->spanwise, &h);
+        _Pragma("GCC unroll 1")
+        for (long e = 0; e <= a->fields; e++) {
+            const component f = component_in(c, a, e);
+            lanes *own = work + f.stacked, *residual = work + f.residual, *imbalance = own + a->imbalances;
+            wide departure[7], slope[7], terms[7], spread[6], carried[6];
+            at_points(own + a->departures, &f, departure);
+            EACH(q, 7) terms[q] = h.divergence[q] * departure[q];
+            test_at_points(terms, spread);
+            at_points(own + a->slopes, &f, slope);
+            EACH(q, 7) terms[q] = h.w[q] * departure[q] - f.diffusivity * c->area * slope[q];
+            add_tested(own + a->target, &f, terms);
+            EACH(q, 7) terms[q] = h.w[q] * slope[q];
+            test_at_points(terms, carried);
+            foresee(residual, &f), foresee(imbalance, &f);
+            EACH(n, 6) scatter(residual, f.nodes[n], -carried[n] - spread[n]);
+            EACH(n, 6) scatter(imbalance, f.nodes[n], carried[n] - spread[n]);
         }
-        test_at_points(h_bar.w, w_bar[0]);
-        EACH(e, 2) {
-            wide moments[2][3] = {0};
-            moments_at_points(h_bar.divergence, moments[e]);
-            add_flux(c, moments, u_bar[e]);
-        }
-        EACH(i, 2) deposit(out[i], width, c, tested[i]);
-        deposit(work + a->spanwise, 1, c, w_bar), deposit(work + a->velocity, 2, c, u_bar);
     }
 }
 
 KERNEL(span_terms_transposed, span_equations) {
-    carry_transposed(2, work, a, 0, saved);
-    for (long k = 1; k < a->fields; k++) carry_transposed(1, work, a, k, saved);
+    const lanes *w = (const lanes *)(saved + a->nodes), *departures = w + a->nodes;
+    const lanes *slopes = departures + (a->fields + 1) * a->nodes;
+    for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
+        halves h, h_bar = {0};
+        halves_at_points(c, saved, w, &h);
+        for (long e = 0; e <= a->fields; e++) {
+            const component f = component_in(c, a, e);
+            lanes *own = work + f.stacked;
+            wide departure[7], slope[7], residual[7], flux[7], imbalance[7], terms[2][7];
+            at_points(departures + f.stacked, &f, departure), at_points(slopes + f.stacked, &f, slope);
+            at_points(work + f.residual, &f, residual), at_points(own + a->target, &f, flux);
+            at_points(own + a->imbalances, &f, imbalance);
+            EACH(q, 7) {
+                wide spread = -residual[q] - imbalance[q], carried = imbalance[q] - residual[q];
+                terms[0][q] = spread * h.divergence[q] + flux[q] * h.w[q];
+                terms[1][q] = carried * h.w[q] - f.diffusivity * c->area * flux[q];
+                h_bar.w[q] += carried * slope[q] + flux[q] * departure[q];
+                h_bar.divergence[q] += spread * departure[q];
+            }
+            add_tested(own + a->departures, &f, terms[0]), add_tested(own + a->slopes, &f, terms[1]);
+        }
+        halves_transposed(c, &h_bar, (pair *)(work + a->velocity), work + a->spanwise);
+    }
     for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
 }
 
