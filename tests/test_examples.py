@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pytest import approx
-from support import ROOT, episode, figure, make, mpiexec, output_of, python
+from support import RAY, ROOT, episode, figure, make, mpiexec, output_of, python
 
 EXAMPLES = ROOT / "examples"
 pytestmark = pytest.mark.usefixtures("installed")
@@ -80,8 +80,7 @@ for sensors in (1, 210):
     train_with_rllib.train(iterations=2, runners=2, num_envs=2, rollout=85, sensors=sensors)
 agents_with_rllib.train(iterations=2, runners=1, episode_steps=4)
 """
-    # Ray lowers its workers' priority, and the other tests would starve them.
-    printed = python(code, HOME=str(tmp_path), RAY_USAGE_STATS_ENABLED="0", RAY_worker_niceness="0")
+    printed = python(code, HOME=str(tmp_path), **RAY)
     returns = np.array(re.findall(r"iteration 2: return (\S+),", printed), dtype=float)
     assert len(returns) == 2 and (np.abs(returns) < 100).all()
     rewards = np.array(re.findall(r"12 agents, mean reward (\S+)", printed), dtype=float)

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pyadjoint
 import pytest
-from support import episode, kept_bytes, make, python, random_actions
+from support import RAY, episode, kept_bytes, make, python, random_actions
 
 import hydroenv
 from hydroenv.envs.base import batch_of
@@ -167,7 +167,7 @@ ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=100_0
 workers = [Worker.remote(env) for _ in expected]
 print(ray.get([w.roll_out.remote(actions, seed) for seed, w in enumerate(workers)]) == expected)
 """
-    assert python(code, RAY_USAGE_STATS_ENABLED="0").endswith("True")
+    assert python(code, **RAY).endswith("True")
 
 
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
