@@ -16,7 +16,7 @@ from hydroenv.fem.readout import Readout
 from hydroenv.fem.spanwise import SpanwiseVelocity, overall_rate
 from hydroenv.runtime.compiler import vector_bytes
 from hydroenv.stepping.engines import EngineChoice
-from hydroenv.stepping.engines.compiled.lanes import Environments, Planes
+from hydroenv.stepping.engines.compiled.lanes import Environments, OneSpan
 from hydroenv.stepping.engines.compiled.library import Call, Kernel, Library
 from hydroenv.stepping.engines.compiled.structs import Build
 from hydroenv.stepping.program.operations import Operation
@@ -111,7 +111,7 @@ class Workspace:
 
     def __init__(self, engine: CompiledEngine) -> None:
         library, physics = engine.library, engine.physics
-        self.lanes = (Planes if physics.span else Environments)(
+        self.lanes = (OneSpan if physics.span else Environments)(
             library, engine.program.slots, physics
         )
         self.work = self.lanes.work

@@ -59,8 +59,8 @@ class Environments:
     get_inputs = get_readings = greatest = get
 
 
-class Planes:
-    """One environment's, block after block. Its inputs and readings are those of its segments."""
+class OneSpan:
+    """Its planes, block after block. Its inputs and readings are those of its segments."""
 
     def __init__(self, library: Library, slots: Slots, physics: Physics) -> None:
         assert physics.span
