@@ -21,7 +21,8 @@ def stepping(name: str, planes: int | None) -> Callable[[], object]:
     flow = hydroenv.get_flow(name)
     span = planes and dataclasses.replace(flow.span, planes=planes)
     id = f"benchmarks/{name}-{planes}-v0"
-    hydroenv.register(id, dataclasses.replace(flow, span=span, agents=None, observation="time"))
+    bare = {"agents": None, "patterns": [], "observation": "time"}
+    hydroenv.register(id, dataclasses.replace(flow, span=span, **bare))
     envs = started(id, 1 if span else 16, spin_up=False, perturbation=0.01)
     state, engine = envs.get_state(), engine_of(envs)
     groups = [state.fields[i : i + engine.width] for i in range(0, len(state), engine.width)]

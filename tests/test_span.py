@@ -344,6 +344,8 @@ def test_starts_are_drawn_from_patterns_of_two_or_three_coordinates(made, monkey
     assert sizes == {(1, 0, 0), (1, 1, 1)}
     with pytest.raises(InputError, match="A pattern must take x, y and z, and give three"):
         made(dataclasses.replace(flow, patterns=[lambda x, y, z: (x, y)]))
+    with pytest.raises(InputError, match="Without a span, each pattern"):
+        dataclasses.replace(flow, span=None)
 
 
 def test_a_surface_has_a_row_for_each_plane(made):

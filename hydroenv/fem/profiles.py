@@ -1,12 +1,11 @@
 """Users' functions of x and y, at the nodes."""
 
 from collections.abc import Sequence
-from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from hydroenv.flows.inputs import Profile
+from hydroenv.flows.inputs import Profile, needs_z
 from hydroenv.runtime.errors import InputError
 
 
@@ -42,9 +41,7 @@ def sample_volume(profile: Any, points: np.ndarray, z: np.ndarray, name: str) ->
 
 def sample_either(profile: Any, points: np.ndarray, z: np.ndarray, name: str) -> np.ndarray:
     """The same. A function that needs only x and y is alike in every plane, and has no w."""
-    try:
-        signature(profile).bind("x", "y")
-    except TypeError:
+    if needs_z(profile):
         return sample_volume(profile, points, z, name)
     return np.pad(sample(profile, points, name), [(0, 0), (0, 1)])[..., None].repeat(len(z), -1)
 

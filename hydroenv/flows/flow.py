@@ -19,6 +19,7 @@ from hydroenv.flows.inputs import (
     Profile,
     check_profile,
     labels,
+    needs_z,
 )
 from hydroenv.flows.span import Span
 from hydroenv.geometry.mesh import Label, MeshSource, as_label
@@ -153,6 +154,8 @@ class Flow(Declaration):
             check_among("wall", measured, self.walls)
         for profile in [*self.patterns, *filter(None, [self.force])]:
             check_profile("A flow's force, and each of its patterns,", profile)
+        if not self.span and any(map(needs_z, self.patterns)):
+            raise InputError("Without a span, each pattern must be a function of x and y alone.")
         self._check_inputs()
         self._check_spring()
         for name in ("reynolds", "reynolds_length", "action_interval", "max_dt", "settling_time"):

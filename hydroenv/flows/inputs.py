@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -106,6 +107,16 @@ def labels(boundary: Boundaries | None) -> list[Label]:
     if isinstance(boundary, list | tuple):
         return list(boundary)
     return [] if boundary is None else [boundary]  # type: ignore[list-item]
+
+
+def needs_z(profile: Profile) -> bool:
+    try:
+        signature(profile).bind("x", "y")
+    except TypeError:
+        return True
+    except ValueError:  # A compiled function may not tell its arguments.
+        pass
+    return False
 
 
 def check_profile(name: str, profile: object) -> None:
