@@ -114,7 +114,7 @@ def roll_pairs(x: np.ndarray, y: np.ndarray, wavenumber: float) -> Vector:
     return 0.3 * u, 0.3 * np.sin(np.pi * y) ** 2 * np.cos(wavenumber * x)
 
 
-def diagonal_rolls(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, ...]:
+def diagonal_rolls(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray | float, ...]:
     """One pair along each side of the square box."""
     across, v = roll_pairs((x + z) / np.sqrt(2), y, wavenumber=2 * np.sqrt(2))
     return across / np.sqrt(2), v, across / np.sqrt(2)

@@ -107,7 +107,7 @@ class Flow(Declaration):
     action_interval: float
     episode_steps: int = 200
     start: str = "developed"
-    patterns: Sequence[Profile] = ()
+    patterns: Sequence[Callable[..., Any]] = ()
     homogeneous: bool = False
     max_dt: float | None = None
     settling_time: float | None = None
