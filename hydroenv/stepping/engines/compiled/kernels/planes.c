@@ -19,15 +19,6 @@ KERNEL(in_block, chain) {
 
 enum { TILE = 8 }; /* Slots that share each load of the matrix. */
 
-/* The sum of a slot's lanes. */
-INLINE lanes in_every_lane(lanes values) {
-    const real *each = (const real *)&values;
-    real sums[LANES];
-    EACH(l, LANES) sums[l] = each[l];
-    EACH(step, 4) EACH(l, LANES >> (step + 1)) sums[l] += sums[l + (LANES >> (step + 1))];
-    return sums[0] - zero;
-}
-
 INLINE void mix_planes(const dense *a, const real *matrix, lanes *from, lanes *to, int clears, int adds) {
     const long blocks = a->blocks, planes = blocks * LANES, stride = a->stride;
     lanes held[TILE * blocks];
@@ -55,6 +46,25 @@ KERNEL(across, dense) { mix_planes(a, a->matrix, work + a->source, work + a->tar
 
 KERNEL(across_transposed, dense) {
     mix_planes(a, a->transposed, work + a->target, work + a->source, !a->adds, 1);
+}
+
+/* Lane l takes the value of lane l ^ k. */
+INLINE lanes swapped(lanes values, const int k) {
+#if LANES > 1 && !defined(__clang__) /* GCC would move one lane at a time. */
+    __typeof__(values > zero) order;
+    EACH(l, LANES) order[l] = l ^ k;
+    return __builtin_shuffle(values, order);
+#else
+    union { lanes all; real each[LANES]; } x = {values}, y;
+    EACH(l, LANES) y.each[l] = x.each[l ^ k];
+    return y.all;
+#endif
+}
+
+/* The sum of a slot's lanes. */
+INLINE lanes in_every_lane(lanes values) {
+    EACH(step, 4) if (LANES >> step > 1) values += swapped(values, LANES >> (step + 1));
+    return values;
 }
 
 INLINE void add_up_planes(const uniform *a, lanes *from, lanes *to, int clears, int adds) {

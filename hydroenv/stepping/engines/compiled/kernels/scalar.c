@@ -15,6 +15,8 @@ KERNEL(scalar_residual, scalar_equation) {
     for (long i = 0; i < a->count; i++) r[i] = zero;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         wide nodal[2][6], velocity[2][7], own[6], change[6], residual[6], flux[2][3] = {0};
+        prefetch_nodes(c, end, (pair *)(work + a->velocity));
+        prefetch_scalar(c, end, f), prefetch_scalar(c, end, dfdt), prefetch_scalar(c, end, r);
         velocity_at_points(c, (pair *)(work + a->velocity), nodal, velocity);
         EACH(n, 6) own[n] = gather(f, c->node[n]), change[n] = gather(dfdt, c->node[n]);
         transport(c, velocity, own, change, diffusivity, residual, flux);
@@ -28,6 +30,9 @@ KERNEL(scalar_residual_transposed, scalar_equation) {
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         wide nodal[2][6], velocity[2][7], own[6], v[6], v_gradient[2][3], change_bar[6];
         wide own_bar[6] = {0}, wind_bar[2][7] = {0}, tested[2][6];
+        prefetch_nodes(c, end, saved), prefetch_nodes(c, end, (pair *)(work + a->velocity));
+        prefetch_scalar(c, end, SAVED_SCALAR(a)), prefetch_scalar(c, end, r_bar);
+        prefetch_scalar(c, end, work + a->scalar), prefetch_scalar(c, end, work + a->change);
         velocity_at_points(c, saved, nodal, velocity);
         EACH(n, 6) own[n] = gather(SAVED_SCALAR(a), c->node[n]);
         EACH(n, 6) v[n] = -c->area * gather(r_bar, c->node[n]);

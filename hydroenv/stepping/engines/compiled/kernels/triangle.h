@@ -15,6 +15,10 @@ INLINE void prefetch_nodes(const cell *c, const cell *end, const pair *field) {
     if (CELLS == 1 && c + CELLS_AHEAD < end) EACH(n, 6) prefetch(field[*c[CELLS_AHEAD].node[n]], 2);
 }
 
+INLINE void prefetch_scalar(const cell *c, const cell *end, const lanes *field) {
+    if (CELLS == 1 && c + CELLS_AHEAD < end) EACH(n, 6) prefetch(&field[*c[CELLS_AHEAD].node[n]], 1);
+}
+
 INLINE void prefetch_vertices(const cell *c, const cell *end, const lanes *field) {
     if (CELLS == 1 && c + CELLS_AHEAD < end) EACH(k, 3) prefetch(&field[*c[CELLS_AHEAD].vertex[k]], 1);
 }
