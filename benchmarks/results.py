@@ -62,7 +62,7 @@ TASKS = {
     ),
     "CylinderJets3D": Task(episodes=3, published="6 to 9 % of the drag between walls (FluidGym)"),
     "RayleighBenard3D": Task(episodes=4, shown=(), published="18 % (FluidGym)"),
-    "TurbulentChannel": Task(episodes=6, shown=(), published="43 % (Guastoni et al.)"),
+    "TurbulentChannel": Task(episodes=48, shown=(), published="43 % (Guastoni et al.)"),
 }
 
 

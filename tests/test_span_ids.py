@@ -82,7 +82,11 @@ def test_a_policy_and_a_classical_controller_ship_and_fit(name):
 
 @pytest.mark.parametrize(
     ("name", "policy", "steps", "least"),
-    [("RayleighBenard3D", "shipped", 40, 0.15), ("TurbulentChannel", "classical", 200, 0.05)],
+    [
+        ("RayleighBenard3D", "shipped", 40, 0.15),
+        ("TurbulentChannel", "classical", 200, 0.05),
+        ("TurbulentChannel", "shipped", 200, 0.15),  # One that chatters nets 0.12.
+    ],
 )
 def test_a_controller_saves_within_a_short_episode(name, policy, steps, least):
     result = hydroenv.evaluate(name, policy, 1, steps=steps)

@@ -16,13 +16,13 @@ from hydroenv.output.record import Record
 
 
 def ship(folder: Path) -> None:
-    """With its command. A weight that shaped its training, or the fewer planes that made that
+    """With its command. A cost that shaped its training, or the fewer planes that made that
     cheaper, are no part of its task."""
     policy, record = Policy.load(policy_file(folder)), Record.load(folder)
     keywords = {
         name: value
         for name, value in policy.keywords.items()
-        if name not in (*SHORTHANDS, "planes")
+        if name not in ("cost", *SHORTHANDS, "planes")
     }
     words = ["hydroenv", "train", short_name(find_spec(record.id))]
     for name, value in record.settings.items():
