@@ -1,5 +1,22 @@
-"""The two promises of release 0.1.0: its programs go on working, and its files open whole.
+"""What each release promised its users, checked against the current package.
 
-These tests use the public interface alone, and pass unchanged on the release itself. One that
-fails shows a broken promise: mend the package, and leave the test and its stored values alone.
+The rule:
+
+1. A program that follows a release's manual keeps working, unless users gain from a break.
+   CHANGELOG.md then lists the break, with the step that upgrades the program.
+2. Stored files never change, and always open. `SHA256SUMS` holds their checksums.
+3. A pinned result may be recorded again only for a change that CHANGELOG.md lists.
+
+These tests use the public interface alone, and a release's tests pass on that release itself. If
+one fails, and CHANGELOG.md does not list the cause, mend the package and leave the test alone.
+
+Both releases call themselves 0.1.0, so their commits tell them apart:
+
+    Release   Tests             Files in tests/data   Made by
+    0d99707   this folder       release-0.1.0         record.py
+    b4eb18c   b4eb18c/          release-b4eb18c       record_b4eb18c.py
+
+`test_manuals.py` and `test_checksums.py` serve both. The entries of `tests/data` that are named
+after a format were written before the release that they belong to: format 1 before 0d99707, and
+formats 2 and 3 before b4eb18c.
 """

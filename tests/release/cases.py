@@ -1,4 +1,7 @@
-"""The runs whose results are stored: `record.py` made them on the release, and the tests again."""
+"""The runs whose results are pinned for release 0d99707.
+
+`record.py` made them on that release, and the tests make them again.
+"""
 
 import shutil
 import signal

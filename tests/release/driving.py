@@ -1,4 +1,7 @@
-"""Driving environments and the command as a user does, and what the release gave."""
+"""Driving environments and the command as a user does, for the tests of both releases.
+
+`RELEASE` and `released` give the files and the pinned results of 0d99707.
+"""
 
 import io
 import re

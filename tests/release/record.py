@@ -1,6 +1,10 @@
-"""Made `tests/data/release-0.1.0`. Its files stay as they are; this shows how they came about.
+"""Made the files and results of release 0d99707, in `tests/data/release-0.1.0`.
 
-With this folder copied into `tests/` of a checkout of the release:
+The stored files never change, so this script only shows how they came about. The results in
+`values.npz` may be recorded again, but only for a change that CHANGELOG.md lists. The snippets in
+`manual/` were stored later, by `record_b4eb18c.py`.
+
+It ran in a checkout of 0d99707, with this folder copied into `tests/`:
 
     ./run python -m tests.release.record
 """

@@ -1,4 +1,4 @@
-"""Every command and flag of `hydroenv`."""
+"""Every command and flag of `hydroenv` in release 0d99707 still works."""
 
 import json
 from functools import cache

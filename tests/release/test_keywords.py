@@ -1,4 +1,4 @@
-"""The ids, their keywords and defaults, and what `reset` and `step` take and give."""
+"""The ids of release 0d99707, their keywords, and what `reset` and `step` take and give."""
 
 import warnings
 from importlib.resources import files

@@ -1,4 +1,4 @@
-"""The package's names, and the methods of an environment and of a batch."""
+"""The public names of release 0d99707, and the methods of its environments and batches."""
 
 import os
 import pickle

@@ -1,4 +1,4 @@
-"""The files that the release stored stay as they are, and each opens whole and goes on."""
+"""No stored file of any release changes, and each of release 0d99707 opens whole and goes on."""
 
 import hashlib
 import json

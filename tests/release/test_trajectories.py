@@ -1,4 +1,4 @@
-"""Each id goes as it did in the release, to within the release's own time-step error."""
+"""Each id goes as it did in release 0d99707, to within that release's own time-step error."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""`hydroenv.wrappers` and `hydroenv.sb3`."""
+"""`hydroenv.wrappers` and `hydroenv.sb3` still work as in release 0d99707."""
 
 from pathlib import Path
 from xml.etree import ElementTree
