@@ -18,7 +18,7 @@ ID = "hydroenv/CylinderRotary-v0"
 
 def compare(engine: str, num_envs: int, count: int) -> None:
     """The gradient of gentle random actions beside a plain run of them, both warm."""
-    envs = gym.make_vec(ID, num_envs=num_envs, engine=engine, max_episode_steps=None)
+    envs = gym.make_vec(ID, num_envs=num_envs, engine=engine, max_episode_steps=-1)
     actions = np.random.default_rng(0).uniform(-0.5, 0.5, (count, num_envs))
     envs.reset(seed=0)
     envs.gradient(actions[:2])

@@ -25,7 +25,7 @@ from hydroenv.stepping.stepper import Stepper
 
 def started(name: str, num_envs: int = 1, **keywords: Any) -> Any:
     """A batch without episodes, after its reset; in single precision unless told otherwise."""
-    keywords = {"precision": "single", "max_episode_steps": None} | keywords
+    keywords = {"precision": "single", "max_episode_steps": -1} | keywords
     envs = gym.make_vec(find_spec(name), num_envs=num_envs, **keywords)
     envs.reset(seed=0)
     return envs

@@ -21,7 +21,7 @@ SENSORS, TAPS, RESPONSE, KICK = 2 * len(AHEAD), 5, 60, 0.002
 
 def pair(id: str, probes: list) -> gym.vector.VectorEnv:
     keywords = {"observation": "velocity", "probes": probes, "precision": "single"}
-    return gym.make_vec(id, 2, spin_up=False, max_episode_steps=None, **keywords)
+    return gym.make_vec(id, 2, spin_up=False, max_episode_steps=-1, **keywords)
 
 
 def design(actions: int) -> np.ndarray:

@@ -19,7 +19,7 @@ def main(duration: float, plot: Path, kp: np.ndarray = KP, kd: np.ndarray = KD) 
         "hydroenv/CylinderRotary-v0",
         num_envs=len(gains),
         action_interval=0.1,
-        max_episode_steps=None,
+        max_episode_steps=-1,
         precision="single",
     )
     controller = hydroenv.PDController(envs, *gains.T, sensor="lift", filter_time=0.3)

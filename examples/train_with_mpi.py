@@ -92,7 +92,7 @@ def main(updates: int, num_envs: int, steps: int) -> None:
     envs = gym.make_vec(
         "hydroenv/CylinderRotary-v0",
         num_envs=num_envs,
-        max_episode_steps=None,
+        max_episode_steps=-1,
         observation=["control", "velocity"],
         precision="single",
     )

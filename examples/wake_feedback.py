@@ -18,7 +18,7 @@ def main(gains: np.ndarray, duration: float) -> np.ndarray:
         observation="velocity",
         probes=[(2, 0)],
         action_interval=0.1,
-        max_episode_steps=None,
+        max_episode_steps=-1,
         precision="single",
     )
     observations, _ = envs.reset(seed=[0] * len(gains))

@@ -5,6 +5,7 @@ All else is private.
 """
 
 import importlib as _importlib
+from importlib.metadata import version as _version
 from types import ModuleType as _ModuleType
 
 from hydroenv.baselines.shipped import load_policy
@@ -54,6 +55,8 @@ __all__ = [
     "prepare",
     "register",
 ]
+
+__version__ = _version("hydroenv")
 
 _register_built_in_flows()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -34,6 +34,21 @@ def parallel_env(id: str, **keywords: Any) -> ParallelEnv:
     return _ParallelFlow(gym.make(find_spec(id), **keywords))
 
 
+class _FlatInfo(dict[str, Any]):
+    """An `info` whose means are entries of their own, as in "mean_drag", since trainers make a
+    tensor of each entry. `info["mean"]` still gives them together."""
+
+    @classmethod
+    def of(cls, info: Mapping[str, Any]) -> Self:
+        means = {f"mean_{name}": value for name, value in info["mean"].items()}
+        return cls({key: value for key, value in info.items() if key != "mean"} | means)
+
+    def __missing__(self, key: str) -> dict[str, Any]:
+        if key != "mean":
+            raise KeyError(key)
+        return {k.removeprefix("mean_"): v for k, v in self.items() if k.startswith("mean_")}
+
+
 class _ParallelFlow(ParallelEnv):
     def __init__(self, env: gym.Env) -> None:
         self._env, self.sim, self._team = env, env.unwrapped, Team(env, env.observation_space)
@@ -44,6 +59,11 @@ class _ParallelFlow(ParallelEnv):
         # Each has its own, as a space carries a generator.
         spaces = self._team.observation_space, Box(-1, 1, (1,), np.float32)
         self.observation_spaces, self.action_spaces = map(self._for_each, spaces)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """The flow's generator, from which SuperSuit's wrappers draw."""
+        return self.sim.np_random
 
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
@@ -56,7 +76,7 @@ class _ParallelFlow(ParallelEnv):
         options = {key: value for key, value in as_options(options).items() if key != "options"}
         observation, info = self._env.reset(seed=seed, options=options)
         self.agents = list(self.possible_agents)
-        return self._by_agent(self._team.windows(observation)), self._for_each(info)
+        return self._by_agent(self._team.windows(observation)), self._for_each(_FlatInfo.of(info))
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         if not self.agents:
@@ -72,7 +92,7 @@ class _ParallelFlow(ParallelEnv):
         return (
             self._by_agent(self._team.windows(observation)),
             self._by_agent(rewards.tolist()),
-            *map(self._for_each, (terminated, truncated, info)),
+            *map(self._for_each, (terminated, truncated, _FlatInfo.of(info))),
         )
 
     def state(self) -> np.ndarray:

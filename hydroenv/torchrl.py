@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode
 
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec
+from hydroenv.envs.vector import episodes_of
 from hydroenv.runtime.errors import InputError, KeywordError, require
 
 require("torchrl", extra="torchrl")
@@ -44,6 +45,7 @@ class _BatchedFlow(EnvBase):
         super().__init__(device=find_device(engine.device or "cpu"), batch_size=[size])
         self.sim, self._takes_tensors = sim, engine.entry.on_device
         self._next_seed: int | None = None
+        episodes_of(sim).holds_ended = True  # `FrameSkipTransform` steps past an episode's end.
         self.observation_spec = _spec_of(self._seen(*sim.reset()))  # That shows `info`'s shapes.
         self.action_spec = Bounded(-1, 1, sim.action_space.shape, device=self.device)
         self.reward_spec = Unbounded((size, 1), device=self.device)

@@ -230,9 +230,8 @@ def test_the_sb3_adapter_behaves_as_sb3s_own_batch():
     assert ours.get_attr("actuator_lag", [0, 2]) == [0.0556, 0.0556]
 
 
-@pytest.mark.parametrize("limit", [None, -1])
-def test_a_batch_without_a_limit_says_so_in_its_specification(limit):
-    envs = make_vec(2, max_episode_steps=limit, action_interval=0.025)
+def test_a_batch_without_a_limit_says_so_in_its_specification():
+    envs = make_vec(2, max_episode_steps=-1, action_interval=0.025)
     assert envs.spec.max_episode_steps is None and make_vec(2).spec.max_episode_steps == 160
     assert not episode(gym.make_vec(envs.spec), np.zeros((161, 2)))["truncated"].any()
 

@@ -93,7 +93,8 @@ def test_info_always_has_the_same_form(name):
             return {key: form(item) for key, item in value.items()}
         return type(value), np.asarray(value).dtype, np.shape(value)
 
-    env, failing = make(name, precision="single"), make(name, **brisk(name), max_substeps=5)
+    env = make(name, precision="single")
+    failing = make(name, **brisk(name), max_substeps=8)
     action = random_actions(env, 1)[0]
     infos = [env.reset(seed=0)[1], env.reset(options={"start": "rest"})[1], env.step(action)[4]]
     failing.reset(seed=0, options={"perturbation": 50})

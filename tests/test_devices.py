@@ -233,7 +233,8 @@ def a_try(envs, device):
     stepper = Stepper(sim.physics, sim.task.measured.readout, wind.velocity, guard, engine)
     steps, counts = int(guard.ladder[0]), np.zeros(2, dtype=int)
     arrays = [[fields.values for fields in start.fields], start.control, start.control + 0.01]
-    arrays += [[np.eye(3)] * 2, np.zeros((2, steps + 1, 1)), counts, counts]
+    arrays += [[np.eye(3)] * 2, signals := np.zeros((2, steps + 1, 1))]
+    arrays += [stepper.bounds.allowed(signals.swapaxes(0, 1), start.time), counts, counts]
     lanes = Lanes(*(torch.tensor(np.array(x), device=device) for x in arrays))
     return Try(stepper, stepper.engine(wind), steps), lanes
 

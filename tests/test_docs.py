@@ -7,7 +7,7 @@ import sys
 import pytest
 from support import ROOT, output_of
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SNIPPETS = {
     f"{page.stem}-{number}": code
     for page in PAGES

@@ -71,7 +71,7 @@ def test_single_precision_stays_near_double(name):
 def test_a_batch_runs_on_the_firedrake_engine():
     actions = [[0.9, 0.1], [-0.5, 0.2]]
     ours, plain = (
-        episode(make_vec(2, engine=engine, action_interval=0.05, num_threads=2), actions)
+        episode(make_vec(2, engine=engine, action_interval=0.05), actions)
         for engine in ("compiled", "firedrake")
     )
     assert_allclose(ours["reward"], plain["reward"], rtol=0, atol=1e-8)

@@ -19,7 +19,7 @@ from hydroenv.fem.signals import noise_at
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.records import SHIPPED
 from hydroenv.starts.attractor import Attractor
-from hydroenv.starts.ship import shipped_records
+from hydroenv.starts.ship import shipped_ensembles, shipped_records
 from hydroenv.starts.spin_up import uncontrolled
 from verification.steady import Steady
 
@@ -113,7 +113,7 @@ def test_the_same_seed_forces_the_step_alike_at_half_the_time_step():
 
 
 def test_the_records_that_ship_are_those_of_the_flows():
-    wanted = set(shipped_records())
+    wanted = {*shipped_records(), *shipped_ensembles()}
     assert {path.stem for path in SHIPPED.iterdir()} == wanted, "python -m hydroenv.starts.ship"
 
 
@@ -124,7 +124,8 @@ def test_a_shipped_history_is_what_the_solver_gives_from_the_shipped_state(name)
     run = uncontrolled(physics, attractor.wind, interval, attractor.snapshot, "single")
     period = 20 if name == "Cavity" else 12  # Its oscillation is modulated.
     fresh = np.array([o.series.readings[-1, 0] for o in islice(run, round(period / interval))])
-    stored = attractor.history.readings
+    # The end of a long history, which is nearest to the state.
+    stored = attractor.history.readings[-round(5 * period / attractor.history.spacing) :]
     swing = np.ptp(stored, axis=0)
     for extreme in (np.min, np.max):
         error = extreme(fresh[5:], axis=0) - extreme(stored, axis=0)

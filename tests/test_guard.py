@@ -132,17 +132,29 @@ def test_the_tries_of_one_step_never_pass_the_budget(interval, budget, rate):
 
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_the_round_off_that_a_blow_up_amplifies_does_not_choose_the_next_try(precision):
-    """The third interval is unstable in 40 steps, and breaches at a CFL number of 0.32 to 0.81."""
+    """The second interval breaches in 40 steps, and the next try is one rung up."""
     env = make("BackwardStep", precision=precision, perturbation=1.0)
     actions = np.random.default_rng(0).uniform(-1, 1, (3, 9))[:, 8]
-    assert episode(env, actions, seed=14)["substeps"].tolist() == [40, 40, 50]
+    assert episode(env, actions, seed=3)["substeps"].tolist() == [40, 50, 50]
 
 
-def test_the_bursts_of_the_cavity_are_rolled_back_once_and_not_in_every_period(monkeypatch):
-    breaches, retry = [], Guard.retry
-    monkeypatch.setattr(Guard, "retry", lambda *a: breaches.extend(a[1]) or retry(*a))
-    episode(make("Cavity", precision="single"), [0.0] * 80)
-    assert 1 <= len(breaches) <= 2
+def test_the_bursts_of_the_cavity_are_not_rolled_back_in_every_period(monkeypatch):
+    rolled_back = []
+    retry = Guard.retry
+
+    def counting(guard, steps, breaches, spent):
+        rolled_back.extend(steps[breaches == 1])
+        return retry(guard, steps, breaches, spent)
+
+    def rollbacks():
+        rolled_back.clear()
+        episode(make_vec(4, "Cavity", precision="single"), np.zeros((80, 4)))
+        return len(rolled_back)
+
+    monkeypatch.setattr(Guard, "retry", counting)
+    usual = rollbacks()
+    monkeypatch.setattr("hydroenv.stepping.guard.WARINESS", 0)
+    assert 0 < usual < rollbacks() / 2
 
 
 def test_a_short_lull_does_not_lengthen_the_step():

@@ -191,4 +191,7 @@ def test_a_bad_setting_is_refused(attempt, cause):
 )
 def test_an_inflow_and_a_heater_need_a_temperature(small, temperatures, cause):
     with pytest.raises(hydroenv.InputError, match=cause):
-        small(warm_wall((0, 0)) | {"heat": Heat(prandtl=1, temperatures=temperatures)})
+        small(
+            warm_wall((0, 0))
+            | {"heat": Heat(prandtl=1, temperatures=temperatures, buoyancy=(0, 0))}
+        )

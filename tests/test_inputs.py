@@ -137,12 +137,12 @@ def test_a_speed_alone_blows_along_the_normal(small):
 
 
 def test_a_body_forces_power_is_its_work(small):
-    env = small(EVERY_KIND | {"disturbances": []}, quantities=["signed_power"])
-    run, mesh = episode(env, [[0.5, 0]]), env.unwrapped.mesh
-    work = np.sum(
-        np.column_stack(blob(*mesh.points.T)) * (mesh.mass_matrix @ env.unwrapped.field("velocity"))
-    )
-    assert run["signed_power"][0] == approx(2 * work)
+    """The power is that of the last time step, so the test waits until the flow is steady."""
+    env = small(EVERY_KIND | {"disturbances": []}, quantities=["signed_power"], reynolds=2)
+    run, mesh = episode(env, [[0.5, 0]] * 200), env.unwrapped.mesh
+    force = run["control"][-1, 0] * np.column_stack(blob(*mesh.points.T))
+    work = np.sum(force * (mesh.mass_matrix @ env.unwrapped.field("velocity")))
+    assert run["signed_power"][-1] == approx(2 * work)
 
 
 def test_the_limit_and_the_lag_are_keywords():

@@ -54,6 +54,9 @@ def test_a_test_of_midpoints_sees_them_scaled_and_then_shifted(tmp_path):
 
     mesh = Mesh(save(tmp_path / "mesh.msh"), {"cylinder": everything}, scale=2, shift=(1, -10))
     flow = replace(FLOW, meshes={"own": mesh}, inflow={"cylinder": lambda x, y: (0, 0)}, **CLOSED)
+    flow = replace(
+        flow, actuators=[hydroenv.Actuator(boundary=None, profile=lambda x, y: (1, 0), limit=1)]
+    )
     assert len(triangulate(flow, mesh).boundaries["cylinder"]) > 32
     assert seen == [[-5, 11, -14, -6]]
 
@@ -146,7 +149,11 @@ def test_a_mesh_may_have_the_names_that_hydrogym_gives(name, tmp_path):
 def test_the_pinballs_cylinders_spin_about_their_own_centres():
     """HydroGym has the rear two at x = 1.3995; about 1.299 they would blow and suck."""
     flow = flow_of("Pinball")
-    physics = Physics.of(flow, Mesh(flow.meshes["coarse"], shift=(0.1005, 0)), 30)
+    source = packaged("Pinball")
+    source.points[:, 0] += np.interp(
+        source.points[:, 0], [0.52, 0.78, 2, 4], [0, 0.1005, 0.1005, 0]
+    )
+    physics = Physics.of(flow, source, 30)
     mesh = physics.mesh
     for label, control in zip(flow.bodies, physics.controls, strict=True):
         facets, profile = mesh.boundaries[label], control.velocity
@@ -158,37 +165,36 @@ def test_the_pinballs_cylinders_spin_about_their_own_centres():
 @pytest.mark.parametrize(
     ("name", "scale", "shift", "advice"),
     [
-        ("CylinderRotary", 0.1, (0, 0), r"measures 0\.1, but 1 .*scale=10\)"),
+        ("CylinderRotary", 0.1, (0, 0), r"from \(0, -0\.05\) to \(0, 0\.05\).*scale=10\)"),
         ("CylinderJets", 2, (0, 0), r"scale=0\.5\)"),
         ("ChannelCylinderJets", 0.1, (0.2, 0.2), r"scale=10, shift=\(-2, -2\)\)"),
-        ("Cavity", 1000, (0, 0), r"'actuator' measures 350, but 0\.35 .*scale=0\.001\)"),
+        ("Cavity", 1000, (0, 0), r"'actuator' to be level from \(-0\.35, 0\).*scale=0\.001\)"),
     ],
 )
-def test_a_mesh_of_another_size_gets_a_warning_with_the_scale(name, scale, shift, advice):
+def test_a_mesh_of_another_size_is_refused_with_the_scale(name, scale, shift, advice):
     mesh = packaged(name)
     mesh.points = mesh.points[:, :2] * scale + shift
-    with pytest.warns(hydroenv.SolverWarning, match=advice):
+    with pytest.raises(hydroenv.InputError, match=advice):
         read(mesh, name)
 
 
-def test_the_warning_of_size_comes_before_an_error_that_follows_from_it():
-    with (
-        pytest.warns(hydroenv.SolverWarning, match=r"scale=1\)"),
-        pytest.raises(hydroenv.InputError, match="probe"),
-    ):
+def test_the_size_is_refused_before_an_error_that_follows_from_it():
+    with pytest.raises(hydroenv.InputError, match=r"scale=1\)"):
         make(mesh=Mesh(COARSE, scale=0.1), observation="velocity")
 
 
-def test_another_domain_or_shape_gets_no_warning_of_size(tmp_path):
+def test_another_domain_or_shape_is_taken(tmp_path):
     ellipse = packaged("CylinderRotary")
     ellipse.points[:, 0] *= 2
     tiny = Mesh(COARSE, scale=0.1)
+    jet = hydroenv.Actuator(boundary="cylinder", profile=lambda x, y: x, limit=1)
+    own = replace(FLOW, actuators=[jet])
     with warnings.catch_warnings(record=True, action="always") as caught:
         read(save(tmp_path / "small.msh"))
         read(save(tmp_path / "long.msh", NAMED.replace("{5, 2,", "{50, 2,")))
-        read(ellipse)
-        triangulate(replace(FLOW, meshes={"default": COARSE, "tiny": tiny}), tiny)
-        triangulate(replace(FLOW, meshes={"default": tmp_path / "gone.msh"}), tiny)
+        read(ellipse, "CylinderJets")
+        triangulate(replace(own, meshes={"default": COARSE, "tiny": tiny}), tiny)
+        triangulate(replace(own, meshes={"default": tmp_path / "gone.msh"}), tiny)
     assert not caught
 
 

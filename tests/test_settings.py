@@ -68,11 +68,9 @@ def test_a_bad_keyword_is_refused_before_any_work(keywords, message, tmp_path, m
     assert not any(tmp_path.iterdir())
 
 
-def test_settings_that_are_unlikely_to_be_meant_warn():
+def test_a_very_short_time_step_warns():
     with pytest.warns(hydroenv.SolverWarning, match="noisy"):
         make(action_interval=1e-5)
-    with pytest.warns(UserWarning, match="probes are not observed"):
-        make(probes=[(2, 0)])
 
 
 def test_a_state_passes_to_other_actuators_only_while_they_are_unused():

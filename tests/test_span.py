@@ -112,7 +112,8 @@ def test_the_planes_hold_a_fourier_series(count):
 
 @pytest.mark.parametrize("name", ["duct", "cylinder", "spring"])
 def test_a_flow_that_does_not_vary_along_z_is_the_two_dimensional_one(flows, made, name):
-    keywords = {"quantities": ["power", "energy"], "start": "rest"}
+    # A lag so long that the span needs no shorter step for the power.
+    keywords = {"quantities": ["power", "energy"], "start": "rest", "actuator_lag": 0.5}
     flat = made(dataclasses.replace(flows[name], span=None), **keywords)
     extruded, actions = made(flows[name], **keywords), 0.5 * random_actions(flat, 4)
     theirs, ours = episode(flat, actions), episode(extruded, np.tile(actions, 2))

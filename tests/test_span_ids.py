@@ -13,7 +13,7 @@ import hydroenv
 from hydroenv.baselines.classical import classical
 from hydroenv.flows.convection import diagonal_rolls
 from hydroenv.measures.friction import worth_of_power
-from hydroenv.runtime.records import SHIPPED
+from hydroenv.runtime.records import shipped_file
 from hydroenv.starts.attractor import by_pattern
 from hydroenv.starts.volume import volume_name
 
@@ -42,7 +42,7 @@ def test_each_level_is_harder_and_its_mesh_resolves_it(name):
 def test_a_start_ships_that_is_developed_and_three_dimensional(name):
     env = make(name, precision="single")
     for physics in by_pattern(physics_of(env)):
-        assert (SHIPPED / f"{volume_name(physics)}.npz").exists()
+        assert shipped_file(volume_name(physics)).exists()
     run = episode(env, np.zeros((2, *env.action_space.shape)))
     assert np.abs(env.unwrapped.field("velocity")[:, 2]).max() > 0.05
     spent, usual = next(iter(env.unwrapped.baseline.items()))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from verification import bodies, convection, convection_3d, flows, power, squares
+from verification import bodies, convection, convection_3d, flows, openings, power, squares
 from verification.check import Check
 
 
@@ -11,6 +11,10 @@ from verification.check import Check
     [
         (squares.orders_in_space, "16"),
         (squares.lid_driven_cavity, "40"),
+        (openings.poiseuille_between_open_ends, "8"),
+        (openings.womersley, "12"),
+        (openings.stratified_stream, "10"),
+        (openings.square_array, "96"),
         (flows.steady_channel, "medium"),
         (flows.periodic_channel, "coarse"),
         (flows.periodic_channel, "medium"),
@@ -30,8 +34,8 @@ from verification.check import Check
     ],
 )
 def test_the_published_values_are_met(case, mesh):
-    checks = case(mesh)
-    assert any(check.tolerance for check in checks)
+    checks = [each for each in case(mesh) if isinstance(each, Check)]
+    assert checks
     assert [check.row() for check in checks if not check.passes] == []
 
 

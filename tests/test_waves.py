@@ -18,6 +18,7 @@ from hydroenv.flows.convection import rayleigh_benard
 from hydroenv.geometry.rectangle import rectangle
 from meshes.build import SOURCES, build
 from verification import spans, waves
+from verification.check import Check
 from verification.steady import Steady
 
 LINES = np.linspace(0, 1, 7)
@@ -46,8 +47,8 @@ def rows_of(printed):
     ],
 )
 def test_the_exact_and_the_published_values_are_met(case, mesh):
-    checks = case(mesh)
-    assert any(check.tolerance for check in checks)
+    checks = [each for each in case(mesh) if isinstance(each, Check)]
+    assert checks
     assert [check.row() for check in checks if not check.passes] == []
 
 

@@ -8,17 +8,23 @@ from verification import (
     convection,
     convection_3d,
     flows,
+    openings,
     power,
     spans,
     squares,
     turbulence,
     waves,
 )
+from verification.check import Check, Note
 
 EVERY_MESH = ["coarse", "medium", "fine"]
 CASES = {
     squares.orders_in_space: ["16", "32"],
     squares.lid_driven_cavity: ["40"],
+    openings.poiseuille_between_open_ends: ["8"],
+    openings.womersley: ["12"],
+    openings.stratified_stream: ["10"],
+    openings.square_array: ["96"],
     flows.open_cylinder: ["coarse", "medium"],
     flows.cylinder_eigenvalue: ["coarse", "medium"],
     flows.steady_channel: EVERY_MESH,
@@ -61,11 +67,15 @@ def main() -> int:
 
     missed = 0
     for case in (cases[name] for name in arguments.cases or cases):
-        results = [(mesh, check) for mesh in arguments.mesh or CASES[case] for check in case(mesh)]
-        print(f"\n### {case.__doc__}\n\n| Mesh | Quantity | Ours | Reference | Error | Allowed |")
+        results = [(mesh, each) for mesh in arguments.mesh or CASES[case] for each in case(mesh)]
+        checks = [(mesh, each) for mesh, each in results if isinstance(each, Check)]
+        print(f"\n## {case.__doc__}\n\n| Mesh | Quantity | Ours | Reference | Error | Allowed |")
         print("|---" * 6 + "|")
-        print(*(f"| {mesh} {check.row()}" for mesh, check in results), sep="\n", flush=True)
-        missed += sum(not check.passes for _, check in results)
+        print(*(f"| {mesh} {check.row()}" for mesh, check in checks), sep="\n", flush=True)
+        notes = [f"- {mesh}, {each}" for mesh, each in results if isinstance(each, Note)]
+        if notes:
+            print("\nAlso measured, and not checked:\n", *notes, sep="\n", flush=True)
+        missed += sum(not check.passes for _, check in checks)
     return int(missed > 0)
 
 

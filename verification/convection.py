@@ -9,7 +9,7 @@ import hydroenv
 from hydroenv.analysis.stability import leading_modes, steady_pencil
 from hydroenv.envs.base import batch_of
 from hydroenv.geometry.rectangle import rectangle
-from verification.check import Check
+from verification.check import Check, Note
 from verification.spectral import nusselt_numbers
 from verification.steady import Steady
 
@@ -26,16 +26,17 @@ def onset(mesh: str) -> list[Check]:
     return [Check("Rayleigh number", np.polyfit(rates, numbers, 1)[1], 1707.762, 0.002)]
 
 
-def steady_rolls(mesh: str) -> list[Check]:
+def steady_rolls(mesh: str) -> list[Check | Note]:
     """Steady rolls, Pr 0.71, width 2.0158: the Nusselt number (Clever and Busse 1974)"""
     keywords = {"prandtl": 0.71, "width": CRITICAL_WIDTH, "rolls": 1, "mesh": mesh}
     checks, published = [], {5e3: 2.116, 1e4: 2.661, 3e4: 3.662, 5e4: 4.245}
     for rayleigh, nusselt in published.items():
         ours = gym.make(ID, rayleigh=rayleigh, **keywords).unwrapped.baseline["nusselt"]
+        name = f"Ra {rayleigh:g}"
         # Above 1e4, the published values are further than that from the converged ones.
         checks += [
-            Check(f"Ra {rayleigh:g}", ours, nusselt, 0.005 if rayleigh <= 1e4 else None),
-            Check("the same, beside a spectral solution", ours, _spectral()[rayleigh], 0.005),
+            Check(name, ours, nusselt, 0.005) if rayleigh <= 1e4 else Note(name, ours, nusselt),
+            Check(f"{name}, beside a spectral solution", ours, _spectral()[rayleigh], 0.005),
         ]
     return checks
 

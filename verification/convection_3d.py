@@ -10,7 +10,7 @@ import numpy as np
 import hydroenv
 from hydroenv.flows.convection import diagonal_rolls
 from hydroenv.geometry.rectangle import rectangle
-from verification.check import Check
+from verification.check import Check, Note
 from verification.convection import CRITICAL_WIDTH
 from verification.spectral_box import nusselt_numbers
 
@@ -28,7 +28,9 @@ def rolls_along_z(mesh: str) -> list[Check]:
         meshes={mesh: thin},
         span=hydroenv.Span(length=CRITICAL_WIDTH, planes=16),
         heat=dataclasses.replace(flat.heat, prandtl=0.71),
-        actuators=flat.actuators[:2],
+        actuators=[hydroenv.Actuator(boundary=None, profile=lambda x, y: (0, 0 * x + 1), limit=1)],
+        balanced=False,
+        agents=None,
     )
     for rayleigh, nusselt in {5e3: 2.116, 1e4: 2.661}.items():
         env = _made(
@@ -58,15 +60,15 @@ def convection_in_a_box(mesh: str) -> list[Check]:
     return checks
 
 
-def convection_beside_fluidgym(mesh: str) -> list[Check]:
+def convection_beside_fluidgym(mesh: str) -> list[Check | Note]:
     """The same beside FluidGym's"""
     checks = []
     for level, (_, nusselt) in FLUIDGYM.items():
         starts = gym.make(BOX, level=level, mesh=mesh, observation="time").unwrapped.baseline
-        allowed = 0.05 if level == "easy" else None  # Only there do diagonal rolls last.
+        mean = f"{level}, the mean of the starts", starts["nusselt"], nusselt
         checks += [
             Check(f"{level}, diagonal rolls", _diagonal(level, mesh), nusselt, 0.05),
-            Check(f"{level}, the mean of the starts", starts["nusselt"], nusselt, allowed),
+            Check(*mean, 0.05) if level == "easy" else Note(*mean),  # Only there do those last.
         ]
     return checks
 

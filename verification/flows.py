@@ -18,7 +18,7 @@ from hydroenv.flows.pinball import pinball
 from hydroenv.flows.step import backward_step
 from hydroenv.starts.oscillation import dominant_period
 from meshes.build import SIZES, SOURCES, build
-from verification.check import Check
+from verification.check import Check, Note
 from verification.steady import Steady
 
 
@@ -48,9 +48,9 @@ def steady_channel(mesh: str) -> list[Check]:
     (drag,), (lift,) = steady.forces()
     front, back = steady.at(np.array([-0.5, 0.5]), 0).pressure() @ steady.fields["pressure"]
     return [
-        Check("drag", drag, 5.57953523, 0.001 if strict else None),
-        Check("lift", lift, 0.01061895),
-        Check("pressure drop", front - back, 2.938004, 0.002 if strict else None),
+        Check("drag", drag, 5.57953523, 0.001 if strict else 0.005),
+        Check("lift", lift, 0.01061895, 0.005 if strict else 0.025),
+        Check("pressure drop", front - back, 2.938004, 0.002 if strict else 0.005),
     ]
 
 
@@ -61,17 +61,17 @@ def periodic_channel(mesh: str) -> list[Check]:
     strict = mesh != "coarse"
     return [
         Check("maximum drag", drag.max(), 3.2274, 0.005 if strict else 0.015),
-        Check("maximum lift", lift.max(), 0.9866, 0.02 if strict else None),
+        Check("maximum lift", lift.max(), 0.9866, 0.02),
         Check(
             "Strouhal number",
             Shedding.of(drag, lift, 0.05).strouhal,
             0.30184,
-            0.005 if strict else None,
+            0.005,
         ),
     ]
 
 
-def pulsed_channel(mesh: str) -> list[Check]:
+def pulsed_channel(mesh: str) -> list[Check | Note]:
     """Schaefer-Turek 2D-3: the inflow is a `Disturbance`, times sin(pi t / 80) (John 2004)"""
     channel = channel_cylinder_jets()
     pulse = hydroenv.Disturbance(
@@ -88,9 +88,11 @@ def pulsed_channel(mesh: str) -> list[Check]:
     return [
         Check("maximum drag", drag.max(), 2.950922, 0.01),
         Check("its time", time[drag.argmax()], 39.3625, 0.01),
-        Check("maximum lift", lift.max(), 0.47795, 0.03 if strict else None),
+        Check("maximum lift", lift.max(), 0.47795, 0.03)
+        if strict
+        else Note("maximum lift", lift.max(), 0.47795),
         Check("its time", time[lift.argmax()], 56.93125, 0.01),
-        Check("last pressure drop", front[-1] - back[-1], -0.1116, 0.01 if strict else None),
+        Check("last pressure drop", front[-1] - back[-1], -0.1116, 0.01 if strict else 0.02),
     ]
 
 
@@ -140,10 +142,10 @@ def cavity_eigenvalues(mesh: str) -> list[Check]:
                 f"growth rate {pair}",
                 ours.real,
                 theirs.real,
-                0.01 if strict else None,
+                0.01 if strict else round(0.005 * abs(theirs), 3),
                 absolute=True,
             ),
-            Check(f"angular frequency {pair}", ours.imag, theirs.imag, 0.003 if strict else None),
+            Check(f"angular frequency {pair}", ours.imag, theirs.imag, 0.003 if strict else 0.005),
         ]
     return checks
 

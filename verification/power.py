@@ -16,7 +16,7 @@ from hydroenv.fem.physics import Physics
 from hydroenv.fem.sampling import basis_gradients
 from hydroenv.flows.profiles import rotation
 from meshes.build import build
-from verification.check import Check
+from verification.check import Check, Note
 
 ANNULUS = Path(__file__).with_name("annulus.geo")
 INNER, OUTER, VISCOSITY, SPIN = 0.5, 1.0, 0.2, 0.8
@@ -47,7 +47,7 @@ def taylor_couette(cells: str) -> list[Check]:
     ]
 
 
-def jets_energy(mesh: str) -> list[Check]:
+def jets_energy(mesh: str) -> list[Check | Note]:
     """Jets in the channel: `signed_power`, beside what the energy's balance lacks"""
     interval, keywords = 0.0025, {"mesh": mesh, "quantities": ["signed_power"]}
     env = gym.make("hydroenv/ChannelCylinderJets-v0", action_interval=interval, **keywords)
@@ -55,14 +55,17 @@ def jets_energy(mesh: str) -> list[Check]:
     sim.reset(seed=0)
     ends, rows = Edges(physics.mesh, physics.boundary.facets(["inlet", "outlet"]), points=4), []
     for time in interval * np.arange(1, 801):
-        power = sim.step(np.sin(np.pi * time / 2))[4]["signed_power"]
+        power = sim.step(np.sin(np.pi * time / 2))[4]["mean"]["signed_power"]
         u, p = sim.field("velocity"), sim.get_state().fields[0]["pressure"]
         losses = dissipation(physics, u) - work_through(ends, physics, u, p)
         rows.append((power, losses, np.sum(u * (physics.operators.mass @ u)) / 2))
     power, losses, energy = np.transpose(rows)
-    put_in, lost = (np.trapezoid(rate, dx=interval) for rate in (power, losses))
+    put_in = interval * power[1:].sum()
+    lost = np.trapezoid(losses, dx=interval)
     lacking = 2 * (lost + energy[-1] - energy[0])
-    return [Check("work in one pulse", put_in, lacking, None if mesh == "coarse" else 0.02)]
+    if mesh == "coarse":  # It has too few cells across a jet for the balance to close.
+        return [Note("work in one pulse", put_in, lacking)]
+    return [Check("work in one pulse", put_in, lacking, 0.02)]
 
 
 def dissipation(physics: Physics, velocity: np.ndarray) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 import hydroenv
 from hydroenv.geometry.rectangle import rectangle
-from verification.check import Check
+from verification.check import Check, Note
 
 Solution = Callable[..., np.ndarray]
 """[component, ...] the velocity at t, x, y and z."""
@@ -78,10 +78,6 @@ def _size(field: np.ndarray) -> float:
     return np.sqrt(np.mean(field**2))
 
 
-def _stated(name: str, size: float) -> Check:
-    return Check(name, size, 0, absolute=True)
-
-
 def _orders(name: str, steps: list[int], sizes: list[float]) -> list[Check]:
     return [
         Check(f"{name}: order, from {n} steps", np.log2(coarse / fine), 2, 0.1, absolute=True)
@@ -111,19 +107,19 @@ def span_in_time(cells: str) -> list[Check]:
     ]
 
 
-def jet_along_z(cells: str) -> list[Check]:
+def jet_along_z(cells: str) -> list[Check | Note]:
     """A jet with every mode along z, on n cells a side: convergence with the planes (exact)"""
     planes = [9, 15, 21, 27]
     flows = [box(int(cells), count, JET_REYNOLDS) for count in planes]
     sizes = np.array([_size(_error(flow, jet, 2000)) for flow in flows])
-    stated = [_stated(f"error, {n} planes", size) for n, size in zip(planes, sizes, strict=True)]
+    stated = [Note(f"error, {n} planes", size) for n, size in zip(planes, sizes, strict=True)]
     return [*stated, *_decays(planes, sizes)]
 
 
-def vortices_along_z(rows: str) -> list[Check]:
+def vortices_along_z(rows: str) -> list[Check | Note]:
     """The same for Stuart's vortices, on n rows of cells"""
     planes = [8, 12, 16, 24]
     sizes = np.array([_size(_error(_layer(int(rows), n), stuart, int(rows))) for n in planes])
-    stated = [_stated(f"error, {n} planes", size) for n, size in zip(planes, sizes, strict=True)]
+    stated = [Note(f"error, {n} planes", size) for n, size in zip(planes, sizes, strict=True)]
     # The last is the mesh's. The others' excess is a slope's, which weighs a mode by its number.
     return [*stated, *_decays(planes[:-1], np.sqrt(sizes**2 - sizes[-1] ** 2)[:-1] / planes[:-1])]

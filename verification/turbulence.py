@@ -38,7 +38,7 @@ def opposition_control(mesh: str) -> list[Check]:
 @cache
 def _channel(mesh: str, controlled: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The friction in each action, and the mean u at some heights."""
-    envs = gym.make_vec(CHANNEL, 1, mesh=mesh, precision="single", max_episode_steps=None)
+    envs = gym.make_vec(CHANNEL, 1, mesh=mesh, precision="single", max_episode_steps=-1)
     controller, per_unit = classical(CHANNEL, None).make(envs), round(1 / envs.action_interval)
     heights = np.linspace(0, 0.2, 81)
     grid = np.meshgrid(np.arange(32) * 2.67 / 32, heights, (np.arange(16) + 0.5) / 20)

@@ -17,7 +17,7 @@ from hydroenv.geometry.rectangle import rectangle
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.stepper import Stepper
 from meshes.build import build
-from verification.check import Check
+from verification.check import Check, Note
 from verification.steady import Steady
 
 UNBOUNDED = Path(__file__).with_name("unbounded.geo")
@@ -93,24 +93,26 @@ def wake(fineness: float) -> Physics:
         return Physics.of(replace(cylinder_rotary(), meshes={"unbounded": path}), path)
 
 
-def _threshold(mesh: str, wavelength: float, published: float, tolerance: float) -> list[Check]:
+def _threshold(
+    mesh: str, wavelength: float, published: float, tolerance: float
+) -> list[Check | Note]:
     """Where the multiplier is 1, from those at both ends of the range that is allowed."""
     physics, numbers = wake(FINENESS[mesh]), published * (1 + tolerance * np.array([-1, 1]))
     orbits = (periodic_orbit(physics.at(reynolds), physics.max_dt) for reynolds in numbers)
     low, high = (leading_multipliers(o, 2 * np.pi / wavelength, 1).values[0] for o in orbits)
     threshold = np.polyfit(np.log(np.abs([low, high])), numbers, 1)[1]
     return [
-        Check(f"multiplier at Re {numbers[0]:.1f}", low.real, 1),
-        Check(f"multiplier at Re {numbers[1]:.1f}", high.real, 1),
+        Note(f"multiplier at Re {numbers[0]:.1f}", low.real),
+        Note(f"multiplier at Re {numbers[1]:.1f}", high.real),
         Check("Reynolds number", threshold, published, tolerance),
     ]
 
 
-def mode_a(mesh: str) -> list[Check]:
+def mode_a(mesh: str) -> list[Check | Note]:
     """Onset of mode A, wavelength 3.96, at a blockage of 2 % (Barkley and Henderson 1996)"""
     return _threshold(mesh, 3.96, 188.5, 0.015)
 
 
-def mode_b(mesh: str) -> list[Check]:
+def mode_b(mesh: str) -> list[Check | Note]:
     """The same for mode B, wavelength 0.822"""
     return _threshold(mesh, 0.822, 259, 0.02)

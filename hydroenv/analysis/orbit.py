@@ -50,7 +50,7 @@ def periodic_orbit(physics: Physics, max_dt: float) -> Orbit:
         attractor, window = Attractor(physics), physics.settling_time
         guard = Guard(window, max_dt, closed=physics.is_closed)
         stepper = Stepper(physics, no_readout(physics), attractor.wind, guard)
-        start = attractor.state_at(0, stepper, whole=False)
+        start = attractor.state_in_cycle(0, stepper)
         dt = stepper.dt_for(_MARGIN * start.rate[0])
         engine, (fields,) = stepper.engine(start.wind[0]), start.fields_for(dt)
         with progress("Orbit", "laps") as bar:

@@ -13,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.cli import commands, mesh
 from hydroenv.cli.folders import NOT_SETTINGS, recorded_command
-from hydroenv.cli.keep import FIGURE_FORMATS
+from hydroenv.cli.keep import FIGURE_FORMATS, keeps_anything
 from hydroenv.cli.keywords import (
     KEYWORD_FLAGS,
     LISTS_OF_NUMBERS,
@@ -21,15 +21,17 @@ from hydroenv.cli.keywords import (
     names_function,
     own_defaults,
     own_flags,
+    own_keywords,
 )
 from hydroenv.cli.run import CONTROLLERS, run
 from hydroenv.cli.stability import EIGENVALUES, MULTIPLIERS, stability
-from hydroenv.cli.train import train
+from hydroenv.cli.train import DEFAULT_METHOD, train
 from hydroenv.control.policy import policy_file
 from hydroenv.control.training import METHODS
 from hydroenv.control.training.hyperparameters import Hyperparameters
+from hydroenv.envs.ignored import once_ignored
 from hydroenv.envs.picture.shown import ALL_SHOWN
-from hydroenv.envs.registry import find_spec
+from hydroenv.envs.registry import find_spec, flow_of
 from hydroenv.envs.sampler import FIELD_NAMES
 from hydroenv.flows.flow import JUDGED_ACTIONS
 from hydroenv.runtime.errors import InputError, require, unknown
@@ -37,7 +39,8 @@ from hydroenv.runtime.errors import InputError, require, unknown
 
 def parse(words: Sequence[str] | None) -> argparse.Namespace:
     """The arguments of a command; for one that repeats or resumes a run, those of its record."""
-    typed = _parsed(sys.argv[1:] if words is None else words)
+    words = sys.argv[1:] if words is None else words
+    typed = _parsed(words)
     if typed.command is recorded_command:
         recorded = _recorded(typed.folder, typed)
         recorded.output = typed.output
@@ -51,10 +54,16 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
         recorded.resume = typed.resume
     elif typed.command is train and typed.id is None:
         raise InputError("train needs an ID, or --resume (see `hydroenv train --help`)")
+    elif typed.command is run and _names_output(words) and not keeps_anything(typed):
+        raise InputError("--output is where a run is kept: add --record, --plot or the like.")
     else:
         return typed
     recorded.id, recorded.device = typed.id or recorded.id, typed.device
     return recorded
+
+
+def _names_output(words: Sequence[str]) -> bool:
+    return any(word.partition("=")[0] == "--output" for word in words)
 
 
 def _recorded(folder: Path, typed: argparse.Namespace) -> argparse.Namespace:
@@ -68,7 +77,17 @@ def _recorded(folder: Path, typed: argparse.Namespace) -> argparse.Namespace:
             f"The cost of the run in '{folder}' is {' '.join(recorded.cost or ['the default'])}. "
             "--cost must name it again if it is a function, as a record imports nothing."
         )
+    _drop_what_was_ignored(recorded)
     return recorded
+
+
+def _drop_what_was_ignored(recorded: argparse.Namespace) -> None:
+    """Take the flags out of a record that its release ignored, and that are now refused."""
+    flow = flow_of(find_spec(recorded.id), own_keywords(recorded))
+    has_own_sensors = recorded.command is run and recorded.policy not in ("none", "random")
+    for name in once_ignored(vars(recorded), flow):
+        if name != "probes" or recorded.observation or not has_own_sensors:
+            setattr(recorded, name, None)
 
 
 def _parsed(words: Sequence[str]) -> argparse.Namespace:
@@ -186,7 +205,7 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
     add("--resume", type=Path, metavar="FOLDER", help="go on with a training that was stopped")
     add("--seed", **_SEED)
     add("--output", **_OUTPUT)
-    add("--method", choices=METHODS, default="ppo", help="default: %(default)s")
+    add("--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s")
     add = parser.add_argument_group("the method's, with defaults tuned for each flow").add_argument
     for field in fields(Hyperparameters):
         add(f"--{field.name.replace('_', '-')}", type=field.type, **field.metadata)

@@ -4,6 +4,7 @@ import inspect
 from argparse import Namespace
 
 from hydroenv.cli.keywords import keywords_of
+from hydroenv.cli.train import prepare_default_training
 from hydroenv.envs.registry import find_spec, prepare, registered, two_dimensional
 from hydroenv.evaluation import protocol
 from hydroenv.flows import flow_maker
@@ -31,7 +32,9 @@ def show_cache(arguments: Namespace) -> None:
 
 def fill_cache(arguments: Namespace) -> None:
     for spec in [find_spec(id) for id in arguments.ids] or two_dimensional():
-        prepare(spec.id, arguments.num_envs, **keywords_of(arguments, spec))
+        keywords = keywords_of(arguments, spec)
+        prepare(spec.id, arguments.num_envs, **keywords)
+        prepare_default_training(spec, keywords)
     show_cache(arguments)
 
 

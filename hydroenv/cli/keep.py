@@ -1,5 +1,6 @@
 """What `hydroenv run` keeps in its folder."""
 
+import shutil
 from argparse import Namespace
 from contextlib import closing
 from pathlib import Path
@@ -9,9 +10,10 @@ from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.cli.folders import begin_folder
 from hydroenv.cli.keywords import Keywords
-from hydroenv.control.rollout import Controller, Trace, roll_out
+from hydroenv.control.rollout import Controller, Trace, actions_in, roll_out
 from hydroenv.envs.single import FlowEnv
 from hydroenv.runtime.errors import InputError, require
+from hydroenv.runtime.progress import announce
 
 _STILL, _MOVING = ("png", "pdf", "svg"), ("gif", "mp4")
 FIGURE_FORMATS = _STILL + _MOVING
@@ -42,6 +44,9 @@ def kept_run(spec: EnvSpec, sim: FlowEnv, controller: Controller, arguments: Nam
         require("matplotlib", extra="plot")
     if arguments.video or "mp4" in formats:
         require("imageio_ffmpeg", extra="plot")
+    steps = actions_in(arguments.time, sim.action_interval)
+    if arguments.paraview:
+        _announce_series(sim, steps + 1, arguments.output)
     env: Any
     env = plotter = Plotter(sim) if formats else sim
     folder = begin_folder("run", spec, arguments)
@@ -61,6 +66,20 @@ def kept_run(spec: EnvSpec, sim: FlowEnv, controller: Controller, arguments: Nam
     for suffix in formats:
         _save_figure(plotter, folder / f"figure.{suffix}")
     return trace
+
+
+def _announce_series(sim: FlowEnv, frames: int, parent: Path) -> None:
+    """Tell the size of a series for ParaView, or refuse one that the disk cannot hold."""
+    from hydroenv.wrappers.paraview import frame_bytes
+
+    size = frames * frame_bytes(sim)
+    free = shutil.disk_usage(
+        next(p for p in [parent, *parent.absolute().parents] if p.exists())
+    ).free
+    about = f"The series for ParaView will take about {size / 1e6:,.0f} MB, in {frames:,} frames"
+    if size > free:
+        raise InputError(f"{about}, and the disk has {free / 1e6:,.0f} MB: lower --time.")
+    announce(f"{about}.")
 
 
 def _save_figure(plotter: Any, path: Path) -> None:

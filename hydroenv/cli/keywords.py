@@ -11,9 +11,8 @@ from typing import Any
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.cli.probes import read_probes
-from hydroenv.envs.registry import find_spec
+from hydroenv.envs.registry import find_spec, flow_of
 from hydroenv.flows import flow_maker
-from hydroenv.flows.flow import Flow
 from hydroenv.geometry.mesh import Label, Mesh, to_json
 from hydroenv.runtime.errors import InputError
 from hydroenv.starts.catalogue import START_NAMES
@@ -96,9 +95,7 @@ def keywords_of(arguments: Namespace, spec: EnvSpec | None = None) -> Keywords:
         given["spin_up"] = False
     if "cost" in given:
         given["cost"] = _cost(given["cost"])
-    for name, default in vars(arguments).get("own_defaults", {}).items():
-        if (typed := getattr(arguments, name)) is not None:
-            given[name] = _own_value(name, typed, default)
+    given |= own_keywords(arguments)
     if "probes" in given:
         flow = flow_of(spec or find_spec(arguments.id), given)
         given["probes"] = read_probes(given["probes"], in_span=bool(flow.span))
@@ -111,9 +108,11 @@ def keywords_of(arguments: Namespace, spec: EnvSpec | None = None) -> Keywords:
     return {k: str(v) if isinstance(v, Path) else v for k, v in given.items()}
 
 
-def flow_of(spec: EnvSpec, keywords: Keywords) -> Flow:
-    own = {name: keywords[name] for name in own_defaults(spec) if name in keywords}
-    return flow_maker(spec.kwargs["flow"])(**own)
+def own_keywords(arguments: Namespace) -> Keywords:
+    """Return those of the flow's function that were given."""
+    defaults = vars(arguments).get("own_defaults", {})
+    typed = {name: getattr(arguments, name) for name in defaults}
+    return {k: _own_value(k, text, defaults[k]) for k, text in typed.items() if text is not None}
 
 
 def own_defaults(spec: EnvSpec) -> dict[str, Any]:

@@ -89,7 +89,7 @@ def _controlled(
         return _saved_policy(arguments.policy, spec, keywords)
     if "sensor" in pd:
         symbol = choice("sensor", re.sub(r"_\d+$", "", pd["sensor"]), _SENSOR_OF)
-        keywords["observation"] = _SENSOR_OF[symbol]
+        keywords.setdefault("observation", _SENSOR_OF[symbol])
     env = environment_for(spec, {}, keywords)
     if pd:
         gains = {gain: np.squeeze(pd.get(gain, 0)) for gain in ("kp", "kd")}

@@ -3,13 +3,15 @@
 import json
 import os
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hydroenv.envs.ignored import once_ignored
+from hydroenv.envs.registry import find_spec, flow_of
 from hydroenv.runtime.cache import read_record
 from hydroenv.runtime.checks import as_path
 from hydroenv.runtime.errors import InputError
@@ -141,7 +143,17 @@ class Policy:
             raise InputError("its id names a module to import")
         if not depth or not np.isfinite(policy(np.zeros(policy.observation_size))).all():
             raise InputError("its network gives no finite action")
-        return policy
+        return replace(policy, keywords=_honoured(policy.env_id, policy.keywords))
+
+
+def _honoured(env_id: str, keywords: dict[str, Any]) -> dict[str, Any]:
+    """Return the keywords without those that were once ignored, if the flow is known here."""
+    try:
+        flow = flow_of(find_spec(env_id), keywords)
+    except InputError:
+        return keywords
+    ignored = once_ignored(keywords, flow)
+    return {name: value for name, value in keywords.items() if name not in ignored}
 
 
 def _windows(record: dict[str, Any]) -> Windows | None:

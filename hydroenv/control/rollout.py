@@ -10,7 +10,10 @@ import numpy as np
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.single import FlowEnv
 from hydroenv.runtime.errors import SolverError
+from hydroenv.runtime.machine import require_memory
 from hydroenv.runtime.progress import progress
+
+_BYTES_PER_ACTION = 500
 
 Controller = Callable[[np.ndarray], np.ndarray]
 """The action for an observation."""
@@ -60,6 +63,13 @@ def quantity_names(info: Mapping[str, Any]) -> tuple[str, str]:
     return "energy", "shear" if "shear" in info else "energy"
 
 
+def actions_in(duration: float, interval: float) -> int:
+    """Return the actions that a run takes, unless their trace would not fit in memory."""
+    steps = ceil(duration / interval * (1 - 1e-12))
+    require_memory(steps * _BYTES_PER_ACTION, f"A run of {steps:.3g} actions", "shorten it")
+    return steps
+
+
 def roll_out(
     env: Any,
     controller: Controller,
@@ -70,13 +80,15 @@ def roll_out(
     reynolds: float | None = None,
 ) -> Trace:
     """One episode. `on_step` is told each step's number, from 0, and how many there will be."""
-    observation, info = env.reset(seed=seed, options={"reynolds": reynolds})
+    steps = actions_in(duration, env.unwrapped.action_interval)
+    # As an option, the perturbation is added to a checkpoint too.
+    options = {"reynolds": reynolds, "perturbation": batch_of(env).settings.perturbation}
+    observation, info = env.reset(seed=seed, options=options)
     names, rows, baseline = quantity_names(info["mean"]), [], env.unwrapped.baseline["cost"]
     further: dict[str, list[float]] = {
         name: [] for name in info["mean"] if name not in (*names, "wall_nusselt")
     }
     further |= {"cost": []} if batch_of(env).settings.has_own_cost else {}
-    steps = ceil(duration / env.unwrapped.action_interval * (1 - 1e-12))
     with progress(title, "actions", total=steps) as bar:
         for step in range(steps):
             observation, reward, _, failed, info = env.step(controller(observation))

@@ -12,6 +12,7 @@ from hydroenv.runtime.errors import InputError
 class Team:
     """Attributes:
     windows: Gives each agent's observation from the whole.
+    local_weight: The share of an agent's reward that is over its window alone.
     """
 
     def __init__(self, env: Any, whole_space: Any) -> None:
@@ -21,10 +22,10 @@ class Team:
             raise InputError("Agents need a flow with several actuators, and this has one.")
         if whole_space.shape != (len(simulation.sensors.names),):
             raise InputError("Agents need the flow's own observation: reshape it after them.")
-        self.windows, self._local_weight = simulation.sensors.windows, simulation.task.local_weight
+        self.windows, self.local_weight = simulation.sensors.windows, simulation.task.local_weight
         self.observation_space = observation_box(self.windows.entries.shape[1])
 
     def rewards(self, whole: Any, local: np.ndarray) -> np.ndarray:
         """[..., agent] from the whole flow's rewards, and those over each agent's window."""
-        weight = self._local_weight
+        weight = self.local_weight
         return weight * local + (1 - weight) * np.asarray(whole)[..., None]

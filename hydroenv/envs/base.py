@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sized
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from threading import RLock
 from typing import Any, cast
 
@@ -25,6 +25,7 @@ from hydroenv.runtime.checks import as_path, flag
 from hydroenv.runtime.controls import is_taped
 from hydroenv.runtime.errors import InputError, ReadOnlyError
 from hydroenv.runtime.pickling import PickledByValue
+from hydroenv.runtime.plain import as_plain
 from hydroenv.runtime.threads import one_core
 from hydroenv.stepping.state import State
 
@@ -58,6 +59,8 @@ class FlowBase(PickledByValue):
                 f"{name} cannot be set on an environment: use gymnasium.make(id, {name}=...)"
                 f"{other_way}."
             )
+        if name == "spec" and value is not None:  # Minari and others write it as JSON.
+            value = replace(value, kwargs=as_plain(value.kwargs))
         super().__setattr__(name, value)
 
     @property
@@ -209,7 +212,9 @@ class FlowBase(PickledByValue):
 
 def flow_under(env: Any) -> FlowBase:
     """The environment or batch inside any wrappers."""
-    if not isinstance(sim := getattr(env, "unwrapped", env), FlowBase):
+    sim = getattr(env, "unwrapped", env)
+    sim = getattr(sim, "native_batch", sim)  # From under `AgentsAsEnvs`.
+    if not isinstance(sim, FlowBase):
         raise InputError(f"This needs an environment or a native batch of hydroenv, not {env!r}.")
     return sim
 
@@ -228,7 +233,16 @@ def save_with(env: Any, path: Any, extra: Mapping[str, Any]) -> None:
     """Write a checkpoint that holds further arrays."""
     from hydroenv.envs import checkpoint  # h5py is slow to import.
 
-    contents = batch_of(env).latest.state, description(env), extra
+    state = batch_of(env).latest.state
+    settings = description(env)
+    present = np.unique(state.reynolds).tolist()
+    listed = settings["keywords"]["reynolds"]
+    if not set(present) <= set(np.ravel(listed)):  # An option of `reset` chose them.
+        is_one = len(present) == 1 and not isinstance(listed, list)
+        settings["keywords"] = settings["keywords"] | {
+            "reynolds": present[0] if is_one else present
+        }
+    contents = state, settings, extra
     batch_of(env).ranks.on_first(lambda: checkpoint.save(as_path("path", path), *contents))
 
 

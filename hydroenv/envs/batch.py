@@ -48,6 +48,7 @@ class Batch(PickledByValue):
         self._starts = self._resolved(settings.start)
         self._latest: Transition | None = None
         self._has_warned = False
+        self._reynolds_met = set(settings.reynolds)
 
     @staticmethod
     def of(
@@ -90,7 +91,7 @@ class Batch(PickledByValue):
             self._starts
             if start is None
             else self._resolved(as_starts(start, self.settings.spin_up)),
-            self.settings.perturbation if perturbation is None else as_perturbation(perturbation),
+            None if perturbation is None else as_perturbation(perturbation),
             None if reynolds is None else np.broadcast_to(reynolds, self.size),
         )
 
@@ -109,16 +110,18 @@ class Batch(PickledByValue):
                     for start, reynolds in draws:
                         self.simulations[reynolds].starts.load(start)
             state = State.join(
-                self.simulations[reynolds].start(start, options.perturbation, rngs[i])
+                self.simulations[reynolds].start(start, self._perturbation(start, options), rngs[i])
                 for i, (start, reynolds) in zip(which, draws, strict=True)
-            )
+            ).changed(perturbation=self.settings.perturbation)
             self._keep(
                 which, self.simulations.each(state, lambda sim, own, _: sim.arrive(state[own]))
             )
+        self._reynolds_met.update(self.reynolds.tolist())
         self.simulations.keep(self.reynolds.tolist())
 
     def restore(self, state: State) -> None:
-        """A state that is from none of the settings' Reynolds numbers takes the present one."""
+        """Go to a state. It keeps its Reynolds number if that is among the settings', or was that
+        of an earlier episode here. Otherwise it takes the present one."""
 
         def checked() -> Options:
             if not isinstance(state, State):
@@ -126,7 +129,7 @@ class Batch(PickledByValue):
                 raise InputError(f"A state comes from get_state(); this is a {kind}.")
             starts, is_ours = (
                 self._resolved((state,)),
-                np.isin(state.reynolds, self.settings.reynolds),
+                np.isin(state.reynolds, list(self._reynolds_met)),
             )
             return Options(starts, 0, np.where(is_ours, state.reynolds, self.reynolds))
 
@@ -184,6 +187,16 @@ class Batch(PickledByValue):
                 rng.random()  # Such a start draws nothing itself, and the next choice must be new.
         return start, float(reynolds if options.reynolds is None else options.reynolds[i])
 
+    def _perturbation(self, start: Start, options: Options) -> float:
+        """Return the size of the eddies to add to a start.
+
+        A state from an environment with the same keyword has had them, and goes on unbroken.
+        """
+        if options.perturbation is not None:
+            return options.perturbation
+        keyword = self.settings.perturbation
+        return 0.0 if isinstance(start, State) and start.perturbation[0] == keyword else keyword
+
     def _keep(self, which: np.ndarray, transition: Transition) -> None:
         if len(which) < self.size:
             transition = gather([self.latest, transition], [np.arange(self.size), which])
@@ -209,12 +222,14 @@ class Batch(PickledByValue):
     def _warn(self, transition: Transition) -> None:
         first, guard = transition.failed.argmax(), self.simulations.guard
         self._has_warned = True
+        cause = f"at a CFL number of {transition.cfl[first]:.3g}"
+        if transition.cfl[first] >= np.finfo(np.float32).max:
+            cause = "as a field blew up or left its physical range, which counts as any CFL number"
         warnings.warn(
             f"The step from time {transition.state.time[first]:g} ran out of its {guard.budget} "
-            f"substeps, at a CFL number of {transition.cfl[first]:.3g} (the limit is "
-            f"{guard.limit}; a step needs at least {guard.ladder[0]}), so the episode is "
-            "truncated. Raise max_substeps, or use a finer mesh or a lower Reynolds number. Later "
-            "failures show only in info['solver_failed'].",
+            f"substeps, {cause} (the limit is {guard.limit}; a step needs at least "
+            f"{guard.ladder[0]}), so the episode is truncated. Raise max_substeps, or use a finer "
+            "mesh or a lower Reynolds number. Later failures show only in info['solver_failed'].",
             SolverWarning,
             stacklevel=5,
         )

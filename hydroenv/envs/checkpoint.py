@@ -91,14 +91,14 @@ def load(path: Path, settings: Settings, physics: Physics, batch_size: int) -> S
                 raise InputError("it is from a flow with other fields")
             layout, parts = checkpoint_v1.read_parts(file, read, settings, physics)
         else:
-            layout, parts = (
-                _layout(file, physics),
-                {"physics": read("physics", (count,), "S20").astype(str)},
-            )
+            layout = _layout(file, physics)
+            parts = {"physics": read("physics", (count,), "S20").astype(str)}
         parts["control"] = read("control", (count, physics.num_actions))
         parts |= {
             name: read(name, (count,), kind) for name, kind in _NUMBERS.items() if name not in parts
         }
+        if found > 1 and layout.mesh is physics.mesh:
+            parts["physics"] = _keys_on_our_mesh(file, parts["physics"], parts["reynolds"], physics)
         variables = {
             v.name: parts.pop(v.name)
             if v.name in parts
@@ -113,12 +113,29 @@ def load(path: Path, settings: Settings, physics: Physics, batch_size: int) -> S
                 [layout.fields(**{k: x[i] for k, x in variables.items()}) for i in range(count)]
             ),
             wind=np.array(list(map(Wind.of, distinct)))[read("wind_index", (count,), int)],
+            perturbation=np.full(count, _stated_perturbation(file)),
             actuation=np.full(count, file.attrs["actuation"].decode()),
             **parts,
         )
         if cause := misfit(state, physics):
             raise InputError(f"it is from {cause}")
         return state
+
+
+def _stated_perturbation(file: h5py.File) -> float:
+    keywords = json.loads(hdf5.dataset(file, "settings")[()])["keywords"]
+    return float(keywords.get("perturbation", 0))
+
+
+def _keys_on_our_mesh(
+    file: h5py.File, keys: np.ndarray, reynolds: np.ndarray, physics: Physics
+) -> np.ndarray:
+    """Return the states' keys, with ours for one that differs only by its mesh's last bits."""
+    geometry = file.attrs["geometry"].decode()
+    if geometry != physics.mesh.key:
+        for ours in map(physics.at, np.unique(reynolds)):
+            keys = np.where(keys == ours.key_on(geometry), ours.key, keys)
+    return keys
 
 
 def _layout(file: h5py.File, physics: Physics) -> Layout:
@@ -142,6 +159,8 @@ def _layout(file: h5py.File, physics: Physics) -> Layout:
                 raise InputError("its 'mesh/joined' skips some nodes")
             periods = hdf5.array(file, "mesh/periods", (count, 2), float)
             mesh = PeriodicTriangulation(mesh, joined, periods)
+        if mesh.rounded_key == physics.mesh.rounded_key:  # Ours, as another machine computes it.
+            mesh = physics.mesh
     boundary_nodes = min(hdf5.dataset(file, "reaction").shape[1], len(mesh.nodes))
     return replace(physics.layout, mesh=mesh, boundary_nodes=boundary_nodes, span=_span(file))
 

@@ -21,11 +21,15 @@ class Episodes:
     """Attributes:
     rngs: Each environment's generator, from which its next start is drawn.
     elapsed: The steps of each one's episode so far.
-    local_rewards: [environment, agent] those of the last step.
+    rewards, local_rewards: [environment] and [environment, agent] those of the last step.
+    holds_ended: Whether, without autoreset, an episode that has ended waits for its reset while
+        the others step. Otherwise such a step is refused.
     """
 
     def __init__(self, batch: Batch, limit: int | None, mode: AutoresetMode) -> None:
         self.limit, self._batch, self._mode = limit, batch, mode
+        self.holds_ended = False
+        self.rewards = np.zeros(batch.size)
         self.local_rewards = np.zeros((batch.size, batch.physics.num_actions))
         self.rngs = [np_random()[0] for _ in range(batch.size)]
         self.elapsed, self._ended = (
@@ -54,7 +58,8 @@ class Episodes:
     ) -> tuple[Array, np.ndarray, dict[str, Any]]:
         """The rewards, the truncations, and what `info` gains from episodes that ended just now."""
         batch, restarting = self._batch, self._ended
-        if restarting.any() and self._mode is AutoresetMode.DISABLED:
+        is_manual = self._mode is AutoresetMode.DISABLED
+        if restarting.any() and is_manual and not self.holds_ended:
             raise ResetNeeded(
                 f"The episodes of environments {np.flatnonzero(restarting).tolist()} have ended: "
                 "reset them, with options={'reset_mask': truncated}."
@@ -64,7 +69,9 @@ class Episodes:
             rewards[~restarting] = batch.step(np.flatnonzero(~restarting), actions)
         self.elapsed = self.elapsed + 1
         self.local_rewards = np.where(restarting[:, None], 0, batch.latest.local_rewards)
-        self._autoreset(restarting)
+        self.rewards = np.where(restarting, 0, batch.latest.reward)
+        if not is_manual:
+            self._autoreset(restarting)
 
         truncated = batch.latest.failed | (self.elapsed >= (self.limit or np.inf))
         self._ended, ending = truncated.copy(), {}

@@ -1,13 +1,12 @@
-"""Refusing a span that would not fit in memory, before any of it is taken."""
+"""Refusing a batch that would not fit in memory, before any of it is taken."""
 
-from math import log2
+from math import log2, prod
 
 import numpy as np
 
 from hydroenv.envs.settings import Settings
 from hydroenv.fem.physics import Physics
-from hydroenv.runtime.errors import InputError
-from hydroenv.runtime.machine import memory_bytes
+from hydroenv.runtime.machine import require_memory
 from hydroenv.stepping.engines import EngineChoice
 
 # Measured, in copies of the fields: a work array; and the states that one step holds at once.
@@ -20,7 +19,8 @@ _SPIN_UP = 2.3  # Its peak, over that of one environment.
 
 def needed_bytes(physics: Physics, engine: EngineChoice, size: int, threads: int) -> float:
     """About the peak, for a batch of so many environments."""
-    (planes,), vertices = physics.layout.planes, physics.mesh.num_vertices
+    planes = prod(physics.layout.planes)
+    vertices = physics.mesh.num_vertices
     real = np.dtype(engine.precision).itemsize
     fields = physics.layout.size * (_WORK * real * min(size, threads) + _STATES * 8 * size)
     factors = _FILL * vertices * log2(vertices) * (real + _PER_ENTRY)
@@ -28,13 +28,14 @@ def needed_bytes(physics: Physics, engine: EngineChoice, size: int, threads: int
 
 
 def check_memory(physics: Physics, engine: EngineChoice, size: int, settings: Settings) -> None:
-    if not physics.span:
+    if engine.entry.on_device and not physics.span:  # Its batch asks the device.
         return
     spin_up = settings.spin_up * _SPIN_UP * needed_bytes(physics, engine, 1, 1)
     needed = max(needed_bytes(physics, engine, size, settings.num_threads), spin_up)
-    if needed > memory_bytes():
-        raise InputError(
-            f"{size} of this flow, with {physics.span.count} planes of {len(physics.mesh.cells):,} "
-            f"cells, would need about {needed / 1e9:.3g} GB, and this machine has "
-            f"{memory_bytes() / 1e9:.3g}: use fewer environments or planes, or a coarser mesh."
-        )
+    cells = f"{len(physics.mesh.cells):,} cells"
+    if physics.span:
+        cells = f"{physics.span.count} planes of {cells}"
+    fewer = "fewer environments or planes" if physics.span else "fewer environments"
+    require_memory(
+        needed, f"{size:,} of this flow, with {cells},", f"use {fewer}, or a coarser mesh"
+    )

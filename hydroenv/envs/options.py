@@ -20,11 +20,12 @@ class Options(NamedTuple):
     """Those of a reset, checked, and with each checkpoint read.
 
     Attributes:
+        perturbation: If it is not the keyword's.
         reynolds: Each environment's, if it is not to be drawn.
     """
 
     starts: tuple[Start, ...]
-    perturbation: float
+    perturbation: float | None
     reynolds: np.ndarray | None
 
 

@@ -1,6 +1,7 @@
 """The flows' ids in Gymnasium's registry."""
 
 import importlib
+from collections.abc import Mapping
 from inspect import signature
 from typing import Any
 
@@ -84,9 +85,16 @@ def get_flow(id: str, **keywords: Any) -> Flow:
     return make_flow(**keywords)
 
 
+def flow_of(spec: EnvSpec, keywords: Mapping[str, Any]) -> Flow:
+    """Return the flow that an environment has with some keywords, of which it takes its own."""
+    make_flow = flow_maker(spec.kwargs["flow"])
+    own = signature(make_flow).parameters
+    return make_flow(**{name: value for name, value in keywords.items() if name in own})
+
+
 def native_batch(id: str, num_envs: int, **keywords: Any) -> Any:
     """One whose episodes have no limit."""
-    return gym.make_vec(find_spec(id), num_envs=num_envs, max_episode_steps=None, **keywords)
+    return gym.make_vec(find_spec(id), num_envs=num_envs, max_episode_steps=-1, **keywords)
 
 
 def prepare(id: str, num_envs: int = 1, **keywords: Any) -> None:

@@ -17,6 +17,7 @@ from hydroenv.geometry.mesh import Mesh
 from hydroenv.runtime.checks import count, flag, number
 from hydroenv.runtime.errors import InputError, KeywordError, unknown
 from hydroenv.runtime.pickling import Declaration
+from hydroenv.runtime.plain import as_plain
 from hydroenv.stepping.engines import ENGINES, EngineChoice
 from hydroenv.tasks.costs import CostSource
 from hydroenv.tasks.sensors import Sensor
@@ -46,6 +47,8 @@ class Settings(Declaration):
 
     Attributes:
         reynolds: Those from which an episode's is drawn.
+        local_weight_is_default: Whether the agents' `local_weight` is the flow's while the cost is
+            not. It then gives way if that cost has no local form.
         reported: The quantities in `info`.
         keywords: Those that make an environment which goes on alike from the same state, for JSON.
             The device is not among them, so no stored file is tied to one.
@@ -62,6 +65,7 @@ class Settings(Declaration):
     max_substeps: int | None
     sensors: tuple[Sensor, ...]
     cost: CostSource
+    local_weight_is_default: bool
     reported: tuple[str, ...]
     start: Choices
     perturbation: float
@@ -77,15 +81,20 @@ class Settings(Declaration):
         flow, own, given = _flow_and_rest(source, keywords, also_known)
         flow = _with_actuators(flow, given)
         if "agents" in given:
-            flow = replace(flow, agents=as_agents(given["agents"]))
+            flow = replace(flow, agents=as_agents(given["agents"], flow))
         if given.get("render_mode", RENDER_MODES[0]) not in RENDER_MODES:
             raise KeywordError(unknown("render_mode", given["render_mode"], RENDER_MODES))
         engine = _engine(given)
         num_threads = count("num_threads", given.get("num_threads", 1))
+        if num_threads > 1 and engine.entry.parallel != "threads":
+            raise InputError(
+                f"The {engine.name} engine has no threads, so num_threads must be 1. Spread it "
+                "across MPI ranks with `comm`, or use the compiled engine."
+            )
         spin_up = flag("spin_up", given.get("spin_up", True))
         reynolds = as_reynolds(given.get("reynolds", flow.reynolds))
         is_listed = np.ndim(given.get("reynolds", 0)) > 0
-        budget, longest = given.get("max_substeps"), longest_step(flow)
+        budget = given.get("max_substeps")
         sensors, observed = as_sensors(flow, given)
         cost, paid = as_cost(flow, given)
         settings = cls(
@@ -94,15 +103,15 @@ class Settings(Declaration):
             reynolds=reynolds,
             spin_up=spin_up,
             engine=engine,
-            # Any number is a leave to use that many, where the engine can.
-            num_threads=num_threads if engine.entry.parallel == "threads" else 1,
+            num_threads=num_threads,
             action_interval=number(
                 "action_interval", given.get("action_interval", flow.action_interval)
             ),
-            max_dt=min(number("max_dt", given.get("max_dt", longest)), longest),
+            max_dt=_max_dt(flow, given),
             max_substeps=None if budget is None else count("max_substeps", budget),
             sensors=sensors,
             cost=cost,
+            local_weight_is_default="cost" in given and "agents" not in given,
             reported=as_reported(flow, given.get("quantities", ()), with_reynolds=is_listed),
             start=as_starts(given.get("start", flow.start if spin_up else "steady"), spin_up),
             perturbation=as_perturbation(given.get("perturbation", 0)),
@@ -120,10 +129,12 @@ class Settings(Declaration):
             "precision": engine.precision,
             "reynolds": list(reynolds) if is_listed else reynolds[0],
         }
-        for name in ("quantities", "spin_up", "actuator_limit", "actuator_lag"):
-            plain |= {name: np.asarray(given[name]).tolist()} if name in given else {}
+        for name in ("quantities", "spin_up", "actuator_limit", "actuator_lag", "perturbation"):
+            plain |= {name: as_plain(given[name])} if name in given else {}
         plain |= {"agents": asdict(flow.agents)} if flow.agents and "agents" in given else {}
-        return replace(settings, keywords=plain | observed | paid | own)
+        return replace(
+            settings, keywords=plain | observed | paid | {k: as_plain(v) for k, v in own.items()}
+        )
 
     @property
     def has_own_cost(self) -> bool:
@@ -145,11 +156,24 @@ def _flow_and_rest(
     of_flow = list(inspect.signature(make_flow).parameters)
     for keyword in keywords:
         if keyword not in (*KEYWORDS, *of_flow):
-            raise KeywordError(unknown("keyword", keyword, [*KEYWORDS, *of_flow, *also_known]))
+            message = unknown("keyword", keyword, [*KEYWORDS, *of_flow, *also_known])
+            # TorchRL probes for a keyword, and knows a refusal by Python's own words for it.
+            raise KeywordError(f"{message} (unexpected keyword argument {keyword!r})")
     given = {keyword: value for keyword, value in keywords.items() if value is not None}
     own = {keyword: value for keyword, value in given.items() if keyword in of_flow}
     rest = {key: value for key, value in given.items() if key in _SHARED or key not in own}
     return make_flow(**own), own, rest
+
+
+def _max_dt(flow: Flow, given: Mapping[str, Any]) -> float:
+    longest = longest_step(flow)
+    max_dt = number("max_dt", given.get("max_dt", longest))
+    if max_dt > longest * (1 + 1e-12):
+        raise InputError(
+            f"max_dt can only shorten the time step, and this flow's longest accurate one is "
+            f"{longest:g}, not {max_dt:g}. For a longer one, register the flow with another max_dt."
+        )
+    return min(max_dt, longest)
 
 
 def _engine(given: Mapping[str, Any]) -> EngineChoice:

@@ -49,7 +49,15 @@ class Simulation:
             settings.flow, physics, lambda: starts.steady["velocity"], lambda: starts.history
         )
         self.task = Task(site, settings.cost, settings.reported, guard.interval)
+        if site.is_local and not self.task.local_weight and not settings.local_weight_is_default:
+            raise InputError(
+                "The agents' local_weight needs a cost that can be taken over a window: weights of "
+                "nusselt, drag, lift, torque or control. Use such a cost, or local_weight=0."
+            )
         self.sensors = Sensors(site, settings.sensors)
+        self._lag_rates = None
+        if self.task.measured.needs_resolved_lags:
+            self._lag_rates = guard.rates_for_work(physics.lags, bool(physics.span))
         self._steppers: dict[tuple[str, str], Stepper] = {}
 
     def start(self, start: Start, perturbation: float, rng: np.random.Generator) -> State:
@@ -127,5 +135,7 @@ class Simulation:
         engine = engine or self._engine
         if (key := (engine.name, engine.precision)) not in self._steppers:
             wind, readout = self.starts.wind, self.task.measured.readout
-            self._steppers[key] = Stepper(self.physics, readout, wind, self._guard, engine)
+            self._steppers[key] = Stepper(
+                self.physics, readout, wind, self._guard, engine, self._lag_rates
+            )
         return self._steppers[key]

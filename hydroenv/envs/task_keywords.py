@@ -1,6 +1,5 @@
 """The keywords that pose the task: what is observed, reported and paid."""
 
-import warnings
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -26,20 +25,12 @@ SHORTHANDS = {"lift_weight": "lift", "control_weight": "control"}
 def as_sensors(flow: Flow, given: Mapping[str, Any]) -> tuple[tuple[Sensor, ...], Stored]:
     """Each entry of the observation is a sensor's name, or a dictionary from names to probes."""
     observation = given.get("observation", flow.observation)
-    entries = (
-        observation if isinstance(observation, list | tuple) and observation else [observation]
-    )
-    pairs = [
-        p for e in entries for p in (e.items() if isinstance(e, Mapping) and e else [(e, None)])
-    ]
-    is_shared = any(
-        name in PROBED and points is None for name, points in pairs if isinstance(name, str)
-    )
+    pairs = _sensors_and_probes(observation)
+    is_shared = reads_shared_probes(observation)
     shared = _shared_probes(flow, given) if is_shared or "probes" in given else None
     if shared is not None and not is_shared:
-        warnings.warn(
-            f"The probes are not observed: put one of {', '.join(PROBED)} in `observation`.",
-            stacklevel=7,
+        raise InputError(
+            f"No sensor reads `probes`: put one of {', '.join(PROBED)} in `observation`."
         )
     sensors, stored = [], list[Any]()
     for name, points in pairs:
@@ -57,6 +48,21 @@ def as_sensors(flow: Flow, given: Mapping[str, Any]) -> tuple[tuple[Sensor, ...]
         "observation": stored,
         "probes": None if shared is None else shared.tolist(),
     }
+
+
+def reads_shared_probes(observation: Any) -> bool:
+    """Whether any of an observation's sensors is placed by the keyword `probes`."""
+    pairs = _sensors_and_probes(observation)
+    return any(isinstance(name, str) and name in PROBED and at is None for name, at in pairs)
+
+
+def _sensors_and_probes(observation: Any) -> list[tuple[Any, Any]]:
+    """Return each sensor's name, with its own probes or None. Neither is checked yet."""
+    is_list = isinstance(observation, list | tuple) and observation
+    pairs: list[tuple[Any, Any]] = []
+    for entry in observation if is_list else [observation]:
+        pairs += entry.items() if isinstance(entry, Mapping) and entry else [(entry, None)]
+    return pairs
 
 
 def as_reported(flow: Flow, quantities: Any, with_reynolds: bool) -> tuple[str, ...]:
@@ -90,8 +96,10 @@ def as_cost(flow: Flow, given: Mapping[str, Any]) -> tuple[CostSource, Stored]:
     return weights | terms, {"cost": weights | terms}
 
 
-def as_agents(agents: Any) -> Agents:
+def as_agents(agents: Any, flow: Flow) -> Agents:
     """Stored files have a dictionary."""
+    if len(flow.actuators) * (flow.span.segments if flow.span else 1) < 2:
+        raise InputError("Agents need a flow with several actuators, and this has one.")
     if isinstance(agents, Mapping) and set(agents) <= set(vars(Agents())):
         return Agents(**agents)
     if not isinstance(agents, Agents):

@@ -13,7 +13,7 @@ from hydroenv.envs.base import METADATA, FlowBase
 from hydroenv.envs.batch import Batch
 from hydroenv.envs.episodes import Episodes
 from hydroenv.envs.info import with_masks
-from hydroenv.flows import FlowSource
+from hydroenv.flows import FlowSource, flow_maker
 from hydroenv.runtime.arrays import Array, is_tensor
 from hydroenv.runtime.checks import choice, count
 from hydroenv.stepping.state import State
@@ -28,7 +28,8 @@ class FlowVectorEnv(FlowBase, VectorEnv):
     """Many environments of one flow in one process. Each behaves as it would alone.
 
     Args:
-        max_episode_steps: The steps after which an episode is truncated; None or -1 for no limit.
+        max_episode_steps: The steps after which an episode is truncated; None for the flow's, and
+            -1 for no limit.
         autoreset_mode: As in Gymnasium.
         keywords: Those of a single environment.
     """
@@ -42,8 +43,9 @@ class FlowVectorEnv(FlowBase, VectorEnv):
         **keywords: Any,
     ) -> None:
         self.num_envs = count("num_envs", num_envs)
-        unlimited = max_episode_steps in (None, -1)
-        limit = None if unlimited else count("max_episode_steps", max_episode_steps)
+        if max_episode_steps is None:
+            max_episode_steps = flow_maker(flow)().episode_steps
+        limit = None if max_episode_steps == -1 else count("max_episode_steps", max_episode_steps)
         name = getattr(autoreset_mode, "value", autoreset_mode)
         mode = AutoresetMode(choice("autoreset_mode", name, [each.value for each in AutoresetMode]))
         self.metadata = METADATA | {"autoreset_mode": mode}
@@ -59,9 +61,16 @@ class FlowVectorEnv(FlowBase, VectorEnv):
         if name == "spec" and value is not None:  # Gymnasium gives it the registered limit.
             limit = self._episodes.limit
             value = replace(
-                value, max_episode_steps=limit, kwargs=value.kwargs | {"max_episode_steps": limit}
+                value,
+                max_episode_steps=limit,
+                kwargs=value.kwargs | {"max_episode_steps": limit or -1},
             )
         super().__setattr__(name, value)
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        """What happens when an episode ends, as on Gymnasium's own batches."""
+        return self.metadata["autoreset_mode"]
 
     def reset(
         self,

@@ -7,11 +7,14 @@ import numpy as np
 
 from hydroenv.control.rollout import Controller
 from hydroenv.envs.trees import gather
+from hydroenv.runtime.machine import require_memory
 from hydroenv.runtime.progress import progress
 
 FIRST_SEED = 2**40  # Far past any of a training.
 # Eddies of this size put a start off the attractor, from which a training draws all of its own.
 PERTURBATION = 0.01
+_KEPT_PER_BATCH = 5000  # About the bytes that are kept of each step.
+_KEPT_PER_ENVIRONMENT = 200
 
 
 class Runs(NamedTuple):
@@ -35,6 +38,9 @@ def run_episodes(
     envs: Any, controller_for: Callable[[Any], Controller], episodes: int, steps: int, title: str
 ) -> Runs:
     """A batch's worth at a time."""
+    job = f"{episodes:,} episodes of {steps:,} actions"
+    kept = episodes * _KEPT_PER_ENVIRONMENT + episodes // envs.num_envs * _KEPT_PER_BATCH
+    require_memory(steps * kept, job, "use fewer episodes or steps")
     numbers = np.arange(episodes).reshape(-1, envs.num_envs)
     with progress(title, "actions", episodes * steps) as bar:
         parts = [_run(envs, controller_for(envs), int(own[0]), steps, bar) for own in numbers]

@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import bsr_array, csr_array
+from scipy.sparse.csgraph import connected_components
 
+from hydroenv.fem.openings import Opening
 from hydroenv.geometry.mesh import Label
 from hydroenv.geometry.triangulation import Triangulation
 
@@ -19,6 +21,7 @@ class Boundary:
 
     Attributes:
         given, slip, outlet: The facets of each kind.
+        inflows: The given facets that are no walls.
         walls: The facets of each wall, in an order that depends on the geometry alone. Where walls
             overlap, the overlap is one of its own.
         nodes: Those at which anything is prescribed.
@@ -33,7 +36,9 @@ class Boundary:
         slip: Iterable[Label] = (),
     ) -> None:
         self.mesh = mesh
-        self.given, self.slip = self.facets([*inflows, *walls]), self.facets(slip)
+        self.inflows = self.facets(inflows)
+        self.given = np.union1d(self.inflows, self.facets(walls))
+        self.slip = self.facets(slip)
         self.outlet = np.setdiff1d(np.arange(len(mesh.facets)), [*self.given, *self.slip])
         pieces: dict[tuple[int, ...], list[int]] = {}
         members = [set(mesh.boundaries[label].tolist()) for label in walls]
@@ -71,6 +76,35 @@ class Boundary:
         """The volume that leaves through each facet in unit time."""
         simpson = np.array([1, 1, 4]) / 6
         return np.einsum("n,fnd,fd->f", simpson, velocity[self.mesh.facets], self.mesh.normals)
+
+    @cached_property
+    def connected_outlets(self) -> list[np.ndarray]:
+        """The facets of each connected part of the outlet."""
+        return self.chains(self.outlet)
+
+    @cached_property
+    def outlet_sides(self) -> list[np.ndarray]:
+        """The facets of each part of the outlet that has no corner."""
+        return self.chains(self.outlet, least_cosine=_CORNER)
+
+    @cached_property
+    def opening(self) -> Opening:
+        """The outlet's quadrature points."""
+        return Opening(self.mesh, self.outlet_sides)
+
+    def chains(self, facets: np.ndarray, least_cosine: float = -np.inf) -> list[np.ndarray]:
+        """Split facets into connected chains, which also end where the boundary turns too much."""
+        starts, ends = self.mesh.facets[facets, :2].T
+        starting_at = np.full(self.mesh.num_vertices, -1)
+        starting_at[starts] = np.arange(len(facets))
+        following = starting_at[ends]
+        normals = _unit(self.mesh.normals[facets])
+        cosines = np.sum(normals * normals[following], axis=1)
+        linked = np.flatnonzero((following >= 0) & (cosines > least_cosine))
+        shape = len(facets), len(facets)
+        links = csr_array((np.ones(len(linked)), (linked, following[linked])), shape=shape)
+        count, chain = connected_components(links, directed=False)
+        return [facets[chain == number] for number in range(count)]
 
     @property
     def anchor(self) -> np.ndarray:

@@ -11,9 +11,11 @@ from ufl import (
     dx,
     grad,
     inner,
-    min_value,
+    max_value,
 )
 from ufl.core.expr import Expr
+
+from hydroenv.fem.openings import SLOPE_DAMPING, STILL
 
 
 def mass(u: Expr, v: Expr) -> Form:
@@ -46,13 +48,43 @@ def stress(u: Expr, p: Expr, v: Expr, nu: Expr) -> Form:
     return diffusion(nu * u, v) - divergence(v, p)
 
 
-def backflow(u: Expr, v: Expr, outlet: Measure | None) -> Form:
-    """-1/2 (min(u . n, 0) u, v) on the outlet: cancels the energy that backflow would carry in."""
-    if outlet is None:
-        return Form([])
+def outward_speed(u: Expr, boundary: Measure) -> Expr:
+    """u . n"""
+    return dot(u, FacetNormal(boundary.ufl_domain()))
+
+
+def crossing(speed: Expr, term: Expr | float, boundary: Measure) -> Form:
+    """(max(speed, 0), term) on a boundary, by the rule of `Opening`: three points a facet."""
+    return max_value(speed, 0) * term * boundary(degree=5)
+
+
+def backflow(u: Expr, wind: Expr, v: Expr, counterflow: Expr, side: Measure) -> Form:
+    """The term for fluid that enters through one side of an outlet: see `openings.py`."""
+    n = FacetNormal(side.ufl_domain())
+    slope = dot(grad(u), n)
+    ratio = inner(slope, slope) / (inner(slope, slope) + inner(u, u) + STILL)
+    roughness = ratio**2 * (3 - 2 * ratio)
+    sliding = u - wind - dot(u - wind, n) * n
+    bracket = _damped_slope(u, side) + counterflow * roughness * u / 2 + sliding / 2
+    return crossing(-outward_speed(u, side), inner(bracket, v), side)
+
+
+def implicit_backflow(wind: Expr, u: Expr, v: Expr, outlet: Measure) -> Form:
+    """The form of `Opening.implicit_damping`."""
     n = FacetNormal(outlet.ufl_domain())
-    # No rule is exact across the kink, so every other form of it must use this one: three points.
-    return -0.5 * min_value(dot(u, n), 0) * inner(u, v) * outlet(degree=5)
+    term = inner(_damped_slope(u, outlet) + (u - dot(u, n) * n) / 2, v)
+    return crossing(-outward_speed(wind, outlet), term, outlet)
+
+
+def _damped_slope(u: Expr, outlet: Measure) -> Expr:
+    mesh = outlet.ufl_domain()
+    height = 2 * CellVolume(mesh) / FacetArea(mesh)
+    return SLOPE_DAMPING * height * dot(grad(u), FacetNormal(mesh))
+
+
+def scalar_inflow(carrier: Expr, f: Expr, g: Expr, opening: Measure) -> Form:
+    """(a f, g), where a is the speed at which the carrier enters."""
+    return crossing(-outward_speed(carrier, opening), f * g, opening)
 
 
 def poisson(psi: Expr, q: Expr, anchor: Measure | None) -> Form:

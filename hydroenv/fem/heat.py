@@ -4,7 +4,7 @@ import numpy as np
 
 from hydroenv.fem.profiles import sample_scalar
 from hydroenv.fem.scalars import Scalar
-from hydroenv.flows.flow import Flow
+from hydroenv.flows.flow import Flow, buoyancy_of
 from hydroenv.geometry.triangulation import Triangulation
 
 
@@ -17,5 +17,5 @@ def temperature(flow: Flow, mesh: Triangulation) -> Scalar | None:
         nodes, points = mesh.nodes_on(walls[-1])
         sums[nodes] += sample_scalar(profile, points, f"The temperature of {label!r}")
         counts[nodes] += 1
-    prandtl, buoyancy = float(flow.heat.prandtl), np.array(flow.heat.buoyancy, dtype=float)
+    prandtl, buoyancy = float(flow.heat.prandtl), np.array(buoyancy_of(flow), dtype=float)
     return Scalar("temperature", mesh, prandtl, buoyancy, tuple(walls), sums / counts.clip(1))

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array, diags_array, eye_array, vstack
 from scipy.sparse.linalg import splu
 
 from hydroenv.fem import equations
+from hydroenv.fem.balance import without_net_effect
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.mount import ACROSS
 from hydroenv.fem.physics import Physics
@@ -64,7 +65,7 @@ class LinearModel:
         mass = equations.mass(physics)
         self._inertia = mass @ self._stack
         self._force = saddle.constraints.T @ saddle.multipliers @ x[:fluid] + mass @ sources
-        self._force -= equations.jacobian(physics, steady) @ self._stack
+        self._force -= equations.small_departures(physics, steady) @ self._stack
         if physics.mount:
             sideways = physics.operators.convection(np.broadcast_to(ACROSS, physics.inflow.shape))
             swept = (sideways @ steady["velocity"]).reshape(-1, 1)
@@ -81,8 +82,9 @@ class LinearModel:
         self.E.eliminate_zeros()
         fluids = saddle.stack.T @ self._force + continuity
         self.A = csr_array(vstack([fluids, body_force, -rates @ values]))
-        is_balanced = physics.balanced * (np.arange(len(inputs)) < len(physics.controls))
-        balancing = np.eye(len(inputs)) - np.outer(is_balanced, is_balanced) / len(physics.controls)
+        balancing = np.eye(len(inputs))
+        if physics.balanced:
+            balancing = without_net_effect(balancing, np.pad(physics.balance_weights, (0, others)))
         self.B = csr_array(values.T @ rates @ csr_array(limits[:, None] * balancing))
 
     def at_rest(self) -> Pencil:

@@ -1,9 +1,8 @@
 """The momentum equation on assembled operators, at every node: the twin of `forms.py` in NumPy."""
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, eye_array, kron
+from scipy.sparse import csr_array, eye_array, kron
 
-from hydroenv.fem.edges import Edges, dotted
 from hydroenv.fem.physics import Physics
 
 
@@ -13,27 +12,25 @@ def residual(
     """[node, 2]. It vanishes in the fluid. On the boundary, it is the force that acts on it."""
     operators = physics.operators
     terms = _transport(physics, velocity) @ velocity
+    terms += physics.boundary.opening.momentum_residual(velocity)
     terms -= (operators.divergence.T @ pressure).reshape(-1, 2)
     return terms if dudt is None else terms + operators.mass @ dudt
 
 
 def jacobian(physics: Physics, velocity: np.ndarray) -> csr_array:
     """The steady residual's derivative by the velocity."""
-    outlet, at_outlet, backflow = _backflow(physics, velocity)
-    weights = diags_array(outlet.weight * (backflow > 0) / 2)
-    by_backflow = dotted(at_outlet, outlet.value).T @ weights @ dotted(outlet.normal, outlet.value)
-    by_wind = physics.operators.convection_by_wind(velocity) - by_backflow
-    return csr_array(kron(_transport(physics, velocity), eye_array(2), format="csr") + by_wind)
+    by_carried = kron(_transport(physics, velocity), eye_array(2), format="csr")
+    by_carrier = physics.operators.convection_by_wind(velocity)
+    return csr_array(by_carried + by_carrier + physics.boundary.opening.momentum_jacobian(velocity))
+
+
+def step_matrix(physics: Physics, wind: np.ndarray, per_dt: float) -> csr_array:
+    """Return the terms that a time step takes implicitly, with so much of the mass."""
+    on_each = per_dt * physics.operators.mass + _transport(physics, wind)
+    on_both = kron(on_each, eye_array(2), format="csr")
+    return csr_array(on_both + physics.boundary.opening.implicit_damping(wind))
 
 
 def _transport(physics: Physics, wind: np.ndarray) -> csr_array:
-    """Diffusion, convection and the term against backflow, on one component."""
-    operators, (outlet, _, backflow) = physics.operators, _backflow(physics, wind)
-    damping = outlet.value.T @ diags_array(outlet.weight * backflow / 2) @ outlet.value
-    return physics.viscosity * operators.stiffness + operators.convection(wind) + damping
-
-
-def _backflow(physics: Physics, velocity: np.ndarray) -> tuple[Edges, np.ndarray, np.ndarray]:
-    outlet = Edges(physics.mesh, physics.boundary.outlet)
-    at_outlet = outlet.value @ velocity
-    return outlet, at_outlet, np.maximum(-(at_outlet * outlet.normal).sum(axis=1), 0)
+    """Diffusion and convection, on one component."""
+    return physics.viscosity * physics.operators.stiffness + physics.operators.convection(wind)

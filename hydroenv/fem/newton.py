@@ -1,7 +1,5 @@
 """The steady flow, by Newton's method with continuation in Re."""
 
-from math import ceil, log
-
 import numpy as np
 
 from hydroenv.fem import equations
@@ -44,7 +42,6 @@ def solve_steady(
         for _ in range(_MAX_SOLVES):
             if reached == target or stride < _SHORTEST_STRIDE:
                 break
-            bar.total = bar.n + ceil(log(target / reached) / log(stride) - 1e-9)
             reynolds = min(reached * stride * (1 + 1e-12), target)
             tolerance = _AT_THE_END if reynolds == target else _ON_THE_WAY
             if (found := _newton(physics.at(reynolds), saddle, unknowns, tolerance)) is None:

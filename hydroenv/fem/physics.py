@@ -5,12 +5,16 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array, kron
 
 from hydroenv.fem import heat
+from hydroenv.fem.balance import balance_weights, without_net_effect
 from hydroenv.fem.boundary import Boundary
 from hydroenv.fem.fields import VARIABLES, Fields, Layout, Variable
+from hydroenv.fem.hydrostatics import outlet_load, stratification
 from hydroenv.fem.inputs import Control, Forcing, Input, check_volumes, effect, named_velocities
 from hydroenv.fem.mount import ACROSS, Mount, mount_of
+from hydroenv.fem.openings import Opening
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.planes import Planes
 from hydroenv.fem.profiles import sample, sample_either
@@ -21,7 +25,7 @@ from hydroenv.flows.flow import Flow, longest_step, settling_time
 from hydroenv.flows.meshing import triangulate
 from hydroenv.geometry.mesh import MeshSource
 from hydroenv.geometry.triangulation import Triangulation
-from hydroenv.runtime.cache import digest
+from hydroenv.runtime.cache import digest, rounded
 
 SCALARS = (heat.temperature,)
 """Each gives a field that a flow carries, or None if it has none such."""
@@ -43,7 +47,7 @@ class Physics:
         inflow: [node, 2] the prescribed velocity while every input is 0.
         force: [node, 2] the steady one.
         mount: That of a body which moves.
-        balanced: Whether the controls' targets add up to 0.
+        balanced: Whether the controls' targets have no net effect: see `balance.py`.
         noises: The inputs that belong to the uncontrolled flow.
         max_dt, settling_time: The shortest and the longest time scale of its simulation.
         homogeneous: Whether it is the same all along its first period.
@@ -107,7 +111,8 @@ class Physics:
             patterns=tuple(sampled(each, mesh.nodes, name="A pattern") for each in flow.patterns),
         )
         moves = np.array([control.limit * control.velocity for control in physics.controls])
-        moves -= physics.balanced * moves.mean(axis=0)
+        if physics.balanced:
+            moves = without_net_effect(moves.T, physics.balance_weights).T
         check_volumes(boundary, {"its inflow": physics.inflow})
         check_volumes(boundary, named_velocities(flow.actuators, list(moves)))
         gusts = [each.velocity for each in physics.disturbances]
@@ -141,8 +146,10 @@ class Physics:
         rates = [scalar.rate(fields[scalar.name]) for scalar in self.scalars]
         each = self.layout.in_each_plane
         frame = fields["body_velocity"] * each(ACROSS) if self.mount else 0
-        crossing = self.mesh.crossing_rate(fields["velocity"] - frame - each(wind))
-        return overall_rate(np.array([crossing, *rates]), bool(self.span))
+        carrier = fields["velocity"] - frame
+        crossing = self.mesh.crossing_rate(carrier - each(wind))
+        entering = self.any_opening.explicit_rate(carrier, wind)
+        return overall_rate(np.array([crossing, entering, *rates]), bool(self.span))
 
     @property
     def diffusivities(self) -> list[float]:
@@ -161,6 +168,41 @@ class Physics:
             inputs = self.span.spread(np.asarray(inputs), len(inputs) - self.num_actions)
         each, pairs = self.layout.in_each_plane, zip(inputs, self.inputs, strict=False)
         return each(values) + sum(x * each(one.on(name, values.shape[1:])[0]) for x, one in pairs)
+
+    @cached_property
+    def buoyancy_loads(self) -> dict[str, csr_array]:
+        """For each buoyant scalar, the [velocity value, node] matrix of its push on the fluid."""
+        return {
+            scalar.name: kron(self.operators.mass, scalar.buoyancy[:, None], format="csr")
+            + outlet_load(self.boundary, scalar.buoyancy)
+            for scalar in self.scalars
+            if scalar.buoyancy.any()
+        }
+
+    @cached_property
+    def steady_load(self) -> np.ndarray:
+        """[node, 2] the push of the steady force, less the outlet's share of the stratification."""
+        load = self.operators.mass @ self.force
+        for scalar in self.scalars:
+            ambient = stratification(self.boundary, scalar)
+            load -= (outlet_load(self.boundary, scalar.buoyancy) @ ambient).reshape(-1, 2)
+        return load
+
+    def opening_of(self, scalar: Scalar) -> Opening:
+        """Return the boundary through which fluid can enter where a scalar is not prescribed."""
+        boundary = self.boundary
+        can_open = np.isin(np.arange(len(self.mesh.facets)), boundary.outlet)
+        for each in self.inputs:
+            outward = np.einsum("fnd,fd->fn", each.velocity[self.mesh.facets], self.mesh.normals)
+            can_open |= np.abs(outward).max(axis=1) > 1e-12
+        can_open[scalar.facets] = False
+        return Opening(self.mesh, [np.flatnonzero(can_open)])
+
+    @cached_property
+    def any_opening(self) -> Opening:
+        """The outlet, and the opening of every scalar."""
+        facets = [self.boundary.outlet, *(self.opening_of(s).facets for s in self.scalars)]
+        return Opening(self.mesh, [np.unique(np.concatenate(facets))])
 
     def walls_velocity(self, fields: Fields, inputs: Any = ()) -> np.ndarray:
         """The prescribed velocity, with that of a body which moves."""
@@ -217,6 +259,10 @@ class Physics:
         return np.tile([control.limit for control in self.controls], self.segments)
 
     @cached_property
+    def balance_weights(self) -> np.ndarray:
+        return np.tile(balance_weights(self.boundary, self.controls), self.segments)
+
+    @cached_property
     def lags(self) -> np.ndarray:
         return np.tile([control.lag for control in self.controls], self.segments)
 
@@ -229,17 +275,30 @@ class Physics:
 
     @cached_property
     def key(self) -> str:
-        """Identifies the flow that is left alone, so that any task on it shares its records."""
+        """Identifies the flow that is left alone, in a state or a checkpoint."""
+        return self.key_on(self.mesh.key)
+
+    @cached_property
+    def record_key(self) -> str:
+        """Identifies the same on any machine, so that every task on it shares its records."""
+        return self.key_on(self.mesh.rounded_key)
+
+    def key_on(self, mesh_key: str) -> str:
+        """Return the key that this flow has on a mesh with that key."""
         data = self.inflow, *(noise.force for noise in self.noises)
         parts: list[Any] = [self.boundary.given, self.boundary.slip, *map(rounded, data)]
         parts += [noise.signal.key for noise in self.noises]
         parts += ["force", rounded(self.force)] if self.force.any() else []
-        parts += ["flow rate", *map(rounded, self.flow_rate)] if self.flow_rate else []
+        parts += (
+            ["flow rate", rounded(self.flow_rate.direction), rounded(self.flow_rate.integral)]
+            if self.flow_rate
+            else []
+        )
         parts += ["mount", rounded(self.mount.coefficients)] if self.mount else []
         for s in self.scalars:
             parts += [s.name, s.prandtl, s.buoyancy, s.facets, rounded(s.values)]
         parts += ["span", rounded(self.span.length), self.span.count] if self.span else []
-        return digest(self.mesh.key, self.viscosity, *parts)
+        return digest(mesh_key, self.viscosity, *parts)
 
     @cached_property
     def actuation_key(self) -> str:
@@ -248,11 +307,6 @@ class Physics:
         flat = np.round(np.concatenate([[], *effects]), 6) + 0.0
         is_all_velocity = all(control.variable == "velocity" for control in self.controls)
         return digest(flat.reshape(-1, *self.inflow.shape) if is_all_velocity else flat)
-
-
-def rounded(values: Any) -> np.ndarray:
-    """For a key: mathematical libraries differ in the last bit."""
-    return np.asarray(np.round(values, 9) + 0.0)
 
 
 def _inflow(flow: Flow, boundary: Boundary) -> np.ndarray:
@@ -268,8 +322,7 @@ def _force(flow: Flow, boundary: Boundary, scalars: tuple[Scalar, ...]) -> np.nd
     mesh = boundary.mesh
     force = sample(flow.force or (lambda x, y: (0, 0)), mesh.nodes, "The force")
     for scalar in scalars:
-        if not len(boundary.outlet) and np.allclose(mesh.periods @ scalar.buoyancy, 0):
-            force -= np.outer(scalar.hydrostatic(), scalar.buoyancy)
+        force -= np.outer(stratification(boundary, scalar), scalar.buoyancy)
     return force
 
 

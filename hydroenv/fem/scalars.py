@@ -55,12 +55,3 @@ class Scalar:
     def rate_at(self, steepest: Any) -> Any:
         """The same, from the greatest slope of its buoyancy."""
         return BUOYANCY_SHARE * steepest**0.5
-
-    def hydrostatic(self) -> np.ndarray:
-        """[node] the straight line in height that is nearest to what is prescribed.
-
-        In a closed domain its buoyancy only adds a quadratic pressure. The elements cannot hold
-        that, and would stir a fluid at rest, so it is left out of the force and of the pressure.
-        """
-        terms = np.column_stack([np.ones(len(self.values)), self.mesh.nodes @ self.buoyancy])
-        return terms @ np.linalg.lstsq(terms[self.is_fixed], self.values[self.is_fixed])[0]

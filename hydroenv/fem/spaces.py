@@ -14,8 +14,6 @@ from hydroenv.fem.boundary import Boundary
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.firedrake import fd
 
-# A facet's marker is the sum of these. The last doubles for each further scalar.
-_BOUNDARY, _HELD_X, _HELD_Y, _ANCHOR, _FIXED = 1, 2, 4, 8, 16
 _NODES = np.array([(0, 0), (1, 0), (0, 1), (0.5, 0.5), (0, 0.5), (0.5, 0)])
 
 
@@ -28,21 +26,22 @@ class Spaces:
     process or across `comm`. Arrays in our numbering are whole on every rank.
 
     Args:
-        fixed: For each scalar, the facets on which it is prescribed.
+        parts: Further sets of facets that will need a measure or a condition of their own.
 
     Attributes:
         outlet, anchor: Measures on those facets of the boundary; None where it has none.
     """
 
     def __init__(
-        self, boundary: Boundary, comm: Any = None, fixed: Sequence[np.ndarray] = ()
+        self, boundary: Boundary, comm: Any = None, parts: Sequence[np.ndarray] = ()
     ) -> None:
         ours = boundary.mesh
         held = boundary.held[ours.facets[:, 2]].diagonal(axis1=1, axis2=2) == 1
-        self._markers = _BOUNDARY + held @ np.array([_HELD_X, _HELD_Y])
-        self._markers[boundary.anchor] += _ANCHOR
-        for number, facets in enumerate(fixed):
-            self._markers[facets] += _FIXED << number
+        self._held = [np.flatnonzero(along_axis) for along_axis in held.T]
+        # Facets share a marker if they belong to the same sets.
+        sets = [*self._held, boundary.anchor, *boundary.outlet_sides, *parts]
+        members = np.column_stack([np.isin(np.arange(len(held)), facets) for facets in sets])
+        self._markers = 1 + np.unique(members, axis=0, return_inverse=True)[1].ravel()
         self.mesh = _marked_mesh(ours, self._markers, fd.COMM_SELF if comm is None else comm)
         if len(ours.periods):
             self.mesh = _unwrapped(self.mesh, ours)
@@ -56,15 +55,22 @@ class Spaces:
         self._vertices, self._nodes = (
             ours.of_cut[nearest(self._points("CG", degree))[1]] for degree in (1, 2)
         )
-        self.anchor, self.outlet = self._measure(boundary.anchor), self._measure(boundary.outlet)
+        self.anchor, self.outlet = self.measure(boundary.anchor), self.measure(boundary.outlet)
 
     def homogeneous_conditions(self) -> list[fd.DirichletBC]:
         """Zero in each component of the velocity on the facets that prescribe just that, or all."""
-        return [*self._zero(self.V.sub(0), _HELD_X), *self._zero(self.V.sub(1), _HELD_Y)]
+        return [
+            *self.zero_on(self.V.sub(0), self._held[0]),
+            *self.zero_on(self.V.sub(1), self._held[1]),
+        ]
 
-    def scalar_conditions(self, number: int) -> list[fd.DirichletBC]:
-        """Zero where that scalar is prescribed."""
-        return self._zero(self.S, _FIXED << number)
+    def zero_on(self, space: fd.FunctionSpace, facets: np.ndarray) -> list[fd.DirichletBC]:
+        """Return the condition that a function is 0 on some facets, unless there are none."""
+        return [fd.DirichletBC(space, 0, _distinct(self._markers[facets]))] if len(facets) else []
+
+    def measure(self, facets: np.ndarray) -> fd.Measure | None:
+        """Return the measure of some facets, or None if there are none."""
+        return fd.ds(_distinct(self._markers[facets]), domain=self.mesh) if len(facets) else None
 
     def on_cells(self, values: np.ndarray) -> fd.Function:
         """A function that is constant on each cell."""
@@ -111,13 +117,6 @@ class Spaces:
         weights = fd.Function(self.S)
         weights.dat.data_wo[:] = sums.dat.data_ro
         return measure, weights
-
-    def _measure(self, facets: np.ndarray) -> fd.Measure | None:
-        return fd.ds(_distinct(self._markers[facets]), domain=self.mesh) if len(facets) else None
-
-    def _zero(self, space: fd.FunctionSpace, bit: int) -> list[fd.DirichletBC]:
-        markers = _distinct(self._markers[self._markers & bit > 0])
-        return [fd.DirichletBC(space, 0, markers)] if markers else []
 
     def _points(self, family: str, degree: int) -> np.ndarray:
         """Where this rank's nodes of a space lie. One on a seam is on either of its sides."""

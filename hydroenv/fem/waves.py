@@ -32,7 +32,7 @@ def wave_pencil(physics: Physics, steady: Fields, wavenumber: float) -> Pencil:
     base = {name: steady[name] for name in physics.transported} | {SPANWISE: np.zeros(nodes)}
     nu, mass = plane.viscosity, equations.mass(plane)
     along_z = diags_array(wavenumber**2 * np.repeat([nu, *plane.diffusivities], nodes)) @ mass
-    transport = free.T @ (equations.jacobian(plane, base) + along_z) @ free
+    transport = free.T @ (equations.small_departures(plane, base) + along_z) @ free
 
     slope_of_w = wavenumber * operators.linear_at_nodes.T @ operators.mass
     divergence = csr_array(hstack([saddle.constraints[:, :-nodes], slope_of_w])) @ free

@@ -17,8 +17,8 @@ class Agents:
         window: The odd number of segments that an agent sees, centred on its own; by default, all.
             It wraps around a periodic flow. In any other, segments past the ends read 0.
             With a span it may be a pair: so many along the actuators, and so many along z.
-        local_weight: The share of an agent's reward that is over its window alone. It counts as 0
-            for a cost that has no local form.
+        local_weight: The share of an agent's reward that is over its window alone. The cost must
+            then have a local form.
     """
 
     window: int | tuple[int, int] | None = None

@@ -16,6 +16,7 @@ import numpy as np
 from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator, Disturbance
 from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.placement import Placed, chord_line
 from hydroenv.flows.profiles import Vector, uniform
 from hydroenv.geometry.turning import turned
 from hydroenv.runtime.errors import InputError
@@ -48,8 +49,8 @@ def airfoil(*, level: str = "easy", angle: float = 10.0) -> Flow:
         slip=["sides"],
         outlets=["outlet"],
         actuators=[
-            Actuator(boundary="foil", profile=partial(jet, at=at, chord=chord), limit=1, lag=0.03)
-            for at in JETS
+            Actuator(boundary="foil", profile=Placed(profile, chord_line(angle)), limit=1, lag=0.03)
+            for profile in (partial(jet, at=at, chord=chord) for at in JETS)
         ],
         balanced=True,
         bodies=["foil"],
@@ -59,7 +60,6 @@ def airfoil(*, level: str = "easy", angle: float = 10.0) -> Flow:
         cost=minus_lift_over_drag,
         action_interval=0.2,
         episode_steps=100,
-        start="attractor",
         max_dt=0.01,
         settling_time=6,
         window=(-1, 4, -1.1, 0.9),

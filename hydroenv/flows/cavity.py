@@ -2,8 +2,8 @@
 
 from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator
-from hydroenv.flows.levels import at_level, packaged_meshes, released_start
-from hydroenv.flows.profiles import uniform, wall_jet
+from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.profiles import WALL_JET, uniform
 
 
 def cavity(*, level: str = "easy") -> Flow:
@@ -16,13 +16,12 @@ def cavity(*, level: str = "easy") -> Flow:
         slip=["top", "slip"],
         outlets=["outlet"],
         aliases={"top": "Freestream", "actuator": "Control"},  # HydroGym's.
-        actuators=[Actuator(boundary="actuator", profile=wall_jet, limit=0.1, lag=0.075)],
+        actuators=[Actuator(boundary="actuator", profile=WALL_JET, limit=0.1, lag=0.075)],
         shear="sensor",
         probes=[(x / 10, 0) for x in range(1, 10)],
         observation="shear",
         action_interval=0.04,  # The fastest unstable mode has a period of 0.376.
         episode_steps=250,
-        start=released_start(level),
         max_dt=0.004,
         settling_time=5,
     )

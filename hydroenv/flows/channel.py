@@ -1,14 +1,13 @@
 """The task of Rabault et al. (2019), in the channel of Schaefer and Turek (1996)."""
 
-from functools import partial
 from itertools import product
 
 import numpy as np
 
 from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator
-from hydroenv.flows.levels import at_level, packaged_meshes, released_start
-from hydroenv.flows.profiles import jet_pair, parabola
+from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.profiles import channel_inflow, cylinder_jet_pair
 
 
 def channel_cylinder_jets(*, level: str = "easy") -> Flow:
@@ -20,10 +19,12 @@ def channel_cylinder_jets(*, level: str = "easy") -> Flow:
     return Flow(
         meshes=packaged_meshes("channel", level),
         reynolds=at_level(level, 100, 250, 500),
-        inflow={"inlet": partial(parabola, bottom=-2, top=2.1, peak=1.5)},
+        inflow={"inlet": channel_inflow(bottom=-2, top=2.1, peak=1.5)},
         walls=["walls", "cylinder"],
         outlets=["outlet"],
-        actuators=[Actuator(boundary="cylinder", profile=jet_pair, flux=2, limit=0.1, lag=0.047)],
+        actuators=[
+            Actuator(boundary="cylinder", profile=cylinder_jet_pair(), flux=2, limit=0.1, lag=0.047)
+        ],
         bodies=["cylinder"],
         shear="cylinder",
         probes=[*wake, *flanks, *rings],
@@ -31,7 +32,6 @@ def channel_cylinder_jets(*, level: str = "easy") -> Flow:
         lift_weight=0.2,
         action_interval=0.25,
         episode_steps=80,
-        start=released_start(level),
         max_dt=0.025,
         settling_time=15,
     )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from math import ceil, floor
+from math import ceil, floor, prod
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from hydroenv.flows.flow import Flow
 from hydroenv.flows.heat import Heat
 from hydroenv.flows.inputs import Actuator
 from hydroenv.flows.levels import at_level
-from hydroenv.flows.profiles import Vector, patch
+from hydroenv.flows.profiles import Vector, floor_patch
 from hydroenv.flows.span import Span
+from hydroenv.geometry.cells import MAX_CELLS
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.geometry.rectangle import rectangle
 from hydroenv.runtime.checks import count, number
@@ -38,7 +39,8 @@ def rayleigh_benard(
     Args:
         rayleigh: By default the level's: 8e4, 4e5 or 8e5.
         width: The period, in heights.
-        rolls: The pairs of rolls in the start. By default each episode draws them.
+        rolls: The pairs of rolls in the start, each from 1.4 to 3.3 wide. By default each
+            episode draws them.
     """
     of_level = at_level(level, 8e4, 4e5, 8e5)
     rayleigh = of_level if rayleigh is None else rayleigh
@@ -48,8 +50,14 @@ def rayleigh_benard(
         raise InputError("heaters must be at most 256.")
     fewest = ceil(width / WAVELENGTHS[1])
     persistent = range(fewest, max(floor(width / WAVELENGTHS[0]), fewest) + 1)
-    pairs = persistent if rolls is None else [count("rolls", rolls)]
+    if rolls is not None and count("rolls", rolls) not in persistent:
+        raise InputError(
+            f"At a width of {width:.3g}, {rolls} pairs of rolls do not last: rolls must be from "
+            f"{persistent[0]} to {persistent[-1]}."
+        )
+    pairs = persistent if rolls is None else [rolls]
     thinning = max(rayleigh * max(prandtl, 1) / 8e4, 1) ** 0.25  # Of the boundary layers.
+    _check_size(width, heaters, thinning)
     columns = (np.arange(4 * heaters) + 0.5) * width / (4 * heaters)
     return Flow(
         meshes={name: _mesh(width, heaters, size * thinning) for name, size in FINENESS.items()},
@@ -57,11 +65,11 @@ def rayleigh_benard(
         walls=["bottom", "top"],
         periodic=[("left", "right")],
         homogeneous=True,
-        heat=Heat(prandtl=prandtl, temperatures={"bottom": 1.0, "top": 0.0}),
+        heat=Heat(prandtl=prandtl, temperatures={"bottom": 1.0, "top": 0.0}, buoyancy=(0.0, 1.0)),
         actuators=[
             Actuator(
                 boundary="bottom",
-                profile=partial(patch, number=number, patches=heaters, width=width),
+                profile=floor_patch(number, heaters, width),
                 limit=0.75,
                 lag=0.1,
                 acts_on="temperature",
@@ -74,7 +82,6 @@ def rayleigh_benard(
         observation=["temperature", "velocity"],
         action_interval=1.0,
         episode_steps=200,
-        start="attractor",
         patterns=[partial(roll_pairs, wavenumber=2 * np.pi * n / width) for n in pairs],
         max_dt=0.1,
         settling_time=50,
@@ -122,6 +129,19 @@ def diagonal_rolls(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndar
 
 def _mesh(width: float, heaters: int, fineness: float) -> Mesh:
     """Each heater has the same cells, which are thinner at the plates."""
-    columns = 2 * heaters * ceil(3.8 * fineness * width / heaters)
-    even = np.linspace(0, 1, 2 * round(6 * fineness) + 1)
+    columns, rows = _columns_and_rows(width, heaters, fineness)
+    even = np.linspace(0, 1, rows + 1)
     return rectangle(np.linspace(0, width, columns + 1), even - 0.08 * np.sin(2 * np.pi * even))
+
+
+def _columns_and_rows(width: float, heaters: int, fineness: float) -> tuple[int, int]:
+    return 2 * heaters * ceil(3.8 * fineness * width / heaters), 2 * round(6 * fineness)
+
+
+def _check_size(width: float, heaters: int, fineness: float) -> None:
+    cells = 2 * prod(_columns_and_rows(width, heaters, fineness))
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"Boundary layers this thin would need about {cells:.3g} cells, and the limit is "
+            f"{MAX_CELLS:,}: lower rayleigh, prandtl or width."
+        )

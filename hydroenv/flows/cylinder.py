@@ -1,13 +1,11 @@
 """A cylinder of diameter 1 in a uniform stream, in the domain of Noack et al. (2003)."""
 
-from functools import partial
-
 import numpy as np
 
 from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator
-from hydroenv.flows.levels import at_level, packaged_meshes, released_start
-from hydroenv.flows.profiles import jet_pair, rotation, uniform
+from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.profiles import SPINNING_CYLINDER, cylinder_jet_pair, uniform
 from hydroenv.runtime.checks import flag
 
 LAG = 0.0556  # As in HydroGym 1.0.
@@ -16,7 +14,7 @@ LAG = 0.0556  # As in HydroGym 1.0.
 def cylinder_rotary(*, level: str = "easy") -> Flow:
     """Lower a cylinder's drag by spinning it; the control is its counter-clockwise rate."""
     return _cylinder(
-        level, Actuator(boundary="cylinder", profile=rotation, limit=np.pi / 2, lag=LAG)
+        level, Actuator(boundary="cylinder", profile=SPINNING_CYLINDER, limit=np.pi / 2, lag=LAG)
     )
 
 
@@ -26,7 +24,7 @@ def cylinder_jets(*, same_sign: bool = False, level: str = "easy") -> Flow:
     Args:
         same_sign: Whether the lower jet blows too, as in HydroGym. Otherwise it sucks as much.
     """
-    profile = partial(jet_pair, lower=1 if flag("same_sign", same_sign) else -1)
+    profile = cylinder_jet_pair(lower=1 if flag("same_sign", same_sign) else -1)
     return _cylinder(
         level, Actuator(boundary="cylinder", profile=profile, flux=2, limit=0.1, lag=LAG)
     )
@@ -49,7 +47,6 @@ def _cylinder(level: str, actuator: Actuator) -> Flow:
         lift_weight=0.2,
         action_interval=0.25,
         episode_steps=160,
-        start=released_start(level),
         max_dt=0.025,
         settling_time=25,
     )

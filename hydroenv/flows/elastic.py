@@ -4,7 +4,7 @@ from hydroenv.flows.body import Body, Spring
 from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator
 from hydroenv.flows.levels import at_level, packaged_meshes
-from hydroenv.flows.profiles import rotation, uniform
+from hydroenv.flows.profiles import SPINNING_CYLINDER, uniform
 
 
 def elastic_cylinder(
@@ -23,7 +23,7 @@ def elastic_cylinder(
         walls=["cylinder"],
         slip=["sides"],
         outlets=["outlet"],
-        actuators=[Actuator(boundary="cylinder", profile=rotation, limit=4, lag=0.05)],
+        actuators=[Actuator(boundary="cylinder", profile=SPINNING_CYLINDER, limit=4, lag=0.05)],
         bodies=[Body(boundary="cylinder", spring=spring)],
         shear="cylinder",
         probes=[(x, y) for x in (1, 2, 3) for y in (-0.5, 0, 0.5)],
@@ -31,7 +31,6 @@ def elastic_cylinder(
         cost={"displacement": 1, "power": 0.01},
         action_interval=0.25,
         episode_steps=200,
-        start="attractor",
         max_dt=0.025,
         settling_time=25,
         window=(-3, 17, -4.5, 4.5),

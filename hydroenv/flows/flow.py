@@ -34,9 +34,9 @@ JUDGED_ACTIONS = 400
 class Flow(Declaration):
     """An incompressible flow on a two-dimensional mesh, and the task of controlling it.
 
-    Unless it has a `cost`, that of a flow with bodies is their drag, that of one with buoyancy its
-    Nusselt number, that of a span with a flow rate its friction, and that of any other its
-    fluctuation energy: half the squared distance from its steady flow.
+    Unless it has a `cost`, that of a flow with bodies is their drag. With buoyancy and a heated
+    wall it is the Nusselt number, and in a span with a flow rate the friction. In any other flow it
+    is the fluctuation energy: half the squared distance from the steady flow.
 
     Attributes:
         meshes: Mesh files, or each a `Mesh`, by name. The first is the default.
@@ -55,7 +55,8 @@ class Flow(Declaration):
             towards its second. A uniform force holds it.
         noise: A random body force.
         actuators: One for each entry of the action; with a span, in each segment in turn.
-        balanced: Whether the actions' mean is removed. If one then passes 1, all are scaled down.
+        balanced: Whether the actuators blow as much as they suck, or heat as much as they cool. For
+            equal ones, the actions' mean is removed. If one then passes 1, all are scaled down.
         agents: How the actuators act as agents, who then share a policy in `hydroenv train`.
         disturbances: Inputs that follow a signal, not the agent.
         bodies: Those whose forces are measured: each a wall, a list of walls, or a `Body`.
@@ -186,6 +187,11 @@ class Flow(Declaration):
             check_among("heated boundary", given["temperature"], [*given["velocity"], *self.slip])
             if unheated := [label for label in self.inflow if label not in given["temperature"]]:
                 raise InputError(f"The inflow on {unheated[0]!r} needs a temperature.")
+            if self.heat.buoyancy is None and (self.inflow or self.force or self.flow_rate):
+                raise InputError(
+                    "An inflow, a force or a flow rate drives this flow, so its Heat needs a "
+                    "buoyancy: (0, 0) for a passive scalar, or (0, Ri) at the Richardson number Ri."
+                )
         inputs: list[Actuator | Disturbance] = [*self.actuators, *self.disturbances]
         for each in inputs:
             known = given[choice("variable to act on", each.acts_on, given)]
@@ -214,13 +220,26 @@ def spring_of(flow: Flow) -> Spring | None:
 
 def objective(flow: Flow) -> str:
     """What its control should lower, unless it has a cost."""
-    if flow.bodies or is_buoyant(flow):
-        return "drag" if flow.bodies else "nusselt"
+    if flow.bodies:
+        return "drag"
+    if any(buoyancy_of(flow)) and _has_heated_wall(flow):
+        return "nusselt"
     return "friction" if flow.span and flow.walls and flow.flow_rate else "energy"
 
 
-def is_buoyant(flow: Flow) -> bool:
-    return flow.heat is not None and any(flow.heat.buoyancy)
+def buoyancy_of(flow: Flow) -> tuple[float, float]:
+    """Return the force on fluid of temperature 1."""
+    if flow.heat is None:
+        return 0.0, 0.0
+    return (0.0, 1.0) if flow.heat.buoyancy is None else flow.heat.buoyancy
+
+
+def _has_heated_wall(flow: Flow) -> bool:
+    """Whether a wall has a temperature, and not every boundary has the same one."""
+    temperatures = flow.heat.temperatures if flow.heat else {}
+    values = list(temperatures.values())
+    differ = any(callable(value) or value != values[0] for value in values)
+    return differ and any(label not in flow.inflow for label in temperatures)
 
 
 def watched_walls(flow: Flow) -> list[Label]:

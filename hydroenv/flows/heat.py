@@ -23,16 +23,18 @@ class Heat(Declaration):
         prandtl: The Prandtl number.
         temperatures: On each inflow, and on any walls: a number, or a function of x and y. The
             other walls are insulated.
-        buoyancy: The force on fluid of temperature 1; (0, 0) makes it a passive scalar.
+        buoyancy: The force on fluid of temperature 1; (0, 0) makes it a passive scalar. It may be
+            left out only where nothing else drives the flow, and is then (0, 1).
     """
 
     prandtl: float
     temperatures: Mapping[Label, float | Callable[[np.ndarray, np.ndarray], Any]]
-    buoyancy: tuple[float, float] = (0.0, 1.0)
+    buoyancy: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         number("prandtl", self.prandtl)
-        as_pair("The buoyancy", self.buoyancy)
+        if self.buoyancy is not None:
+            as_pair("The buoyancy", self.buoyancy)
         if not isinstance(self.temperatures, Mapping) or not self.temperatures:
             raise InputError("temperatures must be a dictionary with at least one boundary.")
         for label, value in self.temperatures.items():

@@ -14,11 +14,6 @@ def at_level(level: str, easy: Value, medium: Value, hard: Value) -> Value:
     return (easy, medium, hard)[LEVELS.index(choice("level", level, LEVELS))]
 
 
-def released_start(level: str) -> str:
-    """A flow that came before the levels keeps its start at the first."""
-    return at_level(level, "developed", "attractor", "attractor")
-
-
 def packaged_meshes(geometry: str, level: str = "easy") -> dict[str, Path]:
     """A geometry's three meshes. The coarse one is finer at a harder level."""
     coarse = at_level(level, "coarse", "level-medium", "level-hard")

@@ -1,6 +1,10 @@
 """Velocities on boundaries, which several flows share."""
 
+from functools import partial
+
 import numpy as np
+
+from hydroenv.flows.placement import Placed, circle, floor, floor_of_layer, inlet, upright_body
 
 RADIUS = 0.5
 JET_WIDTH = np.radians(10)
@@ -39,3 +43,22 @@ def patch(x: np.ndarray, y: np.ndarray, number: int, patches: int, width: float)
 def wall_jet(x: np.ndarray, y: np.ndarray) -> Vector:
     """Blowing through a floor from x = -0.35 to 0, at a peak of 1/3 (Barbagallo et al. 2009)."""
     return 0.0, -x * (1600 * x + 560) / 147
+
+
+# Each of these is a profile above, with the boundary that it assumes.
+
+SPINNING_CYLINDER = Placed(rotation, circle())
+WALL_JET = Placed(wall_jet, floor(-0.35, 0))
+
+
+def cylinder_jet_pair(lower: float = -1) -> Placed:
+    return Placed(partial(jet_pair, lower=lower), upright_body())
+
+
+def channel_inflow(bottom: float, top: float, peak: float) -> Placed:
+    return Placed(partial(parabola, bottom=bottom, top=top, peak=peak), inlet(bottom, top))
+
+
+def floor_patch(number: int, patches: int, width: float) -> Placed:
+    profile = partial(patch, number=number, patches=patches, width=width)
+    return Placed(profile, floor_of_layer(width))

@@ -1,13 +1,11 @@
 """The backward-facing step of Boujo and Gallaire (2015): stable, but an amplifier of noise."""
 
-from functools import partial
-
 import numpy as np
 
 from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator, Noise
-from hydroenv.flows.levels import at_level, packaged_meshes, released_start
-from hydroenv.flows.profiles import Vector, parabola, wall_jet
+from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.profiles import WALL_JET, Vector, channel_inflow
 
 
 def backward_step(*, level: str = "easy") -> Flow:
@@ -16,18 +14,17 @@ def backward_step(*, level: str = "easy") -> Flow:
         meshes=packaged_meshes("step"),
         reynolds=600,
         reynolds_length=0.5,  # The step's height.
-        inflow={"inlet": partial(parabola, bottom=0, top=0.5, peak=1)},
+        inflow={"inlet": channel_inflow(bottom=0, top=0.5, peak=1)},
         walls=["wall", "actuator", "sensor"],
         outlets=["outlet"],
         aliases={"actuator": "Control"},  # HydroGym's.
         noise=Noise(profile=blob, deviation=0.33 * at_level(level, 1, 2, 4), correlation_time=0.05),
-        actuators=[Actuator(boundary="actuator", profile=wall_jet, limit=0.1, lag=0.005)],
+        actuators=[Actuator(boundary="actuator", profile=WALL_JET, limit=0.1, lag=0.005)],
         shear="sensor",
         probes=[(-0.6, 0.25), *((x, 0) for x in (0.5, 1, 2, 3, 4, 6, 8, 10))],
         observation="shear",
         action_interval=0.5,
         episode_steps=200,
-        start=released_start(level),
         max_dt=0.025,
         settling_time=100,
     )

@@ -1,14 +1,12 @@
 """The open channel of Guastoni et al. (2023), in units of its height and its bulk speed."""
 
-from functools import partial
-
 import numpy as np
 
 from hydroenv.flows.agents import Agents
 from hydroenv.flows.flow import Flow
 from hydroenv.flows.inputs import Actuator
 from hydroenv.flows.levels import at_level
-from hydroenv.flows.profiles import patch
+from hydroenv.flows.profiles import floor_patch
 from hydroenv.flows.span import Span
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.geometry.rectangle import rectangle
@@ -43,7 +41,7 @@ def turbulent_channel(*, level: str = "easy", planes: int | None = None) -> Flow
         actuators=[
             Actuator(
                 boundary="bottom",
-                profile=partial(patch, number=number, patches=patches, width=length),
+                profile=floor_patch(number, patches, length),
                 limit=FRICTION_SPEED,
                 lag=0.02,
             )
@@ -55,7 +53,6 @@ def turbulent_channel(*, level: str = "easy", planes: int | None = None) -> Flow
         observation="fluctuation",
         action_interval=0.05,
         episode_steps=3000,
-        start="attractor",
         max_dt=0.0125,
         settling_time=100,
     )

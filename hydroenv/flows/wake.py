@@ -24,7 +24,6 @@ def cylinder_jets_3d(*, level: str = "easy", planes: int = 32, segments: int = 8
         observation="velocity",
         lift_weight=0.6,
         episode_steps=120,
-        start="attractor",
         settling_time=30,
         window=(-2, 14, -3, 3),
     )

@@ -32,12 +32,15 @@ class Contents(NamedTuple):
     Attributes:
         points: [point, 2 or 3] coordinates.
         triangles, quadrilaterals: [cell, corner] points.
+        may_number_curves: Whether its tags may be those of single curves, where the user expects
+            those of physical groups.
     """
 
     points: np.ndarray
     triangles: np.ndarray
     quadrilaterals: np.ndarray
     groups: list[Group]
+    may_number_curves: bool = False
 
     def find(self, label: Label) -> list[Group]:
         """The groups with a tag or a name; failing that, with the name in other letter case."""

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import meshio
 import numpy as np
@@ -21,6 +22,7 @@ from hydroenv.runtime.errors import InputError
 MAX_BYTES = 100_000_000  # About four times the text of the largest mesh.
 
 _GEOMETRIES = (".geo", ".geo_unrolled", ".brep", ".step", ".stp", ".iges", ".igs")
+_GMSH_MEDIT = b" MeshVersionFormatted"  # Other programs write no space first.
 _SCRIPT_WORDS = (b"Point(", b"Point (", b"SetFactory(", b"Physical Curve", b"Physical Line")
 
 
@@ -49,6 +51,7 @@ def read_mesh(
             return next((name for name in names if contents.find(name)), label)
 
         wanted = {label: given.get(label, (own(label),)) for label in labels}
+        _check_numbers_are_clear(contents, wanted)
         # Where the user picks the edges, an overlap is a slip.
         alike = [set(some) - set(given) for some in alike]
         triangulation.boundaries = find_boundaries(triangulation, contents, wanted, alike)
@@ -89,7 +92,10 @@ def _read(path: Path) -> Contents:
         with np.errstate(invalid="raise"):  # Such as "nan" where a node's number belongs.
             if MARK in data:
                 return read_msh(data)
-            return read_su2(data) if path.suffix.lower() == ".su2" else read_with_meshio(path)
+            if path.suffix.lower() == ".su2":
+                return read_su2(data)
+            contents = read_with_meshio(path)
+            return contents._replace(may_number_curves=_may_number_curves(data, contents))
     except InputError:
         raise
     except ImportError as error:
@@ -103,6 +109,28 @@ def _read(path: Path) -> Contents:
             f"it is not a whole {path.suffix} file, or is of a dialect that is not read; save it "
             "again, or in Gmsh's format"
         ) from error
+
+
+def _may_number_curves(data: bytes, contents: Contents) -> bool:
+    """Whether Gmsh wrote a Medit file, in which every tag is on one connected curve.
+
+    By default Gmsh puts its curves' numbers there, and nothing in the file says which it did.
+    """
+    if not data.startswith(_GMSH_MEDIT):
+        return False
+    uses = (np.unique(group.edges, return_counts=True)[1] for group in contents.groups)
+    return all(np.count_nonzero(of_points == 1) <= 2 for of_points in uses)
+
+
+def _check_numbers_are_clear(contents: Contents, wanted: Mapping[Label, Sequence[Any]]) -> None:
+    """Someone who lists several numbers for a boundary has seen that they are curves."""
+    numbers = [[one for one in some if isinstance(one, int)] for some in wanted.values()]
+    if contents.may_number_curves and max(map(len, numbers)) == 1:
+        raise InputError(
+            "Gmsh numbers a Medit file's edges by their curves, and not by their physical groups, "
+            "so these numbers may pick the wrong boundaries; save it as .msh, or give each "
+            "boundary by a test of x and y"
+        )
 
 
 def _check_is_a_mesh(path: Path, data: bytes) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hydroenv.geometry.mesh import Label
-from hydroenv.runtime.cache import digest
+from hydroenv.runtime.cache import digest, rounded
 from hydroenv.runtime.errors import InputError
 
 _EDGE_ENDS = np.array([[1, 2], [2, 0], [0, 1]])  # Edge k is opposite vertex k.
@@ -90,6 +90,11 @@ class Triangulation:
     def key(self) -> str:
         """Identifies the geometry and its numbering."""
         return digest(self.nodes, self.cells)
+
+    @cached_property
+    def rounded_key(self) -> str:
+        """Identifies them whatever the last bits, in which machines' sines and cosines differ."""
+        return digest(rounded(self.nodes), self.cells, rounded(self.periods))
 
     @cached_property
     def gradients(self) -> np.ndarray:

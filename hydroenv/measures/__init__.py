@@ -22,7 +22,7 @@ QUANTITIES: dict[str, Callable[[Site], Quantity]] = {
     "energy": energy.Energy,
     "shear": shear.shear,
     "friction": friction.friction,
-    "nusselt": heat.Nusselt,
+    "nusselt": heat.nusselt,
     "wall_nusselt": heat.WallNusselt,
     "control": plain.Control,
     "time": plain.Time,

@@ -1,4 +1,4 @@
-"""The heat that is carried, in units of what conduction alone would carry across a unit height."""
+"""The heat that crosses a flow, and that which enters through each of its boundaries."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -6,29 +6,57 @@ from scipy.sparse import csr_array
 from hydroenv.fem.quadratics import Flux
 from hydroenv.fem.readout import Series
 from hydroenv.fem.scalars import Scalar
+from hydroenv.measures.nusselt_form import nusselt_form
 from hydroenv.measures.quantity import Quantity, Site
-from hydroenv.measures.survey import History, scalar_columns, upward_flux, wall_flux_rows
+from hydroenv.measures.survey import History, carried_flux, survey_columns, wall_flux_rows
 from hydroenv.runtime.errors import InputError
 
 
-class Nusselt(Quantity):
-    """1 + the mean of v T over the diffusivity. Its parts are the same over each segment."""
+def nusselt(site: Site) -> Quantity:
+    """Return the Nusselt number in the form that suits the flow: see `nusselt_form`."""
+    gradient, wall_row = nusselt_form(site.physics, _temperature(site))
+    return NusseltAtWalls(site, wall_row) if gradient is None else NusseltInVolume(site, gradient)
 
-    def __init__(self, site: Site) -> None:
+
+class NusseltAtWalls(Quantity):
+    """The Nusselt number from the walls' fluxes. Without a temperature difference it is 0."""
+
+    def __init__(self, site: Site, row: csr_array | None) -> None:
+        super().__init__(site)
+        self._row = row
+        self.responds = row is not None
+
+    def rows(self) -> csr_array:
+        return csr_array((1, self.site.physics.layout.size)) if self._row is None else self._row
+
+    def uncontrolled(self, history: History) -> np.ndarray | float:
+        if self._row is None:
+            return 0.0
+        return history.readings[:, survey_columns(self.site.physics)["temperature from walls"]]
+
+
+class NusseltInVolume(Quantity):
+    """The Nusselt number from the heat that the fluid carries down a uniform gradient.
+
+    Its parts are the same number over each actuator's segment.
+    """
+
+    def __init__(self, site: Site, gradient: np.ndarray) -> None:
         super().__init__(site)
         mesh, self._scalar = site.physics.mesh, _temperature(site)
         groups = site.segments.of_cells if site.is_local else np.zeros(len(mesh.cells), dtype=int)
-        self._flux = upward_flux(self._scalar, groups)
+        self._flux = carried_flux(self._scalar, gradient, groups)
         self._areas = np.bincount(groups, mesh.areas)
         self._per_flux = self._scalar.prandtl / site.physics.viscosity / mesh.areas.sum()
+        self._per_flux /= np.hypot(*gradient)
 
     def quadratics(self) -> list[Flux]:
         return [self._flux]
 
     def uncontrolled(self, history: History) -> np.ndarray:
         """The history has the whole flux alone, which a drifting pattern spreads evenly."""
-        _, total = scalar_columns(self.site.physics, self._scalar)
-        return history.readings[:, [total]] * self._areas / self._areas.sum()
+        total = survey_columns(self.site.physics)["temperature carried"]
+        return history.readings[:, total] * self._areas / self._areas.sum()
 
     def value(self, series: Series) -> np.ndarray:
         return 1 + self._per_flux * series.readings.cumsum(axis=-1)[..., -1:]
@@ -59,7 +87,7 @@ class WallNusselt(Quantity):
         return csr_array(wall_flux_rows(self.site.physics, self._scalar) * self._per_flux[:, None])
 
     def uncontrolled(self, history: History) -> np.ndarray:
-        walls, _ = scalar_columns(self.site.physics, self._scalar)
+        walls = survey_columns(self.site.physics)["temperature through walls"]
         return history.readings[:, walls] * self._per_flux
 
 

@@ -27,6 +27,10 @@ class Measurements:
         forms = [form for each in self.quantities.values() for form in each.quadratics()]
         return Readout(csr_array(vstack([nothing, *self._rows.values()])), forms)
 
+    @property
+    def needs_resolved_lags(self) -> bool:
+        return any(each.needs_resolved_lags for each in self.quantities.values())
+
     def values(self, series: Series) -> dict[str, np.ndarray]:
         return {name: each.value(self._own(name, series)) for name, each in self.quantities.items()}
 

@@ -14,7 +14,7 @@ from hydroenv.fem.readout import Series
 from hydroenv.flows.agents import Agents
 from hydroenv.flows.flow import Flow
 from hydroenv.measures.segments import segments_of
-from hydroenv.measures.survey import History, wall_rows
+from hydroenv.measures.survey import History, drive_pushes_walls, wall_rows
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,13 @@ class Quantity:
         is_vector: Whether it keeps its last axis when it has one column only.
         responds: Whether the actions can change it.
         reads_fields, reads_inputs: Whether its value depends on each.
+        needs_resolved_lags: Whether it is right only if the time step resolves the controls' lags.
         places: [column, 2] where each is, if it is anywhere.
     """
 
     columns, is_vector, responds = 1, False, True
     reads_fields, reads_inputs = True, False
+    needs_resolved_lags = False
     places: np.ndarray | None = None
 
     def __init__(self, site: Site) -> None:
@@ -101,12 +103,27 @@ class Quantity:
 
 
 class WallLoad(Quantity):
-    """Sums of the walls' loads, with `weights[column, wall, load]`."""
+    """Sums of the walls' loads.
 
-    def __init__(self, site: Site, weights: np.ndarray, places: np.ndarray | None = None) -> None:
+    Args:
+        weights: [column, wall, load]
+        per_drive: [column] what each gains from a mean pressure gradient of 1.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        weights: np.ndarray,
+        places: np.ndarray | None = None,
+        per_drive: np.ndarray | float = 0.0,
+    ) -> None:
         super().__init__(site)
         self.places = places
-        self.columns, self._weights = len(weights), weights.reshape(len(weights), -1)
+        self.columns = len(weights)
+        self._weights = weights.reshape(self.columns, -1)
+        if drive_pushes_walls(site.physics):
+            by_drive = np.broadcast_to(per_drive, self.columns)
+            self._weights = np.column_stack([self._weights, by_drive])
 
     def rows(self) -> csr_array:
         return csr_array(self._weights) @ self.site.wall_rows

@@ -20,6 +20,8 @@ class Spanned(Quantity):
         super().__init__(site)
         self._flat, self._count = flat, site.physics.segments
         self.columns, self.is_vector = flat.columns, flat.is_vector
+        self.responds = flat.responds
+        self.needs_resolved_lags = flat.needs_resolved_lags
         if flat.places is not None:  # They have no z.
             self.places = np.pad(flat.places, [(0, 0), (0, 1)], constant_values=np.nan)
 

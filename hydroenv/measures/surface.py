@@ -33,7 +33,7 @@ class Surface(NamedTuple):
 def surface(
     physics: Physics, facets: np.ndarray, flows: Sequence[Fields], viscosities: np.ndarray
 ) -> Surface:
-    edges = Edges(physics.mesh, _in_order(physics.mesh, facets), points=1)
+    edges = Edges(physics.mesh, in_order(physics.mesh, facets), points=1)
     strain = -dotted(edges.tangent, edges.across) - dotted(edges.normal, edges.along)
     planes = physics.layout.planes
     pressure = np.array([(edges.linear @ fields["pressure"]).T for fields in flows])
@@ -44,7 +44,7 @@ def surface(
     return Surface(edges.points, edges.tangent, edges.weight, 2 * pressure, 2 * friction)
 
 
-def _in_order(mesh: Triangulation, facets: np.ndarray) -> np.ndarray:
+def in_order(mesh: Triangulation, facets: np.ndarray) -> np.ndarray:
     """Each open curve from its start, and then each closed one from its leftmost vertex."""
     starts, ends = mesh.facets[facets, :2].T
     left, ordered = dict(zip(starts.tolist(), facets.tolist(), strict=True)), []

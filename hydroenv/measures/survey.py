@@ -12,6 +12,7 @@ from hydroenv.fem.readout import Readout
 from hydroenv.fem.scalars import Scalar
 from hydroenv.fem.spanwise import SPANWISE
 from hydroenv.flows.inputs import Boundaries, labels
+from hydroenv.measures.nusselt_form import nusselt_form
 from hydroenv.measures.traction import traction_row
 
 LOADS = FORCE_X, FORCE_Y, MOMENT, SHEAR = range(4)
@@ -30,13 +31,34 @@ class History(NamedTuple):
 
 
 def survey(physics: Physics, steady: np.ndarray) -> Readout:
-    """The loads on each wall, each scalar's flux through each of its walls, any body's motion,
-    each scalar's upward flux, and last the fluctuation energy."""
-    rows = [wall_rows(physics), *(wall_flux_rows(physics, s) for s in physics.scalars)]
-    rows += [physics.layout.rows(**{name: [[1.0]]}) for name in physics.motion]
+    """Return the readings that `survey_columns` names, and last the fluctuation energy."""
+    rows, fluxes = _readings(physics)
+    quadratics = [*fluxes.values(), *energies(physics, steady)]
+    return Readout(csr_array(vstack(list(rows.values()))), quadratics)
+
+
+def survey_columns(physics: Physics) -> dict[str, slice]:
+    """Return where each group of readings lies in a sample of a `History`."""
+    rows, fluxes = _readings(physics)
+    sizes = {name: group.shape[0] for name, group in rows.items()} | dict.fromkeys(fluxes, 1)
+    ends = np.cumsum(list(sizes.values())).tolist()
+    return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
+
+
+def _readings(physics: Physics) -> tuple[dict[str, csr_array], dict[str, Flux]]:
+    """Return the survey's linear readings and its fluxes through the volume, by name."""
+    rows = {"wall loads": wall_rows(physics)}
+    fluxes = {}
     everywhere = np.zeros(len(physics.mesh.cells), dtype=int)
-    fluxes = [upward_flux(scalar, everywhere) for scalar in physics.scalars]
-    return Readout(csr_array(vstack(rows)), [*fluxes, *energies(physics, steady)])
+    for scalar in physics.scalars:
+        form = nusselt_form(physics, scalar)
+        rows[f"{scalar.name} through walls"] = wall_flux_rows(physics, scalar)
+        if form.wall_row is not None:
+            rows[f"{scalar.name} from walls"] = form.wall_row
+        fluxes[f"{scalar.name} carried"] = carried_flux(scalar, form.gradient, everywhere)
+    for name in physics.motion:
+        rows[name] = physics.layout.rows(**{name: [[1.0]]})
+    return rows, fluxes
 
 
 def energies(physics: Physics, steady: np.ndarray) -> list[Quadratic]:
@@ -52,17 +74,6 @@ def surveyed(physics: Physics, readings: np.ndarray) -> np.ndarray:
     return np.append(means[:-2], means[-2:].sum())
 
 
-def scalar_columns(physics: Physics, scalar: Scalar) -> tuple[slice, int]:
-    """Those of its walls' fluxes, and that of its upward flux."""
-    number, counts = physics.scalars.index(scalar), [len(s.walls) for s in physics.scalars]
-    first = len(LOADS) * len(physics.boundary.walls) + sum(counts[:number])
-    return slice(first, first + counts[number]), number - len(counts) - 1
-
-
-def motion_column(physics: Physics, name: str) -> int:
-    return physics.motion.index(name) - len(physics.motion) - len(physics.scalars) - 1
-
-
 def strongest_signal(physics: Physics, readings: np.ndarray) -> np.ndarray:
     """The column of a survey that swings most. A moment is none: its size depends on the origin."""
     swings = readings.std(axis=0)
@@ -70,11 +81,10 @@ def strongest_signal(physics: Physics, readings: np.ndarray) -> np.ndarray:
     return readings[:, swings.argmax()]
 
 
-def upward_flux(scalar: Scalar, groups: np.ndarray) -> Flux:
-    """Along its buoyancy, or without any along y."""
-    size = np.hypot(*scalar.buoyancy)
-    up = scalar.buoyancy / size if size else np.array([0.0, 1.0])
-    return Flux(scalar.name, up, groups, groups.max() + 1)
+def carried_flux(scalar: Scalar, gradient: np.ndarray | None, groups: np.ndarray) -> Flux:
+    """Return the flux down a gradient, or without one along y, over each group of cells."""
+    direction = np.array([0.0, 1.0]) if gradient is None else 0 - gradient / np.hypot(*gradient)
+    return Flux(scalar.name, direction, groups, groups.max() + 1)
 
 
 def wall_flux_rows(physics: Physics, scalar: Scalar) -> csr_array:
@@ -85,6 +95,7 @@ def wall_flux_rows(physics: Physics, scalar: Scalar) -> csr_array:
 
 
 def wall_rows(physics: Physics) -> csr_array:
+    """Return the `LOADS` of each wall; and then the drive, if it pushes on any of them."""
     (x, y), rows = physics.mesh.nodes.T, [csr_array((0, physics.layout.size))]
     motions = [np.column_stack(pair) for pair in [(x**0, 0 * y), (0 * x, y**0), (-y, x)]]
     for facets in physics.boundary.walls:
@@ -92,7 +103,17 @@ def wall_rows(physics: Physics) -> csr_array:
         edges = Edges(physics.mesh, facets)
         shear = csr_array(-edges.weight[None]) @ dotted(edges.tangent, edges.across)
         rows.append(physics.layout.rows(velocity=shear))
+    if drive_pushes_walls(physics):
+        rows.append(physics.layout.rows(drive=[[1.0]]))
     return csr_array(vstack(rows))
+
+
+def drive_pushes_walls(physics: Physics) -> bool:
+    """Whether the mean pressure gradient that holds a flow rate meets a wall across its way."""
+    if not physics.flow_rate:
+        return False
+    normals = physics.mesh.normals[physics.boundary.given]
+    return bool(np.abs(normals @ physics.flow_rate.direction).max(initial=0) > 1e-12)
 
 
 def walls_of(physics: Physics, boundary: Boundaries | None) -> np.ndarray:

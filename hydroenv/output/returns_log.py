@@ -14,12 +14,16 @@ TABLE = "returns.csv"
 
 
 class ReturnsLog:
-    """Args:
-    done: The training's steps so far. TensorBoard drops what a killed one logged past those.
+    """Writes both from the training's own list of episodes.
+
+    A killed training may have lost the last points of its log, or logged some past its last save.
+    So a training that goes on begins the log anew.
     """
 
-    def __init__(self, folder: Path, done: int) -> None:
-        self._folder, self._done, self._writer = folder, done, None
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._done = 0
+        self._writer = None
         try:
             require("tensorboardX", extra="train")
         except InstallationError as error:  # The first release trained without it.
@@ -27,8 +31,10 @@ class ReturnsLog:
         else:
             from tensorboardX import SummaryWriter
 
+            for earlier in folder.glob("events.out.tfevents.*"):
+                earlier.unlink()
             # Absolute, or a folder named like "s3:" would be taken for an address.
-            self._writer = SummaryWriter(str(folder.absolute()), purge_step=done + 1)
+            self._writer = SummaryWriter(str(folder.absolute()))
 
     def write(self, episodes: np.ndarray) -> None:
         """All of them so far, as rows of `COLUMNS`."""

@@ -13,6 +13,7 @@ from tempfile import mkdtemp
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import DRAFT_SUFFIX, discard_if_abandoned, replacing
@@ -90,6 +91,11 @@ def digest(*parts: np.ndarray | str | float) -> str:
     return hasher.hexdigest()[:20]
 
 
+def rounded(values: ArrayLike) -> np.ndarray:
+    """Return values as a key should hold them: mathematical libraries differ in the last bit."""
+    return np.asarray(np.round(np.asarray(values), 9) + 0.0)
+
+
 def cached(
     section: str, name: str, build: Callable[[], bytes], use: Callable[[Path, bytes], T]
 ) -> T:
@@ -137,8 +143,11 @@ def cached_record(name: str, build: Callable[[], Mapping[str, Any]]) -> dict[str
 
 
 def read_record(archive: bytes) -> dict[str, Any]:
-    """The arrays of a NumPy archive, read-only, with those of no dimension as Python numbers."""
-    arrays = dict(np.load(io.BytesIO(archive), allow_pickle=False))
+    return as_record(dict(np.load(io.BytesIO(archive), allow_pickle=False)))
+
+
+def as_record(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Make arrays read-only, and those of no dimension Python numbers."""
     for array in arrays.values():
         array.setflags(write=False)
     return {name: array if array.ndim else array.item() for name, array in arrays.items()}

@@ -17,6 +17,8 @@ require("torch", extra="torch")
 
 import torch  # noqa: E402
 
+_FULL = "ieee", "none"  # PyTorch's names for products that keep all of their digits.
+
 
 def find_device(name: str) -> torch.device:
     """With its index, once it has shown that it computes in double precision, as the guard does."""
@@ -49,6 +51,21 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(callers)
 
 
+@contextmanager
+def full_precision_products() -> Iterator[None]:
+    """Turn off TF32 and bfloat16 in matrix products, and give the caller's setting back."""
+    backends = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    callers = [backend.fp32_precision for backend in backends]
+    reduced = [(b, was) for b, was in zip(backends, callers, strict=True) if was not in _FULL]
+    for backend, _ in reduced:
+        backend.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for backend, was in reduced:
+            backend.fp32_precision = was
+
+
 @dataclass(frozen=True)
 class Place:
     """A device, and the precision of the fields on it."""
@@ -70,8 +87,8 @@ class Place:
 
     @contextmanager
     def working(self, threads: int = 1) -> Iterator[None]:
-        """On so many threads, and outside any autocast of the caller's, which would cut digits."""
-        with torch_threads(threads), one_core(), ExitStack() as stack:
+        """On so many threads, and outside any autocast or TF32, which would cut digits."""
+        with torch_threads(threads), one_core(), full_precision_products(), ExitStack() as stack:
             torch.set_num_threads(threads)  # `one_core` is for BLAS, but limits OpenMP too.
             if torch.amp.is_autocast_available(self.device.type):
                 stack.enter_context(torch.autocast(self.device.type, enabled=False))

@@ -16,6 +16,7 @@ from typing import BinaryIO
 from hydroenv.runtime.errors import PathError
 
 DRAFT_SUFFIX = ".draft"
+_LOCK = ".lock"
 _NO_LOCKS = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL}
 _LONGEST_WRITE = 7 * 24 * 3600  # In seconds. A record's draft is open for its whole spin-up.
 
@@ -68,6 +69,24 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         finally:
             if not renamed:
                 draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    """Keep other processes out of a folder, or raise if one is in it.
+
+    The lock ends with the process, however that ends. A file system without locks cannot tell.
+    """
+    require_writable(folder / _LOCK)
+    with (folder / _LOCK).open("a+b") as file:
+        try:
+            if has_locks(folder):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise PathError(
+                f"Another process is writing to '{folder}': let it end, or stop it first."
+            ) from None
+        yield
 
 
 def discard_if_abandoned(draft: Path) -> None:

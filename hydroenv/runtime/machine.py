@@ -6,6 +6,7 @@ from importlib import metadata
 from pathlib import Path
 
 from hydroenv.runtime.compiler import compiler_version, vector_bytes
+from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.processor import facts
 
 _PACKAGES = ("hydroenv", "numpy", "scipy", "gymnasium", "stable-baselines3", "torch", "firedrake")
@@ -26,6 +27,15 @@ def memory_bytes() -> int:
     limit = _CONTAINERS_LIMIT.read_text().strip() if _CONTAINERS_LIMIT.exists() else "max"
     whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return whole if limit == "max" else min(whole, int(limit))
+
+
+def require_memory(needed: float, job: str, remedy: str) -> None:
+    """Raise an `InputError` if a job needs more bytes than this machine has."""
+    if needed > memory_bytes():
+        raise InputError(
+            f"{job} would need about {needed / 1e9:.3g} GB, and this machine has "
+            f"{memory_bytes() / 1e9:.3g}: {remedy}."
+        )
 
 
 def versions() -> dict[str, str]:

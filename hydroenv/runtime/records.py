@@ -4,11 +4,28 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from hydroenv.runtime.cache import cached_record, read_record
+import h5py
+import numpy as np
+
+from hydroenv.runtime.cache import as_record, cached_record
 
 SHIPPED = Path(__file__).parent.parent / "shipped"
 
 
 def find_record(name: str, build: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
-    shipped = SHIPPED / f"{name}.npz"
-    return read_record(shipped.read_bytes()) if shipped.exists() else cached_record(name, build)
+    if not shipped_file(name).exists():
+        return cached_record(name, build)
+    with h5py.File(shipped_file(name), "r", locking=False) as file:
+        return as_record({key: np.asarray(dataset) for key, dataset in file.items()})
+
+
+def shipped_file(name: str) -> Path:
+    return SHIPPED / f"{name}.h5"
+
+
+def ship_record(name: str, record: Mapping[str, Any]) -> None:
+    """Write a record into the package. HDF5's shuffle packs it tighter than a NumPy archive."""
+    with h5py.File(shipped_file(name), "w") as file:
+        for key, value in record.items():
+            packing = {"shuffle": True, "compression": 9, "chunks": np.shape(value)}
+            file.create_dataset(key, data=value, **packing if np.ndim(value) else {})

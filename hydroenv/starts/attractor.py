@@ -1,6 +1,5 @@
 """The uncontrolled flow in the long run: its wind, its history, and its states."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from hydroenv.fem.fields import LEVELS, Fields
-from hydroenv.fem.physics import Physics, rounded
+from hydroenv.fem.physics import Physics
 from hydroenv.measures.survey import History
-from hydroenv.runtime.cache import cached_record, digest
-from hydroenv.runtime.errors import SolverWarning
+from hydroenv.runtime.cache import cached_record, digest, rounded
 from hydroenv.runtime.progress import progress
 from hydroenv.runtime.records import find_record
+from hydroenv.starts.ensemble import compressed, state_of
 from hydroenv.starts.known import known_near
 from hydroenv.starts.spin_up import spin_up, uncontrolled
 from hydroenv.starts.transfer import interpolated
@@ -23,21 +22,20 @@ from hydroenv.stepping.ipcs import lagrange_weights
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
 
-_VERSION = 2
+_VERSION = 3
 _FRAMES = 32  # In one period.
 _STENCIL = 6  # Frames in one interpolation.
 _RUN_IN = 2  # Frames left out, in which the snapshot's rounding dies away.
 _RETURNS = 0.02  # How near a periodic flow is to itself a period later, as a share of its swing.
 _STILL = 2e-3  # One that moves less than this only creeps, as steady rolls do.
 _SAMPLES, _SAMPLES_PER_WINDOW = 128, 8  # Of a flow that is not periodic.
-_WORRYING_DRIFT = 0.05
 
 
 def attractor_name(physics: Physics) -> str:
     scales = physics.max_dt, physics.settling_time
     parts = [*physics.boundary.walls, *(wall for s in physics.scalars for wall in s.walls)]
     parts += [*map(rounded, physics.patterns), *[np.array(True)] * physics.homogeneous]
-    return f"attractor-{digest(physics.key, *parts, *scales, _VERSION)}"
+    return f"attractor-{digest(physics.record_key, *parts, *scales, _VERSION)}"
 
 
 def attractor_record(physics: Physics) -> dict[str, Any]:
@@ -71,25 +69,20 @@ class Attractor:
         self._key = digest(name, self.snapshot.values)
         period = physics.settling_time / 4 if np.isnan(record["period"]) else record["period"]
         self._spacing = period / _FRAMES
-        if record["drift"] > _WORRYING_DRIFT and not physics.noises:
-            warnings.warn(
-                f"The uncontrolled flow at Re {physics.reynolds:g} still changed by "
-                f"{record['drift']:.0%} at the end of its spin-up, as it does near an onset or in "
-                "chaos. The developed start and the reward's baseline are approximate.",
-                SolverWarning,
-                stacklevel=2,
-            )
 
-    def load(self, whole: bool) -> None:
-        _ = self._ensemble if whole and not self._is_periodic else self._cycle
+    def load(self) -> None:
+        _ = self._cycle if self.is_periodic else self._ensemble
 
-    def state_at(self, phase: float, stepper: Stepper, whole: bool) -> State:
-        """The state at a phase from 0 to 1: of one period, or of the whole attractor."""
-        if whole and not self._is_periodic:
-            sample = (
-                self._ensemble[part][int(phase * _SAMPLES)] for part in ("levels", "pressures")
-            )
-            return stepper.restart(self._fields(*sample))
+    def state_at(self, phase: float, stepper: Stepper) -> State:
+        """The state at a phase from 0 to 1: of its period, or else of its long run."""
+        if not self.is_periodic:
+            values = state_of(self._ensemble, int(phase * _SAMPLES))
+            level, pressure = np.split(values, [self._physics.layout.level_size])
+            return stepper.restart(self._fields(level, pressure))
+        return self.state_in_cycle(phase, stepper)
+
+    def state_in_cycle(self, phase: float, stepper: Stepper) -> State:
+        """Return the state at a phase from 0 to 1 of the period that follows the snapshot."""
         cycle = self._cycle
         frame, fraction = divmod(phase * _FRAMES, 1)
         near = slice(int(frame), int(frame) + _STENCIL)
@@ -101,7 +94,7 @@ class Attractor:
         return stepper.state_at_time_zero(fields, cycle["rate"])
 
     @cached_property
-    def _is_periodic(self) -> bool:
+    def is_periodic(self) -> bool:
         if self._physics.noises:
             return False
         first, *others = self._cycle["levels"][: _FRAMES + 1]
@@ -121,19 +114,25 @@ class Attractor:
 
         return cached_record(f"cycle-{self._key}", record)
 
-    @cached_property
-    def _ensemble(self) -> dict[str, Any]:
-        def record() -> dict[str, Any]:
-            physics, levels, pressures = self._physics, [], []
-            states = self._run(physics.settling_time / _SAMPLES_PER_WINDOW, "single")
-            with progress(f"Attractor at Re {physics.reynolds:g}", "states", _SAMPLES) as bar:
-                for state in islice(states, _SAMPLES):
-                    levels.append(state.fields[0].history[0].astype(np.float32))
-                    pressures.append(state.fields[0]["pressure"].astype(np.float32))
-                    bar.update()
-            return {"levels": levels, "pressures": pressures}
+    @property
+    def ensemble_name(self) -> str:
+        return f"ensemble-{self._key}"
 
-        return cached_record(f"ensemble-{self._key}", record)
+    def ensemble_record(self) -> dict[str, np.ndarray]:
+        """Return states from all over a long run, for a flow that is not periodic."""
+        physics = self._physics
+        run = self._run(physics.settling_time / _SAMPLES_PER_WINDOW, "single")
+        states = []
+        with progress(f"Attractor at Re {physics.reynolds:g}", "states", _SAMPLES) as bar:
+            for state in islice(run, _SAMPLES):
+                (fields,) = state.fields
+                states.append(np.append(fields.history[0], fields["pressure"]))
+                bar.update()
+        return compressed(np.array(states, dtype=float))
+
+    @cached_property
+    def _ensemble(self) -> dict[str, np.ndarray]:
+        return find_record(self.ensemble_name, self.ensemble_record)
 
     def _run(self, interval: float, precision: str = "double") -> Iterator[State]:
         run = uncontrolled(self._physics, self.wind, interval, self.snapshot, precision)

@@ -19,7 +19,7 @@ from hydroenv.starts.volume import Volume
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
 
-SPUN_UP = ("developed", "attractor")
+SPUN_UP = ("developed", "attractor")  # Two names for one start.
 START_NAMES = (*SPUN_UP, "steady", "rest")
 
 Start = str | State | Profile
@@ -65,7 +65,7 @@ class Starts:
         _ = self._nearest_steady, self.wind
         if isinstance(start, str) and start in SPUN_UP:
             for attractor in self._attractors:
-                attractor.load(whole=start == "attractor")
+                attractor.load()
 
     def draw(
         self, start: Start, perturbation: float, rng: np.random.Generator, stepper: Stepper
@@ -82,7 +82,7 @@ class Starts:
 
     def _new(self, start: str | Profile, rng: np.random.Generator, stepper: Stepper) -> State:
         if isinstance(start, str) and start in SPUN_UP:
-            return self._developed(rng, stepper, whole=start == "attractor")
+            return self._developed(rng, stepper)
         if isinstance(start, str):
             return stepper.restart(self._extruded(self.steady) if start == "steady" else self._rest)
         nodes, name = self._physics.mesh.nodes, "The start's velocity"
@@ -91,9 +91,9 @@ class Starts:
             return stepper.restart(self._flowing(velocity=whole[:, :2], **{SPANWISE: whole[:, 2]}))
         return stepper.restart(self._flowing(velocity=sample(start, nodes, name)))
 
-    def _developed(self, rng: np.random.Generator, stepper: Stepper, whole: bool) -> State:
+    def _developed(self, rng: np.random.Generator, stepper: Stepper) -> State:
         physics, (which, phase) = self._physics, divmod(rng.random() * len(self._attractors), 1)
-        state = self._attractors[int(which)].state_at(phase, stepper, whole)
+        state = self._attractors[int(which)].state_at(phase, stepper)
         if not physics.homogeneous:
             return state
         shift = rng.random() * physics.mesh.periods[0]

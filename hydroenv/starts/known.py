@@ -21,7 +21,7 @@ def known_near(physics: Physics) -> Physics | None:
         return None
     for known in _defaults():
         if (
-            known.key != physics.key
+            known.record_key != physics.record_key
             and physics.viscosity < known.viscosity / _LOWEST
             and has_same_domain(known.mesh, physics.mesh)
             and np.allclose(_outline(known), _outline(physics), rtol=_ALIKE, atol=1e-6)

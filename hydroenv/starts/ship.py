@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from hydroenv.fem.physics import Physics
 from hydroenv.flows import FLOWS, flow_maker
-from hydroenv.runtime.records import SHIPPED, find_record
+from hydroenv.runtime.records import SHIPPED, find_record, ship_record, shipped_file
 from hydroenv.runtime.threads import one_core
-from hydroenv.starts.attractor import attractor_name, attractor_record, by_pattern
+from hydroenv.starts.attractor import Attractor, attractor_name, attractor_record, by_pattern
 from hydroenv.starts.steady import steady_name, steady_record
 from hydroenv.starts.volume import volume_name, volume_record
 
@@ -40,13 +38,21 @@ def shipped_records() -> dict[str, Callable[[], Mapping[str, Any]]]:
     return records
 
 
+def shipped_ensembles() -> dict[str, Callable[[], Mapping[str, Any]]]:
+    """What makes the starts of each flow that is not periodic. They follow from its attractor."""
+    attractors = (Attractor(physics) for physics in shipped_physics() if not physics.span)
+    return {a.ensemble_name: a.ensemble_record for a in attractors if not a.is_periodic}
+
+
 def ship() -> None:
     current = set()
-    for name, build in shipped_records().items():
-        current.add(path := SHIPPED / f"{name}.npz")
-        if not path.exists():
-            np.savez_compressed(path, **find_record(name, build))
-    for outdated in set(SHIPPED.glob("*.npz")) - current:
+    for records in (shipped_records, shipped_ensembles):
+        for name, build in records().items():
+            path = shipped_file(name)
+            current.add(path)
+            if not path.exists():
+                ship_record(name, find_record(name, build))
+    for outdated in set(SHIPPED.iterdir()) - current:
         outdated.unlink()
 
 

@@ -1,7 +1,6 @@
 """The fixed procedure that runs an uncontrolled flow onto its attractor."""
 
 from collections.abc import Iterator
-from math import ceil, log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from hydroenv.measures.survey import strongest_signal, survey
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
 from hydroenv.starts.oscillation import dominant_period, over_whole_periods
+from hydroenv.starts.settling import error_of_mean, has_settled, is_stationary
 from hydroenv.starts.solenoidal import Projection
 from hydroenv.starts.steady import nearest_steady_flow
 from hydroenv.stepping.engines import EngineChoice
@@ -19,10 +19,12 @@ from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.stepper import Outcome, Stepper
 
 _KICK = 0.05  # The size of the disturbance of the steady flow.
-_MAX_WINDOWS = 24
-_FEW_WINDOWS = 5  # What most flows need.
+_FEWEST_FOR_A_MEAN = 24  # Windows of a flow that never repeats itself.
+_MOST_FOR_A_MEAN = 96
+_PRECISE = 0.01  # The standard error at which such a mean will do before that.
+_MAX_WINDOWS = 1000
+_SAME_MEAN = 0.015  # Of the distance from the steady flow. Part periods make up to 0.01.
 _LONGEST_LEAP = 20  # In windows.
-_SETTLED = 2e-3  # The change from one window to the next, as a share of the distance from steady.
 _STEADY = 1e-4  # The distance at which the flow has come back to the steady one.
 _FAINT = 3e-2  # The distance below which single precision would stall on its way there.
 
@@ -55,11 +57,19 @@ def wind_of(physics: Physics, mean: np.ndarray) -> np.ndarray:
 
 
 class _Window(NamedTuple):
-    """A stretch of the run: its last fields, its mean velocity and distance from the steady one."""
+    """A stretch of the run.
+
+    Attributes:
+        fields: Those at its end.
+        velocity: Its mean.
+        sizes: The root mean square of its distance from the steady flow: first the velocity's,
+            and then that of each scalar and of a body's displacement.
+        readings: [sample, reading] of the survey.
+    """
 
     fields: Fields
     velocity: np.ndarray
-    distance: float
+    sizes: np.ndarray
     readings: np.ndarray
 
 
@@ -76,25 +86,19 @@ class _SpinUp:
     def record(self, guess: Guess | None) -> dict[str, Any]:
         """The record behind `Attractor`."""
         with progress(f"Spin-up at Re {self._physics.reynolds:g}", "intervals") as self._bar:
-            windows, settled = self._settle(*guess or self._kicked())
-            self._expect(0)
+            latest, earlier_readings = self._settle(*guess or self._kicked())
             # Single precision halves the record. Any wind will do, and the snapshot is run in.
-            wind = wind_of(self._physics, windows[-1].velocity).astype(np.float32)
-            windows.append(last := self._window(self._run(wind, windows[-1].fields, "double")))
+            wind = wind_of(self._physics, latest.velocity).astype(np.float32)
+            last = self._window(self._run(wind, latest.fields, "double"))
 
-        spacing, drift = self._spacing, 0.0
+        spacing = self._spacing
         period = dominant_period(strongest_signal(self._physics, last.readings), spacing)
-        if settled:
+        if earlier_readings:
+            history = np.vstack([*earlier_readings, last.readings])
+        else:
             history = over_whole_periods(last.readings, spacing, period)
             if len(history) > len(last.readings):
                 spacing = spacing * (len(last.readings) - 1) // period * period / len(history)
-        else:  # Under noise or in chaos only a long mean will do, but not while a flow drifts.
-            later = windows[len(windows) // 2 :]
-            trends = np.sign(np.diff([window.distance for window in later]))
-            wanders = np.count_nonzero(np.diff(trends)) > 1
-            recent = windows[2:] if self._is_noisy else later if wanders else windows[-2:]
-            history = np.vstack([window.readings for window in recent])
-            drift = _drift(*recent[-2:])
         return {
             "wind": wind,
             "level": last.fields.history[0].astype(np.float32),
@@ -102,7 +106,6 @@ class _SpinUp:
             "history": history.astype(np.float32),
             "spacing": spacing,
             "period": period,
-            "drift": drift,
         }
 
     def _kicked(self) -> Guess:
@@ -113,25 +116,60 @@ class _SpinUp:
             velocity=kick
         )
 
-    def _settle(self, wind: np.ndarray, start: Fields) -> tuple[list[_Window], bool]:
-        """The windows since the last leap, and whether the flow has settled."""
-        steady, run = self._steady["velocity"], self._run(wind, start, precision := "single")
-        windows: list[_Window] = []
-        for left in reversed(range(_MAX_WINDOWS)):
-            self._expect(left + 1 if self._is_noisy else min(_still_needed(windows), left + 1))
-            windows.append(latest := self._window(run))
-            if latest.distance < _FAINT and precision == "single":
-                run = self._run(wind, latest.fields, precision := "double")
-            if self._is_noisy or len(windows) < 2:
-                continue
-            if latest.distance < _STEADY:
-                return [latest._replace(fields=self._steady, velocity=steady)], True
-            if len(windows) > 2 and max(map(_drift, windows[-3:-1], windows[-2:])) < _SETTLED:
-                return windows, True
-            if left > 2 and (leap := self._leap(windows)) is not None:
+    def _settle(self, wind: np.ndarray, start: Fields) -> tuple[_Window, list[np.ndarray]]:
+        """Run until the flow has settled, or until it only scatters about its mean.
+
+        Returns:
+            The last window. For a flow that scatters, also the readings of each window that counts
+            towards its mean.
+        """
+        precision = "single"
+        run = self._run(wind, start, precision)
+        recent: list[_Window] = []
+        sizes: list[np.ndarray] = []
+        readings: list[np.ndarray] = []
+        for _ in range(_MAX_WINDOWS):
+            latest = self._window(run)
+            recent = [*recent[-3:], latest]
+            sizes.append(latest.sizes)
+            readings.append(latest.readings)
+            if latest.sizes[0] < _FAINT and precision == "single":
+                precision = "double"
+                run = self._run(wind, latest.fields, precision)
+
+            if not self._is_noisy and len(sizes) > 1:
+                if latest.sizes[0] < _STEADY:
+                    steady = self._steady
+                    return latest._replace(fields=steady, velocity=steady["velocity"]), []
+                if self._repeats(recent) and has_settled(np.array(sizes)):
+                    return latest, []
+            if self._has_a_mean(np.array(sizes)):
+                # A flow that noise drives forgets its start quickly, unless that took more windows.
+                is_quick = self._is_noisy and len(sizes) == _FEWEST_FOR_A_MEAN
+                return latest, readings[2 if is_quick else len(sizes) // 2 :]
+            leap = None if self._is_noisy else self._leap(recent)
+            if leap is not None:
                 run = self._run(latest.velocity, latest.fields.with_added(velocity=leap), precision)
-                windows = []
-        return windows, False
+                # The windows so far still count as time, so the tests wait until they are past.
+                recent = []
+                sizes = [np.full_like(latest.sizes, np.nan)] * len(sizes)
+        raise SolverError(
+            f"The uncontrolled flow at Re {self._physics.reynolds:g} was still changing after a "
+            f"time of {_MAX_WINDOWS * self._physics.settling_time:g}, as it does very near an "
+            "onset. Give the flow a longer settling_time, or pass spin_up=False."
+        )
+
+    def _repeats(self, windows: list[_Window]) -> bool:
+        """Whether the last two have the same mean flow. If not, their sizes agree by chance."""
+        if len(windows) < 2:
+            return False
+        change = self._norm(windows[-1].velocity - windows[-2].velocity)
+        return change < _SAME_MEAN * windows[-1].sizes[0]
+
+    def _has_a_mean(self, sizes: np.ndarray) -> bool:
+        if len(sizes) < _FEWEST_FOR_A_MEAN or not is_stationary(sizes):
+            return False
+        return self._is_noisy or len(sizes) >= _MOST_FOR_A_MEAN or error_of_mean(sizes) < _PRECISE
 
     def _leap(self, windows: list[_Window]) -> np.ndarray | None:
         """The rest of the mean flow's way, if it creeps along a line and slows down (Aitken).
@@ -147,45 +185,34 @@ class _SpinUp:
             return None
         return later * min(ratio / (1 - ratio), _LONGEST_LEAP)
 
-    def _expect(self, windows: int) -> None:
-        """Let the bar tell the time that is left: for so many windows, and the last."""
-        self._bar.total = self._bar.n + (windows + 1) * len(self._weights)
-        self._bar.refresh()
-
     def _run(self, wind: np.ndarray, start: Fields, precision: str) -> Iterator[Outcome]:
         return uncontrolled(self._physics, wind, self._spacing, start, precision)
 
     def _window(self, run: Iterator[Outcome]) -> _Window:
-        mean, squared_distance, readings = np.zeros_like(self._physics.inflow), 0.0, []
+        mean = np.zeros_like(self._physics.inflow)
+        squares = 0.0
+        readings = []
         for weight, outcome in zip(self._weights, run, strict=False):
-            (fields,), now = outcome.state.fields, outcome.series.readings[-1, 0]
+            (fields,) = outcome.state.fields
+            readings.append(outcome.series.readings[-1, 0])
             mean += weight * fields["velocity"]
-            squared_distance += weight * 2 * now[-1]
-            readings.append(now)
+            squares += weight * np.array([2 * readings[-1][-1], *self._squared_distances(fields)])
             self._bar.update()
-        return _Window(fields, mean, np.sqrt(squared_distance), np.array(readings))
+        return _Window(fields, mean, np.sqrt(squares), np.array(readings))
 
-    def _norm(self, velocity: np.ndarray) -> float:
-        return np.sqrt(np.sum(velocity * (self._physics.operators.mass @ velocity)))
+    def _squared_distances(self, fields: Fields) -> Iterator[float]:
+        """Yield those from the steady flow that the velocity's may hide.
+
+        A heavy body's swing or a slow scalar can go on changing while the velocity hardly does.
+        """
+        for scalar in self._physics.scalars:
+            yield self._norm(fields[scalar.name] - self._steady[scalar.name]) ** 2
+        if self._physics.mount:
+            yield (fields["displacement"] - self._steady["displacement"]).item() ** 2
+
+    def _norm(self, field: np.ndarray) -> float:
+        return np.sqrt(np.sum(field * (self._physics.operators.mass @ field)))
 
 
 def spin_up(physics: Physics, guess: Guess | None = None) -> dict[str, Any]:
     return _SpinUp(physics).record(guess)
-
-
-def _drift(earlier: _Window, later: _Window) -> float:
-    return abs(1 - earlier.distance / later.distance)
-
-
-def _still_needed(windows: list[_Window]) -> int:
-    """A guess of the windows to come, from how fast the drift or the distance is dying away."""
-    if len(windows) < 3:
-        return _FEW_WINDOWS - len(windows)
-    earlier, later = map(_drift, windows[-3:-1], windows[-2:])
-    distances = [window.distance for window in windows[-2:]]
-    guesses = [
-        ceil(log(goal / now) / log(now / before)) + (goal == _SETTLED)
-        for before, now, goal in [(earlier, later, _SETTLED), (*distances, _STEADY)]
-        if 0 < now < before
-    ]
-    return max(min(guesses, default=_FEW_WINDOWS), 1)

@@ -13,7 +13,7 @@ from hydroenv.runtime.records import find_record
 from hydroenv.starts.known import known_near
 from hydroenv.starts.transfer import interpolated
 
-_VERSION = 2
+_VERSION = 3
 _NEAR_ENOUGH = 0.5  # Of the Reynolds number.
 
 
@@ -48,7 +48,7 @@ def with_reaction(physics: Physics, steady: Fields) -> Fields:
 
 
 def steady_name(physics: Physics) -> str:
-    return f"steady-{digest(physics.key, _VERSION)}"
+    return f"steady-{digest(physics.record_key, _VERSION)}"
 
 
 def _record(physics: Physics) -> dict[str, np.ndarray]:

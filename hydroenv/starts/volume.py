@@ -49,7 +49,7 @@ def volume_record(physics: Physics) -> dict[str, Any]:
             build = partial(_window, physics, last, bar)
             windows.append(cached_record(f"{volume_name(physics)}-window-{number}", build))
             if bar.n < len(windows) * _SAMPLES:  # It was there, and must not count as speed.
-                bar.initial = bar.n = bar.last_print_n = len(windows) * _SAMPLES
+                bar.n = bar.last_print_n = len(windows) * _SAMPLES
 
     kept = windows[_DISCARDED:]
     states = np.array([window["state"] for window in kept[::-1]]) @ physics.span.modes.T
@@ -58,9 +58,15 @@ def volume_record(physics: Physics) -> dict[str, Any]:
     states = states[..., : np.count_nonzero(beyond > _FAINT * beyond[1]) | 1].astype(np.float32)
     return {
         "wind": np.mean([window["wind"] for window in kept], axis=0),
-        "states": states[: max(_KEPT_BYTES // states[0].nbytes, 2)],
+        "states": _to_five_digits(states[: max(_KEPT_BYTES // states[0].nbytes, 2)]),
         "history": np.vstack([window["history"] for window in kept]),
     }
+
+
+def _to_five_digits(values: np.ndarray) -> np.ndarray:
+    """Round to 16 bits, which packs a third smaller. The modes left out matter far more."""
+    mantissa, exponent = np.frexp(values)
+    return np.ldexp(np.round(mantissa * 2**16), exponent - 16)
 
 
 class Volume:
@@ -72,14 +78,14 @@ class Volume:
         self.wind = record["wind"].astype(float)
         self.history = History(record["history"].astype(float), physics.settling_time / _SAMPLES)
 
-    def load(self, whole: bool) -> None:
+    def load(self) -> None:
         """Its record is all that it needs."""
 
     @cached_property
     def snapshot(self) -> Fields:
         return self._drawn(0)
 
-    def state_at(self, phase: float, stepper: Stepper, whole: bool) -> State:
+    def state_at(self, phase: float, stepper: Stepper) -> State:
         """One of its states, shifted along z by some planes."""
         return stepper.restart(self._drawn(phase))
 

@@ -8,9 +8,9 @@ body's own equations hold, in BDF2 like the fluid's.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import eye_array, kron
 from scipy.sparse.linalg import spsolve
 
+from hydroenv.fem import momentum
 from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.stepping.ipcs import BDF2, CHI
@@ -46,8 +46,7 @@ def _response(physics: Physics, wind: np.ndarray, dt: float) -> Fields:
     """A step's, to a body's velocity of 1."""
     assert physics.mount
     operators, nu, held = physics.operators, physics.viscosity, physics.boundary.projection
-    single = BDF2[0] / dt * operators.mass + nu * operators.stiffness + operators.convection(wind)
-    matrix = kron(single, eye_array(2), format="csr")
+    matrix = momentum.step_matrix(physics, wind, BDF2[0] / dt)
     u = spsolve(matrix - held @ matrix + held, physics.mount.velocity.ravel())
     divergence = operators.divergence @ u
     psi = spsolve(operators.poisson, -divergence)

@@ -55,6 +55,7 @@ class Lanes(NamedTuple):
     Attributes:
         respacing: [lane, new level, old level] onto the rung's time step.
         signals: [lane, step, forcing]
+        allowed: [lane, scalar] as `ScalarBounds.allowed` gives it.
         breaches, spent: The interval's failed tries so far, and their steps.
     """
 
@@ -63,6 +64,7 @@ class Lanes(NamedTuple):
     targets: torch.Tensor
     respacing: torch.Tensor
     signals: torch.Tensor
+    allowed: torch.Tensor
     breaches: torch.Tensor
     spent: torch.Tensor
 
@@ -99,6 +101,7 @@ class Try:
         self._progress = place.copy(stepper.inputs.progress(steps))
         self._level_size = stepper.physics.layout.level_size
         self._least_rate = float(stepper.least_rate)
+        self._bounds = stepper.bounds
 
     def __call__(self, lanes: Lanes) -> Tried:
         controls = lanes.control + self._progress * (lanes.targets - lanes.control)
@@ -106,6 +109,9 @@ class Try:
         end, readings, rates = self._interval(self._respaced(lanes), inputs[1:])
         samples = torch.cat([readings, inputs], dim=2)
 
+        if len(self._bounds):
+            bounded = torch.vmap(self._bounds.hold)(lanes.values, end, lanes.allowed)
+            rates = torch.vstack([rates[:-1], rates[-1].where(bounded, torch.inf)])
         peaks = rates.cummax(dim=0).values.clip(min=self._least_rate)
         passed = self._guard.is_safe(peaks * self._dt).sum(dim=0)
         safe, last = passed == len(rates), passed.clip(max=len(rates) - 1)
@@ -152,13 +158,15 @@ def step(
         filled, own = np.resize(np.arange(len(group)), engine.width), state[group]
         rows = place.index(group[filled])
         weights = np.array([respacing(ratio) for ratio in guard.interval / n / own.dt])
-        signals = stepper.inputs.signals(own, stepper.inputs.elapsed(n)).transpose(1, 0, 2)
+        signals = stepper.inputs.signals(own, stepper.inputs.elapsed(n))
+        allowed = stepper.bounds.allowed(signals, own.time + guard.interval)
         lanes = Lanes(
             values=start.values[rows],
             control=start.control[rows],
             targets=targets[rows],
             respacing=place.copy(weights[filled]),
-            signals=place.copy(signals[filled]),
+            signals=place.copy(signals.transpose(1, 0, 2)[filled]),
+            allowed=place.copy(allowed[filled]),
             breaches=breaches[rows],
             spent=spent[rows],
         )

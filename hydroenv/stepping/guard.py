@@ -1,7 +1,8 @@
 """The CFL guard: how many steps to take in an action's interval.
 
-The CFL number is dt times the rate of what is explicit: convection by `u - wind`, and buoyancy;
-along a span, convection by w, and diffusion.
+The CFL number is dt times the rate of what is explicit: convection by `u - wind`, fluid that
+enters through an open boundary, and buoyancy; along a span, convection by w, and diffusion. A
+scalar that leaves its bounds counts as an infinite rate: see `bounds.py`.
 """
 
 from collections.abc import Callable
@@ -25,6 +26,13 @@ CHECK_EVERY = 4  # A check costs a tenth of a step, and the rate changes little 
 DEFAULT_BUDGET = 100  # In units of the fewest steps that an interval can take.
 MAX_SUBSTEPS = 10**6  # Of any budget.
 MIN_DT, NOISY_DT = 1e-9, 1e-4  # The pressure's errors, and so the forces', grow as 1/dt.
+
+# The work of an actuator is within 5 % if its lag has so many time steps. A span's projection
+# answers short waves along z over several steps, and so needs more.
+_STEPS_IN_LAG = 1.5
+_STEPS_IN_LAG_OF_SPAN = 6
+_FEWEST_FOR_WORK = 8  # In an interval, so that the last action's ringing has died away.
+_MOST_FOR_WORK = 16  # In units of the fewest steps. It serves a lag of 0 too.
 
 # Few rungs mean few factorisations, and few solves in a step of a batch.
 _LADDER = np.outer(2.0 ** np.arange(30), [1, 1.25, 1.5]).ravel()
@@ -72,6 +80,25 @@ class Guard:
     def least_rate(self, damping: float) -> float:
         """The crossing rate that an explicit decay counts as."""
         return self.limit * damping / MOST_DAMPING
+
+    def rates_for_work(self, lags: np.ndarray, has_span: bool) -> np.ndarray:
+        """Return for each lag the rate that asks for enough steps to find its actuator's work.
+
+        Raises:
+            InputError: If the budget does not allow so many.
+        """
+        steps_in_lag = _STEPS_IN_LAG_OF_SPAN if has_span else _STEPS_IN_LAG
+        most = max(_MOST_FOR_WORK * self.ladder[0], 8 * _FEWEST_FOR_WORK)
+        resolving = steps_in_lag * self.interval / lags.clip(min=MIN_DT)
+        steps = resolving.clip(_FEWEST_FOR_WORK, most)
+        rates = steps * (1 - 1e-9) * self._target / self.interval
+        needed = self.needed(rates.max())
+        if needed > self.budget:
+            raise InputError(
+                f"The actuators' power needs {needed:,} time steps in an action, and max_substeps "
+                f"is {self.budget:,}: raise that, or the actuators' lag."
+            )
+        return rates
 
     def needed(self, rate: np.ndarray) -> np.ndarray:
         """The fewest steps that keep a crossing rate on target."""

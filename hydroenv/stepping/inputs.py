@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from hydroenv.fem.balance import balanced, balanced_back
 from hydroenv.fem.physics import Physics
-from hydroenv.runtime.arrays import Array, beside, library_of
+from hydroenv.runtime.arrays import Array, beside
 from hydroenv.stepping.state import State
 
 
@@ -17,14 +18,17 @@ class Inputs:
 
     def targets(self, actions: Array) -> Array:
         """[..., actuator] the controls that some actions ask for."""
-        clipped, limits = actions.clip(-1, 1), beside(actions, self._physics.limits)
-        return (balanced(clipped) if self._physics.balanced else clipped) * limits
+        shares = actions.clip(-1, 1)
+        if self._physics.balanced:
+            shares = balanced(shares, self._physics.balance_weights)
+        return shares * beside(actions, self._physics.limits)
 
     def targets_back(self, actions: np.ndarray, to_targets: np.ndarray) -> np.ndarray:
         """Its adjoint."""
         to_clipped = to_targets * self._physics.limits
         if self._physics.balanced:
-            to_clipped = balanced_back(actions.clip(-1, 1), to_clipped)
+            weights = self._physics.balance_weights
+            to_clipped = balanced_back(actions.clip(-1, 1), to_clipped, weights)
         return to_clipped * (np.abs(actions) <= 1)
 
     def elapsed(self, steps: int) -> np.ndarray:
@@ -58,22 +62,3 @@ class Inputs:
             for i, (seed, start) in enumerate(zip(state.noise_seed, state.time, strict=True)):
                 values[:, i, k] = forcing.signal.values(seed, start + elapsed)
         return values
-
-
-def balanced(actions: Array) -> Array:
-    """Less their mean, and scaled down if any then passes 1."""
-    centred = _centred(actions)
-    return centred / library_of(actions).amax(abs(centred), axis=-1, keepdims=True).clip(1)
-
-
-def balanced_back(actions: np.ndarray, to_balanced: np.ndarray) -> np.ndarray:
-    centred = _centred(actions)
-    peak = np.abs(centred).max(axis=-1, keepdims=True).clip(1)
-    is_peak = (np.abs(centred) == peak) & (peak > 1)
-    by_peak = np.sign(centred) * is_peak / is_peak.sum(axis=-1, keepdims=True).clip(1)
-    to_peak = (to_balanced * centred).sum(axis=-1, keepdims=True) / peak
-    return _centred((to_balanced - to_peak * by_peak) / peak)
-
-
-def _centred(values: np.ndarray) -> np.ndarray:
-    return values - values.cumsum(axis=-1)[..., -1:] / values.shape[-1]  # In one order.

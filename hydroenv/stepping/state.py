@@ -38,6 +38,7 @@ class State:
         rate: The peak crossing rate in the last interval, from which the guard predicts the next.
         slack: The steps in a row for which a longer one would have done.
         wary: Whether the guard has had to roll back of late.
+        perturbation: The keyword of that name in the environment that it came from.
         physics, actuation: The keys of the physics that it belongs to.
     """
 
@@ -51,6 +52,7 @@ class State:
     rate: np.ndarray
     slack: np.ndarray
     wary: np.ndarray
+    perturbation: np.ndarray
     physics: np.ndarray
     actuation: np.ndarray
 

@@ -12,11 +12,15 @@ from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout, Series
 from hydroenv.runtime.arrays import Array, beside, library_of
 from hydroenv.runtime.threads import share
+from hydroenv.stepping.bounds import ScalarBounds
 from hydroenv.stepping.engines import Engine, EngineChoice
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.ipcs import BDF2
 from hydroenv.stepping.state import State, Wind
+
+_SLIGHT_MOVE = 0.01  # Of a control's size. The work of accelerating goes with its square.
+_AT_REST = 1e-12  # Behind a lag, a control that has been let go never quite reaches 0.
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,8 @@ class _Attempt(NamedTuple):
 
     Attributes:
         samples: [step, environment, ...] the readings, the inputs and the time, from the start on.
-        peak, taken: Its greatest crossing rate, and the steps that it took.
+        peak, taken: Its greatest crossing rate, and the steps that it took. The rate is infinite if
+            a scalar has left its bounds.
     """
 
     fields: np.ndarray
@@ -54,7 +59,11 @@ class _Attempt(NamedTuple):
 
 
 class Stepper:
-    """Runs an engine under a guard. No environment's result depends on the others of its batch."""
+    """Runs an engine under a guard. No environment's result depends on the others of its batch.
+
+    Args:
+        lag_rates: For each actuator, a rate that the guard must allow for while its control moves.
+    """
 
     def __init__(
         self,
@@ -63,6 +72,7 @@ class Stepper:
         wind: np.ndarray,
         guard: Guard,
         engine: EngineChoice = EngineChoice(),  # noqa: B008  It is frozen.
+        lag_rates: np.ndarray | None = None,
     ) -> None:
         self.physics, self.inputs = physics, Inputs(physics, guard.interval)
         self._readout, self.guard, self._choice = readout, guard, engine
@@ -71,6 +81,8 @@ class Stepper:
         rates = [physics.mesh.crossing_rate(control.velocity) for control in physics.controls]
         self._actuator_rates = np.tile(rates, physics.segments)
         self.least_rate = guard.least_rate(physics.damping)
+        self._lag_rates = lag_rates
+        self.bounds = ScalarBounds(physics)
         self._readings = physics.segments * readout.size
 
     def step(self, state: State, targets: np.ndarray, num_threads: int = 1) -> Outcome:
@@ -120,7 +132,11 @@ class Stepper:
         """That of the last interval, or of the walls at the end of the next."""
         xp, final = library_of(rate), beside(rate, self.inputs.progress(1)[-1])
         at_walls = abs(control + final * (targets - control)) * beside(rate, self._actuator_rates)
-        return xp.amax(xp.column_stack([rate, at_walls]), axis=1)
+        rates = [rate, at_walls]
+        if self._lag_rates is not None:
+            is_moving = abs(targets - control) > _SLIGHT_MOVE * abs(targets) + _AT_REST
+            rates.append(is_moving * beside(rate, self._lag_rates))
+        return xp.amax(xp.column_stack(rates), axis=1)
 
     def present(self, state: State) -> Series:
         """What is read of a state, as a series of one moment."""
@@ -139,6 +155,7 @@ class Stepper:
             "rate": np.maximum(rate, self.least_rate),
             "slack": 0,
             "wary": False,
+            "perturbation": 0.0,
             "physics": self.physics.key,
             "actuation": self.physics.actuation_key,
         }
@@ -231,4 +248,10 @@ class Stepper:
                     fields[ended], taken[ended], running[ended] = run.finish(ended), step, False
                     if not running.any():
                         break
+        if len(self.bounds):
+            signals = inputs[..., self.physics.num_actions :]
+            allowed = self.bounds.allowed(signals, state.time + self.guard.interval)
+            for i, (start, end) in enumerate(zip(state.fields, fields, strict=True)):
+                if not self.bounds.hold(start.values, end.values, allowed[i]):
+                    peak[i] = np.inf
         return _Attempt(fields, samples, peak, taken)

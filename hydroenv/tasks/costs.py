@@ -32,10 +32,23 @@ class Cost(Protocol):
         """What a bad moment costs, in size."""
 
 
+def _heat_that_crosses(fluxes: np.ndarray) -> np.ndarray:
+    """Return shares that add up to what enters through the walls, or what leaves if that is more.
+
+    The fluxes themselves would add up to 0 in any closed flow.
+    """
+    return fluxes * _heat_that_crosses_slope(fluxes)
+
+
+def _heat_that_crosses_slope(fluxes: np.ndarray) -> np.ndarray:
+    return (np.sign(fluxes) + np.sign(fluxes.sum(axis=-1, keepdims=True))) / 2
+
+
 _SQUARED = np.square, lambda x: 2 * x
 # Each term is its quantity, summed over its columns; but these are not linear in theirs.
 _TERMS: dict[str, tuple[Callable[..., np.ndarray], ...]] = {
     "lift": (np.abs, np.sign),
+    "wall_nusselt": (_heat_that_crosses, _heat_that_crosses_slope),
     "control": _SQUARED,
     "displacement": _SQUARED,
     "body_velocity": _SQUARED,

@@ -27,8 +27,10 @@ class FunctionCost:
 
     def __init__(self, function: Callable[..., Any], site: Site, also: tuple[str, ...]) -> None:
         self._function, self._name = function, f"The cost {name_of(function)}"
-        now, means = _MadeUp(site), _MadeUp(site)
-        self._call(now, means, _MadeUp.SHAPE)
+        now = _MadeUp(site)
+        means = _MadeUp(site)
+        rates = self._call(now, means, _MadeUp.SHAPE)
+        self._check_moments_are_apart(site, rates)
         self.names = list(dict.fromkeys([*now.read, *means.read]))
         self.reads_means, self._readable = bool(means.read), [*self.names, *also]
 
@@ -64,6 +66,17 @@ class FunctionCost:
                 self._evaluate(measured, *self._arguments(series, measured.values(series)))
             )
         return float(np.abs(sizes).max(initial=0, where=np.isfinite(sizes)))
+
+    def _check_moments_are_apart(self, site: Site, rates: np.ndarray) -> None:
+        """Refuse a function whose value at one moment changes with those at other moments."""
+        for factor in (0.3, 1.7):  # Both ways, so that a minimum shows as a maximum does.
+            changed = self._call(_MadeUp(site, factor), _MadeUp(site, factor), _MadeUp.SHAPE)
+            if not np.allclose(changed[::2], rates[::2], rtol=1e-6, atol=0, equal_nan=True):
+                raise InputError(
+                    f"{self._name} mixes the moments that it gets, which belong to many time steps "
+                    "and environments, or it is random. Sum over bodies or actuators alone, as in "
+                    "np.sum(q['control'] ** 2, axis=-1). For an action's mean, read q['mean']."
+                )
 
     def _arguments(self, series: Series, values: Values) -> tuple[Values, Values]:
         now = {name: values[name] for name in self._readable}
@@ -116,18 +129,23 @@ class _Shown(Mapping[str, np.ndarray]):
 
 
 class _MadeUp(dict[str, np.ndarray]):
-    """Values of the right shapes, which remember whether they were read."""
+    """Values of the right shapes, which remember whether they were read.
+
+    Args:
+        factor: It multiplies every second moment.
+    """
 
     SHAPE = 101, 1  # No flow has that many bodies, so a sum over the wrong axis shows.
 
-    def __init__(self, site: Site) -> None:
-        self._site, self.read = site, self.keys()
+    def __init__(self, site: Site, factor: float = 1.0) -> None:
+        self._site = site
+        self._moments = np.linspace(0.5, 1, self.SHAPE[0])
+        self._moments[1::2] *= factor
+        self.read = self.keys()
 
     def __missing__(self, name: str) -> np.ndarray:
         measured = Measurements(self._site, [choice("quantity", name, QUANTITIES)])
-        values = np.linspace(0.5, 1, self.SHAPE[0])[:, None].repeat(
-            measured.quantities[name].columns, 1
-        )
+        values = self._moments[:, None].repeat(measured.quantities[name].columns, axis=1)
         return self.setdefault(name, measured.as_shown(name, values))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from hydroenv.fem.readout import Series, trapezoid
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
+from hydroenv.runtime.errors import InputError
 from hydroenv.tasks.costs import Cost, CostSource, Values, WeightedCost
 from hydroenv.tasks.function_cost import FunctionCost
 
@@ -42,6 +43,16 @@ class Task:
         self.measured = Measurements(site, dict.fromkeys([*reported, *self._cost.names]))
         self._site, self._reported, self._interval = site, reported, interval
         self._history = site.history
+        if isinstance(self._cost, WeightedCost):
+            self._refuse_constant_terms()
+
+    def _refuse_constant_terms(self) -> None:
+        for name in self._cost.names:
+            if not self.measured.quantities[name].responds:
+                raise InputError(
+                    f"No action can change {name!r} in this flow, so it cannot be a term of the "
+                    "cost. Leave it out of `cost`."
+                )
 
     def report(self, series: Series) -> Report:
         return self._report(series, self.measured.values(series))

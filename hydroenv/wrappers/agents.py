@@ -14,18 +14,33 @@ from hydroenv.envs.vector import FlowVectorEnv, episodes_of
 from hydroenv.runtime.errors import InputError
 
 
+class _BatchOfAgents:
+    """A native batch whose `num_envs` counts the agents. skrl reads that past every wrapper."""
+
+    def __init__(self, native_batch: FlowVectorEnv, num_envs: int) -> None:
+        vars(self).update(native_batch=native_batch, num_envs=num_envs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "native_batch"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.native_batch, name, value)
+
+
 class AgentsAsEnvs(VectorWrapper):
     """Shows each agent of a native batch as an environment, so that any trainer learns one policy
     for them all. The first flow's agents come first, and a flow's agents all end together.
 
     Each gets its flow's `info`. Seeds and a `reset_mask` may have an entry for each flow or for
-    each agent, of whom a flow's first gives its seed.
+    each agent, of whom a flow's first gives its seed. Wrappers that change the rewards go around
+    this one, where they see each agent's.
     """
 
     def __init__(self, env: VectorEnv) -> None:
         if not isinstance(sim := flow_under(env), FlowVectorEnv):
             raise InputError("AgentsAsEnvs takes a batch. For one flow, use hydroenv.pettingzoo.")
         super().__init__(env)
+        self._sim = sim
         self._team, self._episodes = Team(env, env.single_observation_space), episodes_of(sim)
         self.single_observation_space = self._team.observation_space
         self.single_action_space = Box(-1, 1, (1,), np.float32)
@@ -36,6 +51,11 @@ class AgentsAsEnvs(VectorWrapper):
     def num_envs(self) -> int:  # type: ignore[override]
         """The flows times the agents in each."""
         return self.env.num_envs * self._team.size
+
+    @property
+    def unwrapped(self) -> Any:
+        """The native batch, but with the `num_envs` of this one."""
+        return _BatchOfAgents(self._sim, self.num_envs)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None and np.shape(seed) == (self.num_envs,):
@@ -56,6 +76,11 @@ class AgentsAsEnvs(VectorWrapper):
         each = self._for_each_agent(info)
         for i in np.flatnonzero(each.get("_final_obs", [])):
             each["final_obs"][i] = self._team.windows(each["final_obs"][i])[i % self._team.size]
+        if self._team.local_weight and not np.array_equal(rewards, self._episodes.rewards):
+            raise InputError(
+                "A wrapper under AgentsAsEnvs changes the flow's reward, but cannot reach the "
+                "agents' local ones. Put it around AgentsAsEnvs instead."
+            )
         rewards = self._team.rewards(rewards, self._episodes.local_rewards).ravel()
         terminated, truncated = map(self._for_each_agent, ends)
         return self._seen(observations), rewards, terminated, truncated, each

@@ -11,13 +11,17 @@ import numpy as np
 
 from hydroenv.envs.base import batch_of, flow_under
 from hydroenv.envs.sampler import field_names
-from hydroenv.fem.probes import fields_of
+from hydroenv.fem.probes import components_of, fields_of
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import new_numbered_folder
 
 _HEAD = b'<?xml version="1.0"?>\n<VTKFile type="Collection" version="0.1">\n<Collection>\n'
 _TAIL = b"</Collection>\n</VTKFile>\n"
+# What each takes in a frame, measured on the built-in flows.
+_POINT_BYTES = 12
+_VALUE_BYTES = 5
+_CELL_BYTES = 16
 
 
 class ParaViewWriter(gym.Wrapper):
@@ -80,6 +84,15 @@ class ParaViewWriter(gym.Wrapper):
         with (self._folder / f"{self._episode}.pvd").open("r+b") as series:
             series.seek(-len(_TAIL), os.SEEK_END)
             series.write(f'<DataSet timestep="{time!r}" file="{frame}"/>\n'.encode() + _TAIL)
+
+
+def frame_bytes(env: Any) -> float:
+    """Return about the size of one frame with every field, as it is written: compressed."""
+    layout = batch_of(env).physics.layout
+    points, cells, _ = flow_under(env).mesh
+    components = sum(len(components_of(name, layout)) for name in fields_of(layout))
+    cell_count = 3 * len(cells) if layout.span else len(cells)
+    return len(points) * (_POINT_BYTES + _VALUE_BYTES * components) + _CELL_BYTES * cell_count
 
 
 def _tetrahedra(wedges: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -159,6 +159,12 @@ class VectorRecorder(VectorWrapper):
     def flush(self) -> None:
         """Put every row so far on disk."""
         self._recording.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def close(self, **keywords: Any) -> None:
         self._recording.close()

@@ -8,6 +8,7 @@ import signal
 import threading
 from pathlib import Path
 
+import h5py
 import numpy as np
 
 from .driving import DATA, RELEASE, command, fixed_actions, make_vec, play
@@ -84,3 +85,12 @@ def resumed_training():
         signal.signal(signal.SIGINT, inherited)
     with np.load(path) as policy:
         return dict(policy)
+
+
+def repeated_run():
+    """Some of the recording that a repeat of the stored run makes."""
+    folder = shutil.copytree(RELEASE / "run-with-inputs", "stored")
+    command("repeat", folder, "--output", "again")
+    names = ["observation", "action", "info/time", "info/drag", "info/mean/lift"]
+    with h5py.File("again/Block-1/recording.h5") as file:
+        return {name: file["steps"][name][()] for name in names}

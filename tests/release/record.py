@@ -7,6 +7,10 @@ The stored files never change, so this script only shows how they came about. Th
 It ran in a checkout of 0d99707, with this folder copied into `tests/`:
 
     ./run python -m tests.release.record
+
+With names, it records only those results again, with the current package:
+
+    ./run python -m tests.release.record Cavity/developed own-flow.h5 repeated
 """
 
 import contextlib
@@ -14,6 +18,7 @@ import dataclasses
 import itertools
 import pkgutil
 import shutil
+import sys
 import tempfile
 
 import gymnasium as gym
@@ -143,6 +148,18 @@ def continuations():
     yield "resumed", cases.resumed_training()
 
 
+def record_again(names):
+    own_flows.register()
+    with np.load(RELEASE / "values.npz") as archive:
+        values = dict(archive)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        groups = dict([*trajectories(), *continuations(), ("repeated", cases.repeated_run())])
+    for prefix, group in groups.items():
+        if prefix.startswith(tuple(names)):
+            values |= {f"{prefix}/{key}": value for key, value in group.items()}
+    np.savez_compressed(RELEASE / "values.npz", **values)
+
+
 def main():
     RELEASE.mkdir()
     write_mesh()
@@ -158,4 +175,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    if len(sys.argv) > 1:
+        record_again(sys.argv[1:])
+    else:
+        main()

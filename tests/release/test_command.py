@@ -148,9 +148,9 @@ def test_a_flag_of_train_changes_the_policy(name, value):
 def test_the_defaults_of_train_for_a_users_flow():
     policy, settings = trained()
     expected = {"seed": 0, "episode_steps": 5, "learning_rate": 5e-4, "discount": 0.97}
-    expected |= {"exploration": 0.3, "precision": "single", "observation": ["control", "velocity"]}
+    expected |= {"exploration": 0.3, "precision": "single"}
     assert settings.items() >= expected.items()
-    assert [policy[f"weights_{layer}"].shape for layer in range(3)] == [(64, 6), (64, 64), (2, 64)]
+    assert [policy[f"weights_{layer}"].shape for layer in range(3)] == [(64, 4), (64, 64), (2, 64)]
 
 
 def test_stability_finds_the_wakes_mode():

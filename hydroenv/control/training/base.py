@@ -102,7 +102,7 @@ class Training(ABC):
         save_with(self.sim, path, {f"training/{name}": values for name, values in arrays.items()})
 
     def load(self, path: Path) -> None:
-        self.sim.reset(options={"start": path})
+        self.sim.reset(options={"start": path, "perturbation": 0})
         with hdf5.reading(path, "training") as file:
 
             def rows(name: str, most: int, *shape: int) -> np.ndarray:

@@ -26,6 +26,9 @@ class Hyperparameters:
 # Probes show where the vortices are, which forces do not. The control is state too, as it lags.
 PROBED = ["control", "velocity"]
 
+_REPLAYED_VALUES = 10**7
+_REPLAYED_EPISODES = 2
+
 UNUSED = {"gradient": ("minibatch", "epochs", "discount")}
 
 _TUNED: dict[str, tuple[Hyperparameters, list[str] | None]] = {
@@ -168,12 +171,23 @@ _BY_FLOW_AND_METHOD: dict[tuple[str, str], dict[str, Any]] = {
 }
 
 
+def replayed_steps(tuning: Hyperparameters, observed: int) -> int:
+    """Return the steps of the batch that SAC's buffer holds.
+
+    The buffer is saved after each update, so it is kept small. But it must span whole episodes,
+    or the critic would forget their beginnings while it learns their ends.
+
+    Args:
+        observed: The values that one environment's agents see at a step.
+    """
+    affordable = _REPLAYED_VALUES // (observed * tuning.num_envs)
+    whole_training = max(tuning.steps // tuning.num_envs, 1)
+    return min(max(affordable, _REPLAYED_EPISODES * tuning.episode_steps), whole_training)
+
+
 def tuned_for(env_id: str, flow: Flow, method: str) -> tuple[Hyperparameters, list[str] | None]:
     """The hyperparameters, and the sensors that the policy sees; None for the flow's own."""
-    untuned = (
-        Hyperparameters(episode_steps=flow.episode_steps),
-        None if flow.probes is None else [*PROBED, *["temperature"] * bool(flow.heat)],
-    )
+    untuned = Hyperparameters(episode_steps=flow.episode_steps), None
     namespace, _, name = env_id.rpartition("-v")[0].rpartition("/")
     name = name if namespace == "hydroenv" else ""
     tuning, sensors = _TUNED.get(name, untuned)

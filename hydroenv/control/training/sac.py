@@ -1,15 +1,17 @@
 """Stable-Baselines3's SAC."""
 
 from math import log
+from pathlib import Path
 from typing import Any
 
 from hydroenv.control.training.base import Arrays, Record, learnt
+from hydroenv.control.training.hyperparameters import replayed_steps
 from hydroenv.control.training.sampled import SampledTraining
+from hydroenv.runtime import hdf5
 
 import torch  # isort: skip
 from stable_baselines3 import SAC  # isort: skip
 
-_REPLAYED_VALUES = 10**7  # Of the observations in the buffer, which is saved after each update.
 _REPLAYED = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 
 
@@ -26,11 +28,11 @@ class SACTraining(SampledTraining):
     def make_model(self) -> SAC:
         tuning, env = self.tuning, self.env
         (inputs,), (outputs,) = env.observation_space.shape or (), env.action_space.shape or ()
-        samples = tuning.steps * env.num_envs // tuning.num_envs
+        agents = env.num_envs // tuning.num_envs
         model = _ResumableSAC(
             "MlpPolicy",
             env,
-            buffer_size=min(samples, _REPLAYED_VALUES // inputs),
+            buffer_size=replayed_steps(tuning, agents * inputs) * env.num_envs,
             learning_starts=0,
             batch_size=tuning.minibatch,
             gradient_steps=tuning.epochs,
@@ -45,6 +47,17 @@ class SACTraining(SampledTraining):
         )
         torch.nn.init.constant_(model.actor.log_std.bias, log(tuning.exploration))  # type: ignore[attr-defined]
         return model
+
+    def load(self, path: Path) -> None:
+        """A training goes on with the buffer that it had, which in older files is shorter."""
+        buffer = self.model.replay_buffer
+        with hdf5.reading(path, "training") as file:
+            stored = len(hdf5.dataset(file, "training/replay/rewards"))
+        if 0 < stored < buffer.buffer_size:
+            buffer.buffer_size = stored
+            for name in _REPLAYED:
+                setattr(buffer, name, getattr(buffer, name)[:stored])
+        super().load(path)
 
     def model_arrays(self) -> Arrays:
         model = self.model

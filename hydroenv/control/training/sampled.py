@@ -1,12 +1,13 @@
 """What Stable-Baselines3's methods share: its normalised view of the batch, and its loop."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from hydroenv.control.training.base import Arrays, Record, Training, moments
-from hydroenv.envs.base import batch_of
+from hydroenv.envs.base import batch_of, flow_under
+from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.sb3 import make_vec_env
 from hydroenv.wrappers import AgentsAsEnvs
 
@@ -34,7 +35,7 @@ class SampledTraining(Training):
             env_kwargs=self.keywords,
             wrappers=[lambda e: AgentsAsEnvs(e) if batch_of(e).settings.flow.agents else e],
         )
-        self.sim = batch.get_attr("unwrapped")[0]
+        self.sim = cast(FlowVectorEnv, flow_under(batch.get_attr("unwrapped")[0]))
         self.env = VecNormalize(batch, gamma=self.tuning.discount)
         self.model = self.make_model()
         self.model.set_logger(Logger(None, []))

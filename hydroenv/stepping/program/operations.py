@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from hydroenv.fem.openings import Opening
 from hydroenv.fem.quadratics import Quadratic
 from hydroenv.stepping.program.regions import JOINING
 
@@ -63,25 +64,36 @@ class Blend:
     timed: ArrayLike = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Residual:
-    """target = minus the residual of the momentum equation, for given fields and d velocity/dt."""
+    """target = minus the residual of the momentum equation, for given fields and d velocity/dt.
+
+    Attributes:
+        ambient: The wind's speed along the outlet, at each of its points.
+    """
 
     target: range
     velocity: range
     acceleration: range
     pressure: range
+    ambient: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ScalarResidual:
-    """target = minus the residual of a scalar's equation, for given fields and d scalar/dt."""
+    """target = minus the residual of a scalar's equation, for given fields and d scalar/dt.
+
+    Attributes:
+        ambient: The value that fluid brings in at each point of the `opening`.
+    """
 
     target: range
     velocity: range
     scalar: range
     change: range
     diffusivity: float
+    opening: Opening
+    ambient: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,7 @@ class Slots:
         self.size, self.dtype = layout.size, dtype
         self.one, self.per_dt, self.spare = self.take(1), self.take(1), self.take(2)
         self.rates, self.inputs = (
-            self.take(len(physics.transported)),
+            self.take(len(physics.transported) + 1),
             self.take(len(physics.inputs)),
         )
 

@@ -5,6 +5,7 @@ from scipy.sparse import csr_array, diags_array, eye_array, kron
 from scipy.sparse.linalg import spsolve
 
 from hydroenv.fem.fields import LEVELS
+from hydroenv.fem.momentum import step_matrix
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
 from hydroenv.fem.spanwise import SPANWISE
@@ -29,7 +30,7 @@ class Program:
 
     The momentum equation is solved for the correction `u - u*`. Its right-hand side is then the
     plain Navier-Stokes residual at u*, which one pass over the cells gives, and the wind appears
-    in the matrix alone.
+    only in the matrix and where fluid enters.
     """
 
     def __init__(
@@ -43,9 +44,9 @@ class Program:
         self._p_star, self._div_u = at.take(len(vertices)), at.take(len(vertices))
         self.readings = at.take(readout.size)
 
-        self._mass = operators.mass[nodes][:, nodes]
-        transport = physics.viscosity * operators.stiffness + operators.convection(wind)
-        self._transport = transport[nodes][:, nodes]
+        self._mass = _paired(operators.mass[nodes][:, nodes])
+        self._transport = step_matrix(physics, wind, 0)[unknowns][:, unknowns]
+        self._wind_along_outlet = boundary.opening.tangential_speed(wind)
         self._held = boundary.projection[unknowns][:, unknowns]
         self._edge = np.argsort(nodes)[boundary.nodes]
         self._inflow = physics.inflow.reshape(-1, 1)[unknowns]
@@ -54,15 +55,13 @@ class Program:
             for part in ("velocity", "force")
         )
         self._moves, forces = self._moves[unknowns], forces[unknowns]
-        mass, rate = _paired(self._mass), physics.flow_rate
+        mass, rate = self._mass, physics.flow_rate
         self._loads = {
             at.inputs: mass @ np.where(abs(forces) > _FAINT, forces, 0),
-            at.one: mass @ physics.force.reshape(-1, 1)[unknowns],
+            at.one: physics.steady_load.reshape(-1, 1)[unknowns],
         }
         self._buoyancies = {
-            s.name: kron(self._mass, s.buoyancy[:, None], format="csr")
-            for s in physics.scalars
-            if s.buoyancy.any()
+            name: load[unknowns][:, nodes] for name, load in physics.buoyancy_loads.items()
         }
         self._scalars = {s.name: Transport(physics, s, wind, at) for s in physics.scalars}
         self._drive = Drive(rate, operators.weights, at) if rate else None
@@ -109,7 +108,9 @@ class Program:
             *(motion.predict(turn) if motion else []),
             Blend([self._p_star], [p, psi0, psi1], (1, 0, 0), (0, -BDF2[1], -BDF2[2])),
             *(span.push(self._p_star, self._scalars[SPANWISE].change) if span else []),
-            Residual(correction, carrier, self._acceleration, self._p_star),
+            Residual(
+                correction, carrier, self._acceleration, self._p_star, self._wind_along_outlet
+            ),
             *(scalar.residual(turn, carrier) for scalar in scalars),
             *(span.terms(turn, [correction, *(s.correction for s in scalars)]) if span else []),
             *(operation for scalar in scalars for operation in scalar.constrain(turn)),
@@ -121,11 +122,11 @@ class Program:
     def solve(self, dt: float) -> list[Operation]:
         """Find the velocity's correction, in the lanes with this step. This factors a matrix."""
         matrix, correction = BDF2[0] / dt * self._mass + self._transport, self._correction
-        system = csr_array((eye_array(len(correction)) - self._held) @ _paired(matrix) + self._held)
+        system = csr_array((eye_array(len(correction)) - self._held) @ matrix + self._held)
         at, reaction = self.slots, self.slots.of("reaction")
         momentum = sweeps(system, DROP_TOLERANCE[at.dtype.name], at.regions["nodes"])
         operations: list[Operation] = [Product(correction, s, correction, dt) for s in momentum]
-        terms = {reaction: eye_array(len(reaction)), correction: -_paired(matrix[self._edge])}
+        terms = {reaction: eye_array(len(reaction)), correction: -self._to_edge @ matrix}
         if self._drive:
             holding, more = self._drive.solve(
                 dt, correction, lambda load: spsolve(system, load - self._held @ load)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 
+from hydroenv.fem import equations
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.scalars import Scalar
 from hydroenv.stepping.ipcs import BDF2
@@ -19,8 +20,9 @@ class Transport:
         self.change, self.correction = slots.take(len(nodes)), slots.take(len(nodes))
 
         self._mass = operators.mass[nodes][:, nodes]
-        transport = self._diffusivity * operators.stiffness + operators.convection(wind)
-        self._transport = transport[nodes][:, nodes]
+        self._transport = equations.implicit_terms(physics, scalar, wind)[nodes][:, nodes]
+        self._opening = physics.opening_of(scalar)
+        self._ambient = self._opening.value @ equations.ambient(physics, scalar, wind)
         self._fixed, self._values = diags_array(1.0 * scalar.is_fixed[nodes]), scalar.values[nodes]
         self._to_edge = eye_array(len(nodes), format="csr")[
             np.argsort(nodes)[physics.boundary.nodes]
@@ -34,7 +36,15 @@ class Transport:
     def residual(self, turn: int, carrier: range) -> Operation:
         """What the equation lacks at the guess."""
         new = self._at.history(self._name, turn)[-1]
-        return ScalarResidual(self.correction, carrier, new, self.change, self._diffusivity)
+        return ScalarResidual(
+            target=self.correction,
+            velocity=carrier,
+            scalar=new,
+            change=self.change,
+            diffusivity=self._diffusivity,
+            opening=self._opening,
+            ambient=self._ambient,
+        )
 
     def constrain(self, turn: int) -> list[Operation]:
         """Add the sources to that, and put the boundary's values in their place."""

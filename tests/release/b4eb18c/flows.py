@@ -99,7 +99,9 @@ def heated_channel(top_temperature=0.0):
         walls=["bottom", "top"],
         periodic=[("left", "right")],
         flow_rate=0.5,
-        heat=hydroenv.Heat(prandtl=0.7, temperatures={"bottom": 1.0, "top": top_temperature}),
+        heat=hydroenv.Heat(
+            prandtl=0.7, temperatures={"bottom": 1.0, "top": top_temperature}, buoyancy=(0, 1)
+        ),
         actuators=heaters,
         balanced=True,
         agents=hydroenv.Agents(window=3, local_weight=0.2),

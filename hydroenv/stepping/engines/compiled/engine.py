@@ -78,15 +78,16 @@ class CompiledEngine:
             return self.idle.pop() if self.idle else Workspace(self)
 
     def _rates(self, physics: Physics, wind: np.ndarray, turn: int) -> list[Call]:
-        """The velocity's crossing rate; and then w's greatest size, or for another scalar the
-        steepest slope of its buoyancy."""
+        """The velocity's crossing rate, and that of fluid which enters; and then w's greatest
+        size, or for another scalar the steepest slope of its buoyancy."""
         at, library = self.program.slots, self.library
         operations, carrier = self.program.carrier(turn)
         calls = [
             *_forward(self._kernels(operations)),
             library.crossing_rates(at.rates, carrier, wind),
+            library.entering_rate(at.rates[1:], carrier, physics.any_opening, wind),
         ]
-        for k, scalar in enumerate(physics.scalars, start=1):
+        for k, scalar in enumerate(physics.scalars, start=2):
             slots = at.rates[k : k + 1], at.history(scalar.name, turn)[0]
             if isinstance(scalar, SpanwiseVelocity):
                 calls.append(library.largest(*slots))
@@ -158,7 +159,7 @@ class CompiledRun:
     def crossing_rates(self) -> np.ndarray:
         self._space.measure_rates[self._turn]()
         rates, physics = self._lanes.greatest(self._at.rates).T, self._engine.physics
-        for k, scalar in enumerate(physics.scalars, start=1):
+        for k, scalar in enumerate(physics.scalars, start=2):
             rates[k] = scalar.rate_at(rates[k])
         return overall_rate(rates, bool(physics.span))
 

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from hydroenv.fem.openings import SLOPE_DAMPING, STILL, Opening
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.quadratics import Distance, Flux, Square
 from hydroenv.runtime.compiler import load_library
@@ -72,11 +73,10 @@ class Library:
         self._build, self._slots = build, slots
         self._functions = load_library(SOURCES, {"structs.h": header(build)}, **build.macros)
         self._cells = Cells(physics, slots.regions["nodes"], build)
-        mesh, facets = physics.mesh, physics.boundary.outlet
-        nodes = np.argsort(physics.operators.node_order)[mesh.facets[facets]]
-        self._outlet = array_of("facet", build, node=nodes, normal=mesh.normals[facets])
+        self._rank = np.argsort(physics.operators.node_order)
+        self._outlet = physics.boundary.opening
         self._viscosity, self._blocks = physics.viscosity, WeakKeyDictionary[Rows, dict]()
-        self._nodes = {"nodes": len(mesh.nodes)}
+        self._nodes = {"nodes": len(physics.mesh.nodes)}
 
     def kernel(self, operation: Operation) -> Kernel:
         saves: list[range] = []
@@ -86,13 +86,17 @@ class Library:
             case Blend():
                 name, stages = "blend", self._blend(operation)
             case Residual():
-                outlet = {"num_facets": 0, "outlet": self._outlet, "nu": self._viscosity}
                 name, saves = "residual", [operation.velocity]
-                stages = self._assembly(vars(operation) | outlet)
-                stages[-1][0]["num_facets"] = len(self._outlet)
+                arguments = vars(operation) | {"nu": self._viscosity, "still": STILL}
+                del arguments["ambient"]
+                points = self._points(self._outlet, operation.ambient)
+                stages = self._assembly_with_opening(arguments, points)
             case ScalarResidual(_, velocity, scalar):
                 name, saves = "scalar_residual", [velocity, scalar]
-                stages = self._assembly(vars(operation) | self._nodes)
+                arguments = vars(operation) | self._nodes
+                del arguments["opening"], arguments["ambient"]
+                points = self._points(operation.opening, operation.ambient)
+                stages = self._assembly_with_opening(arguments, points)
             case SpanTerms(_, velocity, spanwise, departures, slopes):
                 name, saves = "span_terms", [velocity, spanwise, departures, slopes]
                 stages = self._span_terms(operation)
@@ -116,6 +120,15 @@ class Library:
 
     def crossing_rates(self, target: range, velocity: range, wind: np.ndarray) -> Call:
         return self.bind("crossing_rates", **self._measure(target, velocity, wind))
+
+    def entering_rate(
+        self, target: range, velocity: range, opening: Opening, wind: np.ndarray
+    ) -> Call:
+        points = self._points(opening, opening.entering_speed(wind))
+        points["weight"] = opening.rate_per_speed
+        return self.bind(
+            "entering_rate", target=target, velocity=velocity, num_points=len(points), points=points
+        )
 
     def steepest_slope(self, target: range, scalar: range, direction: np.ndarray) -> Call:
         return self.bind("steepest_slope", **self._along(target, scalar, scalar, direction, []))
@@ -255,6 +268,27 @@ class Library:
         """Clear the target; then each region's cells add to it, and last those that join them."""
         *apart, joining = (arguments | cells | {"count": 0} for cells in self._cells.regions)
         return [[joining | {"count": len(arguments["target"]), "num_cells": 0}], apart, [joining]]
+
+    def _assembly_with_opening(self, arguments: Arguments, points: np.ndarray) -> Stages:
+        """An assembly whose last call also adds the terms of an opening's points."""
+        stages = self._assembly(arguments | {"num_points": 0, "points": points})
+        stages[-1][0]["num_points"] = len(points)
+        return stages
+
+    def _points(self, opening: Opening, ambient: np.ndarray | float) -> np.ndarray:
+        ends_of_sides = np.searchsorted(opening.side, opening.side, side="right")
+        return array_of(
+            "point",
+            self._build,
+            node=self._rank[opening.cell_nodes],
+            on_side=ends_of_sides - np.arange(len(opening)),
+            value=opening.in_cells(opening.value),
+            across=opening.in_cells(opening.across),
+            normal=opening.normal,
+            weight=opening.weight,
+            slope_damping=SLOPE_DAMPING * opening.height,
+            ambient=ambient,
+        )
 
     def _measure(self, target: range, velocity: range, reference: np.ndarray) -> Arguments:
         slots = {"target": target, "velocity": velocity}

@@ -55,8 +55,10 @@ STRUCTS: dict[str, dict[str, str]] = {
     "cell": {"node": "int[6][CELLS]", "vertex": "int[3][CELLS]"}
     | {"gradient": "shared[3][2]", "area": "shared"},
     "nodal": {"value": "shared[6][2]"},
-    # Start, end and midpoint; the outward normal, as long as the facet.
-    "facet": {"node": "int[3]", "normal": "real[2]"},
+    # A quadrature point of an `Opening`, with its cell's basis functions and their normal slopes.
+    # `on_side` counts the points from this one to the end of its side.
+    "point": {"node": "int[6]", "on_side": "int", "value": "real[6]", "across": "real[6]"}
+    | {"normal": "real[2]", "weight": "real", "slope_damping": "real", "ambient": "real"},
     # A source, and its weight in each target: fixed + timed / dt.
     "term": {"source": "int", "fixed": "real[2]", "timed": "real[2]"},
     "mixture": dict.fromkeys(["targets", "terms", "count", "per_dt"], "long")
@@ -68,13 +70,14 @@ STRUCTS: dict[str, dict[str, str]] = {
     "matrix": dict.fromkeys(["source", "num_blocks", "num_columns", "per_dt"], "long")
     | {"blocks": "block*", "columns": "column*", "only_per_dt": "double"},
     "equation": dict.fromkeys(["target", "count", "velocity", "acceleration", "pressure"], "long")
-    | {"num_cells": "long", "cells": "cell*", "num_facets": "long", "outlet": "facet*"}
-    | {"nu": "double"},
+    | {"num_cells": "long", "cells": "cell*", "num_points": "long", "points": "point*"}
+    | {"nu": "double", "still": "double"},
     # Of the velocity less a reference, which is given for each cell.
     "measure": dict.fromkeys(["target", "velocity", "num_cells"], "long")
     | {"reference": "nodal*", "cells": "cell*"},
     "scalar_equation": dict.fromkeys(["target", "count", "velocity", "scalar", "change"], "long")
-    | {"nodes": "long", "num_cells": "long", "cells": "cell*", "diffusivity": "double"},
+    | {"nodes": "long", "num_cells": "long", "cells": "cell*", "diffusivity": "double"}
+    | {"num_points": "long", "points": "point*"},
     # Along the direction (x, y), with a target for each group of cells.
     "scalar_measure": dict.fromkeys(["target", "count", "velocity", "scalar", "num_cells"], "long")
     | {"nodes": "long", "cells": "cell*", "group": "int*", "x": "double", "y": "double"},
@@ -91,6 +94,8 @@ STRUCTS: dict[str, dict[str, str]] = {
     # Compressed rows, with a value in each lane.
     "modal": dict.fromkeys(["target", "count"], "long")
     | {"rows": "int*", "ends": "int*", "columns": "int*", "values": "real*"},
+    # A point's `ambient` is the speed at which the wind enters, and its weight a rate per speed.
+    "entrance": dict.fromkeys(["target", "velocity", "num_points"], "long") | {"points": "point*"},
     "extent": dict.fromkeys(["target", "source", "count"], "long"),
     # Entry i of each of the arrays, which are given by their addresses, has the slot place[i].
     "transfer": {"count": "long", "place": "int*", "arrays": "long*"},
@@ -113,7 +118,11 @@ _DIFFERENTIABLE |= {
     "modal_product": "modal",
 }
 KERNELS = {"load": "transfer", "store": "transfer", "in_block": "chain", "largest": "extent"}
-KERNELS |= {"crossing_rates": "measure", "steepest_slope": "scalar_measure"}
+KERNELS |= {
+    "crossing_rates": "measure",
+    "entering_rate": "entrance",
+    "steepest_slope": "scalar_measure",
+}
 KERNELS |= {
     name + suffix: struct
     for name, struct in _DIFFERENTIABLE.items()

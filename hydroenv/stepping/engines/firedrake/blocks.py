@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from hydroenv.fem.balance import balanced, balanced_back
 from hydroenv.fem.readout import Series
 from hydroenv.runtime.controls import as_control, is_taped
 from hydroenv.runtime.firedrake import fd
 from hydroenv.stepping.engines.protocols import Objective
-from hydroenv.stepping.inputs import balanced, balanced_back
 
 import pyadjoint  # isort: skip
 from pyadjoint.overloaded_function import overload_function  # isort: skip
@@ -39,17 +39,21 @@ def interval_reward(
     ).recorded()
 
 
-def balance(actions: np.ndarray) -> np.ndarray:
+def balance(actions: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """`balanced`, of taped numbers."""
     blocks = [
-        _Number(list(actions), partial(_entry, unit), partial(balanced_back, to_balanced=unit))
+        _Number(
+            list(actions),
+            partial(_entry, unit, weights),
+            partial(balanced_back, to_balanced=unit, weights=weights),
+        )
         for unit in np.eye(len(actions))
     ]
     return np.array([block.recorded() for block in blocks], dtype=object)
 
 
-def _entry(unit: np.ndarray, actions: np.ndarray) -> float:
-    return float(unit @ balanced(actions))
+def _entry(unit: np.ndarray, weights: np.ndarray, actions: np.ndarray) -> float:
+    return float(unit @ balanced(actions, weights))
 
 
 class _Number(pyadjoint.Block):

@@ -34,7 +34,9 @@ class FiredrakeEngine:
         self, physics: Physics, readout: Readout, wind: np.ndarray, choice: EngineChoice
     ) -> None:
         refuse_fork()
-        self._spaces = Spaces(physics.boundary, choice.comm, [s.facets for s in physics.scalars])
+        fixed = [scalar.facets for scalar in physics.scalars]
+        openings = [physics.opening_of(scalar).facets for scalar in physics.scalars]
+        self._spaces = Spaces(physics.boundary, choice.comm, fixed + openings)
         self._ingredients = physics, readout, self._spaces, wind
         self._scheme = Scheme(*self._ingredients)
 

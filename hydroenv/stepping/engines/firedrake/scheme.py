@@ -16,6 +16,7 @@ from hydroenv.stepping.engines.firedrake.blocks import set_constant
 from hydroenv.stepping.engines.firedrake.drive import flow_rate_holder
 from hydroenv.stepping.engines.firedrake.motion import Motion
 from hydroenv.stepping.engines.firedrake.nodal import NodalFields, combine, driven
+from hydroenv.stepping.engines.firedrake.outlet import Outlet
 from hydroenv.stepping.engines.firedrake.solvers import constrained_solver, diagonal, direct
 from hydroenv.stepping.engines.firedrake.transport import Transport
 from hydroenv.stepping.ipcs import BDF2, CHI, EXTRAPOLATION
@@ -55,8 +56,8 @@ class Scheme:
 
         self._inputs = [fd.Function(spaces.R) for _ in physics.inputs]
         self._scalars = [
-            Transport(physics, number, spaces, state, self._inputs)
-            for number in range(len(physics.scalars))
+            Transport(physics, scalar, spaces, state, self._inputs, wind)
+            for scalar in physics.scalars
         ]
         self._unknowns += [unknown for scalar in self._scalars for unknown in scalar.unknowns]
         self._new = {"velocity": self._u, "potential": self._psi} | {
@@ -75,6 +76,11 @@ class Scheme:
             self._lifting = self._lifting + self._motion.moves
         if physics.flow_rate:
             self._forces.append(state.levels["drive"][0] * fd.Constant(physics.flow_rate.direction))
+        self._u_star = combine(EXTRAPOLATION, self._velocity)
+        self._carrier = self._u_star - self._motion.frame if self._motion else self._u_star
+        extrapolated = {scalar.name: scalar.extrapolated for scalar in self._scalars}
+        self._outlet = Outlet(physics, spaces, self._carrier, extrapolated)
+        self._unknowns += self._outlet.unknowns
 
         psi, q = fd.TrialFunction(Q), fd.TestFunction(Q)
         div_u, poisson = forms.divergence(self._u, q), forms.poisson(psi, q, spaces.anchor)
@@ -142,8 +148,8 @@ class Scheme:
     def _rung(self, step: float) -> _Rung:
         motion, dt = self._motion, fd.Constant(step)
         spaces, U, nu = self._spaces, self._wind, fd.Constant(self.physics.viscosity)
-        u_star = combine(EXTRAPOLATION, self._velocity)
-        carrier = u_star - motion.frame if motion else u_star
+        u_star = self._u_star
+        carrier = self._carrier
         p_star = self._pressure - combine(BDF2[1:], self._potential[:2]) / dt
 
         def momentum(u: Any, p: Any, v: Any) -> fd.Form:
@@ -153,7 +159,8 @@ class Scheme:
                 + forms.convection(U, u, v)
                 + forms.convection(carrier - U, u_star, v)
                 + forms.stress(u, p, v, nu)
-                + forms.backflow(carrier, v, spaces.outlet)
+                + self._outlet.explicit(U, v)
+                + self._outlet.implicit(U, u - u_star, v)
             )
 
         solve, unknown = constrained_solver(
@@ -164,7 +171,8 @@ class Scheme:
             self._u,
         )
         self._unknowns.append(unknown)
-        solves = [solve, *(scalar.solver(dt, U, u_star) for scalar in self._scalars)]
+        solves = [self._outlet.update, solve]
+        solves += [scalar.solver(dt, U, u_star) for scalar in self._scalars]
         if self.physics.flow_rate:
 
             def implicit(u: Any, v: Any) -> fd.Form:
@@ -172,6 +180,7 @@ class Scheme:
                     forms.mass(BDF2[0] / dt * u, v)
                     + forms.convection(U, u, v)
                     + forms.diffusion(nu * u, v)
+                    + self._outlet.implicit(U, u, v)
                 )
 
             (drive,) = self._state.levels["drive"]

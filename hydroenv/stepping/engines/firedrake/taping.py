@@ -41,7 +41,9 @@ def tape_run(
             readings, total = [scheme.read()], 0.0
             for action, n in zip(np.frompyfunc(clip, 1, 1)(taped), substeps, strict=True):
                 dt, checked = inputs.interval / n, []
-                shares = balance(action) if scheme.physics.balanced else action
+                shares = action
+                if scheme.physics.balanced:
+                    shares = balance(action, scheme.physics.balance_weights)
                 driven = inputs.over_interval(state, shares * scheme.physics.limits, n)
                 scheme.mix_history(respacing(dt / state.dt[0]))
                 readings = readings[-1:]

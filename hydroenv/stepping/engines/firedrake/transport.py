@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hydroenv.fem import forms
+import numpy as np
+
+from hydroenv.fem import equations, forms
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.scalars import Scalar
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.firedrake import fd
 from hydroenv.stepping.engines.firedrake.nodal import NodalFields, combine, driven
@@ -21,32 +24,41 @@ class Transport:
     def __init__(
         self,
         physics: Physics,
-        number: int,
+        scalar: Scalar,
         spaces: Spaces,
         state: NodalFields,
         inputs: Sequence[Any],
+        wind: np.ndarray,
     ) -> None:
-        scalar, self._spaces = physics.scalars[number], spaces
-        self.name, self._conditions = scalar.name, spaces.scalar_conditions(number)
+        self._spaces = spaces
+        self.name = scalar.name
+        self._conditions = spaces.zero_on(spaces.S, scalar.facets)
+        self._opening = spaces.measure(physics.opening_of(scalar).facets)
+        self._ambient = spaces.function(spaces.S, equations.ambient(physics, scalar, wind))
         self._levels, (self._flux,) = state.levels[scalar.name], state.levels[scalar.flux]
         self._diffusivity = fd.Constant(physics.viscosity / scalar.prandtl)
         self._lifting, self._sources = driven(physics, scalar.name, spaces.S, spaces, inputs)
         self.new, self._interior = fd.Function(spaces.S), fd.Function(spaces.S)
         self.unknowns = [self._interior, self._flux]
-        self.buoyancy = combine(EXTRAPOLATION, self._levels) * fd.Constant(scalar.buoyancy)
+        self.extrapolated = combine(EXTRAPOLATION, self._levels)
+        self.buoyancy = self.extrapolated * fd.Constant(scalar.buoyancy)
 
     def solver(self, dt: fd.Constant, wind: Any, u_star: Any) -> Callable[[], None]:
-        spaces, star = self._spaces, combine(EXTRAPOLATION, self._levels)
+        spaces, star = self._spaces, self.extrapolated
         trial, test = fd.TrialFunction(spaces.S), fd.TestFunction(spaces.S)
 
         def residual(f: Any) -> fd.Form:
             dfdt = combine(BDF2, [f, *self._levels[:2]]) / dt
-            return (
+            form = (
                 forms.mass(sum((-source for source in self._sources), dfdt), test)
                 + forms.convection(wind, f, test)
                 + forms.convection(u_star - wind, star, test)
                 + forms.diffusion(self._diffusivity * f, test)
             )
+            if self._opening:
+                form += forms.scalar_inflow(u_star, star - self._ambient, test, self._opening)
+                form += forms.scalar_inflow(wind, f - star, test, self._opening)
+            return form
 
         inside = direct(residual(self._lifting + trial), self._interior, self._conditions)
         at_walls = diagonal(spaces.at_nodes(trial * test) - residual(self.new), self._flux)

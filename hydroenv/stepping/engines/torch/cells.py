@@ -1,4 +1,4 @@
-"""What is nonlinear within a cell, or along an edge. Autograd finds the transposes.
+"""What is nonlinear within a cell. Autograd finds the transposes.
 
 Fields are [node, component, cell, lane], with the velocity's components first. The reference
 cell's matrices then apply to the whole mesh in one dense product.
@@ -7,7 +7,6 @@ cell's matrices then apply to the whole mesh in one dense product.
 import numpy as np
 import torch
 
-from hydroenv.fem.edges import Edges
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.devices import Place
 
@@ -82,28 +81,6 @@ class Cells:
         """How fast it changes some of the barycentric coordinates."""
         along_x, along_y = self._gradients[:, coordinates]
         return velocity[:, :1] * along_x + velocity[:, 1:2] * along_y
-
-
-class Outlet:
-    """Fields are [node, component, point, lane], with the three nodes of each point's edge.
-
-    Attributes:
-        nodes: [node, point]
-        weights: [point]
-    """
-
-    def __init__(self, mesh: Triangulation, facets: np.ndarray, place: Place) -> None:
-        edges = Edges(mesh, facets)
-        self.nodes, self.weights = edges.value.indices.reshape(-1, 3).T, edges.weight
-        self._basis = place.real(edges.value.data.reshape(-1, 3).T[:, None, :, None])
-        self._normal = place.real(edges.normal.T[..., None])
-
-    def backflow(self, velocity: torch.Tensor) -> torch.Tensor:
-        """max(-u . n, 0) u v / 2, for each basis function v."""
-        terms = self._basis * velocity
-        here = terms[0] + terms[1] + terms[2]
-        inflow = torch.relu(-self._normal[0] * here[0] - self._normal[1] * here[1])
-        return self._basis * (inflow * here / 2)
 
 
 def _times(matrix: torch.Tensor, fields: torch.Tensor) -> torch.Tensor:

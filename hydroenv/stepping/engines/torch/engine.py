@@ -21,6 +21,7 @@ from hydroenv.stepping.engines.torch.host import HostRun
 from hydroenv.stepping.engines.torch.interpreter import Interpreter
 from hydroenv.stepping.engines.torch.interval import Interval
 from hydroenv.stepping.engines.torch.kernels import Assignment, picking
+from hydroenv.stepping.engines.torch.openings import OpeningTerms
 from hydroenv.stepping.engines.torch.run import Plan, Port
 from hydroenv.stepping.program.step import Program
 
@@ -54,11 +55,18 @@ class TorchEngine:
         self._turn_back = Assignment(at.places[0], turned, place)
 
         cells, (operations, carrier) = interpreter.cells, program.carrier(0)
-        watched: dict[range, Callable[[torch.Tensor], torch.Tensor]] = {
-            carrier: partial(cells.crossing_rate, cells.constant(wind))
-        }
+        crossing_rate = partial(cells.crossing_rate, cells.constant(wind))
+        rates: list[tuple[Callable[[torch.Tensor], torch.Tensor], np.ndarray]] = [
+            (crossing_rate, interpreter.slots_of(carrier))
+        ]
+        opening = physics.any_opening
+        if len(opening):
+            of_wind = place.real(opening.entering_speed(wind)[:, None])
+            entering_rate = partial(OpeningTerms(opening, place).explicit_rate, of_wind)
+            rates.append((entering_rate, interpreter.slots_of(carrier, nodes=opening.cell_nodes.T)))
         for scalar in physics.scalars:
-            watched[at.history(scalar.name, 0)[0]] = _rate_of(cells, scalar)
+            present = at.history(scalar.name, 0)[0]
+            rates.append((_rate_of(cells, scalar), interpreter.slots_of(present)))
         self._shared = Plan(
             place=place,
             dt=0.0,
@@ -71,7 +79,7 @@ class TorchEngine:
             step=[],
             read=read,
             before_rates=interpreter.kernels(operations),
-            rates=[(rate, place.index(interpreter.slots_of(f))) for f, rate in watched.items()],
+            rates=[(rate, place.index(slots)) for rate, slots in rates],
         )
         self._plans, self._building = dict[float, Plan](), Lock()
 

@@ -1,16 +1,18 @@
 """From the program's operations to kernels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import assert_never
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, kron, vstack
+from torch import Tensor
 
+from hydroenv.fem.openings import Opening
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.quadratics import Distance, Flux, Square
 from hydroenv.runtime.devices import Place
-from hydroenv.stepping.engines.torch.cells import Cells, Outlet
+from hydroenv.stepping.engines.torch.cells import Cells
 from hydroenv.stepping.engines.torch.kernels import (
     Assignment,
     Dense,
@@ -20,6 +22,7 @@ from hydroenv.stepping.engines.torch.kernels import (
     Modal,
     picking,
 )
+from hydroenv.stepping.engines.torch.openings import OpeningTerms
 from hydroenv.stepping.engines.torch.stages import stages
 from hydroenv.stepping.program.operations import (
     Across,
@@ -43,7 +46,7 @@ class Interpreter:
         mesh, operators = physics.mesh, physics.operators
         self._at, self._place, self._viscosity = slots, place, physics.viscosity
         self.cells, self._areas = Cells(mesh, place), mesh.areas
-        self._outlet = Outlet(mesh, physics.boundary.outlet, place)
+        self._outlet = physics.boundary.opening
         nodes = operators.node_order
         self._rank = np.argsort(nodes)
         self._nodes = mesh.cells.T
@@ -82,12 +85,13 @@ class Interpreter:
                 return [
                     *self.kernels(self._at.sum(target, terms | {pressure: self._divergence.T})),
                     self._convection(target, slice(2), velocity),
-                    *self._backflow(target, velocity),
+                    *self._outlet_terms(operation),
                 ]
             case ScalarResidual(target, velocity, scalar, change, diffusivity):
                 return [
                     *self.kernels(self._at.sum(target, self._linear(scalar, change, diffusivity))),
                     self._convection(target, slice(2, 3), velocity, scalar),
+                    *self._scalar_opening(operation),
                 ]
             case Reading():
                 return [*self._cleared(operation.target), self._form(operation)]
@@ -112,12 +116,27 @@ class Interpreter:
         function, writes = partial(self.cells.convection, carried), self.slots_of(target)
         return Local(writes, -self._areas, function, self.slots_of(*fields), self._place)
 
-    def _backflow(self, target: range, velocity: range) -> list[Local]:
-        outlet = self._outlet
-        writes, reads = (self.slots_of(field, nodes=outlet.nodes) for field in (target, velocity))
-        if not writes.size:
+    def _outlet_terms(self, residual: Residual) -> list[Local]:
+        if not len(self._outlet):
             return []
-        return [Local(writes, -outlet.weights, outlet.backflow, reads, self._place)]
+        ambient = self._place.real(residual.ambient[:, None])
+        function = partial(OpeningTerms(self._outlet, self._place).momentum, ambient)
+        return [self._on_opening(self._outlet, function, residual.target, residual.velocity)]
+
+    def _scalar_opening(self, residual: ScalarResidual) -> list[Local]:
+        if not len(residual.opening):
+            return []
+        ambient = self._place.real(residual.ambient[:, None])
+        function = partial(OpeningTerms(residual.opening, self._place).scalar, ambient)
+        fields = residual.velocity, residual.scalar
+        return [self._on_opening(residual.opening, function, residual.target, *fields)]
+
+    def _on_opening(
+        self, opening: Opening, function: Callable[[Tensor], Tensor], target: range, *fields: range
+    ) -> Local:
+        writes = self.slots_of(target, nodes=opening.cell_nodes.T)
+        reads = self.slots_of(*fields, nodes=opening.cell_nodes.T)
+        return Local(writes, -opening.weight, function, reads, self._place)
 
     def _span_terms(self, terms: SpanTerms) -> Local:
         ends = np.cumsum([0, *map(len, terms.residuals)])

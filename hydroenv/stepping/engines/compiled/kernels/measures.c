@@ -1,5 +1,6 @@
 /* The fluctuation energy with its adjoint, and the rate that the guard watches. */
 
+#include "opening.h"
 #include "triangle.h"
 
 INLINE void departure(const cell *c, const pair *u, const nodal *reference, wide out[2][6]) {
@@ -58,4 +59,16 @@ KERNEL(crossing_rates, measure) {
         poison += 0 * sum;
     }
     work[a->target] = largest_of_cells(fastest, poison);
+}
+
+/* As Opening.explicit_rate. */
+KERNEL(entering_rate, entrance) {
+    lanes fastest = zero;
+    for (const point *p = a->points; p < a->points + a->num_points; p++) {
+        const lanes entering = positive_part(-outward_speed(p, (pair *)(work + a->velocity)));
+        const lanes rate = p->weight * (entering - p->ambient);
+        const lanes size = where_positive(rate, rate, -rate);
+        fastest = where_positive(size - fastest, size, fastest);
+    }
+    work[a->target] = fastest;
 }

@@ -1,5 +1,6 @@
 /* The residual of the momentum equation, and its adjoint. */
 
+#include "opening.h"
 #include "transport.h"
 
 /* r -= (du/dt + u . grad u, v) + nu (grad u, grad v) - (p, div v) */
@@ -18,22 +19,6 @@ INLINE void cell_residual(const cell *c, pair *restrict r, const pair *u, const 
     EACH(n, 6) scatter_pair(r, c->node[n], -c->area * residual[0][n], -c->area * residual[1][n]);
 }
 
-INLINE lanes inflow_through(const facet *f, const pair u) {
-    lanes inwards = -f->normal[0] * u[0] - f->normal[1] * u[1];
-    return where_positive(inwards, inwards, zero);
-}
-
-/* r += 1/2 (min(u . n, 0) u, v) */
-INLINE void backflow_residual(const facet *f, pair *restrict r, const pair *u) {
-    EACH(q, 3) {
-        pair here;
-        on_facet(f, q, u, here);
-        lanes inflow = inflow_through(f, here);
-        EACH(n, 3) EACH(e, 2) r[f->node[n]][e] -=
-            gauss_weights[q] / 2 * gauss_basis[q][n] * inflow * here[e];
-    }
-}
-
 KERNEL(residual, equation) {
     pair *r = (pair *)(work + a->target);
     const pair *u = (pair *)(work + a->velocity), *dudt = (pair *)(work + a->acceleration);
@@ -44,7 +29,8 @@ KERNEL(residual, equation) {
         prefetch_vertices(c, end, work + a->pressure);
         cell_residual(c, r, u, dudt, work + a->pressure, nu);
     }
-    for (long i = 0; i < a->num_facets; i++) backflow_residual(&a->outlet[i], r, u);
+    for (long i = 0; i < a->num_points; i += a->points[i].on_side)
+        outlet_side(&a->points[i], r, u, a->still);
 }
 
 /* ---- The adjoint about the velocity u. Sensitivities end in _bar. ---- */
@@ -70,17 +56,6 @@ INLINE void cell_residual_transposed(const cell *c, const pair *r_bar, const pai
     EACH(k, 3) scatter(p_bar, c->vertex[k], by_pressure[k]);
 }
 
-INLINE void backflow_transposed(const facet *f, const pair *r_bar, const pair *u, pair *u_bar) {
-    EACH(q, 3) {
-        pair here, v;
-        on_facet(f, q, u, here), on_facet(f, q, r_bar, v);
-        lanes inflow = inflow_through(f, here);
-        lanes along = where_positive(inflow, v[0] * here[0] + v[1] * here[1], zero);
-        EACH(n, 3) EACH(e, 2) u_bar[f->node[n]][e] -=
-            gauss_weights[q] / 2 * gauss_basis[q][n] * (inflow * v[e] - f->normal[e] * along);
-    }
-}
-
 KERNEL(residual_transposed, equation) {
     const pair *r_bar = (pair *)(work + a->target), *u = saved;
     pair *u_bar = (pair *)(work + a->velocity), *dudt_bar = (pair *)(work + a->acceleration);
@@ -91,6 +66,7 @@ KERNEL(residual_transposed, equation) {
         prefetch_vertices(c, end, work + a->pressure);
         cell_residual_transposed(c, r_bar, u, u_bar, dudt_bar, work + a->pressure, nu);
     }
-    for (long i = 0; i < a->num_facets; i++) backflow_transposed(&a->outlet[i], r_bar, u, u_bar);
+    for (long i = 0; i < a->num_points; i += a->points[i].on_side)
+        outlet_side_transposed(&a->points[i], r_bar, u, u_bar, a->still);
     for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
 }

@@ -3,6 +3,7 @@
  * An adjoint has saved the velocity, and then the scalar.
  */
 
+#include "opening.h"
 #include "transport.h"
 
 #define SAVED_SCALAR(a) ((const lanes *)(saved + (a)->nodes))
@@ -23,6 +24,8 @@ KERNEL(scalar_residual, scalar_equation) {
         add_flux(c, flux, residual);
         EACH(n, 6) scatter(r, c->node[n], -c->area * residual[n]);
     }
+    for (long i = 0; i < a->num_points; i++)
+        scalar_opening(&a->points[i], r, (pair *)(work + a->velocity), f);
 }
 
 KERNEL(scalar_residual_transposed, scalar_equation) {
@@ -45,6 +48,9 @@ KERNEL(scalar_residual_transposed, scalar_equation) {
             scatter_pair((pair *)(work + a->velocity), c->node[n], tested[0][n], tested[1][n]);
         }
     }
+    for (long i = 0; i < a->num_points; i++)
+        scalar_opening_transposed(&a->points[i], r_bar, saved, SAVED_SCALAR(a),
+                                  (pair *)(work + a->velocity), work + a->scalar);
     for (long i = 0; i < a->count; i++) r_bar[i] = zero;
 }
 

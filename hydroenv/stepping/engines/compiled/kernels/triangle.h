@@ -111,15 +111,3 @@ INLINE void add_flux(const cell *c, wide moments[2][3], wide out[6]) {
         out[k] -= 3 * (towards_i + towards_j);
     }
 }
-
-/* ---- On a facet: Gauss's rule of three points ---- */
-
-static const real gauss_weights[3] = {5.0 / 18, 8.0 / 18, 5.0 / 18};
-#define BASIS_AT(s) {(1 - (s)) * (1 - 2 * (s)), (s) * (2 * (s) - 1), 4 * (s) * (1 - (s))}
-static const real gauss_basis[3][3] = {
-    BASIS_AT(0.5 - ROOT_15 / 10), BASIS_AT(0.5), BASIS_AT(0.5 + ROOT_15 / 10)};
-
-INLINE void on_facet(const facet *f, int q, const pair *field, pair out) {
-    EACH(e, 2) out[e] = zero;
-    EACH(n, 3) EACH(e, 2) out[e] += gauss_basis[q][n] * field[f->node[n]][e];
-}
