@@ -6,70 +6,49 @@ It replaces the rows that it measures, and keeps the others.
 import argparse
 import re
 from contextlib import redirect_stdout
+from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 
 import hydroenv
-from hydroenv.baselines.classical import classical
 from hydroenv.cli import main as hydroenv_command
-from hydroenv.control.training import METHODS, minutes_spent
-from hydroenv.envs.registry import find_spec
-from hydroenv.evaluation.protocol import Trial
+from hydroenv.config.config import Config
+from hydroenv.envs.registry import find_spec, short_name
+from hydroenv.evaluation.candidate import candidate_for, classical_for
+from hydroenv.evaluation.evaluator import Evaluator
+from hydroenv.evaluation.protocol import evaluation_config
 from hydroenv.evaluation.result import Estimate
+from hydroenv.evaluation.runs import TestEpisodes
+from hydroenv.flows.record import Benchmark
+from hydroenv.flows.registry import NAMESPACE, RECORDS
+from hydroenv.io.training_file import minutes_spent
+from hydroenv.spec.flow import evaluation_steps
+from hydroenv.training import METHODS
 
 PAGE = Path(__file__).parent.parent / "docs" / "results.md"
 SHIPPED = ["classical", "shipped"]
 
 
-class Task(NamedTuple):
-    """Attributes:
-    shown: The quantities to state beside the cost.
-    methods: Those of training that are run afresh, beside the controllers that ship.
-    """
-
-    mesh: str = "coarse"
-    episodes: int = 10
-    shown: tuple[str, ...] = ("drag",)
-    published: str = ""
-    methods: tuple[str, ...] = ()
+def benchmarks_by_case() -> dict[str, Benchmark]:
+    """Return the records' benchmarks, by a name such as "Cavity" or "Cavity@hard"."""
+    cases = {}
+    for record in RECORDS:
+        name = short_name(find_spec(f"{NAMESPACE}/{record.id}"))
+        for level, benchmark in record.benchmarks.items():
+            cases[name if level == "easy" else f"{name}@{level}"] = benchmark
+    return cases
 
 
-TASKS = {
-    "CylinderRotary": Task(methods=("ppo", "sac", "gradient")),
-    "CylinderJets": Task(),
-    "ChannelCylinderJets": Task("medium", 4, ("drag", "lift"), "6.7 % of the drag (FluidGym)"),
-    "ChannelCylinderJets@medium": Task(
-        "medium", 2, ("drag", "lift"), "21.2 % of the drag (FluidGym)"
-    ),
-    "ChannelCylinderJets@hard": Task(
-        "medium", 2, ("drag", "lift"), "44.4 % of the drag (FluidGym)"
-    ),
-    "Cavity": Task(shown=()),
-    "Pinball": Task(shown=("power",)),
-    "Pinball-v1": Task(shown=("drag", "power")),
-    "BackwardStep": Task(shown=()),
-    "RayleighBenard": Task(shown=(), published="20 % (FluidGym)"),
-    "RayleighBenard@medium": Task(episodes=8, shown=(), published="18 % (FluidGym)"),
-    "RayleighBenard@hard": Task(episodes=8, shown=(), published="14 % (FluidGym)"),
-    "Airfoil": Task("medium", 2, ("lift", "drag"), "59 % between walls (FluidGym)"),
-    "AirfoilGust": Task("medium", 4, ("lift_error",)),
-    "ElasticCylinder": Task(
-        "medium", 2, ("displacement_amplitude",), "99.6 % of the amplitude (Ren et al.)"
-    ),
-    "CylinderJets3D": Task(episodes=3, published="6 to 9 % of the drag between walls (FluidGym)"),
-    "RayleighBenard3D": Task(episodes=4, shown=(), published="18 % (FluidGym)"),
-    "TurbulentChannel": Task(episodes=48, shown=(), published="43 % (Guastoni et al.)"),
-}
+TASKS = benchmarks_by_case()
 
 
 def contestant(name: str, level: str, method: str) -> tuple[object, str, str]:
     """A policy for `evaluate`, its title, and its minutes."""
     if method == "classical":
-        return method, f"classical: {classical(find_spec(name).id, level).title}", ""
+        return method, f"classical: {classical_for(find_spec(name).id, level).title}", ""
     if method == "shipped":
         policy = hydroenv.load_policy(find_spec(name).id, level)
         trained_by = re.search(r"--method (\w+)", policy.command)
@@ -83,13 +62,20 @@ def contestant(name: str, level: str, method: str) -> tuple[object, str, str]:
         return hydroenv.load_policy(run), method, f"{minutes_spent(run):.1f}"
 
 
-def measure(case: str, task: Task, methods: list[str] | None) -> None:
+def measure(case: str, task: Benchmark, methods: list[str] | None) -> None:
     (name, level, *_), uncontrolled = [*case.split("@"), "easy"], None
     for method in methods or [*SHIPPED, *task.methods]:
         policy, title, minutes = contestant(name, level, method)
-        trial = Trial(name, policy, task.episodes, level, {"mesh": task.mesh})
-        uncontrolled = uncontrolled or trial.run(None, with_control=False)
-        result = trial.summary(uncontrolled, trial.run(None, with_control=True))
+        id = find_spec(name).id
+        candidate = candidate_for(id, policy, level)
+        overrides = Config(mesh=task.mesh, flow_keywords={"level": level})
+        config = evaluation_config(id, candidate.config, overrides)
+        evaluator = Evaluator(id, config, batch_size=task.episodes)
+        steps = evaluation_steps(evaluator.batch.setup.flow)
+        episodes = TestEpisodes(count=task.episodes, steps=steps)
+        uncontrolled = uncontrolled or evaluator.uncontrolled(episodes)
+        controlled = evaluator.controlled(episodes, candidate.make_controller)
+        result = evaluator.compare(uncontrolled, controlled)
         before, after = result.uncontrolled, result.controlled
         also = [
             f"{k.replace('_', ' ')} {before[k].mean:.4g} → {after[k].mean:.4g}" for k in task.shown
@@ -121,5 +107,5 @@ if __name__ == "__main__":
     parser.add_argument("--mesh", help="default: each task's own")
     arguments = parser.parse_args()
     for case in arguments.cases or TASKS:
-        task = TASKS[case]._replace(mesh=arguments.mesh or TASKS[case].mesh)
+        task = replace(TASKS[case], mesh=arguments.mesh or TASKS[case].mesh)
         measure(case, task, arguments.methods)

@@ -10,7 +10,7 @@ import numpy as np
 import hydroenv
 from benchmarks.timing import engine_of, in_a_new_process, in_turns, on_one_core, started
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.memory import needed_bytes
+from hydroenv.simulation.memory import needed_bytes
 
 ACTIONS = {"CylinderJets3D": 12, "RayleighBenard3D": 60, "TurbulentChannel": 400}
 STEPS = 10

@@ -34,7 +34,7 @@ PEERS = {  # It has no channel.
     "CylinderRotary": "RotaryCylinder",
     "CylinderJets": "Cylinder",
     "Cavity": "Cavity",
-    "Pinball": "Pinball",
+    "Pinball-v0": "Pinball",
     "BackwardStep": "Step",
 }
 
@@ -108,7 +108,7 @@ def hydrogym(name: str, mesh: str, steps: int, dt: float | None = None) -> tuple
     from benchmarks import peer
 
     batch = batch_of(started(name, mesh=mesh, precision="double"))
-    start = batch.settings.mesh.source, batch.physics.mesh, batch.latest.state.fields[0]
+    start = batch.setup.mesh.source, batch.physics.mesh, batch.latest.state.fields[0]
     return *peer.run(PEERS[name], *start, steps, dt), psutil.Process().memory_info().rss / 1e6
 
 

@@ -32,7 +32,7 @@ def started(name: str, num_envs: int = 1, **keywords: Any) -> Any:
 
 
 def engine_of(envs: Any) -> Any:
-    return batch_of(envs).simulations.first.stepper().engine(envs.get_state().wind[0])
+    return batch_of(envs).simulations.first.stepper().engine(envs.get_state().base_flow[0])
 
 
 @contextmanager
@@ -69,13 +69,13 @@ class Transplant:
         flow, state = coarse.settings.flow, coarse.latest.state
         self.file, self.interval = flow.meshes[mesh], flow.action_interval
         self.physics = physics = Physics.of(flow, self.file)
-        mean = coarse.physics.layout.fields(velocity=state.wind[0].velocity)
-        wind = interpolated(mean, physics)["velocity"]
+        mean = coarse.physics.layout.fields(velocity=state.base_flow[0].velocity)
+        base_flow = interpolated(mean, physics)["velocity"]
         # The energy costs as much whatever it is the distance from.
-        measured = Measurements(Site(flow, physics, lambda: wind), coarse.settings.reported)
+        measured = Measurements(Site(flow, physics, lambda: base_flow), coarse.settings.reported)
         engine = EngineChoice(precision=precision, batch_size=num_envs)
         guard = Guard(flow.action_interval, flow.max_dt, closed=physics.is_closed)
-        self._stepper = Stepper(physics, measured.readout, wind, guard, engine)
+        self._stepper = Stepper(physics, measured.readout, base_flow, guard, engine)
         start = self._stepper.restart(interpolated(state.fields[0], physics))
         self.state, self.substeps = State.join([start] * num_envs), 0
 

@@ -7,25 +7,11 @@ import numpy as np
 from PIL import Image
 
 import hydroenv
+from hydroenv.flows.registry import RECORDS
 from hydroenv.wrappers import Plotter
 
 DOCS = Path(__file__).parent
 POLICY = DOCS.parent / "tests" / "data" / "policy-format-1.npz"
-PAGES = {
-    "cylinder": "CylinderJets",
-    "channel": "ChannelCylinderJets",
-    "cavity": "Cavity",
-    "pinball": "Pinball",
-    "step": "BackwardStep",
-    "convection": "RayleighBenard",
-    "airfoil": "Airfoil",
-    "elastic": "ElasticCylinder",
-}
-SPAN_PAGES = {
-    "wake": "CylinderJets3D",
-    "convection-3d": "RayleighBenard3D",
-    "turbulence": "TurbulentChannel",
-}
 
 
 def save(frame: np.ndarray, path: Path) -> None:
@@ -35,17 +21,14 @@ def save(frame: np.ndarray, path: Path) -> None:
 
 
 def draw_flows() -> None:
-    for page, name in PAGES.items():
-        env = gym.make(f"hydroenv/{name}-v0", observation="velocity", render_mode="rgb_array")
-        env.reset(seed=0)
-        save(env.render(), DOCS / "flows" / f"{page}.png")
-
-
-def draw_spans() -> None:
-    """Without gauges: a map of idle actuators would be one colour."""
-    for page, name in SPAN_PAGES.items():
-        options = {"gauges": False}
-        env = gym.make(f"hydroenv/{name}-v0", render_mode="rgb_array", render_options=options)
+    """Draw each page's picture, from the last id on it. Probes show only in two dimensions."""
+    for page, record in {record.page: record for record in RECORDS}.items():
+        if record.make_flow().span:
+            # A map of idle actuators would be one colour.
+            keywords = {"render_options": {"gauges": False}}
+        else:
+            keywords = {"observation": "velocity"}
+        env = gym.make(f"hydroenv/{record.id}", render_mode="rgb_array", **keywords)
         env.reset(seed=0)
         save(env.render(), DOCS / "flows" / f"{page}.png")
 
@@ -66,5 +49,4 @@ def draw_control() -> None:
 
 if __name__ == "__main__":
     draw_flows()
-    draw_spans()
     draw_control()

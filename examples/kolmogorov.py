@@ -59,7 +59,7 @@ hydroenv.register("example/Kolmogorov-v0", kolmogorov)
 def main(n: int, cells: int, reynolds: float, duration: float) -> tuple[float, float]:
     """The energy of the departure from laminar flow: when it is left alone, and then controlled."""
     keywords = {"n": n, "cells": cells}
-    flow = hydroenv.get_flow("Kolmogorov", **keywords)
+    flow = hydroenv.get_flow("example/Kolmogorov-v0", **keywords)
     waves = np.array(
         [each.profile(*np.transpose(flow.probes)).ravel("F") for each in flow.actuators]
     )

@@ -8,19 +8,13 @@ import importlib as _importlib
 from importlib.metadata import version as _version
 from types import ModuleType as _ModuleType
 
-from hydroenv.baselines.shipped import load_policy
 from hydroenv.control.pd import PDController
 from hydroenv.envs.registry import get_flow, prepare, register
 from hydroenv.envs.registry import register_built_in_flows as _register_built_in_flows
 from hydroenv.evaluation.protocol import evaluate
 from hydroenv.evaluation.result import Evaluation
-from hydroenv.flows.agents import Agents
-from hydroenv.flows.body import Body, Spring
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.heat import Heat
-from hydroenv.flows.inputs import Actuator, Disturbance, Noise
-from hydroenv.flows.span import Span
 from hydroenv.geometry.mesh import Mesh
+from hydroenv.policies.shipped import load_policy
 from hydroenv.runtime.cache import clear_cache
 from hydroenv.runtime.errors import (
     HydroenvError,
@@ -29,6 +23,12 @@ from hydroenv.runtime.errors import (
     SolverError,
     SolverWarning,
 )
+from hydroenv.spec.agents import Agents
+from hydroenv.spec.body import Body, Spring
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.heat import Heat
+from hydroenv.spec.inputs import Actuator, Disturbance, Noise
+from hydroenv.spec.span import Span
 
 __all__ = [
     "Actuator",

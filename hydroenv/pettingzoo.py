@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box
 
+from hydroenv.config.episode import as_options
 from hydroenv.envs.agents import Team
 from hydroenv.envs.base import METADATA, batch_of
-from hydroenv.envs.options import as_options
 from hydroenv.envs.registry import find_spec
 from hydroenv.runtime.errors import InputError, require
 

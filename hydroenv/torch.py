@@ -1,21 +1,22 @@
 """Steps through which PyTorch's gradients flow."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.batch import Batch
-from hydroenv.envs.device import DeviceBatch, DeviceSimulations
-from hydroenv.envs.gradients import Gradients, require_gradient
-from hydroenv.runtime.errors import InputError, SolverError
+from hydroenv.runtime.errors import InputError, SolverError, require
+from hydroenv.simulation.batch import Batch
+from hydroenv.simulation.gradients import Gradients, require_gradient
 from hydroenv.stepping.adjoint import Sensitivity
-from hydroenv.stepping.device import Resident
 from hydroenv.stepping.state import State
 from hydroenv.tasks.task import Report
 
-import torch  # isort: skip  The modules above have said how to get it.
+require("torch", extra="torch")
+
+import torch  # noqa: E402
 
 __all__ = ["DifferentiableFlow"]
 
@@ -39,11 +40,7 @@ class DifferentiableFlow:
 
     def __init__(self, env: Any, *, precision: str = "double") -> None:
         self._batch = batch = batch_of(env)
-        self._flow = (
-            _OnDevice(batch, precision)
-            if isinstance(batch, DeviceBatch)
-            else _OnHost(batch, precision)
-        )
+        self._flow = (_OnDevice if batch.is_on_device else _OnHost)(batch, precision)
         self.means = self._means(batch.latest.report)
         self.detach()
 
@@ -65,7 +62,7 @@ class DifferentiableFlow:
 
     def get_state(self) -> State:
         """The present state, for an environment's `set_state`."""
-        return self._flow.state
+        return self._flow.state.detached()
 
     def _means(self, report: Report) -> dict[str, np.ndarray]:
         return {name: self._shaped(np.array(x)) for name, x in report.mean.items()}
@@ -75,24 +72,27 @@ class DifferentiableFlow:
 
 
 class _OnDevice:
-    """Its steps are made of PyTorch's own operations."""
+    """A flow whose steps are made of PyTorch's own operations."""
 
-    def __init__(self, batch: DeviceBatch, precision: str) -> None:
-        self._batch, self.state = batch, batch.latest.state
-        self._device = DeviceSimulations(batch.simulations, precision)
-        self._resident = Resident.of(self.state, self._device.place)
+    def __init__(self, batch: Batch, precision: str) -> None:
+        self._batch = batch
+        self._engine = replace(batch.simulations.engine, precision=precision)
+        self.state = batch.latest.state
 
     def step(self, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, Report]:
-        checked = self._batch.check_tensor(action.to(self._device.place.device))
-        transition, resident, reward = self._device.step(self.state, self._resident, checked)
+        checked = self._batch.check_tensor(action.to(self._engine.place.device))
+        transition = self._batch.simulations.step(self.state, checked, self._engine)
         require_gradient(transition)
-        self.state, self._resident = transition.state, resident
-        return self._device.observe(self.state, resident), reward, transition.report
+        self.state = transition.state
+        return self._observed(), transition.reward, transition.report
 
     def detach(self) -> torch.Tensor:
-        """And give the observation."""
-        self._resident = self._resident.detached()
-        return self._device.observe(self.state, self._resident)
+        """Cut the graph, and return the observation."""
+        self.state = self.state.detached()
+        return self._observed()
+
+    def _observed(self) -> torch.Tensor:
+        return self._batch.simulations.observe(self.state, self._engine)
 
 
 class _OnHost:

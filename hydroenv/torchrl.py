@@ -41,7 +41,7 @@ def make_env(id: str, num_envs: int = 1, **keywords: Any) -> EnvBase:
 
 class _BatchedFlow(EnvBase):
     def __init__(self, sim: Any) -> None:
-        engine, size = batch_of(sim).settings.engine, sim.num_envs
+        engine, size = batch_of(sim).setup.engine, sim.num_envs
         super().__init__(device=find_device(engine.device or "cpu"), batch_size=[size])
         self.sim, self._takes_tensors = sim, engine.entry.on_device
         self._next_seed: int | None = None

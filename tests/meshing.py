@@ -4,7 +4,7 @@ import gmsh
 import numpy as np
 from support import flow_of
 
-from hydroenv.flows.meshing import triangulate
+from hydroenv.spec.meshing import triangulate
 
 SMALL = """
 Point(1) = {0, 0, 0};

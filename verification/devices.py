@@ -35,7 +35,7 @@ class Differences(NamedTuple):
 def careless_start(envs: Any, actions: np.ndarray) -> State:
     """One whose first environment is stirred behind the guard's back, and so is rolled back. The
     second is left as it is."""
-    longest = envs.action_interval / batch_of(envs).simulations.guard.ladder[0]
+    longest = envs.action_interval / batch_of(envs).simulations.guard.substep_counts[0]
     for size in (0.3, 1, 3, 10):
         envs.reset(seed=0)
         envs.reset(options={"perturbation": size, "reset_mask": np.array([True, False])})
@@ -44,7 +44,7 @@ def careless_start(envs: Any, actions: np.ndarray) -> State:
         start = state.changed(dt=dt, rate=state.rate * [0, 1], fields=state.fields_for(dt))
         envs.set_state(start)
         envs.step(actions[0])
-        if envs.get_state().wary[0]:
+        if envs.get_state().rolled_back[0]:
             return start
     raise AssertionError("No perturbation was rolled back.")
 
@@ -63,7 +63,7 @@ def compare(make: Callable[..., Any], device: str, precision: str = "double") ->
     for action, tensor in zip(actions, taped, strict=True):
         expected.append(plain.step(action)[1])
         rewards.append(ours.step(tensor)[1])
-        for name in ("time", "dt", "slack", "wary"):
+        for name in ("time", "dt", "safe_steps", "rolled_back"):
             np.testing.assert_equal(*(getattr(envs.get_state(), name) for envs in (ours, plain)))
     torch.stack(rewards).sum().backward()
 

@@ -38,8 +38,10 @@ def stuart(t: float, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
 def beltrami(t: float, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
     """The flow of Arnold, Beltrami and Childress, which decays as a stream carries it along z."""
     z = z - DRIFT * t
-    eddies = np.array([np.sin(z) + np.cos(y), np.sin(x) + np.cos(z), np.sin(y) + np.cos(x)])
-    u, v, w = 0.3 * np.exp(-t / ABC_REYNOLDS) * eddies
+    random_perturbation = np.array(
+        [np.sin(z) + np.cos(y), np.sin(x) + np.cos(z), np.sin(y) + np.cos(x)]
+    )
+    u, v, w = 0.3 * np.exp(-t / ABC_REYNOLDS) * random_perturbation
     return np.array([u, v, w + DRIFT])
 
 

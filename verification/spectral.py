@@ -49,8 +49,8 @@ def nusselt_numbers(
             )
             residual = np.where(is_edge, conditions @ state - given, frozen @ state)
             for row, f in [(1, omega), (2, warm)]:
-                by_wind = (dx @ f)[:, None] * dy - (dy @ f)[:, None] * dx
-                frozen[row * n * n : (row + 1) * n * n, : n * n] = by_wind
+                by_base_flow = (dx @ f)[:, None] * dy - (dy @ f)[:, None] * dx
+                frozen[row * n * n : (row + 1) * n * n, : n * n] = by_base_flow
             change = solve(np.where(is_edge[:, None], conditions, frozen), residual, assume_a="gen")
             state = state - change
             if np.abs(change[-n * n :]).max() < 1e-6:

@@ -5,9 +5,9 @@ import numpy as np
 from hydroenv import Flow
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.sampling import Points, in_fluid
-from hydroenv.flows.meshing import chosen_mesh
-from hydroenv.measures import QUANTITIES
 from hydroenv.measures.quantity import Site
+from hydroenv.measures.registry import QUANTITIES
+from hydroenv.spec.meshing import chosen_mesh
 from hydroenv.starts.steady import steady_flow, with_reaction
 
 

@@ -5,7 +5,7 @@ from functools import cache
 import gymnasium as gym
 import numpy as np
 
-from hydroenv.baselines.classical import classical
+from hydroenv.evaluation.candidate import classical_for
 from verification.check import Check
 
 CHANNEL = "hydroenv/TurbulentChannel-v0"
@@ -39,7 +39,8 @@ def opposition_control(mesh: str) -> list[Check]:
 def _channel(mesh: str, controlled: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The friction in each action, and the mean u at some heights."""
     envs = gym.make_vec(CHANNEL, 1, mesh=mesh, precision="single", max_episode_steps=-1)
-    controller, per_unit = classical(CHANNEL, None).make(envs), round(1 / envs.action_interval)
+    controller = classical_for(CHANNEL, None).make(envs)
+    per_unit = round(1 / envs.action_interval)
     heights = np.linspace(0, 0.2, 81)
     grid = np.meshgrid(np.arange(32) * 2.67 / 32, heights, (np.arange(16) + 0.5) / 20)
     points = np.stack(grid, axis=-1).reshape(-1, 3)  # Height by height.

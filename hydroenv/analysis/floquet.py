@@ -7,9 +7,9 @@ from math import ceil
 import numpy as np
 
 from hydroenv.analysis.orbit import Orbit, no_readout, stepped
-from hydroenv.analysis.stability import Modes
 from hydroenv.fem.fields import Fields, Layout
-from hydroenv.fem.spanwise import SPANWISE
+from hydroenv.fem.linear import Modes
+from hydroenv.fem.planes import SPANWISE
 from hydroenv.fem.waves import one_wavelength
 from hydroenv.runtime.errors import InputError, SolverError, SolverWarning
 from hydroenv.runtime.progress import progress
@@ -50,7 +50,6 @@ class _Period:
 
     def __init__(self, orbit: Orbit, wavenumber: float) -> None:
         physics = one_wavelength(orbit.physics, wavenumber)
-        assert physics.span
         shortening = max(orbit.dt * physics.damping / MOST_DAMPING, 1)
         if shortening > DEFAULT_BUDGET:
             raise InputError(
@@ -59,7 +58,7 @@ class _Period:
         self._steps = ceil(orbit.period / orbit.dt * shortening)
         self._dt = orbit.period / self._steps
         self._base = physics.layout.extruded(respaced(orbit.fields, self._dt / orbit.dt))
-        self._engine = EngineChoice().build(physics, no_readout(physics), orbit.wind)
+        self._engine = EngineChoice().build(physics, no_readout(physics), orbit.base_flow)
 
         _, cosine, sine, _ = physics.span.modes
         # A body's motion and a drive belong to the whole span.

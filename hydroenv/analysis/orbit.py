@@ -33,7 +33,7 @@ class Orbit(NamedTuple):
     """
 
     physics: Physics
-    wind: np.ndarray
+    base_flow: np.ndarray
     fields: Fields
     dt: float
     period: float
@@ -49,10 +49,10 @@ def periodic_orbit(physics: Physics, max_dt: float) -> Orbit:
     with one_core():
         attractor, window = Attractor(physics), physics.settling_time
         guard = Guard(window, max_dt, closed=physics.is_closed)
-        stepper = Stepper(physics, no_readout(physics), attractor.wind, guard)
+        stepper = Stepper(physics, no_readout(physics), attractor.base_flow, guard)
         start = attractor.state_in_cycle(0, stepper)
         dt = stepper.dt_for(_MARGIN * start.rate[0])
-        engine, (fields,) = stepper.engine(start.wind[0]), start.fields_for(dt)
+        engine, (fields,) = stepper.engine(start.base_flow[0]), start.fields_for(dt)
         with progress("Orbit", "laps") as bar:
             for _ in range(_MAX_LAPS):
                 lap = _lap(engine, fields, dt, ceil(window / dt))
@@ -63,7 +63,7 @@ def periodic_orbit(physics: Physics, max_dt: float) -> Orbit:
                 fields = lap.end
                 bar.update()
                 if lap.gap < _CLOSED:
-                    return Orbit(physics, attractor.wind, fields, dt, lap.steps * dt)
+                    return Orbit(physics, attractor.base_flow, fields, dt, lap.steps * dt)
     raise InputError(f"{refusal}: its lap {_MAX_LAPS} still ends {lap.gap:.1%} from its start.")
 
 

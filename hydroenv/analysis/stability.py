@@ -1,12 +1,11 @@
 """The leading eigenvalues of a steady flow."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigs
 
-from hydroenv.fem.linear import LinearModel, Pencil
+from hydroenv.fem.linear import LinearModel, Modes, Pencil
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.waves import wave_pencil
 from hydroenv.runtime.errors import SolverError
@@ -15,18 +14,6 @@ from hydroenv.runtime.threads import one_core
 from hydroenv.starts.steady import steady_flow
 
 _SHIFTS, _PER_SHIFT = 8, 4
-
-
-class Modes(NamedTuple):
-    """The fastest growing first, and one of each conjugate pair.
-
-    Attributes:
-        values: Their eigenvalues, or their multipliers.
-        velocities: [mode, node, component] with w, if they are waves along z.
-    """
-
-    values: np.ndarray
-    velocities: np.ndarray
 
 
 def steady_pencil(physics: Physics, wavenumber: float = 0) -> Pencil:

@@ -13,28 +13,29 @@ from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.cli import commands, mesh
 from hydroenv.cli.folders import NOT_SETTINGS, recorded_command
-from hydroenv.cli.keep import FIGURE_FORMATS, keeps_anything
 from hydroenv.cli.keywords import (
     KEYWORD_FLAGS,
     LISTS_OF_NUMBERS,
-    MESH_FLAGS,
+    MESH_DETAIL_FLAGS,
     names_function,
     own_defaults,
     own_flags,
     own_keywords,
 )
+from hydroenv.cli.outputs import FIGURE_FORMATS, keeps_anything
 from hydroenv.cli.run import CONTROLLERS, run
 from hydroenv.cli.stability import EIGENVALUES, MULTIPLIERS, stability
 from hydroenv.cli.train import DEFAULT_METHOD, train
-from hydroenv.control.policy import policy_file
-from hydroenv.control.training import METHODS
-from hydroenv.control.training.hyperparameters import Hyperparameters
-from hydroenv.envs.ignored import once_ignored
-from hydroenv.envs.picture.shown import ALL_SHOWN
+from hydroenv.config.config import Config
 from hydroenv.envs.registry import find_spec, flow_of
-from hydroenv.envs.sampler import FIELD_NAMES
-from hydroenv.flows.flow import JUDGED_ACTIONS
+from hydroenv.io.migration import once_ignored
+from hydroenv.io.policy_file import policy_file
+from hydroenv.measures.sampler import FIELD_NAMES
 from hydroenv.runtime.errors import InputError, require, unknown
+from hydroenv.spec.flow import EVALUATION_STEPS
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.training import METHODS
+from hydroenv.viz.shown import ALL_SHOWN
 
 
 def parse(words: Sequence[str] | None) -> argparse.Namespace:
@@ -83,9 +84,11 @@ def _recorded(folder: Path, typed: argparse.Namespace) -> argparse.Namespace:
 
 def _drop_what_was_ignored(recorded: argparse.Namespace) -> None:
     """Take the flags out of a record that its release ignored, and that are now refused."""
-    flow = flow_of(find_spec(recorded.id), own_keywords(recorded))
+    flow = flow_of(find_spec(recorded.id), Config.from_keywords(own_keywords(recorded)))
+    concerned = ["engine", "num_threads", "max_dt", "observation", "probes"]
+    config = Config(**{name: getattr(recorded, name) for name in concerned})
     has_own_sensors = recorded.command is run and recorded.policy not in ("none", "random")
-    for name in once_ignored(vars(recorded), flow):
+    for name in once_ignored(config, flow):
         if name != "probes" or recorded.observation or not has_own_sensors:
             setattr(recorded, name, None)
 
@@ -116,7 +119,7 @@ def _seed(text: str) -> int:
     return int(text)
 
 
-_JUDGED = f"{JUDGED_ACTIONS}, or a span's episode if that is longer"
+_JUDGED = f"{EVALUATION_STEPS}, or a span's episode if that is longer"
 _ID: dict[str, Any] = {"metavar": "ID", "help": "an environment, such as CylinderRotary"}
 _SEED: dict[str, Any] = {"type": _seed, "default": 0, "help": "default: 0"}
 _OUTPUT: dict[str, Any] = {"type": Path, "default": "runs", "help": "the new folder's parent"}
@@ -240,7 +243,7 @@ def _add_stability(parser: argparse.ArgumentParser) -> None:
     add("--count", type=int, help=f"to show; default: {EIGENVALUES}, or {MULTIPLIERS} multiplier")
     add("--shift", type=complex, nargs="+", help="look near these, as in 0.1+0.9j")
     add("--plot", type=_plot_file, metavar="PNG", help="draw the modes into a new file")
-    _add_keywords(parser, ["level", "reynolds", *MESH_FLAGS, "max_dt"])
+    _add_keywords(parser, ["level", "reynolds", "mesh", *MESH_DETAIL_FLAGS, "max_dt"])
 
 
 def _add_cache(parser: argparse.ArgumentParser) -> None:

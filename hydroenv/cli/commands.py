@@ -3,12 +3,12 @@
 import inspect
 from argparse import Namespace
 
-from hydroenv.cli.keywords import keywords_of
+from hydroenv.cli.keywords import config_of
 from hydroenv.cli.train import prepare_default_training
 from hydroenv.envs.registry import find_spec, prepare, registered, two_dimensional
 from hydroenv.evaluation import protocol
-from hydroenv.flows import flow_maker
 from hydroenv.runtime import cache
+from hydroenv.spec.source import flow_maker
 
 
 def list_ids(arguments: Namespace) -> None:
@@ -20,7 +20,8 @@ def list_ids(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     options = {name: getattr(arguments, name) for name in ("episodes", "steps", "plot")}
-    result = protocol.evaluate(arguments.id, arguments.policy, **options, **keywords_of(arguments))
+    keywords = config_of(arguments).to_keywords()
+    result = protocol.evaluate(arguments.id, arguments.policy, **options, **keywords)
     print(result.to_json() if arguments.json else result)
 
 
@@ -32,9 +33,9 @@ def show_cache(arguments: Namespace) -> None:
 
 def fill_cache(arguments: Namespace) -> None:
     for spec in [find_spec(id) for id in arguments.ids] or two_dimensional():
-        keywords = keywords_of(arguments, spec)
-        prepare(spec.id, arguments.num_envs, **keywords)
-        prepare_default_training(spec, keywords)
+        config = config_of(arguments, spec)
+        prepare(spec.id, arguments.num_envs, **config.to_keywords())
+        prepare_default_training(spec, config)
     show_cache(arguments)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.envs.registry import find_spec, short_name
-from hydroenv.output.record import Record
+from hydroenv.io.run_record import Record
 from hydroenv.runtime.errors import InputError
 
 NOT_SETTINGS = ("command", "id", "output", "resume", "device", "own_defaults")

@@ -3,6 +3,7 @@
 import re
 from argparse import ArgumentTypeError, Namespace
 from contextlib import suppress
+from dataclasses import replace
 from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,14 +11,27 @@ from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.cli.probes import read_probes
+from hydroenv.config.config import (
+    SETTINGS,
+    Config,
+    CostChoice,
+    MeshChoice,
+    Names,
+    Numbers,
+    Observation,
+    Probes,
+    StartChoice,
+)
 from hydroenv.envs.registry import find_spec, flow_of
-from hydroenv.flows import flow_maker
 from hydroenv.geometry.mesh import Label, Mesh, to_json
+from hydroenv.io.probes import read_probes
 from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.plain import as_plain
+from hydroenv.spec.source import flow_maker
 from hydroenv.starts.catalogue import START_NAMES
 
-Keywords = dict[str, Any]
+Flag = dict[str, Any]
+"""The arguments of `ArgumentParser.add_argument`."""
 
 
 def _mesh(text: str) -> str | Path:
@@ -36,8 +50,8 @@ def _numbers(text: str) -> float | list[float]:
     return numbers if len(numbers) > 1 else numbers[0]
 
 
-MESH_FLAGS: dict[str, dict[str, Any]] = {
-    "mesh": {"type": _mesh, "help": "coarse, medium, fine, or a file"},
+# With --mesh, these give a `Mesh`.
+MESH_DETAIL_FLAGS: dict[str, Flag] = {
     "mesh_scale": {"type": float, "metavar": "FACTOR", "help": "multiplies the file's coordinates"},
     "mesh_shift": {"type": float, "nargs": 2, "metavar": ("X", "Y"), "help": "is then added"},
     "mesh_boundaries": {
@@ -46,29 +60,38 @@ MESH_FLAGS: dict[str, dict[str, Any]] = {
         "help": "the file's tags or names for the flow's boundaries, as in: inlet=3 cylinder=4,5",
     },
 }
-KEYWORD_FLAGS: dict[str, dict[str, Any]] = {
-    "level": {"help": "easy, medium or hard"},
-    "reynolds": {"type": _numbers, "help": "the Reynolds number, or several to draw from"},
-    **MESH_FLAGS,
-    "engine": {"help": "compiled, firedrake or torch"},
-    "device": {"help": "PyTorch's, such as cuda; it chooses the torch engine"},
-    "precision": {"help": "double or single"},
-    "action_interval": {"type": float, "help": "simulated time per action"},
-    "max_dt": {"type": float, "help": "a cap on the time step"},
-    "max_substeps": {"type": int, "help": "the guard's budget per action"},
-    "observation": {"nargs": "+", "metavar": "SENSOR", "help": "such as: control velocity"},
-    "probes": {"type": Path, "metavar": "CSV", "help": "a file with the sensors' x, y and any z"},
-    "actuator_limit": {"type": _numbers, "help": "one for all actuators, or one for each"},
-    "actuator_lag": {"type": _numbers, "help": "the same"},
-    "start": {"type": _start, "help": "developed, attractor, steady, rest, or a checkpoint"},
-    "no_spin_up": {"action": "store_true", "help": "never compute the developed flow"},
-    "perturbation": {"type": float, "help": "the size of a disturbance of the start"},
-    "cost": {"nargs": "+", "help": "weights, as in: drag=1 power=1; or MODULE:FUNCTION"},
-    "quantities": {"nargs": "+", "metavar": "NAME", "help": "to report too, such as: torque power"},
-    "lift_weight": {"type": float, "help": "the weight of |lift| in the cost"},
-    "control_weight": {"type": float, "help": "the weight of the squared control in the cost"},
-    "num_threads": {"type": int, "help": "threads that share a batch, or a large mesh"},
+# How the words of a flag are read, by the type of its setting.
+_FLAG_OF_TYPE: dict[object, Flag] = {
+    str | None: {},
+    int | None: {"type": int},
+    float | None: {"type": float},
+    bool | None: {"action": "store_true"},
+    Numbers | None: {"type": _numbers},
+    Names | None: {"nargs": "+"},
+    Observation | None: {"nargs": "+"},
+    CostChoice | None: {"nargs": "+"},
+    Probes | None: {"type": Path},
+    MeshChoice | None: {"type": _mesh},
+    StartChoice | None: {"type": _start},
 }
+
+
+def _flags_of_settings() -> dict[str, Flag]:
+    """Return a flag for each setting that has a help. A switch turns its setting off."""
+    flags: dict[str, Flag] = {"level": {"help": "easy, medium or hard"}}
+    for name, setting in SETTINGS.items():
+        if setting.metadata["help"] is None:
+            continue
+        flag = _FLAG_OF_TYPE[setting.type] | {"help": setting.metadata["help"]}
+        if setting.metadata["metavar"]:
+            flag["metavar"] = setting.metadata["metavar"]
+        flags[f"no_{name}" if "action" in flag else name] = flag
+        if name == "mesh":
+            flags |= MESH_DETAIL_FLAGS
+    return flags
+
+
+KEYWORD_FLAGS = _flags_of_settings()
 LISTS_OF_NUMBERS = [name for name, flag in KEYWORD_FLAGS.items() if flag.get("type") is _numbers]
 
 
@@ -87,28 +110,39 @@ def names_function(cost: list[str] | None) -> bool:
     return any(":" in word for word in cost or [])
 
 
-def keywords_of(arguments: Namespace, spec: EnvSpec | None = None) -> Keywords:
-    """Those that were given, for a flow that is by default the command's. A file's path is
-    absolute, as a policy remembers it."""
-    given = {k: v for k, v in vars(arguments).items() if k in KEYWORD_FLAGS and v is not None}
-    if given.pop("no_spin_up", False):
-        given["spin_up"] = False
-    if "cost" in given:
-        given["cost"] = _cost(given["cost"])
-    given |= own_keywords(arguments)
-    if "probes" in given:
-        flow = flow_of(spec or find_spec(arguments.id), given)
-        given["probes"] = read_probes(given["probes"], in_span=bool(flow.span))
-    details = {k[len("mesh_") :]: given.pop(k) for k in MESH_FLAGS if k != "mesh" and k in given}
+def config_of(arguments: Namespace, spec: EnvSpec | None = None) -> Config:
+    """Return the configuration that the flags give, for a flow that is by default the command's.
+
+    A file's path is absolute, as a policy remembers it.
+    """
+    typed = {name: getattr(arguments, name, None) for name in KEYWORD_FLAGS}
+    keywords = {name: value for name, value in typed.items() if value is not None}
+    for switch in [name for name in keywords if name.startswith("no_")]:
+        if keywords.pop(switch):
+            keywords[switch.removeprefix("no_")] = False
+    if "cost" in keywords:
+        keywords["cost"] = _cost(keywords["cost"])
+    details = {
+        name.removeprefix("mesh_"): keywords.pop(name)
+        for name in MESH_DETAIL_FLAGS
+        if name in keywords
+    }
     if details:
-        if not isinstance(given.get("mesh"), Path):
+        if not isinstance(keywords.get("mesh"), Path):
             raise InputError(f"--mesh-{next(iter(details))} needs --mesh, with a file that exists.")
         details["boundaries"] = _boundaries(details.get("boundaries", []))
-        given["mesh"] = to_json(Mesh(given["mesh"], **details))
-    return {k: str(v) if isinstance(v, Path) else v for k, v in given.items()}
+        keywords["mesh"] = to_json(Mesh(keywords["mesh"], **details))
+
+    probes_file = keywords.pop("probes", None)
+    keywords = {name: as_plain(value) for name, value in keywords.items()}
+    config = Config.from_keywords(keywords | own_keywords(arguments))
+    if probes_file is None:
+        return config
+    flow = flow_of(spec or find_spec(arguments.id), config)
+    return replace(config, probes=read_probes(probes_file, in_span=bool(flow.span)))
 
 
-def own_keywords(arguments: Namespace) -> Keywords:
+def own_keywords(arguments: Namespace) -> dict[str, object]:
     """Return those of the flow's function that were given."""
     defaults = vars(arguments).get("own_defaults", {})
     typed = {name: getattr(arguments, name) for name in defaults}

@@ -30,7 +30,7 @@ def show_mesh(arguments: Namespace) -> None:
     _list_cells(contents, triangulation)
     _list_lines(lines)
     try:
-        from hydroenv.output.mesh_plot import plot_mesh
+        from hydroenv.viz.mesh_plot import plot_mesh
     except InstallationError as error:
         if plot:
             raise

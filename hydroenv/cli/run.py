@@ -2,24 +2,26 @@
 
 import re
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.analysis.shedding import Shedding
-from hydroenv.cli.keep import keeps_anything, kept_run, picture_keywords
-from hydroenv.cli.keywords import Keywords, keywords_of
+from hydroenv.cli.keywords import config_of
+from hydroenv.cli.outputs import keeps_anything, kept_run, picture_config
+from hydroenv.cli.rollout import Trace, no_control, random_control, roll_out
+from hydroenv.config.config import Config
+from hydroenv.control.laws import Controller
 from hydroenv.control.pd import PDController
-from hydroenv.control.policy import Policy
-from hydroenv.control.rollout import Controller, Trace, no_control, random_control, roll_out
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec
 from hydroenv.envs.single import FlowEnv
-from hydroenv.envs.task_keywords import SHORTHANDS
-from hydroenv.flows.flow import judged_actions
+from hydroenv.policies.policy import Policy
 from hydroenv.runtime.checks import choice, number
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.flow import evaluation_time
 
 CONTROLLERS = ("none", "random", "pd")
 
@@ -33,10 +35,11 @@ _COARSEST_SAMPLING = 2  # In default intervals. Past it, a signal read once an a
 
 
 def run(arguments: Namespace) -> None:
-    spec, keywords = find_spec(arguments.id), keywords_of(arguments)
+    spec = find_spec(arguments.id)
+    config = config_of(arguments).overridden_by(picture_config(arguments))
     duration = None if arguments.time is None else number("--time", arguments.time)
-    env, controller = _controlled(spec, arguments, keywords | picture_keywords(arguments))
-    arguments.time = duration or judged_time(env)
+    env, controller = _controlled(spec, arguments, config)
+    arguments.time = duration or evaluation_time(batch_of(env).setup.flow)
     if keeps_anything(arguments):
         trace = kept_run(spec, env, controller, arguments)
     else:
@@ -44,22 +47,15 @@ def run(arguments: Namespace) -> None:
     _report(trace.last_half(), env)
 
 
-def environment_for(spec: EnvSpec, trained_with: Keywords, changes: Keywords) -> FlowEnv:
-    """As in the training, but in double precision unless the changes say otherwise."""
-    if "cost" in changes:  # It takes the place of the shorthands too.
-        trained_with = {k: v for k, v in trained_with.items() if k not in SHORTHANDS}
-    env = FlowEnv(**spec.kwargs, **trained_with | {"precision": "double"} | changes)
+def _environment(spec: EnvSpec, config: Config) -> FlowEnv:
+    """Make an environment without wrappers, and so without a limit to its episode."""
+    env = FlowEnv(**spec.kwargs, **config.to_keywords())
     env.spec = spec
     return env
 
 
-def judged_time(env: FlowEnv) -> float:
-    flow = batch_of(env).settings.flow
-    return judged_actions(flow) * flow.action_interval
-
-
 def _report(trace: Trace, env: FlowEnv) -> None:
-    interval, default_interval = env.action_interval, batch_of(env).settings.flow.action_interval
+    interval, default_interval = env.action_interval, batch_of(env).setup.flow.action_interval
     figures, (objective, signal) = Shedding.of(trace.objective, trace.signal, interval), trace.names
     print(f"from time {trace.time[0] - interval:g} to {trace.time[-1]:g}")
     print(f"mean {objective}: {figures.mean:.5g}")
@@ -78,19 +74,17 @@ def _report(trace: Trace, env: FlowEnv) -> None:
         print(f"Strouhal number: {figures.strouhal:.4f}")
 
 
-def _controlled(
-    spec: EnvSpec, arguments: Namespace, keywords: Keywords
-) -> tuple[FlowEnv, Controller]:
+def _controlled(spec: EnvSpec, arguments: Namespace, config: Config) -> tuple[FlowEnv, Controller]:
     pd = {name: vars(arguments)[name] for name in ("kp", "kd", "sensor", "filter_time")}
     pd = {name: value for name, value in pd.items() if value is not None}
     if (arguments.policy == "pd") != bool(pd) or (pd and not {"kp", "kd"} & set(pd)):
         raise InputError("--policy pd needs --kp or --kd, and its flags need --policy pd.")
     if arguments.policy not in CONTROLLERS:
-        return _saved_policy(arguments.policy, spec, keywords)
+        return _saved_policy(arguments.policy, spec, config)
     if "sensor" in pd:
         symbol = choice("sensor", re.sub(r"_\d+$", "", pd["sensor"]), _SENSOR_OF)
-        keywords.setdefault("observation", _SENSOR_OF[symbol])
-    env = environment_for(spec, {}, keywords)
+        config = replace(config, observation=config.observation or _SENSOR_OF[symbol])
+    env = _environment(spec, config)
     if pd:
         gains = {gain: np.squeeze(pd.get(gain, 0)) for gain in ("kp", "kd")}
         return env, PDController(env, **pd | gains)
@@ -99,10 +93,10 @@ def _controlled(
     return env, no_control(env)
 
 
-def _saved_policy(path: Path, spec: EnvSpec, changes: Keywords) -> tuple[FlowEnv, Controller]:
+def _saved_policy(path: Path, spec: EnvSpec, changes: Config) -> tuple[FlowEnv, Controller]:
     policy = Policy.load(path)
     if policy.env_id != spec.id:
         raise InputError(f"The policy '{path}' is for {policy.env_id}, not {spec.id}.")
-    env = environment_for(spec, policy.keywords, changes)
+    env = _environment(spec, replace(policy.config, precision="double").overridden_by(changes))
     policy.check_fits(env.observation_space, env.action_space, f"The policy '{path}'")
     return env, policy

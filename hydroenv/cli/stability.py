@@ -7,13 +7,14 @@ import numpy as np
 
 from hydroenv.analysis.floquet import leading_multipliers
 from hydroenv.analysis.orbit import periodic_orbit
-from hydroenv.analysis.stability import Modes, default_shifts, leading_modes, steady_pencil
-from hydroenv.cli.keywords import keywords_of
-from hydroenv.envs.batch import Batch
+from hydroenv.analysis.stability import default_shifts, leading_modes, steady_pencil
+from hydroenv.cli.keywords import config_of
 from hydroenv.envs.registry import find_spec
+from hydroenv.fem.linear import Modes
 from hydroenv.fem.physics import Physics
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
+from hydroenv.simulation.batch import Batch
 
 EIGENVALUES, MULTIPLIERS = 6, 1
 """How many are shown by default."""
@@ -25,8 +26,8 @@ def stability(arguments: Namespace) -> None:
     default = MULTIPLIERS if arguments.floquet else EIGENVALUES
     shown = count("--count", default if arguments.count is None else arguments.count)
     _check(arguments)
-    batch = Batch.of(spec.kwargs["flow"], keywords_of(arguments), shape=())
-    settings, physics = batch.settings, batch.physics.section
+    batch = Batch.of(spec.kwargs["flow"], config_of(arguments).to_keywords(), shape=())
+    settings, physics = batch.setup, batch.physics.section
     if len(settings.reynolds) > 1:
         raise InputError("stability takes one Reynolds number.")
 
@@ -37,7 +38,7 @@ def stability(arguments: Namespace) -> None:
         shifts = arguments.shift or default_shifts(settings.flow.action_interval)
         found = _eigenvalues(title, physics, shifts, wavenumbers, shown)
     if plot:
-        from hydroenv.output.plots import plot_modes, plot_waves
+        from hydroenv.viz.plots import plot_modes, plot_waves
 
         if wavenumbers:
             plot_waves(plot, physics.mesh, found, arguments.floquet)

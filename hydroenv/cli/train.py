@@ -1,9 +1,9 @@
-"""`hydroenv train`: a training in a folder, saved after every update, and judged at the end."""
+"""`hydroenv train`: a training in a folder, saved after every update, and evaluated at the end."""
 
 import shlex
 from argparse import Namespace
 from contextlib import closing
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -12,34 +12,27 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.cli.folders import begin_folder
-from hydroenv.cli.keywords import Keywords, keywords_of, names_function
-from hydroenv.cli.run import environment_for, judged_time
-from hydroenv.control.policy import POLICY_FILE
-from hydroenv.control.rollout import Controller, Trace, no_control, roll_out
-from hydroenv.control.training import METHODS, TRAINING_FILE
-from hydroenv.control.training.hyperparameters import (
-    PROBED,
-    UNUSED,
-    Hyperparameters,
-    replayed_steps,
-    tuned_for,
-)
-from hydroenv.envs.base import batch_of
+from hydroenv.cli.keywords import config_of, names_function
+from hydroenv.cli.training_report import evaluate_trained_policy
+from hydroenv.config.config import Config
+from hydroenv.config.task_setup import reads_shared_probes
 from hydroenv.envs.registry import find_spec, flow_of, native_batch, prepare
-from hydroenv.envs.single import FlowEnv
-from hydroenv.envs.task_keywords import reads_shared_probes
-from hydroenv.fem.physics import Physics
-from hydroenv.measures.friction import worth_of_power
-from hydroenv.output.returns_log import ReturnsLog
+from hydroenv.evaluation.evaluator import Evaluator
+from hydroenv.io.policy_file import POLICY_FILE
+from hydroenv.io.training_file import TRAINING_FILE
 from hydroenv.runtime.checks import count, number
 from hydroenv.runtime.errors import InputError, require
 from hydroenv.runtime.files import sole_use
 from hydroenv.runtime.interrupts import uninterrupted
 from hydroenv.runtime.machine import require_memory
 from hydroenv.runtime.progress import progress
+from hydroenv.simulation.batch import Batch
+from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
+from hydroenv.training import METHODS
+from hydroenv.training.defaults import UNUSED, defaults_for, replayed_steps
 
 if TYPE_CHECKING:
-    from hydroenv.control.training.base import Training
+    from hydroenv.training.base import Training
 
 DEFAULT_METHOD = "ppo"
 _BYTES_PER_VALUE = 32  # Of a sample: before and after its step, and in the copies of a save.
@@ -47,91 +40,59 @@ _BYTES_PER_VALUE = 32  # Of a sample: before and after its step, and in the copi
 
 def train(arguments: Namespace) -> None:
     spec = find_spec(arguments.id)
-    tuning, keywords = _fill_in_defaults(spec, arguments), keywords_of(arguments)
-    # These refuse a mistake before the slow imports and before any folder.
-    native_batch(spec.id, tuning.num_envs, **keywords)
-    judge = _judge(spec, keywords)
-    require("stable_baselines3", extra="train")
-    _check_memory(judge, tuning, arguments.method)
+    tuning = _fill_in_defaults(spec, arguments)
+    config = config_of(arguments)
+    # Making these refuses a mistake before the slow imports, and before any folder.
+    native_batch(spec.id, tuning.num_envs, config)
+    # One environment would leave a device idle.
+    evaluator = Evaluator(spec.id, replace(config, precision="double", device=None), batch_size=1)
+    for package in ("stable_baselines3", "tensorboardX", "matplotlib"):
+        require(package, extra="train")
+    _check_memory(evaluator.batch, tuning, arguments.method)
+
     folder = arguments.resume or begin_folder("train", spec, arguments)
     with sole_use(folder):
-        _train_in(folder, spec, arguments, keywords, tuning, judge)
+        try:
+            method = resolve_name(METHODS[arguments.method])
+            training = method(spec.id, config, tuning, arguments.seed)
+            _learn(training, tuning, folder)
+            training.policy().save(folder / POLICY_FILE)
+            evaluate_trained_policy(training, evaluator, folder)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(f"go on with: {_resuming_command(arguments, folder)}") from None
 
 
-def _train_in(
-    folder: Path,
-    spec: EnvSpec,
-    arguments: Namespace,
-    keywords: Keywords,
-    tuning: Hyperparameters,
-    judge: FlowEnv,
-) -> None:
-    from hydroenv.output.plots import plot_training
-
-    listed = dict.fromkeys(batch_of(judge).settings.reynolds)
-    duration, seed = judged_time(judge), arguments.seed + tuning.num_envs
-    try:
-        training = resolve_name(METHODS[arguments.method])(
-            spec.id, keywords, tuning, arguments.seed
-        )
-        _learn(training, tuning, folder)
-        policy = training.policy()
-        policy.save(folder / POLICY_FILE)
-        controllers: dict[str, Controller] = {
-            "Without control": no_control(judge),
-            "With the policy": policy,
-        }
-        runs = {
-            reynolds: [
-                roll_out(judge, controller, duration, seed, title, reynolds=reynolds).by_cost()
-                for title, controller in controllers.items()
-            ]
-            for reynolds in listed
-        }
-    except KeyboardInterrupt:
-        own = [arguments.id] * (":" in arguments.id)
-        cost = ["--cost", *arguments.cost] if names_function(arguments.cost) else []
-        device = ["--device", arguments.device] if arguments.device else []
-        words = ["hydroenv", "train", *own, "--resume", str(folder), *cost, *device]
-        raise KeyboardInterrupt(f"go on with: {shlex.join(words)}") from None
-
-    plot = folder / "training.png"
-    plot_training(
-        plot, training.history, tuning.num_envs, training.returns.ended, *runs[max(listed)]
-    )
-    print(f"policy: {folder / POLICY_FILE}")
-    print(f"plot: {plot}")
-    print(f"minutes of training: {training.seconds / 60:.1f}")
-    print(f"from time {duration / 2:g} to {duration:g}, with seed {seed}")
-    for reynolds, (uncontrolled, controlled) in runs.items():
-        where = f" at Re {reynolds:g}" * (len(runs) > 1)
-        _report(uncontrolled.last_half(), controlled.last_half(), where, batch_of(judge).physics)
-
-
-def prepare_default_training(spec: EnvSpec, keywords: Keywords) -> None:
+def prepare_default_training(spec: EnvSpec, config: Config) -> None:
     """Fill the cache with the kernels that `train` needs at its defaults."""
-    tuning, _ = tuned_for(spec.id, flow_of(spec, keywords), DEFAULT_METHOD)
-    keywords = {"precision": _default_precision(keywords.get("engine"))} | keywords
-    if keywords.get("engine") in (None, "compiled") and "device" not in keywords:
-        prepare(spec.id, tuning.num_envs, **keywords)
-        prepare(spec.id, 1, **keywords | {"precision": "double"})
+    if config.engine not in (None, "compiled") or config.device is not None:
+        return
+    tuning, _ = defaults_for(spec.id, flow_of(spec, config), DEFAULT_METHOD)
+    keywords = config.to_keywords()
+    prepare(spec.id, tuning.num_envs, **{"precision": _default_precision(config.engine)} | keywords)
+    prepare(spec.id, 1, **keywords | {"precision": "double"})
+
+
+def _resuming_command(arguments: Namespace, folder: Path) -> str:
+    """Return the command that goes on. It repeats what a record cannot import, and the device."""
+    words = ["hydroenv", "train"]
+    if ":" in arguments.id:
+        words.append(arguments.id)
+    words += ["--resume", str(folder)]
+    if names_function(arguments.cost):
+        words += ["--cost", *arguments.cost]
+    if arguments.device:
+        words += ["--device", arguments.device]
+    return shlex.join(words)
 
 
 def _default_precision(engine: str | None) -> str:
     return "double" if engine == "firedrake" else "single"
 
 
-def _judge(spec: EnvSpec, keywords: Keywords) -> FlowEnv:
-    """Return the environment of the finished policy. On a device, it would leave that idle."""
-    changes = {"quantities": [*keywords.get("quantities", []), "power"], "device": None}
-    return environment_for(spec, keywords, changes)
-
-
-def _check_memory(env: FlowEnv, tuning: Hyperparameters, method: str) -> None:
+def _check_memory(batch: Batch, tuning: Hyperparameters, method: str) -> None:
     """Refuse a training whose samples would not fit in memory."""
-    batch = batch_of(env)
     sensors = batch.simulations.first.sensors
-    observed = sensors.windows.entries.size if batch.settings.flow.agents else len(sensors.names)
+    observed = sensors.windows.entries.size if batch.setup.flow.agents else len(sensors.names)
     steps = replayed_steps(tuning, observed) if method == "sac" else tuning.rollout_steps
     samples = steps * tuning.num_envs
     flag = "--episode-steps" if method == "sac" else "--rollout-steps"
@@ -142,28 +103,12 @@ def _check_memory(env: FlowEnv, tuning: Hyperparameters, method: str) -> None:
     )
 
 
-def _report(uncontrolled: Trace, controlled: Trace, where: str, physics: Physics) -> None:
-    name, before, after = controlled.names[0], uncontrolled.objective, controlled.objective
-    pairs = {name: (before, after)}
-    pairs |= {k: (v, controlled.further[k]) for k, v in uncontrolled.further.items()}
-    pairs.pop("reynolds", None)
-    for each, (without, with_policy) in pairs.items():
-        print(f"mean {each} without control{where}: {without.mean():.5g}")
-        print(f"mean {each} with the policy{where}: {with_policy.mean():.5g}")
-    spent = next(each for each in ("drag", "nusselt", "friction", "energy") if each in pairs)
-    if (usual := pairs[spent][0].mean()) > 0:
-        net = usual - np.mean(pairs[spent][1] + worth_of_power(physics, spent) * pairs["power"][1])
-        print(f"net saving of {spent}{where}: {100 * net / usual:.1f} %")
-    if before.mean():
-        print(f"{name} saving{where}: {100 * (before - after).mean() / abs(before.mean()):.1f} %")
-
-
 def _fill_in_defaults(spec: EnvSpec, arguments: Namespace) -> Hyperparameters:
     """Into the arguments themselves, so that the record holds them."""
-    flow = flow_of(spec, keywords_of(arguments))
-    tuned, observation = tuned_for(spec.id, flow, arguments.method)
+    flow = flow_of(spec, config_of(arguments))
+    tuned, observation = defaults_for(spec.id, flow, arguments.method)
     if arguments.probes and not reads_shared_probes(observation or flow.observation):
-        observation = PROBED
+        observation = list(CONTROL_AND_PROBES)
     precision = _default_precision(arguments.engine)
     defaults = asdict(tuned) | {"observation": observation, "precision": precision}
     for name in (unused := UNUSED.get(arguments.method, ())):
@@ -184,6 +129,8 @@ def _fill_in_defaults(spec: EnvSpec, arguments: Namespace) -> Hyperparameters:
 
 
 def _learn(training: "Training", tuning: Hyperparameters, folder: Path) -> None:
+    from hydroenv.io.returns_log import ReturnsLog  # It needs an optional package.
+
     if (folder / TRAINING_FILE).exists():
         training.load(folder / TRAINING_FILE)
     rollout, updates = tuning.rollout_steps * tuning.num_envs, training.updates

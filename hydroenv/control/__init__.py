@@ -1,1 +1,1 @@
-"""Controllers: running one, training one, and keeping one."""
+"""Classical controllers: proportional-derivative control, and the others that ship."""

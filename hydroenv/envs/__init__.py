@@ -1,1 +1,1 @@
-"""Gymnasium's interfaces on one batch of simulations: a single environment is a batch of one."""
+"""The Gymnasium interface: ids, one environment, a batch, and their episodes."""

@@ -12,14 +12,12 @@ from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from hydroenv.envs.batch import Batch
-from hydroenv.envs.gradients import Gradients
+from hydroenv.config.config import SETTINGS
+from hydroenv.config.setup import RENDER_MODES
 from hydroenv.envs.info import entry
-from hydroenv.envs.sampler import MeshData
-from hydroenv.envs.settings import KEYWORDS, RENDER_MODES
 from hydroenv.envs.spaces import observation_box
-from hydroenv.envs.views import Views
-from hydroenv.flows.inputs import Boundaries
+from hydroenv.io import checkpoint
+from hydroenv.measures.sampler import MeshData
 from hydroenv.measures.surface import Surface
 from hydroenv.runtime.checks import as_path, flag
 from hydroenv.runtime.controls import is_taped
@@ -27,6 +25,10 @@ from hydroenv.runtime.errors import InputError, ReadOnlyError
 from hydroenv.runtime.pickling import PickledByValue
 from hydroenv.runtime.plain import as_plain
 from hydroenv.runtime.threads import one_core
+from hydroenv.simulation.batch import Batch
+from hydroenv.simulation.gradients import Gradients
+from hydroenv.simulation.views import Views
+from hydroenv.spec.inputs import Boundaries
 from hydroenv.stepping.state import State
 
 METADATA: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 25}
@@ -40,9 +42,9 @@ class FlowBase(PickledByValue):
 
     def __init__(self, batch: Batch, also_fixed: tuple[str, ...] = ()) -> None:
         self._batch, self._views, self._turn = batch, Views(batch), RLock()
-        self.render_mode = batch.settings.render_mode
+        self.render_mode = batch.setup.render_mode
         self._fixed = frozenset(
-            {*KEYWORDS, *batch.settings.keywords, *also_fixed} - {"render_mode"}
+            {*SETTINGS, *batch.setup.config.flow_keywords, *also_fixed} - {"render_mode"}
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,7 +83,7 @@ class FlowBase(PickledByValue):
     @property
     def action_interval(self) -> float:
         """The simulated time of one step."""
-        return self._batch.settings.action_interval
+        return self._batch.setup.action_interval
 
     @property
     def reynolds(self) -> float | np.ndarray:
@@ -91,7 +93,7 @@ class FlowBase(PickledByValue):
     @property
     def render_options(self) -> dict[str, Any]:
         """The checked options of a frame. None stands for the flow's default."""
-        return asdict(self._batch.settings.render_options)
+        return asdict(self._batch.setup.render_options)
 
     @property
     def baseline(self) -> dict[str, Any]:
@@ -100,14 +102,14 @@ class FlowBase(PickledByValue):
         batch = self._batch
         with self._turn, one_core():
             each = [batch.simulations[reynolds].task.baseline for reynolds in batch.reynolds]
-        if batch.shape and len({*batch.settings.reynolds, *batch.reynolds}) > 1:
+        if batch.shape and len({*batch.setup.reynolds, *batch.reynolds}) > 1:
             return {name: np.array([own[name] for own in each]) for name in each[0]}
         return entry(each[0], ())
 
     def get_state(self) -> State:
         """A picklable snapshot of the flow, from which `set_state` or a `start` goes on as if
         unbroken. It holds no step count of the episode, and no generator for later resets."""
-        return self._batch.latest.state
+        return self._batch.latest.state.detached()
 
     def set_state(self, state: State) -> None:
         """Go to a snapshot of the same domain. One environment's serves for all of a batch."""
@@ -226,13 +228,11 @@ def batch_of(env: Any) -> Batch:
 def description(env: Any) -> dict[str, Any]:
     """The id and the keywords, as stored files have them."""
     spec = flow_under(env).spec
-    return {"id": spec and spec.id, "keywords": batch_of(env).settings.keywords}
+    return {"id": spec and spec.id, "keywords": batch_of(env).setup.stored_keywords}
 
 
 def save_with(env: Any, path: Any, extra: Mapping[str, Any]) -> None:
     """Write a checkpoint that holds further arrays."""
-    from hydroenv.envs import checkpoint  # h5py is slow to import.
-
     state = batch_of(env).latest.state
     settings = description(env)
     present = np.unique(state.reynolds).tolist()

@@ -9,11 +9,11 @@ from gymnasium.error import ResetNeeded
 from gymnasium.utils.seeding import np_random
 from gymnasium.vector import AutoresetMode
 
-from hydroenv.envs.batch import Batch
+from hydroenv.config.episode import Options, as_options
 from hydroenv.envs.info import with_masks
-from hydroenv.envs.options import Options, as_options
 from hydroenv.runtime.arrays import Array, beside
 from hydroenv.runtime.errors import InputError
+from hydroenv.simulation.batch import Batch
 from hydroenv.stepping.state import State
 
 

@@ -1,17 +1,21 @@
 """The flows' ids in Gymnasium's registry."""
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Iterable
 from inspect import signature
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.flows import FLOWS, FlowSource, flow_maker
-from hydroenv.flows.flow import Flow
+from hydroenv.config.config import Config
+from hydroenv.config.setup import flow_for
+from hydroenv.envs.vector import FlowVectorEnv
+from hydroenv.flows.registry import NAMESPACE, RECORDS
 from hydroenv.runtime.errors import InputError, KeywordError, unknown
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.source import FlowSource, flow_maker
 
 _ENTRY_POINT = "hydroenv.envs.single:FlowEnv"
 
@@ -36,8 +40,8 @@ def register(id: str, flow: FlowSource) -> None:
 
 
 def register_built_in_flows() -> None:
-    for name, flow in FLOWS.items():
-        register(f"hydroenv/{name}", flow)
+    for record in RECORDS:
+        register(f"{NAMESPACE}/{record.id}", record.source)
 
 
 def registered() -> list[EnvSpec]:
@@ -49,26 +53,38 @@ def two_dimensional() -> list[EnvSpec]:
 
 
 def find_spec(id: str) -> EnvSpec:
-    """The environment with an id, or with a bare name: the first version of a built-in one, and
-    the latest of any other. As for `gymnasium.make`, "module:" in front imports the module that
-    registers it."""
+    """Return the environment with an id, whose namespace and version may be left out.
+
+    As in `gymnasium.make`, a name without a version means the newest, and "module:" in front
+    imports the module that registers it. Of two namespaces with the name, the later one counts.
+    """
     module, _, id = id.rpartition(":")
     if module:
         try:
             importlib.import_module(module)
         except (ModuleNotFoundError, TypeError) as error:  # The latter for a relative name.
             raise InputError(f"Cannot import {module!r} ({error}): is it on PYTHONPATH?") from None
-    for spec in reversed(registered()):
-        bare = spec.id.removesuffix(f"-v{spec.version}") if short_name(spec) == spec.name else ""
-        if id and id in (spec.id, bare, spec.id.rpartition("/")[2], short_name(spec)):
-            return spec
-    raise InputError(unknown("environment", id, map(short_name, registered())))
+    matches = [spec for spec in registered() if id in _names_of(spec)]
+    if not matches:
+        raise InputError(unknown("environment", id, map(short_name, registered())))
+    return _newest(spec for spec in matches if spec.namespace == matches[-1].namespace)
 
 
 def short_name(spec: EnvSpec) -> str:
-    """The least that `find_spec` needs."""
-    is_later = spec.id.removeprefix("hydroenv/") in FLOWS and spec.version
-    return f"{spec.name}-v{spec.version}" if is_later else spec.name
+    """Return an id without its namespace, and without its version if that is the newest."""
+    family = spec.namespace, spec.name
+    versions = [other for other in registered() if (other.namespace, other.name) == family]
+    is_newest = _newest([spec, *versions]).id == spec.id
+    return spec.name if is_newest else spec.id.rpartition("/")[2]
+
+
+def _names_of(spec: EnvSpec) -> set[str]:
+    without_version = spec.id.removesuffix(f"-v{spec.version}")
+    return {spec.id, spec.id.rpartition("/")[2], without_version, spec.name}
+
+
+def _newest(specs: Iterable[EnvSpec]) -> EnvSpec:
+    return max(specs, key=lambda spec: spec.version or 0)
 
 
 def get_flow(id: str, **keywords: Any) -> Flow:
@@ -85,16 +101,15 @@ def get_flow(id: str, **keywords: Any) -> Flow:
     return make_flow(**keywords)
 
 
-def flow_of(spec: EnvSpec, keywords: Mapping[str, Any]) -> Flow:
-    """Return the flow that an environment has with some keywords, of which it takes its own."""
-    make_flow = flow_maker(spec.kwargs["flow"])
-    own = signature(make_flow).parameters
-    return make_flow(**{name: value for name, value in keywords.items() if name in own})
+def flow_of(spec: EnvSpec, config: Config) -> Flow:
+    """Return the flow that an environment has under a configuration."""
+    return flow_for(spec.kwargs["flow"], config)
 
 
-def native_batch(id: str, num_envs: int, **keywords: Any) -> Any:
-    """One whose episodes have no limit."""
-    return gym.make_vec(find_spec(id), num_envs=num_envs, max_episode_steps=-1, **keywords)
+def native_batch(id: str, num_envs: int, config: Config) -> FlowVectorEnv:
+    """Make a batch whose episodes have no limit."""
+    envs = gym.make_vec(find_spec(id), num_envs, max_episode_steps=-1, **config.to_keywords())
+    return cast(FlowVectorEnv, envs)
 
 
 def prepare(id: str, num_envs: int = 1, **keywords: Any) -> None:

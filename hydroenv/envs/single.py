@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hydroenv.envs.base import METADATA, FlowBase
-from hydroenv.envs.batch import Batch
-from hydroenv.envs.gradients import Gradients
 from hydroenv.envs.info import entry
-from hydroenv.flows import FlowSource
+from hydroenv.simulation.batch import Batch
+from hydroenv.simulation.gradients import Gradients
+from hydroenv.spec.source import FlowSource
 
 _ONLY = np.array([0])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -10,16 +10,13 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from hydroenv.envs.base import METADATA, FlowBase
-from hydroenv.envs.batch import Batch
 from hydroenv.envs.episodes import Episodes
 from hydroenv.envs.info import with_masks
-from hydroenv.flows import FlowSource, flow_maker
 from hydroenv.runtime.arrays import Array, is_tensor
 from hydroenv.runtime.checks import choice, count
+from hydroenv.simulation.batch import Batch
+from hydroenv.spec.source import FlowSource, flow_maker
 from hydroenv.stepping.state import State
-
-if TYPE_CHECKING:
-    from hydroenv.envs.device import DeviceBatch
 
 _OWN_KEYWORDS = "max_episode_steps", "autoreset_mode"
 
@@ -91,18 +88,17 @@ class FlowVectorEnv(FlowBase, VectorEnv):
         from the observations and the rewards to all the actions since a reset or a `detach`.
         """
         with self._turn:
-            if not (is_tensor(actions) and self._batch.settings.engine.entry.on_device):
-                return self._step(self._checked_for_step(actions), self._batch.observe)
-            batch = cast("DeviceBatch", self._batch)
-            checked = batch.check_tensor(cast(Array, actions))
-            observations, rewards, *rest = self._step(checked, batch.observations)
-            return observations, rewards, *map(batch.on_device, rest)
+            batch = self._batch
+            if not (is_tensor(actions) and batch.is_on_device):
+                return self._step(self._checked_for_step(actions), batch.observe)
+            checked = batch.check_tensor(actions)
+            observations, rewards, *flags_and_info = self._step(checked, batch.observe_on_device)
+            return observations, rewards, *map(self._on_device, flags_and_info)
 
     def detach(self) -> None:
         """Let no gradient of a later `step` on tensors flow back past this moment."""
-        if self._batch.settings.engine.entry.on_device:
-            with self._turn:
-                cast("DeviceBatch", self._batch).detach()
+        with self._turn:
+            self._batch.detach()
 
     def set_state(self, state: State) -> None:
         """As for one environment. It calls off a pending autoreset; other step counts go on."""
@@ -117,6 +113,12 @@ class FlowVectorEnv(FlowBase, VectorEnv):
         rewards, truncated, ending = self._episodes.step(actions, observe)
         info = with_masks(self._batch.info(), np.ones_like(truncated)) | ending
         return observe(), rewards, np.zeros_like(truncated), truncated, info
+
+    def _on_device(self, values: Array | dict[str, Array]) -> Array:
+        """Return the arrays of numbers in some nested dictionaries as tensors."""
+        if isinstance(values, dict):
+            return {key: self._on_device(value) for key, value in values.items()}
+        return values if values.dtype == object else self._batch.setup.engine.place.copy(values)
 
 
 def episodes_of(envs: FlowVectorEnv) -> Episodes:

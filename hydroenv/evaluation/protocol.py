@@ -1,52 +1,29 @@
 """The protocol: the same test episodes with and without a controller, on a finer mesh."""
 
 import os
-from collections.abc import Callable
-from copy import deepcopy
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from hydroenv.baselines.classical import classical
-from hydroenv.baselines.controllers import Steady
-from hydroenv.baselines.shipped import shipped_policy
-from hydroenv.control.policy import Policy, policy_file
-from hydroenv.control.rollout import Controller
-from hydroenv.envs.base import batch_of
-from hydroenv.envs.registry import find_spec, native_batch
-from hydroenv.envs.settings import Settings
-from hydroenv.envs.task_keywords import SHORTHANDS
-from hydroenv.evaluation.result import Evaluation, summary
-from hydroenv.evaluation.runs import Runs, run_episodes
-from hydroenv.flows.flow import judged_actions, objective
-from hydroenv.measures.friction import worth_of_power
+from hydroenv.config.config import Config
+from hydroenv.config.setup import Setup
+from hydroenv.envs.registry import find_spec
+from hydroenv.evaluation.candidate import PolicyChoice, candidate_for
+from hydroenv.evaluation.evaluator import Evaluator, no_control
+from hydroenv.evaluation.result import Evaluation
+from hydroenv.evaluation.runs import Runs, TestEpisodes
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError, require
 from hydroenv.runtime.files import require_writable
+from hydroenv.spec.flow import evaluation_steps
+from hydroenv.viz.traces import Curves
 
-POLICY_NAMES = ("shipped", "classical", "none")
 _PICTURES = (".png", ".pdf", ".svg")
-# These tell how a policy was trained, and not what its task is.
-_OF_TRAINING = ("start", "perturbation", "engine", "precision", "num_threads")
-
-
-class Contestant(NamedTuple):
-    """Attributes:
-    keywords: Those of the environment that it was made for.
-    make: Gives its controller for a batch's episodes.
-    is_batched: Whether that can serve several environments at once.
-    """
-
-    keywords: dict[str, Any]
-    make: Callable[[Any], Controller]
-    is_batched: bool = True
 
 
 def evaluate(
     id: str,
-    policy: Any,
+    policy: PolicyChoice,
     episodes: int = 10,
     level: str | None = None,
     *,
@@ -54,7 +31,7 @@ def evaluate(
     plot: str | os.PathLike[str] | None = None,
     **keywords: Any,
 ) -> Evaluation:
-    """Judge a policy beside no control, on test episodes that no training meets.
+    """Evaluate a policy beside no control, on test episodes that no training meets.
 
     Args:
         id: As for `gymnasium.make`; the namespace and the version may be left out.
@@ -69,99 +46,57 @@ def evaluate(
             finer than the one that it was trained on, but for a span the same. The default
             precision is single.
     """
-    trial = Trial(id, policy, episodes, level, keywords, path := _picture_path(plot))
-    controlled = trial.run(steps, with_control=True)  # First, as a bad policy shows in it.
-    uncontrolled = controlled if _is("none", policy) else trial.run(steps, with_control=False)
-    result = trial.summary(uncontrolled, controlled)
-    if path:
-        from hydroenv.evaluation.picture import draw
+    picture = _picture_path(plot)
+    id = find_spec(id).id
+    episodes = count("episodes", episodes)
+    candidate = candidate_for(id, policy, level)
+    config = evaluation_config(
+        id, candidate.config, Config.from_keywords(keywords | {"level": level})
+    )
+    if picture:
+        config = replace(config, render_mode="rgb_array")
+    evaluator = Evaluator(id, config, batch_size=episodes)
+    if steps is None:
+        steps = evaluation_steps(evaluator.batch.setup.flow)
+    test = TestEpisodes(count=episodes, steps=count("steps", steps, least=2))
 
-        draw(path, str(result).partition("\n")[0], result.spent, uncontrolled, controlled)
+    # With control first, as a bad policy shows in that run.
+    controlled = evaluator.controlled(test, candidate.make_controller, candidate.is_batched)
+    is_uncontrolled = candidate.make_controller is no_control
+    uncontrolled = controlled if is_uncontrolled else evaluator.uncontrolled(test)
+    result = evaluator.compare(uncontrolled, controlled)
+    if picture:
+        _draw(picture, result, uncontrolled, controlled)
     return result
 
 
-class Trial:
-    """A policy and its test episodes. Making one checks the keywords, before any work."""
-
-    def __init__(
-        self,
-        id: str,
-        policy: Any,
-        episodes: int,
-        level: str | None,
-        keywords: dict[str, Any],
-        picture: Path | None = None,
-    ) -> None:
-        self._id, self._episodes = find_spec(id).id, count("episodes", episodes)
-        self._contestant = _contestant(self._id, policy, level)
-        given = {k: v for k, v in (keywords | {"level": level}).items() if v is not None}
-        keywords = _test_keywords(self._id, self._contestant.keywords, given)
-        keywords |= {"render_mode": "rgb_array"} if picture else {}
-        self._batch_of = lambda size: native_batch(self._id, size, **keywords)
-        self._envs = self._batch_of(self._episodes)
-
-    def run(self, steps: int | None, with_control: bool) -> Runs:
-        usual = judged_actions(batch_of(self._envs).settings.flow)
-        episodes = self._episodes, count("steps", usual if steps is None else steps, 2)
-        if not with_control:
-            return run_episodes(self._envs, partial(Steady, action=0), *episodes, "Without control")
-        envs = self._envs if self._contestant.is_batched else self._batch_of(1)
-        return run_episodes(envs, self._contestant.make, *episodes, "With control")
-
-    def summary(self, uncontrolled: Runs, controlled: Runs) -> Evaluation:
-        batch = batch_of(self._envs)
-        spent, keywords = objective(batch.settings.flow), batch.settings.keywords
-        worth = worth_of_power(batch.physics, spent)
-        return summary(self._id, keywords, spent, uncontrolled, controlled, worth)
-
-
-def _contestant(id: str, policy: Any, level: str | None) -> Contestant:
-    if _is("none", policy):
-        return Contestant({}, partial(Steady, action=0))
-    if _is("classical", policy):
-        return Contestant(*classical(id, level)[1:])
-    if isinstance(policy, str | os.PathLike):
-        policy = (
-            shipped_policy(id, level)
-            if _is("shipped", policy)
-            else Policy.load(policy_file(policy))
-        )
-    if isinstance(policy, Policy):
-        if policy.env_id != id:
-            raise InputError(f"The policy is for {policy.env_id}, not {id}.")
-        own = {k: v for k, v in policy.keywords.items() if k not in _OF_TRAINING}
-        return Contestant(own, partial(_fitted, policy))
-    if not callable(policy):
-        names = ", ".join(map(repr, POLICY_NAMES))
-        raise InputError(f"policy must be a function, a path or one of {names}, not {policy!r}.")
-    return Contestant({}, partial(_copy_for_one, policy), is_batched=False)
-
-
-def _fitted(policy: Policy, envs: Any) -> Controller:
-    policy.check_fits(envs.single_observation_space, envs.single_action_space)
-    return policy
-
-
-def _copy_for_one(policy: Controller, envs: Any) -> Controller:
-    own = deepcopy(policy)
-    getattr(own, "reset", lambda: None)()
-    return lambda observations: np.array([own(observations[0])])
-
-
-def _test_keywords(id: str, own: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    if "cost" in given:  # It takes the place of the shorthands too.
-        own = {name: value for name, value in own.items() if name not in SHORTHANDS}
-    precision = "double" if given.get("engine") == "firedrake" else "single"
-    keywords = own | {"precision": precision} | given
-    settings = Settings.of(find_spec(id).kwargs["flow"], keywords)
-    names, trained_on = list(settings.flow.meshes), settings.keywords["mesh"]
+def evaluation_config(id: str, policy_config: Config, overrides: Config) -> Config:
+    """Return the configuration on which the protocol evaluates a policy."""
+    precision = "double" if overrides.engine == "firedrake" else "single"
+    config = replace(policy_config, precision=precision).overridden_by(overrides)
+    setup = Setup.of(find_spec(id).kwargs["flow"], config)
+    names = list(setup.flow.meshes)
+    trained_on = setup.config.mesh
     # A span on a finer mesh would first need a spin-up of up to an hour.
-    if "mesh" not in given and trained_on in names[:-1] and not settings.flow.span:
-        keywords["mesh"] = names[names.index(trained_on) + 1]
-    return keywords | {"quantities": [*np.ravel(keywords.get("quantities", [])).tolist(), "power"]}
+    if overrides.mesh is None and trained_on in names[:-1] and not setup.flow.span:
+        return replace(config, mesh=names[names.index(str(trained_on)) + 1])
+    return config
 
 
-def _picture_path(plot: Any) -> Path | None:
+def _draw(path: Path, result: Evaluation, uncontrolled: Runs, controlled: Runs) -> None:
+    from hydroenv.viz.evaluation_plot import plot_evaluation  # Matplotlib is optional.
+
+    def curves(runs: Runs) -> Curves:
+        names = dict.fromkeys([result.spent, *runs.signals])
+        quantities = [(name, runs.first_curve(name)) for name in names]
+        return Curves(runs.time[0], quantities, runs.control[0])
+
+    title = str(result).partition("\n")[0]
+    frames = uncontrolled.frames[0], controlled.frames[0]
+    plot_evaluation(path, title, frames, curves(uncontrolled), curves(controlled))
+
+
+def _picture_path(plot: object) -> Path | None:
     if plot is None:
         return None
     if (path := as_path("plot", plot)).exists() or path.suffix.lower() not in _PICTURES:
@@ -169,7 +104,3 @@ def _picture_path(plot: Any) -> Path | None:
     require_writable(path)
     require("matplotlib", extra="plot")
     return path
-
-
-def _is(name: str, policy: Any) -> bool:
-    return isinstance(policy, str) and policy == name

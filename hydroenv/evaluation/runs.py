@@ -1,29 +1,55 @@
 """The test episodes of one controller."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from tqdm import tqdm
 
-from hydroenv.control.rollout import Controller
-from hydroenv.envs.trees import gather
+from hydroenv.control.laws import Controller
+from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.runtime.machine import require_memory
 from hydroenv.runtime.progress import progress
+from hydroenv.simulation.trees import gather
 
 FIRST_SEED = 2**40  # Far past any of a training.
-# Eddies of this size put a start off the attractor, from which a training draws all of its own.
+# A perturbation of this size puts a start off the attractor, from which a training draws its own.
 PERTURBATION = 0.01
 _KEPT_PER_BATCH = 5000  # About the bytes that are kept of each step.
 _KEPT_PER_ENVIRONMENT = 200
+_NO_RESULTS = "wall_nusselt", "reynolds"  # The walls' fluxes add up to nothing.
+_OSCILLATING = "lift", "shear", "displacement"
+
+MakeController = Callable[[FlowVectorEnv], Controller]
+"""Returns a controller for one episode of each environment of a batch, before their reset."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestEpisodes:
+    """Which episodes are run. The defaults are those of the benchmark's protocol.
+
+    Attributes:
+        steps: The actions in each episode.
+        reynolds: The Reynolds number of them all, if it is not to be drawn.
+    """
+
+    count: int
+    steps: int
+    first_seed: int = FIRST_SEED
+    perturbation: float = PERTURBATION
+    reynolds: float | None = None
 
 
 class Runs(NamedTuple):
-    """Attributes:
-    means: [episode, action] the reward, the cost and each quantity, summed over the bodies.
-    signals: The same at each action's end, for the lift, the shear or the displacement.
-    time, control: [episode, action, ...] at each action's end.
-    failed: [episode] whether a step ran out of substeps. Its entries then mean nothing.
-    frames: [episode, row, column, 3] pictures of the end, if the batch renders.
+    """What a controller did in each test episode.
+
+    Attributes:
+        means: [episode, action] the reward, the cost and each quantity, summed over the bodies.
+        signals: [episode, action] the lift, the shear or the displacement at each action's end.
+        time, control: [episode, action, ...] at each action's end.
+        failed: [episode] whether a step ran out of substeps. Its entries then mean nothing.
+        frames: [episode, row, column, 3] pictures of the end, if the batch renders.
     """
 
     means: dict[str, np.ndarray]
@@ -33,45 +59,53 @@ class Runs(NamedTuple):
     failed: np.ndarray
     frames: np.ndarray
 
+    def first_curve(self, name: str) -> np.ndarray:
+        """Return a quantity over the first episode, for a plot."""
+        return (self.means | self.signals)[name][0]
+
 
 def run_episodes(
-    envs: Any, controller_for: Callable[[Any], Controller], episodes: int, steps: int, title: str
+    envs: FlowVectorEnv, make_controller: MakeController, episodes: TestEpisodes, title: str
 ) -> Runs:
-    """A batch's worth at a time."""
-    job = f"{episodes:,} episodes of {steps:,} actions"
-    kept = episodes * _KEPT_PER_ENVIRONMENT + episodes // envs.num_envs * _KEPT_PER_BATCH
-    require_memory(steps * kept, job, "use fewer episodes or steps")
-    numbers = np.arange(episodes).reshape(-1, envs.num_envs)
-    with progress(title, "actions", episodes * steps) as bar:
-        parts = [_run(envs, controller_for(envs), int(own[0]), steps, bar) for own in numbers]
+    """Run the episodes, as many at a time as the batch has environments."""
+    numbers = np.arange(episodes.count).reshape(-1, envs.num_envs)
+    bytes_per_step = episodes.count * _KEPT_PER_ENVIRONMENT + len(numbers) * _KEPT_PER_BATCH
+    job = f"{episodes.count:,} episodes of {episodes.steps:,} actions"
+    require_memory(episodes.steps * bytes_per_step, job, "use fewer episodes or steps")
+    with progress(title, "actions", episodes.count * episodes.steps) as bar:
+        parts = [
+            _run_batch(envs, make_controller(envs), episodes, int(batch[0]), bar)
+            for batch in numbers
+        ]
     return gather(parts, list(numbers))
 
 
-def _run(envs: Any, controller: Controller, first: int, steps: int, bar: Any) -> Runs:
-    observations, _ = envs.reset(seed=FIRST_SEED + first, options={"perturbation": PERTURBATION})
-    baseline, count, infos = envs.baseline["cost"], envs.num_envs, []
-    for _ in range(steps):
-        observations, rewards, *_, info = envs.step(controller(observations))
-        means = {name: x for name, x in info["mean"].items() if name[0] != "_"}
-        infos.append(info | {"mean": {"reward": rewards, "cost": baseline - rewards} | means})
-        bar.update(count)
+def _run_batch(
+    envs: FlowVectorEnv, controller: Controller, episodes: TestEpisodes, first: int, bar: tqdm
+) -> Runs:
+    options = {"perturbation": episodes.perturbation, "reynolds": episodes.reynolds}
+    observations, _ = envs.reset(seed=episodes.first_seed + first, options=options)
+    baseline = envs.baseline["cost"]
+    infos = []
+    means = []
+    for _ in range(episodes.steps):
+        observations, rewards, _, _, info = envs.step(controller(observations))
+        infos.append(info)
+        means.append({"reward": rewards, "cost": baseline - rewards} | info["mean"])
+        bar.update(envs.num_envs)
 
-    def over_time(values: Any) -> np.ndarray:
+    def over_time(values: Iterable[np.ndarray]) -> np.ndarray:
         return np.stack(list(values), axis=1)
 
-    def totals(name: str, steps: Any) -> np.ndarray:
-        return over_time(step[name].reshape(count, -1).sum(axis=1) for step in steps)
+    def summed_over_bodies(name: str, steps: list[dict[str, np.ndarray]]) -> np.ndarray:
+        return over_time(step[name].reshape(envs.num_envs, -1).sum(axis=1) for step in steps)
 
-    # The walls' fluxes add up to nothing, and the rest are no results.
-    names = [
-        n for n in infos[0]["mean"] if n not in ("wall_nusselt", "time", "reynolds", "control")
-    ]
-    swinging = [name for name in ("lift", "shear", "displacement") if name in names]
+    names = [name for name in means[0] if name not in _NO_RESULTS and not name.startswith("_")]
     return Runs(
-        means={name: totals(name, [info["mean"] for info in infos]) for name in names},
-        signals={name: totals(name, infos) for name in swinging},
+        means={name: summed_over_bodies(name, means) for name in names},
+        signals={name: summed_over_bodies(name, infos) for name in _OSCILLATING if name in names},
         time=over_time(info["time"] for info in infos),
         control=over_time(info["control"] for info in infos),
         failed=np.any([info["solver_failed"] for info in infos], axis=0),
-        frames=np.array(envs.render() or [[]] * count),
+        frames=np.array(envs.render() or [[]] * envs.num_envs),
     )

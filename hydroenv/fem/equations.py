@@ -49,7 +49,7 @@ def jacobian(physics: Physics, fields: Mapping[str, np.ndarray] | Any) -> csr_ar
         as_vector = np.outer(fields[scalar.name], [1, 0])
         if scalar.name in physics.buoyancy_loads:
             blocks[0, i] = -physics.buoyancy_loads[scalar.name]
-        blocks[i, 0] = operators.convection_by_wind(as_vector)[::2]
+        blocks[i, 0] = operators.convection_by_base_flow(as_vector)[::2]
         blocks[i, i] = _transport(physics, scalar, velocity)
     return csr_array(block_array(blocks))
 
@@ -62,27 +62,31 @@ def small_departures(physics: Physics, steady: Mapping[str, np.ndarray] | Any) -
     return csr_array(jacobian(physics, steady) + block_diag([on_velocity, *dampings]))
 
 
-def implicit_terms(physics: Physics, scalar: Scalar, wind: np.ndarray) -> csr_array:
+def implicit_terms(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> csr_array:
     """Return the terms that a scalar's time step takes implicitly, without the mass."""
-    return _transport(physics, scalar, wind) + physics.opening_of(scalar).scalar_damping(wind)
+    return _transport(physics, scalar, base_flow) + physics.opening_of(scalar).scalar_damping(
+        base_flow
+    )
 
 
-def steady_scalar(physics: Physics, scalar: Scalar, wind: np.ndarray) -> np.ndarray:
+def steady_scalar(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> np.ndarray:
     """Return [node] a scalar's steady field in a given velocity."""
     free = diags_array(1.0 * ~scalar.is_fixed)
-    system = free @ _transport(physics, scalar, wind) + diags_array(1.0 * scalar.is_fixed)
+    system = free @ _transport(physics, scalar, base_flow) + diags_array(1.0 * scalar.is_fixed)
     return spsolve(csr_array(system), scalar.values)
 
 
-def ambient(physics: Physics, scalar: Scalar, wind: np.ndarray) -> np.ndarray:
+def ambient(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> np.ndarray:
     """Return [node] the value that entering fluid brings: the scalar's steady field in the wind."""
     prescribed = scalar.values[scalar.is_fixed]
     if not len(physics.opening_of(scalar)) or not prescribed.any():
         return np.zeros(len(scalar.values))
-    return steady_scalar(physics, scalar, wind).clip(prescribed.min(), prescribed.max())
+    return steady_scalar(physics, scalar, base_flow).clip(prescribed.min(), prescribed.max())
 
 
-def _transport(physics: Physics, scalar: Scalar, wind: np.ndarray) -> csr_array:
+def _transport(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> csr_array:
     """Return the matrix of a scalar's diffusion, and of its convection by a wind."""
     operators = physics.operators
-    return physics.viscosity / scalar.prandtl * operators.stiffness + operators.convection(wind)
+    return physics.viscosity / scalar.prandtl * operators.stiffness + operators.convection(
+        base_flow
+    )

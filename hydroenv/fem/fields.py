@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array, csr_array
 
-from hydroenv.fem.planes import Planes
+from hydroenv.fem.planes import FLAT, Planes
 from hydroenv.geometry.triangulation import Triangulation
 
 LEVELS = 3
@@ -48,16 +48,11 @@ class Layout:
     mesh: Triangulation
     boundary_nodes: int
     variables: tuple[Variable, ...] = VARIABLES
-    span: Planes | None = None
-
-    @cached_property
-    def planes(self) -> tuple[int, ...]:
-        """The shape of that last axis, if there is one."""
-        return (self.span.count,) if self.span else ()
+    span: Planes = FLAT
 
     @cached_property
     def plane(self) -> Self:
-        return replace(self, span=None) if self.span else self
+        return replace(self, span=FLAT) if self.span else self
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -90,22 +85,21 @@ class Layout:
 
     def view(self, values: np.ndarray, variable: Variable) -> np.ndarray:
         """A variable within a flat array: [level, ...] if it has a history."""
-        where, shape = self.slices[variable.name], self.shapes[variable.name] + self.planes
+        where, shape = self.slices[variable.name], self.shapes[variable.name] + self.span.shape
         if not variable.has_history:
             return values[where].reshape(shape)
-        levels = values[: LEVELS * self.level_size].reshape(LEVELS, -1, *self.planes)
+        levels = values[: LEVELS * self.level_size].reshape(LEVELS, -1, *self.span.shape)
         return levels[:, where].reshape(-1, *shape)
 
     def fields(self, **arrays: ArrayLike) -> "Fields":
         """Fields from some variables' values, and 0 for the rest. One level stands for all."""
-        values, variables = np.zeros((self.size, *self.planes)), {v.name: v for v in self.variables}
+        values, variables = (
+            np.zeros((self.size, *self.span.shape)),
+            {v.name: v for v in self.variables},
+        )
         for name, array in arrays.items():
             self.view(values, variables[name])[...] = array
         return Fields(values, self)
-
-    def in_each_plane(self, values: Any) -> Any:
-        """What is the same in all of them, with an axis on which it broadcasts."""
-        return np.asarray(values)[..., None] if self.span else values
 
     def extruded(self, flat: "Fields") -> "Fields":
         """Two-dimensional fields in every plane, with 0 for the variables that they lack."""
@@ -139,7 +133,7 @@ class Fields:
     def __getitem__(self, name: str) -> np.ndarray:
         """A variable's present values."""
         layout = self.layout
-        return self.values[layout.slices[name]].reshape(layout.shapes[name] + layout.planes)
+        return self.values[layout.slices[name]].reshape(layout.shapes[name] + layout.span.shape)
 
     @property
     def planes(self) -> list["Fields"]:
@@ -159,8 +153,12 @@ class Fields:
     @classmethod
     def of(cls, history: np.ndarray, instant: np.ndarray, layout: Layout) -> Self:
         """From a history, or from one level that stands for all, and the other values."""
-        levels = np.broadcast_to(history, (LEVELS, layout.level_size * prod(layout.planes)))
-        return cls(np.concatenate([*levels, instant]).reshape(-1, *layout.planes), layout)
+        levels = np.broadcast_to(history, (LEVELS, layout.level_size * layout.span.count))
+        return cls(np.concatenate([*levels, instant]).reshape(-1, *layout.span.shape), layout)
+
+    def detached(self) -> "Fields":
+        """Return these fields, cut from any graph of gradients. Only a device's have one."""
+        return self
 
     def with_history(self, history: np.ndarray) -> Self:
         return self.of(history, self.instant, self.layout)

@@ -38,9 +38,9 @@ def divergence(u: Expr, q: Expr) -> Form:
     return div(u) * q * dx
 
 
-def convection(wind: Expr, u: Expr, v: Expr) -> Form:
+def convection(base_flow: Expr, u: Expr, v: Expr) -> Form:
     """(wind . grad u, v)"""
-    return inner(dot(grad(u), wind), v) * dx
+    return inner(dot(grad(u), base_flow), v) * dx
 
 
 def stress(u: Expr, p: Expr, v: Expr, nu: Expr) -> Form:
@@ -58,22 +58,22 @@ def crossing(speed: Expr, term: Expr | float, boundary: Measure) -> Form:
     return max_value(speed, 0) * term * boundary(degree=5)
 
 
-def backflow(u: Expr, wind: Expr, v: Expr, counterflow: Expr, side: Measure) -> Form:
+def backflow(u: Expr, base_flow: Expr, v: Expr, counterflow: Expr, side: Measure) -> Form:
     """The term for fluid that enters through one side of an outlet: see `openings.py`."""
     n = FacetNormal(side.ufl_domain())
     slope = dot(grad(u), n)
     ratio = inner(slope, slope) / (inner(slope, slope) + inner(u, u) + STILL)
     roughness = ratio**2 * (3 - 2 * ratio)
-    sliding = u - wind - dot(u - wind, n) * n
+    sliding = u - base_flow - dot(u - base_flow, n) * n
     bracket = _damped_slope(u, side) + counterflow * roughness * u / 2 + sliding / 2
     return crossing(-outward_speed(u, side), inner(bracket, v), side)
 
 
-def implicit_backflow(wind: Expr, u: Expr, v: Expr, outlet: Measure) -> Form:
+def implicit_backflow(base_flow: Expr, u: Expr, v: Expr, outlet: Measure) -> Form:
     """The form of `Opening.implicit_damping`."""
     n = FacetNormal(outlet.ufl_domain())
     term = inner(_damped_slope(u, outlet) + (u - dot(u, n) * n) / 2, v)
-    return crossing(-outward_speed(wind, outlet), term, outlet)
+    return crossing(-outward_speed(base_flow, outlet), term, outlet)
 
 
 def _damped_slope(u: Expr, outlet: Measure) -> Expr:

@@ -4,8 +4,8 @@ import numpy as np
 
 from hydroenv.fem.profiles import sample_scalar
 from hydroenv.fem.scalars import Scalar
-from hydroenv.flows.flow import Flow, buoyancy_of
 from hydroenv.geometry.triangulation import Triangulation
+from hydroenv.spec.flow import Flow, buoyancy_of
 
 
 def temperature(flow: Flow, mesh: Triangulation) -> Scalar | None:

@@ -8,8 +8,8 @@ import numpy as np
 from hydroenv.fem.boundary import Boundary
 from hydroenv.fem.profiles import sample, sample_scalar
 from hydroenv.fem.signals import Signal
-from hydroenv.flows.inputs import Actuator, Disturbance, labels
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.inputs import Actuator, Disturbance, labels
 
 
 @dataclass(frozen=True, eq=False)

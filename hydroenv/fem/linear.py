@@ -9,9 +9,21 @@ from scipy.sparse.linalg import splu
 from hydroenv.fem import equations
 from hydroenv.fem.balance import without_net_effect
 from hydroenv.fem.fields import Fields
-from hydroenv.fem.mount import ACROSS
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.saddle import Saddle
+from hydroenv.fem.spring_coupling import ACROSS
+
+
+class Modes(NamedTuple):
+    """The fastest growing first, and one of each conjugate pair.
+
+    Attributes:
+        values: Their eigenvalues, or their multipliers.
+        velocities: [mode, node, component] with w, if they are waves along z.
+    """
+
+    values: np.ndarray
+    velocities: np.ndarray
 
 
 class Pencil(NamedTuple):
@@ -54,8 +66,10 @@ class LinearModel:
         ]
         moves, sources = (csr_array(part) @ values for part in np.stack(effects, axis=-1))
         self._stack = saddle.stack @ x[:fluid] + moves
-        if physics.mount:
-            self._stack += csr_array(physics.mount.velocity.reshape(-1, 1)) @ self._motion[1:]
+        if physics.spring_coupling:
+            self._stack += (
+                csr_array(physics.spring_coupling.velocity.reshape(-1, 1)) @ self._motion[1:]
+            )
         self.velocity, self.pressure = (
             self._stack[: physics.inflow.size],
             saddle.pressure @ x[:fluid],
@@ -66,7 +80,7 @@ class LinearModel:
         self._inertia = mass @ self._stack
         self._force = saddle.constraints.T @ saddle.multipliers @ x[:fluid] + mass @ sources
         self._force -= equations.small_departures(physics, steady) @ self._stack
-        if physics.mount:
+        if physics.spring_coupling:
             sideways = physics.operators.convection(np.broadcast_to(ACROSS, physics.inflow.shape))
             swept = (sideways @ steady["velocity"]).reshape(-1, 1)
             self._force += csr_array(swept) @ self._motion[1:]
@@ -96,7 +110,7 @@ class LinearModel:
         """The matrices on x and on a that stand for rows on the fields, while a is held."""
         physics, slices = self._physics, self._physics.layout.slices
         on_x = rows[:, np.r_[*(slices[name] for name in physics.transported)]] @ self._stack
-        if physics.mount:
+        if physics.spring_coupling:
             on_x += rows[:, np.r_[*(slices[name] for name in physics.motion)]] @ self._motion
         on_pressure = rows[:, slices["pressure"]]
         if physics.boundary.is_levelled:
@@ -120,8 +134,12 @@ class LinearModel:
 
     def _body(self) -> tuple[csr_array, csr_array]:
         """The rows of E and of A for the motion. The fluid's rows on the wall give its force."""
-        if (mount := self._physics.mount) is None:
+        if (spring_coupling := self._physics.spring_coupling) is None:
             return self._motion, self._motion
-        y, s, on_wall = self._motion[:1], self._motion[1:], csr_array(mount.velocity.reshape(1, -1))
-        force = on_wall @ self._force - mount.damping * s - mount.stiffness * y
-        return vstack([y, mount.mass * s + on_wall @ self._inertia]), vstack([s, force])
+        y, s, on_wall = (
+            self._motion[:1],
+            self._motion[1:],
+            csr_array(spring_coupling.velocity.reshape(1, -1)),
+        )
+        force = on_wall @ self._force - spring_coupling.damping * s - spring_coupling.stiffness * y
+        return vstack([y, spring_coupling.mass * s + on_wall @ self._inertia]), vstack([s, force])

@@ -20,17 +20,17 @@ def residual(
 def jacobian(physics: Physics, velocity: np.ndarray) -> csr_array:
     """The steady residual's derivative by the velocity."""
     by_carried = kron(_transport(physics, velocity), eye_array(2), format="csr")
-    by_carrier = physics.operators.convection_by_wind(velocity)
+    by_carrier = physics.operators.convection_by_base_flow(velocity)
     return csr_array(by_carried + by_carrier + physics.boundary.opening.momentum_jacobian(velocity))
 
 
-def step_matrix(physics: Physics, wind: np.ndarray, per_dt: float) -> csr_array:
+def step_matrix(physics: Physics, base_flow: np.ndarray, per_dt: float) -> csr_array:
     """Return the terms that a time step takes implicitly, with so much of the mass."""
-    on_each = per_dt * physics.operators.mass + _transport(physics, wind)
+    on_each = per_dt * physics.operators.mass + _transport(physics, base_flow)
     on_both = kron(on_each, eye_array(2), format="csr")
-    return csr_array(on_both + physics.boundary.opening.implicit_damping(wind))
+    return csr_array(on_both + physics.boundary.opening.implicit_damping(base_flow))
 
 
-def _transport(physics: Physics, wind: np.ndarray) -> csr_array:
+def _transport(physics: Physics, base_flow: np.ndarray) -> csr_array:
     """Diffusion and convection, on one component."""
-    return physics.viscosity * physics.operators.stiffness + physics.operators.convection(wind)
+    return physics.viscosity * physics.operators.stiffness + physics.operators.convection(base_flow)

@@ -55,9 +55,9 @@ def solve_steady(
     flow = _variables(physics, saddle, unknowns)
     if physics.boundary.is_levelled:
         flow["pressure"] -= np.average(flow["pressure"], weights=physics.operators.lumped_mass)
-    if mount := physics.mount:
-        lift = -np.sum(mount.velocity * equations.residuals(physics, flow)["velocity"])
-        flow["displacement"] = np.array([lift / mount.stiffness])
+    if spring_coupling := physics.spring_coupling:
+        lift = -np.sum(spring_coupling.velocity * equations.residuals(physics, flow)["velocity"])
+        flow["displacement"] = np.array([lift / spring_coupling.stiffness])
     return flow if reached == target else flow | {"reached": np.array(reached)}
 
 

@@ -79,19 +79,19 @@ class Opening(Edges):
         """[point] what an entering speed of 1 counts as, among the guard's rates."""
         return _STIFFNESS / self.height
 
-    def explicit_rate(self, velocity: np.ndarray, wind: np.ndarray) -> float:
+    def explicit_rate(self, velocity: np.ndarray, base_flow: np.ndarray) -> float:
         """Return the guard's rate for these terms. The wind's part of them is implicit."""
         if velocity.ndim == 3:
             planes = np.moveaxis(velocity, -1, 0)
-            return np.max([self.explicit_rate(plane, wind) for plane in planes])
-        explicit_speed = np.abs(self.entering_speed(velocity) - self.entering_speed(wind))
+            return np.max([self.explicit_rate(plane, base_flow) for plane in planes])
+        explicit_speed = np.abs(self.entering_speed(velocity) - self.entering_speed(base_flow))
         return np.max(self.rate_per_speed * explicit_speed, initial=0)
 
-    def implicit_damping(self, wind: np.ndarray) -> csr_array:
+    def implicit_damping(self, base_flow: np.ndarray) -> csr_array:
         """Return the matrix of the outlet's first and third part, where the wind enters."""
-        weights = self.weight * self.entering_speed(wind) * SLOPE_DAMPING * self.height
+        weights = self.weight * self.entering_speed(base_flow) * SLOPE_DAMPING * self.height
         on_slopes = kron(self.value.T @ diags_array(weights) @ self.across, eye_array(2))
-        return csr_array(on_slopes + self.tangential_damping(wind))
+        return csr_array(on_slopes + self.tangential_damping(base_flow))
 
     def tangential_speed(self, velocity: np.ndarray) -> np.ndarray:
         return np.sum((self.value @ velocity) * self.tangent, axis=1)

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from hydroenv.fem.ordering import elimination_order
 from hydroenv.geometry.triangulation import Triangulation
-from hydroenv.runtime.cache import cached_record, digest
+from hydroenv.runtime.cache import cached_solution, digest
 
 TENSORS = Path(__file__).with_name("reference.json")
 DENOMINATOR = 2520  # Their entries are fractions, and are kept as whole numbers over this.
@@ -29,9 +29,9 @@ class Geometry:
         self.slopes = self.size * gradients.reshape(-1, 4)
         self.metric = self.size * (gradients[:, [0, 0, 1]] * gradients[:, [0, 1, 1]]).sum(axis=2)
 
-    def transport(self, wind: np.ndarray) -> np.ndarray:
+    def transport(self, base_flow: np.ndarray) -> np.ndarray:
         """The wind at each of a cell's nodes, along the gradients of two of its coordinates."""
-        along = wind[self._mesh.cells] @ self.slopes.reshape(-1, 2, 2).transpose(0, 2, 1)
+        along = base_flow[self._mesh.cells] @ self.slopes.reshape(-1, 2, 2).transpose(0, 2, 1)
         return along.reshape(len(along), -1)
 
     def trace(self, facets: np.ndarray) -> np.ndarray:
@@ -107,11 +107,11 @@ class Operators:
         cells, (mass,) = self._mesh.cells, _tensors()["mass"]
         return self._mesh.areas * np.einsum("ci,ij,cj->c", f[cells], mass, g[cells])
 
-    def convection(self, wind: np.ndarray) -> csr_array:
+    def convection(self, base_flow: np.ndarray) -> csr_array:
         """(wind . grad f, g)"""
-        return self._assemble(_cellwise("convection", self._geometry.transport(wind)))
+        return self._assemble(_cellwise("convection", self._geometry.transport(base_flow)))
 
-    def convection_by_wind(self, velocity: np.ndarray) -> csr_array:
+    def convection_by_base_flow(self, velocity: np.ndarray) -> csr_array:
         """(u . grad velocity, v): the same form, as a matrix on the wind."""
         tensor = _tensors()["convection"].reshape(6, 2, 6, 6)
         slopes = self._geometry.slopes.reshape(-1, 2, 2)
@@ -143,7 +143,7 @@ class Operators:
             graph.eliminate_zeros()
             return {"order": elimination_order(graph)}
 
-        return cached_record(f"{name}-{digest(self._mesh.key, _ORDER_VERSION)}", dissect)["order"]
+        return cached_solution(f"{name}-{digest(self._mesh.key, _ORDER_VERSION)}", dissect)["order"]
 
 
 def cell_unknowns(mesh: Triangulation, size: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A flow's equations on one mesh, as plain arrays. They know neither measurement nor cost."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,19 +13,19 @@ from hydroenv.fem.boundary import Boundary
 from hydroenv.fem.fields import VARIABLES, Fields, Layout, Variable
 from hydroenv.fem.hydrostatics import outlet_load, stratification
 from hydroenv.fem.inputs import Control, Forcing, Input, check_volumes, effect, named_velocities
-from hydroenv.fem.mount import ACROSS, Mount, mount_of
 from hydroenv.fem.openings import Opening
 from hydroenv.fem.operators import Operators
-from hydroenv.fem.planes import Planes
-from hydroenv.fem.profiles import sample, sample_either
+from hydroenv.fem.planes import FLAT, SPANWISE, Planes
+from hydroenv.fem.profiles import sample
 from hydroenv.fem.scalars import Scalar
 from hydroenv.fem.signals import smooth_noise, users_signal
-from hydroenv.fem.spanwise import SPANWISE, overall_rate, spanwise_velocity
-from hydroenv.flows.flow import Flow, longest_step, settling_time
-from hydroenv.flows.meshing import triangulate
+from hydroenv.fem.spanwise import spanwise_velocity
+from hydroenv.fem.spring_coupling import ACROSS, SpringCoupling, spring_coupling_of
 from hydroenv.geometry.mesh import MeshSource
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.cache import digest, rounded
+from hydroenv.spec.flow import Flow, longest_step, settling_time
+from hydroenv.spec.meshing import triangulate
 
 SCALARS = (heat.temperature,)
 """Each gives a field that a flow carries, or None if it has none such."""
@@ -64,7 +64,7 @@ class Physics:
     inflow: np.ndarray
     force: np.ndarray
     flow_rate: FlowRate | None
-    mount: Mount | None
+    spring_coupling: SpringCoupling | None
     scalars: tuple[Scalar, ...]
     controls: tuple[Control, ...]
     balanced: bool
@@ -74,17 +74,14 @@ class Physics:
     settling_time: float
     homogeneous: bool
     patterns: tuple[np.ndarray, ...]
-    span: Planes | None = None
+    span: Planes = FLAT
 
     @classmethod
     def of(cls, flow: Flow, source: MeshSource, reynolds: float | None = None) -> Self:
         mesh = triangulate(flow, source)
         boundary = Boundary(mesh, flow.inflow, flow.walls, flow.slip)
         scalars = tuple(filter(None, (scalar_of(flow, mesh) for scalar_of in SCALARS)))
-        span = flow.span and Planes(
-            float(flow.span.length), int(flow.span.planes), flow.span.segments
-        )
-        sampled = partial(sample_either, z=span.z) if span else sample
+        span = Planes.of(flow.span)
         physics = cls(
             boundary=boundary,
             operators=Operators(mesh, boundary.anchor),
@@ -93,7 +90,7 @@ class Physics:
             inflow=(inflow := _inflow(flow, boundary)),
             force=_force(flow, boundary, scalars),
             flow_rate=_flow_rate(flow, mesh),
-            mount=mount_of(flow, boundary, inflow),
+            spring_coupling=spring_coupling_of(flow, boundary, inflow),
             scalars=scalars,
             controls=tuple(
                 Control(*effect(boundary, each), float(each.limit), float(each.lag))
@@ -108,7 +105,7 @@ class Physics:
             max_dt=longest_step(flow),
             settling_time=settling_time(flow),
             homogeneous=bool(flow.homogeneous),
-            patterns=tuple(sampled(each, mesh.nodes, name="A pattern") for each in flow.patterns),
+            patterns=tuple(span.sample_pattern(each, mesh.nodes) for each in flow.patterns),
         )
         moves = np.array([control.limit * control.velocity for control in physics.controls])
         if physics.balanced:
@@ -127,12 +124,12 @@ class Physics:
     def section(self) -> Self:
         """The two-dimensional flow that a span extrudes."""
         scalars = tuple(scalar for scalar in self.scalars if scalar.name != SPANWISE)
-        return replace(self, span=None, scalars=scalars, patterns=()) if self.span else self
+        return replace(self, span=FLAT, scalars=scalars, patterns=()) if self.span else self
 
     @cached_property
     def plane(self) -> Self:
         """One plane of a span by itself, with its w: what measurements are made on."""
-        return replace(self, span=None) if self.span else self
+        return replace(self, span=FLAT) if self.span else self
 
     def at(self, reynolds: float) -> Self:
         return replace(self, reynolds=float(reynolds))
@@ -141,15 +138,15 @@ class Physics:
         """Without actuators and disturbances: the flow to which the starts belong."""
         return replace(self, controls=(), disturbances=())
 
-    def rate(self, fields: Fields | dict[str, np.ndarray], wind: np.ndarray) -> float:
+    def rate(self, fields: Fields | dict[str, np.ndarray], base_flow: np.ndarray) -> float:
         """That of the fastest explicit term. Times dt, it is the CFL number; NaN if a field is."""
         rates = [scalar.rate(fields[scalar.name]) for scalar in self.scalars]
-        each = self.layout.in_each_plane
-        frame = fields["body_velocity"] * each(ACROSS) if self.mount else 0
+        each = self.span.in_each_plane
+        frame = fields["body_velocity"] * each(ACROSS) if self.spring_coupling else 0
         carrier = fields["velocity"] - frame
-        crossing = self.mesh.crossing_rate(carrier - each(wind))
-        entering = self.any_opening.explicit_rate(carrier, wind)
-        return overall_rate(np.array([crossing, entering, *rates]), bool(self.span))
+        crossing = self.mesh.crossing_rate(carrier - each(base_flow))
+        entering = self.any_opening.explicit_rate(carrier, base_flow)
+        return self.span.overall_rate(np.array([crossing, entering, *rates]))
 
     @property
     def diffusivities(self) -> list[float]:
@@ -159,14 +156,14 @@ class Physics:
     @property
     def damping(self) -> float:
         """The fastest explicit decay: that of the shortest wave along a span."""
-        return max(self.diffusivities) * self.span.wavenumbers[-1] ** 2 if self.span else 0.0
+        return max(self.diffusivities) * self.span.wavenumbers[-1] ** 2
 
     def prescribed(self, name: str, inputs: Any = ()) -> np.ndarray:
         """A transported variable on the boundary, at some values of the first inputs."""
         values = ({s.name: s.values for s in self.scalars} | {"velocity": self.inflow})[name]
-        if self.span and len(inputs):
+        if len(inputs):
             inputs = self.span.spread(np.asarray(inputs), len(inputs) - self.num_actions)
-        each, pairs = self.layout.in_each_plane, zip(inputs, self.inputs, strict=False)
+        each, pairs = self.span.in_each_plane, zip(inputs, self.inputs, strict=False)
         return each(values) + sum(x * each(one.on(name, values.shape[1:])[0]) for x, one in pairs)
 
     @cached_property
@@ -206,8 +203,12 @@ class Physics:
 
     def walls_velocity(self, fields: Fields, inputs: Any = ()) -> np.ndarray:
         """The prescribed velocity, with that of a body which moves."""
-        each = self.layout.in_each_plane
-        moving = fields["body_velocity"] * each(self.mount.velocity) if self.mount else 0
+        each = self.span.in_each_plane
+        moving = (
+            fields["body_velocity"] * each(self.spring_coupling.velocity)
+            if self.spring_coupling
+            else 0
+        )
         return self.prescribed("velocity", inputs) + moving
 
     @property
@@ -231,7 +232,11 @@ class Physics:
     @property
     def motion(self) -> list[str]:
         """Those of a body that moves."""
-        return [variable.name for variable in self.mount.variables] if self.mount else []
+        return (
+            [variable.name for variable in self.spring_coupling.variables]
+            if self.spring_coupling
+            else []
+        )
 
     @property
     def forcings(self) -> tuple[Forcing, ...]:
@@ -244,7 +249,7 @@ class Physics:
 
     @property
     def segments(self) -> int:
-        return self.span.segments if self.span else 1
+        return self.span.segments
 
     @property
     def num_actions(self) -> int:
@@ -270,7 +275,7 @@ class Physics:
     def layout(self) -> Layout:
         variables = [*VARIABLES, *(v for scalar in self.scalars for v in scalar.variables)]
         variables += [Variable("drive", "domain")] * bool(self.flow_rate)
-        variables += self.mount.variables if self.mount else []
+        variables += self.spring_coupling.variables if self.spring_coupling else []
         return Layout(self.mesh, len(self.boundary.nodes), tuple(variables), self.span)
 
     @cached_property
@@ -279,7 +284,7 @@ class Physics:
         return self.key_on(self.mesh.key)
 
     @cached_property
-    def record_key(self) -> str:
+    def solution_key(self) -> str:
         """Identifies the same on any machine, so that every task on it shares its records."""
         return self.key_on(self.mesh.rounded_key)
 
@@ -294,10 +299,12 @@ class Physics:
             if self.flow_rate
             else []
         )
-        parts += ["mount", rounded(self.mount.coefficients)] if self.mount else []
+        parts += (
+            ["mount", rounded(self.spring_coupling.coefficients)] if self.spring_coupling else []
+        )
         for s in self.scalars:
             parts += [s.name, s.prandtl, s.buoyancy, s.facets, rounded(s.values)]
-        parts += ["span", rounded(self.span.length), self.span.count] if self.span else []
+        parts += self.span.key_parts
         return digest(mesh_key, self.viscosity, *parts)
 
     @cached_property

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack, kron, vstack
 
 from hydroenv.fem.fields import Layout
+from hydroenv.fem.planes import SPANWISE
 from hydroenv.fem.sampling import Points, in_fluid
-from hydroenv.fem.spanwise import SPANWISE
 from hydroenv.runtime.checks import choice
 from hydroenv.runtime.errors import InputError
 
@@ -76,7 +76,7 @@ class Probe(NamedTuple):
     @classmethod
     def of_means(cls, rows: csr_array, layout: Layout) -> "Probe":
         """An entry for each row: its mean over any span."""
-        (count,) = layout.planes or (1,)
+        count = layout.span.count
         return cls(rows, csr_array(kron(eye_array(rows.shape[0]), np.full((1, count), 1 / count))))
 
     def read(self, values: np.ndarray) -> np.ndarray:
@@ -115,7 +115,8 @@ class Probes:
 
     def _along(self, sloped: bool) -> csr_array:
         """[point, flat point * plane]"""
-        if (span := self._layout.span) is None:
+        span = self._layout.span
+        if not span:
             return eye_array(self._points.count, format="csr")
         z, of_z = np.unique(self._z, return_inverse=True)
         weights = csr_array(span.at(z, sloped))[of_z].tocoo()
@@ -136,7 +137,6 @@ class Grid:
     def read(self, values: np.ndarray, z: np.ndarray) -> np.ndarray:
         """[z, point, component]"""
         span = self._span
-        assert span
         sums = [
             sum(span.at(z, sloped) @ (rows @ values).T for rows, sloped in terms)
             for terms in self._components

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hydroenv.flows.inputs import Profile, needs_z
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.inputs import Profile, needs_z
 
 
 def sample(

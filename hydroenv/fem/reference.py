@@ -19,7 +19,7 @@ from hydroenv.runtime.firedrake import fd
 _TRIANGLES = 24  # Twice the most factors.
 
 
-def assemble(spaces: Spaces, wind: np.ndarray) -> dict[str, csr_array]:
+def assemble(spaces: Spaces, base_flow: np.ndarray) -> dict[str, csr_array]:
     """Firedrake's own assembly of each operator, in our numbering."""
     f, g = fd.TrialFunction(spaces.S), fd.TestFunction(spaces.S)
     p, q = fd.TrialFunction(spaces.Q), fd.TestFunction(spaces.Q)
@@ -29,7 +29,7 @@ def assemble(spaces: Spaces, wind: np.ndarray) -> dict[str, csr_array]:
         "divergence": forms.divergence(fd.TrialFunction(spaces.V), q),
         "poisson": forms.poisson(p, q, spaces.anchor),
         "lumped_mass": forms.lumped_mass(p, q),
-        "convection": forms.convection(spaces.function(spaces.V, wind), f, g),
+        "convection": forms.convection(spaces.function(spaces.V, base_flow), f, g),
     }
     return {name: spaces.matrix(form) for name, form in operators.items()}
 
@@ -42,18 +42,18 @@ def tensors() -> dict[str, list]:
     edges = np.array([rng.permutation(triangle)[:2] for triangle in triangles])
     mesh = Triangulation(corners.reshape(-1, 2), triangles, {"walls": edges})
     boundary, geometry = Boundary(mesh, walls=["walls"]), Geometry(mesh)
-    wind = rng.normal(size=mesh.nodes.shape)
+    base_flow = rng.normal(size=mesh.nodes.shape)
     factors = {
         "mass": geometry.size,
         "stiffness": geometry.metric,
         "divergence": geometry.slopes,
         "poisson": np.hstack([geometry.metric, geometry.trace(boundary.anchor)]),
         "lumped_mass": geometry.size,
-        "convection": geometry.transport(wind),
+        "convection": geometry.transport(base_flow),
     }
 
     found = {}
-    for name, matrix in assemble(Spaces(boundary), wind).items():
+    for name, matrix in assemble(Spaces(boundary), base_flow).items():
         rows, columns = (cell_unknowns(mesh, size // _TRIANGLES) for size in matrix.shape)
         blocks = DENOMINATOR * matrix.toarray()[rows[:, :, None], columns[:, None]]
         tensor = np.linalg.lstsq(factors[name], blocks.reshape(_TRIANGLES, -1))[0].round()

@@ -6,13 +6,8 @@ from typing import Any
 import numpy as np
 
 from hydroenv.fem.boundary import Boundary
-from hydroenv.fem.planes import Planes
+from hydroenv.fem.planes import SPANWISE, Planes
 from hydroenv.fem.scalars import Scalar
-from hydroenv.runtime.arrays import Array, library_of
-
-SPANWISE = "spanwise"
-"""The variable for w."""
-_ADDED = 0.5  # Measured: it keeps diagonal rolls still on 8 to 24 planes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +33,3 @@ def spanwise_velocity(boundary: Boundary, planes: Planes) -> SpanwiseVelocity:
     # An outlet doubles the guard's limit, but lets nothing out along z.
     spacing = planes.spacing / (2 if len(boundary.outlet) else 1)
     return SpanwiseVelocity(SPANWISE, mesh, 1.0, np.zeros(2), walls, nothing, spacing)
-
-
-def overall_rate(rates: Array, has_span: bool) -> Array:
-    """The greatest of [variable, ...], of which the velocity's is first, and in a span w's is last.
-
-    Oblique rolls go unstable before either of those reaches the limit, so part of w's is added.
-    """
-    xp = library_of(rates)
-    fastest = xp.amax(rates, 0)
-    return xp.maximum(fastest, rates[0] + _ADDED * rates[-1]) if has_span else fastest

@@ -13,9 +13,8 @@ from hydroenv.fem import equations
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.linear import Pencil
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.planes import Planes
+from hydroenv.fem.planes import SPANWISE, Planes
 from hydroenv.fem.saddle import Saddle
-from hydroenv.fem.spanwise import SPANWISE
 
 
 def one_wavelength(physics: Physics, wavenumber: float) -> Physics:

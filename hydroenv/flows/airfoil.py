@@ -13,13 +13,21 @@ from typing import Any
 
 import numpy as np
 
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.inputs import Actuator, Disturbance
+from hydroenv.control.classical import (
+    pd_family,
+    pd_on_body,
+    steady,
+    steady_family,
+)
 from hydroenv.flows.levels import at_level, packaged_meshes
-from hydroenv.flows.placement import Placed, chord_line
 from hydroenv.flows.profiles import Vector, uniform
+from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.turning import turned
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.spec.inputs import Actuator, Disturbance
+from hydroenv.spec.placement import Placed, chord_line
 
 MESHED_ANGLE, STEEPEST = 10, 25
 JETS, JET_WIDTH = (0.2, 0.4, 0.6), 0.08  # Along the chord.
@@ -108,3 +116,38 @@ def gusts(time: float, rng: np.random.Generator) -> float:
     phase = (elapsed - 0.5 - 3 * start) / GUST_LASTS
     shape = (1 - cos(2 * pi * phase)) / 2 if 0 < phase < 1 else 0
     return (0.15 + 0.15 * strength) * (1 if direction < 0.5 else -1) * shape
+
+
+# The forces answer at once, so the gradient's horizon can be short.
+_SHORT_HORIZON = {"num_envs": 8, "episode_steps": 100, "rollout_steps": 10, "learning_rate": 3e-3}
+_PPO = Hyperparameters(episode_steps=100, rollout_steps=50, minibatch=160, discount=0.9)
+_pd_on_lift = partial(pd_on_body, "lift", setpoint=0.419)
+
+AIRFOIL = TaskRecord(
+    id="Airfoil-v0",
+    make_flow=airfoil,
+    page="airfoil",
+    classical={"easy": steady([0.95, -1.0, 0.05])},
+    classical_family=steady_family([1, 0, -1], [0.5, -1, 0.5]),
+    ppo=replace(_PPO, steps=32_000, exploration=0.15),
+    changes_for_method={"gradient": _SHORT_HORIZON},
+    benchmarks={
+        "easy": Benchmark(
+            mesh="medium",
+            episodes=2,
+            shown=["lift", "drag"],
+            published="59 % between walls (FluidGym)",
+        )
+    },
+)
+
+AIRFOIL_GUST = TaskRecord(
+    id="AirfoilGust-v0",
+    make_flow=airfoil_gust,
+    page="airfoil",
+    classical={"easy": _pd_on_lift(kp=[0.311, 0, -0.311], kd=[-0.016, 0, 0.016])},
+    classical_family=pd_family(_pd_on_lift, kp=2, kd=0.1, shape=[-1, 0, 1]),
+    ppo=replace(_PPO, steps=64_000, exploration=0.1),
+    changes_for_method={"gradient": _SHORT_HORIZON | {"steps": 19_200}},
+    benchmarks={"easy": Benchmark(mesh="medium", episodes=4, shown=["lift_error"])},
+)

@@ -1,9 +1,17 @@
 """The open cavity of Sipp and Lebedev (2007), actuated as by Barbagallo et al. (2009)."""
 
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.inputs import Actuator
+from functools import partial
+
+from hydroenv.control.classical import (
+    pd_family,
+    pd_on_v,
+)
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import WALL_JET, uniform
+from hydroenv.flows.record import Benchmark, TaskRecord
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
+from hydroenv.spec.inputs import Actuator
 
 
 def cavity(*, level: str = "easy") -> Flow:
@@ -25,3 +33,23 @@ def cavity(*, level: str = "easy") -> Flow:
         max_dt=0.004,
         settling_time=5,
     )
+
+
+CAVITY = TaskRecord(
+    id="Cavity-v0",
+    make_flow=cavity,
+    page="cavity",
+    classical={"easy": pd_on_v(0.1, 0, kp=11.314, kd=-1.323)},
+    classical_family=pd_family(partial(pd_on_v, 0.1, 0), kp=40, kd=4),
+    # The jet is weak, and the energy answers slowly.
+    ppo=Hyperparameters(
+        steps=120_000,
+        episode_steps=250,
+        rollout_steps=125,
+        minibatch=250,
+        discount=0.98,
+        exploration=0.5,
+    ),
+    training_sensors=[*CONTROL_AND_PROBES, "shear"],
+    benchmarks={"easy": Benchmark()},
+)

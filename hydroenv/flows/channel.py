@@ -1,13 +1,20 @@
 """The task of Rabault et al. (2019), in the channel of Schaefer and Turek (1996)."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
 
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.inputs import Actuator
+from hydroenv.control.classical import (
+    pd_family,
+    pd_on_v,
+)
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import channel_inflow, cylinder_jet_pair
+from hydroenv.flows.record import Benchmark, TaskRecord
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.spec.inputs import Actuator
 
 
 def channel_cylinder_jets(*, level: str = "easy") -> Flow:
@@ -35,3 +42,30 @@ def channel_cylinder_jets(*, level: str = "easy") -> Flow:
         max_dt=0.025,
         settling_time=15,
     )
+
+
+def _beside_fluidgym(episodes: int, percent: float) -> Benchmark:
+    published = f"{percent} % of the drag (FluidGym)"
+    return Benchmark(mesh="medium", episodes=episodes, shown=["drag", "lift"], published=published)
+
+
+CHANNEL_CYLINDER_JETS = TaskRecord(
+    id="ChannelCylinderJets-v0",
+    make_flow=channel_cylinder_jets,
+    page="channel",
+    shipped_meshes=("coarse", "medium"),
+    classical={
+        "easy": pd_on_v(1.5, 0, kp=-0.694, kd=0.212),
+        "medium": pd_on_v(1.5, 0, kp=-0.26, kd=0.01),
+        "hard": pd_on_v(1.5, 0, kp=-0.199, kd=-0.085),
+    },
+    classical_family=pd_family(partial(pd_on_v, 1.5, 0), kp=0.6, kd=0.3),
+    # Long episodes, as the last tenth of the saving is won once the wake is stabilised.
+    ppo=Hyperparameters(steps=102_400, minibatch=256, learning_rate=4e-4, exploration=0.165),
+    training_sensors=["control", "pressure"],
+    benchmarks={
+        "easy": _beside_fluidgym(episodes=4, percent=6.7),
+        "medium": _beside_fluidgym(episodes=2, percent=21.2),
+        "hard": _beside_fluidgym(episodes=2, percent=44.4),
+    },
+)

@@ -7,18 +7,25 @@ from math import ceil, floor, prod
 
 import numpy as np
 
-from hydroenv.flows.agents import Agents
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.heat import Heat
-from hydroenv.flows.inputs import Actuator
-from hydroenv.flows.levels import at_level
+from hydroenv.control.classical import (
+    Classical,
+    merging,
+    pd_for_each_actuator,
+)
+from hydroenv.flows.levels import LEVELS, at_level
 from hydroenv.flows.profiles import Vector, floor_patch
-from hydroenv.flows.span import Span
+from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.cells import MAX_CELLS
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.geometry.rectangle import rectangle
 from hydroenv.runtime.checks import count, number
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.agents import Agents
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.heat import Heat
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.spec.inputs import Actuator
+from hydroenv.spec.span import Span
 
 WAVELENGTHS = 1.4, 3.3  # Between these, a pair of rolls persists.
 DIAGONAL_UP_TO = 6e3  # Such rolls last in the square box at this Rayleigh number, and not at 8e3.
@@ -145,3 +152,61 @@ def _check_size(width: float, heaters: int, fineness: float) -> None:
             f"Boundary layers this thin would need about {cells:.3g} cells, and the limit is "
             f"{MAX_CELLS:,}: lower rayleigh, prandtl or width."
         )
+
+
+def _above_heaters(heaters: int) -> list[tuple[float, float]]:
+    """Return a probe at mid-height above each heater of the default width."""
+    return [((number + 0.5) * np.pi / heaters, 0.5) for number in range(heaters)]
+
+
+def _merging_family(first: np.ndarray, second: np.ndarray) -> Classical:
+    """Start from two pairs of rolls, as one pair needs no merging."""
+    opposing = 2 * np.exp(first)[..., None]
+    feeding = 8 * np.exp(2 * second)[..., None]
+    controller = merging(_above_heaters(12), opposing, feeding)
+    return controller._replace(keywords={**controller.keywords, "rolls": 2})
+
+
+RAYLEIGH_BENARD = TaskRecord(
+    id="RayleighBenard-v0",
+    make_flow=rayleigh_benard,
+    page="convection",
+    shipped_meshes=("coarse", "medium"),
+    classical={
+        "easy": merging(_above_heaters(12), opposing=2.255, feeding=59.1),
+        "medium": merging(_above_heaters(12), opposing=2, feeding=24),
+        "hard": merging(_above_heaters(12), opposing=2.749, feeding=111.7),
+    },
+    classical_family=_merging_family,
+    # Twelve agents each give a sample, so few passes do.
+    ppo=Hyperparameters(
+        steps=96_000, episode_steps=100, rollout_steps=50, minibatch=960, epochs=4, exploration=0.5
+    ),
+    benchmarks={
+        "easy": Benchmark(published="20 % (FluidGym)"),
+        "medium": Benchmark(episodes=8, published="18 % (FluidGym)"),
+        "hard": Benchmark(episodes=8, published="14 % (FluidGym)"),
+    },
+)
+
+RAYLEIGH_BENARD_3D = TaskRecord(
+    id="RayleighBenard3D-v0",
+    make_flow=rayleigh_benard_3d,
+    page="convection-3d",
+    classical=dict.fromkeys(
+        LEVELS, pd_for_each_actuator("P on v at mid-height", _above_heaters(8), kp=10)
+    ),
+    ppo=Hyperparameters(
+        steps=40_000, num_envs=4, episode_steps=200, rollout_steps=50, minibatch=1600, epochs=4
+    ),
+    changes_for_method={
+        "gradient": {
+            "steps": 3_000,
+            "num_envs": 1,
+            "episode_steps": 200,
+            "rollout_steps": 20,
+            "learning_rate": 4e-3,
+        }
+    },
+    benchmarks={"easy": Benchmark(episodes=4, published="18 % (FluidGym)")},
+)

@@ -1,12 +1,20 @@
 """A cylinder of diameter 1 in a uniform stream, in the domain of Noack et al. (2003)."""
 
+from functools import partial
+
 import numpy as np
 
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.inputs import Actuator
+from hydroenv.control.classical import (
+    pd_family,
+    pd_on_v,
+)
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import SPINNING_CYLINDER, cylinder_jet_pair, uniform
+from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.runtime.checks import flag
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
+from hydroenv.spec.inputs import Actuator
 
 LAG = 0.0556  # As in HydroGym 1.0.
 
@@ -50,3 +58,38 @@ def _cylinder(level: str, actuator: Actuator) -> Flow:
         max_dt=0.025,
         settling_time=25,
     )
+
+
+CYLINDER_ROTARY = TaskRecord(
+    id="CylinderRotary-v0",
+    make_flow=cylinder_rotary,
+    page="cylinder",
+    shipped_meshes=("coarse", "medium"),
+    classical={"easy": pd_on_v(2, 0, kp=-0.651, kd=-0.051)},
+    classical_family=pd_family(partial(pd_on_v, 2, 0), kp=1.5, kd=1.5),
+    ppo=Hyperparameters(),
+    changes_for_method={
+        # One long episode, as the last of the saving is won once the wake is stabilised.
+        "gradient": {
+            "steps": 3_840,
+            "num_envs": 2,
+            "episode_steps": 1_920,
+            "rollout_steps": 48,
+            "learning_rate": 4e-3,
+            "exploration": 1e-3,
+        }
+    },
+    training_sensors=CONTROL_AND_PROBES,
+    benchmarks={"easy": Benchmark(shown=["drag"], methods=["ppo", "sac", "gradient"])},
+)
+
+CYLINDER_JETS = TaskRecord(
+    id="CylinderJets-v0",
+    make_flow=cylinder_jets,
+    page="cylinder",
+    classical={"easy": pd_on_v(2, 0, kp=-0.527, kd=0.127)},
+    classical_family=pd_family(partial(pd_on_v, 2, 0), kp=1, kd=1),
+    ppo=Hyperparameters(steps=61_440, exploration=0.22),
+    training_sensors=CONTROL_AND_PROBES,
+    benchmarks={"easy": Benchmark(shown=["drag"])},
+)

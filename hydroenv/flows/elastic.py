@@ -1,10 +1,18 @@
 """A cylinder on a spring (Ahn and Kallinderis 2006), turned to stop it (Ren et al. 2024)."""
 
-from hydroenv.flows.body import Body, Spring
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.inputs import Actuator
+from functools import partial
+
+from hydroenv.control.classical import (
+    pd_family,
+    pd_on_body,
+)
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import SPINNING_CYLINDER, uniform
+from hydroenv.flows.record import Benchmark, TaskRecord
+from hydroenv.spec.body import Body, Spring
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.spec.inputs import Actuator
 
 
 def elastic_cylinder(
@@ -35,3 +43,22 @@ def elastic_cylinder(
         settling_time=25,
         window=(-3, 17, -4.5, 4.5),
     )
+
+
+ELASTIC_CYLINDER = TaskRecord(
+    id="ElasticCylinder-v0",
+    make_flow=elastic_cylinder,
+    page="elastic",
+    classical={"easy": pd_on_body("displacement", kp=0.849, kd=1.389)},
+    classical_family=pd_family(partial(pd_on_body, "displacement"), kp=3, kd=3),
+    ppo=Hyperparameters(steps=51_200, episode_steps=200, exploration=0.15),
+    training_sensors=["displacement", "body_velocity", "lift", "velocity"],
+    benchmarks={
+        "easy": Benchmark(
+            mesh="medium",
+            episodes=2,
+            shown=["displacement_amplitude"],
+            published="99.6 % of the amplitude (Ren et al.)",
+        )
+    },
+)

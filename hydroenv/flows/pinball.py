@@ -5,11 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.inputs import Actuator
+from hydroenv.control.classical import (
+    steady,
+    steady_family,
+)
 from hydroenv.flows.levels import at_level, packaged_meshes
-from hydroenv.flows.placement import Placed, circle, fitted_circle
 from hydroenv.flows.profiles import RADIUS, Vector, rotation, uniform
+from hydroenv.flows.record import Benchmark, TaskRecord
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.spec.inputs import Actuator
+from hydroenv.spec.placement import Placed, circle, fitted_circle
 
 CENTRES = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}
 
@@ -56,3 +62,32 @@ def spin(x: np.ndarray, y: np.ndarray, centre: tuple[float, float]) -> Vector:
     is_cylinder = x.size > 3 and np.allclose(np.hypot(x - a, y - b), RADIUS, rtol=0.1)
     is_elsewhere = is_cylinder and np.hypot(a - centre[0], b - centre[1]) > 0.01
     return rotation(x, y, (a, b) if is_elsewhere else centre)
+
+
+PINBALL = TaskRecord(
+    id="Pinball-v0",
+    make_flow=pinball,
+    page="pinball",
+    classical={"easy": steady([-0.09, -1, 1])},
+    classical_family=steady_family([0, -1, 1], [0.2, 0, 0]),
+    # The drag answers within a few actions, and fast walls cost ten times the substeps.
+    ppo=Hyperparameters(
+        steps=15_360,
+        episode_steps=64,
+        rollout_steps=32,
+        learning_rate=1e-3,
+        discount=0.8,
+        exploration=0.08,
+    ),
+    training_sensors=["control", "forces"],
+    benchmarks={"easy": Benchmark(shown=["power"])},
+)
+
+PAYING_PINBALL = replace(
+    PINBALL,
+    id="Pinball-v1",
+    make_flow=paying_pinball,
+    classical={"easy": steady([0, -0.12, 0.12])},
+    classical_family=steady_family([0, -0.3, 0.3], [0.1, 0, 0]),
+    benchmarks={"easy": Benchmark(shown=["drag", "power"])},
+)

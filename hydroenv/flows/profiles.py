@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from hydroenv.flows.placement import Placed, circle, floor, floor_of_layer, inlet, upright_body
+from hydroenv.spec.placement import Placed, circle, floor, floor_of_layer, inlet, upright_body
 
 RADIUS = 0.5
 JET_WIDTH = np.radians(10)

@@ -2,10 +2,15 @@
 
 import numpy as np
 
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.inputs import Actuator, Noise
+from hydroenv.control.classical import (
+    feed_forward,
+)
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import WALL_JET, Vector, channel_inflow
+from hydroenv.flows.record import Benchmark, TaskRecord
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
+from hydroenv.spec.inputs import Actuator, Noise
 
 
 def backward_step(*, level: str = "easy") -> Flow:
@@ -33,3 +38,28 @@ def backward_step(*, level: str = "easy") -> Flow:
 def blob(x: np.ndarray, y: np.ndarray) -> Vector:
     force = np.exp(-((x + 1) ** 2 + (y - 0.25) ** 2) / 0.01)
     return force, force
+
+
+BACKWARD_STEP = TaskRecord(
+    id="BackwardStep-v0",
+    make_flow=backward_step,
+    page="step",
+    classical={
+        "easy": feed_forward(
+            probes=[(-0.6, 0.25), (-0.6, 0.1)],
+            taps=[
+                [-1.11, 2.72, 2.66, -6.72],
+                [-1.59, -0.78, 6.03, 0.54],
+                [4.83, 1.75, 1.13, 5.35],
+                [6.15, -3.39, 2.26, -7.24],
+                [6.17, -0.09, 6.99, -1.06],
+            ],
+        )
+    },
+    # A disturbance takes some fifty actions to leave the channel.
+    ppo=Hyperparameters(
+        steps=160_000, episode_steps=200, rollout_steps=100, minibatch=200, exploration=0.2
+    ),
+    training_sensors=[*CONTROL_AND_PROBES, "shear"],
+    benchmarks={"easy": Benchmark()},
+)

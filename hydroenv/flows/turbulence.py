@@ -2,14 +2,19 @@
 
 import numpy as np
 
-from hydroenv.flows.agents import Agents
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.inputs import Actuator
-from hydroenv.flows.levels import at_level
+from hydroenv.control.classical import (
+    pd_on,
+)
+from hydroenv.flows.levels import LEVELS, at_level
 from hydroenv.flows.profiles import floor_patch
-from hydroenv.flows.span import Span
+from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.geometry.rectangle import rectangle
+from hydroenv.spec.agents import Agents
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.spec.inputs import Actuator
+from hydroenv.spec.span import Span
 
 FRICTION_SPEED, FRICTION_REYNOLDS = 0.064, 180
 SENSED = 15  # The sensors' height, in wall units.
@@ -61,3 +66,34 @@ def turbulent_channel(*, level: str = "easy", planes: int | None = None) -> Flow
 def _mesh(length: float, columns: int, rows: int) -> Mesh:
     heights = 1 - np.tanh(np.linspace(_GRADING, 0, rows + 1)) / np.tanh(_GRADING)
     return rectangle(np.linspace(0, length, columns + 1), heights)
+
+
+# The wall's v is minus that at 15 wall units (Choi, Moin and Kim 1994).
+_OPPOSITION = pd_on("opposition", "v'", {"observation": "fluctuation"}, kp=1 / FRICTION_SPEED)
+
+TURBULENT_CHANNEL = TaskRecord(
+    id="TurbulentChannel-v0",
+    make_flow=turbulent_channel,
+    page="turbulence",
+    classical=dict.fromkeys(LEVELS, _OPPOSITION),
+    ppo=Hyperparameters(
+        steps=100_000,
+        num_envs=2,
+        episode_steps=3000,
+        rollout_steps=200,
+        minibatch=6400,
+        epochs=2,
+        discount=0.99,
+    ),
+    changes_for_method={
+        # A horizon of 25 time units: within 10, acting on the streaks does not yet pay.
+        "gradient": {
+            "steps": 16_000,
+            "num_envs": 1,
+            "episode_steps": 4_000,
+            "rollout_steps": 500,
+            "learning_rate": 4e-3,
+        }
+    },
+    benchmarks={"easy": Benchmark(episodes=48, published="43 % (Guastoni et al.)")},
+)

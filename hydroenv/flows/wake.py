@@ -2,11 +2,16 @@
 
 from dataclasses import replace
 
-from hydroenv.flows.agents import Agents
+from hydroenv.control.classical import (
+    pd_for_each_actuator,
+)
 from hydroenv.flows.cylinder import cylinder_jets
-from hydroenv.flows.flow import Flow
-from hydroenv.flows.levels import at_level, packaged_meshes
-from hydroenv.flows.span import Span
+from hydroenv.flows.levels import LEVELS, at_level, packaged_meshes
+from hydroenv.flows.record import Benchmark, TaskRecord
+from hydroenv.spec.agents import Agents
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
+from hydroenv.spec.span import Span
 
 
 def cylinder_jets_3d(*, level: str = "easy", planes: int = 32, segments: int = 8) -> Flow:
@@ -27,3 +32,31 @@ def cylinder_jets_3d(*, level: str = "easy", planes: int = 32, segments: int = 8
         settling_time=30,
         window=(-2, 14, -3, 3),
     )
+
+
+CYLINDER_JETS_3D = TaskRecord(
+    id="CylinderJets3D-v0",
+    make_flow=cylinder_jets_3d,
+    page="wake",
+    classical=dict.fromkeys(
+        LEVELS, pd_for_each_actuator("PD on v at (2, 0)", [(2, 0)], kp=-0.25, kd=-0.1)
+    ),
+    # In a span, one environment already fills the lanes, and its agents give many samples.
+    ppo=Hyperparameters(steps=7_680, num_envs=2, episode_steps=120, rollout_steps=60),
+    changes_for_method={
+        "gradient": {
+            "steps": 1_200,
+            "num_envs": 1,
+            "episode_steps": 1_200,
+            "rollout_steps": 48,
+            "learning_rate": 4e-3,
+            "exploration": 1e-3,
+        }
+    },
+    training_sensors=CONTROL_AND_PROBES,
+    benchmarks={
+        "easy": Benchmark(
+            episodes=3, shown=["drag"], published="6 to 9 % of the drag between walls (FluidGym)"
+        )
+    },
+)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hydroenv.fem.readout import Series
+from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Quantity, Site, WallLoad
-from hydroenv.measures.survey import History
 
 
 class Departure(Quantity):
@@ -32,4 +32,4 @@ class Departure(Quantity):
     @cached_property
     def _mean(self) -> np.ndarray:
         assert self.site.history
-        return self.uncontrolled(self.site.history()).mean(axis=0)
+        return self.uncontrolled(self.site.history({})).mean(axis=0)

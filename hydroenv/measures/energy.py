@@ -4,8 +4,8 @@ import numpy as np
 
 from hydroenv.fem.quadratics import Quadratic
 from hydroenv.fem.readout import Series
+from hydroenv.measures.history import History, energies
 from hydroenv.measures.quantity import Quantity
-from hydroenv.measures.survey import History, energies
 
 
 class Energy(Quantity):

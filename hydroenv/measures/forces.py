@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from hydroenv.flows.body import Body, as_body
-from hydroenv.flows.inputs import labels
+from hydroenv.measures.history import LOADS, walls_of
 from hydroenv.measures.quantity import Site, WallLoad
 from hydroenv.measures.surface import in_order
-from hydroenv.measures.survey import LOADS, walls_of
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.body import Body, as_body
+from hydroenv.spec.inputs import labels
 
 
 def drag(site: Site) -> WallLoad:

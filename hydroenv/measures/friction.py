@@ -13,15 +13,12 @@ def friction(site: Site) -> WallLoad:
         raise InputError("This flow has no friction, which needs walls and periodic sides.")
     along = physics.mesh.periods[0] / np.hypot(*physics.mesh.periods[0])
     weights = np.tile([*along, 0, 0], (1, len(physics.boundary.walls), 1))
-    return WallLoad(site, 2 * weights / _wetted_length(physics))
-
-
-def worth_of_power(physics: Physics, spent: str) -> float:
-    """How much of a quantity a power of 1 is worth. Friction is paid at the bulk speed, over all
-    the walls."""
-    if spent != "friction" or not (rate := physics.flow_rate):
-        return 1.0
-    return physics.mesh.areas.sum() / abs(rate.integral) / _wetted_length(physics)
+    quantity = WallLoad(site, 2 * weights / _wetted_length(physics))
+    if physics.flow_rate and physics.flow_rate.integral:
+        # Friction is paid at the bulk speed, over all the walls.
+        bulk_speed = abs(physics.flow_rate.integral) / physics.mesh.areas.sum()
+        quantity.worth_of_power = 1 / (bulk_speed * _wetted_length(physics))
+    return quantity
 
 
 def _wetted_length(physics: Physics) -> float:

@@ -6,9 +6,9 @@ from scipy.sparse import csr_array
 from hydroenv.fem.quadratics import Flux
 from hydroenv.fem.readout import Series
 from hydroenv.fem.scalars import Scalar
+from hydroenv.measures.history import History, carried_flux, history_columns, wall_flux_rows
 from hydroenv.measures.nusselt_form import nusselt_form
 from hydroenv.measures.quantity import Quantity, Site
-from hydroenv.measures.survey import History, carried_flux, survey_columns, wall_flux_rows
 from hydroenv.runtime.errors import InputError
 
 
@@ -32,7 +32,7 @@ class NusseltAtWalls(Quantity):
     def uncontrolled(self, history: History) -> np.ndarray | float:
         if self._row is None:
             return 0.0
-        return history.readings[:, survey_columns(self.site.physics)["temperature from walls"]]
+        return history.readings[:, history_columns(self.site.physics)["temperature from walls"]]
 
 
 class NusseltInVolume(Quantity):
@@ -55,7 +55,7 @@ class NusseltInVolume(Quantity):
 
     def uncontrolled(self, history: History) -> np.ndarray:
         """The history has the whole flux alone, which a drifting pattern spreads evenly."""
-        total = survey_columns(self.site.physics)["temperature carried"]
+        total = history_columns(self.site.physics)["temperature carried"]
         return history.readings[:, total] * self._areas / self._areas.sum()
 
     def value(self, series: Series) -> np.ndarray:
@@ -87,7 +87,7 @@ class WallNusselt(Quantity):
         return csr_array(wall_flux_rows(self.site.physics, self._scalar) * self._per_flux[:, None])
 
     def uncontrolled(self, history: History) -> np.ndarray:
-        walls = survey_columns(self.site.physics)["temperature through walls"]
+        walls = history_columns(self.site.physics)["temperature through walls"]
         return history.readings[:, walls] * self._per_flux
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from hydroenv.fem.readout import Readout, Series
-from hydroenv.measures import quantity_at
+from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Site
-from hydroenv.measures.survey import History
+from hydroenv.measures.registry import quantity_at
 
 
 class Measurements:
@@ -30,6 +30,15 @@ class Measurements:
     @property
     def needs_resolved_lags(self) -> bool:
         return any(each.needs_resolved_lags for each in self.quantities.values())
+
+    @property
+    def further_readouts(self) -> dict[str, Readout]:
+        """By their name in a `History`, what must be read beyond what a spin-up keeps."""
+        return {
+            each.history_name: Readout(each.rows(), each.quadratics())
+            for each in self.quantities.values()
+            if each.history_name
+        }
 
     def values(self, series: Series) -> dict[str, np.ndarray]:
         return {name: each.value(self._own(name, series)) for name, each in self.quantities.items()}

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from hydroenv.measures.history import History, history_columns
 from hydroenv.measures.quantity import Quantity, Site
-from hydroenv.measures.survey import History, survey_columns
 from hydroenv.runtime.errors import InputError
 
 
@@ -19,4 +19,4 @@ class Motion(Quantity):
         return self.site.physics.layout.rows(**{self._name: [[1.0]]})
 
     def uncontrolled(self, history: History) -> np.ndarray:
-        return history.readings[:, survey_columns(self.site.physics)[self._name]]
+        return history.readings[:, history_columns(self.site.physics)[self._name]]

@@ -3,13 +3,22 @@
 import numpy as np
 
 from hydroenv.fem.readout import Series
+from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Quantity, Site
 
 
-class Control(Quantity):
+class _WithoutReadings(Quantity):
+    reads_fields = False
+
+    def uncontrolled(self, history: History) -> np.ndarray:
+        return np.empty((len(history.readings), 0))
+
+
+class Control(_WithoutReadings):
     """Each actuator's, after its lag."""
 
-    is_vector, reads_fields, reads_inputs = True, False, True
+    is_vector = True
+    reads_inputs = True
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
@@ -26,15 +35,15 @@ class Control(Quantity):
         return 0.0, np.pad(to_value, [(0, 0), (0, 0), (0, signals)])
 
 
-class Time(Quantity):
-    responds = reads_fields = False
+class Time(_WithoutReadings):
+    responds = False
 
     def value(self, series: Series) -> np.ndarray:
         return series.time[..., None]
 
 
-class Reynolds(Quantity):
-    responds = reads_fields = False
+class Reynolds(_WithoutReadings):
+    responds = False
 
     def value(self, series: Series) -> np.ndarray:
         return np.full((*series.time.shape, 1), self.site.physics.reynolds)

@@ -16,6 +16,7 @@ from scipy.sparse import csr_array, vstack
 from hydroenv.fem.edges import Edges
 from hydroenv.fem.physics import Control
 from hydroenv.fem.readout import Series
+from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Quantity, Site
 from hydroenv.measures.traction import traction_row
 from hydroenv.stepping.ipcs import BDF2
@@ -42,6 +43,10 @@ class SignedPower(Quantity):
 
     def rows(self) -> csr_array:
         return csr_array(vstack([self._work(control) for control in self.site.physics.controls]))
+
+    def uncontrolled(self, history: History) -> float:
+        """Return any load: without control it is multiplied by 0."""
+        return 0.0
 
     def value(self, series: Series) -> np.ndarray:
         """Return at each moment the mean of the time steps on either side of it."""
@@ -116,7 +121,7 @@ class Power(SignedPower):
 
     def _shared_out(self, powers: np.ndarray) -> np.ndarray:
         """Give each actuator the mean of all. A span's segments come as environments, in a row."""
-        segments = self.site.flow.span.segments if self.site.flow.span else 1
+        segments = self.site.flow.segments
         together = powers.reshape(len(powers), -1, segments * self._count)
         mean = _total(together) / together.shape[-1]
         return np.broadcast_to(mean, together.shape).reshape(powers.shape)

@@ -1,6 +1,7 @@
 """What every quantity is: a few forms on the state, and a function of their readings."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,11 +11,11 @@ from scipy.sparse import csr_array
 
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.quadratics import Quadratic
-from hydroenv.fem.readout import Series
-from hydroenv.flows.agents import Agents
-from hydroenv.flows.flow import Flow
+from hydroenv.fem.readout import Readout, Series
+from hydroenv.measures.history import History, drive_pushes_walls, wall_rows
 from hydroenv.measures.segments import segments_of
-from hydroenv.measures.survey import History, drive_pushes_walls, wall_rows
+from hydroenv.spec.agents import Agents
+from hydroenv.spec.flow import Flow
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,13 @@ class Site:
 
     Attributes:
         steady: Gives the steady flow's velocity, which may first have to be computed.
-        history: The same for the uncontrolled flow's.
+        history: Gives the uncontrolled flow's history, with some further readings by name.
     """
 
     flow: Flow
     physics: Physics
     steady: Callable[[], np.ndarray]
-    history: Callable[[], History] | None = None
+    history: Callable[[Mapping[str, Readout]], History] | None = None
 
     @cached_property
     def plane(self) -> "Site":
@@ -50,7 +51,7 @@ class Site:
         return bool(self.flow.agents and self.flow.agents.local_weight)
 
 
-class Quantity:
+class Quantity(ABC):
     """As it stands, one whose columns are its readings. Arrays are [step, environment, column].
 
     Attributes:
@@ -58,12 +59,16 @@ class Quantity:
         responds: Whether the actions can change it.
         reads_fields, reads_inputs: Whether its value depends on each.
         needs_resolved_lags: Whether it is right only if the time step resolves the controls' lags.
+        worth_of_power: How much of it a power of 1 is worth, in a net saving.
+        history_name: If a spin-up does not keep its readings, their name in `History.further`.
         places: [column, 2] where each is, if it is anywhere.
     """
 
     columns, is_vector, responds = 1, False, True
     reads_fields, reads_inputs = True, False
     needs_resolved_lags = False
+    worth_of_power = 1.0
+    history_name: str | None = None
     places: np.ndarray | None = None
 
     def __init__(self, site: Site) -> None:
@@ -77,9 +82,9 @@ class Quantity:
         """Its quadratic readings."""
         return ()
 
+    @abstractmethod
     def uncontrolled(self, history: History) -> np.ndarray | float:
-        """[sample, reading] in the flow that is left alone."""
-        return 0.0
+        """Return [sample, reading] its readings in the uncontrolled flow, for the baseline."""
 
     def value(self, series: Series) -> np.ndarray:
         """From a series that holds its own readings alone."""
@@ -100,6 +105,18 @@ class Quantity:
         return (
             None if self.places is None else windows[:, self.site.segments.locate(self.places)[0]]
         )
+
+
+class SampledQuantity(Quantity):
+    """A quantity that a spin-up's history lacks.
+
+    For its baseline the uncontrolled flow is run once more, and that history is cached too.
+    """
+
+    history_name: str
+
+    def uncontrolled(self, history: History) -> np.ndarray:
+        return history.further[self.history_name]
 
 
 class WallLoad(Quantity):

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, kron
 
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.planes import at_each
-from hydroenv.flows.agents import Agents
+from hydroenv.spec.agents import Agents
 
 _TIE = 1e-7  # A point this near the middle between two goes to the one that lies ahead of it.
 
@@ -55,7 +55,6 @@ class SpanSegments:
     """The same on a grid: those of a plane, in each of a span's segments in turn."""
 
     def __init__(self, physics: Physics, agents: Agents) -> None:
-        assert physics.span
         self._span, self._flat = physics.span, Segments(physics.plane, agents)
         flat, z = self._flat.centres, self._span.centres
         self.centres = at_each(z, flat)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from hydroenv.measures.history import LOADS, SHEAR, walls_of
 from hydroenv.measures.quantity import Site, WallLoad
-from hydroenv.measures.survey import LOADS, SHEAR, walls_of
 from hydroenv.runtime.errors import InputError
 
 

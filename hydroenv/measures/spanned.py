@@ -8,8 +8,8 @@ from scipy.sparse import csr_array, kron
 
 from hydroenv.fem.quadratics import Quadratic
 from hydroenv.fem.readout import Series
+from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Quantity, Site
-from hydroenv.measures.survey import History
 
 
 class Spanned(Quantity):
@@ -21,6 +21,8 @@ class Spanned(Quantity):
         self._flat, self._count = flat, site.physics.segments
         self.columns, self.is_vector = flat.columns, flat.is_vector
         self.responds = flat.responds
+        self.worth_of_power = flat.worth_of_power
+        self.history_name = flat.history_name
         self.needs_resolved_lags = flat.needs_resolved_lags
         if flat.places is not None:  # They have no z.
             self.places = np.pad(flat.places, [(0, 0), (0, 1)], constant_values=np.nan)

@@ -35,7 +35,7 @@ def surface(
 ) -> Surface:
     edges = Edges(physics.mesh, in_order(physics.mesh, facets), points=1)
     strain = -dotted(edges.tangent, edges.across) - dotted(edges.normal, edges.along)
-    planes = physics.layout.planes
+    planes = physics.span.shape
     pressure = np.array([(edges.linear @ fields["pressure"]).T for fields in flows])
     velocities = [fields["velocity"].reshape(-1, *planes) for fields in flows]
     friction = np.array(

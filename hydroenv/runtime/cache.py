@@ -132,21 +132,21 @@ def last_used(section: str, pattern: str) -> str | None:
     return max(statuses, key=lambda path: statuses[path].st_mtime_ns).name if statuses else None
 
 
-def cached_record(name: str, build: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
+def cached_solution(name: str, build: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
     """The arrays that `build` returns, which is called only if no process has done so before."""
 
     def archive() -> bytes:
         np.savez(buffer := io.BytesIO(), **build())
         return buffer.getvalue()
 
-    return cached("records", f"{name}.record", archive, lambda _, content: read_record(content))
+    return cached("records", f"{name}.record", archive, lambda _, content: read_arrays(content))
 
 
-def read_record(archive: bytes) -> dict[str, Any]:
-    return as_record(dict(np.load(io.BytesIO(archive), allow_pickle=False)))
+def read_arrays(archive: bytes) -> dict[str, Any]:
+    return read_only(dict(np.load(io.BytesIO(archive), allow_pickle=False)))
 
 
-def as_record(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+def read_only(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     """Make arrays read-only, and those of no dimension Python numbers."""
     for array in arrays.values():
         array.setflags(write=False)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -107,6 +108,12 @@ class Place:
         # One made in the caller's inference mode could never take part in a gradient.
         with torch.inference_mode(False):
             return torch.from_numpy(np.array(values, order="C")).to(self.device, dtype)
+
+
+@cache
+def place_of(device: str | None, precision: str) -> Place:
+    """Return a place, whose device is probed only the first time."""
+    return Place.of(device, precision)
 
 
 class Sparse:

@@ -4,7 +4,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import cloudpickle
 import numpy as np
@@ -12,12 +12,14 @@ import numpy as np
 from hydroenv.runtime.errors import InputError, SolverError
 
 T = TypeVar("T")
+Communicator: TypeAlias = Any
+"""A communicator of mpi4py, which is optional and so cannot be named here."""
 
 
 class Ranks:
     """The ranks of an MPI communicator, or with None this process alone."""
 
-    def __init__(self, comm: Any = None) -> None:
+    def __init__(self, comm: Communicator | None = None) -> None:
         mpi = sys.modules.get("mpi4py.MPI")  # Whoever has a communicator has imported it.
         if comm is not None and not (mpi and isinstance(comm, mpi.Intracomm) and comm):
             raise InputError(f"comm must be None or a communicator of mpi4py, not {comm!r}.")

@@ -10,10 +10,10 @@ import numpy as np
 
 from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
-from hydroenv.measures.survey import History
-from hydroenv.runtime.cache import cached_record, digest, rounded
+from hydroenv.measures.history import History
+from hydroenv.runtime.cache import cached_solution, digest, rounded
 from hydroenv.runtime.progress import progress
-from hydroenv.runtime.records import find_record
+from hydroenv.runtime.solutions import find_solution
 from hydroenv.starts.ensemble import compressed, state_of
 from hydroenv.starts.known import known_near
 from hydroenv.starts.spin_up import spin_up, uncontrolled
@@ -35,15 +35,15 @@ def attractor_name(physics: Physics) -> str:
     scales = physics.max_dt, physics.settling_time
     parts = [*physics.boundary.walls, *(wall for s in physics.scalars for wall in s.walls)]
     parts += [*map(rounded, physics.patterns), *[np.array(True)] * physics.homogeneous]
-    return f"attractor-{digest(physics.record_key, *parts, *scales, _VERSION)}"
+    return f"attractor-{digest(physics.solution_key, *parts, *scales, _VERSION)}"
 
 
-def attractor_record(physics: Physics) -> dict[str, Any]:
+def attractor_solution(physics: Physics) -> dict[str, Any]:
     if physics.patterns or (known := known_near(physics)) is None:
         return spin_up(physics)
     near = Attractor(known)
-    wind = interpolated(known.layout.fields(velocity=near.wind), physics)["velocity"]
-    return spin_up(physics, (wind, interpolated(near.snapshot, physics)))
+    base_flow = interpolated(known.layout.fields(velocity=near.base_flow), physics)["velocity"]
+    return spin_up(physics, (base_flow, interpolated(near.snapshot, physics)))
 
 
 def by_pattern(physics: Physics) -> list[Physics]:
@@ -61,12 +61,12 @@ class Attractor:
     """
 
     def __init__(self, physics: Physics) -> None:
-        self._physics, name = physics, attractor_name(physics)
-        record = find_record(name, partial(attractor_record, physics))
-        self.wind = record["wind"].astype(float)
+        self.physics, name = physics, attractor_name(physics)
+        record = find_solution(name, partial(attractor_solution, physics))
+        self.base_flow = record["wind"].astype(float)
         self.history = History(record["history"].astype(float), record["spacing"])
         self.snapshot = self._fields(record["level"], record["pressure"])
-        self._key = digest(name, self.snapshot.values)
+        self.key = digest(name, self.snapshot.values)
         period = physics.settling_time / 4 if np.isnan(record["period"]) else record["period"]
         self._spacing = period / _FRAMES
 
@@ -77,7 +77,7 @@ class Attractor:
         """The state at a phase from 0 to 1: of its period, or else of its long run."""
         if not self.is_periodic:
             values = state_of(self._ensemble, int(phase * _SAMPLES))
-            level, pressure = np.split(values, [self._physics.layout.level_size])
+            level, pressure = np.split(values, [self.physics.layout.level_size])
             return stepper.restart(self._fields(level, pressure))
         return self.state_in_cycle(phase, stepper)
 
@@ -90,12 +90,12 @@ class Attractor:
         times = _STENCIL // 2 - 1 + fraction - step * np.arange(LEVELS)
         weights = lagrange_weights(np.arange(_STENCIL), times)
         history, instant = weights @ cycle["levels"][near], weights[0] @ cycle["instants"][near]
-        fields = Fields.of(history, instant, self._physics.layout)
+        fields = Fields.of(history, instant, self.physics.layout)
         return stepper.state_at_time_zero(fields, cycle["rate"])
 
     @cached_property
     def is_periodic(self) -> bool:
-        if self._physics.noises:
+        if self.physics.noises:
             return False
         first, *others = self._cycle["levels"][: _FRAMES + 1]
         distances = np.abs(np.array(others) - first).max(axis=1)
@@ -112,15 +112,15 @@ class Attractor:
                 "rate": frames.rate.max(),
             }
 
-        return cached_record(f"cycle-{self._key}", record)
+        return cached_solution(f"cycle-{self.key}", record)
 
     @property
     def ensemble_name(self) -> str:
-        return f"ensemble-{self._key}"
+        return f"ensemble-{self.key}"
 
-    def ensemble_record(self) -> dict[str, np.ndarray]:
+    def ensemble_solution(self) -> dict[str, np.ndarray]:
         """Return states from all over a long run, for a flow that is not periodic."""
-        physics = self._physics
+        physics = self.physics
         run = self._run(physics.settling_time / _SAMPLES_PER_WINDOW, "single")
         states = []
         with progress(f"Attractor at Re {physics.reynolds:g}", "states", _SAMPLES) as bar:
@@ -132,11 +132,11 @@ class Attractor:
 
     @cached_property
     def _ensemble(self) -> dict[str, np.ndarray]:
-        return find_record(self.ensemble_name, self.ensemble_record)
+        return find_solution(self.ensemble_name, self.ensemble_solution)
 
     def _run(self, interval: float, precision: str = "double") -> Iterator[State]:
-        run = uncontrolled(self._physics, self.wind, interval, self.snapshot, precision)
+        run = uncontrolled(self.physics, self.base_flow, interval, self.snapshot, precision)
         return (outcome.state for outcome in run)
 
     def _fields(self, level: np.ndarray, pressure: np.ndarray) -> Fields:
-        return self._physics.layout.fields(pressure=pressure).with_history(level.astype(float))
+        return self.physics.layout.fields(pressure=pressure).with_history(level.astype(float))

@@ -1,5 +1,6 @@
 """The starts that one flow offers at one Reynolds number."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -7,11 +8,11 @@ import numpy as np
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.profiles import sample, sample_volume
-from hydroenv.fem.spanwise import SPANWISE
-from hydroenv.flows.inputs import Profile
-from hydroenv.measures.survey import History, survey, surveyed
+from hydroenv.fem.readout import Readout
+from hydroenv.measures.history import History, history_readout, history_sample
+from hydroenv.spec.inputs import Profile
 from hydroenv.starts.attractor import Attractor, by_pattern
+from hydroenv.starts.further_history import history_with, read_further
 from hydroenv.starts.solenoidal import Projection, SpanProjection
 from hydroenv.starts.steady import nearest_steady_flow, steady_flow, with_reaction
 from hydroenv.starts.transfer import interpolated
@@ -43,26 +44,32 @@ class Starts:
         return steady_flow(self._physics.section)
 
     @property
-    def wind(self) -> np.ndarray:
-        return self._attractors[0].wind if self._spin_up else self.steady["velocity"]
+    def base_flow(self) -> np.ndarray:
+        return self._attractors[0].base_flow if self._spin_up else self.steady["velocity"]
 
     @property
     def typical(self) -> Fields:
         """The uncontrolled flow at one moment."""
         return self._attractors[0].snapshot if self._spin_up else self._extruded(self.steady)
 
-    @cached_property
-    def history(self) -> History:
+    def history(self, further: Mapping[str, Readout]) -> History:
+        """Return the uncontrolled flow's history, with some further readings by name."""
         if self._spin_up:
-            return _mixed([attractor.history for attractor in self._attractors])
-        physics, steady = self._physics, with_reaction(self._physics.section, self.steady)
-        readout = survey(physics, steady["velocity"])
-        (readings,) = readout.read([self._extruded(steady)], physics.operators)
-        return History(surveyed(physics, readings)[None], 1.0)
+            return _mixed([history_with(attractor, further) for attractor in self._attractors])
+        physics = self._physics
+        steady = with_reaction(physics.section, self.steady)
+        fields = self._extruded(steady)
+        (readings,) = history_readout(physics, steady["velocity"]).read([fields], physics.operators)
+        further_readings = read_further(physics, fields, further)
+        return History(
+            history_sample(physics, readings)[None],
+            spacing=1.0,
+            further={name: values[None] for name, values in further_readings.items()},
+        )
 
     def load(self, start: Start) -> None:
         """Every record that drawing a start reads."""
-        _ = self._nearest_steady, self.wind
+        _ = self._nearest_steady, self.base_flow
         if isinstance(start, str) and start in SPUN_UP:
             for attractor in self._attractors:
                 attractor.load()
@@ -77,7 +84,9 @@ class Starts:
             state = self._new(start, rng, stepper).changed(noise_seed=rng.integers(2**63))
         if not perturbation:
             return state
-        disturbed = state.fields[0].with_added(velocity=perturbation * self._projection.eddies(rng))
+        disturbed = state.fields[0].with_added(
+            velocity=perturbation * self._projection.random_perturbation(rng)
+        )
         return stepper.restart(disturbed, like=state)
 
     def _new(self, start: str | Profile, rng: np.random.Generator, stepper: Stepper) -> State:
@@ -85,11 +94,9 @@ class Starts:
             return self._developed(rng, stepper)
         if isinstance(start, str):
             return stepper.restart(self._extruded(self.steady) if start == "steady" else self._rest)
-        nodes, name = self._physics.mesh.nodes, "The start's velocity"
-        if span := self._physics.span:
-            whole = sample_volume(start, nodes, span.z, name)
-            return stepper.restart(self._flowing(velocity=whole[:, :2], **{SPANWISE: whole[:, 2]}))
-        return stepper.restart(self._flowing(velocity=sample(start, nodes, name)))
+        physics = self._physics
+        velocity = physics.span.sample_velocity(start, physics.mesh.nodes, "The start's velocity")
+        return stepper.restart(self._flowing(**velocity))
 
     def _developed(self, rng: np.random.Generator, stepper: Stepper) -> State:
         physics, (which, phase) = self._physics, divmod(rng.random() * len(self._attractors), 1)
@@ -103,7 +110,7 @@ class Starts:
         physics, (fields,) = self._physics, state.fields
         if (
             fields.layout.mesh.key == physics.mesh.key
-            and fields.layout.planes == physics.layout.planes
+            and fields.layout.span.shape == physics.span.shape
         ):
             return stepper.adopt(state)
         (inputs,) = stepper.inputs.behind(state)
@@ -119,7 +126,7 @@ class Starts:
 
     def _fitted(self, fields: Fields, inputs: Any = ()) -> Fields:
         """Without divergence, and with the boundary's values at some inputs."""
-        physics, each = self._physics, self._physics.layout.in_each_plane
+        physics, each = self._physics, self._physics.span.in_each_plane
         walls = np.broadcast_to(physics.walls_velocity(fields, inputs), fields["velocity"].shape)
         scalars = {
             s.name: np.where(each(s.is_fixed), physics.prescribed(s.name, inputs), fields[s.name])
@@ -150,6 +157,13 @@ class Starts:
 def _mixed(histories: list[History]) -> History:
     """One after another, each stretched to the same length, so that they weigh alike."""
     count = max(len(history.readings) for history in histories)
-    parts = [h.readings[np.arange(count) * len(h.readings) // count] for h in histories]
+
+    def joined(parts: list[np.ndarray]) -> np.ndarray:
+        return np.vstack([part[np.arange(count) * len(part) // count] for part in parts])
+
     duration = np.mean([len(history.readings) * history.spacing for history in histories])
-    return History(np.vstack(parts), float(duration / count))
+    return History(
+        joined([history.readings for history in histories]),
+        float(duration / count),
+        {name: joined([each.further[name] for each in histories]) for name in histories[0].further},
+    )

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from hydroenv.fem.physics import Physics
-from hydroenv.flows import FLOWS, flow_maker
+from hydroenv.flows.registry import RECORDS
 from hydroenv.starts.transfer import has_same_domain
 
 _ALIKE = 0.02  # The share by which the walls' and the inflow's mean speeds may differ.
@@ -21,7 +21,7 @@ def known_near(physics: Physics) -> Physics | None:
         return None
     for known in _defaults():
         if (
-            known.record_key != physics.record_key
+            known.solution_key != physics.solution_key
             and physics.viscosity < known.viscosity / _LOWEST
             and has_same_domain(known.mesh, physics.mesh)
             and np.allclose(_outline(known), _outline(physics), rtol=_ALIKE, atol=1e-6)
@@ -32,11 +32,11 @@ def known_near(physics: Physics) -> Physics | None:
 
 @cache
 def _defaults() -> list[Physics]:
-    flows = (flow_maker(source)() for source in FLOWS.values())
+    flows = (record.make_flow() for record in RECORDS)
     return [
         Physics.of(flow, flow.meshes["coarse"])
         for flow in flows
-        if not (flow.periodic or flow.span)
+        if not flow.periodic and flow.span is None
     ]
 
 
@@ -46,5 +46,5 @@ def _outline(physics: Physics) -> list[float]:
     mesh, boundary = physics.mesh, physics.boundary
     lengths = np.hypot(*mesh.normals.T)
     carried = lengths @ physics.inflow[mesh.facets[:, 2]]
-    mount = physics.mount.coefficients if physics.mount else [0, 0, 0]
-    return [lengths[boundary.given].sum(), lengths[boundary.slip].sum(), *carried, *mount]
+    spring_coupling = physics.spring_coupling.coefficients if physics.spring_coupling else [0, 0, 0]
+    return [lengths[boundary.given].sum(), lengths[boundary.slip].sum(), *carried, *spring_coupling]

@@ -1,57 +1,65 @@
-"""Make the records that ship with the package: ./run python -m hydroenv.starts.ship
+"""Make the solutions that ship with the package: ./run python -m hydroenv.starts.ship
 
 Those that are current are kept, since every version of a binary file stays in git for good.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from hydroenv.fem.physics import Physics
-from hydroenv.flows import FLOWS, flow_maker
-from hydroenv.runtime.records import SHIPPED, find_record, ship_record, shipped_file
+from hydroenv.flows.registry import RECORDS
+from hydroenv.measures.measurements import Measurements
+from hydroenv.measures.quantity import Site
+from hydroenv.runtime.solutions import SHIPPED, find_solution, ship_solution, shipped_file
 from hydroenv.runtime.threads import one_core
-from hydroenv.starts.attractor import Attractor, attractor_name, attractor_record, by_pattern
-from hydroenv.starts.steady import steady_name, steady_record
-from hydroenv.starts.volume import volume_name, volume_record
+from hydroenv.spec.flow import Flow
+from hydroenv.spec.objective import objective_of
+from hydroenv.starts.attractor import Attractor, attractor_name, attractor_solution, by_pattern
+from hydroenv.starts.further_history import further_history_name, further_history_solution
+from hydroenv.starts.steady import steady_flow, steady_name, steady_solution
+from hydroenv.starts.volume import Volume, volume_name, volume_solution
 
-# Beside each default mesh, those on which results are judged and that are small enough to keep.
-MEDIUM_TOO = ("CylinderRotary-v0", "ChannelCylinderJets-v0", "RayleighBenard-v0")
-
-
-def shipped_physics() -> Iterator[Physics]:
-    for name, source in FLOWS.items():
-        flow = flow_maker(source)()
-        for mesh in ["coarse", "medium"] if name in MEDIUM_TOO else ["coarse"]:
-            yield from by_pattern(Physics.of(flow, flow.meshes[mesh]))
+Recipe = tuple[str, Callable[[], Mapping[str, ArrayLike]]]
+"""A solution's name, and the function that makes it."""
 
 
-def shipped_records() -> dict[str, Callable[[], Mapping[str, Any]]]:
-    """What makes each, by its name."""
-    records: dict[str, Callable[[], Mapping[str, Any]]] = {}
-    for physics in shipped_physics():
-        records[steady_name(physics.section)] = partial(steady_record, physics.section)
-        if physics.span:
-            records[volume_name(physics)] = partial(volume_record, physics)
-        else:
-            records[attractor_name(physics)] = partial(attractor_record, physics)
-    return records
+def recipes() -> Iterator[Recipe]:
+    """Yield every solution that ships. The name of one may depend on those before it."""
+    for record in RECORDS:
+        flow = record.make_flow()
+        for mesh in record.shipped_meshes:
+            for physics in by_pattern(Physics.of(flow, flow.meshes[mesh])):
+                yield from _recipes_of(flow, physics)
 
 
-def shipped_ensembles() -> dict[str, Callable[[], Mapping[str, Any]]]:
-    """What makes the starts of each flow that is not periodic. They follow from its attractor."""
-    attractors = (Attractor(physics) for physics in shipped_physics() if not physics.span)
-    return {a.ensemble_name: a.ensemble_record for a in attractors if not a.is_periodic}
+def _recipes_of(flow: Flow, physics: Physics) -> Iterator[Recipe]:
+    yield steady_name(physics.section), partial(steady_solution, physics.section)
+    attractor: Attractor | Volume
+    if physics.span:
+        yield volume_name(physics), partial(volume_solution, physics)
+        attractor = Volume(physics)
+    else:
+        yield attractor_name(physics), partial(attractor_solution, physics)
+        attractor = Attractor(physics)
+        if not attractor.is_periodic:
+            yield attractor.ensemble_name, attractor.ensemble_solution
+
+    site = Site(flow, physics, lambda: steady_flow(physics.section)["velocity"])
+    terms = flow.cost if isinstance(flow.cost, Mapping) else ()
+    further = Measurements(site, [objective_of(flow).quantity, *terms]).further_readouts
+    if further:
+        name = further_history_name(attractor, further)
+        yield name, partial(further_history_solution, attractor, further)
 
 
 def ship() -> None:
     current = set()
-    for records in (shipped_records, shipped_ensembles):
-        for name, build in records().items():
-            path = shipped_file(name)
-            current.add(path)
-            if not path.exists():
-                ship_record(name, find_record(name, build))
+    for name, make in recipes():
+        current.add(shipped_file(name))
+        if not shipped_file(name).exists():
+            ship_solution(name, find_solution(name, make))
     for outdated in set(SHIPPED.iterdir()) - current:
         outdated.unlink()
 

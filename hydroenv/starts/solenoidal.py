@@ -8,8 +8,8 @@ from scipy.sparse import eye_array, kron
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.planes import SPANWISE
 from hydroenv.fem.saddle import Saddle
-from hydroenv.fem.spanwise import SPANWISE
 
 # The thickness of the layer in which a projected flow comes to rest at a wall. At zero, the
 # wall's stress would grow without bound as the mesh is refined.
@@ -43,17 +43,19 @@ class Projection:
         """The one that can be added to any flow."""
         return self._nearest(self._norm @ velocity, np.zeros_like(velocity))
 
-    def eddies(self, rng: np.random.Generator) -> np.ndarray:
+    def random_perturbation(self, rng: np.random.Generator) -> np.ndarray:
         """Random ones, about as large as the reference length, whose greatest speed is 1."""
         wavevectors = rng.normal(scale=_WAVENUMBER, size=(_WAVES, 2))
         phases, amplitudes = rng.uniform(0, 2 * np.pi, _WAVES), rng.normal(size=(_WAVES, 2))
         waves = np.sin(self._physics.mesh.nodes @ wavevectors.T + phases) @ amplitudes
-        eddies = self._nearest(self._physics.operators.mass @ waves, np.zeros_like(waves))
+        random_perturbation = self._nearest(
+            self._physics.operators.mass @ waves, np.zeros_like(waves)
+        )
         if not len(self._physics.boundary.given) and len(periods := self._physics.mesh.periods):
             # With no wall to stop it, a mean velocity would last for ever.
-            mean = np.average(eddies, axis=0, weights=self._physics.operators.weights)
-            eddies -= mean @ np.linalg.pinv(periods) @ periods
-        return eddies / np.hypot(*eddies.T).max()
+            mean = np.average(random_perturbation, axis=0, weights=self._physics.operators.weights)
+            random_perturbation -= mean @ np.linalg.pinv(periods) @ periods
+        return random_perturbation / np.hypot(*random_perturbation.T).max()
 
     def _nearest(
         self, moments: np.ndarray, boundary: np.ndarray, driven: bool = False, more: Any = 0
@@ -67,7 +69,6 @@ class SpanProjection:
     """The same in a span, with the factors of one plane: w is kept, and u and v make up for it."""
 
     def __init__(self, physics: Physics) -> None:
-        assert physics.span
         self._physics, self._span, self._flat = physics, physics.span, Projection(physics.section)
 
     def fit(self, fields: Fields, boundary: np.ndarray) -> dict[str, np.ndarray]:
@@ -86,8 +87,10 @@ class SpanProjection:
         planes = map(self._flat.of, *(np.moveaxis(x, -1, 0) for x in (velocity, boundary, more)))
         return {"velocity": np.stack(list(planes), axis=-1), SPANWISE: w}
 
-    def eddies(self, rng: np.random.Generator) -> np.ndarray:
+    def random_perturbation(self, rng: np.random.Generator) -> np.ndarray:
         """Those of a plane, times each of the longest waves along z. They need no w."""
         waves = self._span.modes[:_SPANWISE_WAVES]
-        eddies = np.stack([self._flat.eddies(rng) for _ in waves], axis=-1) @ waves
-        return eddies / np.linalg.norm(eddies, axis=1).max()
+        random_perturbation = (
+            np.stack([self._flat.random_perturbation(rng) for _ in waves], axis=-1) @ waves
+        )
+        return random_perturbation / np.linalg.norm(random_perturbation, axis=1).max()

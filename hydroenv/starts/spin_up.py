@@ -7,7 +7,7 @@ import numpy as np
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
-from hydroenv.measures.survey import strongest_signal, survey
+from hydroenv.measures.history import history_readout, strongest_signal
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
 from hydroenv.starts.oscillation import dominant_period, over_whole_periods
@@ -33,12 +33,18 @@ Guess = tuple[np.ndarray, Fields]
 
 
 def uncontrolled(
-    physics: Physics, wind: np.ndarray, interval: float, start: Fields, precision: str = "double"
+    physics: Physics,
+    base_flow: np.ndarray,
+    interval: float,
+    start: Fields,
+    precision: str = "double",
 ) -> Iterator[Outcome]:
     """Each interval with its survey. The precision is never that of the environment."""
     alone, steady = physics.left_alone(), nearest_steady_flow(physics.section)["velocity"]
     guard = Guard(interval, physics.max_dt, closed=physics.is_closed)
-    stepper = Stepper(alone, survey(alone, steady), wind, guard, EngineChoice(precision=precision))
+    stepper = Stepper(
+        alone, history_readout(alone, steady), base_flow, guard, EngineChoice(precision=precision)
+    )
     state = stepper.restart(start)
     while True:
         outcome = stepper.step(state, state.control)
@@ -51,7 +57,7 @@ def uncontrolled(
         yield outcome
 
 
-def wind_of(physics: Physics, mean: np.ndarray) -> np.ndarray:
+def base_flow_of(physics: Physics, mean: np.ndarray) -> np.ndarray:
     """A flow that can be in several states has no mean that serves them all."""
     return mean * (not physics.homogeneous and not physics.patterns)
 
@@ -88,8 +94,8 @@ class _SpinUp:
         with progress(f"Spin-up at Re {self._physics.reynolds:g}", "intervals") as self._bar:
             latest, earlier_readings = self._settle(*guess or self._kicked())
             # Single precision halves the record. Any wind will do, and the snapshot is run in.
-            wind = wind_of(self._physics, latest.velocity).astype(np.float32)
-            last = self._window(self._run(wind, latest.fields, "double"))
+            base_flow = base_flow_of(self._physics, latest.velocity).astype(np.float32)
+            last = self._window(self._run(base_flow, latest.fields, "double"))
 
         spacing = self._spacing
         period = dominant_period(strongest_signal(self._physics, last.readings), spacing)
@@ -100,7 +106,7 @@ class _SpinUp:
             if len(history) > len(last.readings):
                 spacing = spacing * (len(last.readings) - 1) // period * period / len(history)
         return {
-            "wind": wind,
+            "wind": base_flow,
             "level": last.fields.history[0].astype(np.float32),
             "pressure": last.fields["pressure"].astype(np.float32),
             "history": history.astype(np.float32),
@@ -110,13 +116,13 @@ class _SpinUp:
 
     def _kicked(self) -> Guess:
         projection = Projection(self._physics)
-        kick = _KICK * projection.eddies(np.random.default_rng(0))
+        kick = _KICK * projection.random_perturbation(np.random.default_rng(0))
         kick += sum(map(projection.change, self._physics.patterns))
-        return wind_of(self._physics, self._steady["velocity"]), self._steady.with_added(
+        return base_flow_of(self._physics, self._steady["velocity"]), self._steady.with_added(
             velocity=kick
         )
 
-    def _settle(self, wind: np.ndarray, start: Fields) -> tuple[_Window, list[np.ndarray]]:
+    def _settle(self, base_flow: np.ndarray, start: Fields) -> tuple[_Window, list[np.ndarray]]:
         """Run until the flow has settled, or until it only scatters about its mean.
 
         Returns:
@@ -124,7 +130,7 @@ class _SpinUp:
             towards its mean.
         """
         precision = "single"
-        run = self._run(wind, start, precision)
+        run = self._run(base_flow, start, precision)
         recent: list[_Window] = []
         sizes: list[np.ndarray] = []
         readings: list[np.ndarray] = []
@@ -135,7 +141,7 @@ class _SpinUp:
             readings.append(latest.readings)
             if latest.sizes[0] < _FAINT and precision == "single":
                 precision = "double"
-                run = self._run(wind, latest.fields, precision)
+                run = self._run(base_flow, latest.fields, precision)
 
             if not self._is_noisy and len(sizes) > 1:
                 if latest.sizes[0] < _STEADY:
@@ -185,8 +191,8 @@ class _SpinUp:
             return None
         return later * min(ratio / (1 - ratio), _LONGEST_LEAP)
 
-    def _run(self, wind: np.ndarray, start: Fields, precision: str) -> Iterator[Outcome]:
-        return uncontrolled(self._physics, wind, self._spacing, start, precision)
+    def _run(self, base_flow: np.ndarray, start: Fields, precision: str) -> Iterator[Outcome]:
+        return uncontrolled(self._physics, base_flow, self._spacing, start, precision)
 
     def _window(self, run: Iterator[Outcome]) -> _Window:
         mean = np.zeros_like(self._physics.inflow)
@@ -207,7 +213,7 @@ class _SpinUp:
         """
         for scalar in self._physics.scalars:
             yield self._norm(fields[scalar.name] - self._steady[scalar.name]) ** 2
-        if self._physics.mount:
+        if self._physics.spring_coupling:
             yield (fields["displacement"] - self._steady["displacement"]).item() ** 2
 
     def _norm(self, field: np.ndarray) -> float:

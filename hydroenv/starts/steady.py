@@ -9,7 +9,7 @@ from hydroenv.fem.fields import Fields
 from hydroenv.fem.newton import solve_steady, stalled
 from hydroenv.fem.physics import Physics
 from hydroenv.runtime.cache import digest
-from hydroenv.runtime.records import find_record
+from hydroenv.runtime.solutions import find_solution
 from hydroenv.starts.known import known_near
 from hydroenv.starts.transfer import interpolated
 
@@ -32,7 +32,7 @@ def nearest_steady_flow(physics: Physics) -> Fields:
     return physics.layout.fields(**{k: v for k, v in _record(physics).items() if k != "reached"})
 
 
-def steady_record(physics: Physics) -> dict[str, np.ndarray]:
+def steady_solution(physics: Physics) -> dict[str, np.ndarray]:
     if (known := known_near(physics)) is None:
         return solve_steady(physics, enough=_NEAR_ENOUGH)
     reynolds = physics.reynolds_length / known.viscosity
@@ -48,8 +48,8 @@ def with_reaction(physics: Physics, steady: Fields) -> Fields:
 
 
 def steady_name(physics: Physics) -> str:
-    return f"steady-{digest(physics.record_key, _VERSION)}"
+    return f"steady-{digest(physics.solution_key, _VERSION)}"
 
 
 def _record(physics: Physics) -> dict[str, np.ndarray]:
-    return find_record(steady_name(physics), partial(steady_record, physics))
+    return find_solution(steady_name(physics), partial(steady_solution, physics))

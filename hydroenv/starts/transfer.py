@@ -25,7 +25,7 @@ def misfit(state: State, physics: Physics) -> str | None:
     if state.fields[0].layout.variables != physics.layout.variables:
         return "a flow with other fields"
     span = state.fields[0].layout.span
-    if span and physics.span and not np.isclose(span.length, physics.span.length):
+    if not np.isclose(span.length, physics.span.length):
         return f"a span of length {span.length:g}"
     if state.control.shape[1] != physics.num_actions:
         return "a flow with other actuators"
@@ -53,9 +53,8 @@ def interpolated(fields: Fields, physics: Physics, shift: ArrayLike = 0) -> Fiel
     for name in physics.transported:
         values = fields[name]
         carried[name] = (rows @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
-    if fields.layout.span and physics.span:
-        along = fields.layout.span.at(physics.span.z).T
-        carried = {name: values @ along for name, values in carried.items()}
+    span = fields.layout.span
+    carried = {name: span.resampled(values, physics.span) for name, values in carried.items()}
     return physics.layout.fields(**carried)
 
 
@@ -85,10 +84,10 @@ def _lies_on(mesh: Triangulation, other: Triangulation) -> bool:
 def _moves_alike(state: State, physics: Physics) -> bool:
     """Whether the walls on another mesh were about as these actuators would make them, with the
     disturbances or without."""
-    fields, each = interpolated(state.fields[0], physics), physics.layout.in_each_plane
+    fields, each = interpolated(state.fields[0], physics), physics.span.in_each_plane
     found, (inputs,) = stacked(physics, fields.__getitem__), Inputs(physics, 1).behind(state)
-    if physics.mount:
-        carried = (fields["body_velocity"] * each(physics.mount.velocity)).ravel()
+    if physics.spring_coupling:
+        carried = (fields["body_velocity"] * each(physics.spring_coupling.velocity)).ravel()
         found[: len(carried)] -= carried
 
     def walls(inputs: Any) -> np.ndarray:

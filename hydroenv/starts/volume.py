@@ -13,14 +13,14 @@ import numpy as np
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.spanwise import SPANWISE
-from hydroenv.measures.survey import History, surveyed
-from hydroenv.runtime.cache import cached_record
+from hydroenv.fem.planes import SPANWISE
+from hydroenv.measures.history import History, history_sample
+from hydroenv.runtime.cache import cached_solution, digest
 from hydroenv.runtime.progress import progress
-from hydroenv.runtime.records import find_record
+from hydroenv.runtime.solutions import find_solution
 from hydroenv.starts.attractor import Attractor, attractor_name
 from hydroenv.starts.solenoidal import SpanProjection
-from hydroenv.starts.spin_up import uncontrolled, wind_of
+from hydroenv.starts.spin_up import base_flow_of, uncontrolled
 from hydroenv.starts.steady import nearest_steady_flow
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
@@ -39,15 +39,14 @@ def volume_name(physics: Physics) -> str:
     return f"{attractor_name(physics)}-span-{_VERSION}"
 
 
-def volume_record(physics: Physics) -> dict[str, Any]:
-    assert physics.span
+def volume_solution(physics: Physics) -> dict[str, Any]:
     title, windows = f"Spin-up of a span at Re {physics.reynolds:g}", list[dict[str, Any]]()
     with progress(title, "intervals", _WINDOWS * _SAMPLES) as bar:
         for number in range(_WINDOWS):
             last = windows[-1] if windows else None
             last = _bred(physics, last) if last and number < _DISCARDED else last
             build = partial(_window, physics, last, bar)
-            windows.append(cached_record(f"{volume_name(physics)}-window-{number}", build))
+            windows.append(cached_solution(f"{volume_name(physics)}-window-{number}", build))
             if bar.n < len(windows) * _SAMPLES:  # It was there, and must not count as speed.
                 bar.n = bar.last_print_n = len(windows) * _SAMPLES
 
@@ -73,9 +72,10 @@ class Volume:
     """Its counterpart in two dimensions is an `Attractor`."""
 
     def __init__(self, physics: Physics) -> None:
-        record = find_record(volume_name(physics), partial(volume_record, physics))
-        self._physics, self._states = physics, record["states"]
-        self.wind = record["wind"].astype(float)
+        record = find_solution(volume_name(physics), partial(volume_solution, physics))
+        self.physics, self._states = physics, record["states"]
+        self.key = digest(volume_name(physics), self._states)
+        self.base_flow = record["wind"].astype(float)
         self.history = History(record["history"].astype(float), physics.settling_time / _SAMPLES)
 
     def load(self) -> None:
@@ -90,27 +90,26 @@ class Volume:
         return stepper.restart(self._drawn(phase))
 
     def _drawn(self, phase: float) -> Fields:
-        span = self._physics.span
-        assert span
+        span = self.physics.span
         number, shift = divmod(int(phase * len(self._states) * span.count), span.count)
         modes = np.roll(span.modes[: self._states.shape[-1]], shift, axis=1)
-        return _fields(self._physics, self._states[number] @ modes)
+        return _fields(self.physics, self._states[number] @ modes)
 
 
 def _window(physics: Physics, last: dict[str, Any] | None, bar: Any) -> dict[str, Any]:
-    wind, start = (last["wind"], _fields(physics, last["state"])) if last else _kicked(physics)
+    base_flow, start = (last["wind"], _fields(physics, last["state"])) if last else _kicked(physics)
     run = uncontrolled(
-        physics, wind.astype(float), physics.settling_time / _SAMPLES, start, "single"
+        physics, base_flow.astype(float), physics.settling_time / _SAMPLES, start, "single"
     )
-    mean, history = np.zeros(wind.shape), []
+    mean, history = np.zeros(base_flow.shape), []
     for outcome in islice(run, _SAMPLES):
         (fields,), readings = outcome.state.fields, outcome.series.readings[-1, 0]
         mean += fields["velocity"].mean(axis=-1) / _SAMPLES
-        history.append(surveyed(physics, readings))
+        history.append(history_sample(physics, readings))
         bar.update()
     level = fields.values[: physics.layout.level_size]
     return {
-        "wind": wind_of(physics, mean).astype(np.float32),
+        "wind": base_flow_of(physics, mean).astype(np.float32),
         "state": np.vstack([level, fields["pressure"]]).astype(np.float32),
         "history": np.array(history, np.float32),
     }
@@ -119,9 +118,9 @@ def _window(physics: Physics, last: dict[str, Any] | None, bar: Any) -> dict[str
 def _kicked(physics: Physics) -> tuple[np.ndarray, Fields]:
     """A wind, and the two-dimensional flow with eddies in it, and with its pattern."""
     if physics.homogeneous or physics.patterns:
-        wind, flat = np.zeros(physics.inflow.shape), nearest_steady_flow(physics.section)
+        base_flow, flat = np.zeros(physics.inflow.shape), nearest_steady_flow(physics.section)
     else:
-        wind, flat = (attractor := Attractor(physics.section)).wind, attractor.snapshot
+        base_flow, flat = (attractor := Attractor(physics.section)).base_flow, attractor.snapshot
     start, projection = physics.layout.extruded(flat), SpanProjection(physics)
     for pattern in physics.patterns:
         pushed = start.with_added(velocity=pattern[:, :2], **{SPANWISE: pattern[:, 2]})
@@ -129,7 +128,9 @@ def _kicked(physics: Physics) -> tuple[np.ndarray, Fields]:
         fitted = projection.fit(pushed, walls)
         start = start.with_added(**{name: fitted[name] - start[name] for name in fitted})
     kick = _NUDGE if physics.patterns else _KICK
-    return wind, start.with_added(velocity=kick * projection.eddies(np.random.default_rng(0)))
+    return base_flow, start.with_added(
+        velocity=kick * projection.random_perturbation(np.random.default_rng(0))
+    )
 
 
 def _bred(physics: Physics, window: dict[str, Any]) -> dict[str, Any]:

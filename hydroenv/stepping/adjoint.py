@@ -47,7 +47,7 @@ def pull_back(
     def reverse(group: np.ndarray) -> None:
         start, n = state[group], int(substeps[group[0]])
         dt, driven = inputs.interval / n, inputs.over_interval(start, targets[group], n)
-        engine = cast(TransposableEngine, stepper.engine(start.wind[0]))
+        engine = cast(TransposableEngine, stepper.engine(start.base_flow[0]))
         run = engine.begin_taped(start.fields_for(dt), dt)
         readings = np.array([run.read(), *map(run.advance, driven[1:])])
         times = start.time + inputs.elapsed(n)[:, None]

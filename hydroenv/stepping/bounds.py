@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.spanwise import SPANWISE
+from hydroenv.fem.planes import SPANWISE
 from hydroenv.runtime.arrays import Array, library_of
 
 # A sharp front makes the elements overshoot, by up to about the range itself. This many times the

@@ -25,16 +25,19 @@ class Amendment(NamedTuple):
     change: Fields
 
 
-def amendments(physics: Physics, wind: np.ndarray, dt: float) -> list[Amendment]:
+def amendments(physics: Physics, base_flow: np.ndarray, dt: float) -> list[Amendment]:
     """In turn: the displacement follows the velocity, and then the velocity follows the force."""
-    mount, fields = physics.mount, physics.layout.fields
-    assert mount
+    spring_coupling, fields = physics.spring_coupling, physics.layout.fields
+    assert spring_coupling
     rate, tau = np.array(BDF2)[:, None] / dt, dt / BDF2[0]
-    on_wall, response = mount.velocity[physics.boundary.nodes], _response(physics, wind, dt)
+    on_wall, response = (
+        spring_coupling.velocity[physics.boundary.nodes],
+        _response(physics, base_flow, dt),
+    )
     force = fields(
         reaction=on_wall,
-        body_velocity=-mount.mass * rate - mount.damping * _NEWEST,
-        displacement=-mount.stiffness * _NEWEST,
+        body_velocity=-spring_coupling.mass * rate - spring_coupling.damping * _NEWEST,
+        displacement=-spring_coupling.stiffness * _NEWEST,
     )
     change = response.with_added(body_velocity=_NEWEST, displacement=tau * _NEWEST)
     lack = Fields(-force.values / (force.values @ change.values), physics.layout)
@@ -42,12 +45,12 @@ def amendments(physics: Physics, wind: np.ndarray, dt: float) -> list[Amendment]
     return [Amendment(follows, fields(displacement=_NEWEST)), Amendment(lack, change)]
 
 
-def _response(physics: Physics, wind: np.ndarray, dt: float) -> Fields:
+def _response(physics: Physics, base_flow: np.ndarray, dt: float) -> Fields:
     """A step's, to a body's velocity of 1."""
-    assert physics.mount
+    assert physics.spring_coupling
     operators, nu, held = physics.operators, physics.viscosity, physics.boundary.projection
-    matrix = momentum.step_matrix(physics, wind, BDF2[0] / dt)
-    u = spsolve(matrix - held @ matrix + held, physics.mount.velocity.ravel())
+    matrix = momentum.step_matrix(physics, base_flow, BDF2[0] / dt)
+    u = spsolve(matrix - held @ matrix + held, physics.spring_coupling.velocity.ravel())
     divergence = operators.divergence @ u
     psi = spsolve(operators.poisson, -divergence)
     p = BDF2[0] / dt * psi - CHI * nu * divergence / operators.lumped_mass

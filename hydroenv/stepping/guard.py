@@ -1,18 +1,15 @@
 """The CFL guard: how many steps to take in an action's interval.
 
-The CFL number is dt times the rate of what is explicit: convection by `u - wind`, fluid that
+The CFL number is dt times the rate of what is explicit: convection by `u - base_flow`, fluid that
 enters through an open boundary, and buoyancy; along a span, convection by w, and diffusion. A
 scalar that leaves its bounds counts as an infinite rate: see `bounds.py`.
 """
 
-from collections.abc import Callable
-from copy import copy
 from math import ceil
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from hydroenv.runtime.arrays import Array, library_of
 from hydroenv.runtime.errors import InputError
 
 LIMIT = 0.32  # Past this, an interval is rolled back.
@@ -29,8 +26,7 @@ MIN_DT, NOISY_DT = 1e-9, 1e-4  # The pressure's errors, and so the forces', grow
 
 # The work of an actuator is within 5 % if its lag has so many time steps. A span's projection
 # answers short waves along z over several steps, and so needs more.
-_STEPS_IN_LAG = 1.5
-_STEPS_IN_LAG_OF_SPAN = 6
+_STEPS_IN_LAG_BY_DIMENSIONS = {2: 1.5, 3: 6}
 _FEWEST_FOR_WORK = 8  # In an interval, so that the last action's ringing has died away.
 _MOST_FOR_WORK = 16  # In units of the fewest steps. It serves a lag of 0 too.
 
@@ -63,32 +59,26 @@ class Guard:
                 f"max_substeps must be at least {fewest}, or every step would fail: an action of "
                 f"{interval:g} takes that many time steps of {max_dt:g}."
             )
-        self.ladder = np.unique(np.ceil(fewest * _LADDER)).astype(int)
-        self._from_zero = np.append(0, self.ladder)
+        self.substep_counts = np.unique(np.ceil(fewest * _LADDER)).astype(int)
+        self._from_zero = np.append(0, self.substep_counts)
         self.budget = min(max_substeps or DEFAULT_BUDGET * fewest, MAX_SUBSTEPS)
-
-    def with_ladder_as(self, convert: Callable[[np.ndarray], Any]) -> Self:
-        """One whose choices take and give another kind of array: tensors on some device."""
-        other = copy(self)
-        other.ladder, other._from_zero = convert(self.ladder), convert(self._from_zero)
-        return other
 
     def offers(self, dt: float) -> bool:
         """Whether the guard could have chosen this step."""
-        return dt in self.interval / self.ladder[self.ladder <= self.budget]
+        return dt in self.interval / self.substep_counts[self.substep_counts <= self.budget]
 
     def least_rate(self, damping: float) -> float:
         """The crossing rate that an explicit decay counts as."""
         return self.limit * damping / MOST_DAMPING
 
-    def rates_for_work(self, lags: np.ndarray, has_span: bool) -> np.ndarray:
+    def rates_for_work(self, lags: np.ndarray, dimensions: int) -> np.ndarray:
         """Return for each lag the rate that asks for enough steps to find its actuator's work.
 
         Raises:
             InputError: If the budget does not allow so many.
         """
-        steps_in_lag = _STEPS_IN_LAG_OF_SPAN if has_span else _STEPS_IN_LAG
-        most = max(_MOST_FOR_WORK * self.ladder[0], 8 * _FEWEST_FOR_WORK)
+        steps_in_lag = _STEPS_IN_LAG_BY_DIMENSIONS[dimensions]
+        most = max(_MOST_FOR_WORK * self.substep_counts[0], 8 * _FEWEST_FOR_WORK)
         resolving = steps_in_lag * self.interval / lags.clip(min=MIN_DT)
         steps = resolving.clip(_FEWEST_FOR_WORK, most)
         rates = steps * (1 - 1e-9) * self._target / self.interval
@@ -105,43 +95,41 @@ class Guard:
         return self._at_least(self.interval * rate / self._target)
 
     def choose(
-        self, dt: Array, rate: Array, slack: Array, wary: Array
-    ) -> tuple[Array, Array, Array]:
+        self, dt: np.ndarray, rate: np.ndarray, safe_steps: np.ndarray, rolled_back: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The steps for the coming interval, and the new slack and wariness.
 
         More steps are taken at once, but fewer only by one rung, and after a spell in which they
         would have done. A wary guard waits longer, and stays wary while bursts need its rung.
         """
-        xp = library_of(self.ladder)
-        last, needed = self._at_least(xp.round(self.interval / dt)), self.needed(rate)
+        last, needed = self._at_least(np.round(self.interval / dt)), self.needed(rate)
         could_relax = needed < last
-        relaxes = could_relax & (slack + last >= PATIENCE + WARINESS * wary)
-        steps = xp.where(relaxes, self._at_most(last - 1), xp.maximum(needed, last))
-        slack = xp.where(could_relax & ~relaxes, slack + last, 0)
-        reassured = wary & (slack >= WARINESS)
+        relaxes = could_relax & (safe_steps + last >= PATIENCE + WARINESS * rolled_back)
+        steps = np.where(relaxes, self._at_most(last - 1), np.maximum(needed, last))
+        safe_steps = np.where(could_relax & ~relaxes, safe_steps + last, 0)
+        reassured = rolled_back & (safe_steps >= WARINESS)
         steps = self._at_most(steps.clip(max=self.budget))
-        return steps, slack - WARINESS * reassured, wary & ~reassured
+        return steps, safe_steps - WARINESS * reassured, rolled_back & ~reassured
 
-    def retry(self, steps: Array, breaches: Array, spent: Array) -> Array:
+    def retry(self, steps: np.ndarray, breaches: np.ndarray, spent: np.ndarray) -> np.ndarray:
         """The steps for another try, or 0 if the budget allows none. It climbs a rung for each of
         the interval's breaches so far, whatever their rates: a blow-up's is amplified round-off."""
-        xp = library_of(self.ladder)
-        rung = (xp.searchsorted(self.ladder, steps) + breaches).clip(max=len(self.ladder) - 1)
-        affordable = self._at_most(xp.minimum(self.ladder[rung], self.budget - spent))
-        return xp.where(affordable > steps, affordable, 0)
+        rung = (np.searchsorted(self.substep_counts, steps) + breaches).clip(
+            max=len(self.substep_counts) - 1
+        )
+        affordable = self._at_most(np.minimum(self.substep_counts[rung], self.budget - spent))
+        return np.where(affordable > steps, affordable, 0)
 
     @staticmethod
     def checks(step: Any, steps: Any) -> Any:
         """Whether to measure the rate after a step, of so many in all. The last always is."""
         return (step % CHECK_EVERY == 0) | (step == steps)
 
-    def is_safe(self, cfl: Array) -> Array:
+    def is_safe(self, cfl: np.ndarray) -> np.ndarray:
         return cfl <= self.limit  # False for NaN.
 
-    def _at_least(self, steps: Array) -> Array:
-        return self.ladder[library_of(self.ladder).searchsorted(self.ladder[:-1], steps)]
+    def _at_least(self, steps: np.ndarray) -> np.ndarray:
+        return self.substep_counts[np.searchsorted(self.substep_counts[:-1], steps)]
 
-    def _at_most(self, steps: Array) -> Array:
-        return self._from_zero[
-            library_of(self.ladder).searchsorted(self.ladder, steps, side="right")
-        ]
+    def _at_most(self, steps: np.ndarray) -> np.ndarray:
+        return self._from_zero[np.searchsorted(self.substep_counts, steps, side="right")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import is_
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from hydroenv.stepping.ipcs import respaced
 
 
 @dataclass(frozen=True, order=True)
-class Wind:
+class BaseFlow:
     """The velocity about which convection is split. It is part of the discrete problem."""
 
     velocity: np.ndarray = field(compare=False)
@@ -29,7 +30,7 @@ class State:
 
     Attributes:
         fields: `Fields` objects.
-        wind: `Wind` objects. A state from another machine's spin-up keeps the wind that it had.
+        wind: `BaseFlow` objects. A state from another machine's spin-up keeps the wind that it had.
         reynolds: The Reynolds number.
         time: Simulated time.
         control: [environment, actuator] in physical units, after the lag.
@@ -43,15 +44,15 @@ class State:
     """
 
     fields: np.ndarray
-    wind: np.ndarray
+    base_flow: np.ndarray
     reynolds: np.ndarray
     time: np.ndarray
     control: np.ndarray
     noise_seed: np.ndarray
     dt: np.ndarray
     rate: np.ndarray
-    slack: np.ndarray
-    wary: np.ndarray
+    safe_steps: np.ndarray
+    rolled_back: np.ndarray
     perturbation: np.ndarray
     physics: np.ndarray
     actuation: np.ndarray
@@ -76,6 +77,11 @@ class State:
         for name, array in arrays.items():
             array[...] = values[name]
         return type(self)(**vars(self) | arrays)
+
+    def detached(self) -> Self:
+        """Return this state, cut from any graph of gradients."""
+        cut = [fields.detached() for fields in self.fields]
+        return self if all(map(is_, cut, self.fields)) else self.changed(fields=cut)
 
     def fields_for(self, dt: float | np.ndarray) -> list[Fields]:
         """Each environment's fields, with their history spaced by `dt`."""

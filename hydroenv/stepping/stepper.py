@@ -1,64 +1,49 @@
 """Advancing a batch through one action's interval, under the guard."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
 from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout, Series
-from hydroenv.runtime.arrays import Array, beside, library_of
-from hydroenv.runtime.threads import share
-from hydroenv.stepping.bounds import ScalarBounds
-from hydroenv.stepping.engines import Engine, EngineChoice
+from hydroenv.runtime.arrays import Array, is_tensor, on_host
+from hydroenv.stepping.attempts import Attempts
+from hydroenv.stepping.discretisation import Discretisation
+from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.guard import Guard
-from hydroenv.stepping.inputs import Inputs
+from hydroenv.stepping.host_attempts import HostAttempts
 from hydroenv.stepping.ipcs import BDF2
-from hydroenv.stepping.state import State, Wind
+from hydroenv.stepping.state import State
 
 _SLIGHT_MOVE = 0.01  # Of a control's size. The work of accelerating goes with its square.
 _AT_REST = 1e-12  # Behind a lag, a control that has been let go never quite reaches 0.
+_GREATEST_CFL = np.finfo(np.float32).max  # What a blow-up is reported as.
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How an interval went, for each environment. One that failed keeps its state.
+    """How an interval went, for each environment. An environment that failed keeps its state.
 
     Attributes:
-        series: What was read at each step. After a failure, that at the start alone.
-        substeps: The steps that the interval was divided into; 0 if it failed.
-        cfl: The peak CFL number. After a failure, that of the last try.
+        series: What was read at each time step. After a failure, that is the start alone.
+        substeps: The time steps that the interval was divided into; 0 after a failure.
+        cfl: The peak CFL number of the last attempt.
+        taped_samples: After a step on tensors, as in `Ending`.
     """
 
     state: State
     series: Series
     substeps: np.ndarray
     cfl: np.ndarray
+    taped_samples: Array | None = None
 
     @property
     def failed(self) -> np.ndarray:
         return self.substeps == 0
 
 
-class _Attempt(NamedTuple):
-    """One group's run. Each environment's part ends with its last step, or its first breach.
-
-    Attributes:
-        samples: [step, environment, ...] the readings, the inputs and the time, from the start on.
-        peak, taken: Its greatest crossing rate, and the steps that it took. The rate is infinite if
-            a scalar has left its bounds.
-    """
-
-    fields: np.ndarray
-    samples: np.ndarray
-    peak: np.ndarray
-    taken: np.ndarray
-
-
-class Stepper:
+class Stepper(Discretisation):
     """Runs an engine under a guard. No environment's result depends on the others of its batch.
 
     Args:
@@ -69,92 +54,76 @@ class Stepper:
         self,
         physics: Physics,
         readout: Readout,
-        wind: np.ndarray,
+        base_flow: np.ndarray,
         guard: Guard,
         engine: EngineChoice = EngineChoice(),  # noqa: B008  It is frozen.
         lag_rates: np.ndarray | None = None,
     ) -> None:
-        self.physics, self.inputs = physics, Inputs(physics, guard.interval)
-        self._readout, self.guard, self._choice = readout, guard, engine
-        self._wind, self._engines = Wind.of(wind), dict[Wind, Engine]()
-        self.engine(self._wind)
+        super().__init__(physics, readout, base_flow, guard, engine)
         rates = [physics.mesh.crossing_rate(control.velocity) for control in physics.controls]
         self._actuator_rates = np.tile(rates, physics.segments)
-        self.least_rate = guard.least_rate(physics.damping)
         self._lag_rates = lag_rates
-        self.bounds = ScalarBounds(physics)
-        self._readings = physics.segments * readout.size
 
-    def step(self, state: State, targets: np.ndarray, num_threads: int = 1) -> Outcome:
-        """Advance by one interval, while the controls move towards `targets`."""
+    def step(self, state: State, targets: Array, num_threads: int = 1) -> Outcome:
+        """Advance by one interval, while the controls move towards `targets[environment, :]`.
+
+        An environment that breaches the CFL limit tries again in more time steps, until its budget
+        is spent. If the targets are a tensor, the fields stay on the engine's device.
+        """
         guard = self.guard
-        expected = self.expected_rate(state.rate, state.control, targets)
-        steps, slack, wary = guard.choose(state.dt, expected, state.slack, state.wary)
-        fields, rate, cfl = state.fields.copy(), state.rate.copy(), np.zeros(len(state))
-        (spent, breaches, substeps), samples = np.zeros((3, len(state)), dtype=int), {}
-
-        def attempt(group: np.ndarray) -> None:
-            n = steps[group]
-            run = self._run(state[group], targets[group], n)
-            spent[group] += run.taken
-            cfl[group] = np.fmin(run.peak * (guard.interval / n), np.finfo(np.float32).max)
-            safe = guard.is_safe(cfl[group])
-            done, breached = group[safe], group[~safe]
-
-            fields[done], rate[done] = run.fields[safe], run.peak[safe]
-            samples.update({group[k]: run.samples[: n[k] + 1, k] for k in np.flatnonzero(safe)})
-            substeps[done], steps[done] = n[safe], 0
+        expected_rate = self._expected_rate(state, on_host(targets))
+        steps, safe_steps, rolled_back = guard.choose(
+            state.dt, expected_rate, state.safe_steps, state.rolled_back
+        )
+        attempts = self._attempts(state, targets, num_threads)
+        steps_spent, breaches, substeps = np.zeros((3, len(state)), dtype=int)
+        rate = state.rate.copy()
+        cfl = np.zeros(len(state))
+        while steps.any():
+            is_trying = steps > 0
+            peak_rate, steps_taken = attempts.run(steps)
+            steps_spent += steps_taken
+            dts = guard.interval / steps[is_trying]
+            cfl[is_trying] = np.fmin(peak_rate[is_trying] * dts, _GREATEST_CFL)
+            succeeded = is_trying & guard.is_safe(cfl)
+            rate[succeeded] = peak_rate[succeeded]
+            substeps[succeeded] = steps[succeeded]
+            steps[succeeded] = 0
+            breached = np.flatnonzero(steps)
             if len(breached):
                 breaches[breached] += 1
-                steps[breached] = guard.retry(n[~safe], breaches[breached], spent[breached])
-                slack[breached], wary[breached] = 0, True
+                steps[breached] = guard.retry(
+                    steps[breached], breaches[breached], steps_spent[breached]
+                )
+                safe_steps[breached] = 0
+                rolled_back[breached] = True
 
-        while steps.any():
-            # The longest first, and neighbours on the ladder together.
-            waiting = np.argsort(-steps, kind="stable")[: np.count_nonzero(steps)]
-            self.for_each_group(state, [waiting], attempt, num_threads)
-
+        fields, series, taped_samples = attempts.ending(substeps)
         failed = substeps == 0
-        samples |= {i: self._present(state[i]) for i in np.flatnonzero(failed)}
-        series = Series.of([samples[i] for i in range(len(state))], self._readings)
         end = state.changed(
-            fields=fields,
+            fields=np.where(failed, state.fields, fields),
             time=series.time[-1],
-            control=series.inputs[-1, :, : targets.shape[1]],
+            control=series.inputs[-1, :, : self.physics.num_actions],
             dt=np.where(failed, state.dt, guard.interval / np.maximum(substeps, 1)),
             rate=rate,
-            slack=np.where(failed, state.slack, slack),
-            wary=np.where(failed, state.wary, wary),
+            safe_steps=np.where(failed, state.safe_steps, safe_steps),
+            rolled_back=np.where(failed, state.rolled_back, rolled_back),
         )
-        return Outcome(end, series, substeps, cfl)
-
-    def expected_rate(self, rate: Array, control: Array, targets: Array) -> Array:
-        """That of the last interval, or of the walls at the end of the next."""
-        xp, final = library_of(rate), beside(rate, self.inputs.progress(1)[-1])
-        at_walls = abs(control + final * (targets - control)) * beside(rate, self._actuator_rates)
-        rates = [rate, at_walls]
-        if self._lag_rates is not None:
-            is_moving = abs(targets - control) > _SLIGHT_MOVE * abs(targets) + _AT_REST
-            rates.append(is_moving * beside(rate, self._lag_rates))
-        return xp.amax(xp.column_stack(rates), axis=1)
-
-    def present(self, state: State) -> Series:
-        """What is read of a state, as a series of one moment."""
-        return Series.of(self._present(state)[:, None], self._readings)
+        return Outcome(end, series, substeps, cfl, taped_samples)
 
     def state_at_time_zero(self, fields: Fields, rate: float) -> State:
         """The state of one environment without control, its history spaced by `dt_for(rate)`."""
         parts = {
             "fields": fields,
-            "wind": self._wind,
+            "base_flow": self.base_flow,
             "reynolds": self.physics.reynolds,
             "time": 0.0,
             "control": np.zeros(self.physics.num_actions),
             "noise_seed": 0,
             "dt": self.dt_for(rate),
             "rate": np.maximum(rate, self.least_rate),
-            "slack": 0,
-            "wary": False,
+            "safe_steps": 0,
+            "rolled_back": False,
             "perturbation": 0.0,
             "physics": self.physics.key,
             "actuation": self.physics.actuation_key,
@@ -173,10 +142,10 @@ class Stepper:
         """
         physics, now = self.physics, fields.history[0]
         inputs = np.zeros((1, physics.num_inputs)) if like is None else self.inputs.behind(like)
-        rate = physics.rate(fields, self._wind.velocity)
+        rate = physics.rate(fields, self.base_flow.velocity)
         fields = fields.only("pressure", "drive")
         for _ in range(2):
-            run = self.engine(self._wind).begin([fields.with_history(now)], self.dt_for(rate))
+            run = self.engine(self.base_flow).begin([fields.with_history(now)], self.dt_for(rate))
             run.advance(inputs)
             (fields,) = run.finish(np.array([0]))
         change_per_step = BDF2[0] * (fields.history[0] - now)
@@ -198,60 +167,19 @@ class Stepper:
             fields=fields, reynolds=physics.reynolds, actuation=physics.actuation_key
         )
 
-    def engine(self, wind: Wind) -> Engine:
-        if wind not in self._engines:
-            self._engines[wind] = self._choice.build(self.physics, self._readout, wind.velocity)
-        return self._engines[wind]
+    def _attempts(self, state: State, targets: Array, num_threads: int) -> Attempts:
+        if not is_tensor(targets):
+            return HostAttempts(self, state, targets, num_threads)
+        from hydroenv.stepping.device_attempts import DeviceAttempts  # PyTorch is optional.
 
-    def for_each_group(
-        self,
-        state: State,
-        queues: list[np.ndarray],
-        work: Callable[[np.ndarray], None],
-        num_threads: int,
-    ) -> None:
-        """Work on the environments in each queue, as many at a time as can share an engine."""
-        winds, groups = sorted(set(state.wind)), []
-        self._engines = {wind: self.engine(wind) for wind in [self._wind, *winds]}
-        for wind, queue in product(winds, queues):
-            sharing, width = queue[state.wind[queue] == wind], self.engine(wind).width
-            groups += [sharing[i : i + width] for i in range(0, len(sharing), width)]
-        share(work, groups, num_threads)
+        return DeviceAttempts(self, state, targets, self._choice.place)
 
-    def _present(self, state: State) -> np.ndarray:
-        readings = self._readout.read(list(state.fields), self.physics.operators)
-        return np.column_stack([readings, self.inputs.at(state), state.time])
-
-    def _run(self, state: State, targets: np.ndarray, steps: np.ndarray) -> _Attempt:
-        """Step one group through the interval, each environment in its own number of steps."""
-        count, most, dts = len(state), steps.max(), self.guard.interval / steps
-        samples = np.zeros((most + 1, count, self._readings + self.physics.num_inputs + 1))
-        readings, inputs = samples[..., : self._readings], samples[..., self._readings : -1]
-        for n in set(steps.tolist()):
-            on = np.flatnonzero(steps == n)
-            inputs[: n + 1, on] = self.inputs.over_interval(state[on], targets[on], n)
-            samples[: n + 1, on, -1] = state.time[on] + self.inputs.elapsed(n)[:, None]
-
-        fields, taken = state.fields.copy(), np.zeros(count, dtype=int)
-        peak = np.full(count, self.least_rate)
-        run = self.engine(state.wind[0]).begin(state.fields_for(dts), dts)
-        readings[0], running = run.read(), np.ones(count, dtype=bool)
-        schedule = self.guard.checks(np.arange(1, most + 1)[:, None], steps)
-        for step, is_due in enumerate(schedule.any(axis=1).tolist(), start=1):
-            readings[step] = run.advance(inputs[step])
-            if is_due and (checked := running & schedule[step - 1]).any():
-                np.maximum(peak, run.crossing_rates(), out=peak, where=checked)
-                ended = np.flatnonzero(
-                    checked & ((steps == step) | ~self.guard.is_safe(peak * dts))
-                )
-                if len(ended):
-                    fields[ended], taken[ended], running[ended] = run.finish(ended), step, False
-                    if not running.any():
-                        break
-        if len(self.bounds):
-            signals = inputs[..., self.physics.num_actions :]
-            allowed = self.bounds.allowed(signals, state.time + self.guard.interval)
-            for i, (start, end) in enumerate(zip(state.fields, fields, strict=True)):
-                if not self.bounds.hold(start.values, end.values, allowed[i]):
-                    peak[i] = np.inf
-        return _Attempt(fields, samples, peak, taken)
+    def _expected_rate(self, state: State, targets: np.ndarray) -> np.ndarray:
+        """Return the last interval's crossing rate, or a greater one that the controls ask for."""
+        moves = targets - state.control
+        final_control = state.control + self.inputs.progress(1)[-1] * moves
+        rates = [state.rate, np.abs(final_control) * self._actuator_rates]
+        if self._lag_rates is not None:
+            is_moving = np.abs(moves) > _SLIGHT_MOVE * np.abs(targets) + _AT_REST
+            rates.append(is_moving * self._lag_rates)
+        return np.column_stack(rates).max(axis=1)

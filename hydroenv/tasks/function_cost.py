@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from hydroenv.fem.readout import Series
-from hydroenv.measures import QUANTITIES
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
+from hydroenv.measures.registry import QUANTITIES
 from hydroenv.runtime.checks import choice
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import name_of

@@ -10,11 +10,11 @@ from scipy.sparse import block_diag, csr_array, eye_array, hstack, vstack
 
 from hydroenv.fem.fields import Layout
 from hydroenv.fem.linear import LinearModel
-from hydroenv.fem.mount import MOTION
 from hydroenv.fem.probes import FIELDS, Components, Probe, Probes, components_of
 from hydroenv.fem.readout import Readout
-from hydroenv.measures import quantity_at
+from hydroenv.fem.spring_coupling import MOTION
 from hydroenv.measures.quantity import Site
+from hydroenv.measures.registry import quantity_at
 from hydroenv.runtime.arrays import Array
 from hydroenv.runtime.errors import InputError
 from hydroenv.stepping.adjoint import Sensitivity
@@ -47,7 +47,7 @@ class Sensors:
     def __init__(self, site: Site, sensors: Sequence[Sensor]) -> None:
         layout, self._actions = site.physics.layout, site.physics.num_actions
         owners = np.repeat(_NUMBERS, [self._actions, 1, 1])
-        nowhere = np.full((1, 3 if layout.span else 2), np.nan)
+        nowhere = np.full((1, layout.span.dimensions), np.nan)
         self.names: list[str] = []
         self._site, self._places, self._centred = site, list[np.ndarray](), list[slice]()
         on_fields, on_numbers, probed = [], [], Counter[str]()
@@ -106,7 +106,7 @@ class Sensors:
 
     def pull_back(self, to_observations: np.ndarray) -> Sensitivity:
         """The adjoint of `read`."""
-        rows, planes = self._readout.rows, self._site.physics.layout.planes
+        rows, planes = self._readout.rows, self._site.physics.span.shape
         to_entries = self.less_means(to_observations.copy())
         to_fields = [rows.T @ own.reshape(rows.shape[0], *planes) for own in to_entries @ self._mix]
         return Sensitivity(np.array(to_fields), (to_entries @ self._on_numbers)[:, : self._actions])

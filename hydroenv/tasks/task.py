@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hydroenv.fem.readout import Series, trapezoid
+from hydroenv.measures.history import History
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
 from hydroenv.runtime.errors import InputError
@@ -36,13 +37,11 @@ class Task:
     def __init__(
         self, site: Site, cost: CostSource, reported: tuple[str, ...], interval: float
     ) -> None:
-        assert site.history
         self._cost: Cost = (
             WeightedCost(cost) if isinstance(cost, Mapping) else FunctionCost(cost, site, reported)
         )
         self.measured = Measurements(site, dict.fromkeys([*reported, *self._cost.names]))
         self._site, self._reported, self._interval = site, reported, interval
-        self._history = site.history
         if isinstance(self._cost, WeightedCost):
             self._refuse_constant_terms()
 
@@ -57,7 +56,7 @@ class Task:
     def report(self, series: Series) -> Report:
         return self._report(series, self.measured.values(series))
 
-    def judge(self, series: Series) -> tuple[np.ndarray, Report]:
+    def rewards_and_report(self, series: Series) -> tuple[np.ndarray, Report]:
         """The rewards, and the report."""
         values = self.measured.values(series)
         baseline, rates = self.baseline["cost"], self._cost.rates(self.measured, series, values)
@@ -75,7 +74,7 @@ class Task:
         return float(agents.local_weight) if agents and self._shares else 0.0
 
     def reward(self, series: Series) -> np.ndarray:
-        return self.judge(series)[0]
+        return self.rewards_and_report(series)[0]
 
     def reward_slopes(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
         """The rewards' derivatives by the readings, and by the inputs."""
@@ -137,7 +136,7 @@ class Task:
     def _moments(self, times: np.ndarray, count: int | None = None) -> Series:
         """The history at some times, from so many evenly spread phases, as environments."""
         samples, count = len(self._readings), count or len(self._readings)
-        elapsed = (times - times[0])[:, None] / self._history().spacing
+        elapsed = (times - times[0])[:, None] / self._history.spacing
         before, share = np.divmod(np.arange(count) * samples / count + elapsed, 1)
         earlier, later = (self._readings[(before.astype(int) + k) % samples] for k in (0, 1))
         return Series(
@@ -148,5 +147,10 @@ class Task:
         )
 
     @cached_property
+    def _history(self) -> History:
+        assert self._site.history
+        return self._site.history(self.measured.further_readouts)
+
+    @cached_property
     def _readings(self) -> np.ndarray:
-        return self.measured.uncontrolled(self._history())
+        return self.measured.uncontrolled(self._history)

@@ -10,8 +10,8 @@ import meshio
 import numpy as np
 
 from hydroenv.envs.base import batch_of, flow_under
-from hydroenv.envs.sampler import field_names
 from hydroenv.fem.probes import components_of, fields_of
+from hydroenv.measures.sampler import field_names
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import new_numbered_folder

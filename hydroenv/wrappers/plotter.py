@@ -10,19 +10,19 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from hydroenv.envs.base import batch_of, flow_under
-from hydroenv.envs.picture.cuts import Cuts, placed
-from hydroenv.envs.picture.options import RenderOptions
-from hydroenv.envs.picture.shown import SHOWN, node_areas
-from hydroenv.envs.sampler import MeshData
 from hydroenv.fem.fields import Layout
+from hydroenv.measures.sampler import MeshData
 from hydroenv.runtime.checks import as_path, number
 from hydroenv.runtime.errors import InputError, require
-from hydroenv.wrappers.movies import movie
+from hydroenv.viz.cuts import Cuts, placed
+from hydroenv.viz.movies import movie
+from hydroenv.viz.options import RenderOptions
+from hydroenv.viz.shown import SHOWN, node_areas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hydroenv.wrappers.figure import EpisodeFigure
+    from hydroenv.viz.figure import EpisodeFigure
 
 MAX_SNAPSHOTS = 250
 _SNAPSHOTS_FOR_RANGE = 10
@@ -66,7 +66,7 @@ class Plotter(gym.Wrapper):
         given: dict[str, Any] = {"field": field, "window": window, "size": size, "range": range}
         given |= {"view_y": view_y, "slice_z": slice_z}
         options |= {name: value for name, value in given.items() if value is not None}
-        self._flow, layout = batch_of(env).settings.flow, batch_of(env).physics.layout
+        self._flow, layout = batch_of(env).setup.flow, batch_of(env).physics.layout
         self._options = placed(RenderOptions.of(options), self._flow, layout)
         if min(self._options.size or [_SHORTEST_SIDE]) < _SHORTEST_SIDE:
             raise InputError(f"A figure's size must be at least {_SHORTEST_SIDE}, for its labels.")
@@ -113,7 +113,7 @@ class Plotter(gym.Wrapper):
             self._stride *= 2
 
     def _drawing(self) -> "EpisodeFigure":
-        from hydroenv.wrappers.figure import EpisodeFigure  # Matplotlib is optional.
+        from hydroenv.viz.figure import EpisodeFigure  # Matplotlib is optional.
 
         if not self._rows:
             raise ResetNeeded("Call reset() first.")
@@ -128,7 +128,6 @@ class Plotter(gym.Wrapper):
 
 def _cuts(layout: Layout, options: RenderOptions) -> Cuts:
     """On a grid that is fine enough for smooth contours."""
-    assert layout.span
     (left, right), _ = options.bounds(layout.mesh.cut.nodes)
     rows = max(_ROWS_PER_PLANE * layout.span.count, _FEWEST_ROWS)
     x, z = np.linspace(left, right, _COLUMNS_ABOVE), np.linspace(0, layout.span.length, rows)

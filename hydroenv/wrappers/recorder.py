@@ -11,11 +11,11 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from hydroenv.envs.base import batch_of, description, flow_under
-from hydroenv.envs.sampler import field_names
+from hydroenv.io.tables import Tables
+from hydroenv.measures.sampler import field_names
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.interrupts import uninterrupted
-from hydroenv.wrappers.tables import Tables
 
 FORMAT = 2  # It adds spans, whose cells are wedges. A flow without one is still written as 1.
 
@@ -52,8 +52,7 @@ class _Recording:
 
     def _create(self, path: Any) -> None:
         sim, self._frame_is_due = self._sim, False
-        written_as = FORMAT if batch_of(sim).physics.span else 1
-        attributes = {"hydroenv_recording": written_as, "written_by": version("hydroenv")}
+        attributes = {"hydroenv_recording": FORMAT, "written_by": version("hydroenv")}
         fixed = {
             "settings": np.bytes_(json.dumps(description(sim), default=str)),
             "observation_names": np.array(sim.observation_names, dtype=bytes),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from hydroenv.stepping.engines.protocols import (
     TapingEngine,
     TransposableEngine,
 )
+
+if TYPE_CHECKING:
+    from hydroenv.runtime.devices import Place
 
 __all__ = [
     "ENGINES",
@@ -89,6 +92,13 @@ class EngineChoice:
         """The one for starts. They are made one by one, which would leave a device idle."""
         return EngineChoice(precision=self.precision) if self.entry.on_device else self
 
+    @property
+    def place(self) -> "Place":
+        """The device and the precision of an engine that is `on_device`."""
+        from hydroenv.runtime.devices import place_of  # PyTorch is optional.
+
+        return place_of(self.device, self.precision)
+
     def for_adjoint(self, kind: str, precision: str = "double") -> "EngineChoice":
         """This engine in some precision if it has that kind of adjoint, or the first that has."""
         name = next(name for name in [self.name, *ENGINES] if ENGINES[name].adjoint == kind)
@@ -102,5 +112,5 @@ class EngineChoice:
             require(self.entry.needs, extra=self.entry.needs)
         return resolve_name(f"{__name__}.{self.entry.source}")
 
-    def build(self, physics: Physics, readout: Readout, wind: np.ndarray) -> Engine:
-        return self.kind()(physics, readout, wind, self)
+    def build(self, physics: Physics, readout: Readout, base_flow: np.ndarray) -> Engine:
+        return self.kind()(physics, readout, base_flow, self)

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import eye_array
 
-from hydroenv.fem.mount import ACROSS, MOTION
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.spring_coupling import ACROSS, MOTION
 from hydroenv.stepping.coupling import amendments
 from hydroenv.stepping.program.operations import Operation
 from hydroenv.stepping.program.slots import Slots
@@ -17,10 +17,10 @@ class Motion:
         the usual residual of it is that of the moving frame.
     """
 
-    def __init__(self, physics: Physics, wind: np.ndarray, slots: Slots) -> None:
-        assert physics.mount
-        self._physics, self._wind, self._at = physics, wind, slots
-        self.moves = physics.mount.velocity.reshape(-1, 1)[slots.order["velocity"]]
+    def __init__(self, physics: Physics, base_flow: np.ndarray, slots: Slots) -> None:
+        assert physics.spring_coupling
+        self._physics, self._base_flow, self._at = physics, base_flow, slots
+        self.moves = physics.spring_coupling.velocity.reshape(-1, 1)[slots.order["velocity"]]
         self.relative, self._amount = slots.take(len(self.moves)), slots.take(1)
 
     def predict(self, turn: int) -> list[Operation]:
@@ -38,7 +38,10 @@ class Motion:
     def amend(self, dt: float) -> list[list[Operation]]:
         """For each turn, in the lanes with this step."""
         at, turns = self._at, list[list[Operation]]()
-        state, found = range(len(at.places[0])), amendments(self._physics.plane, self._wind, dt)
+        state, found = (
+            range(len(at.places[0])),
+            amendments(self._physics.plane, self._base_flow, dt),
+        )
         for places in [*at.places[1:], at.places[0]]:
             turns.append([])
             for lack, change in found:

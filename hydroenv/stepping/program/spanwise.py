@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.spanwise import SPANWISE
+from hydroenv.fem.planes import SPANWISE
 from hydroenv.stepping.program.factors import sweeps
 from hydroenv.stepping.program.operations import Across, ModalProduct, Operation, SpanTerms
 from hydroenv.stepping.program.slots import Slots
@@ -23,7 +23,6 @@ from hydroenv.stepping.program.slots import Slots
 
 class Spanwise:
     def __init__(self, physics: Physics, slots: Slots) -> None:
-        assert physics.span
         self._at, self._span, self._names = slots, physics.span, physics.transported
         self._diffusivities, operators = physics.diffusivities, physics.operators
         nodes, vertices = operators.node_order, operators.vertex_order

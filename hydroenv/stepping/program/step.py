@@ -7,8 +7,8 @@ from scipy.sparse.linalg import spsolve
 from hydroenv.fem.fields import LEVELS
 from hydroenv.fem.momentum import step_matrix
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.planes import SPANWISE
 from hydroenv.fem.readout import Readout
-from hydroenv.fem.spanwise import SPANWISE
 from hydroenv.stepping.ipcs import BDF2, CHI
 from hydroenv.stepping.program.drive import Drive
 from hydroenv.stepping.program.factors import DROP_TOLERANCE, sweeps
@@ -34,7 +34,7 @@ class Program:
     """
 
     def __init__(
-        self, physics: Physics, readout: Readout, wind: np.ndarray, dtype: np.dtype
+        self, physics: Physics, readout: Readout, base_flow: np.ndarray, dtype: np.dtype
     ) -> None:
         self.slots = at = Slots(physics, dtype)
         self._viscosity, self._readout = physics.viscosity, readout
@@ -45,8 +45,8 @@ class Program:
         self.readings = at.take(readout.size)
 
         self._mass = _paired(operators.mass[nodes][:, nodes])
-        self._transport = step_matrix(physics, wind, 0)[unknowns][:, unknowns]
-        self._wind_along_outlet = boundary.opening.tangential_speed(wind)
+        self._transport = step_matrix(physics, base_flow, 0)[unknowns][:, unknowns]
+        self._base_flow_along_outlet = boundary.opening.tangential_speed(base_flow)
         self._held = boundary.projection[unknowns][:, unknowns]
         self._edge = np.argsort(nodes)[boundary.nodes]
         self._inflow = physics.inflow.reshape(-1, 1)[unknowns]
@@ -63,11 +63,11 @@ class Program:
         self._buoyancies = {
             name: load[unknowns][:, nodes] for name, load in physics.buoyancy_loads.items()
         }
-        self._scalars = {s.name: Transport(physics, s, wind, at) for s in physics.scalars}
+        self._scalars = {s.name: Transport(physics, s, base_flow, at) for s in physics.scalars}
         self._drive = Drive(rate, operators.weights, at) if rate else None
         if self._drive:
             self._loads[self._drive.slot] = self._drive.load[:, None]
-        self._motion = Motion(physics, wind, at) if physics.mount else None
+        self._motion = Motion(physics, base_flow, at) if physics.spring_coupling else None
         self._span = Spanwise(physics, at) if physics.span else None
 
         divergence = operators.divergence[vertices][:, unknowns]
@@ -109,7 +109,7 @@ class Program:
             Blend([self._p_star], [p, psi0, psi1], (1, 0, 0), (0, -BDF2[1], -BDF2[2])),
             *(span.push(self._p_star, self._scalars[SPANWISE].change) if span else []),
             Residual(
-                correction, carrier, self._acceleration, self._p_star, self._wind_along_outlet
+                correction, carrier, self._acceleration, self._p_star, self._base_flow_along_outlet
             ),
             *(scalar.residual(turn, carrier) for scalar in scalars),
             *(span.terms(turn, [correction, *(s.correction for s in scalars)]) if span else []),

@@ -13,16 +13,18 @@ from hydroenv.stepping.program.slots import Slots
 
 
 class Transport:
-    def __init__(self, physics: Physics, scalar: Scalar, wind: np.ndarray, slots: Slots) -> None:
+    def __init__(
+        self, physics: Physics, scalar: Scalar, base_flow: np.ndarray, slots: Slots
+    ) -> None:
         self._name, self._at, self._flux = scalar.name, slots, slots.of(scalar.flux)
         self._diffusivity, operators = physics.viscosity / scalar.prandtl, physics.operators
         nodes = operators.node_order
         self.change, self.correction = slots.take(len(nodes)), slots.take(len(nodes))
 
         self._mass = operators.mass[nodes][:, nodes]
-        self._transport = equations.implicit_terms(physics, scalar, wind)[nodes][:, nodes]
+        self._transport = equations.implicit_terms(physics, scalar, base_flow)[nodes][:, nodes]
         self._opening = physics.opening_of(scalar)
-        self._ambient = self._opening.value @ equations.ambient(physics, scalar, wind)
+        self._ambient = self._opening.value @ equations.ambient(physics, scalar, base_flow)
         self._fixed, self._values = diags_array(1.0 * scalar.is_fixed[nodes]), scalar.values[nodes]
         self._to_edge = eye_array(len(nodes), format="csr")[
             np.argsort(nodes)[physics.boundary.nodes]

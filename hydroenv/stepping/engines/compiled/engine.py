@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
-from hydroenv.fem.spanwise import SpanwiseVelocity, overall_rate
+from hydroenv.fem.spanwise import SpanwiseVelocity
 from hydroenv.runtime.compiler import vector_bytes
 from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.engines.compiled.lanes import Environments, OneSpan
@@ -34,7 +34,7 @@ class CompiledEngine:
     """
 
     def __init__(
-        self, physics: Physics, readout: Readout, wind: np.ndarray, choice: EngineChoice
+        self, physics: Physics, readout: Readout, base_flow: np.ndarray, choice: EngineChoice
     ) -> None:
         dtype = np.dtype(choice.precision)
         room = vector_bytes() // dtype.itemsize
@@ -45,13 +45,13 @@ class CompiledEngine:
         build = Build(dtype, lanes, room // lanes, span.count // lanes if span else 1, bool(span))
         # Those that the batch's groups leave over.
         self.threads = max(choice.num_threads // ceil(choice.batch_size / self.width), 1)
-        self.program = program = Program(physics, readout, wind, dtype)
+        self.program = program = Program(physics, readout, base_flow, dtype)
         self.physics, self.library = physics, Library(physics, program.slots, build)
         self.predict, self.correct, self.read = (
             [self._kernels(part(turn)) for turn in range(LEVELS)]
             for part in (program.predict, program.correct, program.read)
         )
-        self.measure_rates = [self._rates(physics, wind, turn) for turn in range(LEVELS)]
+        self.measure_rates = [self._rates(physics, base_flow, turn) for turn in range(LEVELS)]
         self.solves: dict[float, list[Kernel]] = {}
         self.amends: dict[float, list[list[Kernel]]] = {}
         self.idle: list[Workspace] = []
@@ -77,15 +77,15 @@ class CompiledEngine:
                 self.solves[new] = self._kernels(self.program.solve(new))
             return self.idle.pop() if self.idle else Workspace(self)
 
-    def _rates(self, physics: Physics, wind: np.ndarray, turn: int) -> list[Call]:
+    def _rates(self, physics: Physics, base_flow: np.ndarray, turn: int) -> list[Call]:
         """The velocity's crossing rate, and that of fluid which enters; and then w's greatest
         size, or for another scalar the steepest slope of its buoyancy."""
         at, library = self.program.slots, self.library
         operations, carrier = self.program.carrier(turn)
         calls = [
             *_forward(self._kernels(operations)),
-            library.crossing_rates(at.rates, carrier, wind),
-            library.entering_rate(at.rates[1:], carrier, physics.any_opening, wind),
+            library.crossing_rates(at.rates, carrier, base_flow),
+            library.entering_rate(at.rates[1:], carrier, physics.any_opening, base_flow),
         ]
         for k, scalar in enumerate(physics.scalars, start=2):
             slots = at.rates[k : k + 1], at.history(scalar.name, turn)[0]
@@ -161,7 +161,7 @@ class CompiledRun:
         rates, physics = self._lanes.greatest(self._at.rates).T, self._engine.physics
         for k, scalar in enumerate(physics.scalars, start=2):
             rates[k] = scalar.rate_at(rates[k])
-        return overall_rate(rates, bool(physics.span))
+        return physics.span.overall_rate(rates)
 
     def finish(self, which: np.ndarray) -> list[Fields]:
         return [Fields(values, self._engine.physics.layout) for values in self._unload(which)]

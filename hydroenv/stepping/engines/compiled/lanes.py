@@ -63,7 +63,6 @@ class OneSpan:
     """Its planes, block after block. Its inputs and readings are those of its segments."""
 
     def __init__(self, library: Library, slots: Slots, physics: Physics) -> None:
-        assert physics.span
         self.work, self._at = library.new_slots(slots.size), slots
         self._span, self._forcings = physics.span, len(physics.forcings)
         # With a block's lanes as one item, NumPy moves them in one piece.

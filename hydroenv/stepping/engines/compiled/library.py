@@ -118,13 +118,13 @@ class Library:
             self._calls(name, stages), self._calls(f"{name}_transposed", stages[::-1]), saves
         )
 
-    def crossing_rates(self, target: range, velocity: range, wind: np.ndarray) -> Call:
-        return self.bind("crossing_rates", **self._measure(target, velocity, wind))
+    def crossing_rates(self, target: range, velocity: range, base_flow: np.ndarray) -> Call:
+        return self.bind("crossing_rates", **self._measure(target, velocity, base_flow))
 
     def entering_rate(
-        self, target: range, velocity: range, opening: Opening, wind: np.ndarray
+        self, target: range, velocity: range, opening: Opening, base_flow: np.ndarray
     ) -> Call:
-        points = self._points(opening, opening.entering_speed(wind))
+        points = self._points(opening, opening.entering_speed(base_flow))
         points["weight"] = opening.rate_per_speed
         return self.bind(
             "entering_rate", target=target, velocity=velocity, num_points=len(points), points=points

@@ -31,13 +31,13 @@ class FiredrakeEngine:
 
     @no_annotations
     def __init__(
-        self, physics: Physics, readout: Readout, wind: np.ndarray, choice: EngineChoice
+        self, physics: Physics, readout: Readout, base_flow: np.ndarray, choice: EngineChoice
     ) -> None:
         refuse_fork()
         fixed = [scalar.facets for scalar in physics.scalars]
         openings = [physics.opening_of(scalar).facets for scalar in physics.scalars]
         self._spaces = Spaces(physics.boundary, choice.comm, fixed + openings)
-        self._ingredients = physics, readout, self._spaces, wind
+        self._ingredients = physics, readout, self._spaces, base_flow
         self._scheme = Scheme(*self._ingredients)
 
     def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> Self:

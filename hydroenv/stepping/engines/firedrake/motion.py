@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hydroenv.fem.mount import ACROSS, MOTION
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.spaces import Spaces
+from hydroenv.fem.spring_coupling import ACROSS, MOTION
 from hydroenv.runtime.firedrake import fd
 from hydroenv.stepping.coupling import amendments
 from hydroenv.stepping.engines.firedrake.blocks import set_constant
@@ -21,20 +21,22 @@ class Motion:
     """
 
     def __init__(self, physics: Physics, spaces: Spaces, state: NodalFields) -> None:
-        assert physics.mount
+        assert physics.spring_coupling
         self._physics, self._state, self._amount = physics, state, fd.Function(spaces.R)
         self.new = {name: fd.Function(spaces.R) for name in MOTION}
         self.frame = self.new["body_velocity"] * fd.Constant(ACROSS)
-        self.moves = self.new["body_velocity"] * spaces.function(spaces.V, physics.mount.velocity)
+        self.moves = self.new["body_velocity"] * spaces.function(
+            spaces.V, physics.spring_coupling.velocity
+        )
 
     def predict(self) -> None:
         for name, guess in self.new.items():
             guess.assign(combine(EXTRAPOLATION, self._state.levels[name]))
 
-    def amender(self, wind: np.ndarray, dt: float) -> Callable[[], None]:
+    def amender(self, base_flow: np.ndarray, dt: float) -> Callable[[], None]:
         found = [
             (self._state.dot(lack), self._state.paired_with(change))
-            for lack, change in amendments(self._physics, wind, dt)
+            for lack, change in amendments(self._physics, base_flow, dt)
         ]
 
         def amend() -> None:

@@ -56,20 +56,20 @@ class Outlet:
         for constant, form in self._integrals:
             set_constant(constant, fd.assemble(form))
 
-    def explicit(self, wind: Expr, v: Expr) -> fd.Form:
+    def explicit(self, base_flow: Expr, v: Expr) -> fd.Form:
         """Return all of the terms, at the extrapolated fields."""
         form = fd.Form([])
         for counterflow, side in self._counterflows:
-            form += forms.backflow(self._carrier, wind, v, counterflow, side)
+            form += forms.backflow(self._carrier, base_flow, v, counterflow, side)
         outlet = self._spaces.outlet
         if outlet and self._pressure is not None:
             form += self._pressure * forms.outward_speed(v, outlet) * outlet
         return form
 
-    def implicit(self, wind: Expr, u: Expr, v: Expr) -> fd.Form:
+    def implicit(self, base_flow: Expr, u: Expr, v: Expr) -> fd.Form:
         """Return the term on a step's correction u, where the wind enters."""
         outlet = self._spaces.outlet
-        return forms.implicit_backflow(wind, u, v, outlet) if outlet else fd.Form([])
+        return forms.implicit_backflow(base_flow, u, v, outlet) if outlet else fd.Form([])
 
     def _integral(self, form: fd.Form) -> fd.Function:
         """Return a constant that `update` keeps equal to a form."""

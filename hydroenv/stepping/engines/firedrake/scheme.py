@@ -43,20 +43,20 @@ class Scheme:
 
     @no_annotations
     def __init__(
-        self, physics: Physics, readout: Readout, spaces: Spaces, wind: np.ndarray
+        self, physics: Physics, readout: Readout, spaces: Spaces, base_flow: np.ndarray
     ) -> None:
-        self.physics, self._spaces, self._our_wind = physics, spaces, wind
+        self.physics, self._spaces, self._our_base_flow = physics, spaces, base_flow
         V, Q = spaces.V, spaces.Q
         self._state = state = NodalFields(physics, spaces)
         self._velocity, self._potential = state.levels["velocity"], state.levels["potential"]
         (self._pressure,), (self._reaction,) = state.levels["pressure"], state.levels["reaction"]
-        self._wind, self._readings = spaces.function(V, wind), state.forms(readout)
+        self._base_flow, self._readings = spaces.function(V, base_flow), state.forms(readout)
         self._u, self._psi, self._divergence = fd.Function(V), fd.Function(Q), fd.Function(Q)
         self._unknowns = [self._u, self._psi, self._divergence, self._reaction]
 
         self._inputs = [fd.Function(spaces.R) for _ in physics.inputs]
         self._scalars = [
-            Transport(physics, scalar, spaces, state, self._inputs, wind)
+            Transport(physics, scalar, spaces, state, self._inputs, base_flow)
             for scalar in physics.scalars
         ]
         self._unknowns += [unknown for scalar in self._scalars for unknown in scalar.unknowns]
@@ -70,7 +70,7 @@ class Scheme:
         self._lifting, self._forces = driven(physics, "velocity", V, spaces, self._inputs)
         self._forces += [scalar.buoyancy for scalar in self._scalars]
         self._forces += [spaces.function(V, physics.force)] if physics.force.any() else []
-        self._motion = Motion(physics, spaces, state) if physics.mount else None
+        self._motion = Motion(physics, spaces, state) if physics.spring_coupling else None
         if self._motion:
             self._new |= self._motion.new
             self._lifting = self._lifting + self._motion.moves
@@ -126,7 +126,7 @@ class Scheme:
     def rate(self, functions: Mapping[str, fd.Function]) -> float:
         """`Physics.rate`, of those variables."""
         fields = {name: self._spaces.read(function) for name, function in functions.items()}
-        return self._spaces.mesh.comm.bcast(self.physics.rate(fields, self._our_wind))
+        return self._spaces.mesh.comm.bcast(self.physics.rate(fields, self._our_base_flow))
 
     def mix_history(self, weights: np.ndarray) -> None:
         """Replace each level by a row of weights times all of them."""
@@ -147,7 +147,7 @@ class Scheme:
     @no_annotations
     def _rung(self, step: float) -> _Rung:
         motion, dt = self._motion, fd.Constant(step)
-        spaces, U, nu = self._spaces, self._wind, fd.Constant(self.physics.viscosity)
+        spaces, U, nu = self._spaces, self._base_flow, fd.Constant(self.physics.viscosity)
         u_star = self._u_star
         carrier = self._carrier
         p_star = self._pressure - combine(BDF2[1:], self._potential[:2]) / dt
@@ -191,6 +191,6 @@ class Scheme:
         reaction = diagonal(balance, self._reaction)
         if motion:
             return _Rung(
-                [motion.predict, *solves], reaction, [motion.amender(self._our_wind, step)]
+                [motion.predict, *solves], reaction, [motion.amender(self._our_base_flow, step)]
             )
         return _Rung(solves, reaction, [])

@@ -28,13 +28,13 @@ class Transport:
         spaces: Spaces,
         state: NodalFields,
         inputs: Sequence[Any],
-        wind: np.ndarray,
+        base_flow: np.ndarray,
     ) -> None:
         self._spaces = spaces
         self.name = scalar.name
         self._conditions = spaces.zero_on(spaces.S, scalar.facets)
         self._opening = spaces.measure(physics.opening_of(scalar).facets)
-        self._ambient = spaces.function(spaces.S, equations.ambient(physics, scalar, wind))
+        self._ambient = spaces.function(spaces.S, equations.ambient(physics, scalar, base_flow))
         self._levels, (self._flux,) = state.levels[scalar.name], state.levels[scalar.flux]
         self._diffusivity = fd.Constant(physics.viscosity / scalar.prandtl)
         self._lifting, self._sources = driven(physics, scalar.name, spaces.S, spaces, inputs)
@@ -43,7 +43,7 @@ class Transport:
         self.extrapolated = combine(EXTRAPOLATION, self._levels)
         self.buoyancy = self.extrapolated * fd.Constant(scalar.buoyancy)
 
-    def solver(self, dt: fd.Constant, wind: Any, u_star: Any) -> Callable[[], None]:
+    def solver(self, dt: fd.Constant, base_flow: Any, u_star: Any) -> Callable[[], None]:
         spaces, star = self._spaces, self.extrapolated
         trial, test = fd.TrialFunction(spaces.S), fd.TestFunction(spaces.S)
 
@@ -51,13 +51,13 @@ class Transport:
             dfdt = combine(BDF2, [f, *self._levels[:2]]) / dt
             form = (
                 forms.mass(sum((-source for source in self._sources), dfdt), test)
-                + forms.convection(wind, f, test)
-                + forms.convection(u_star - wind, star, test)
+                + forms.convection(base_flow, f, test)
+                + forms.convection(u_star - base_flow, star, test)
                 + forms.diffusion(self._diffusivity * f, test)
             )
             if self._opening:
                 form += forms.scalar_inflow(u_star, star - self._ambient, test, self._opening)
-                form += forms.scalar_inflow(wind, f - star, test, self._opening)
+                form += forms.scalar_inflow(base_flow, f - star, test, self._opening)
             return form
 
         inside = direct(residual(self._lifting + trial), self._interior, self._conditions)

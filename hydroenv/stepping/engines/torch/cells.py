@@ -68,9 +68,9 @@ class Cells:
         along = x * at_points[:, 0] + y * at_points[:, 1]
         return _times(self._weights, along * at_points[:, -1])
 
-    def crossing_rate(self, wind: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
+    def crossing_rate(self, base_flow: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
         """[lane] as in `Triangulation`, of u - wind."""
-        return self._crossing(velocity - wind, slice(3)).abs().amax(dim=(0, 1, 2))
+        return self._crossing(velocity - base_flow, slice(3)).abs().amax(dim=(0, 1, 2))
 
     def steepest_slope(self, x: float, y: float, scalar: torch.Tensor) -> torch.Tensor:
         """[lane] along (x, y), between any cell's vertices, as in `Scalar.rate`."""

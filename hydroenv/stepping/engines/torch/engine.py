@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import prod
 from threading import Lock
 
 import numpy as np
@@ -40,12 +39,12 @@ class TorchEngine:
     """
 
     def __init__(
-        self, physics: Physics, readout: Readout, wind: np.ndarray, choice: EngineChoice
+        self, physics: Physics, readout: Readout, base_flow: np.ndarray, choice: EngineChoice
     ) -> None:
         dtype = np.dtype(choice.precision)
         self.place = place = Place(torch.device(choice.device or "cpu"), getattr(torch, dtype.name))
         self.width = _width(physics, choice)
-        self._program = program = Program(physics, readout, wind, dtype)
+        self._program = program = Program(physics, readout, base_flow, dtype)
         self._interpreter = interpreter = Interpreter(physics, at := program.slots, place)
         self._predict, self._correct, read = (
             interpreter.kernels(part(0))
@@ -55,14 +54,14 @@ class TorchEngine:
         self._turn_back = Assignment(at.places[0], turned, place)
 
         cells, (operations, carrier) = interpreter.cells, program.carrier(0)
-        crossing_rate = partial(cells.crossing_rate, cells.constant(wind))
+        crossing_rate = partial(cells.crossing_rate, cells.constant(base_flow))
         rates: list[tuple[Callable[[torch.Tensor], torch.Tensor], np.ndarray]] = [
             (crossing_rate, interpreter.slots_of(carrier))
         ]
         opening = physics.any_opening
         if len(opening):
-            of_wind = place.real(opening.entering_speed(wind)[:, None])
-            entering_rate = partial(OpeningTerms(opening, place).explicit_rate, of_wind)
+            of_base_flow = place.real(opening.entering_speed(base_flow)[:, None])
+            entering_rate = partial(OpeningTerms(opening, place).explicit_rate, of_base_flow)
             rates.append((entering_rate, interpreter.slots_of(carrier, nodes=opening.cell_nodes.T)))
         for scalar in physics.scalars:
             present = at.history(scalar.name, 0)[0]
@@ -71,7 +70,7 @@ class TorchEngine:
             place=place,
             dt=0.0,
             size=at.size,
-            planes=physics.layout.planes,
+            span=physics.span,
             one=at.one,
             inputs=Port(at.inputs, physics.span, place, shared=len(physics.forcings)),
             readings=Port(program.readings, physics.span, place),
@@ -85,7 +84,7 @@ class TorchEngine:
 
     @staticmethod
     def bytes_for(physics: Physics, choice: EngineChoice, engines: int) -> float:
-        mesh, planes = physics.mesh, prod(physics.layout.planes)
+        mesh, planes = physics.mesh, physics.span.count
         real = np.dtype(choice.precision).itemsize
         lanes = _width(physics, choice) * planes * physics.layout.size * _COPIES * real
         entries = _PER_NODE * len(mesh.nodes) + _PER_VERTEX * mesh.num_vertices * planes
@@ -114,7 +113,7 @@ class TorchEngine:
 def _width(physics: Physics, choice: EngineChoice) -> int:
     """A power of two, so that no vector loop ends within a slot, and all lanes round alike."""
     is_cpu = torch.device(choice.device or "cpu").type == "cpu"
-    room = (_CPU_LANES if is_cpu else _ACCELERATOR_LANES) // prod(physics.layout.planes)
+    room = (_CPU_LANES if is_cpu else _ACCELERATOR_LANES) // physics.span.count
     return 1 << (min(choice.batch_size, max(room, 1)) - 1).bit_length()
 
 

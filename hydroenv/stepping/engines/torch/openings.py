@@ -42,10 +42,10 @@ class OpeningTerms:
         here = _at_points(self._value, fields)
         return self._value * (torch.relu(-self._outward_speed(here)) * (here[2:] - ambient))
 
-    def explicit_rate(self, of_wind: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
+    def explicit_rate(self, of_base_flow: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
         """Return [lane] `Opening.explicit_rate`, given the speed at which the wind enters."""
         entering = torch.relu(-self._outward_speed(_at_points(self._value, velocity)))
-        return (self._rate_per_speed * (entering - of_wind).abs()).amax(dim=0)
+        return (self._rate_per_speed * (entering - of_base_flow).abs()).amax(dim=0)
 
     def _outward_speed(self, here: torch.Tensor) -> torch.Tensor:
         return self._normal[0] * here[0] + self._normal[1] * here[1]

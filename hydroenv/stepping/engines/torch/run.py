@@ -1,14 +1,12 @@
 """Some environments in the lanes of a work tensor. Nothing here waits for the device."""
 
 from collections.abc import Callable, Sequence
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from hydroenv.fem.planes import Planes
-from hydroenv.fem.spanwise import overall_rate
 from hydroenv.runtime.devices import Place, Sparse
 from hydroenv.stepping.engines.torch.kernels import Kernel, Work, picking
 
@@ -24,8 +22,7 @@ class Port:
         share: That of one plane in a segment's mean.
     """
 
-    def __init__(self, slots: range, span: Planes | None, place: Place, shared: int = 0) -> None:
-        span = span or Planes(length=1.0, count=1)
+    def __init__(self, slots: range, span: Planes, place: Place, shared: int = 0) -> None:
         entries = np.arange(span.segments * (len(slots) - shared) + shared)
         owners = span.spread(entries, shared).ravel()
         self.slots, self.share = slots, span.segments / span.count
@@ -55,7 +52,7 @@ class Plan(NamedTuple):
     place: Place
     dt: float
     size: int
-    planes: tuple[int, ...]
+    span: Planes
     one: range
     inputs: Port
     readings: Port
@@ -70,7 +67,7 @@ class Run:
     """As the protocol `TapedRun`, on tensors, which are [environment, ...]."""
 
     def __init__(self, plan: Plan, values: torch.Tensor, taped: bool = False) -> None:
-        self._plan, lanes = plan, prod(plan.planes) * len(values)
+        self._plan, lanes = plan, plan.span.count * len(values)
         slots = values.new_zeros((plan.size, lanes), dtype=plan.place.dtype)
         self._work = Work(slots, len(values), plan.dt, [] if taped else None)
         self._load(values)
@@ -78,7 +75,7 @@ class Run:
 
     def values(self) -> torch.Tensor:
         values = self._work.slots.index_select(0, self._plan.places)
-        return values.unflatten(1, (*self._plan.planes, -1)).movedim(-1, 0)
+        return values.unflatten(1, (*self._plan.span.shape, -1)).movedim(-1, 0)
 
     def read(self) -> torch.Tensor:
         self._forward(self._plan.read)
@@ -93,7 +90,7 @@ class Run:
         self._forward(self._plan.before_rates)
         rates = [rate(self._work.slots[reads]) for rate, reads in self._plan.rates]
         by_plane = torch.stack(rates).view(len(rates), -1, self._work.environments)
-        return overall_rate(by_plane.amax(dim=1).double(), bool(self._plan.planes))
+        return self._plan.span.overall_rate(by_plane.amax(dim=1).double())
 
     def pull_back(
         self, to_values: torch.Tensor, to_readings: torch.Tensor

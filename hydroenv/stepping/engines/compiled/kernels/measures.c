@@ -39,7 +39,7 @@ KERNEL(energy_transposed, measure) {
     }
 }
 
-/* As Triangulation.crossing_rate, of u - wind. */
+/* As Triangulation.crossing_rate, of u - base_flow. */
 KERNEL(crossing_rates, measure) {
     const pair *u = (pair *)(work + a->velocity);
     wide fastest = zeros, poison = zeros;

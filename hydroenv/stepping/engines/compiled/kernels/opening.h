@@ -69,7 +69,7 @@ INLINE crossing crossing_of(const point *side, const pair *u) {
 }
 
 /* What the term is made of at one point. `ratio` is |du/dn|^2 over `total`, and `sliding` is
- * half of the speed along the outlet, less the wind's. */
+ * half of the speed along the outlet, less the base_flow's. */
 typedef struct { pair here, slope; real tangent[2]; lanes entering, total, ratio, roughness, sliding; }
 local_flow;
 

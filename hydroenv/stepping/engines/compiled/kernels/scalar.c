@@ -32,7 +32,7 @@ KERNEL(scalar_residual_transposed, scalar_equation) {
     lanes *r_bar = work + a->target;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         wide nodal[2][6], velocity[2][7], own[6], v[6], v_gradient[2][3], change_bar[6];
-        wide own_bar[6] = {0}, wind_bar[2][7] = {0}, tested[2][6];
+        wide own_bar[6] = {0}, base_flow_bar[2][7] = {0}, tested[2][6];
         prefetch_nodes(c, end, saved), prefetch_nodes(c, end, (pair *)(work + a->velocity));
         prefetch_scalar(c, end, SAVED_SCALAR(a)), prefetch_scalar(c, end, r_bar);
         prefetch_scalar(c, end, work + a->scalar), prefetch_scalar(c, end, work + a->change);
@@ -40,8 +40,8 @@ KERNEL(scalar_residual_transposed, scalar_equation) {
         EACH(n, 6) own[n] = gather(SAVED_SCALAR(a), c->node[n]);
         EACH(n, 6) v[n] = -c->area * gather(r_bar, c->node[n]);
         transport_transposed(c, velocity, own, v, a->diffusivity, v_gradient, change_bar, own_bar,
-                             wind_bar);
-        EACH(e, 2) test_at_points(wind_bar[e], tested[e]);
+                             base_flow_bar);
+        EACH(e, 2) test_at_points(base_flow_bar[e], tested[e]);
         EACH(n, 6) {
             scatter(work + a->scalar, c->node[n], own_bar[n]);
             scatter(work + a->change, c->node[n], change_bar[n]);

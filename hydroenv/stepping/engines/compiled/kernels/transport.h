@@ -27,7 +27,7 @@ INLINE void transport(const cell *c, wide velocity[2][7], const wide f[6], const
  * sets v's gradient and the sensitivity to df/dt, and adds to those to f and to u at the points. */
 INLINE void transport_transposed(const cell *c, wide velocity[2][7], const wide f[6],
                                  const wide v[6], real nu, wide v_gradient[2][3],
-                                 wide change_bar[6], wide f_bar[6], wide wind_bar[2][7]) {
+                                 wide change_bar[6], wide f_bar[6], wide base_flow_bar[2][7]) {
     wide v_at[7], gradient[2][3], flux[2][3];
     quadratic_at_points(v, v_at);
     test_at_points(v_at, change_bar);
@@ -36,7 +36,7 @@ INLINE void transport_transposed(const cell *c, wide velocity[2][7], const wide 
     EACH(d, 2) {
         wide slope[7], carried[7];
         linear_at_points(gradient[d], slope);
-        EACH(q, 7) wind_bar[d][q] += v_at[q] * slope[q], carried[q] = v_at[q] * velocity[d][q];
+        EACH(q, 7) base_flow_bar[d][q] += v_at[q] * slope[q], carried[q] = v_at[q] * velocity[d][q];
         moments_at_points(carried, flux[d]);
         add_moments_of_linear(nu, v_gradient[d], flux[d]);
     }

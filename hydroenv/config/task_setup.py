@@ -1,0 +1,207 @@
+"""The task that a configuration poses on a flow: what is observed, reported and paid."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hydroenv.config.config import Config, SensorChoice
+from hydroenv.fem.planes import Planes
+from hydroenv.measures.registry import QUANTITIES
+from hydroenv.runtime.checks import as_points, choice, number
+from hydroenv.runtime.errors import InputError
+from hydroenv.spec.agents import Agents
+from hydroenv.spec.flow import Flow, spring_of
+from hydroenv.spec.objective import Objective, objective_of
+from hydroenv.tasks.costs import CostSource
+from hydroenv.tasks.sensors import MAX_PROBES, PROBED, SENSOR_NAMES, Sensor
+
+_TERM_OF_SHORTHAND = {"lift_weight": "lift", "control_weight": "control"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TaskSetup:
+    """A checked task.
+
+    Attributes:
+        observation: The sensors as a user names them, each with any probes of its own.
+        shared_probes: The probes of the other sensors, if any reads them.
+        sensors: The same sensors, each with all of its probes.
+        has_own_cost: Whether the cost is something else than the objective with its shorthands.
+        reported: The quantities in `info`.
+        local_weight_is_default: Whether the agents' `local_weight` is the flow's while the cost is
+            not. The weight then gives way if that cost has no local form.
+    """
+
+    objective: Objective
+    observation: list[SensorChoice]
+    shared_probes: np.ndarray | None
+    sensors: tuple[Sensor, ...]
+    cost: CostSource
+    has_own_cost: bool
+    reported: tuple[str, ...]
+    local_weight_is_default: bool
+
+    @classmethod
+    def of(cls, flow: Flow, config: Config) -> Self:
+        objective = objective_of(flow)
+        objectives = [name for name in QUANTITIES if name not in _TERM_OF_SHORTHAND.values()]
+        choice("objective", objective.quantity, objectives)
+        asked_for = flow.observation if config.observation is None else config.observation
+        shared_probes = _shared_probes(flow, config, reads_shared_probes(asked_for))
+        observation: list[SensorChoice] = []
+        sensors = []
+        for name, points in _sensors_and_probes(asked_for):
+            name = choice("sensor", name, SENSOR_NAMES)
+            if points is None:
+                probes = shared_probes if name in PROBED else None
+                observation.append(name)
+            elif name in PROBED:
+                probes = _checked_probes(flow, f"The probes of {name!r}", points)
+                observation.append({name: probes.tolist()})
+            else:
+                raise InputError(
+                    f"The sensor {name!r} takes no probes: only {', '.join(PROBED)} do."
+                )
+            sensors.append(Sensor(name, None if probes is None else _in_each_segment(flow, probes)))
+        return cls(
+            objective=objective,
+            observation=observation,
+            shared_probes=shared_probes,
+            sensors=tuple(sensors),
+            cost=_cost(flow, config, objective),
+            has_own_cost=config.cost is not None or flow.cost is not None,
+            reported=_reported(flow, config, objective),
+            local_weight_is_default=config.cost is not None and config.agents is None,
+        )
+
+    @property
+    def probes(self) -> np.ndarray | None:
+        """The probes of all the sensors together."""
+        probes = [sensor.probes for sensor in self.sensors if sensor.probes is not None]
+        return np.vstack(probes) if probes else None
+
+    def stated_in(self, config: Config) -> Config:
+        """Return a configuration that spells out this task's sensors and weights."""
+        stated = replace(config, observation=self.observation, probes=self.shared_probes)
+        if callable(self.cost):
+            return stated
+        if self.has_own_cost:
+            return replace(stated, cost=self.cost, lift_weight=None, control_weight=None)
+        return replace(stated, lift_weight=self.cost["lift"], control_weight=self.cost["control"])
+
+
+def reads_shared_probes(observation: object) -> bool:
+    """Return whether any of an observation's sensors is placed by the keyword `probes`."""
+    pairs = _sensors_and_probes(observation)
+    return any(isinstance(name, str) and name in PROBED and at is None for name, at in pairs)
+
+
+def as_agents(agents: object, flow: Flow) -> Agents:
+    """Return the checked keyword `agents`, which stored files have as a dictionary."""
+    if flow.num_actions < 2:
+        raise InputError("Agents need a flow with several actuators, and this has one.")
+    if isinstance(agents, Mapping) and set(agents) <= set(vars(Agents())):
+        return Agents(**agents)
+    if not isinstance(agents, Agents):
+        raise InputError(f"agents must be a hydroenv.Agents, not {agents!r}.")
+    return agents
+
+
+def _sensors_and_probes(observation: object) -> list[tuple[object, ArrayLike | None]]:
+    """Return each sensor's name, with its own probes or None. Neither is checked yet."""
+    entries = (
+        observation if isinstance(observation, list | tuple) and observation else [observation]
+    )
+    pairs: list[tuple[object, ArrayLike | None]] = []
+    for entry in entries:
+        pairs += entry.items() if isinstance(entry, Mapping) and entry else [(entry, None)]
+    return pairs
+
+
+def _shared_probes(flow: Flow, config: Config, are_read: bool) -> np.ndarray | None:
+    if not are_read and config.probes is None:
+        return None
+    points = flow.probes if config.probes is None else config.probes
+    if points is None:
+        raise InputError("This flow has no default probes: give `probes`, an (n, 2) array.")
+    probes = _checked_probes(flow, "probes", points)
+    if not are_read:
+        raise InputError(
+            f"No sensor reads `probes`: put one of {', '.join(PROBED)} in `observation`."
+        )
+    return probes
+
+
+def _checked_probes(flow: Flow, name: str, points: ArrayLike) -> np.ndarray:
+    widths = range(2, Planes.of(flow.span).dimensions + 1)
+    return as_points(name, points, MAX_PROBES, tuple(widths))
+
+
+def _in_each_segment(flow: Flow, probes: np.ndarray) -> np.ndarray:
+    if probes.shape[1] == 2 and len(probes) * flow.segments > MAX_PROBES:
+        raise InputError(f"In all {flow.segments} segments, probes are limited to {MAX_PROBES:,}.")
+    return Planes.of(flow.span).in_each_segment(probes)
+
+
+def _reported(flow: Flow, config: Config, objective: Objective) -> tuple[str, ...]:
+    names = [objective.quantity]
+    if flow.bodies:
+        names += ["drag", "lift"]
+    elif flow.shear is not None:
+        names += ["shear"]
+    if flow.heat:
+        names += ["nusselt", "wall_nusselt"]
+    if spring_of(flow):
+        names += ["displacement"]
+    if isinstance(flow.cost, Mapping):
+        always_in_info = ("control", "time")
+        names += [name for name in flow.cost if name in QUANTITIES and name not in always_in_info]
+    further = () if config.quantities is None else config.quantities
+    for name in further if isinstance(further, list | tuple) else [further]:
+        names.append(choice("quantity", name, QUANTITIES))
+    if isinstance(config.reynolds, list):
+        names += ["reynolds"]
+    return tuple(dict.fromkeys(names))
+
+
+def _cost(flow: Flow, config: Config, objective: Objective) -> CostSource:
+    cost = flow.cost if config.cost is None else config.cost
+    given = {name: getattr(config, name) for name in _TERM_OF_SHORTHAND}
+    shorthands = {name: weight for name, weight in given.items() if weight is not None}
+    if callable(cost):
+        if shorthands:
+            raise InputError(f"{next(iter(shorthands))} cannot join a cost that is a function.")
+        return cost
+
+    if cost is None:
+        weights = {objective.quantity: 1.0}
+        for name, term in _TERM_OF_SHORTHAND.items():
+            weights[term] = number(name, getattr(flow, name), or_zero=True)
+    else:
+        weights = _checked_weights(cost)
+    for name, weight in shorthands.items():
+        term = _TERM_OF_SHORTHAND[name]
+        if config.cost is not None and term in weights:
+            raise InputError(f"{name} and cost both weigh {term!r}: give one.")
+        weights[term] = weight
+    return weights
+
+
+def _checked_weights(cost: object) -> dict[str, float]:
+    if isinstance(cost, str) and ":" in cost:
+        raise InputError(
+            f"The cost {cost!r} is only the name of a function, and nothing is imported by a name "
+            "that a file may have given. Pass the function itself (on the command line, --cost "
+            f"{cost}), or another cost."
+        )
+    if not isinstance(cost, Mapping):
+        raise InputError(f"cost must be a dictionary of weights, or a function, not {cost!r}.")
+    for name, weight in cost.items():
+        choice("term of the cost", name, QUANTITIES)
+        if not isinstance(weight, Real) or not abs(float(weight)) < 1e100:
+            raise InputError(f"The cost's weight of {name!r} must be a number, not {weight!r}.")
+    return {name: float(weight) for name, weight in cost.items()}

@@ -1,1 +1,0 @@
-"""Frames of a flow: what can be shown, the options that choose it, and the painting."""

@@ -1,0 +1,1 @@
+"""The stored formats: checkpoints, policies, recordings, run records and tables of probes."""

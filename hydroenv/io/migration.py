@@ -1,0 +1,19 @@
+"""The migration of stored settings that their release ignored, and that are now refused."""
+
+from hydroenv.config.config import Config
+from hydroenv.config.task_setup import reads_shared_probes
+from hydroenv.spec.flow import Flow, longest_step
+
+
+def once_ignored(config: Config, flow: Flow) -> list[str]:
+    """Return the names of the settings that had no effect. Without them, the result is the same."""
+    names = []
+    if config.engine == "firedrake" and config.num_threads not in (None, 1):
+        names.append("num_threads")
+    if config.max_dt is not None and config.max_dt > longest_step(flow):
+        names.append("max_dt")
+    if config.probes is not None and not reads_shared_probes(
+        config.observation or flow.observation
+    ):
+        names.append("probes")
+    return names

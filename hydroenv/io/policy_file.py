@@ -1,0 +1,115 @@
+"""A trained policy as a NumPy archive. docs/files.md describes the format."""
+
+import json
+import os
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from hydroenv.config.config import Config
+from hydroenv.runtime.cache import read_arrays
+from hydroenv.runtime.checks import as_path
+from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.files import replacing
+from hydroenv.tasks.windows import Windows
+
+FORMAT = 2
+POLICY_FILE = "policy.npz"
+MAX_BYTES = 100_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyFile:
+    """What the file holds: a network with tanh between its layers, on normalised observations.
+
+    Attributes:
+        env_id, config: The environment that it was trained on.
+        mean, scale, clip: The network sees `(observation - mean) / scale`, clipped to this size.
+        layers: The weights [out, in] and the biases of each layer.
+        windows: If agents share the network, what each sees of an observation.
+        command, minutes: For a policy that ships, the command that trained it, and its time on one
+            core.
+    """
+
+    env_id: str
+    config: Config
+    mean: np.ndarray
+    scale: np.ndarray
+    clip: float
+    layers: list[tuple[np.ndarray, np.ndarray]]
+    windows: Windows | None = None
+    command: str = ""
+    minutes: float = 0.0
+
+    def save(self, path: Path) -> None:
+        entries: dict[str, Any] = {
+            "hydroenv_policy": FORMAT,
+            "env_id": self.env_id,
+            "keywords": json.dumps(self.config.to_json()),
+            "mean": self.mean,
+            "scale": self.scale,
+            "clip": self.clip,
+        }
+        for depth, (weights, biases) in enumerate(self.layers):
+            entries |= {f"weights_{depth}": weights, f"biases_{depth}": biases}
+        if self.windows:
+            entries |= {"windows": self.windows.entries, "observation_size": self.windows.size}
+        if self.command:
+            entries |= {"command": self.command, "minutes": self.minutes}
+        with replacing(path) as file:
+            np.savez(file, **entries)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read a file of any format so far, or raise an `InputError` that says what is wrong."""
+        try:
+            return cls._read(path)
+        except InputError as error:
+            cause = str(error).removesuffix(".")
+        except OSError as error:
+            cause = str(error.strerror or error)
+        except Exception:  # Each way of damaging an archive raises an error of another type.
+            cause = "it is damaged, or was not written by `hydroenv train`"
+        raise InputError(f"Cannot use the policy '{path}': {cause}.")
+
+    @classmethod
+    def _read(cls, path: Path) -> Self:
+        with zipfile.ZipFile(path) as archive:
+            unpacked_bytes = sum(member.file_size for member in archive.infolist())
+        if max(unpacked_bytes, path.stat().st_size) > MAX_BYTES:
+            raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB")
+        entries = read_arrays(path.read_bytes())
+        if entries["hydroenv_policy"] > FORMAT:
+            raise InputError(f"its format, {entries['hydroenv_policy']}, needs a newer hydroenv")
+        env_id = str(entries["env_id"])
+        if ":" in env_id:  # Gymnasium would import what stands before it.
+            raise InputError("its id names a module to import")
+        depth = sum(name.startswith("weights_") for name in entries)
+        return cls(
+            env_id=env_id,
+            config=Config.from_json(dict(json.loads(entries["keywords"]))),
+            mean=entries["mean"],
+            scale=entries["scale"],
+            clip=entries["clip"],
+            layers=[(entries[f"weights_{i}"], entries[f"biases_{i}"]) for i in range(depth)],
+            windows=_windows(entries),
+            command=str(entries.get("command", "")),
+            minutes=float(entries.get("minutes", 0)),
+        )
+
+
+def policy_file(path: str | os.PathLike[str]) -> Path:
+    """Return the path of a policy, given either that or its training's folder."""
+    path = as_path("A policy", path)
+    return path / POLICY_FILE if path.is_dir() else path
+
+
+def _windows(entries: dict[str, Any]) -> Windows | None:
+    if "windows" not in entries:
+        return None
+    if not 0 < entries["observation_size"] < MAX_BYTES // 8:
+        raise InputError("its observation's size is past the limit")
+    return Windows(entries["windows"], int(entries["observation_size"]))

@@ -1,0 +1,38 @@
+"""Every quantity, by the name that it has in `info` and in a cost."""
+
+from collections.abc import Callable
+from functools import partial
+
+from hydroenv.measures import energy, forces, friction, heat, plain, power, shear
+from hydroenv.measures.departure import Departure
+from hydroenv.measures.motion import Motion
+from hydroenv.measures.quantity import Quantity, Site
+from hydroenv.measures.spanned import Spanned
+
+QUANTITIES: dict[str, Callable[[Site], Quantity]] = {
+    "drag": forces.drag,
+    "lift": forces.lift,
+    "torque": forces.torque,
+    "drag_error": partial(Departure, forces.drag),
+    "lift_error": partial(Departure, forces.lift),
+    "displacement": partial(Motion, "displacement"),
+    "body_velocity": partial(Motion, "body_velocity"),
+    "signed_power": power.SignedPower,
+    "power": power.Power,
+    "energy": energy.Energy,
+    "shear": shear.shear,
+    "friction": friction.friction,
+    "nusselt": heat.nusselt,
+    "wall_nusselt": heat.WallNusselt,
+    "control": plain.Control,
+    "time": plain.Time,
+    "reynolds": plain.Reynolds,
+}
+
+
+def quantity_at(site: Site, name: str) -> Quantity:
+    """Each is written for two dimensions, and a span takes its mean."""
+    flat = QUANTITIES[name](site.plane)
+    if not site.physics.span:
+        return flat
+    return Spanned(site, flat) if flat.reads_fields else QUANTITIES[name](site)

@@ -1,1 +1,0 @@
-"""Files and pictures for people."""

@@ -1,0 +1,1 @@
+"""Trained policies: how one acts, and those that ship with the built-in ids."""

@@ -1,0 +1,1 @@
+"""A batch of flows with their task. It turns actions into rewards, and knows no episodes."""

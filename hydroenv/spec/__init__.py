@@ -1,0 +1,1 @@
+"""How a flow is declared: its meshes, boundaries, inputs, bodies and task."""

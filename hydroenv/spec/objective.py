@@ -1,0 +1,45 @@
+"""What the control of a flow should lower. Every cost, report and plot takes it from here."""
+
+from typing import NamedTuple
+
+from hydroenv.spec.flow import Flow, buoyancy_of
+
+
+class Objective(NamedTuple):
+    """The two quantities by which a flow is followed.
+
+    Attributes:
+        quantity: What control should lower.
+        signal: What shows the flow's oscillation.
+    """
+
+    quantity: str
+    signal: str
+
+
+def objective_of(flow: Flow) -> Objective:
+    """Return the objective that a flow declares, or else the usual one for its kind."""
+    quantity = _usual_quantity(flow) if flow.objective is None else flow.objective
+    if flow.bodies:
+        return Objective(quantity, "lift")
+    if quantity == "energy" and flow.shear is not None:
+        return Objective(quantity, "shear")
+    return Objective(quantity, quantity)
+
+
+def _usual_quantity(flow: Flow) -> str:
+    if flow.bodies:
+        return "drag"
+    if any(buoyancy_of(flow)) and _has_heated_wall(flow):
+        return "nusselt"
+    if flow.span and flow.walls and flow.flow_rate:
+        return "friction"
+    return "energy"
+
+
+def _has_heated_wall(flow: Flow) -> bool:
+    """Return whether a wall has a temperature, and not every boundary has the same one."""
+    temperatures = flow.heat.temperatures if flow.heat else {}
+    values = list(temperatures.values())
+    differ = any(callable(value) or value != values[0] for value in values)
+    return differ and any(label not in flow.inflow for label in temperatures)

@@ -1,0 +1,79 @@
+"""A flow's discrete problem in time: its inputs, its guard, and the engines that step it."""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+
+from hydroenv.fem.physics import Physics
+from hydroenv.fem.readout import Readout, Series
+from hydroenv.runtime.threads import share
+from hydroenv.stepping.bounds import ScalarBounds
+from hydroenv.stepping.engines import Engine, EngineChoice
+from hydroenv.stepping.guard import Guard
+from hydroenv.stepping.inputs import Inputs
+from hydroenv.stepping.state import BaseFlow, State
+
+
+class Discretisation:
+    """All that an attempt at an interval needs. It does not change from step to step.
+
+    Attributes:
+        base_flow: The base flow of new states. A stored state may bring another.
+        least_rate: The crossing rate that the guard allows for even in a flow at rest.
+        reading_count: The readings of one environment at one moment.
+    """
+
+    def __init__(
+        self,
+        physics: Physics,
+        readout: Readout,
+        base_flow: np.ndarray,
+        guard: Guard,
+        engine: EngineChoice,
+    ) -> None:
+        self.physics = physics
+        self.guard = guard
+        self.inputs = Inputs(physics, guard.interval)
+        self.bounds = ScalarBounds(physics)
+        self.base_flow = BaseFlow.of(base_flow)
+        self.least_rate = guard.least_rate(physics.damping)
+        self.reading_count = physics.segments * readout.size
+        self._readout = readout
+        self._choice = engine
+        self._engines: dict[BaseFlow, Engine] = {}
+        self.engine(self.base_flow)
+
+    def engine(self, base_flow: BaseFlow) -> Engine:
+        """Return the engine whose matrices hold a base flow."""
+        if base_flow not in self._engines:
+            engine = self._choice.build(self.physics, self._readout, base_flow.velocity)
+            self._engines[base_flow] = engine
+        return self._engines[base_flow]
+
+    def for_each_group(
+        self,
+        state: State,
+        queues: list[np.ndarray],
+        work: Callable[[np.ndarray], None],
+        num_threads: int,
+    ) -> None:
+        """Work on the environments in each queue, as many at a time as can share an engine."""
+        in_use = sorted(set(state.base_flow))
+        # Let go of the engines of base flows that no state has any more.
+        self._engines = {each: self.engine(each) for each in [self.base_flow, *in_use]}
+        groups = []
+        for base_flow, queue in product(in_use, queues):
+            sharing = queue[state.base_flow[queue] == base_flow]
+            width = self.engine(base_flow).width
+            groups += [sharing[first : first + width] for first in range(0, len(sharing), width)]
+        share(work, groups, num_threads)
+
+    def present(self, state: State) -> Series:
+        """Return what is read of a state, as a series of one moment."""
+        return Series.of(self.present_samples(state)[:, None], self.reading_count)
+
+    def present_samples(self, state: State) -> np.ndarray:
+        """Return [environment, ...] a state's readings, its inputs and its time."""
+        readings = self._readout.read(list(state.fields), self.physics.operators)
+        return np.column_stack([readings, self.inputs.at(state), state.time])

@@ -1,0 +1,35 @@
+"""An observation of fields that are on a device. Gradients flow through it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hydroenv.runtime.devices import Place, Sparse
+from hydroenv.stepping.device_fields import resident_of
+from hydroenv.stepping.state import State
+from hydroenv.tasks.sensors import Sensors
+
+import torch  # isort: skip
+
+
+class DeviceSensors:
+    """The matrices of some `Sensors`, on a device."""
+
+    def __init__(self, sensors: Sensors, place: Place) -> None:
+        rows, mix = sensors.matrices
+        in_double = replace(place, dtype=torch.float64)
+        self._sensors = sensors
+        self._place = place
+        self._touched_slots = np.unique(rows.indices)
+        self._rows = Sparse(rows[:, self._touched_slots], in_double)
+        self._mix = Sparse(mix, in_double)
+
+    def read(self, state: State) -> torch.Tensor:
+        """Return [environment, entry] the observations, in double precision."""
+        resident = resident_of(state, self._place, self._touched_slots)
+        values = resident.values.double().movedim(0, -1).flatten(1).contiguous()
+        sampled = self._rows.times(values).view(-1, len(state))
+        time_and_reynolds = self._place.copy(np.column_stack([state.time, state.reynolds]))
+        numbers = torch.hstack([resident.control, time_and_reynolds])
+        entries = self._mix.times(torch.vstack([sampled, numbers.T]))
+        return self._sensors.less_means(entries.T)

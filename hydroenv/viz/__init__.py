@@ -1,0 +1,1 @@
+"""All drawing: frames of a flow, figures, plots and movies."""

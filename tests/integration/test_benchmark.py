@@ -1,0 +1,176 @@
+"""Levels, the controllers that ship, and `evaluate`."""
+
+import json
+import shlex
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from pytest import approx
+from support import DATA, NAMES, episode, flow_of, make, make_vec, physics_of
+
+import hydroenv
+from hydroenv.control.laws import FeedForward, Merging
+from hydroenv.envs.registry import find_spec
+from hydroenv.evaluation.candidate import classical_for
+from hydroenv.evaluation.runs import FIRST_SEED, PERTURBATION
+from hydroenv.flows.registry import RECORDS
+
+TASKS = [
+    (record.id, level)
+    for record in RECORDS
+    for level in record.benchmarks
+    if not record.make_flow().span
+]
+QUICK = {"episodes": 2, "steps": 6, "mesh": "coarse"}
+
+
+@pytest.mark.filterwarnings("error::hydroenv.SolverWarning")
+@pytest.mark.parametrize("name", NAMES)
+def test_each_level_is_harder_and_its_mesh_resolves_it(name):
+    envs = [make(name, level=level) for level in ("easy", "medium", "hard")]
+    assert envs[0].unwrapped.reynolds == flow_of(name).reynolds
+    noises = [sum(np.abs(n.force).max() for n in physics_of(env).noises) for env in envs]
+    assert (np.diff([env.unwrapped.reynolds for env in envs]) + np.diff(noises) > 0).all()
+    assert (np.diff([len(physics_of(env).mesh.cells) for env in envs]) >= 0).all()
+    with pytest.raises(hydroenv.InputError, match=r"level.*'hard'"):
+        make(name, level="harder")
+
+
+def test_the_second_pinball_pays_for_its_power_and_a_bare_name_is_the_newest():
+    assert find_spec("Pinball").id == "hydroenv/Pinball-v1"
+    free, paying = (
+        episode(make(name, quantities="power", start="steady"), [[0, -0.2, 0.2]])
+        for name in ("Pinball-v0", "Pinball-v1")
+    )
+    assert paying["mean_power"] > 1
+    assert_allclose(free["reward"] - paying["reward"], paying["mean_power"])
+
+
+@pytest.mark.parametrize(("name", "level"), TASKS)
+def test_a_policy_and_a_classical_controller_ship_and_fit(name, level):
+    policy = hydroenv.load_policy(name, level=level)
+    envs = gym.make_vec(policy.env_id, 2, **policy.keywords)
+    policy.check_fits(envs.single_observation_space, envs.single_action_space)
+    assert policy.keywords.get("level", "easy") == level and 0 < policy.minutes <= 60
+    program, command, trained_name, *_ = shlex.split(policy.command)
+    assert (program, command) == ("hydroenv", "train")
+    assert find_spec(trained_name).id == policy.env_id == find_spec(name).id
+
+    _, keywords, controller_for = classical_for(policy.env_id, level)
+    envs = make_vec(2, name, **keywords)  # The sensors are those of any level.
+    assert controller_for(envs)(envs.reset(seed=0)[0]).shape == envs.action_space.shape
+
+
+def test_a_shipped_policys_command_trains_such_a_policy(cli):
+    shipped = hydroenv.load_policy("CylinderRotary")
+    small = "--steps 4 --num-envs 2 --rollout-steps 2 --minibatch 4"
+    cli("", *shlex.split(shipped.command)[1:], *small.split())
+    ours = hydroenv.load_policy("runs/CylinderRotary-1")
+    assert ours.keywords == shipped.keywords and ours.mean.shape == shipped.mean.shape
+
+
+@pytest.mark.parametrize(
+    ("name", "policy", "steps", "least"),
+    [
+        ("CylinderRotary", "shipped", 120, 0.08),
+        ("CylinderRotary", "classical", 120, 0.05),
+        ("ElasticCylinder", "shipped", 160, 0.8),
+    ],
+)
+def test_what_ships_saves(name, policy, steps, least):
+    result = hydroenv.evaluate(name, policy, 2, steps=steps, mesh="coarse")
+    assert result.saving.mean > least and not result.failed
+
+
+def test_where_nothing_ships_the_error_says_what_to_do():
+    with pytest.raises(hydroenv.InputError, match="`hydroenv train Cavity --level hard`"):
+        hydroenv.evaluate("Cavity", "shipped", level="hard")
+    with pytest.raises(hydroenv.InputError, match="No classical controller"):
+        hydroenv.evaluate("Cavity", "classical", level="hard")
+
+
+class Counting:
+    """It has a memory, which each episode must get afresh."""
+
+    calls = None
+
+    def reset(self):
+        self.calls = 0
+
+    def __call__(self, observation):
+        self.calls += 1
+        return [0.1 * self.calls]
+
+
+def test_the_figures_are_those_of_the_test_episodes_run_by_hand():
+    keywords = {"mesh": "coarse", "precision": "double", "quantities": ["power"]}
+    result = hydroenv.evaluate("CylinderRotary", Counting(), 3, steps=6, **keywords)
+    env, ramp = make(**keywords), 0.1 * np.arange(1, 7)
+    runs = [
+        [episode(env, size * ramp, FIRST_SEED + i, perturbation=PERTURBATION) for i in range(3)]
+        for size in (0, 1)
+    ]
+    (before, after), (_, power), (_, reward) = (
+        np.array([[run[key][3:].mean() for run in both] for both in runs])
+        for key in ("mean_drag", "mean_power", "reward")
+    )
+    assert result.uncontrolled["drag"] == approx((before.mean(), before.std(ddof=1) / 3**0.5))
+    assert result.controlled["reward"] == approx((reward.mean(), reward.std(ddof=1) / 3**0.5))
+    assert result.net_saving.mean == approx(1 - (after + power).mean() / before.mean())
+    assert result.window == (0.75, 1.5) and result.failed == 0
+
+
+def test_the_default_mesh_is_finer_than_the_trainings():
+    result = hydroenv.evaluate("CylinderRotary", DATA / "policy-format-1.npz", 1, steps=2)
+    assert result.keywords["mesh"] == "medium" and np.isnan(result.saving.error)
+    assert json.loads(result.to_json())["saving"]["error"] is None
+
+
+def test_failed_episodes_are_counted_and_left_out():
+    with pytest.warns(hydroenv.SolverWarning):
+        result = hydroenv.evaluate("CylinderJets", lambda _: [1], max_substeps=12, **QUICK)
+    assert result.failed == 2 and np.isnan(result.controlled["drag"].mean)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"policy": 3}, "policy must be"),
+        ({"policy": "shiped"}, "shiped"),
+        ({"policy": DATA / "policy-format-1.npz"}, "is for hydroenv/CylinderRotary-v0"),
+        ({"episodes": 0}, "episodes"),
+        ({"steps": 1}, "steps"),
+        ({"plot": "plot.txt"}, "plot must name"),
+    ],
+)
+def test_a_bad_evaluation_is_refused(arguments, cause):
+    with pytest.raises(hydroenv.InputError, match=cause):
+        hydroenv.evaluate("CylinderJets", **{"policy": "none"} | QUICK | arguments)
+
+
+def test_the_command_prints_a_table_or_json_and_draws(cli):
+    line = "evaluate CylinderRotary --policy shipped --episodes 2 --steps 6 --mesh coarse"
+    table, found = cli(line, "--plot", "run.png"), json.loads(cli(line, "--json"))
+    assert f"net saving of drag: {100 * found['net_saving']['mean']:.1f} ± " in table
+    assert found["controlled"]["power"]["mean"] > 0 == found["uncontrolled"]["power"]["mean"]
+    picture = Path("run.png").read_bytes()
+    assert picture.startswith(b"\x89PNG") and "new" in cli(line, "--plot", "run.png", status=2)
+    assert Path("run.png").read_bytes() == picture
+
+
+def test_feed_forward_weighs_the_last_departures():
+    envs = make_vec(1, observation="velocity", probes=[(2, 0)])
+    steady, _ = envs.reset(options={"start": "steady"})
+    controller = FeedForward(envs, [[1, 10], [100, 1000]])
+    actions = [controller(steady + change) for change in ([1, 2], [3, 0], [0, 0])]
+    assert_allclose(np.ravel(actions), [21, 2103, 300], rtol=1e-6)
+
+
+def test_merging_feeds_the_longest_wave_only_while_a_shorter_is_stronger():
+    long, short = np.cos(np.outer([1, 2], np.arange(12)) * np.pi / 6)
+    v = np.array([long + 0.1 * short, 0.1 * long + short])
+    actions = Merging(None, opposing=2, feeding=5)(np.repeat(v, 2, axis=1))
+    assert_allclose(actions, [-2 * v[0], 0.5 * long], atol=1e-12)

@@ -1,0 +1,1 @@
+"""Single parts: meshes and their formats, settings, costs, sensors, files and caches."""
