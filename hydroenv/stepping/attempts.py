@@ -1,4 +1,4 @@
-"""Attempts at an interval: what the stepper asks of the host or of a device."""
+"""The interface through which the stepper attempts an interval, on the host or on a device."""
 
 from typing import NamedTuple, Protocol
 
@@ -8,25 +8,27 @@ from hydroenv.fem.readout import Series
 from hydroenv.runtime.arrays import Array
 
 
-class Verdicts(NamedTuple):
-    """[environment] how the latest attempts went.
+class AttemptStats(NamedTuple):
+    """What the guard needs to know about each environment's latest attempt.
+
+    An attempt stops at the interval's end, or at its first breach of the CFL limit.
 
     Attributes:
-        peak_rate: The greatest crossing rate up to the end, or up to the first breach of the CFL
-            limit. It is infinite if a scalar has left its bounds.
-        steps_taken: The time steps up to there.
+        peak_rate: [environment] the greatest crossing rate until the attempt stopped. It is
+            infinite if a scalar has left its bounds.
+        steps_taken: [environment] the number of substeps until the attempt stopped.
     """
 
     peak_rate: np.ndarray
     steps_taken: np.ndarray
 
 
-class Ending(NamedTuple):
-    """What the successful attempts gave.
+class IntervalEnd(NamedTuple):
+    """The results of the successful attempts at an interval.
 
     Attributes:
         fields: [environment] the `Fields` at the interval's end.
-        series: What was read at each time step. After a failure, that is the start alone.
+        series: The readings and inputs at each substep. After a failure it holds only the start.
         taped_samples: On a device, [step, environment, ...] the series' readings and inputs as a
             tensor through which gradients flow.
     """
@@ -37,10 +39,10 @@ class Ending(NamedTuple):
 
 
 class Attempts(Protocol):
-    """The attempts of some environments at one interval. Each attempt sets out from its start."""
+    """The attempts of a batch at one interval. Every attempt begins at the interval's start."""
 
-    def run(self, steps: np.ndarray) -> Verdicts:
-        """Try the interval in `steps[environment]` time steps, and skip an environment with 0."""
+    def run(self, steps: np.ndarray) -> AttemptStats:
+        """Attempt the interval in `steps[environment]` substeps. A count of 0 skips that one."""
 
-    def ending(self, substeps: np.ndarray) -> Ending:
-        """Collect the last attempts. `substeps[environment]` is 0 where all of them failed."""
+    def finish(self, substeps: np.ndarray) -> IntervalEnd:
+        """Return the last attempts' results. `substeps[environment]` is 0 where all failed."""

@@ -1,7 +1,7 @@
 """Attempts at an interval, with the fields on a device. Gradients flow through them.
 
-The environments are sorted into groups with the same number of time steps. A group's interval is
-then one call, and the host waits for the device only once in each round of attempts.
+The environments are sorted into groups with the same substep count. A group's interval is then
+one call, and the host waits for the device only once in each round of attempts.
 """
 
 from typing import NamedTuple, cast
@@ -11,8 +11,8 @@ import numpy as np
 from hydroenv.fem.fields import LEVELS
 from hydroenv.fem.readout import Series, trapezoid
 from hydroenv.runtime.devices import Place
-from hydroenv.stepping.attempts import Ending, Verdicts
-from hydroenv.stepping.device_fields import DeviceFields, Resident, resident_of
+from hydroenv.stepping.attempts import AttemptStats, IntervalEnd
+from hydroenv.stepping.device_fields import DeviceFields, DeviceState, resident_of
 from hydroenv.stepping.discretisation import Discretisation
 from hydroenv.stepping.engines import DeviceEngine
 from hydroenv.stepping.ipcs import respacing
@@ -22,12 +22,15 @@ import torch  # isort: skip
 
 
 class Lanes(NamedTuple):
-    """[lane, ...] what an attempt starts from.
+    """The tensors from which an attempt starts. Each lane holds one environment.
 
     Attributes:
-        respacing: [lane, new level, old level] weights that space the history by the new time step.
+        values: [lane, ...] the `Fields.values` at the interval's start.
+        control: [lane, actuator] the controls at the interval's start.
+        targets: [lane, actuator] the controls' targets.
+        respacing: [lane, new level, old level] weights that interpolate the history to the new dt.
         signals: [lane, step, forcing] the noise and the disturbances.
-        allowed: [lane, scalar] as `ScalarBounds.allowed` gives it.
+        allowed: [lane, scalar] the result of `ScalarBounds.allowed`.
     """
 
     values: torch.Tensor
@@ -39,11 +42,12 @@ class Lanes(NamedTuple):
 
 
 class LaneResults(NamedTuple):
-    """[lane, ...] how an attempt ended. A lane that breached the CFL limit is back at its start.
+    """The results of an attempt. A lane that breached the CFL limit is back at its start.
 
     Attributes:
+        values: [lane, ...] the `Fields.values` at the interval's end.
         samples: [lane, step, ...] the readings, and then the inputs.
-        peak_rate, steps_taken: As in `Verdicts`.
+        peak_rate, steps_taken: [lane] as in `AttemptStats`.
     """
 
     values: torch.Tensor
@@ -53,10 +57,10 @@ class LaneResults(NamedTuple):
 
 
 class Interval:
-    """One interval in a fixed number of time steps, as a function of tensors.
+    """One interval with a fixed substep count, as a function of tensors.
 
-    Its work depends on their shapes alone, and it never waits for the device. So it can be
-    captured as a graph.
+    The operations depend only on the tensors' shapes, and never wait for the device. So a call can
+    be captured as a graph.
     """
 
     def __init__(self, problem: Discretisation, engine: DeviceEngine, steps: int) -> None:
@@ -71,37 +75,44 @@ class Interval:
         self._bounds = problem.bounds
 
     def __call__(self, lanes: Lanes) -> LaneResults:
+        """Attempt the interval in every lane."""
         controls = lanes.control + self._lag_progress * (lanes.targets - lanes.control)
         inputs = torch.cat([controls, lanes.signals.transpose(0, 1)], dim=2)
         end, readings, rates = self._advance(self._respaced(lanes), inputs[1:])
         samples = torch.cat([readings, inputs], dim=2)
 
         if len(self._bounds):
-            is_bounded = torch.vmap(self._bounds.hold)(lanes.values, end, lanes.allowed)
-            rates = torch.vstack([rates[:-1], rates[-1].where(is_bounded, torch.inf)])
+            is_bounded = torch.vmap(self._bounds.are_met)(lanes.values, end, lanes.allowed)
+            last_rate = rates[-1].where(is_bounded, torch.inf)
+            rates = torch.vstack([rates[:-1], last_rate])
         peaks_so_far = rates.cummax(dim=0).values.clip(min=self._least_rate)
         checks_passed = (peaks_so_far * self._dt <= self._cfl_limit).sum(dim=0)
         is_safe = checks_passed == len(rates)
         last_check = checks_passed.clip(max=len(rates) - 1)
+        # `is_safe` broadcasts along the last axis, so the lanes are moved there.
+        end_or_start = end.movedim(0, -1).where(is_safe, lanes.values.movedim(0, -1))
         return LaneResults(
-            values=end.movedim(0, -1).where(is_safe, lanes.values.movedim(0, -1)).movedim(-1, 0),
+            values=end_or_start.movedim(-1, 0),
             samples=samples.where(is_safe[:, None], samples[0]).transpose(0, 1),
             peak_rate=peaks_so_far.gather(0, last_check[None])[0],
             steps_taken=self._checked_steps[last_check],
         )
 
     def _respaced(self, lanes: Lanes) -> torch.Tensor:
-        """Return the values with their past levels spaced by this time step."""
+        """Return the values with their past levels interpolated to this interval's dt."""
         values = lanes.values
         history_size = LEVELS * self._level_size
         levels = values[:, :history_size].reshape(len(values), LEVELS, 1, -1)
-        first, *others = (lanes.respacing[:, 1:, k, None] * levels[:, k] for k in range(LEVELS))
-        past = sum(others, first).to(values.dtype).reshape(len(values), -1, *values.shape[2:])
-        return torch.cat([values[:, : self._level_size], past, values[:, history_size:]], dim=1)
+        terms = [lanes.respacing[:, 1:, old, None] * levels[:, old] for old in range(LEVELS)]
+        past = sum(terms[1:], terms[0]).to(values.dtype)
+        past = past.reshape(len(values), -1, *values.shape[2:])
+        present = values[:, : self._level_size]
+        without_history = values[:, history_size:]
+        return torch.cat([present, past, without_history], dim=1)
 
 
 class DeviceAttempts:
-    """The fields stay on the device. Only the verdicts and the readings come to the host."""
+    """`Attempts` whose fields stay on a device. Only statistics and samples come to the host."""
 
     def __init__(
         self, problem: Discretisation, start: State, targets: torch.Tensor, place: Place
@@ -110,11 +121,12 @@ class DeviceAttempts:
         self._start = start
         self._targets = targets
         self._place = place
-        self._resident = resident_of(start, place)
-        self._end_values = torch.empty_like(self._resident.values)
+        self._device_start = resident_of(start, place)
+        self._end_values = torch.empty_like(self._device_start.values)
         self._rows_and_samples: list[tuple[torch.Tensor, torch.Tensor]] = []
 
-    def run(self, steps: np.ndarray) -> Verdicts:
+    def run(self, steps: np.ndarray) -> AttemptStats:
+        """Attempt the interval in `steps[environment]` substeps. A count of 0 skips that one."""
         peak_rate = self._place.copy(np.zeros(len(steps)))
         steps_taken = self._place.copy(np.zeros_like(steps))
 
@@ -128,21 +140,24 @@ class DeviceAttempts:
 
         queues = [np.flatnonzero(steps == count) for count in np.unique(steps[steps > 0])]
         self._problem.for_each_group(self._start, queues, run_group, num_threads=1)
-        return Verdicts(_fetched(peak_rate), _fetched(steps_taken))
+        return AttemptStats(_copy_to_host(peak_rate), _copy_to_host(steps_taken))
 
-    def ending(self, substeps: np.ndarray) -> Ending:
+    def finish(self, substeps: np.ndarray) -> IntervalEnd:
+        """Return the last attempts' results. `substeps[environment]` is 0 where all failed."""
         physics = self._problem.physics
         samples = self._last_samples(substeps.max())
         last_inputs = samples[-1, :, self._problem.reading_count :]
-        end = Resident(self._end_values, last_inputs[:, : physics.num_actions])
+        end = DeviceState(self._end_values, last_inputs[:, : physics.num_actions])
         fields = np.array([DeviceFields(end, row, physics.layout) for row in range(len(substeps))])
 
-        readings, inputs = np.split(_fetched(samples), [self._problem.reading_count], axis=-1)
-        progress = np.minimum(np.arange(len(samples))[:, None], substeps) / substeps.clip(1)
+        readings, inputs = np.split(_copy_to_host(samples), [self._problem.reading_count], axis=-1)
+        steps_done = np.minimum(np.arange(len(samples))[:, None], substeps)
+        progress = steps_done / substeps.clip(1)
         time = self._start.time + self._problem.guard.interval * progress
-        return Ending(fields, Series(readings, inputs, time, trapezoid(substeps)), samples)
+        return IntervalEnd(fields, Series(readings, inputs, time, trapezoid(substeps)), samples)
 
     def _run_group(self, group: np.ndarray, steps: int) -> LaneResults:
+        """Attempt the interval for environments that share a base flow and a substep count."""
         problem = self._problem
         place = self._place
         start = self._start[group]
@@ -155,8 +170,8 @@ class DeviceAttempts:
         signals = problem.inputs.signals(start, problem.inputs.elapsed(steps))
         allowed = problem.bounds.allowed(signals, start.time + problem.guard.interval)
         lanes = Lanes(
-            values=self._resident.values[rows],
-            control=self._resident.control[rows],
+            values=self._device_start.values[rows],
+            control=self._device_start.control[rows],
             targets=self._targets[rows],
             respacing=place.copy(weights[member_of_lane]),
             signals=place.copy(signals.transpose(1, 0, 2)[member_of_lane]),
@@ -165,16 +180,19 @@ class DeviceAttempts:
         results = Interval(problem, engine, steps)(lanes)
         return LaneResults._make(part[: len(group)] for part in results)
 
-    def _last_samples(self, most_steps: int) -> torch.Tensor:
-        """Return [step, environment, ...] of each last attempt. A short one stays at its end."""
-        _, first = self._rows_and_samples[0]
-        steps = np.arange(most_steps + 1)
-        merged = first.new_empty(len(self._start), len(steps), first.shape[-1])
+    def _last_samples(self, max_steps: int) -> torch.Tensor:
+        """Return [step, environment, ...] the samples of each environment's last attempt.
+
+        An attempt with fewer than `max_steps` substeps is padded with its last sample.
+        """
+        _, first_samples = self._rows_and_samples[0]
+        steps = np.arange(max_steps + 1)
+        merged = first_samples.new_empty(len(self._start), len(steps), first_samples.shape[-1])
         for rows, samples in self._rows_and_samples:
             merged[rows] = samples[:, steps.clip(max=samples.shape[1] - 1)]
         return merged.transpose(0, 1)
 
 
-def _fetched(tensor: torch.Tensor) -> np.ndarray:
-    """Return a copy on the host, also of a tensor that is there already."""
+def _copy_to_host(tensor: torch.Tensor) -> np.ndarray:
+    """Return a tensor as a NumPy array. It is a copy even if the tensor is on the host."""
     return np.array(tensor.numpy(force=True), order="C")

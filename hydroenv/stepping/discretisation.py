@@ -16,12 +16,12 @@ from hydroenv.stepping.state import BaseFlow, State
 
 
 class Discretisation:
-    """All that an attempt at an interval needs. It does not change from step to step.
+    """Everything that an attempt at an interval needs and that is the same for every interval.
 
     Attributes:
         base_flow: The base flow of new states. A stored state may bring another.
-        least_rate: The crossing rate that the guard allows for even in a flow at rest.
-        reading_count: The readings of one environment at one moment.
+        least_rate: The crossing rate that the guard assumes even in a flow at rest.
+        reading_count: The number of readings of one environment at one moment.
     """
 
     def __init__(
@@ -40,14 +40,14 @@ class Discretisation:
         self.least_rate = guard.least_rate(physics.damping)
         self.reading_count = physics.segments * readout.size
         self._readout = readout
-        self._choice = engine
+        self._engine_choice = engine
         self._engines: dict[BaseFlow, Engine] = {}
         self.engine(self.base_flow)
 
     def engine(self, base_flow: BaseFlow) -> Engine:
-        """Return the engine whose matrices hold a base flow."""
+        """Return the engine whose matrices are built on a base flow. It is made at first use."""
         if base_flow not in self._engines:
-            engine = self._choice.build(self.physics, self._readout, base_flow.velocity)
+            engine = self._engine_choice.build(self.physics, self._readout, base_flow.velocity)
             self._engines[base_flow] = engine
         return self._engines[base_flow]
 
@@ -58,19 +58,29 @@ class Discretisation:
         work: Callable[[np.ndarray], None],
         num_threads: int,
     ) -> None:
-        """Work on the environments in each queue, as many at a time as can share an engine."""
+        """Split environments into groups that can run together, and call `work` on each group.
+
+        A group comes from one queue, has one base flow, and is no wider than its engine.
+
+        Args:
+            state: The states of all the environments.
+            queues: Arrays of environments' numbers. Each is split up in the order given.
+            work: A function of one group's numbers.
+        """
         in_use = sorted(set(state.base_flow))
         # Let go of the engines of base flows that no state has any more.
-        self._engines = {each: self.engine(each) for each in [self.base_flow, *in_use]}
+        self._engines = {
+            base_flow: self.engine(base_flow) for base_flow in [self.base_flow, *in_use]
+        }
         groups = []
         for base_flow, queue in product(in_use, queues):
-            sharing = queue[state.base_flow[queue] == base_flow]
+            members = queue[state.base_flow[queue] == base_flow]
             width = self.engine(base_flow).width
-            groups += [sharing[first : first + width] for first in range(0, len(sharing), width)]
+            groups += [members[first : first + width] for first in range(0, len(members), width)]
         share(work, groups, num_threads)
 
     def present(self, state: State) -> Series:
-        """Return what is read of a state, as a series of one moment."""
+        """Return a state's readings and inputs, as a series of one moment."""
         return Series.of(self.present_samples(state)[:, None], self.reading_count)
 
     def present_samples(self, state: State) -> np.ndarray:

@@ -1,53 +1,65 @@
-"""The CFL guard: how many steps to take in an action's interval.
+"""The CFL guard, which chooses the number of substeps in an action's interval.
 
-The CFL number is dt times the rate of what is explicit: convection by `u - base_flow`, fluid that
-enters through an open boundary, and buoyancy; along a span, convection by w, and diffusion. A
-scalar that leaves its bounds counts as an infinite rate: see `bounds.py`.
+The CFL number is dt times the rate of the fastest explicit term, called the crossing rate. The
+explicit terms are convection by `u - base_flow`, inflow through an open boundary, and buoyancy.
+Along a span, convection by w and diffusion are explicit too. A scalar that leaves its bounds counts
+as an infinite rate: see `bounds.py`.
 """
 
 from math import ceil
-from typing import Any
+from typing import overload
 
 import numpy as np
 
 from hydroenv.runtime.errors import InputError
 
-LIMIT = 0.32  # Past this, an interval is rolled back.
-TARGET = 0.305  # What a choice aims to stay under; the gap is room for the flow to speed up.
-# Of both, without an outlet: a stream carries a growing ripple off, but a closed flow keeps it.
+LIMIT = 0.32  # An interval is rolled back if its CFL number passes this.
+TARGET = 0.305  # The CFL number to stay under. The gap to the limit lets the flow speed up.
+# Without an outlet, the limit and the target are multiplied by this. A stream carries a growing
+# ripple off, but a closed flow keeps it.
 CLOSED_SHARE = 0.5
-MOST_DAMPING = 0.5  # Times dt, at the limit. Explicit decay is unstable past 12/17.
-PATIENCE = 20  # Steps for which a longer one must have done, before it is taken.
-WARINESS = 400  # Further ones after a rollback: a burst that came unforeseen will come again.
-CHECK_EVERY = 4  # A check costs a tenth of a step, and the rate changes little in four.
-DEFAULT_BUDGET = 100  # In units of the fewest steps that an interval can take.
-MAX_SUBSTEPS = 10**6  # Of any budget.
-MIN_DT, NOISY_DT = 1e-9, 1e-4  # The pressure's errors, and so the forces', grow as 1/dt.
+# The explicit decay rate times dt that counts as the CFL limit. Past 12/17, the decay is unstable.
+MOST_DAMPING = 0.5
+# The guard lengthens dt only after this many substeps at which a longer dt would have been safe.
+PATIENCE = 20
+# After a rollback it waits for this many more, since a burst that came unforeseen will come again.
+WARINESS = 400
+CHECK_EVERY = 4  # A check costs a tenth of a substep, and the rate changes little in four.
+DEFAULT_BUDGET = 100  # In units of the smallest substep count.
+MAX_SUBSTEPS = 10**6  # The cap on any budget.
+# The errors of the pressure, and so of the forces, grow as 1/dt.
+MIN_DT = 1e-9
+NOISY_DT = 1e-4
 
-# The work of an actuator is within 5 % if its lag has so many time steps. A span's projection
-# answers short waves along z over several steps, and so needs more.
+# An actuator's work is within 5 % if its lag time has this many substeps. A span's projection
+# takes several substeps to answer short waves along z, and so needs more.
 _STEPS_IN_LAG_BY_DIMENSIONS = {2: 1.5, 3: 6}
-_FEWEST_FOR_WORK = 8  # In an interval, so that the last action's ringing has died away.
-_MOST_FOR_WORK = 16  # In units of the fewest steps. It serves a lag of 0 too.
+_MIN_STEPS_FOR_WORK = 8  # In an interval, so that the last action's ringing has died away.
+_MAX_REFINEMENT_FOR_WORK = 16  # In units of the smallest substep count. A lag of 0 gets this too.
 
-# Few rungs mean few factorisations, and few solves in a step of a batch.
-_LADDER = np.outer(2.0 ** np.arange(30), [1, 1.25, 1.5]).ravel()
+# The allowed substep counts, in units of the smallest. Few counts mean few factorisations, and few
+# solves in a step of a batch.
+_REFINEMENTS = np.outer(2.0 ** np.arange(30), [1, 1.25, 1.5]).ravel()
 
 
 class Guard:
-    """Chooses from a ladder of step counts. It keeps nothing: its memory is in the `State`.
+    """The rule that picks each interval's substep count. All of its memory is in the `State`.
+
+    Args:
+        interval: The simulated time of one action.
+        max_dt: The longest substep allowed.
+        max_substeps: The budget, or None for the default.
+        closed: Whether the flow has no outlet.
 
     Attributes:
-        ladder: The counts, ascending. The first is the fewest that `max_dt` allows.
-        budget: The most steps that one action may cost, those rolled back included.
+        substep_counts: The allowed counts, ascending. The first is the fewest that `max_dt` allows.
+        budget: The most substeps that one action may cost, including those that are rolled back.
         limit: The CFL number past which an interval is rolled back.
     """
 
     def __init__(
         self, interval: float, max_dt: float, max_substeps: int | None = None, closed: bool = False
     ) -> None:
-        share = CLOSED_SHARE if closed else 1
-        self.interval, self.limit, self._target = interval, share * LIMIT, share * TARGET
         if interval / max_dt > MAX_SUBSTEPS or min(interval, max_dt) < MIN_DT:
             raise InputError(
                 f"An action_interval of {interval:g} in steps of at most {max_dt:g} is past the "
@@ -59,29 +71,34 @@ class Guard:
                 f"max_substeps must be at least {fewest}, or every step would fail: an action of "
                 f"{interval:g} takes that many time steps of {max_dt:g}."
             )
-        self.substep_counts = np.unique(np.ceil(fewest * _LADDER)).astype(int)
-        self._from_zero = np.append(0, self.substep_counts)
+        share = CLOSED_SHARE if closed else 1
+        self.interval = interval
+        self.limit = share * LIMIT
+        self._cfl_target = share * TARGET
+        self.substep_counts = np.unique(np.ceil(fewest * _REFINEMENTS)).astype(int)
+        self._zero_and_counts = np.append(0, self.substep_counts)
         self.budget = min(max_substeps or DEFAULT_BUDGET * fewest, MAX_SUBSTEPS)
 
-    def offers(self, dt: float) -> bool:
-        """Whether the guard could have chosen this step."""
-        return dt in self.interval / self.substep_counts[self.substep_counts <= self.budget]
+    def could_choose(self, dt: float) -> bool:
+        """Return whether `dt` belongs to an allowed substep count within the budget."""
+        affordable_counts = self.substep_counts[self.substep_counts <= self.budget]
+        return dt in self.interval / affordable_counts
 
     def least_rate(self, damping: float) -> float:
-        """The crossing rate that an explicit decay counts as."""
+        """Return the crossing rate that limits dt as much as an explicit decay rate does."""
         return self.limit * damping / MOST_DAMPING
 
     def rates_for_work(self, lags: np.ndarray, dimensions: int) -> np.ndarray:
-        """Return for each lag the rate that asks for enough steps to find its actuator's work.
+        """Return for each lag a crossing rate that asks for enough substeps to measure the work.
 
         Raises:
-            InputError: If the budget does not allow so many.
+            InputError: If the budget does not allow so many substeps.
         """
         steps_in_lag = _STEPS_IN_LAG_BY_DIMENSIONS[dimensions]
-        most = max(_MOST_FOR_WORK * self.substep_counts[0], 8 * _FEWEST_FOR_WORK)
-        resolving = steps_in_lag * self.interval / lags.clip(min=MIN_DT)
-        steps = resolving.clip(_FEWEST_FOR_WORK, most)
-        rates = steps * (1 - 1e-9) * self._target / self.interval
+        max_steps = max(_MAX_REFINEMENT_FOR_WORK * self.substep_counts[0], 8 * _MIN_STEPS_FOR_WORK)
+        steps_to_resolve_lags = steps_in_lag * self.interval / lags.clip(min=MIN_DT)
+        steps = steps_to_resolve_lags.clip(_MIN_STEPS_FOR_WORK, max_steps)
+        rates = steps * (1 - 1e-9) * self._cfl_target / self.interval
         needed = self.needed(rates.max())
         if needed > self.budget:
             raise InputError(
@@ -91,45 +108,81 @@ class Guard:
         return rates
 
     def needed(self, rate: np.ndarray) -> np.ndarray:
-        """The fewest steps that keep a crossing rate on target."""
-        return self._at_least(self.interval * rate / self._target)
+        """Return the smallest allowed count that meets the CFL target at a crossing rate."""
+        return self._round_up(self.interval * rate / self._cfl_target)
 
     def choose(
         self, dt: np.ndarray, rate: np.ndarray, safe_steps: np.ndarray, rolled_back: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The steps for the coming interval, and the new slack and wariness.
+        """Choose each environment's substep count for the coming interval.
 
-        More steps are taken at once, but fewer only by one rung, and after a spell in which they
-        would have done. A wary guard waits longer, and stays wary while bursts need its rung.
+        The count rises as soon as the rate requires it. It falls only to the next allowed count,
+        and only after `PATIENCE` substeps in a row at which that would have been safe. After a
+        rollback, `WARINESS` such substeps must pass first. So the count stays up for as long as
+        bursts keep needing it.
+
+        Args:
+            dt: The length of the last interval's substeps.
+            rate: The crossing rate that is expected in the coming interval.
+            safe_steps: The substeps in a row at which a longer dt would have been safe.
+            rolled_back: Whether an interval was rolled back recently.
+
+        Returns:
+            The substep counts, and the new values of `safe_steps` and of `rolled_back`.
         """
-        last, needed = self._at_least(np.round(self.interval / dt)), self.needed(rate)
-        could_relax = needed < last
-        relaxes = could_relax & (safe_steps + last >= PATIENCE + WARINESS * rolled_back)
-        steps = np.where(relaxes, self._at_most(last - 1), np.maximum(needed, last))
-        safe_steps = np.where(could_relax & ~relaxes, safe_steps + last, 0)
-        reassured = rolled_back & (safe_steps >= WARINESS)
-        steps = self._at_most(steps.clip(max=self.budget))
-        return steps, safe_steps - WARINESS * reassured, rolled_back & ~reassured
+        last_steps = self._round_up(np.round(self.interval / dt))
+        needed_steps = self.needed(rate)
+        could_coarsen = needed_steps < last_steps
+        required_safe_steps = PATIENCE + WARINESS * rolled_back
+        coarsens = could_coarsen & (safe_steps + last_steps >= required_safe_steps)
+        next_lower_count = self._round_down(last_steps - 1)
+        steps = np.where(coarsens, next_lower_count, np.maximum(needed_steps, last_steps))
+        steps = self._round_down(steps.clip(max=self.budget))
+
+        safe_steps = np.where(could_coarsen & ~coarsens, safe_steps + last_steps, 0)
+        forgets_rollback = rolled_back & (safe_steps >= WARINESS)
+        return steps, safe_steps - WARINESS * forgets_rollback, rolled_back & ~forgets_rollback
 
     def retry(self, steps: np.ndarray, breaches: np.ndarray, spent: np.ndarray) -> np.ndarray:
-        """The steps for another try, or 0 if the budget allows none. It climbs a rung for each of
-        the interval's breaches so far, whatever their rates: a blow-up's is amplified round-off."""
-        rung = (np.searchsorted(self.substep_counts, steps) + breaches).clip(
-            max=len(self.substep_counts) - 1
-        )
-        affordable = self._at_most(np.minimum(self.substep_counts[rung], self.budget - spent))
+        """Return the substep count for another attempt, or 0 where the budget allows none.
+
+        The count moves up the allowed counts by one place for each breach so far. The size of a
+        breach is ignored, since the rate in a blow-up is amplified round-off.
+
+        Args:
+            steps: The substep count of the attempt that breached the limit.
+            breaches: The number of breaches in this interval, including the last.
+            spent: The substeps that this interval's attempts have cost so far.
+        """
+        index = np.searchsorted(self.substep_counts, steps) + breaches
+        wanted = self.substep_counts[index.clip(max=len(self.substep_counts) - 1)]
+        affordable = self._round_down(np.minimum(wanted, self.budget - spent))
         return np.where(affordable > steps, affordable, 0)
 
+    @overload
     @staticmethod
-    def checks(step: Any, steps: Any) -> Any:
-        """Whether to measure the rate after a step, of so many in all. The last always is."""
+    def checks(step: int, steps: int) -> bool: ...
+
+    @overload
+    @staticmethod
+    def checks(step: np.ndarray, steps: int | np.ndarray) -> np.ndarray: ...
+
+    @staticmethod
+    def checks(step: int | np.ndarray, steps: int | np.ndarray) -> bool | np.ndarray:
+        """Return whether to measure the rate after substep `step` of `steps`, counted from 1.
+
+        The last substep is always checked.
+        """
         return (step % CHECK_EVERY == 0) | (step == steps)
 
     def is_safe(self, cfl: np.ndarray) -> np.ndarray:
-        return cfl <= self.limit  # False for NaN.
+        """Return whether each CFL number is within the limit. NaN is not."""
+        return cfl <= self.limit
 
-    def _at_least(self, steps: np.ndarray) -> np.ndarray:
+    def _round_up(self, steps: np.ndarray) -> np.ndarray:
+        """Return the smallest allowed count of at least `steps`, or else the largest of all."""
         return self.substep_counts[np.searchsorted(self.substep_counts[:-1], steps)]
 
-    def _at_most(self, steps: np.ndarray) -> np.ndarray:
-        return self._from_zero[np.searchsorted(self.substep_counts, steps, side="right")]
+    def _round_down(self, steps: np.ndarray) -> np.ndarray:
+        """Return the largest allowed count of at most `steps`, or 0 if there is none."""
+        return self._zero_and_counts[np.searchsorted(self.substep_counts, steps, side="right")]

@@ -3,13 +3,13 @@
 import numpy as np
 
 from hydroenv.fem.readout import Series
-from hydroenv.stepping.attempts import Ending, Verdicts
+from hydroenv.stepping.attempts import AttemptStats, IntervalEnd
 from hydroenv.stepping.discretisation import Discretisation
 from hydroenv.stepping.state import State
 
 
 class HostAttempts:
-    """Environments share an engine's lanes even if their time steps differ."""
+    """`Attempts` on the host. Environments share an engine's lanes even if their dt differs."""
 
     def __init__(
         self, problem: Discretisation, start: State, targets: np.ndarray, num_threads: int
@@ -21,27 +21,29 @@ class HostAttempts:
         self._fields = start.fields.copy()
         self._samples: dict[int, np.ndarray] = {}
 
-    def run(self, steps: np.ndarray) -> Verdicts:
-        verdicts = Verdicts(np.zeros(len(steps)), np.zeros_like(steps))
+    def run(self, steps: np.ndarray) -> AttemptStats:
+        """Attempt the interval in `steps[environment]` substeps. A count of 0 skips that one."""
+        stats = AttemptStats(np.zeros(len(steps)), np.zeros_like(steps))
 
         def run_group(group: np.ndarray) -> None:
             peak_rate, steps_taken = self._run_group(group, steps[group])
-            verdicts.peak_rate[group] = peak_rate
-            verdicts.steps_taken[group] = steps_taken
+            stats.peak_rate[group] = peak_rate
+            stats.steps_taken[group] = steps_taken
 
-        # The longest run first, and similar ones share a group.
-        waiting = np.argsort(-steps, kind="stable")[: np.count_nonzero(steps)]
-        self._problem.for_each_group(self._start, [waiting], run_group, self._num_threads)
-        return verdicts
+        # The longest runs come first, and runs of similar length share a group.
+        queue = np.argsort(-steps, kind="stable")[: np.count_nonzero(steps)]
+        self._problem.for_each_group(self._start, [queue], run_group, self._num_threads)
+        return stats
 
-    def ending(self, substeps: np.ndarray) -> Ending:
+    def finish(self, substeps: np.ndarray) -> IntervalEnd:
+        """Return the last attempts' results. `substeps[environment]` is 0 where all failed."""
         samples = [
             self._samples[number] if steps else self._problem.present_samples(self._start[number])
             for number, steps in enumerate(substeps.tolist())
         ]
-        return Ending(self._fields, Series.of(samples, self._problem.reading_count))
+        return IntervalEnd(self._fields, Series.of(samples, self._problem.reading_count))
 
-    def _run_group(self, group: np.ndarray, steps: np.ndarray) -> Verdicts:
+    def _run_group(self, group: np.ndarray, steps: np.ndarray) -> AttemptStats:
         """Step each environment of a group to the interval's end, or to its first breach."""
         problem = self._problem
         guard = problem.guard
@@ -78,12 +80,12 @@ class HostAttempts:
             peak_rate[~self._stayed_in_bounds(start, self._fields[group], inputs)] = np.inf
         for lane, number in enumerate(group.tolist()):
             self._samples[number] = samples[: steps[lane] + 1, lane]
-        return Verdicts(peak_rate, steps_taken)
+        return AttemptStats(peak_rate, steps_taken)
 
     def _samples_with_inputs(
         self, start: State, targets: np.ndarray, steps: np.ndarray
     ) -> np.ndarray:
-        """Return [step, environment, ...] room for the readings, then the inputs and the time."""
+        """Return [step, environment, ...] zeros for the readings, then the inputs and the time."""
         problem = self._problem
         width = problem.reading_count + problem.physics.num_inputs + 1
         samples = np.zeros((steps.max() + 1, len(start), width))
@@ -100,8 +102,8 @@ class HostAttempts:
         problem = self._problem
         signals = inputs[..., problem.physics.num_actions :]
         allowed = problem.bounds.allowed(signals, start.time + problem.guard.interval)
-        verdicts = [
-            problem.bounds.hold(before.values, after.values, widths)
-            for before, after, widths in zip(start.fields, ends, allowed, strict=True)
+        in_bounds = [
+            problem.bounds.are_met(before.values, after.values, distances)
+            for before, after, distances in zip(start.fields, ends, allowed, strict=True)
         ]
-        return np.array(verdicts, dtype=bool)
+        return np.array(in_bounds, dtype=bool)

@@ -1,4 +1,4 @@
-"""What drives a flow through an interval: its controls, behind their lag, and its signals."""
+"""What drives a flow through an interval: the lagged controls, the noise and the disturbances."""
 
 import numpy as np
 
@@ -9,22 +9,26 @@ from hydroenv.stepping.state import State
 
 
 class Inputs:
-    """All are exact functions of time, so no step size shows in them."""
+    """The values of a flow's inputs: first the controls, and then the forcings' signals.
+
+    Every input is an exact function of time, so its values do not depend on dt.
+    """
 
     def __init__(self, physics: Physics, interval: float) -> None:
-        self.interval, self._physics = interval, physics
-        self._is_sudden = physics.lags == 0
-        self._lags = np.where(self._is_sudden, 1, physics.lags)
+        self.interval = interval
+        self._physics = physics
+        self._has_no_lag = physics.lags == 0
+        self._nonzero_lags = np.where(self._has_no_lag, 1, physics.lags)
 
     def targets(self, actions: Array) -> Array:
-        """[..., actuator] the controls that some actions ask for."""
-        shares = actions.clip(-1, 1)
+        """Return [..., actuator] the controls that the actions ask for, in physical units."""
+        fractions = actions.clip(-1, 1)
         if self._physics.balanced:
-            shares = balanced(shares, self._physics.balance_weights)
-        return shares * beside(actions, self._physics.limits)
+            fractions = balanced(fractions, self._physics.balance_weights)
+        return fractions * beside(actions, self._physics.limits)
 
     def targets_back(self, actions: np.ndarray, to_targets: np.ndarray) -> np.ndarray:
-        """Its adjoint."""
+        """Return the sensitivity to the actions from that to their targets: `targets`' adjoint."""
         to_clipped = to_targets * self._physics.limits
         if self._physics.balanced:
             weights = self._physics.balance_weights
@@ -32,33 +36,41 @@ class Inputs:
         return to_clipped * (np.abs(actions) <= 1)
 
     def elapsed(self, steps: int) -> np.ndarray:
-        """[steps + 1] from the start of the interval to its end."""
+        """Return [steps + 1] the time since the interval's start, from 0 to the whole interval."""
         return self.interval * (np.arange(steps + 1) / steps)
 
     def progress(self, steps: int) -> np.ndarray:
-        """[steps + 1, 1, actuator] the share of the way to its target that a control has gone."""
+        """Return [steps + 1, 1, actuator] the fraction of the way to its target a control has gone.
+
+        After the time t, that fraction is 1 - exp(-t / lag).
+        """
         elapsed = self.elapsed(steps)[:, None, None]
-        return np.where(self._is_sudden, elapsed > 0, -np.expm1(-elapsed / self._lags))
+        return np.where(self._has_no_lag, elapsed > 0, -np.expm1(-elapsed / self._nonzero_lags))
 
     def over_interval(self, state: State, targets: np.ndarray, steps: int) -> np.ndarray:
-        """[steps + 1, environment, input] while the controls move towards their targets."""
+        """Return [steps + 1, environment, input] while the controls move towards their targets."""
         controls = state.control + self.progress(steps) * (targets - state.control)
-        return np.concatenate([controls, self.signals(state, self.elapsed(steps))], axis=-1)
+        signals = self.signals(state, self.elapsed(steps))
+        return np.concatenate([controls, signals], axis=-1)
 
     def at(self, state: State) -> np.ndarray:
-        """[environment, input] at the state's own time."""
+        """Return [environment, input] the inputs at the state's own time."""
         return np.hstack([state.control, self.signals(state, np.zeros(1))[0]])
 
     def behind(self, state: State) -> np.ndarray:
-        """Those that led to the state: at time 0 it is a start, which no signal has driven."""
+        """Return [environment, input] the inputs that produced a state's fields.
+
+        A state at time 0 is a start, which no signal has driven. Its signals are given as 0.
+        """
         if state.time.all():
             return self.at(state)
         return np.pad(state.control, [(0, 0), (0, len(self._physics.forcings))])
 
     def signals(self, state: State, elapsed: np.ndarray) -> np.ndarray:
-        """[time, environment, forcing]"""
-        values = np.empty((len(elapsed), len(state), len(self._physics.forcings)))
-        for k, forcing in enumerate(self._physics.forcings):
-            for i, (seed, start) in enumerate(zip(state.noise_seed, state.time, strict=True)):
-                values[:, i, k] = forcing.signal.values(seed, start + elapsed)
+        """Return [time, environment, forcing] the signals at some times after a state's own."""
+        forcings = self._physics.forcings
+        values = np.empty((len(elapsed), len(state), len(forcings)))
+        for column, forcing in enumerate(forcings):
+            for row, (seed, start) in enumerate(zip(state.noise_seed, state.time, strict=True)):
+                values[:, row, column] = forcing.signal.values(seed, start + elapsed)
         return values

@@ -1,6 +1,7 @@
 """The coefficients of the scheme: incremental pressure correction on BDF2.
 
-With D(u) = (3/2 u - 2 u0 + 1/2 u1) / dt, a fixed wind U and u0, u1, u2 the past levels, a step is
+With D(u) = (3/2 u - 2 u0 + 1/2 u1) / dt, a fixed base flow U and the past levels u0, u1, u2, a
+step is
 
     u* = 8/3 u0 - 7/3 u1 + 2/3 u2
     p* = p + (2 psi0 - 1/2 psi1) / dt
@@ -20,15 +21,17 @@ from numpy.typing import ArrayLike
 from hydroenv.fem.fields import LEVELS, Fields
 
 BDF2 = (3 / 2, -2, 1 / 2)
-# Second order like (2, -1), but stable for pure convection, which that is not.
+# Of second order like (2, -1), but unlike (2, -1) it is stable for pure convection.
 EXTRAPOLATION = (8 / 3, -7 / 3, 2 / 3)
-# The rotational term thins the pressure's error at walls; all of it would shorten the step.
+# The weight of the rotational term, which thins the layer of pressure error at walls. A weight of 1
+# would need a shorter dt.
 CHI = 0.5
 
 
 def lagrange_weights(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
-    """[wanted, known] weights of the polynomial through values at the known times."""
-    known, wanted = np.asarray(known, dtype=float), np.asarray(wanted, dtype=float)
+    """Return [wanted, known] the weights of polynomial interpolation from the known times."""
+    known = np.asarray(known, dtype=float)
+    wanted = np.asarray(wanted, dtype=float)
     weights = np.ones((len(wanted), len(known)))
     for j, time in enumerate(known):
         for other in np.delete(known, j):
@@ -38,12 +41,16 @@ def lagrange_weights(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
 
 @lru_cache(maxsize=256)
 def respacing(ratio: float) -> np.ndarray:
-    """[new level, old level] weights that move a history onto a step `ratio` times as long."""
+    """Return [new level, old level] weights that interpolate a history to `ratio` times its dt."""
     return lagrange_weights(np.arange(LEVELS), np.arange(LEVELS) * ratio)
 
 
 def respaced(fields: Fields, ratio: float, transposed: bool = False) -> Fields:
-    """With the history interpolated onto a step `ratio` times as long; or the adjoint of that."""
+    """Return the fields with their history interpolated to `ratio` times its dt.
+
+    Args:
+        transposed: Whether to apply the adjoint of the interpolation instead.
+    """
     if ratio == 1:
         return fields
     weights = respacing(ratio).T if transposed else respacing(ratio)

@@ -1,9 +1,8 @@
-"""Everything that a run needs in order to go on."""
+"""The state of a simulation: everything that it needs in order to continue."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from operator import is_
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -14,33 +13,40 @@ from hydroenv.stepping.ipcs import respaced
 
 @dataclass(frozen=True, order=True)
 class BaseFlow:
-    """The velocity about which convection is split. It is part of the discrete problem."""
+    """The fixed velocity field whose convection is implicit. It is part of the discrete problem.
+
+    Attributes:
+        velocity: [node, 2] the field.
+        key: A digest of the field, by which base flows are compared and sorted.
+    """
 
     velocity: np.ndarray = field(compare=False)
     key: str
 
     @classmethod
     def of(cls, velocity: np.ndarray) -> Self:
+        """Return the base flow with this velocity."""
         return cls(velocity, digest(velocity))
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """The states of some environments. Each attribute is a read-only array with an entry for each.
+    """The states of a batch. Each attribute is a read-only array with a row for each environment.
 
     Attributes:
         fields: `Fields` objects.
-        wind: `BaseFlow` objects. A state from another machine's spin-up keeps the wind that it had.
+        base_flow: `BaseFlow` objects. A state from another machine's spin-up keeps its base flow.
         reynolds: The Reynolds number.
-        time: Simulated time.
-        control: [environment, actuator] in physical units, after the lag.
-        noise_seed: With the time, it gives the noise and the disturbances.
-        dt: The spacing of the history, which is the guard's last choice.
+        time: The simulated time.
+        control: [environment, actuator] the controls in physical units, after the lag.
+        noise_seed: The seed that, with the time, determines the noise and the disturbances.
+        dt: The time between the levels of the history, which is the guard's last choice.
         rate: The peak crossing rate in the last interval, from which the guard predicts the next.
-        slack: The steps in a row for which a longer one would have done.
-        wary: Whether the guard has had to roll back of late.
-        perturbation: The keyword of that name in the environment that it came from.
-        physics, actuation: The keys of the physics that it belongs to.
+        safe_steps: The substeps in a row at which a longer dt would have been safe.
+        rolled_back: Whether the guard has rolled an interval back recently.
+        perturbation: The `perturbation` keyword of the environment that the state came from.
+        physics: The `Physics.key` of the flow that the state belongs to.
+        actuation: The `Physics.actuation_key` of that flow.
     """
 
     fields: np.ndarray
@@ -65,31 +71,37 @@ class State:
         return len(self.fields)
 
     def __getitem__(self, which: np.ndarray | np.integer | int | slice) -> Self:
-        """Some environments' states."""
+        """Return the states of some environments. A single index gives a batch of one."""
         numbers = np.arange(len(self))[which].reshape(-1)
         if numbers.tolist() == list(range(len(self))):
             return self
         return type(self)(*(array[numbers] for array in self._arrays()))
 
-    def changed(self, **values: Any) -> Self:
-        """With some attributes set to one value for all, or to one for each."""
-        arrays = {name: getattr(self, name).copy() for name in values}
-        for name, array in arrays.items():
-            array[...] = values[name]
-        return type(self)(**vars(self) | arrays)
+    def changed(self, **values: object) -> Self:
+        """Return a copy with some attributes replaced, by one value for all or by one for each."""
+        arrays = vars(self).copy()
+        for name, value in values.items():
+            array = getattr(self, name).copy()
+            array[...] = value
+            arrays[name] = array
+        return type(self)(**arrays)
 
     def detached(self) -> Self:
-        """Return this state, cut from any graph of gradients."""
-        cut = [fields.detached() for fields in self.fields]
-        return self if all(map(is_, cut, self.fields)) else self.changed(fields=cut)
+        """Return this state, cut from any autograd graph."""
+        detached = [fields.detached() for fields in self.fields]
+        if all(new is old for new, old in zip(detached, self.fields, strict=True)):
+            return self
+        return self.changed(fields=detached)
 
     def fields_for(self, dt: float | np.ndarray) -> list[Fields]:
-        """Each environment's fields, with their history spaced by `dt`."""
+        """Return each environment's fields, with their history interpolated to `dt`."""
         return list(map(respaced, self.fields, dt / self.dt))
 
     @classmethod
     def join(cls, states: Iterable[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*(state._arrays() for state in states), strict=True)))
+        """Return one batch with the environments of several, in order."""
+        by_attribute = zip(*(state._arrays() for state in states), strict=True)
+        return cls(*map(np.concatenate, by_attribute))
 
     def _arrays(self) -> list[np.ndarray]:
         return list(vars(self).values())

@@ -16,20 +16,23 @@ from hydroenv.stepping.host_attempts import HostAttempts
 from hydroenv.stepping.ipcs import BDF2
 from hydroenv.stepping.state import State
 
-_SLIGHT_MOVE = 0.01  # Of a control's size. The work of accelerating goes with its square.
-_AT_REST = 1e-12  # Behind a lag, a control that has been let go never quite reaches 0.
-_GREATEST_CFL = np.finfo(np.float32).max  # What a blow-up is reported as.
+# A control counts as moving if it is further from its target than this fraction of the target. The
+# work of accelerating the fluid goes with the square of that distance.
+_SLIGHT_MOVE = 0.01
+_AT_REST = 1e-12  # Behind a lag, a control whose target is 0 never quite reaches it.
+_GREATEST_CFL = np.finfo(np.float32).max  # The CFL number that is reported for a blow-up.
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How an interval went, for each environment. An environment that failed keeps its state.
+    """The result of one interval for a batch.
 
     Attributes:
-        series: What was read at each time step. After a failure, that is the start alone.
-        substeps: The time steps that the interval was divided into; 0 after a failure.
-        cfl: The peak CFL number of the last attempt.
-        taped_samples: After a step on tensors, as in `Ending`.
+        state: The state at the interval's end. An environment that failed keeps its old state.
+        series: The readings and inputs at each substep. After a failure it holds only the start.
+        substeps: [environment] the interval's substep count, or 0 after a failure.
+        cfl: [environment] the peak CFL number of the last attempt.
+        taped_samples: After a step on tensors, the differentiable samples: see `IntervalEnd`.
     """
 
     state: State
@@ -40,11 +43,12 @@ class Outcome:
 
     @property
     def failed(self) -> np.ndarray:
+        """[environment] whether every attempt breached the CFL limit."""
         return self.substeps == 0
 
 
 class Stepper(Discretisation):
-    """Runs an engine under a guard. No environment's result depends on the others of its batch.
+    """An engine under a guard. No environment's result depends on the others of its batch.
 
     Args:
         lag_rates: For each actuator, a rate that the guard must allow for while its control moves.
@@ -67,8 +71,8 @@ class Stepper(Discretisation):
     def step(self, state: State, targets: Array, num_threads: int = 1) -> Outcome:
         """Advance by one interval, while the controls move towards `targets[environment, :]`.
 
-        An environment that breaches the CFL limit tries again in more time steps, until its budget
-        is spent. If the targets are a tensor, the fields stay on the engine's device.
+        An environment that breaches the CFL limit tries again with more substeps, until its budget
+        is used up. If the targets are a tensor, the fields stay on the engine's device.
         """
         guard = self.guard
         expected_rate = self._expected_rate(state, on_host(targets))
@@ -76,13 +80,16 @@ class Stepper(Discretisation):
             state.dt, expected_rate, state.safe_steps, state.rolled_back
         )
         attempts = self._attempts(state, targets, num_threads)
-        steps_spent, breaches, substeps = np.zeros((3, len(state)), dtype=int)
+        steps_used = np.zeros(len(state), dtype=int)
+        breaches = np.zeros(len(state), dtype=int)
+        substeps = np.zeros(len(state), dtype=int)
         rate = state.rate.copy()
         cfl = np.zeros(len(state))
+        # `steps` is the count of each environment's next attempt, or 0 if it makes no more.
         while steps.any():
             is_trying = steps > 0
             peak_rate, steps_taken = attempts.run(steps)
-            steps_spent += steps_taken
+            steps_used += steps_taken
             dts = guard.interval / steps[is_trying]
             cfl[is_trying] = np.fmin(peak_rate[is_trying] * dts, _GREATEST_CFL)
             succeeded = is_trying & guard.is_safe(cfl)
@@ -93,12 +100,12 @@ class Stepper(Discretisation):
             if len(breached):
                 breaches[breached] += 1
                 steps[breached] = guard.retry(
-                    steps[breached], breaches[breached], steps_spent[breached]
+                    steps[breached], breaches[breached], steps_used[breached]
                 )
                 safe_steps[breached] = 0
                 rolled_back[breached] = True
 
-        fields, series, taped_samples = attempts.ending(substeps)
+        fields, series, taped_samples = attempts.finish(substeps)
         failed = substeps == 0
         end = state.changed(
             fields=np.where(failed, state.fields, fields),
@@ -112,7 +119,12 @@ class Stepper(Discretisation):
         return Outcome(end, series, substeps, cfl, taped_samples)
 
     def state_at_time_zero(self, fields: Fields, rate: float) -> State:
-        """The state of one environment without control, its history spaced by `dt_for(rate)`."""
+        """Return the state of one environment at time 0, without control.
+
+        Args:
+            fields: Fields whose history is spaced by `dt_for(rate)`.
+            rate: The crossing rate of those fields.
+        """
         parts = {
             "fields": fields,
             "base_flow": self.base_flow,
@@ -131,48 +143,62 @@ class Stepper(Discretisation):
         return State(**{name: np.array([value]) for name, value in parts.items()})
 
     def dt_for(self, rate: float) -> float:
-        return self.guard.interval / int(self.guard.needed(np.maximum(rate, self.least_rate)))
+        """Return the longest allowed dt that meets the guard's CFL target at a crossing rate."""
+        steps = self.guard.needed(np.maximum(rate, self.least_rate))
+        return self.guard.interval / int(steps)
 
     def restart(self, fields: Fields, like: State | None = None) -> State:
-        """The state of one environment from its present fields, with a history made to fit. It
-        has the time, the control and the noise of `like`.
+        """Return the state of one environment from its present fields, with a new history.
 
-        Trial steps from a constant history find the pressure, and then the acceleration, along
-        which the history is laid. Left constant, it would cost an order of accuracy.
+        Two trial steps from a constant history find the pressure, and then the acceleration. The
+        new history is extrapolated backwards with that acceleration. A constant history would cost
+        an order of accuracy.
+
+        Args:
+            like: The state whose time, control and noise seed the result takes.
         """
-        physics, now = self.physics, fields.history[0]
+        physics = self.physics
+        present = fields.history[0]
         inputs = np.zeros((1, physics.num_inputs)) if like is None else self.inputs.behind(like)
         rate = physics.rate(fields, self.base_flow.velocity)
         fields = fields.only("pressure", "drive")
         for _ in range(2):
-            run = self.engine(self.base_flow).begin([fields.with_history(now)], self.dt_for(rate))
+            constant_history = fields.with_history(present)
+            run = self.engine(self.base_flow).begin([constant_history], self.dt_for(rate))
             run.advance(inputs)
             (fields,) = run.finish(np.array([0]))
-        change_per_step = BDF2[0] * (fields.history[0] - now)
-        history = now - np.arange(LEVELS)[:, None] * change_per_step
+        change_per_step = BDF2[0] * (fields.history[0] - present)
+        history = present - np.arange(LEVELS)[:, None] * change_per_step
         state = self.state_at_time_zero(fields.with_history(history), rate)
         if like is None:
             return state
         return state.changed(time=like.time, control=like.control, noise_seed=like.noise_seed)
 
     def adopt(self, state: State) -> State:
-        """One environment's state on this mesh, fit for this stepper though another made it."""
-        (fields,), (dt,), (rate,), physics = state.fields, state.dt, state.rate, self.physics
-        too_short_to_extrapolate = not self.guard.offers(dt) and 2 * dt < self.dt_for(rate)
+        """Return one environment's state, made by another stepper on this mesh, fit for this one.
+
+        The history is made anew if it belongs to other physics, or if its dt is too short.
+        """
+        physics = self.physics
+        (fields,) = state.fields
+        (dt,) = state.dt
+        (rate,) = state.rate
+        too_short_to_extrapolate = not self.guard.could_choose(dt) and 2 * dt < self.dt_for(rate)
         if too_short_to_extrapolate or state.physics[0] != physics.key:
             return self.restart(fields, like=state)
-        if fields.layout is not physics.layout:  # Let go of the other's copy of the mesh.
+        if fields.layout is not physics.layout:  # Let go of the other stepper's mesh.
             fields = Fields(fields.values, physics.layout)
         return state.changed(
             fields=fields, reynolds=physics.reynolds, actuation=physics.actuation_key
         )
 
     def _attempts(self, state: State, targets: Array, num_threads: int) -> Attempts:
+        """Return attempts on the device if the targets are a tensor, and else on the host."""
         if not is_tensor(targets):
             return HostAttempts(self, state, targets, num_threads)
         from hydroenv.stepping.device_attempts import DeviceAttempts  # PyTorch is optional.
 
-        return DeviceAttempts(self, state, targets, self._choice.place)
+        return DeviceAttempts(self, state, targets, self._engine_choice.place)
 
     def _expected_rate(self, state: State, targets: np.ndarray) -> np.ndarray:
         """Return the last interval's crossing rate, or a greater one that the controls ask for."""

@@ -1,11 +1,12 @@
 """The operations that a step is made of. They address one array, `work[slot][environment]`.
 
-With a span it is `work[slot][plane]`. Only `Across` then sees more than one plane.
+With a span the array is `work[slot][plane]`, and only `Across` mixes values of different planes.
+A `range` among an operation's attributes is a range of slots.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +22,9 @@ class Rows:
     """Rows of a sparse matrix, in the order in which they are to be applied.
 
     Attributes:
-        numbers: The number of each row.
-        regions: That of each. Rows of different ones need not wait for each other.
+        numbers: [row] each row's number in the whole matrix.
+        matrix: The rows, in the order of `numbers`.
+        regions: [row] each row's region. Rows of different regions need not wait for each other.
     """
 
     numbers: np.ndarray
@@ -30,8 +32,15 @@ class Rows:
     regions: np.ndarray
 
     @classmethod
-    def of(cls, matrix: csr_array, numbers: Any = None, regions: Any = None) -> Self:
-        """All of a matrix's rows, or some."""
+    def of(
+        cls, matrix: csr_array, numbers: np.ndarray | None = None, regions: np.ndarray | None = None
+    ) -> Self:
+        """Return some rows of a matrix.
+
+        Args:
+            numbers: The wanted rows, in order. By default they are all the rows.
+            regions: The region of every row of `matrix`. By default all are `JOINING`.
+        """
         count = matrix.shape[0]
         numbers = np.arange(count) if numbers is None else numbers
         regions = np.full(count, JOINING) if regions is None else regions
@@ -45,7 +54,7 @@ class Product:
     In place, a row sees the results of the rows before it, which makes a triangular solve.
 
     Attributes:
-        dt: If given, only the lanes with this time step change.
+        dt: If given, only the lanes with this dt change.
     """
 
     target: range
@@ -56,7 +65,7 @@ class Product:
 
 @dataclass(frozen=True)
 class Blend:
-    """targets = (fixed + timed / dt) @ sources, for up to two targets and three sources."""
+    """targets = (fixed + timed / dt) @ sources, slot by slot, for up to 2 targets and 3 sources."""
 
     targets: Sequence[range]
     sources: Sequence[range]
@@ -69,7 +78,7 @@ class Residual:
     """target = minus the residual of the momentum equation, for given fields and d velocity/dt.
 
     Attributes:
-        ambient: The wind's speed along the outlet, at each of its points.
+        ambient: The base flow's speed along the outlet, at each of the outlet's points.
     """
 
     target: range
@@ -84,6 +93,7 @@ class ScalarResidual:
     """target = minus the residual of a scalar's equation, for given fields and d scalar/dt.
 
     Attributes:
+        change: The slots of d scalar/dt.
         ambient: The value that fluid brings in at each point of the `opening`.
     """
 
@@ -98,7 +108,7 @@ class ScalarResidual:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """target = a quadratic form on the velocity, and perhaps a scalar."""
+    """target = a quadratic form of the velocity, of a scalar, or of both."""
 
     target: range
     form: Quadratic
@@ -108,7 +118,12 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class Across:
-    """target[slot] = matrix @ source[slot], over the planes; or with that added to it."""
+    """target[slot] = matrix @ source[slot], a product across the planes of a span.
+
+    Attributes:
+        matrix: [plane, plane]
+        adds: Whether the product is added to the target, instead of replacing it.
+    """
 
     target: range
     matrix: np.ndarray
@@ -118,7 +133,11 @@ class Across:
 
 @dataclass(frozen=True, eq=False)
 class ModalProduct:
-    """A `Product` in place, with its own rows for each plane. They all come in one order."""
+    """A `Product` in place, with a different matrix for each Fourier mode of a span.
+
+    Attributes:
+        rows: The rows of each mode, whose values take one plane. All have the same order of rows.
+    """
 
     target: range
     rows: Sequence[Rows]
@@ -126,13 +145,17 @@ class ModalProduct:
 
 @dataclass(frozen=True, eq=False)
 class SpanTerms:
-    """For the velocity and each scalar, with its departure d and its slope s, tested:
+    """The products that couple a span's planes: see `spanwise.py`.
+
+    Let d be a variable's departure from its mean over the span, and s its slope along z. For the
+    velocity and for each scalar, these terms are integrated against the test functions:
 
         residual -= (div velocity d + spanwise s) / 2
         flux = spanwise d / 2 - diffusivity s
         imbalance = (spanwise s - div velocity d) / 2
 
-    Each of those four is stacked in the order of the residuals. The imbalances follow the fluxes.
+    `departures`, `slopes`, `fluxes` and `imbalances` each stack the variables in the order of
+    `residuals`. The slots of the imbalances directly follow those of the fluxes.
     """
 
     residuals: Sequence[range]

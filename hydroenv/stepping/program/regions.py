@@ -1,43 +1,51 @@
-"""Parts of a mesh on which threads can work at once. They depend on the mesh alone, so the number
-of threads changes no bit."""
+"""Regions of a mesh on which threads can work at the same time.
+
+The regions depend on the mesh alone, so the number of threads changes no bit of a result.
+"""
 
 from itertools import pairwise
 
 import numpy as np
 
 JOINING = -1
-_REGIONS = 8  # None holds more than this share of the points.
-_FEWEST_CELLS = 10_000  # In a smaller mesh, a step is over before a thread has woken.
+"""The label of the points that separate the regions, and so belong to none."""
+_MIN_REGIONS = 8  # No region holds more than the number of points divided by this.
+_MIN_CELLS = 10_000  # In a smaller mesh, a step is over before a thread has woken.
 
 
 def regions_of(cells: np.ndarray) -> np.ndarray:
-    """[point] the region of each, or `JOINING`, from cells whose points are numbered in an order of
-    nested dissection. No cell, and no row of a factor, has points of two regions unless its last
-    point joins them."""
+    """Return [point] each point's region, labelled by its first point, or `JOINING`.
+
+    No cell, and no row of a factor, has points of two regions unless its last point joins them.
+
+    Args:
+        cells: [cell, point] the cells' points, numbered in an order of nested dissection.
+    """
     count = cells.max() + 1
-    if len(cells) < _FEWEST_CELLS:
+    if len(cells) < _MIN_CELLS:
         return np.full(count, JOINING)
-    lowest = np.arange(count)
-    np.minimum.at(lowest, cells, cells.min(axis=1, keepdims=True))
-    # The points from first[i] to i are all that those before i connect it to.
-    first = lowest.tolist()
+    lowest_neighbour = np.arange(count)
+    np.minimum.at(lowest_neighbour, cells, cells.min(axis=1, keepdims=True))
+    # Through earlier points, point i is connected to those from first[i] to i, and to no others.
+    first = lowest_neighbour.tolist()
     for i in range(count):
         start = i
         while start > first[i]:
             start = first[start - 1]
         first[i] = start
-    is_small = np.arange(count) - first < count / _REGIONS
-    starts = np.minimum.accumulate(np.where(is_small, first, count)[::-1])[::-1]
-    return np.where(is_small, starts, JOINING)
+    is_small = np.arange(count) - first < count / _MIN_REGIONS
+    # A point's region is the largest of the small ranges that contain it.
+    small_starts = np.where(is_small, first, count)
+    region_starts = np.minimum.accumulate(small_starts[::-1])[::-1]
+    return np.where(is_small, region_starts, JOINING)
 
 
-def joining_last(regions: np.ndarray) -> np.ndarray:
-    """An order of elimination that has the same factors."""
+def order_with_joining_last(regions: np.ndarray) -> np.ndarray:
+    """Return an order of elimination with the joining points last. The factors stay the same."""
     return np.argsort(regions == JOINING, kind="stable")
 
 
 def runs_of(regions: np.ndarray) -> list[slice]:
-    """Those of one region each."""
-    return [
-        slice(*ends) for ends in pairwise([0, *np.flatnonzero(np.diff(regions)) + 1, len(regions)])
-    ]
+    """Return a slice for each run of consecutive entries that have the same region."""
+    changes = np.flatnonzero(np.diff(regions)) + 1
+    return [slice(start, stop) for start, stop in pairwise([0, *changes, len(regions)])]

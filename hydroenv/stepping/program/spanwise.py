@@ -1,4 +1,4 @@
-"""The terms that join the planes of a span. All are explicit but the pressure's.
+"""The terms that couple the planes of a span. All are explicit but the pressure's.
 
 With G the slope along z, and f' the departure of a field f from its mean over the span, the
 equation of each of u, v, w and the scalars gains
@@ -11,84 +11,120 @@ conservative form: they make neither energy nor momentum. Without the last term 
 loses a tenth of its momentum to the grid. A flow that does not vary along z gains nothing at all.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.planes import SPANWISE
 from hydroenv.stepping.program.factors import sweeps
-from hydroenv.stepping.program.operations import Across, ModalProduct, Operation, SpanTerms
+from hydroenv.stepping.program.operations import Across, ModalProduct, Operation, Rows, SpanTerms
 from hydroenv.stepping.program.slots import Slots
 
 
 class Spanwise:
+    """The operations that a span adds to the step of each plane."""
+
     def __init__(self, physics: Physics, slots: Slots) -> None:
-        self._at, self._span, self._names = slots, physics.span, physics.transported
-        self._diffusivities, operators = physics.diffusivities, physics.operators
-        nodes, vertices = operators.node_order, operators.vertex_order
-        stacked = (1 + len(self._names)) * len(nodes)
-        self._stacks = [slots.take(stacked) for _ in range(4)]
-        self._on_vertices = slots.take(len(vertices))
+        operators = physics.operators
+        nodes = operators.node_order
+        vertices = operators.vertex_order
+        self._slots = slots
+        self._span = physics.span
+        self._transported = physics.transported
+        self._diffusivities = physics.diffusivities
 
+        # Each of these stacks all the transported variables. The velocity has two components.
+        stack_size = (1 + len(self._transported)) * len(nodes)
+        self._departures = slots.take(stack_size)
+        self._slopes = slots.take(stack_size)
+        self._fluxes = slots.take(stack_size)
+        self._imbalances = slots.take(stack_size)
+        self._vertex_scratch = slots.take(len(vertices))
+
+        per_mass = diags_array(1 / operators.lumped_mass[vertices])
         self._to_nodes = operators.linear_at_nodes[nodes][:, vertices]
-        lumped_mass = operators.lumped_mass[vertices]
-        per_mass = diags_array(1 / lumped_mass)
         self._to_vertices = per_mass @ self._to_nodes.T @ operators.mass[nodes][:, nodes]
-        # With the lumped mass, a mode's matrix bounds its Schur complement from above, as in 2D.
-        mean, waves = (
-            per_mass @ matrix[vertices][:, vertices]
-            for matrix in (operators.poisson, operators.laplacian)
-        )
-        # An exact projection overshoots what the explicit terms make of a short wave's divergence,
-        # at a third of the guard's limits. So the shortest is given a quarter of its correction.
-        shortest, identity = self._span.wavenumbers[-1], eye_array(len(vertices))
-        along_z = {b: b**2 * (1 + 3 * (b / shortest) ** 2) for b in self._span.wavenumbers}
-        factors = {
-            beta: sweeps(
-                csr_array(-waves - square * identity if beta else -mean),
-                0,
-                slots.regions["vertices"],
-            )
-            for beta, square in along_z.items()
+        self._poisson_sweeps = _modal_poisson_sweeps(physics, slots.regions["vertices"])
+
+    def add_pressure_gradient(self, pressure: range, w_time_derivative: range) -> list[Operation]:
+        """Return the operations that add dp/dz to dw/dt, so that w's residual includes it."""
+        terms = {
+            w_time_derivative: eye_array(len(w_time_derivative)),
+            self._vertex_scratch: -self._to_nodes,
         }
-        self._poisson = list(zip(*(factors[beta] for beta in self._span.wavenumbers), strict=True))
-
-    def push(self, pressure: range, change: range) -> list[Operation]:
-        """Add the pressure's slope to w's rate of change, with which its residual then tests it."""
-        terms = {change: eye_array(len(change)), self._on_vertices: -self._to_nodes}
-        slope = Across(self._on_vertices, self._span.slope.T, pressure)
-        return [slope, *self._at.sum(change, terms)]
-
-    def terms(self, turn: int, residuals: list[range]) -> list[Operation]:
-        """Add them to the transported variables' residuals, at the extrapolated fields."""
-        fields = {name: self._at.history(name, turn)[-1] for name in self._names}
-        ends, slope = np.cumsum([0, *map(len, residuals)]), self._span.slope
-        parts, mean = list(map(slice, ends, ends[1:])), np.full(slope.shape, 1 / len(slope))
-        departures, slopes, fluxes, imbalances = self._stacks
-        carriers = fields["velocity"], fields[SPANWISE]
         return [
-            *(
-                Across(stack[part], matrix, field)
-                for part, field in zip(parts, fields.values(), strict=True)
-                for stack, matrix in [(departures, np.eye(len(mean)) - mean), (slopes, slope)]
-            ),
-            SpanTerms(
-                residuals, *carriers, departures, slopes, fluxes, imbalances, self._diffusivities
-            ),
-            *(
-                Across(residual, matrix, stack[part], adds=True)
-                for part, residual in zip(parts, residuals, strict=True)
-                for stack, matrix in [(fluxes, slope.T), (imbalances, mean)]
-            ),
+            Across(self._vertex_scratch, self._span.slope.T, pressure),
+            *self._slots.sum(w_time_derivative, terms),
         ]
+
+    def add_coupling_terms(self, turn: int, residuals: list[range]) -> list[Operation]:
+        """Return the operations that add convection and diffusion along z to the residuals.
+
+        The terms are evaluated at the extrapolated fields.
+
+        Args:
+            residuals: The slots of each transported variable's residual.
+        """
+        fields = {name: self._slots.history(name, turn)[-1] for name in self._transported}
+        offsets = np.cumsum([0, *map(len, residuals)])
+        parts = [slice(start, stop) for start, stop in pairwise(offsets)]
+        slope = self._span.slope
+        mean = np.full(slope.shape, 1 / len(slope))
+        departure = np.eye(len(mean)) - mean
+
+        operations: list[Operation] = []
+        for part, field in zip(parts, fields.values(), strict=True):
+            operations.append(Across(self._departures[part], departure, field))
+            operations.append(Across(self._slopes[part], slope, field))
+        operations.append(
+            SpanTerms(
+                residuals=residuals,
+                velocity=fields["velocity"],
+                spanwise=fields[SPANWISE],
+                departures=self._departures,
+                slopes=self._slopes,
+                fluxes=self._fluxes,
+                imbalances=self._imbalances,
+                diffusivities=self._diffusivities,
+            )
+        )
+        for part, residual in zip(parts, residuals, strict=True):
+            operations.append(Across(residual, slope.T, self._fluxes[part], adds=True))
+            operations.append(Across(residual, mean, self._imbalances[part], adds=True))
+        return operations
 
     def project(self, turn: int, divergence: range, psi: range) -> list[Operation]:
-        """Add w's part to the divergence, and solve for the potential, mode by mode."""
-        w, modes = self._at.history(SPANWISE, turn)[-1], self._span.modes
+        """Return the operations that add dw/dz to the divergence, and find psi mode by mode."""
+        w = self._slots.history(SPANWISE, turn)[-1]
+        modes = self._span.modes
         return [
-            *self._at.sum(self._on_vertices, {w: self._to_vertices}),
-            Across(divergence, self._span.slope, self._on_vertices, adds=True),
+            *self._slots.sum(self._vertex_scratch, {w: self._to_vertices}),
+            Across(divergence, self._span.slope, self._vertex_scratch, adds=True),
             Across(psi, modes, divergence),
-            *(ModalProduct(psi, sweep) for sweep in self._poisson),
+            *(ModalProduct(psi, sweep) for sweep in self._poisson_sweeps),
             Across(psi, modes.T, psi),
         ]
+
+
+def _modal_poisson_sweeps(physics: Physics, regions: np.ndarray) -> list[tuple[Rows, ...]]:
+    """Return every Fourier mode's forward sweep for the potential, and then its backward sweep."""
+    operators = physics.operators
+    vertices = operators.vertex_order
+    wavenumbers = physics.span.wavenumbers
+    # With the lumped mass, a mode's matrix bounds its Schur complement from above, as in 2D.
+    per_mass = diags_array(1 / operators.lumped_mass[vertices])
+    mean_matrix = per_mass @ operators.poisson[vertices][:, vertices]
+    wave_matrix = per_mass @ operators.laplacian[vertices][:, vertices]
+    identity = eye_array(len(vertices))
+
+    sweeps_by_wavenumber = {}
+    for beta in np.unique(wavenumbers):
+        # An exact projection overshoots what the explicit terms make of a short wave's divergence,
+        # at a third of the guard's limits. So the shortest wave gets a quarter of its correction.
+        along_z = beta**2 * (1 + 3 * (beta / wavenumbers[-1]) ** 2)
+        system = -wave_matrix - along_z * identity if beta else -mean_matrix
+        sweeps_by_wavenumber[beta] = sweeps(csr_array(system), 0, regions)
+    sweeps_by_mode = [sweeps_by_wavenumber[beta] for beta in wavenumbers]
+    return list(zip(*sweeps_by_mode, strict=True))
