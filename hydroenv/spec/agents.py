@@ -1,7 +1,6 @@
 """How a flow's actuators act as agents of their own."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from hydroenv.runtime.checks import count, number
 from hydroenv.runtime.errors import InputError
@@ -9,30 +8,33 @@ from hydroenv.runtime.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class Agents:
-    """One agent for each actuator, which must be listed in the order in which they lie.
+    """The division of a flow among agents, with one agent for each actuator.
 
-    An actuator's segment is all that is nearer to it than to any other: probes, cells and bodies.
+    The flow must list its actuators in the order in which they lie. An actuator's segment holds the
+    probes, cells and bodies that are nearer to that actuator than to any other.
 
     Attributes:
-        window: The odd number of segments that an agent sees, centred on its own; by default, all.
-            It wraps around a periodic flow. In any other, segments past the ends read 0.
-            With a span it may be a pair: so many along the actuators, and so many along z.
-        local_weight: The share of an agent's reward that is over its window alone. The cost must
-            then have a local form.
+        window: The odd number of segments that an agent sees, centred on its own segment. By
+            default, an agent sees all segments. In a periodic flow the window wraps around. In any
+            other flow, segments past the ends read 0. With a span, the window may be a pair: the
+            number of segments along the row of actuators, and the number along z.
+        local_weight: The share of an agent's reward that is measured over its window alone. A
+            share above 0 needs a cost that has a local form.
     """
 
     window: int | tuple[int, int] | None = None
     local_weight: float = 0.0
 
     def __post_init__(self) -> None:
-        if isinstance(self.window, list):  # As stored files have it.
+        if isinstance(self.window, list):  # Stored files hold a pair as a list.
             object.__setattr__(self, "window", tuple(self.window))
-        if self.window is not None and any(count("window", n) % 2 == 0 for n in self.sizes):
+        if self.window is not None and any(count("window", size) % 2 == 0 for size in self.sizes):
             raise InputError(f"window must be odd, to be centred on an agent, not {self.window}.")
         number("local_weight", self.local_weight, or_zero=True, most=1)
 
     @property
-    def sizes(self) -> tuple[Any, Any]:
-        """The window along the actuators, and along a span."""
-        is_pair = isinstance(self.window, tuple) and len(self.window) == 2
-        return self.window if is_pair else (self.window, self.window)  # type: ignore[return-value]
+    def sizes(self) -> tuple[int | None, int | None]:
+        """The window's size along the row of actuators, and its size along z. None means all."""
+        if isinstance(self.window, tuple) and len(self.window) == 2:
+            return self.window
+        return self.window, self.window

@@ -9,12 +9,14 @@ from hydroenv.spec.inputs import Boundaries, labels
 
 @dataclass(frozen=True, kw_only=True)
 class Spring:
-    """Lets a body move along y, by m y'' + 2 damping m w y' + m w^2 y = lift / 2.
+    """A spring and a damper, on which a body moves along y.
+
+    The body's displacement y obeys m y'' + 2 damping m w y' + m w^2 y = lift / 2.
 
     Attributes:
-        mass_ratio: The mass m, over that of the fluid which the body displaces.
-        damping: As a share of the critical one.
-        reduced_velocity: The period 2 pi / w of the body without a fluid.
+        mass_ratio: The body's mass m, divided by the mass of the fluid that the body displaces.
+        damping: The damping ratio, which is 1 at critical damping.
+        reduced_velocity: The body's natural period 2 pi / w, without a fluid.
     """
 
     mass_ratio: float
@@ -30,13 +32,14 @@ class Spring:
 
 @dataclass(frozen=True, kw_only=True)
 class Body:
-    """Walls whose drag, lift and torque are measured as one.
+    """A set of walls whose drag, lift and torque are measured together.
 
     Attributes:
-        boundary: One of the flow's walls, or a list of them.
-        centre: The point about which the torque is taken; by default, the body's centroid.
-        spring: If given, the body moves across the stream. It must then be the flow's only wall,
-            in a uniform inflow. The mesh and the probes move with it; velocities stay absolute.
+        boundary: One of the flow's walls, or a list of walls.
+        centre: The point about which the torque is taken. By default, the body's centroid.
+        spring: A spring on which the body moves across the stream. The body must then be the flow's
+            only wall, and the inflow must be uniform. The mesh and the probes move with the body,
+            but velocities are still those in the fixed frame.
     """
 
     boundary: Boundaries
@@ -53,4 +56,5 @@ class Body:
 
 
 def as_body(entry: Body | Boundaries) -> Body:
+    """Return an entry of `Flow.bodies` as a `Body`. The entry may be just its walls."""
     return entry if isinstance(entry, Body) else Body(boundary=entry)

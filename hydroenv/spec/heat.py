@@ -1,11 +1,11 @@
-"""A temperature that the flow carries, and that may drive it."""
+"""A temperature field that the flow carries, and whose buoyancy may drive the flow."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.geometry.mesh import Label
 from hydroenv.runtime.checks import as_pair, number
@@ -15,20 +15,21 @@ from hydroenv.runtime.pickling import Declaration
 
 @dataclass(frozen=True, kw_only=True)
 class Heat(Declaration):
-    """A temperature, with Boussinesq's buoyancy. Its diffusivity is the viscosity over `prandtl`.
+    """A temperature field with Boussinesq buoyancy.
 
-    With buoyancy, use free-fall units: the flow's `reynolds` is then the root of Ra / Pr.
+    The thermal diffusivity is the viscosity divided by `prandtl`. With buoyancy, use free-fall
+    units, in which the flow's `reynolds` is sqrt(Ra / Pr).
 
     Attributes:
         prandtl: The Prandtl number.
-        temperatures: On each inflow, and on any walls: a number, or a function of x and y. The
-            other walls are insulated.
-        buoyancy: The force on fluid of temperature 1; (0, 0) makes it a passive scalar. It may be
-            left out only where nothing else drives the flow, and is then (0, 1).
+        temperatures: The temperature on every inflow and on any of the walls, as a number or as a
+            function of x and y. The other walls are insulated.
+        buoyancy: The force on fluid of temperature 1. With (0, 0), the temperature is a passive
+            scalar. The default is (0, 1), and is allowed only if nothing else drives the flow.
     """
 
     prandtl: float
-    temperatures: Mapping[Label, float | Callable[[np.ndarray, np.ndarray], Any]]
+    temperatures: Mapping[Label, float | Callable[[np.ndarray, np.ndarray], ArrayLike]]
     buoyancy: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:

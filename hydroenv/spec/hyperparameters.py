@@ -1,11 +1,14 @@
-"""The hyperparameters of a training."""
+"""The hyperparameters of a training run."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hyperparameters:
-    """Each is a flag, with its help. The defaults are PPO's."""
+    """The hyperparameters of a training run, with defaults that suit PPO.
+
+    Each field is a flag of `hydroenv train`, and the field's metadata holds the flag's help.
+    """
 
     steps: int = field(default=40_960, metadata={"help": "actions in all"})
     num_envs: int = field(default=16, metadata={"help": "the size of the batch"})
@@ -14,11 +17,12 @@ class Hyperparameters:
     minibatch: int = field(default=128, metadata={"help": "actions in each step of the optimiser"})
     epochs: int = field(default=10, metadata={"help": "PPO's passes, or SAC's steps an action"})
     learning_rate: float = field(default=5e-4, metadata={"help": "it falls in the second half"})
-    # The default looks ahead a period and a half of a cylinder's shedding.
+    # The default's horizon is one and a half periods of a cylinder's vortex shedding.
     discount: float = field(default=0.97, metadata={"help": "of the reward, for each action"})
-    # Wider exploration stirs a wake more than it teaches, and costs substeps.
+    # More exploration noise disturbs a wake more than it helps learning, and needs more substeps.
     exploration: float = field(default=0.3, metadata={"help": "the actions' first deviation"})
 
 
-# Probes show where the vortices are, which forces do not. The control is state too, as it lags.
+# Sensors for training. Velocity probes show where the vortices are, which the forces do not.
+# The control lags behind the action, so it is part of the state too.
 CONTROL_AND_PROBES = ("control", "velocity")

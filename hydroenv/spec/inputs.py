@@ -1,4 +1,4 @@
-"""What drives a flow: actuators, which the agent sets, and disturbances, which it does not."""
+"""The inputs of a flow: the agent's actuators, and the disturbances and noise beside them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import Declaration
 
 Profile = Callable[[np.ndarray, np.ndarray], Any]
-"""The two components of a vector, as a function of arrays x and y."""
+"""A function of the arrays x and y that returns the two components of a vector field."""
 
 Boundaries = Label | Sequence[Label]
-"""The label of a boundary, or those of several that act as one."""
+"""The label of a boundary, or the labels of several boundaries that act as one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,15 +24,17 @@ class Actuator(Declaration):
     """A boundary that moves, blows or sucks, or a force on the fluid, in proportion to a control.
 
     Attributes:
-        boundary: One of the flow's walls or inflows, or a list of them; None for a body force.
-        profile: The velocity, or the force, that a control of 1 adds. On a boundary it may give
-            one component only, which is then the speed of a jet along the normal, into the fluid.
+        boundary: One of the flow's walls or inflows, or a list of them. None makes a body force.
+        profile: The velocity, or the force, that a control of 1 adds. On a boundary, the profile
+            may return a single component. That component is the speed of a jet that blows into the
+            fluid along the normal.
         limit: The control that an action of 1 asks for.
         lag: The time constant with which the control follows the action.
-        flux: If given, the profile is scaled so that on any mesh the volume that crosses the
-            boundary in unit time, inwards and outwards together, is exactly this.
-        acts_on: "velocity", or "temperature" for a heater. Its profile is then one number: what it
-            adds to the boundary's temperature, or without a boundary the rate at which it heats.
+        flux: The volume that crosses the boundary in unit time at a control of 1, counting both
+            directions. If it is given, the profile is scaled to this exact flux on any mesh.
+        acts_on: "velocity", or "temperature" for a heater. A heater's profile has one component. On
+            a boundary, that component is added to the temperature. Without a boundary, it is the
+            rate of heating.
     """
 
     boundary: Boundaries | None
@@ -54,17 +56,19 @@ class Actuator(Declaration):
 
 @dataclass(frozen=True, kw_only=True)
 class Disturbance(Declaration):
-    """An actuator that a signal drives, with no lag and no limit: a gust, a pulsation or noise.
+    """An input that follows a signal instead of the agent: a gust, a pulsation or noise.
 
-    The starts and the reward's baseline stay those of the undisturbed flow.
+    A disturbance acts like an `Actuator` without a lag or a limit. The starts and the reward's
+    baseline remain those of the undisturbed flow.
 
     Attributes:
-        boundary: One of the flow's walls or inflows, or a list of them; None for a body force.
-        profile: What a signal of 1 adds, as for an `Actuator`.
-        signal: A function of one time and of a NumPy generator, which gives one number. The
-            generator is seeded afresh for every call, by the episode and this disturbance's place
-            in the flow's list, so the signal depends on the time alone, whatever the time step.
-        acts_on: As for an `Actuator`.
+        boundary: One of the flow's walls or inflows, or a list of them. None makes a body force.
+        profile: The velocity, or the force, that a signal of 1 adds, as for an `Actuator`.
+        signal: A function that takes a time and a NumPy generator, and returns one number. The
+            generator is seeded afresh for every call, from the episode and from this disturbance's
+            position in the flow's list. So the signal depends on the time alone, and not on the
+            time step.
+        acts_on: "velocity" or "temperature", as for an `Actuator`.
     """
 
     boundary: Boundaries | None
@@ -82,14 +86,15 @@ class Disturbance(Declaration):
 
 @dataclass(frozen=True, kw_only=True)
 class Noise(Declaration):
-    """A body force: the profile times a smooth Gaussian noise, drawn from the episode's seed.
+    """A random body force: a profile times smooth Gaussian noise, drawn from the episode's seed.
 
-    Unlike a `Disturbance` it belongs to the uncontrolled flow, and so to its starts and baseline.
+    Unlike a `Disturbance`, the noise is part of the uncontrolled flow. So the starts and the
+    reward's baseline include its effect.
 
     Attributes:
         profile: The two components of the force, as a function of x and y.
         deviation: The noise's standard deviation.
-        correlation_time: The integral of its autocorrelation over positive lags.
+        correlation_time: The integral of the noise's autocorrelation over positive lags.
     """
 
     profile: Profile
@@ -103,22 +108,24 @@ class Noise(Declaration):
 
 
 def labels(boundary: Boundaries | None) -> list[Label]:
-    """One boundary, several or none, as a list."""
+    """Return a list of labels, from one label, several labels or None."""
     if isinstance(boundary, list | tuple):
         return list(boundary)
     return [] if boundary is None else [boundary]  # type: ignore[list-item]
 
 
 def needs_z(profile: Profile) -> bool:
+    """Return whether a profile cannot be called with x and y alone."""
     try:
         signature(profile).bind("x", "y")
     except TypeError:
         return True
-    except ValueError:  # A compiled function may not tell its arguments.
+    except ValueError:  # A compiled function may have no signature.
         pass
     return False
 
 
 def check_profile(name: str, profile: object) -> None:
+    """Raise an `InputError` that begins with `name`, unless the profile is a function."""
     if not callable(profile):
         raise InputError(f"{name} must be a function of x and y, not {profile!r}.")

@@ -1,6 +1,7 @@
-"""A flow's mesh: the one that a keyword asks for, its triangles, and whether those fit it."""
+"""Choosing a flow's mesh, reading its triangles, and checking that they fit the flow."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,17 @@ from hydroenv.spec.flow import Flow
 from hydroenv.spec.inputs import Actuator, Boundaries, Disturbance, labels
 from hydroenv.spec.placement import Placed, moved_mesh
 
-_SAME_SIZE = 1.25  # The largest ratio of lengths that counts as the same.
-_SAME_PLACE = 0.05  # The largest offset that does, as a share of the body's size.
+# A body counts as the one in the default mesh within these tolerances.
+_MAX_SIZE_RATIO = 1.25
+_MAX_OFFSET = 0.05  # As a share of the body's size.
 
 
-def chosen_mesh(flow: Flow, keyword: Any) -> Mesh:
-    """One of the flow's own by its name, or any other."""
+def chosen_mesh(flow: Flow, keyword: MeshSource | Mapping[str, object]) -> Mesh:
+    """Return the mesh that the keyword `mesh` asks for.
+
+    Args:
+        keyword: The name of one of the flow's meshes, any other mesh, or a mesh's JSON form.
+    """
     if isinstance(keyword, str) and keyword in flow.meshes:
         return as_mesh(flow.meshes[keyword])
     if isinstance(keyword, str | os.PathLike) and not Path(keyword).expanduser().is_file():
@@ -35,101 +41,139 @@ def chosen_mesh(flow: Flow, keyword: Any) -> Mesh:
 
 
 def mesh_keyword(flow: Flow, mesh: Mesh) -> str | dict[str, Any]:
-    """What `chosen_mesh` takes back, for JSON."""
-    names = [name for name, own in flow.meshes.items() if as_mesh(own) == mesh]
+    """Return a value that JSON can hold, and that `chosen_mesh` turns back into this mesh."""
+    names = [name for name, source in flow.meshes.items() if as_mesh(source) == mesh]
     return names[0] if names else to_json(mesh)
 
 
 def triangulate(flow: Flow, source: MeshSource) -> Triangulation:
-    """Return the triangles with the facets of each boundary, unless they do not fit the flow."""
+    """Return a mesh's triangles, with the facets of each of the flow's boundaries.
+
+    Raises:
+        InputError: If the mesh does not fit the flow.
+    """
     mesh = as_mesh(source)
-    declared = [as_mesh(one) for one in flow.meshes.values()]
+    declared_meshes = [as_mesh(declared) for declared in flow.meshes.values()]
     triangulation = _read(flow, mesh)
     with naming(mesh):
         _check_landmarks(flow, mesh, triangulation)
+        _check_uniform_inflows_enter(flow, triangulation)
         _check_bodies_are_inside(flow, triangulation)
-        if mesh not in declared and flow.bodies:
-            _check_first_body(flow, mesh, triangulation, declared[0])
+        if mesh not in declared_meshes and flow.bodies:
+            _check_first_body(flow, mesh, triangulation, default_mesh=declared_meshes[0])
         return joined(triangulation, flow.periodic)
 
 
 def _read(flow: Flow, mesh: Mesh) -> Triangulation:
-    heated = flow.heat.temperatures if flow.heat else {}
-    alike = [set(kind) - set(heated) for kind in (flow.walls, flow.slip, flow.outlets)]
-    return read_mesh(mesh, flow.boundaries, flow.aliases, alike)
+    heated = set(flow.heat.temperatures) if flow.heat else set()
+    # Boundaries that have the same condition may overlap in the file.
+    same_condition = [set(group) - heated for group in (flow.walls, flow.slip, flow.outlets)]
+    return read_mesh(mesh, flow.boundaries, flow.aliases, same_condition)
 
 
 def _check_landmarks(flow: Flow, mesh: Mesh, triangulation: Triangulation) -> None:
-    """Hold each boundary to what its profile assumes, if that is one of a built-in flow."""
+    """Refuse a boundary that is not where a built-in flow's profile assumes it to be."""
     inputs: list[Actuator | Disturbance] = [*flow.actuators, *flow.disturbances]
-    profiles = [(each.boundary, each.profile) for each in inputs]
-    for boundary, profile in [*profiles, *flow.inflow.items()]:
+    input_profiles = [(flow_input.boundary, flow_input.profile) for flow_input in inputs]
+    for boundary, profile in [*input_profiles, *flow.inflow.items()]:
         if isinstance(profile, Placed) and boundary is not None:
             vertices = _vertices(triangulation, boundary)
             profile.landmarks.check(labels(boundary)[0], vertices, triangulation.nodes, mesh)
+
+
+def _check_uniform_inflows_enter(flow: Flow, triangulation: Triangulation) -> None:
+    """Refuse an inflow boundary through which the built-in uniform stream would not enter."""
     for label, profile in flow.inflow.items():
         facets = triangulation.boundaries[label]
         if profile is uniform and flow.outlets and triangulation.normals[facets, 0].sum() > -1e-9:
             raise InputError(f"the stream runs along +x, and would not enter through {label!r}")
 
 
-def _check_bodies_are_inside(flow: Flow, mesh: Triangulation) -> None:
-    """Refuse bodies that all lie on the outer boundary, beside a hole that is no wall.
+def _check_bodies_are_inside(flow: Flow, triangulation: Triangulation) -> None:
+    """Refuse a mesh whose bodies all lie on the outer boundary, while one of its holes is no wall.
 
-    The mesh's groups have then been mixed up.
+    In such a mesh, the groups of edges have been mixed up.
     """
-    starts, ends = mesh.facets[:, :2].T
-    links = coo_array((np.ones(len(starts)), (starts, ends)), shape=(mesh.num_vertices,) * 2)
-    loop = connected_components(links, directed=False)[1]
-    is_outer = loop[starts] == loop[0]  # The first vertex is the leftmost.
+    is_outer = _is_on_outer_boundary(triangulation)
+    facets_of = triangulation.boundaries
 
     def lies_outside(boundary: Boundaries) -> bool:
-        return all(is_outer[mesh.boundaries[label]].all() for label in labels(boundary))
+        return all(is_outer[facets_of[label]].all() for label in labels(boundary))
 
-    bodies = [as_body(body).boundary for body in flow.bodies]
-    holes = [label for label in flow.boundaries if not is_outer[mesh.boundaries[label]].any()]
-    not_walls = [label for label in holes if label not in flow.walls]
-    if bodies and not_walls and all(map(lies_outside, bodies)):
+    bodies = [as_body(entry).boundary for entry in flow.bodies]
+    holes = [label for label in flow.boundaries if not is_outer[facets_of[label]].any()]
+    holes_without_wall = [label for label in holes if label not in flow.walls]
+    if bodies and holes_without_wall and all(lies_outside(body) for body in bodies):
         raise InputError(
             f"the body {bodies[0]!r} lies along its outer boundary, and the hole in it is "
-            f"{not_walls[0]!r}; `hydroenv mesh FILE` shows which group is which"
+            f"{holes_without_wall[0]!r}; `hydroenv mesh FILE` shows which group is which"
         )
 
 
-def _check_first_body(flow: Flow, mesh: Mesh, given: Triangulation, default: Mesh) -> None:
-    """Refuse a body that is not about where, and as large as, it is in the flow's default mesh.
+def _is_on_outer_boundary(triangulation: Triangulation) -> np.ndarray:
+    """Return, for each boundary facet, whether it belongs to the outer loop and not to a hole."""
+    starts, ends = triangulation.facets[:, :2].T
+    shape = (triangulation.num_vertices, triangulation.num_vertices)
+    adjacency = coo_array((np.ones(len(starts)), (starts, ends)), shape=shape)
+    _, loop_of_vertex = connected_components(adjacency, directed=False)
+    outer_loop = loop_of_vertex[0]  # The first vertex is the leftmost.
+    return loop_of_vertex[starts] == outer_loop
 
-    The Reynolds number and the forces are based on that size, and the probes on that place.
+
+def _check_first_body(
+    flow: Flow, mesh: Mesh, triangulation: Triangulation, default_mesh: Mesh
+) -> None:
+    """Refuse a first body whose size or position differs much from that in the default mesh.
+
+    The Reynolds number and the forces are based on the body's size, and the probes on its position.
     """
     try:
-        usual = _read(flow, default)
-    except InputError:  # The default is not in use, so it need not be at hand.
+        default_triangulation = _read(flow, default_mesh)
+    except InputError:  # The default mesh is not in use, so its file may be missing.
         return
     boundary = as_body(flow.bodies[0]).boundary
-    centre, size = _box(given, boundary)
-    usual_centre, usual_size = _box(usual, boundary)
-    # Another shape may keep just one of the two lengths. A straight wall has only one.
-    is_kept = (size < _SAME_SIZE * usual_size) & (usual_size < _SAME_SIZE * size)
-    scale = usual_size.max() / size.max()
-    if is_kept[usual_size > 1e-6 * usual_size.max()].any() or 1 / _SAME_SIZE < scale < _SAME_SIZE:
-        scale = 1.0
-    # A body whose ends differ between the meshes, as a longer one's do, has not moved.
-    safe_steps = _SAME_PLACE * usual_size.max() + np.abs(scale * size - usual_size) / 2
-    shift = usual_centre - scale * centre
-    if scale != 1 or (np.abs(shift) > safe_steps).any():
+    centre, size = _bounding_box(triangulation, boundary)
+    default_centre, default_size = _bounding_box(default_triangulation, boundary)
+    scale = _scale_to_default(size, default_size)
+    shift = default_centre - scale * centre
+    # A longer or shorter body has another centre, although it has not moved.
+    allowed_shift = _MAX_OFFSET * default_size.max() + np.abs(scale * size - default_size) / 2
+    if scale != 1 or (np.abs(shift) > allowed_shift).any():
         raise InputError(
             f"its {boundary!r} measures {size.max():.3g} about {place(centre)}, but "
-            f"{usual_size.max():.3g} about {place(usual_centre)} in the flow's '{default.name}'; "
-            f"use {moved_mesh(mesh, scale, shift)}, or add it to the flow's meshes as it is"
+            f"{default_size.max():.3g} about {place(default_centre)} in the flow's "
+            f"'{default_mesh.name}'; use {moved_mesh(mesh, scale, shift)}, or add it to the flow's "
+            "meshes as it is"
         )
 
 
-def _vertices(mesh: Triangulation, boundary: Boundaries) -> np.ndarray:
-    facets = np.concatenate([mesh.boundaries[label] for label in labels(boundary)])
-    return mesh.nodes[np.unique(mesh.facets[facets, :2])]
+def _scale_to_default(size: np.ndarray, default_size: np.ndarray) -> float:
+    """Return the factor that gives a body the default body's size, or 1 if the sizes are alike.
+
+    Args:
+        size, default_size: The width and the height of each body.
+    """
+    scale = default_size.max() / size.max()
+    # A body of another shape may match in just one of its two lengths.
+    length_matches = (size < _MAX_SIZE_RATIO * default_size) & (
+        default_size < _MAX_SIZE_RATIO * size
+    )
+    has_length = default_size > 1e-6 * default_size.max()  # A straight wall has only one.
+    if length_matches[has_length].any() or 1 / _MAX_SIZE_RATIO < scale < _MAX_SIZE_RATIO:
+        return 1.0
+    return scale
 
 
-def _box(mesh: Triangulation, boundary: Boundaries) -> tuple[np.ndarray, np.ndarray]:
-    """The centre of a boundary, and its width and height."""
-    points = _vertices(mesh, boundary)
-    return (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0)
+def _vertices(triangulation: Triangulation, boundary: Boundaries) -> np.ndarray:
+    """Return the coordinates of a boundary's vertices, as [vertex, 2]."""
+    facets = np.concatenate([triangulation.boundaries[label] for label in labels(boundary)])
+    return triangulation.nodes[np.unique(triangulation.facets[facets, :2])]
+
+
+def _bounding_box(
+    triangulation: Triangulation, boundary: Boundaries
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centre of the box around a boundary, and the box's width and height."""
+    points = _vertices(triangulation, boundary)
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    return centre, np.ptp(points, axis=0)

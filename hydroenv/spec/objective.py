@@ -1,4 +1,4 @@
-"""What the control of a flow should lower. Every cost, report and plot takes it from here."""
+"""The quantity that control should lower. Every cost, report and plot takes it from here."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,11 @@ from hydroenv.spec.flow import Flow, buoyancy_of
 
 
 class Objective(NamedTuple):
-    """The two quantities by which a flow is followed.
+    """The names of the two quantities that summarise a flow.
 
     Attributes:
-        quantity: What control should lower.
-        signal: What shows the flow's oscillation.
+        quantity: The quantity that control should lower.
+        signal: The quantity that shows the flow's oscillation.
     """
 
     quantity: str
@@ -18,8 +18,8 @@ class Objective(NamedTuple):
 
 
 def objective_of(flow: Flow) -> Objective:
-    """Return the objective that a flow declares, or else the usual one for its kind."""
-    quantity = _usual_quantity(flow) if flow.objective is None else flow.objective
+    """Return the objective that a flow declares, or else the default for its kind of flow."""
+    quantity = _default_quantity(flow) if flow.objective is None else flow.objective
     if flow.bodies:
         return Objective(quantity, "lift")
     if quantity == "energy" and flow.shear is not None:
@@ -27,7 +27,7 @@ def objective_of(flow: Flow) -> Objective:
     return Objective(quantity, quantity)
 
 
-def _usual_quantity(flow: Flow) -> str:
+def _default_quantity(flow: Flow) -> str:
     if flow.bodies:
         return "drag"
     if any(buoyancy_of(flow)) and _has_heated_wall(flow):
@@ -41,5 +41,5 @@ def _has_heated_wall(flow: Flow) -> bool:
     """Return whether a wall has a temperature, and not every boundary has the same one."""
     temperatures = flow.heat.temperatures if flow.heat else {}
     values = list(temperatures.values())
-    differ = any(callable(value) or value != values[0] for value in values)
-    return differ and any(label not in flow.inflow for label in temperatures)
+    is_uneven = any(callable(value) or value != values[0] for value in values)
+    return is_uneven and any(label not in flow.inflow for label in temperatures)

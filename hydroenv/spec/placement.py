@@ -1,7 +1,7 @@
-"""What a built-in flow assumes of its mesh, so that one which does not fit can be refused.
+"""The geometry that a built-in flow assumes, so that a mesh that does not fit can be refused.
 
-Profiles and probes are functions of the coordinates. On a mesh that is shifted, scaled or turned
-they would still give numbers, but those of another flow.
+Profiles and probes are functions of the coordinates. On a mesh that is shifted, scaled or turned,
+they would still give numbers, but the numbers would describe another flow.
 """
 
 from collections.abc import Callable
@@ -16,55 +16,68 @@ from hydroenv.geometry.mesh import Label, Mesh
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.inputs import Profile
 
-_TOLERANCE = 0.005  # Of the distance between two landmarks.
+_TOLERANCE = 0.005  # As a share of the distance between the two landmarks.
 
 Point = tuple[float, float]
-Finder = Callable[[np.ndarray, np.ndarray], np.ndarray | None]
-"""From a boundary's vertices and all of the mesh's, two points; or None if it has another shape."""
+LandmarkFinder = Callable[[np.ndarray, np.ndarray], np.ndarray | None]
+"""A function that locates two landmarks, from a boundary's vertices and all of the mesh's nodes.
+
+It returns the landmarks as [landmark, 2], or None if the boundary has the wrong shape.
+"""
 
 
 @dataclass(frozen=True)
 class Landmarks:
-    """Two points of a boundary, and where the flow needs them.
+    """Two points of a boundary, and the positions at which the flow needs them.
 
     Attributes:
-        shape: What the boundary must be, for a message.
-        expected: Where they must lie. A coordinate that is NaN may have any value.
-        length: Their distance.
+        shape: A description of the boundary that the flow needs, for error messages.
+        find: The function that locates the two points in a mesh.
+        expected: The positions that the points must have. A coordinate of NaN allows any value.
+        length: The distance that the points must have from each other.
     """
 
     shape: str
-    find: Finder
+    find: LandmarkFinder
     expected: tuple[Point, Point]
     length: float
 
     def check(self, label: Label, vertices: np.ndarray, domain: np.ndarray, mesh: Mesh) -> None:
-        """Raise an `InputError` unless a boundary fits, with the `scale` and `shift` that would."""
-        needs = f"this flow needs {label!r} to be {self.shape}"
-        other_way = "declare a hydroenv.Flow with profiles and probes of your own"
-        found = self.find(vertices, domain)
-        if found is None or np.array_equal(*found):
-            raise InputError(f"{needs}; for another shape, {other_way}")
-        if self._fits(found):
+        """Raise an `InputError` unless a boundary has its landmarks at the expected positions.
+
+        If scaling and shifting the mesh would make it fit, the error gives the `scale` and `shift`.
+
+        Args:
+            vertices: The boundary's vertices, as [vertex, 2].
+            domain: All nodes of the mesh, as [node, 2].
+        """
+        requirement = f"this flow needs {label!r} to be {self.shape}"
+        alternative = "declare a hydroenv.Flow with profiles and probes of your own"
+        points = self.find(vertices, domain)
+        if points is None or np.array_equal(points[0], points[1]):
+            raise InputError(f"{requirement}; for another shape, {alternative}")
+        if self._fits(points):
             return
-        scale = self.length / np.hypot(*(found[1] - found[0]))
-        shift = np.nan_to_num(np.mean(self.expected - scale * found, axis=0))
-        remedy = f"mesh it so, or {other_way}"
-        if self._fits(scale * found + shift):
+
+        scale = self.length / np.hypot(*(points[1] - points[0]))
+        shift = np.nan_to_num(np.mean(self.expected - scale * points, axis=0))
+        if self._fits(scale * points + shift):
             remedy = f"use {moved_mesh(mesh, scale, shift)}"
+        else:
+            remedy = f"mesh it so, or {alternative}"
         raise InputError(
-            f"{needs}, but it runs from {place(found[0])} to {place(found[1])}; {remedy}"
+            f"{requirement}, but it runs from {place(points[0])} to {place(points[1])}; {remedy}"
         )
 
-    def _fits(self, found: np.ndarray) -> bool:
-        misses = np.nan_to_num(found - self.expected)
-        stretch = np.hypot(*(found[1] - found[0])) - self.length
-        return max(np.abs(misses).max(), abs(stretch)) <= _TOLERANCE * self.length
+    def _fits(self, points: np.ndarray) -> bool:
+        position_error = np.abs(np.nan_to_num(points - self.expected)).max()
+        length_error = abs(np.hypot(*(points[1] - points[0])) - self.length)
+        return max(position_error, length_error) <= _TOLERANCE * self.length
 
 
 @dataclass(frozen=True)
 class Placed:
-    """A profile that is right only on a boundary with these landmarks."""
+    """A profile that is valid only on a boundary with certain landmarks."""
 
     profile: Profile
     landmarks: Landmarks
@@ -74,84 +87,117 @@ class Placed:
 
 
 def moved_mesh(mesh: Mesh, scale: float, shift: np.ndarray) -> str:
-    """Return the call that gives a mesh once more scaled, and then shifted."""
+    """Return the text of the `hydroenv.Mesh` call that scales a mesh further and then shifts it."""
     total_scale = float(f"{scale * mesh.scale:.4g}")
-    x, y = (scale * np.array(mesh.shift) + shift).round(4) + 0.0
+    total_shift = scale * np.array(mesh.shift) + shift
+    x, y = total_shift.round(4) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
+    is_shifted = x != 0 or y != 0
     arguments = ["file"]
-    if total_scale != 1 or not (x or y):
+    if total_scale != 1 or not is_shifted:
         arguments.append(f"scale={total_scale:g}")
-    if x or y:
+    if is_shifted:
         arguments.append(f"shift=({x:g}, {y:g})")
     return f"hydroenv.Mesh({', '.join(arguments)})"
 
 
 def circle(centre: Point | None = (0, 0)) -> Landmarks:
-    """A circle of diameter 1 about a centre, or anywhere."""
+    """Return the landmarks of a circle of diameter 1. A centre of None allows any position."""
     x, y = centre or (np.nan, np.nan)
-    shape = "a circle of diameter 1" + (f" about ({x:g}, {y:g})" if centre else "")
-    return Landmarks(shape, _poles_of_circle, ((x, y - 0.5), (x, y + 0.5)), 1)
+    shape = "a circle of diameter 1"
+    if centre:
+        shape += f" about ({x:g}, {y:g})"
+    return Landmarks(shape, _poles_of_circle, expected=((x, y - 0.5), (x, y + 0.5)), length=1)
 
 
 def upright_body() -> Landmarks:
-    """A body of any shape that is 1 high, with its middle at the origin."""
-    return Landmarks("1 high, with its middle at (0, 0)", _poles, ((0, -0.5), (0, 0.5)), 1)
+    """Return the landmarks of a body of height 1 and any shape, centred on the origin."""
+    shape = "1 high, with its middle at (0, 0)"
+    return Landmarks(shape, _poles, expected=((0, -0.5), (0, 0.5)), length=1)
 
 
 def inlet(bottom: float, top: float) -> Landmarks:
-    expected = (np.nan, bottom), (np.nan, top)
+    """Return the landmarks of a vertical boundary from y = bottom to y = top, at any x."""
     shape = f"upright from y = {bottom:g} to {top:g}"
-    return Landmarks(shape, partial(_ends, axis=1), expected, top - bottom)
+    expected = ((np.nan, bottom), (np.nan, top))
+    return Landmarks(shape, partial(_ends, axis=1), expected, length=top - bottom)
 
 
 def floor(left: float, right: float) -> Landmarks:
+    """Return the landmarks of a horizontal boundary at y = 0, from x = left to x = right."""
     shape = f"level from ({left:g}, 0) to ({right:g}, 0)"
-    return Landmarks(shape, partial(_ends, axis=0), ((left, 0), (right, 0)), right - left)
+    expected = ((left, 0), (right, 0))
+    return Landmarks(shape, partial(_ends, axis=0), expected, length=right - left)
 
 
 def floor_of_layer(width: float) -> Landmarks:
+    """Return the landmarks of the bottom wall of a domain from (0, 0) to (width, 1)."""
     shape = f"the floor of a layer from (0, 0) to ({width:g}, 1)"
-    return Landmarks(shape, _corners_of_domain, ((0, 0), (width, 1)), float(np.hypot(width, 1)))
+    diagonal = float(np.hypot(width, 1))
+    return Landmarks(shape, _corners_of_domain, expected=((0, 0), (width, 1)), length=diagonal)
 
 
 def chord_line(angle: float) -> Landmarks:
-    """An airfoil of chord 1 at an angle of attack in degrees, its quarter chord at the origin."""
-    x = np.cos(np.radians(angle))
-    y = -np.sin(np.radians(angle))
+    """Return the landmarks of an airfoil of chord 1, with its quarter chord at the origin.
+
+    Args:
+        angle: The angle of attack, in degrees.
+    """
+    chord_x = np.cos(np.radians(angle))
+    chord_y = -np.sin(np.radians(angle))
+    nose = (-chord_x / 4, -chord_y / 4)
+    tail = (3 * chord_x / 4, 3 * chord_y / 4)
     shape = f"an airfoil of chord 1 at angle={angle:g}, with its quarter chord at (0, 0)"
-    return Landmarks(shape, _nose_and_tail, ((-x / 4, -y / 4), (3 * x / 4, 3 * y / 4)), 1)
+    return Landmarks(shape, _nose_and_tail, expected=(nose, tail), length=1)
 
 
 def fitted_circle(points: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return the centre and the radius of the circle that is nearest to [point, 2]."""
-    terms = np.column_stack([2 * points, np.ones(len(points))])
-    centre = np.linalg.lstsq(terms, np.square(points).sum(axis=1))[0][:2]
-    return centre, float(np.hypot(*(points - centre).T).mean())
+    """Return the centre and the radius of the least-squares circle through points [point, 2]."""
+    # |p - c|^2 = r^2 is linear in c and k = r^2 - |c|^2, as 2 p.c + k = |p|^2.
+    matrix = np.column_stack([2 * points, np.ones(len(points))])
+    solution = np.linalg.lstsq(matrix, np.square(points).sum(axis=1))[0]
+    centre = solution[:2]
+    return centre, float(_distances(points, centre).mean())
+
+
+def _distances(points: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    return np.hypot(*(points - origin).T)
 
 
 def _poles_of_circle(vertices: np.ndarray, domain: np.ndarray) -> np.ndarray | None:
+    """Return the lowest and the highest point of a circle, or None if the boundary is no circle."""
     centre, radius = fitted_circle(vertices)
-    if np.abs(np.hypot(*(vertices - centre).T) - radius).max() > 2 * _TOLERANCE * radius:
+    if np.abs(_distances(vertices, centre) - radius).max() > 2 * _TOLERANCE * radius:
         return None
     return centre + np.array([(0, -radius), (0, radius)])
 
 
 def _poles(vertices: np.ndarray, domain: np.ndarray) -> np.ndarray:
-    """A circle's are exact even if no vertex lies on them."""
-    of_circle = _poles_of_circle(vertices, domain)
-    if of_circle is not None:
-        return of_circle
-    (left, bottom), (right, top) = vertices.min(axis=0), vertices.max(axis=0)
-    return np.array([((left + right) / 2, bottom), ((left + right) / 2, top)])
+    """Return the middles of the bottom and the top of the box around a body.
+
+    The poles of a circle are exact, even if no vertex lies on them.
+    """
+    circle_poles = _poles_of_circle(vertices, domain)
+    if circle_poles is not None:
+        return circle_poles
+    left, bottom = vertices.min(axis=0)
+    right, top = vertices.max(axis=0)
+    middle = (left + right) / 2
+    return np.array([(middle, bottom), (middle, top)])
 
 
 def _ends(vertices: np.ndarray, domain: np.ndarray, axis: int) -> np.ndarray:
-    return vertices[[vertices[:, axis].argmin(), vertices[:, axis].argmax()]]
+    """Return the first and the last vertex along an axis."""
+    coordinates = vertices[:, axis]
+    return vertices[[coordinates.argmin(), coordinates.argmax()]]
 
 
 def _corners_of_domain(vertices: np.ndarray, domain: np.ndarray) -> np.ndarray:
+    """Return the lower left corner of the boundary, and the upper right corner of the domain."""
     return np.array([vertices.min(axis=0), domain.max(axis=0)])
 
 
 def _nose_and_tail(vertices: np.ndarray, domain: np.ndarray) -> np.ndarray:
+    """Return an airfoil's leading edge and its trailing edge."""
     tail = vertices[vertices[:, 0].argmax()]
-    return np.array([vertices[np.hypot(*(vertices - tail).T).argmax()], tail])
+    nose = vertices[_distances(vertices, tail).argmax()]
+    return np.array([nose, tail])

@@ -1,4 +1,4 @@
-"""What a flow can be registered as."""
+"""The forms in which a flow can be registered."""
 
 from collections.abc import Callable
 from inspect import signature
@@ -8,16 +8,17 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import Flow
 
 FlowSource = Flow | Callable[..., Flow] | str
-"""A flow; a function that returns one; or that function's "module:name"."""
+"""A flow, a function that returns a flow, or such a function's name as "module:name"."""
 
 
 def flow_maker(source: FlowSource) -> Callable[..., Flow]:
-    """The function that returns the flow. Its keywords become those of the environment."""
-    found = resolve_name(source) if isinstance(source, str) else source
-    if isinstance(found, Flow):
-        return lambda: found
-    if not callable(found):
+    """Return the function that makes the flow. Its keywords become keywords of the environment."""
+    resolved = resolve_name(source) if isinstance(source, str) else source
+    if isinstance(resolved, Flow):
+        return lambda: resolved
+    if not callable(resolved):
         raise InputError(f"A flow is a Flow, or a function that returns one, not {source!r}.")
-    if any(keyword.default is keyword.empty for keyword in signature(found).parameters.values()):
+    parameters = signature(resolved).parameters.values()
+    if any(parameter.default is parameter.empty for parameter in parameters):
         raise InputError(f"Each argument of {source!r} must be a named keyword with a default.")
-    return found
+    return resolved

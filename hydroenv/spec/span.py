@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from hydroenv.runtime.checks import count, number
 from hydroenv.runtime.errors import InputError
 
-MAX_PLANES = 256  # A slope along z costs the square of their number.
+MAX_PLANES = 256  # The cost of a derivative along z grows with the square of the plane count.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Span:
-    """Extrudes a flow along a periodic z, on which its fields are Fourier series.
+    """A periodic z direction, along which a flow is extruded and its fields are Fourier series.
 
     Attributes:
-        length: The period.
-        planes: The copies of the mesh, at z = (k + 1/2) length / planes; up to 256. A multiple of
-            16 fills the vectors of any processor.
-        segments: The equal parts into which each actuator is cut along z. They must divide the
-            planes.
+        length: The period along z.
+        planes: The number of copies of the mesh, up to 256. Copy k lies at
+            z = (k + 1/2) length / planes. A multiple of 16 fills the vector registers of any
+            processor.
+        segments: The number of equal parts into which each actuator is cut along z. This number
+            must divide `planes`.
     """
 
     length: float
