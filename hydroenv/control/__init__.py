@@ -1,1 +1,1 @@
-"""Classical controllers: proportional-derivative control, and the others that ship."""
+"""Classical controllers: proportional-derivative control and a few other control laws."""

@@ -1,4 +1,4 @@
-"""A classical controller with the sensors that it reads, and families in which to search for one."""
+"""Classical controllers with the sensors that they read, and families to search for a good one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -18,8 +18,10 @@ class Classical(NamedTuple):
     """A controller that needs no training.
 
     Attributes:
-        keywords: The environment's keywords that give it its sensors.
-        make: Returns the controller for a batch. It is called before an episode's reset.
+        title: The controller's name in reports.
+        keywords: The environment's keywords that provide the sensors that the controller reads.
+        make: The function that makes the controller for a batch. It is called before the reset that
+            starts an episode.
     """
 
     title: str
@@ -28,7 +30,10 @@ class Classical(NamedTuple):
 
 
 Family = Callable[[np.ndarray, np.ndarray], Classical]
-"""Controllers with two parameters of about size 1, each given for every environment of a batch."""
+"""A function from two parameters of order 1 to a controller.
+
+Each parameter is an array with one entry for each environment of a batch.
+"""
 
 
 def pd_on(title: str, sensor: str, keywords: Mapping[str, object], **gains: ArrayLike) -> Classical:
@@ -38,7 +43,7 @@ def pd_on(title: str, sensor: str, keywords: Mapping[str, object], **gains: Arra
 
 def pd_on_v(x: float, y: float, **gains: ArrayLike) -> Classical:
     """Return PD control from the vertical velocity at one probe."""
-    return pd_on(f"PD on v at ({x:g}, {y:g})", "v_0", _velocity_at([(x, y)]), **gains)
+    return pd_on(f"PD on v at ({x:g}, {y:g})", "v_0", _observe_velocity_at([(x, y)]), **gains)
 
 
 def pd_on_body(sensor: str, **gains: ArrayLike) -> Classical:
@@ -48,47 +53,58 @@ def pd_on_body(sensor: str, **gains: ArrayLike) -> Classical:
 
 def pd_for_each_actuator(title: str, probes: Sequence[Point], **gains: ArrayLike) -> Classical:
     """Return PD control in which each actuator follows the vertical velocity at its own probe."""
-    return pd_on(title, "v", _velocity_at(probes), **gains)
+    return pd_on(title, "v", _observe_velocity_at(probes), **gains)
 
 
 def steady(action: ArrayLike) -> Classical:
+    """Return open-loop control with a constant action."""
     return Classical("steady forcing", {}, partial(Steady, action=action))
 
 
 def feed_forward(probes: Sequence[Point], taps: ArrayLike) -> Classical:
-    return Classical("feed-forward", _velocity_at(probes), partial(FeedForward, taps=taps))
+    """Return `FeedForward` control from the velocity at some probes."""
+    return Classical("feed-forward", _observe_velocity_at(probes), partial(FeedForward, taps=taps))
 
 
 def merging(probes: Sequence[Point], opposing: ArrayLike, feeding: ArrayLike) -> Classical:
+    """Return `Merging` control of convection rolls, from one probe above each heater."""
     make = partial(Merging, opposing=opposing, feeding=feeding)
-    return Classical("switched P on v at mid-height", _velocity_at(probes), make)
+    return Classical("switched P on v at mid-height", _observe_velocity_at(probes), make)
 
 
 def pd_family(
     controller: Callable[..., Classical], kp: float, kd: float, shape: ArrayLike = 1
 ) -> Family:
-    """Return a family with gains of about these sizes, along one shape of the action."""
+    """Return the family of PD controllers whose two parameters scale the two gains.
 
-    def member(first: np.ndarray, second: np.ndarray) -> Classical:
+    Args:
+        controller: A function that takes the keywords `kp` and `kd`.
+        kp, kd: The gains at parameters of 1.
+        shape: For each actuator, a factor on both gains.
+    """
+
+    def member(kp_factor: np.ndarray, kd_factor: np.ndarray) -> Classical:
         return controller(
-            kp=np.multiply.outer(kp * first, shape), kd=np.multiply.outer(kd * second, shape)
+            kp=np.multiply.outer(kp * kp_factor, shape),
+            kd=np.multiply.outer(kd * kd_factor, shape),
         )
 
     return member
 
 
 def steady_family(first_action: ArrayLike, second_action: ArrayLike) -> Family:
-    """Return the family of steady actions that two of them span."""
+    """Return the family of constant actions that are linear combinations of two actions."""
 
-    def member(first: np.ndarray, second: np.ndarray) -> Classical:
-        return steady(
-            np.multiply.outer(first, first_action) + np.multiply.outer(second, second_action)
-        )
+    def member(first_weight: np.ndarray, second_weight: np.ndarray) -> Classical:
+        first_part = np.multiply.outer(first_weight, first_action)
+        second_part = np.multiply.outer(second_weight, second_action)
+        return steady(first_part + second_part)
 
     return member
 
 
-def _velocity_at(probes: Sequence[Point]) -> dict[str, object]:
+def _observe_velocity_at(probes: Sequence[Point]) -> dict[str, object]:
+    """Return the environment's keywords for an observation of the velocity at some probes."""
     return {"observation": "velocity", "probes": list(probes)}
 
 

@@ -1,4 +1,4 @@
-"""Classical controllers of a batch, beside `PDController`. Each is made for one episode."""
+"""Control laws for a batch, other than `PDController`. An instance serves for one episode."""
 
 from collections.abc import Callable
 
@@ -7,10 +7,12 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
 Controller = Callable[[np.ndarray], np.ndarray]
-"""Returns the action for an observation."""
+"""A function that returns the action for an observation."""
 
 
 class Steady:
+    """A constant action, whatever the observation."""
+
     def __init__(self, envs: VectorEnv, action: ArrayLike) -> None:
         self._actions = np.broadcast_to(action, envs.action_space.shape or ())
 
@@ -19,33 +21,49 @@ class Steady:
 
 
 class FeedForward:
-    """One action, as a weighted sum of the last few observations' departures from the steady flow.
+    """A finite impulse response filter that drives one actuator.
+
+    The action is a weighted sum of the last few observations, each less the steady flow's
+    observation. To read the steady flow's observation, the constructor resets the batch.
 
     Args:
-        taps: [age, sensor], newest first.
+        taps: The weights, as [age, sensor], with the newest observation first.
     """
 
     def __init__(self, envs: VectorEnv, taps: ArrayLike) -> None:
-        self._taps, (self._steady, _) = np.array(taps), envs.reset(options={"start": "steady"})
-        self._past = np.zeros((envs.num_envs, *self._taps.shape))
+        self._taps = np.array(taps)
+        self._steady_observations, _ = envs.reset(options={"start": "steady"})
+        self._perturbations = np.zeros((envs.num_envs, *self._taps.shape))
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        self._past = np.roll(self._past, 1, axis=1)
-        self._past[:, 0] = observations - self._steady
-        return (self._past * self._taps).sum(axis=(1, 2))[:, None]
+        self._perturbations = np.roll(self._perturbations, 1, axis=1)
+        self._perturbations[:, 0] = observations - self._steady_observations
+        actions = (self._perturbations * self._taps).sum(axis=(1, 2))
+        return actions[:, None]
 
 
 class Merging:
-    """Opposes the vertical velocity above each heater. But while shorter waves outweigh the
-    longest, it feeds that one, so that the rolls merge into the pair that carries least heat."""
+    """Switched proportional control that merges convection rolls into one pair, and weakens it.
+
+    A single pair of rolls carries the least heat. The controller observes the velocity above each
+    heater. While a shorter Fourier mode of the vertical velocity is stronger than the longest mode,
+    the heaters amplify the longest mode. Otherwise each heater opposes the vertical velocity above
+    it.
+
+    Args:
+        opposing: The gain on the vertical velocity, once the rolls have merged.
+        feeding: The gain on the longest mode, until the rolls have merged.
+    """
 
     def __init__(self, envs: VectorEnv, opposing: ArrayLike, feeding: ArrayLike) -> None:
         self._opposing = np.asarray(opposing)
         self._feeding = np.asarray(feeding)
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        v = observations[:, 1::2].astype(float)
-        waves = np.fft.rfft(v)
-        longest = np.fft.irfft(waves * (np.arange(waves.shape[1]) == 1), v.shape[1])
-        is_merged = np.abs(waves[:, 1:]).argmax(axis=1, keepdims=True) == 0
-        return np.where(is_merged, -self._opposing * v, self._feeding * longest)
+        v = observations[:, 1::2].astype(float)  # The observation alternates between u and v.
+        spectrum = np.fft.rfft(v)
+        wavenumbers = np.arange(spectrum.shape[1])
+        longest_mode = np.fft.irfft(spectrum * (wavenumbers == 1), v.shape[1])
+        strongest_wavenumber = 1 + np.abs(spectrum[:, 1:]).argmax(axis=1, keepdims=True)
+        is_merged = strongest_wavenumber == 1
+        return np.where(is_merged, -self._opposing * v, self._feeding * longest_mode)
