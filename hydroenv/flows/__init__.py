@@ -1,1 +1,1 @@
-"""The built-in flows. A new one is a file here, and a line in `registry.py`."""
+"""The built-in flows. To add a flow, add a file here and a line in `registry.py`."""

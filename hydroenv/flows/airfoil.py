@@ -1,6 +1,6 @@
-"""NACA 0012 with three jets on its upper side, in a uniform stream and in gusts.
+"""A NACA 0012 airfoil with three jets on its upper side, in a uniform stream and in gusts.
 
-Its quarter chord is at the origin.
+The chord is 1, and the quarter chord is at the origin.
 """
 
 from collections.abc import Mapping
@@ -13,12 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from hydroenv.control.classical import (
-    pd_family,
-    pd_on_body,
-    steady,
-    steady_family,
-)
+from hydroenv.control.classical import pd_family, pd_on_body, steady, steady_family
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import Vector, uniform
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -29,26 +24,38 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, Disturbance
 from hydroenv.spec.placement import Placed, chord_line
 
-MESHED_ANGLE, STEEPEST = 10, 25
-JETS, JET_WIDTH = (0.2, 0.4, 0.6), 0.08  # Along the chord.
-TAPS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9])
-LEAST_DRAG = 0.05  # The jets' kick can take one interval's drag through 0.
-GUST_EVERY, GUST_LASTS = 10, 3
+MESHED_ANGLE = 10  # The angle of attack in the mesh files, in degrees.
+MAX_ANGLE = 25
+
+# Positions and lengths along the chord, measured from the nose.
+JET_POSITIONS = (0.2, 0.4, 0.6)
+JET_WIDTH = 0.08
+TAP_POSITIONS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9])
+
+# The cost counts at least this drag, as a sudden jet can take an interval's drag through 0.
+MIN_DRAG = 0.05
+
+GUST_EVERY = 10
+GUST_DURATION = 3
 
 
 def airfoil(*, level: str = "easy", angle: float = 10.0) -> Flow:
     """Raise an airfoil's lift over its drag with three jets.
 
     Args:
-        angle: That of attack, in degrees.
+        angle: The angle of attack, in degrees.
     """
-    if not isinstance(angle, Real) or not abs(float(angle)) <= STEEPEST:
-        raise InputError(f"angle must be from -{STEEPEST} to {STEEPEST} degrees, not {angle!r}.")
-    turn, chord = radians(MESHED_ANGLE - angle), np.exp(-1j * radians(angle))
-    taps = chord * np.append(*(TAPS - 0.25 + side * half_thickness(TAPS) for side in (1j, -1j)))
+    if not isinstance(angle, Real) or not abs(float(angle)) <= MAX_ANGLE:
+        raise InputError(f"angle must be from -{MAX_ANGLE} to {MAX_ANGLE} degrees, not {angle!r}.")
+    mesh_rotation = radians(MESHED_ANGLE - angle)
+    chord = np.exp(-1j * radians(angle))  # From the nose to the tail, as x + iy.
+    jets = [
+        Placed(partial(jet, position=position, chord=chord), chord_line(angle))
+        for position in JET_POSITIONS
+    ]
     return Flow(
         meshes={
-            name: turned(path, turn, within=0.8, beyond=6)
+            name: turned(path, mesh_rotation, within=0.8, beyond=6)
             for name, path in packaged_meshes("airfoil", level).items()
         },
         reynolds=at_level(level, 1000, 3000, 5000),
@@ -57,14 +64,13 @@ def airfoil(*, level: str = "easy", angle: float = 10.0) -> Flow:
         slip=["sides"],
         outlets=["outlet"],
         actuators=[
-            Actuator(boundary="foil", profile=Placed(profile, chord_line(angle)), limit=1, lag=0.03)
-            for profile in (partial(jet, at=at, chord=chord) for at in JETS)
+            Actuator(boundary="foil", profile=profile, limit=1, lag=0.03) for profile in jets
         ],
         balanced=True,
         bodies=["foil"],
         shear="foil",
         probes=list(product([1, 1.5], [-0.2, 0, 0.2])),
-        observation=[{"pressure": np.column_stack([taps.real, taps.imag])}, "velocity"],
+        observation=[{"pressure": _pressure_taps(chord)}, "velocity"],
         cost=minus_lift_over_drag,
         action_interval=0.2,
         episode_steps=100,
@@ -78,7 +84,7 @@ def airfoil_gust(*, level: str = "easy", angle: float = 10.0) -> Flow:
     """Hold an airfoil's lift through gusts with three jets.
 
     Args:
-        angle: That of attack, in degrees.
+        angle: The angle of attack, in degrees.
     """
     return replace(
         airfoil(level=level, angle=angle),
@@ -89,36 +95,59 @@ def airfoil_gust(*, level: str = "easy", angle: float = 10.0) -> Flow:
 
 
 def half_thickness(x: np.ndarray) -> np.ndarray:
+    """Return half the thickness of NACA 0012 at distances x from the nose."""
     return 0.6 * (0.2969 * np.sqrt(x) - x * (0.126 + x * (0.3516 - x * (0.2843 - x * 0.1036))))
 
 
-def jet(x: np.ndarray, y: np.ndarray, at: float, chord: complex) -> np.ndarray:
-    """Its speed, which peaks at 1."""
-    from_middle = (x + 1j * y) / chord + 0.25 - at
-    is_on = (np.abs(from_middle.real) < JET_WIDTH / 2) & (from_middle.imag > 0)
-    return is_on * np.cos(np.pi * from_middle.real / JET_WIDTH)
+def _pressure_taps(chord: complex) -> np.ndarray:
+    """Return the positions of the taps as [tap, 2]: the upper side first, then the lower side."""
+    along_chord = TAP_POSITIONS - 0.25
+    upper_side = along_chord + 1j * half_thickness(TAP_POSITIONS)
+    lower_side = along_chord - 1j * half_thickness(TAP_POSITIONS)
+    taps = chord * np.append(upper_side, lower_side)
+    return np.column_stack([taps.real, taps.imag])
+
+
+def jet(x: np.ndarray, y: np.ndarray, position: float, chord: complex) -> np.ndarray:
+    """Return the speed of a jet on the upper side. The profile is a cosine that peaks at 1.
+
+    Args:
+        position: The distance of the jet's middle from the nose, along the chord.
+        chord: The vector from the nose to the tail, as x + iy.
+    """
+    # The real part runs along the chord, and the imaginary part towards the upper side.
+    offset = (x + 1j * y) / chord + 0.25 - position
+    is_in_slot = (np.abs(offset.real) < JET_WIDTH / 2) & (offset.imag > 0)
+    return is_in_slot * np.cos(np.pi * offset.real / JET_WIDTH)
 
 
 def minus_lift_over_drag(q: Mapping[str, Any]) -> np.ndarray:
-    return -q["mean"]["lift"] / np.maximum(q["mean"]["drag"], LEAST_DRAG)
+    """Return the cost -lift / drag, from the means of both forces over the action interval."""
+    return -q["mean"]["lift"] / np.maximum(q["mean"]["drag"], MIN_DRAG)
 
 
 def updraft(x: np.ndarray, y: np.ndarray) -> Vector:
-    """A force ahead of the nose, which the stream carries over the airfoil as a gust."""
+    """Return an upward force ahead of the nose. The stream carries its effect over the airfoil."""
     return 0.0, np.exp(-(((x + 1.5) / 0.4) ** 2) - (y / 1.5) ** 2)
 
 
 def gusts(time: float, rng: np.random.Generator) -> float:
-    """One in each `GUST_EVERY`: upwards or downwards, with its own start and strength."""
-    earlier, elapsed = divmod(float(time), GUST_EVERY)
-    rng.bit_generator.advance(3 * int(earlier))  # type: ignore[attr-defined]
-    start, strength, direction = rng.random(3).tolist()
-    phase = (elapsed - 0.5 - 3 * start) / GUST_LASTS
-    shape = (1 - cos(2 * pi * phase)) / 2 if 0 < phase < 1 else 0
-    return (0.15 + 0.15 * strength) * (1 if direction < 0.5 else -1) * shape
+    """Return the gust signal, which has one 1 - cos pulse in every `GUST_EVERY` time units.
+
+    Each pulse has a random start, strength and direction.
+    """
+    earlier_gusts, time_in_period = divmod(float(time), GUST_EVERY)
+    # The generator is seeded alike for every call, so skip the three draws of each earlier gust.
+    rng.bit_generator.advance(3 * int(earlier_gusts))  # type: ignore[attr-defined]
+    start_draw, strength_draw, direction_draw = rng.random(3).tolist()
+    phase = (time_in_period - 0.5 - 3 * start_draw) / GUST_DURATION
+    pulse = (1 - cos(2 * pi * phase)) / 2 if 0 < phase < 1 else 0
+    strength = 0.15 + 0.15 * strength_draw
+    direction = 1 if direction_draw < 0.5 else -1
+    return strength * direction * pulse
 
 
-# The forces answer at once, so the gradient's horizon can be short.
+# The forces respond to the jets at once, so the gradient's horizon can be short.
 _SHORT_HORIZON = {"num_envs": 8, "episode_steps": 100, "rollout_steps": 10, "learning_rate": 3e-3}
 _PPO = Hyperparameters(episode_steps=100, rollout_steps=50, minibatch=160, discount=0.9)
 _pd_on_lift = partial(pd_on_body, "lift", setpoint=0.419)

@@ -2,10 +2,7 @@
 
 from functools import partial
 
-from hydroenv.control.classical import (
-    pd_family,
-    pd_on_v,
-)
+from hydroenv.control.classical import pd_family, pd_on_v
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import WALL_JET, uniform
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -23,7 +20,7 @@ def cavity(*, level: str = "easy") -> Flow:
         walls=["wall", "actuator", "sensor"],
         slip=["top", "slip"],
         outlets=["outlet"],
-        aliases={"top": "Freestream", "actuator": "Control"},  # HydroGym's.
+        aliases={"top": "Freestream", "actuator": "Control"},  # HydroGym's names.
         actuators=[Actuator(boundary="actuator", profile=WALL_JET, limit=0.1, lag=0.075)],
         shear="sensor",
         probes=[(x / 10, 0) for x in range(1, 10)],
@@ -41,7 +38,7 @@ CAVITY = TaskRecord(
     page="cavity",
     classical={"easy": pd_on_v(0.1, 0, kp=11.314, kd=-1.323)},
     classical_family=pd_family(partial(pd_on_v, 0.1, 0), kp=40, kd=4),
-    # The jet is weak, and the energy answers slowly.
+    # The jet is weak, and the energy responds slowly.
     ppo=Hyperparameters(
         steps=120_000,
         episode_steps=250,

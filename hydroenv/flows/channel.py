@@ -5,10 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from hydroenv.control.classical import (
-    pd_family,
-    pd_on_v,
-)
+from hydroenv.control.classical import pd_family, pd_on_v
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import channel_inflow, cylinder_jet_pair
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -19,10 +16,6 @@ from hydroenv.spec.inputs import Actuator
 
 def channel_cylinder_jets(*, level: str = "easy") -> Flow:
     """Lower the drag of a cylinder in a channel with two jets, from 151 pressure probes."""
-    wake = product([0.75, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5], [-1.5, -1, -0.5, 0, 0.5, 1, 1.5])
-    flanks = product([-0.25, 0, 0.25, 0.5], [-1.5, -1, 1, 1.5])
-    angles = np.radians(range(0, 360, 10))
-    rings = [(r * np.cos(angle), r * np.sin(angle)) for r in (0.7, 1) for angle in angles]
     return Flow(
         meshes=packaged_meshes("channel", level),
         reynolds=at_level(level, 100, 250, 500),
@@ -34,7 +27,7 @@ def channel_cylinder_jets(*, level: str = "easy") -> Flow:
         ],
         bodies=["cylinder"],
         shear="cylinder",
-        probes=[*wake, *flanks, *rings],
+        probes=_probes(),
         observation="pressure",
         lift_weight=0.2,
         action_interval=0.25,
@@ -44,7 +37,20 @@ def channel_cylinder_jets(*, level: str = "easy") -> Flow:
     )
 
 
-def _beside_fluidgym(episodes: int, percent: float) -> Benchmark:
+def _probes() -> list[tuple[float, float]]:
+    """Return the probes: a grid in the wake, rows beside the cylinder, and two rings around it."""
+    wake = product([0.75, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5], [-1.5, -1, -0.5, 0, 0.5, 1, 1.5])
+    flanks = product([-0.25, 0, 0.25, 0.5], [-1.5, -1, 1, 1.5])
+    angles = np.radians(range(0, 360, 10))
+    rings = [
+        (radius * np.cos(angle), radius * np.sin(angle))
+        for radius, angle in product((0.7, 1), angles)
+    ]
+    return [*wake, *flanks, *rings]
+
+
+def _fluidgym_benchmark(episodes: int, percent: float) -> Benchmark:
+    """Return a benchmark that is compared with FluidGym's published drag reduction."""
     published = f"{percent} % of the drag (FluidGym)"
     return Benchmark(mesh="medium", episodes=episodes, shown=["drag", "lift"], published=published)
 
@@ -60,12 +66,12 @@ CHANNEL_CYLINDER_JETS = TaskRecord(
         "hard": pd_on_v(1.5, 0, kp=-0.199, kd=-0.085),
     },
     classical_family=pd_family(partial(pd_on_v, 1.5, 0), kp=0.6, kd=0.3),
-    # Long episodes, as the last tenth of the saving is won once the wake is stabilised.
+    # Episodes are long, as the last tenth of the saving comes only once the wake is stabilised.
     ppo=Hyperparameters(steps=102_400, minibatch=256, learning_rate=4e-4, exploration=0.165),
     training_sensors=["control", "pressure"],
     benchmarks={
-        "easy": _beside_fluidgym(episodes=4, percent=6.7),
-        "medium": _beside_fluidgym(episodes=2, percent=21.2),
-        "hard": _beside_fluidgym(episodes=2, percent=44.4),
+        "easy": _fluidgym_benchmark(episodes=4, percent=6.7),
+        "medium": _fluidgym_benchmark(episodes=2, percent=21.2),
+        "hard": _fluidgym_benchmark(episodes=2, percent=44.4),
     },
 )

@@ -1,17 +1,14 @@
 """Rayleigh-Benard convection with heaters in its floor (Vignon et al. 2023), in free-fall units."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from math import ceil, floor, prod
+from math import ceil, floor
 
 import numpy as np
 
-from hydroenv.control.classical import (
-    Classical,
-    merging,
-    pd_for_each_actuator,
-)
+from hydroenv.control.classical import Classical, merging, pd_for_each_actuator
 from hydroenv.flows.levels import LEVELS, at_level
 from hydroenv.flows.profiles import Vector, floor_patch
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -27,8 +24,11 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator
 from hydroenv.spec.span import Span
 
-WAVELENGTHS = 1.4, 3.3  # Between these, a pair of rolls persists.
-DIAGONAL_UP_TO = 6e3  # Such rolls last in the square box at this Rayleigh number, and not at 8e3.
+# A pair of rolls persists if its width lies between these two.
+MIN_WAVELENGTH = 1.4
+MAX_WAVELENGTH = 3.3
+# Diagonal rolls persist in the square box at this Rayleigh number, but not at 8e3.
+MAX_DIAGONAL_RAYLEIGH = 6e3
 FINENESS = {"coarse": 1, "medium": 2, "fine": 3}
 
 
@@ -44,30 +44,27 @@ def rayleigh_benard(
     """Lower the heat that convection carries, by warming and cooling parts of the floor.
 
     Args:
-        rayleigh: By default the level's: 8e4, 4e5 or 8e5.
-        width: The period, in heights.
-        rolls: The pairs of rolls in the start, each from 1.4 to 3.3 wide. By default each
-            episode draws them.
+        rayleigh: The Rayleigh number. By default, the level sets it to 8e4, 4e5 or 8e5.
+        prandtl: The Prandtl number.
+        width: The period along x, in heights of the layer.
+        heaters: The number of equal heaters that make up the floor.
+        rolls: The number of pairs of rolls at the start. Each pair must be from 1.4 to 3.3 wide. By
+            default, each episode draws the number.
     """
-    of_level = at_level(level, 8e4, 4e5, 8e5)
-    rayleigh = of_level if rayleigh is None else rayleigh
-    rayleigh, prandtl = number("rayleigh", rayleigh, most=1e8), number("prandtl", prandtl)
-    width, heaters = number("width", width, most=50), count("heaters", heaters, least=2)
+    default_rayleigh = at_level(level, 8e4, 4e5, 8e5)
+    rayleigh = number("rayleigh", default_rayleigh if rayleigh is None else rayleigh, most=1e8)
+    prandtl = number("prandtl", prandtl)
+    width = number("width", width, most=50)
+    heaters = count("heaters", heaters, least=2)
     if heaters > 256:
         raise InputError("heaters must be at most 256.")
-    fewest = ceil(width / WAVELENGTHS[1])
-    persistent = range(fewest, max(floor(width / WAVELENGTHS[0]), fewest) + 1)
-    if rolls is not None and count("rolls", rolls) not in persistent:
-        raise InputError(
-            f"At a width of {width:.3g}, {rolls} pairs of rolls do not last: rolls must be from "
-            f"{persistent[0]} to {persistent[-1]}."
-        )
-    pairs = persistent if rolls is None else [rolls]
-    thinning = max(rayleigh * max(prandtl, 1) / 8e4, 1) ** 0.25  # Of the boundary layers.
-    _check_size(width, heaters, thinning)
-    columns = (np.arange(4 * heaters) + 0.5) * width / (4 * heaters)
+    pair_counts = _roll_pair_counts(width, rolls)
+    # The mesh is refined as much as the boundary layers are thinner than at the easy level.
+    refinement = max(rayleigh * max(prandtl, 1) / 8e4, 1) ** 0.25
+    _check_cell_count(width, heaters, refinement)
+    largest_odd_window = heaters - 1 + heaters % 2
     return Flow(
-        meshes={name: _mesh(width, heaters, size * thinning) for name, size in FINENESS.items()},
+        meshes=_meshes(width, heaters, refinement),
         reynolds=np.sqrt(rayleigh / prandtl),
         walls=["bottom", "top"],
         periodic=[("left", "right")],
@@ -76,20 +73,20 @@ def rayleigh_benard(
         actuators=[
             Actuator(
                 boundary="bottom",
-                profile=floor_patch(number, heaters, width),
+                profile=floor_patch(index, heaters, width),
                 limit=0.75,
                 lag=0.1,
                 acts_on="temperature",
             )
-            for number in range(heaters)
+            for index in range(heaters)
         ],
         balanced=True,
-        agents=Agents(window=min(11, heaters - 1 + heaters % 2), local_weight=0.2),
-        probes=list(product(columns, (np.arange(8) + 0.5) / 8)),
+        agents=Agents(window=min(11, largest_odd_window), local_weight=0.2),
+        probes=list(product(_midpoints(4 * heaters, width), _midpoints(8, 1))),
         observation=["temperature", "velocity"],
         action_interval=1.0,
         episode_steps=200,
-        patterns=[partial(roll_pairs, wavenumber=2 * np.pi * n / width) for n in pairs],
+        patterns=[partial(roll_pairs, wavenumber=2 * np.pi * n / width) for n in pair_counts],
         max_dt=0.1,
         settling_time=50,
     )
@@ -101,52 +98,89 @@ def rayleigh_benard_3d(
     """Lower the heat that convection carries across a square box, with 8 by 8 heaters in its floor.
 
     Args:
-        rayleigh: By default the level's: 6e3, 8e3 or 1e4.
-        sensors: The columns of 8 probes above a heater, along each of its sides; up to 8.
+        rayleigh: The Rayleigh number. By default, the level sets it to 6e3, 8e3 or 1e4.
+        planes: The number of planes along z.
+        sensors: The number of probe columns above a heater, along each of the heater's sides. It
+            can be up to 8. Each column has 8 probes.
     """
-    of_level, heaters = at_level(level, 6e3, 8e3, 1e4), 8
-    rayleigh = of_level if rayleigh is None else rayleigh
-    flat = rayleigh_benard(rayleigh=rayleigh, heaters=heaters, rolls=1)
-    thinning = 2 / 3 * max(rayleigh / 1e4, 1) ** 0.25
+    heaters = 8  # Along each side of the box.
+    default_rayleigh = at_level(level, 6e3, 8e3, 1e4)
+    if rayleigh is None:
+        rayleigh = default_rayleigh
+    flow_2d = rayleigh_benard(rayleigh=rayleigh, heaters=heaters, rolls=1)
+    refinement = 2 / 3 * max(rayleigh / 1e4, 1) ** 0.25
     if count("sensors", sensors) > 8:
         raise InputError("sensors must be at most 8.")
-    columns = (np.arange(sensors * heaters) + 0.5) * np.pi / (sensors * heaters)
-    probes = np.meshgrid(columns, (np.arange(8) + 0.5) / 8, columns, indexing="ij")
+    columns = _midpoints(sensors * heaters, np.pi)
+    probe_grid = np.meshgrid(columns, _midpoints(8, 1), columns, indexing="ij")
+    patterns = list(flow_2d.patterns)
+    if rayleigh <= MAX_DIAGONAL_RAYLEIGH:
+        patterns.append(diagonal_rolls)
     return replace(
-        flat,
-        meshes={name: _mesh(np.pi, heaters, size * thinning) for name, size in FINENESS.items()},
+        flow_2d,
+        meshes=_meshes(np.pi, heaters, refinement),
         span=Span(length=np.pi, planes=planes, segments=heaters),
         agents=Agents(window=(3, 3), local_weight=0.0015),
-        probes=np.stack(probes, axis=-1).reshape(-1, 3),
-        patterns=[*flat.patterns, *[diagonal_rolls] * (rayleigh <= DIAGONAL_UP_TO)],
+        probes=np.stack(probe_grid, axis=-1).reshape(-1, 3),
+        patterns=patterns,
         settling_time=125,
     )
 
 
 def roll_pairs(x: np.ndarray, y: np.ndarray, wavenumber: float) -> Vector:
+    """Return the divergence-free velocity of pairs of rolls, with a peak vertical speed of 0.3."""
     u = -np.pi / wavenumber * np.sin(2 * np.pi * y) * np.sin(wavenumber * x)
     return 0.3 * u, 0.3 * np.sin(np.pi * y) ** 2 * np.cos(wavenumber * x)
 
 
 def diagonal_rolls(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray | float, ...]:
-    """One pair along each side of the square box."""
-    across, v = roll_pairs((x + z) / np.sqrt(2), y, wavenumber=2 * np.sqrt(2))
-    return across / np.sqrt(2), v, across / np.sqrt(2)
+    """Return the velocity of rolls that lie diagonally in the square box, one pair to a side."""
+    horizontal, v = roll_pairs((x + z) / np.sqrt(2), y, wavenumber=2 * np.sqrt(2))
+    return horizontal / np.sqrt(2), v, horizontal / np.sqrt(2)
+
+
+def _roll_pair_counts(width: float, rolls: int | None) -> Sequence[int]:
+    """Return the numbers of roll pairs to start from: `rolls`, or else every one that persists."""
+    fewest = ceil(width / MAX_WAVELENGTH)
+    most = max(floor(width / MIN_WAVELENGTH), fewest)
+    if rolls is None:
+        return range(fewest, most + 1)
+    if not fewest <= count("rolls", rolls) <= most:
+        raise InputError(
+            f"At a width of {width:.3g}, {rolls} pairs of rolls do not last: rolls must be from "
+            f"{fewest} to {most}."
+        )
+    return [rolls]
+
+
+def _midpoints(parts: int, length: float) -> np.ndarray:
+    """Return the midpoints of equal parts of the interval from 0 to `length`."""
+    return (np.arange(parts) + 0.5) * length / parts
+
+
+def _meshes(width: float, heaters: int, refinement: float) -> dict[str, Mesh]:
+    return {
+        name: _mesh(width, heaters, fineness * refinement) for name, fineness in FINENESS.items()
+    }
 
 
 def _mesh(width: float, heaters: int, fineness: float) -> Mesh:
-    """Each heater has the same cells, which are thinner at the plates."""
+    """Return a mesh with the same cells above each heater, and thinner cells at the plates."""
     columns, rows = _columns_and_rows(width, heaters, fineness)
-    even = np.linspace(0, 1, rows + 1)
-    return rectangle(np.linspace(0, width, columns + 1), even - 0.08 * np.sin(2 * np.pi * even))
+    even_y = np.linspace(0, 1, rows + 1)
+    graded_y = even_y - 0.08 * np.sin(2 * np.pi * even_y)
+    return rectangle(np.linspace(0, width, columns + 1), graded_y)
 
 
 def _columns_and_rows(width: float, heaters: int, fineness: float) -> tuple[int, int]:
-    return 2 * heaters * ceil(3.8 * fineness * width / heaters), 2 * round(6 * fineness)
+    columns_per_heater = 2 * ceil(3.8 * fineness * width / heaters)
+    rows = 2 * round(6 * fineness)
+    return heaters * columns_per_heater, rows
 
 
-def _check_size(width: float, heaters: int, fineness: float) -> None:
-    cells = 2 * prod(_columns_and_rows(width, heaters, fineness))
+def _check_cell_count(width: float, heaters: int, fineness: float) -> None:
+    columns, rows = _columns_and_rows(width, heaters, fineness)
+    cells = 2 * columns * rows
     if cells > MAX_CELLS:
         raise InputError(
             f"Boundary layers this thin would need about {cells:.3g} cells, and the limit is "
@@ -155,14 +189,17 @@ def _check_size(width: float, heaters: int, fineness: float) -> None:
 
 
 def _above_heaters(heaters: int) -> list[tuple[float, float]]:
-    """Return a probe at mid-height above each heater of the default width."""
-    return [((number + 0.5) * np.pi / heaters, 0.5) for number in range(heaters)]
+    """Return a probe at mid-height above each heater, in a layer of the default width."""
+    return [((index + 0.5) * np.pi / heaters, 0.5) for index in range(heaters)]
 
 
-def _merging_family(first: np.ndarray, second: np.ndarray) -> Classical:
-    """Start from two pairs of rolls, as one pair needs no merging."""
-    opposing = 2 * np.exp(first)[..., None]
-    feeding = 8 * np.exp(2 * second)[..., None]
+def _merging_family(log_opposing: np.ndarray, log_feeding: np.ndarray) -> Classical:
+    """Return a `Merging` controller whose gains grow exponentially with the two parameters.
+
+    The episodes start from two pairs of rolls, because a single pair needs no merging.
+    """
+    opposing = 2 * np.exp(log_opposing)[..., None]
+    feeding = 8 * np.exp(2 * log_feeding)[..., None]
     controller = merging(_above_heaters(12), opposing, feeding)
     return controller._replace(keywords={**controller.keywords, "rolls": 2})
 
@@ -178,7 +215,7 @@ RAYLEIGH_BENARD = TaskRecord(
         "hard": merging(_above_heaters(12), opposing=2.749, feeding=111.7),
     },
     classical_family=_merging_family,
-    # Twelve agents each give a sample, so few passes do.
+    # Each of the twelve agents gives a sample at every step, so few epochs are enough.
     ppo=Hyperparameters(
         steps=96_000, episode_steps=100, rollout_steps=50, minibatch=960, epochs=4, exploration=0.5
     ),

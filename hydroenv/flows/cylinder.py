@@ -1,13 +1,11 @@
 """A cylinder of diameter 1 in a uniform stream, in the domain of Noack et al. (2003)."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 
-from hydroenv.control.classical import (
-    pd_family,
-    pd_on_v,
-)
+from hydroenv.control.classical import pd_family, pd_on_v
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import SPINNING_CYLINDER, cylinder_jet_pair, uniform
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -21,21 +19,20 @@ LAG = 0.0556  # As in HydroGym 1.0.
 
 def cylinder_rotary(*, level: str = "easy") -> Flow:
     """Lower a cylinder's drag by spinning it; the control is its counter-clockwise rate."""
-    return _cylinder(
-        level, Actuator(boundary="cylinder", profile=SPINNING_CYLINDER, limit=np.pi / 2, lag=LAG)
-    )
+    actuator = Actuator(boundary="cylinder", profile=SPINNING_CYLINDER, limit=np.pi / 2, lag=LAG)
+    return _cylinder(level, actuator)
 
 
 def cylinder_jets(*, same_sign: bool = False, level: str = "easy") -> Flow:
     """Lower a cylinder's drag with two jets; the control is the flux that the upper one blows.
 
     Args:
-        same_sign: Whether the lower jet blows too, as in HydroGym. Otherwise it sucks as much.
+        same_sign: Whether the lower jet blows too, as in HydroGym. Otherwise the lower jet sucks as
+            much as the upper jet blows.
     """
     profile = cylinder_jet_pair(lower=1 if flag("same_sign", same_sign) else -1)
-    return _cylinder(
-        level, Actuator(boundary="cylinder", profile=profile, flux=2, limit=0.1, lag=LAG)
-    )
+    actuator = Actuator(boundary="cylinder", profile=profile, flux=2, limit=0.1, lag=LAG)
+    return _cylinder(level, actuator)
 
 
 def _cylinder(level: str, actuator: Actuator) -> Flow:
@@ -46,11 +43,11 @@ def _cylinder(level: str, actuator: Actuator) -> Flow:
         walls=["cylinder"],
         slip=["sides"],
         outlets=["outlet"],
-        aliases={"sides": "Freestream"},  # HydroGym's.
+        aliases={"sides": "Freestream"},  # HydroGym's name.
         actuators=[actuator],
         bodies=["cylinder"],
         shear="cylinder",
-        probes=[(x, y) for x in (1, 2, 3) for y in (-0.5, 0, 0.5)],
+        probes=list(product([1, 2, 3], [-0.5, 0, 0.5])),
         observation="forces",
         lift_weight=0.2,
         action_interval=0.25,
@@ -69,7 +66,7 @@ CYLINDER_ROTARY = TaskRecord(
     classical_family=pd_family(partial(pd_on_v, 2, 0), kp=1.5, kd=1.5),
     ppo=Hyperparameters(),
     changes_for_method={
-        # One long episode, as the last of the saving is won once the wake is stabilised.
+        # One long episode, as the last part of the saving comes only once the wake is stabilised.
         "gradient": {
             "steps": 3_840,
             "num_envs": 2,

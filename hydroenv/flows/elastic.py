@@ -1,11 +1,12 @@
-"""A cylinder on a spring (Ahn and Kallinderis 2006), turned to stop it (Ren et al. 2024)."""
+"""A cylinder on a spring, as in Ahn and Kallinderis (2006).
+
+The task is to stop its vibration by rotating it, as in Ren et al. (2024).
+"""
 
 from functools import partial
+from itertools import product
 
-from hydroenv.control.classical import (
-    pd_family,
-    pd_on_body,
-)
+from hydroenv.control.classical import pd_family, pd_on_body
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import SPINNING_CYLINDER, uniform
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -22,7 +23,11 @@ def elastic_cylinder(
     damping: float = 0.0,
     reduced_velocity: float = 4.0,
 ) -> Flow:
-    """Stop the vibration of a cylinder on a spring by turning it."""
+    """Stop the vibration of a cylinder on a spring by turning it.
+
+    Args:
+        mass_ratio, damping, reduced_velocity: The parameters of the cylinder's `Spring`.
+    """
     spring = Spring(mass_ratio=mass_ratio, damping=damping, reduced_velocity=reduced_velocity)
     return Flow(
         meshes=packaged_meshes("elastic", level),
@@ -34,7 +39,7 @@ def elastic_cylinder(
         actuators=[Actuator(boundary="cylinder", profile=SPINNING_CYLINDER, limit=4, lag=0.05)],
         bodies=[Body(boundary="cylinder", spring=spring)],
         shear="cylinder",
-        probes=[(x, y) for x in (1, 2, 3) for y in (-0.5, 0, 0.5)],
+        probes=list(product([1, 2, 3], [-0.5, 0, 0.5])),
         observation=["displacement", "body_velocity", "lift"],
         cost={"displacement": 1, "power": 0.01},
         action_interval=0.25,

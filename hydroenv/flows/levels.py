@@ -11,12 +11,14 @@ Value = TypeVar("Value")
 
 
 def at_level(level: str, easy: Value, medium: Value, hard: Value) -> Value:
-    return (easy, medium, hard)[LEVELS.index(choice("level", level, LEVELS))]
+    """Return the one of three values that belongs to a level."""
+    value_by_level = {"easy": easy, "medium": medium, "hard": hard}
+    return value_by_level[choice("level", level, LEVELS)]
 
 
 def packaged_meshes(geometry: str, level: str = "easy") -> dict[str, Path]:
-    """A geometry's three meshes. The coarse one is finer at a harder level."""
-    coarse = at_level(level, "coarse", "level-medium", "level-hard")
-    files = {"coarse": coarse, "medium": "medium", "fine": "fine"}
+    """Return the files of a geometry's three meshes. A harder level has a finer "coarse" mesh."""
+    coarse_suffix = at_level(level, "coarse", "level-medium", "level-hard")
+    suffixes = {"coarse": coarse_suffix, "medium": "medium", "fine": "fine"}
     folder = Path(__file__).parent / "meshes"
-    return {size: folder / f"{geometry}-{name}.msh" for size, name in files.items()}
+    return {name: folder / f"{geometry}-{suffix}.msh" for name, suffix in suffixes.items()}

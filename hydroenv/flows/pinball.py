@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
-from hydroenv.control.classical import (
-    steady,
-    steady_family,
-)
+from hydroenv.control.classical import steady, steady_family
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import RADIUS, Vector, rotation, uniform
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -29,13 +27,13 @@ def pinball(*, level: str = "easy") -> Flow:
         walls=list(CENTRES),
         slip=["sides"],
         outlets=["outlet"],
-        # HydroGym's.
+        # HydroGym's names.
         aliases={"sides": "Freestream", "front": "Cyl1", "top": "Cyl2", "bottom": "Cyl3"},
         actuators=[
             Actuator(boundary=name, profile=_spinning(name), limit=10, lag=0.05) for name in CENTRES
         ],
         bodies=list(CENTRES),
-        probes=[(x, y) for x in (3, 5, 7) for y in (-1.25, 0, 1.25)],
+        probes=list(product([3, 5, 7], [-1.25, 0, 1.25])),
         observation="forces",
         action_interval=0.5,
         episode_steps=160,
@@ -50,18 +48,29 @@ def paying_pinball(*, level: str = "easy") -> Flow:
 
 
 def _spinning(name: str) -> Placed:
-    """The front cylinder fixes the origin. The rear two may be anywhere."""
+    """Return the profile that spins one cylinder.
+
+    The front cylinder must be at the origin. The two rear cylinders may be anywhere.
+    """
     centre = CENTRES[name]
-    return Placed(partial(spin, centre=centre), circle(centre if name == "front" else None))
+    landmarks = circle(centre if name == "front" else None)
+    return Placed(partial(spin, centre=centre), landmarks)
 
 
 def spin(x: np.ndarray, y: np.ndarray, centre: tuple[float, float]) -> Vector:
-    """About the centre of a cylinder's nodes: HydroGym has the rear two 0.1 further back."""
+    """Return the velocity of a cylinder's wall at an angular speed of 1.
+
+    If the points lie on a cylinder that is not at `centre`, the rotation is about that cylinder's
+    own centre. HydroGym's meshes need this, as their two rear cylinders are 0.1 further back.
+    """
     x, y = np.broadcast_arrays(x, y)
-    (a, b), _ = fitted_circle(np.column_stack([x.ravel(), y.ravel()]))
-    is_cylinder = x.size > 3 and np.allclose(np.hypot(x - a, y - b), RADIUS, rtol=0.1)
-    is_elsewhere = is_cylinder and np.hypot(a - centre[0], b - centre[1]) > 0.01
-    return rotation(x, y, (a, b) if is_elsewhere else centre)
+    fitted_centre, _ = fitted_circle(np.column_stack([x.ravel(), y.ravel()]))
+    fitted_x, fitted_y = fitted_centre
+    radii = np.hypot(x - fitted_x, y - fitted_y)
+    is_cylinder = x.size > 3 and np.allclose(radii, RADIUS, rtol=0.1)
+    if is_cylinder and np.hypot(fitted_x - centre[0], fitted_y - centre[1]) > 0.01:
+        return rotation(x, y, (fitted_x, fitted_y))
+    return rotation(x, y, centre)
 
 
 PINBALL = TaskRecord(
@@ -70,7 +79,7 @@ PINBALL = TaskRecord(
     page="pinball",
     classical={"easy": steady([-0.09, -1, 1])},
     classical_family=steady_family([0, -1, 1], [0.2, 0, 0]),
-    # The drag answers within a few actions, and fast walls cost ten times the substeps.
+    # The drag responds within a few actions, and fast walls need ten times as many substeps.
     ppo=Hyperparameters(
         steps=15_360,
         episode_steps=64,

@@ -1,4 +1,4 @@
-"""All that is known of one built-in id.
+"""The record that describes one built-in id: its flow, controllers, training and benchmarks.
 
 The registry, the trainer, the evaluator, the benchmarks, the tests, the pictures and the manual's
 tables all iterate over these records.
@@ -14,13 +14,14 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 
 @dataclass(frozen=True, kw_only=True)
 class Benchmark:
-    """How a level appears on the page of results.
+    """The settings of one level's entry on the page of results.
 
     Attributes:
-        mesh, episodes: What its controllers are evaluated on.
+        mesh: The mesh on which the controllers are evaluated.
+        episodes: The number of episodes over which the controllers are evaluated.
         shown: The quantities to state beside the cost.
-        published: What others have saved on such a task, with the source.
-        methods: The methods of training that are run afresh, beside the controllers that ship.
+        published: The saving that others have published for such a task, with its source.
+        methods: The training methods that are run afresh, in addition to the shipped controllers.
     """
 
     mesh: str = "coarse"
@@ -32,20 +33,21 @@ class Benchmark:
 
 @dataclass(frozen=True, kw_only=True)
 class TaskRecord:
-    """One built-in id.
+    """The description of one built-in id.
 
     Attributes:
-        id: Without the namespace, as in "CylinderRotary-v0".
-        make_flow: Returns the flow with its task. It takes the keyword `level`.
-        page: The name of its page, and of its picture, in docs/flows/.
+        id: The id without its namespace, as in "CylinderRotary-v0".
+        make_flow: The function that returns the flow with its task. It takes the keyword `level`.
+        page: The name of the flow's page and picture in docs/flows/.
         shipped_meshes: The meshes whose steady flow and attractor ship, at the default level.
-        classical: By level, the best classical controller that was found.
-        classical_family: Where `benchmarks.classical` searches for that controller.
-        ppo: PPO's hyperparameters, from which those of the other methods derive. Without them,
-            it trains as a user's flow does.
-        changes_for_method: By method of training, hyperparameters that differ from its usual ones.
-        training_sensors: What a trained policy observes, if not the flow's default sensors.
-        benchmarks: By level, its rows on the page of results.
+        classical: For each level, the best classical controller that was found.
+        classical_family: The family in which `benchmarks.classical` searches for that controller.
+        ppo: PPO's hyperparameters, from which the other methods derive theirs. If this is None, the
+            flow is trained with the same defaults as a user's flow.
+        changes_for_method: For each training method, the hyperparameters that differ from the
+            method's defaults.
+        training_sensors: The sensors that a trained policy observes. None means the flow's default.
+        benchmarks: For each level, its entry on the page of results.
     """
 
     id: str
@@ -61,5 +63,5 @@ class TaskRecord:
 
     @property
     def source(self) -> str:
-        """The flow's function as "module:name", which Gymnasium can write as JSON."""
+        """The name of the flow's function as "module:name", which Gymnasium can write as JSON."""
         return f"{self.make_flow.__module__}:{self.make_flow.__name__}"

@@ -28,5 +28,8 @@ RECORDS: list[TaskRecord] = [
 
 
 def record_of(id: str) -> TaskRecord | None:
-    """Return the record of a whole id, such as "hydroenv/Cavity-v0"; None for a user's flow."""
-    return next((record for record in RECORDS if id == f"{NAMESPACE}/{record.id}"), None)
+    """Return the record of a full id, such as "hydroenv/Cavity-v0", or None for a user's flow."""
+    for record in RECORDS:
+        if id == f"{NAMESPACE}/{record.id}":
+            return record
+    return None

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from hydroenv.control.classical import (
-    feed_forward,
-)
+from hydroenv.control.classical import feed_forward
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import WALL_JET, Vector, channel_inflow
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -22,7 +20,7 @@ def backward_step(*, level: str = "easy") -> Flow:
         inflow={"inlet": channel_inflow(bottom=0, top=0.5, peak=1)},
         walls=["wall", "actuator", "sensor"],
         outlets=["outlet"],
-        aliases={"actuator": "Control"},  # HydroGym's.
+        aliases={"actuator": "Control"},  # HydroGym's name.
         noise=Noise(profile=blob, deviation=0.33 * at_level(level, 1, 2, 4), correlation_time=0.05),
         actuators=[Actuator(boundary="actuator", profile=WALL_JET, limit=0.1, lag=0.005)],
         shear="sensor",
@@ -36,6 +34,7 @@ def backward_step(*, level: str = "easy") -> Flow:
 
 
 def blob(x: np.ndarray, y: np.ndarray) -> Vector:
+    """Return the noise's profile: a small Gaussian force in the middle of the inlet channel."""
     force = np.exp(-((x + 1) ** 2 + (y - 0.25) ** 2) / 0.01)
     return force, force
 
@@ -56,7 +55,7 @@ BACKWARD_STEP = TaskRecord(
             ],
         )
     },
-    # A disturbance takes some fifty actions to leave the channel.
+    # A disturbance takes about fifty actions to leave the channel.
     ppo=Hyperparameters(
         steps=160_000, episode_steps=200, rollout_steps=100, minibatch=200, exploration=0.2
     ),

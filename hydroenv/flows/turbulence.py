@@ -1,10 +1,10 @@
 """The open channel of Guastoni et al. (2023), in units of its height and its bulk speed."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from hydroenv.control.classical import (
-    pd_on,
-)
+from hydroenv.control.classical import pd_on
 from hydroenv.flows.levels import LEVELS, at_level
 from hydroenv.flows.profiles import floor_patch
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -16,45 +16,75 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator
 from hydroenv.spec.span import Span
 
-FRICTION_SPEED, FRICTION_REYNOLDS = 0.064, 180
-SENSED = 15  # The sensors' height, in wall units.
-# For each mesh, its columns of cells under two patches, and its rows.
-CELLS = {"coarse": (2, 12), "medium": (3, 20), "fine": (4, 32)}
-_GRADING = 1.6
+FRICTION_SPEED = 0.064
+FRICTION_REYNOLDS = 180
+SENSOR_Y_PLUS = 15  # The sensors' height, in wall units.
+_GRADING = 1.6  # The strength of the tanh stretching that refines the cells towards the wall.
+
+
+class _Box(NamedTuple):
+    """The size of the channel, and the number of wall patches along each direction."""
+
+    length: float
+    width: float
+    patches_along_x: int
+    patches_along_z: int
+
+
+class _Resolution(NamedTuple):
+    """The numbers of columns and rows of cells in a mesh."""
+
+    columns_per_two_patches: int
+    rows: int
+
+
+_RESOLUTIONS = {
+    "coarse": _Resolution(2, 12),
+    "medium": _Resolution(3, 20),
+    "fine": _Resolution(4, 32),
+}
 
 
 def turbulent_channel(*, level: str = "easy", planes: int | None = None) -> Flow:
     """Lower a turbulent channel's friction by blowing and suction through patches of its wall.
 
     Args:
-        level: The minimal box, one twice as long and as wide, or one of 2 pi by pi.
-        planes: By default one for each row of patches: 16, 32 or 64.
+        level: The size of the box. "easy" is the minimal box, "medium" is twice as long and twice
+            as wide, and "hard" is 2 pi by pi.
+        planes: The number of planes along z. By default, there is one for each row of patches: 16,
+            32 or 64.
     """
-    length, width, patches, rows = at_level(
-        level, (2.67, 0.8, 16, 16), (5.34, 1.6, 32, 32), (2 * np.pi, np.pi, 40, 64)
+    box = at_level(
+        level,
+        easy=_Box(2.67, 0.8, 16, 16),
+        medium=_Box(5.34, 1.6, 32, 32),
+        hard=_Box(2 * np.pi, np.pi, 40, 64),
     )
-    middles = (np.arange(patches) + 0.5) * length / patches
+    if planes is None:
+        planes = box.patches_along_z
+    patches = box.patches_along_x
+    patch_centres = (np.arange(patches) + 0.5) * box.length / patches
     return Flow(
-        meshes={name: _mesh(length, n * patches // 2, m) for name, (n, m) in CELLS.items()},
+        meshes={name: _mesh(box, resolution) for name, resolution in _RESOLUTIONS.items()},
         reynolds=2800,
         walls=["bottom"],
         slip=["top"],
         periodic=[("left", "right")],
-        span=Span(length=width, planes=rows if planes is None else planes, segments=rows),
+        span=Span(length=box.width, planes=planes, segments=box.patches_along_z),
         flow_rate=1.0,
         homogeneous=True,
         actuators=[
             Actuator(
                 boundary="bottom",
-                profile=floor_patch(number, patches, length),
+                profile=floor_patch(index, patches, box.length),
                 limit=FRICTION_SPEED,
                 lag=0.02,
             )
-            for number in range(patches)
+            for index in range(patches)
         ],
         balanced=True,
         agents=Agents(window=1),
-        probes=[(x, SENSED / FRICTION_REYNOLDS) for x in middles],
+        probes=[(x, SENSOR_Y_PLUS / FRICTION_REYNOLDS) for x in patch_centres],
         observation="fluctuation",
         action_interval=0.05,
         episode_steps=3000,
@@ -63,12 +93,14 @@ def turbulent_channel(*, level: str = "easy", planes: int | None = None) -> Flow
     )
 
 
-def _mesh(length: float, columns: int, rows: int) -> Mesh:
-    heights = 1 - np.tanh(np.linspace(_GRADING, 0, rows + 1)) / np.tanh(_GRADING)
-    return rectangle(np.linspace(0, length, columns + 1), heights)
+def _mesh(box: _Box, resolution: _Resolution) -> Mesh:
+    columns = resolution.columns_per_two_patches * box.patches_along_x // 2
+    x = np.linspace(0, box.length, columns + 1)
+    y = 1 - np.tanh(np.linspace(_GRADING, 0, resolution.rows + 1)) / np.tanh(_GRADING)
+    return rectangle(x, y)
 
 
-# The wall's v is minus that at 15 wall units (Choi, Moin and Kim 1994).
+# Opposition control: v at the wall is minus v at 15 wall units (Choi, Moin and Kim 1994).
 _OPPOSITION = pd_on("opposition", "v'", {"observation": "fluctuation"}, kp=1 / FRICTION_SPEED)
 
 TURBULENT_CHANNEL = TaskRecord(
@@ -86,7 +118,7 @@ TURBULENT_CHANNEL = TaskRecord(
         discount=0.99,
     ),
     changes_for_method={
-        # A horizon of 25 time units: within 10, acting on the streaks does not yet pay.
+        # The horizon is 25 time units. Within 10, acting on the streaks brings no saving yet.
         "gradient": {
             "steps": 16_000,
             "num_envs": 1,

@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from hydroenv.control.classical import (
-    pd_for_each_actuator,
-)
+from hydroenv.control.classical import pd_for_each_actuator
 from hydroenv.flows.cylinder import cylinder_jets
 from hydroenv.flows.levels import LEVELS, at_level, packaged_meshes
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -18,7 +16,9 @@ def cylinder_jets_3d(*, level: str = "easy", planes: int = 32, segments: int = 8
     """Lower a long cylinder's drag with a pair of jets in each segment of its span.
 
     Args:
-        planes: Along a span of 4 diameters. The default has 6.6 in a wave of mode B.
+        planes: The number of planes along the span of 4 diameters. The default puts 6.6 planes in
+            one wavelength of mode B.
+        segments: The number of segments along the span.
     """
     return replace(
         cylinder_jets(),
@@ -41,7 +41,8 @@ CYLINDER_JETS_3D = TaskRecord(
     classical=dict.fromkeys(
         LEVELS, pd_for_each_actuator("PD on v at (2, 0)", [(2, 0)], kp=-0.25, kd=-0.1)
     ),
-    # In a span, one environment already fills the lanes, and its agents give many samples.
+    # Few environments are needed. The planes of one environment already fill the processor's
+    # vector registers, and its agents give many samples.
     ppo=Hyperparameters(steps=7_680, num_envs=2, episode_steps=120, rollout_steps=60),
     changes_for_method={
         "gradient": {
