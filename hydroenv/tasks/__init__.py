@@ -1,1 +1,1 @@
-"""What an agent observes, and what it is paid."""
+"""The observations, costs and rewards of an agent."""

@@ -1,4 +1,4 @@
-"""An observation of fields that are on a device. Gradients flow through it."""
+"""Observations of fields that are on a device, computed so that PyTorch can differentiate them."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ import torch  # isort: skip
 
 
 class DeviceSensors:
-    """The matrices of some `Sensors`, on a device."""
+    """A copy of the matrices of `Sensors` on a device."""
 
     def __init__(self, sensors: Sensors, place: Place) -> None:
         rows, mix = sensors.matrices
@@ -25,11 +25,12 @@ class DeviceSensors:
         self._mix = Sparse(mix, in_double)
 
     def read(self, state: State) -> torch.Tensor:
-        """Return [environment, entry] the observations, in double precision."""
+        """Return the observations as [environment, entry], in double precision."""
         resident = resident_of(state, self._place, self._touched_slots)
+        # The environments go last, so that one product samples all planes of all environments.
         values = resident.values.double().movedim(0, -1).flatten(1).contiguous()
-        sampled = self._rows.times(values).view(-1, len(state))
+        samples = self._rows.times(values).view(-1, len(state))
         time_and_reynolds = self._place.copy(np.column_stack([state.time, state.reynolds]))
-        numbers = torch.hstack([resident.control, time_and_reynolds])
-        entries = self._mix.times(torch.vstack([sampled, numbers.T]))
-        return self._sensors.less_means(entries.T)
+        scalars = torch.hstack([resident.control, time_and_reynolds])
+        entries = self._mix.times(torch.vstack([samples, scalars.T]))
+        return self._sensors.subtract_means(entries.T)

@@ -1,4 +1,4 @@
-"""What an environment observes: sparse products with its fields, and a few numbers."""
+"""An environment's observation: linear functions of its fields, and a few scalars of its state."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,122 +21,231 @@ from hydroenv.stepping.adjoint import Sensitivity
 from hydroenv.stepping.state import State
 from hydroenv.tasks.windows import Windows
 
-# The last is u and v, each less its mean over the sensor's probes.
+# Sensors that read a field at probes. "fluctuation" is u and v, each less its mean over the probes.
 PROBED = (*FIELDS, "fluctuation")
-# Quantities that are rows on the fields.
-_LINEAR: dict[str, tuple[str, ...]] = {"forces": ("drag", "lift")}
-_LINEAR |= {name: (name,) for name in ("lift", "torque", "shear", "displacement", "body_velocity")}
-# Attributes of the state.
-_NUMBERS = ("control", "time", "reynolds")
-SENSOR_NAMES = (*_LINEAR, *PROBED, *_NUMBERS)
+# Sensors that read quantities which are linear in the fields, with the names of those quantities.
+_QUANTITIES_OF_SENSOR = {
+    "forces": ("drag", "lift"),
+    "lift": ("lift",),
+    "torque": ("torque",),
+    "shear": ("shear",),
+    "displacement": ("displacement",),
+    "body_velocity": ("body_velocity",),
+}
+# Sensors that read the attribute of the same name from the `State`.
+_STATE_SCALARS = ("control", "time", "reynolds")
+SENSOR_NAMES = (*_QUANTITIES_OF_SENSOR, *PROBED, *_STATE_SCALARS)
 MAX_PROBES = 100_000
 
 
 class Sensor(NamedTuple):
+    """A sensor's name, with its probes as [probe, axis] if it is one of `PROBED`."""
+
     name: str
     probes: np.ndarray | None = None
 
 
-class Sensors:
-    """Sensors joined into one flat observation.
+class _Block(NamedTuple):
+    """The entries that one sensor adds to the observation.
 
     Attributes:
-        names: One for each entry of the observation.
+        names: The name of each entry.
+        places: The position at which each entry is measured, as [entry, axis]. NaN if it has none.
+        on_fields: The matrices that give the entries from the fields.
+    """
+
+    names: list[str]
+    places: np.ndarray
+    on_fields: Probe
+
+
+class Sensors:
+    """Several sensors, joined into one flat observation.
+
+    The observation is mix @ (rows @ fields) + on_scalars @ scalars, followed by `subtract_means`.
+    The scalars are the controls, the time and the Reynolds number. `Probe` describes rows and mix.
+
+    Attributes:
+        names: The name of each entry of the observation.
     """
 
     def __init__(self, site: Site, sensors: Sequence[Sensor]) -> None:
-        layout, self._actions = site.physics.layout, site.physics.num_actions
-        owners = np.repeat(_NUMBERS, [self._actions, 1, 1])
-        nowhere = np.full((1, layout.span.dimensions), np.nan)
+        self._site = site
+        self._num_actions = site.physics.num_actions
         self.names: list[str] = []
-        self._site, self._places, self._centred = site, list[np.ndarray](), list[slice]()
-        on_fields, on_numbers, probed = [], [], Counter[str]()
+        self._places: list[np.ndarray] = []
+        self._mean_free_slices: list[slice] = []
+
+        on_fields = []
+        on_scalars = []
+        probes_so_far: Counter[str] = Counter()
         for name, probes in sensors:
-            numbers = eye_array(len(owners), format="csr")[np.flatnonzero(owners == name)]
             if probes is not None:
-                symbols, first = _components(name, layout), len(self.names)
-                probe = Probes(layout, probes, "probe").of(symbols)
-                self._places.append(probes.repeat(len(symbols), axis=0))
-                count = range(probed[name], probed[name] + len(probes))
-                self.names += [f"{symbol}_{i}" for i in count for symbol in symbols]
-                probed[name] = count.stop
+                block = _probed_block(site, name, probes, first_number=probes_so_far[name])
+                probes_so_far[name] += len(probes)
                 if name == "fluctuation":
-                    self._centred += [slice(first + k, len(self.names), 2) for k in range(2)]
-            elif name in _LINEAR:
-                parts = {each: _rows_of(site, each, name) for each in _LINEAR[name]}
-                for each, rows in parts.items():
-                    places = quantity_at(site, each).places
-                    self._places += [nowhere] * rows.shape[0] if places is None else [places]
-                    self.names += _each(each, rows.shape[0])
-                probe = Probe.of_means(csr_array(vstack(list(parts.values()))), layout)
+                    start = len(self.names)
+                    stop = start + len(block.names)
+                    # The entries alternate between u and v.
+                    self._mean_free_slices += [slice(start, stop, 2), slice(start + 1, stop, 2)]
+            elif name in _QUANTITIES_OF_SENSOR:
+                block = _quantity_block(site, name)
             else:
-                probe = Probe(csr_array((0, layout.size)), csr_array((numbers.shape[0], 0)))
-                self.names += _each(name, numbers.shape[0])
-                self._places.append(site.segments.centres if name == "control" else nowhere)
-            numbers.resize(probe.mix.shape[0], len(owners))
-            on_fields.append(probe)
-            on_numbers.append(numbers)
-        rows, mixes = zip(*on_fields, strict=True)
-        self._readout, self._mix = Readout(csr_array(vstack(rows))), csr_array(block_diag(mixes))
-        self._on_numbers = csr_array(vstack(on_numbers))
+                block = _scalar_block(site, name)
+            self.names += block.names
+            self._places.append(block.places)
+            on_fields.append(block.on_fields)
+            on_scalars.append(_scalar_rows(name, len(block.names), self._num_actions))
+
+        self._readout = Readout(csr_array(vstack([probe.rows for probe in on_fields])))
+        self._mix = csr_array(block_diag([probe.mix for probe in on_fields]))
+        self._on_scalars = csr_array(vstack(on_scalars))
 
     @cached_property
     def windows(self) -> Windows:
-        kinds = [name.partition("_")[0] for name in self.names]
-        places, entries = np.vstack(self._places), np.arange(len(kinds))
-        if span := self._site.physics.span:  # A body's forces belong to it in every segment.
-            is_long = np.isnan(places[:, 2]) & ~np.isnan(places[:, 0])
-            entries = entries.repeat(np.where(is_long, span.segments, 1))
+        """The entries of the observation that each agent sees."""
+        places = np.vstack(self._places)
+        entries = np.arange(len(self.names))
+        span = self._site.physics.span
+        if span:
+            # An entry with an x but no z, such as a body's force, is repeated in every segment.
+            spans_all_z = np.isnan(places[:, 2]) & ~np.isnan(places[:, 0])
+            entries = entries.repeat(np.where(spans_all_z, span.segments, 1))
             places = places[entries]
-            places[is_long[entries], 2] = np.tile(span.centres, is_long.sum())
-        seen = Windows.of(self._site.segments, [kinds[i] for i in entries], places).entries
-        return Windows(np.append(entries, -1)[seen], len(kinds))
+            places[spans_all_z[entries], 2] = np.tile(span.centres, spans_all_z.sum())
+        kinds = [self.names[entry].partition("_")[0] for entry in entries]
+        indices = Windows.of(self._site.segments, kinds, places).entries
+        # Map the repeated entries back to the observation. The padding, -1, maps to itself.
+        return Windows(np.append(entries, -1)[indices], len(self.names))
 
     @property
     def matrices(self) -> tuple[csr_array, csr_array]:
-        """The rows on each plane's values; and those that give the entries, before `less_means`,
-        from their results, the controls, the time and the Reynolds number."""
-        return self._readout.rows, csr_array(hstack([self._mix, self._on_numbers]))
+        """The two matrices that give the observation, before `subtract_means`.
+
+        The first matrix samples each plane's values. The second gives the entries from those
+        samples, followed by the controls, the time and the Reynolds number.
+        """
+        return self._readout.rows, csr_array(hstack([self._mix, self._on_scalars]))
 
     def read(self, state: State) -> np.ndarray:
-        """[environment, entry] in double precision."""
-        numbers = np.column_stack([getattr(state, name) for name in _NUMBERS])
-        sampled = self._readout.linear(state.fields).reshape(len(state), -1)
-        return self.less_means((self._mix @ sampled.T + self._on_numbers @ numbers.T).T)
+        """Return the observations as [environment, entry], in double precision."""
+        scalars = np.column_stack([getattr(state, name) for name in _STATE_SCALARS])
+        samples = self._readout.linear(state.fields).reshape(len(state), -1)
+        entries = self._mix @ samples.T + self._on_scalars @ scalars.T
+        return self.subtract_means(entries.T)
 
     def pull_back(self, to_observations: np.ndarray) -> Sensitivity:
-        """The adjoint of `read`."""
-        rows, planes = self._readout.rows, self._site.physics.span.shape
-        to_entries = self.less_means(to_observations.copy())
-        to_fields = [rows.T @ own.reshape(rows.shape[0], *planes) for own in to_entries @ self._mix]
-        return Sensitivity(np.array(to_fields), (to_entries @ self._on_numbers)[:, : self._actions])
+        """Apply the adjoint of `read` to sensitivities [environment, entry] to the observations."""
+        rows = self._readout.rows
+        samples_shape = (rows.shape[0], *self._site.physics.span.shape)
+        to_entries = self.subtract_means(to_observations.copy())  # Removing means is self-adjoint.
+        to_fields = [
+            rows.T @ to_samples.reshape(samples_shape) for to_samples in to_entries @ self._mix
+        ]
+        to_scalars = to_entries @ self._on_scalars
+        return Sensitivity(np.array(to_fields), to_scalars[:, : self._num_actions])
 
     def linearized(self, model: LinearModel) -> tuple[csr_array, csr_array]:
-        """The matrices that give the observation's departure from a linear model's x and input."""
-        mix = csr_array(self.less_means(self._mix.T.toarray()).T) if self._centred else self._mix
-        on_x, on_input = model.outputs(mix @ self._readout.rows)
-        return on_x + self._on_numbers[:, : self._actions] @ model.control, on_input
+        """Return the matrices C and D of a linear model's output equation.
 
-    def less_means(self, entries: Array) -> Array:
-        """In place."""
-        for own in self._centred:
-            entries[:, own] -= entries[:, own].cumsum(axis=1)[:, -1:] / entries[:, own].shape[1]
+        The observation's perturbation is C x + D a, for the model's state x and its input a.
+        """
+        mix = self._mix
+        if self._mean_free_slices:
+            mix = csr_array(self.subtract_means(mix.T.toarray()).T)
+        on_x, on_input = model.outputs(mix @ self._readout.rows)
+        on_controls = self._on_scalars[:, : self._num_actions]
+        return on_x + on_controls @ model.control, on_input
+
+    def subtract_means(self, entries: Array) -> Array:
+        """Subtract from each "fluctuation" component its mean over the sensor's probes.
+
+        Args:
+            entries: An array or a tensor [environment, entry]. It is changed in place and returned.
+        """
+        for component in self._mean_free_slices:
+            values = entries[:, component]
+            # Unlike `sum`, `cumsum` adds in the same order for any number of environments.
+            total = values.cumsum(axis=1)[:, -1:]
+            entries[:, component] -= total / values.shape[1]
         return entries
 
 
-def _components(name: str, layout: Layout) -> Components:
-    if name == "fluctuation":
+def _probed_block(site: Site, sensor: str, probes: np.ndarray, first_number: int) -> _Block:
+    """Return the entries of a sensor at probes: all components of one probe after another.
+
+    Args:
+        first_number: The number that the first probe has in the entries' names.
+    """
+    layout = site.physics.layout
+    components = _components(sensor, layout)
+    on_fields = Probes(layout, probes, "probe").of(components)
+    names = []
+    for number in range(first_number, first_number + len(probes)):
+        names += [f"{symbol}_{number}" for symbol in components]
+    return _Block(names, probes.repeat(len(components), axis=0), on_fields)
+
+
+def _quantity_block(site: Site, sensor: str) -> _Block:
+    """Return the entries of a sensor that reads linear quantities, as means over any span."""
+    names = []
+    places = []
+    all_rows = []
+    for quantity in _QUANTITIES_OF_SENSOR[sensor]:
+        rows = _rows_of(site, quantity, sensor)
+        all_rows.append(rows)
+        names += _entry_names(quantity, rows.shape[0])
+        positions = quantity_at(site, quantity).places
+        places.append(_nowhere(site, rows.shape[0]) if positions is None else positions)
+    on_fields = Probe.of_means(csr_array(vstack(all_rows)), site.physics.layout)
+    return _Block(names, np.vstack(places), on_fields)
+
+
+def _scalar_block(site: Site, sensor: str) -> _Block:
+    """Return the entries of a sensor that reads the controls, the time or the Reynolds number."""
+    if sensor == "control":
+        num_entries = site.physics.num_actions
+        places = site.segments.centres
+    else:
+        num_entries = 1
+        places = _nowhere(site, num_entries)
+    no_rows = csr_array((0, site.physics.layout.size))
+    on_fields = Probe(no_rows, mix=csr_array((num_entries, 0)))
+    return _Block(_entry_names(sensor, num_entries), places, on_fields)
+
+
+def _scalar_rows(sensor: str, num_entries: int, num_actions: int) -> csr_array:
+    """Return the matrix [entry, scalar] that picks a sensor's entries from the state's scalars.
+
+    The matrix is zero for a sensor that reads the fields.
+    """
+    sensor_of_scalar = np.repeat(_STATE_SCALARS, [num_actions, 1, 1])
+    num_scalars = len(sensor_of_scalar)
+    rows = eye_array(num_scalars, format="csr")[np.flatnonzero(sensor_of_scalar == sensor)]
+    rows.resize(num_entries, num_scalars)
+    return rows
+
+
+def _nowhere(site: Site, num_entries: int) -> np.ndarray:
+    """Return the places [entry, axis] of entries that are not measured at any one position."""
+    return np.full((num_entries, site.physics.layout.span.dimensions), np.nan)
+
+
+def _components(sensor: str, layout: Layout) -> Components:
+    if sensor == "fluctuation":
         return {f"{symbol}'": terms for symbol, terms in FIELDS["velocity"].items()}
-    return components_of(name, layout)
+    return components_of(sensor, layout)
 
 
 def _rows_of(site: Site, quantity: str, sensor: str) -> csr_array:
+    """Return the rows that give a quantity from the fields. An error names the sensor instead."""
     try:
         return quantity_at(site, quantity).rows()
     except InputError:
-        lack = "has no body on a spring" if quantity in MOTION else "names no wall for it"
-        raise InputError(f"This flow has no sensor {sensor!r}, as it {lack}.") from None
+        reason = "has no body on a spring" if quantity in MOTION else "names no wall for it"
+        raise InputError(f"This flow has no sensor {sensor!r}, as it {reason}.") from None
 
 
-def _each(name: str, count: int) -> list[str]:
+def _entry_names(name: str, count: int) -> list[str]:
+    """Return the name alone for a single entry, and numbered names for several."""
     return [name] if count == 1 else [f"{name}_{i}" for i in range(count)]

@@ -1,4 +1,4 @@
-"""What is reported of a flow, and what an agent is paid."""
+"""The rewards of a flow's task, and the quantities that are reported with them."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -11,37 +11,50 @@ from hydroenv.measures.history import History
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
 from hydroenv.runtime.errors import InputError
-from hydroenv.tasks.costs import Cost, CostSource, Values, WeightedCost
+from hydroenv.tasks.costs import Cost, CostSource, Shares, Values, WeightedCost
 from hydroenv.tasks.function_cost import FunctionCost
 
-_PENALTY = 100  # In costly steps: a failure must lose more than a bad policy does by going on.
-_STEPS = 8  # In each uncontrolled interval, for a cost that reads the time or the means.
-_MOST_INTERVALS = 100_000  # Over all of an episode's times, for a cost that reads the time.
+# A failure costs as much as this many bad steps, so that failing is worse than going on badly.
+_PENALTY_IN_STEPS = 100
+# A cost that reads the time or the means is evaluated on action intervals of the uncontrolled
+# history. These set the time steps in each interval, and the limit on the number of intervals.
+_STEPS_PER_INTERVAL = 8
+_MAX_INTERVALS = 100_000
+_MIN_PHASES = 64  # The limit never leaves fewer intervals than this for each action of an episode.
 
 
 class Report(NamedTuple):
-    """[environment, ...] the reported quantities at the end of an interval, and their means."""
+    """The reported quantities of one action interval, by name, each as [environment, ...].
+
+    Attributes:
+        last: The values at the end of the interval.
+        mean: The means over the interval.
+    """
 
     last: dict[str, np.ndarray]
     mean: dict[str, np.ndarray]
 
 
 class Task:
-    """The reward is the uncontrolled flow's mean cost, less the cost averaged over an interval.
+    """The reward and the reported quantities of a flow.
+
+    The reward is the uncontrolled flow's mean cost, minus the mean cost over an action interval.
 
     Args:
         reported: The quantities in `info`.
-        interval: The time of an action.
+        interval: The simulated time of an action.
     """
 
     def __init__(
         self, site: Site, cost: CostSource, reported: tuple[str, ...], interval: float
     ) -> None:
+        self._site = site
+        self._reported = reported
+        self._interval = interval
         self._cost: Cost = (
             WeightedCost(cost) if isinstance(cost, Mapping) else FunctionCost(cost, site, reported)
         )
         self.measured = Measurements(site, dict.fromkeys([*reported, *self._cost.names]))
-        self._site, self._reported, self._interval = site, reported, interval
         if isinstance(self._cost, WeightedCost):
             self._refuse_constant_terms()
 
@@ -54,53 +67,71 @@ class Task:
                 )
 
     def report(self, series: Series) -> Report:
+        """Return the reported quantities of an interval."""
         return self._report(series, self.measured.values(series))
 
     def rewards_and_report(self, series: Series) -> tuple[np.ndarray, Report]:
-        """The rewards, and the report."""
+        """Return each environment's reward for an interval, and the reported quantities."""
         values = self.measured.values(series)
-        baseline, rates = self.baseline["cost"], self._cost.rates(self.measured, series, values)
-        return baseline - series.mean(rates), self._report(series, values)
+        rewards = self.baseline["cost"] - self._mean_cost(series, values)
+        return rewards, self._report(series, values)
 
-    def local_rewards(self, series: Series, whole: np.ndarray) -> np.ndarray:
-        """[environment, agent] the rewards over each one's window, or else the whole flow's."""
+    def local_rewards(self, series: Series, global_rewards: np.ndarray) -> np.ndarray:
+        """Return the reward over each agent's window, as [environment, agent].
+
+        Args:
+            global_rewards: Each environment's reward for the whole flow. Every agent gets this
+                reward if `local_weight` is 0.
+        """
         if not self.local_weight:
-            return whole[:, None].repeat(self._site.physics.num_actions, axis=1)
+            return global_rewards[:, None].repeat(self._site.physics.num_actions, axis=1)
         return self._local_baseline - self._local_costs(series)
 
     @cached_property
     def local_weight(self) -> float:
+        """The share of an agent's reward that is local. It is 0 if the cost has no local form."""
         agents = self._site.flow.agents
         return float(agents.local_weight) if agents and self._shares else 0.0
 
     def reward(self, series: Series) -> np.ndarray:
+        """Return each environment's reward for an interval."""
         return self.rewards_and_report(series)[0]
 
     def reward_slopes(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
-        """The rewards' derivatives by the readings, and by the inputs."""
-        slopes = self._cost.slopes(self.measured, series, self.measured.values(series))
-        return self.measured.pull_back(series, {name: -slope for name, slope in slopes.items()})
+        """Return the rewards' derivatives with respect to the series' readings and its inputs."""
+        cost_slopes = self._cost.slopes(self.measured, series, self.measured.values(series))
+        reward_slopes = {name: -slope for name, slope in cost_slopes.items()}
+        return self.measured.pull_back(series, reward_slopes)
 
     @cached_property
     def baseline(self) -> dict[str, np.ndarray]:
         """The uncontrolled flow's mean of each reported quantity, and of the cost."""
         costs = [
-            series.mean(self._cost.rates(self.measured, series, self.measured.values(series)))
-            for series in self._uncontrolled()
+            self._mean_cost(series, self.measured.values(series))
+            for series in self._uncontrolled_series()
         ]
-        middle = self._interval * self._site.flow.episode_steps / 2
-        means = self.report(self._moments(np.array([middle]))).mean
-        return {name: x.mean(axis=0) for name, x in means.items()} | {"cost": np.mean(costs)}
+        mid_episode = self._interval * self._site.flow.episode_steps / 2
+        means_by_phase = self.report(self._sample_history(np.array([mid_episode]))).mean
+        means = {name: values.mean(axis=0) for name, values in means_by_phase.items()}
+        return means | {"cost": np.mean(costs)}
 
     @cached_property
     def penalty(self) -> float:
         """The reward of a step that fails."""
         limits = self._site.physics.limits
-        scales = [self._cost.scale(self.measured, each, limits) for each in self._uncontrolled()]
-        return -_PENALTY * max(1, *scales)
+        scales = [
+            self._cost.scale(self.measured, series, limits)
+            for series in self._uncontrolled_series()
+        ]
+        return -_PENALTY_IN_STEPS * max(1, *scales)
+
+    def _mean_cost(self, series: Series, values: Values) -> np.ndarray:
+        """Return each environment's mean cost over a series."""
+        return series.mean(self._cost.rates(self.measured, series, values))
 
     @cached_property
-    def _shares(self) -> Values | None:
+    def _shares(self) -> Shares | None:
+        """The weights of each term's parts in the agents' windows. None without local rewards."""
         if self._site.is_local and isinstance(self._cost, WeightedCost):
             return self._cost.shares(self.measured, self._site.segments.seen)
         return None
@@ -111,39 +142,60 @@ class Task:
 
     @cached_property
     def _local_baseline(self) -> np.ndarray:
-        return self._local_costs(self._moments(np.zeros(1))).mean(axis=0)
+        """The uncontrolled flow's mean cost over each agent's window."""
+        return self._local_costs(self._sample_history(np.zeros(1))).mean(axis=0)
 
     def _report(self, series: Series, values: Values) -> Report:
-        shown = {name: self.measured.as_shown(name, values[name]) for name in self._reported}
+        reported = {name: self.measured.as_shown(name, values[name]) for name in self._reported}
         return Report(
-            {name: x[-1] for name, x in shown.items()},
-            {name: series.mean(x) for name, x in shown.items()},
+            last={name: steps[-1] for name, steps in reported.items()},
+            mean={name: series.mean(steps) for name, steps in reported.items()},
         )
 
-    def _uncontrolled(self) -> Iterator[Series]:
-        """The history, cut as the cost needs it. An episode starts at any phase, so every part of
-        it is met at each of an episode's times."""
+    def _uncontrolled_series(self) -> Iterator[Series]:
+        """Yield the uncontrolled history, in the pieces over which the cost must be averaged.
+
+        Most costs need only the history's single samples. A cost that reads the means needs whole
+        action intervals. A cost that reads the time needs the intervals once for each action of an
+        episode: an episode starts at a random phase, so any phase can occur at any time.
+        """
         reads_time = "time" in self._cost.names
         if not reads_time and not self._cost.reads_means:
-            yield self._moments(np.zeros(1))
+            yield self._sample_history(np.zeros(1))
             return
-        actions = self._site.flow.episode_steps if reads_time else 1
-        count = min(len(self._readings), max(_MOST_INTERVALS // actions, 64))
-        elapsed = np.linspace(0, self._interval, _STEPS + 1)
-        for action in range(actions):
-            yield self._moments(action * self._interval + elapsed, count)
+        num_intervals = self._site.flow.episode_steps if reads_time else 1
+        max_phases = max(_MAX_INTERVALS // num_intervals, _MIN_PHASES)
+        num_phases = min(len(self._history_readings), max_phases)
+        elapsed = np.linspace(0, self._interval, _STEPS_PER_INTERVAL + 1)
+        for action in range(num_intervals):
+            yield self._sample_history(action * self._interval + elapsed, num_phases)
 
-    def _moments(self, times: np.ndarray, count: int | None = None) -> Series:
-        """The history at some times, from so many evenly spread phases, as environments."""
-        samples, count = len(self._readings), count or len(self._readings)
+    def _sample_history(self, times: np.ndarray, num_phases: int | None = None) -> Series:
+        """Return a series in which each environment replays the history from a different phase.
+
+        The history is treated as periodic, and is interpolated linearly between its samples.
+
+        Args:
+            times: The times of the series' steps. At the first time, each environment is at its
+                own phase.
+            num_phases: The number of phases, spread evenly over the history. By default, there is
+                one for each sample.
+        """
+        readings = self._history_readings
+        num_samples = len(readings)
+        num_phases = num_phases or num_samples
+        # Positions in the history are counted in samples.
+        phases = np.arange(num_phases) * num_samples / num_phases
         elapsed = (times - times[0])[:, None] / self._history.spacing
-        before, share = np.divmod(np.arange(count) * samples / count + elapsed, 1)
-        earlier, later = (self._readings[(before.astype(int) + k) % samples] for k in (0, 1))
+        whole_samples, fraction = np.divmod(phases + elapsed, 1)
+        index = whole_samples.astype(int)
+        earlier = readings[index % num_samples]
+        later = readings[(index + 1) % num_samples]
         return Series(
-            readings=earlier + share[..., None] * (later - earlier),
-            inputs=np.zeros((len(times), count, self._site.physics.num_inputs)),
-            time=times[:, None].repeat(count, axis=1),
-            weights=trapezoid(np.full(count, len(times) - 1)),
+            readings=earlier + fraction[..., None] * (later - earlier),
+            inputs=np.zeros((len(times), num_phases, self._site.physics.num_inputs)),
+            time=times[:, None].repeat(num_phases, axis=1),
+            weights=trapezoid(np.full(num_phases, len(times) - 1)),
         )
 
     @cached_property
@@ -152,5 +204,6 @@ class Task:
         return self._site.history(self.measured.further_readouts)
 
     @cached_property
-    def _readings(self) -> np.ndarray:
+    def _history_readings(self) -> np.ndarray:
+        """The readings of this task's quantities in the uncontrolled flow, as [sample, reading]."""
         return self.measured.uncontrolled(self._history)
