@@ -1,8 +1,8 @@
-"""The one configuration of an environment.
+"""The configuration of an environment.
 
-Checkpoints, recordings and policies store it as JSON. The command has a flag for each setting that
-has a `help`, and a run's record keeps those flags. So a new setting is one line here, and the
-place in `setup.py` that honours it.
+Checkpoints, recordings and policies store the configuration as JSON. The command line has a flag
+for each setting that has a `help`, and a run record keeps those flags. So a new setting needs one
+line here, and the code in `setup.py` that applies it.
 """
 
 import os
@@ -29,16 +29,16 @@ from hydroenv.tasks.costs import CostSource
 Numbers = float | Sequence[float]
 Names = str | Sequence[str]
 MeshChoice = MeshSource | Mapping[str, object]
-"""The name of one of the flow's meshes, another mesh, or a `Mesh` as JSON has it."""
+"""The name of one of the flow's meshes, any other mesh, or the JSON form of a `Mesh`."""
 SensorChoice = str | Mapping[str, ArrayLike]
 """A sensor's name, or a dictionary from sensors to their own probes."""
 Observation = SensorChoice | Sequence[SensorChoice]
 Probes = np.ndarray | Sequence[Sequence[float]]
 StartChoice = Start | os.PathLike[str] | Sequence[Start | os.PathLike[str]]
 CostChoice = CostSource | str
-"""A cost. A file holds only the name of a function, which is never imported."""
+"""A cost. For a function, a stored file holds only its name, which is never imported."""
 
-# They say where an environment runs, so no stored file is tied to them.
+# These settings say where an environment runs, and a stored file must not depend on that.
 _NEVER_STORED = ("device", "comm")
 
 
@@ -47,16 +47,25 @@ def _setting(
     check: Callable[[str, object], object] | None = None,
     metavar: str | None = None,
 ) -> Any:
-    """Declare a setting, with the help of its flag, and any check that needs no flow."""
+    """Return the dataclass field of a setting, with a default of None.
+
+    Args:
+        help: The help of the setting's flag. A setting without a help has no flag.
+        check: A check that needs no flow. It takes the setting's name and value, and returns the
+            value to keep.
+        metavar: The name of the flag's value in the help.
+    """
     return field(default=None, metadata={"help": help, "check": check, "metavar": metavar})
 
 
-def _one_or_several_reynolds(name: str, value: object) -> Numbers:
-    listed = as_reynolds(value)
-    return list(listed) if np.ndim(np.asarray(value, dtype=object)) else listed[0]
+def _check_reynolds(name: str, value: object) -> Numbers:
+    """Return one Reynolds number for a scalar, and a list for a sequence of any length."""
+    numbers = as_reynolds(value)
+    is_sequence = np.asarray(value, dtype=object).ndim > 0
+    return list(numbers) if is_sequence else numbers[0]
 
 
-_weight = partial(number, or_zero=True)
+_check_weight = partial(number, or_zero=True)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -70,7 +79,7 @@ class Config(Declaration):
     """
 
     reynolds: Numbers | None = _setting(
-        "the Reynolds number, or several to draw from", _one_or_several_reynolds
+        "the Reynolds number, or several to draw from", _check_reynolds
     )
     mesh: MeshChoice | None = _setting("coarse, medium, fine, or a file")
     engine: str | None = _setting("compiled, firedrake or torch")
@@ -92,9 +101,9 @@ class Config(Declaration):
     )
     cost: CostChoice | None = _setting("weights, as in: drag=1 power=1; or MODULE:FUNCTION")
     quantities: Names | None = _setting("to report too, such as: torque power", metavar="NAME")
-    lift_weight: float | None = _setting("the weight of |lift| in the cost", _weight)
+    lift_weight: float | None = _setting("the weight of |lift| in the cost", _check_weight)
     control_weight: float | None = _setting(
-        "the weight of the squared control in the cost", _weight
+        "the weight of the squared control in the cost", _check_weight
     )
     num_threads: int | None = _setting("threads that share a batch, or a large mesh", count)
     agents: Agents | Mapping[str, object] | None = _setting()
@@ -105,12 +114,17 @@ class Config(Declaration):
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
-        """Check and sort the keywords of `gymnasium.make`."""
+        """Return the configuration for the keywords of `gymnasium.make`.
+
+        Settings are checked as far as that needs no flow. Other keywords become `flow_keywords`.
+        """
         settings = {}
         for name, setting in SETTINGS.items():
             value = keywords.get(name)
             check = setting.metadata["check"]
-            settings[name] = check(name, value) if check and value is not None else value
+            if check and value is not None:
+                value = check(name, value)
+            settings[name] = value
         flow_keywords = {name: value for name, value in keywords.items() if name not in SETTINGS}
         return cls(**settings, flow_keywords=flow_keywords)
 
@@ -121,7 +135,7 @@ class Config(Declaration):
 
     @classmethod
     def from_json(cls, entries: Mapping[str, object]) -> Self:
-        """Read what `to_json` gave. Nothing in it can name code to run."""
+        """Return the configuration that `to_json` wrote. No entry can name code to run."""
         if "flow" in entries:
             raise InputError("it tries to choose the flow itself")
         return cls.from_keywords(entries)
@@ -138,21 +152,19 @@ class Config(Declaration):
         return {name: value for name, value in entries.items() if name not in _NEVER_STORED}
 
     def overridden_by(self, changes: "Config") -> "Config":
-        """Return this configuration, with every setting of `changes` in place of its own."""
-        kept = self
-        if changes.cost is not None:  # A new cost takes the place of its shorthands too.
-            kept = replace(self, lift_weight=None, control_weight=None)
-        return Config.from_keywords(kept.to_keywords() | changes.to_keywords())
+        """Return a copy in which every keyword that `changes` sets has the value from there."""
+        base = self
+        if changes.cost is not None:  # A new cost also replaces the shorthands for its weights.
+            base = replace(self, lift_weight=None, control_weight=None)
+        return Config.from_keywords(base.to_keywords() | changes.to_keywords())
 
     def without(self, *names: str) -> "Config":
-        """Return this configuration, with the defaults for some keywords."""
-        keywords = self.to_keywords()
-        return Config.from_keywords(
-            {name: keywords[name] for name in keywords if name not in names}
-        )
+        """Return a copy in which the named keywords are unset, and so take their defaults."""
+        remaining = {name: value for name, value in self.to_keywords().items() if name not in names}
+        return Config.from_keywords(remaining)
 
     def also_reporting(self, quantity: str) -> Self:
-        """Return this configuration, with one more of the `quantities` in `info`."""
+        """Return a copy that adds one quantity to those that `info` reports."""
         reported = [] if self.quantities is None else np.ravel(self.quantities).tolist()
         return replace(self, quantities=[*reported, quantity])
 

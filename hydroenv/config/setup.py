@@ -1,4 +1,4 @@
-"""A configuration, resolved for one flow. Every check is made here, before any work."""
+"""A configuration, resolved for one flow. Every check is made here, before any computation."""
 
 import inspect
 from collections.abc import Sequence
@@ -25,12 +25,13 @@ RENDER_MODES = ["rgb_array"]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Setup(Declaration):
-    """What an environment is made of: its physics, its task, its numerics and its presentation.
+    """The resolved settings of an environment: its physics, task, numerics and rendering.
 
     Attributes:
-        config: The configuration with which another environment goes on alike from the same state.
-            It states the defaults that matter for that, and leaves out the start and the pictures.
-        reynolds: The Reynolds numbers from which an episode's is drawn.
+        config: A configuration with which another environment would continue identically from the
+            same state. It spells out the defaults that affect the results. It leaves out the start,
+            the thread count and the rendering.
+        reynolds: The Reynolds numbers from which each episode draws one.
     """
 
     config: Config
@@ -51,25 +52,28 @@ class Setup(Declaration):
 
     @classmethod
     def of(cls, source: FlowSource, config: Config, also_known: Sequence[str] = ()) -> Self:
-        """Fill in a flow's defaults.
+        """Return the setup for a flow and a configuration, with the flow's defaults filled in.
 
         Args:
-            also_known: Keywords of the caller's own, to suggest for a misspelt one.
+            also_known: The caller's own keywords, which an error may suggest for a misspelt one.
         """
         _check_flow_keywords(source, config, also_known)
         flow = _with_actuators_and_agents(flow_for(source, config), config)
         if config.render_mode not in (None, *RENDER_MODES):
             raise KeywordError(unknown("render_mode", config.render_mode, RENDER_MODES))
-        engine = _engine(config)
+        engine = _choose_engine(config)
         task = TaskSetup.of(flow, config)
-        mesh = chosen_mesh(flow, next(iter(flow.meshes)) if config.mesh is None else config.mesh)
+        default_mesh = next(iter(flow.meshes))
+        mesh = chosen_mesh(flow, default_mesh if config.mesh is None else config.mesh)
         reynolds = float(flow.reynolds) if config.reynolds is None else config.reynolds
         spin_up = config.spin_up is not False
-        usual_start = flow.start if spin_up else "steady"
+        default_start = flow.start if spin_up else "steady"
         action_interval = config.action_interval or float(flow.action_interval)
         max_dt = _max_dt(flow, config)
-        complete = replace(
-            task.stated_in(config).without("start", "num_threads", "render_mode", "render_options"),
+        explicit_config = replace(
+            task.make_explicit(config).without(
+                "start", "num_threads", "render_mode", "render_options"
+            ),
             reynolds=reynolds,
             mesh=mesh_keyword(flow, mesh),
             engine=engine.name,
@@ -79,12 +83,12 @@ class Setup(Declaration):
             agents=None if config.agents is None else flow.agents,
         )
         return cls(
-            config=complete,
+            config=explicit_config,
             flow=flow,
             mesh=mesh,
             reynolds=tuple(np.ravel(reynolds).tolist()),
             task=task,
-            start=as_starts(usual_start if config.start is None else config.start, spin_up),
+            start=as_starts(default_start if config.start is None else config.start, spin_up),
             perturbation=config.perturbation or 0.0,
             spin_up=spin_up,
             engine=engine,
@@ -100,9 +104,9 @@ class Setup(Declaration):
 
     @property
     def stored_keywords(self) -> dict[str, Any]:
-        """The `config` as checkpoints, recordings and evaluations hold it.
+        """The `config` in the form that checkpoints, recordings and evaluations store.
 
-        Their formats always have the entries for the budget and the probes, even as null.
+        These formats always have entries for `max_substeps` and `probes`, even if they are null.
         """
         return {"max_substeps": None, "probes": None} | self.config.to_json()
 
@@ -110,12 +114,12 @@ class Setup(Declaration):
 def flow_for(source: FlowSource, config: Config) -> Flow:
     """Return the flow that a configuration asks for.
 
-    The flow's function gets every keyword that it takes, also one that the environment has too.
+    The flow's function gets every keyword in its signature, even one that is also a setting.
     """
     make_flow = flow_maker(source)
     parameters = inspect.signature(make_flow).parameters
-    keywords = config.to_keywords()
-    return make_flow(**{name: keywords[name] for name in keywords if name in parameters})
+    keywords = {name: value for name, value in config.to_keywords().items() if name in parameters}
+    return make_flow(**keywords)
 
 
 def _check_flow_keywords(source: FlowSource, config: Config, also_known: Sequence[str]) -> None:
@@ -123,11 +127,12 @@ def _check_flow_keywords(source: FlowSource, config: Config, also_known: Sequenc
     for keyword in config.flow_keywords:
         if keyword not in parameters:
             message = unknown("keyword", keyword, [*SETTINGS, *parameters, *also_known])
-            # TorchRL probes for a keyword, and knows a refusal by Python's own words for it.
+            # TorchRL tries a keyword, and recognises a refusal by Python's standard wording.
             raise KeywordError(f"{message} (unexpected keyword argument {keyword!r})")
 
 
 def _max_dt(flow: Flow, config: Config) -> float:
+    """Return the cap on the time step. The configuration may only lower the flow's own cap."""
     longest = longest_step(flow)
     max_dt = config.max_dt or longest
     if max_dt > longest * (1 + 1e-12):
@@ -138,11 +143,11 @@ def _max_dt(flow: Flow, config: Config) -> float:
     return min(max_dt, longest)
 
 
-def _engine(config: Config) -> EngineChoice:
-    """Return the chosen engine, or else the first that can run where it is asked to."""
-    able = [name for name, entry in ENGINES.items() if entry.on_device or config.device is None]
+def _choose_engine(config: Config) -> EngineChoice:
+    """Return the configured engine, or else the first engine that supports the device."""
+    suitable = [name for name, entry in ENGINES.items() if entry.on_device or config.device is None]
     engine = EngineChoice(
-        name=able[0] if config.engine is None else config.engine,
+        name=suitable[0] if config.engine is None else config.engine,
         precision="double" if config.precision is None else config.precision,
         comm=config.comm,
         device=config.device,
@@ -156,19 +161,31 @@ def _engine(config: Config) -> EngineChoice:
 
 
 def _with_actuators_and_agents(flow: Flow, config: Config) -> Flow:
+    """Return the flow with the configuration's actuator limits, actuator lags and agents."""
     actuators = flow.actuators
     if config.actuator_limit is not None:
-        limits = _one_for_each("actuator_limit", config.actuator_limit, len(actuators))
-        actuators = [replace(each, limit=x) for each, x in zip(actuators, limits, strict=True)]
+        limits = _per_actuator("actuator_limit", config.actuator_limit, len(actuators))
+        actuators = [
+            replace(actuator, limit=limit)
+            for actuator, limit in zip(actuators, limits, strict=True)
+        ]
     if config.actuator_lag is not None:
-        lags = _one_for_each("actuator_lag", config.actuator_lag, len(actuators), or_zero=True)
-        actuators = [replace(each, lag=x) for each, x in zip(actuators, lags, strict=True)]
+        lags = _per_actuator("actuator_lag", config.actuator_lag, len(actuators), or_zero=True)
+        actuators = [
+            replace(actuator, lag=lag) for actuator, lag in zip(actuators, lags, strict=True)
+        ]
     agents = flow.agents if config.agents is None else as_agents(config.agents, flow)
     return replace(flow, actuators=actuators, agents=agents)
 
 
-def _one_for_each(keyword: str, given: Numbers, size: int, or_zero: bool = False) -> list[float]:
-    values = np.asarray(given, dtype=object)
-    if values.shape not in ((), (size,)):
-        raise InputError(f"{keyword} must be one number, or one for each of {size} actuators.")
-    return [number(keyword, value, or_zero=or_zero) for value in np.broadcast_to(values, size)]
+def _per_actuator(
+    keyword: str, setting: Numbers, num_actuators: int, or_zero: bool = False
+) -> list[float]:
+    """Return one checked number for each actuator, from a single number or from a sequence."""
+    values = np.asarray(setting, dtype=object)
+    if values.shape not in ((), (num_actuators,)):
+        raise InputError(
+            f"{keyword} must be one number, or one for each of {num_actuators} actuators."
+        )
+    values = np.broadcast_to(values, num_actuators)
+    return [number(keyword, value, or_zero=or_zero) for value in values]

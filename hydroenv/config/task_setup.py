@@ -1,7 +1,7 @@
-"""The task that a configuration poses on a flow: what is observed, reported and paid."""
+"""The task that a configuration poses on a flow: its sensors, reported quantities and cost."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Self
 
@@ -19,21 +19,26 @@ from hydroenv.spec.objective import Objective, objective_of
 from hydroenv.tasks.costs import CostSource
 from hydroenv.tasks.sensors import MAX_PROBES, PROBED, SENSOR_NAMES, Sensor
 
+# Each of these keywords is a shorthand for the weight of one term of the cost.
 _TERM_OF_SHORTHAND = {"lift_weight": "lift", "control_weight": "control"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TaskSetup:
-    """A checked task.
+    """The checked settings of a task.
 
     Attributes:
-        observation: The sensors as a user names them, each with any probes of its own.
-        shared_probes: The probes of the other sensors, if any reads them.
-        sensors: The same sensors, each with all of its probes.
-        has_own_cost: Whether the cost is something else than the objective with its shorthands.
+        observation: The sensors in the form of the keyword `observation`. A sensor that has its own
+            probes is a dictionary from its name to those probes.
+        shared_probes: The probes of the sensors that have none of their own. None if no sensor
+            reads them.
+        sensors: The sensors of `observation`, each with all of its probes filled in.
+        has_own_cost: Whether the flow or the configuration sets a `cost`. Otherwise the cost is the
+            objective, plus the terms that `lift_weight` and `control_weight` add.
         reported: The quantities in `info`.
-        local_weight_is_default: Whether the agents' `local_weight` is the flow's while the cost is
-            not. The weight then gives way if that cost has no local form.
+        local_weight_is_default: Whether the configuration sets a cost, but leaves the agents'
+            `local_weight` at the flow's default. That weight is then dropped if the cost has no
+            local form.
     """
 
     objective: Objective
@@ -47,26 +52,13 @@ class TaskSetup:
 
     @classmethod
     def of(cls, flow: Flow, config: Config) -> Self:
+        """Return the task that a configuration poses on a flow."""
         objective = objective_of(flow)
         objectives = [name for name in QUANTITIES if name not in _TERM_OF_SHORTHAND.values()]
         choice("objective", objective.quantity, objectives)
-        asked_for = flow.observation if config.observation is None else config.observation
-        shared_probes = _shared_probes(flow, config, reads_shared_probes(asked_for))
-        observation: list[SensorChoice] = []
-        sensors = []
-        for name, points in _sensors_and_probes(asked_for):
-            name = choice("sensor", name, SENSOR_NAMES)
-            if points is None:
-                probes = shared_probes if name in PROBED else None
-                observation.append(name)
-            elif name in PROBED:
-                probes = _checked_probes(flow, f"The probes of {name!r}", points)
-                observation.append({name: probes.tolist()})
-            else:
-                raise InputError(
-                    f"The sensor {name!r} takes no probes: only {', '.join(PROBED)} do."
-                )
-            sensors.append(Sensor(name, None if probes is None else _in_each_segment(flow, probes)))
+        requested = flow.observation if config.observation is None else config.observation
+        shared_probes = _shared_probes(flow, config, are_read=reads_shared_probes(requested))
+        observation, sensors = _checked_sensors(flow, requested, shared_probes)
         return cls(
             objective=objective,
             observation=observation,
@@ -84,27 +76,30 @@ class TaskSetup:
         probes = [sensor.probes for sensor in self.sensors if sensor.probes is not None]
         return np.vstack(probes) if probes else None
 
-    def stated_in(self, config: Config) -> Config:
-        """Return a configuration that spells out this task's sensors and weights."""
-        stated = replace(config, observation=self.observation, probes=self.shared_probes)
+    def make_explicit(self, config: Config) -> Config:
+        """Return a copy of a configuration that spells out this task's sensors and weights."""
+        explicit = replace(config, observation=self.observation, probes=self.shared_probes)
         if callable(self.cost):
-            return stated
+            return explicit
         if self.has_own_cost:
-            return replace(stated, cost=self.cost, lift_weight=None, control_weight=None)
-        return replace(stated, lift_weight=self.cost["lift"], control_weight=self.cost["control"])
+            return replace(explicit, cost=self.cost, lift_weight=None, control_weight=None)
+        return replace(explicit, lift_weight=self.cost["lift"], control_weight=self.cost["control"])
 
 
 def reads_shared_probes(observation: object) -> bool:
     """Return whether any of an observation's sensors is placed by the keyword `probes`."""
-    pairs = _sensors_and_probes(observation)
-    return any(isinstance(name, str) and name in PROBED and at is None for name, at in pairs)
+    return any(
+        isinstance(name, str) and name in PROBED and points is None
+        for name, points in _sensors_and_probes(observation)
+    )
 
 
 def as_agents(agents: object, flow: Flow) -> Agents:
-    """Return the checked keyword `agents`, which stored files have as a dictionary."""
+    """Return the keyword `agents` as `Agents`. Stored files hold it as a dictionary."""
     if flow.num_actions < 2:
         raise InputError("Agents need a flow with several actuators, and this has one.")
-    if isinstance(agents, Mapping) and set(agents) <= set(vars(Agents())):
+    field_names = {field.name for field in fields(Agents)}
+    if isinstance(agents, Mapping) and set(agents) <= field_names:
         return Agents(**agents)
     if not isinstance(agents, Agents):
         raise InputError(f"agents must be a hydroenv.Agents, not {agents!r}.")
@@ -113,16 +108,44 @@ def as_agents(agents: object, flow: Flow) -> Agents:
 
 def _sensors_and_probes(observation: object) -> list[tuple[object, ArrayLike | None]]:
     """Return each sensor's name, with its own probes or None. Neither is checked yet."""
-    entries = (
-        observation if isinstance(observation, list | tuple) and observation else [observation]
-    )
+    # An empty list or dictionary is passed on as a name, so that the check of names refuses it.
+    if isinstance(observation, list | tuple) and observation:
+        entries = observation
+    else:
+        entries = [observation]
     pairs: list[tuple[object, ArrayLike | None]] = []
     for entry in entries:
-        pairs += entry.items() if isinstance(entry, Mapping) and entry else [(entry, None)]
+        if isinstance(entry, Mapping) and entry:
+            pairs.extend(entry.items())
+        else:
+            pairs.append((entry, None))
     return pairs
 
 
+def _checked_sensors(
+    flow: Flow, requested: object, shared_probes: np.ndarray | None
+) -> tuple[list[SensorChoice], list[Sensor]]:
+    """Return a task's `observation` and its `sensors`, from the keyword `observation`."""
+    observation: list[SensorChoice] = []
+    sensors = []
+    for name, points in _sensors_and_probes(requested):
+        name = choice("sensor", name, SENSOR_NAMES)
+        if points is None:
+            probes = shared_probes if name in PROBED else None
+            observation.append(name)
+        elif name in PROBED:
+            probes = _checked_probes(flow, f"The probes of {name!r}", points)
+            observation.append({name: probes.tolist()})
+        else:
+            raise InputError(f"The sensor {name!r} takes no probes: only {', '.join(PROBED)} do.")
+        if probes is not None:
+            probes = _in_each_segment(flow, probes)
+        sensors.append(Sensor(name, probes))
+    return observation, sensors
+
+
 def _shared_probes(flow: Flow, config: Config, are_read: bool) -> np.ndarray | None:
+    """Return the configuration's probes, or else the flow's. None if no sensor reads them."""
     if not are_read and config.probes is None:
         return None
     points = flow.probes if config.probes is None else config.probes
@@ -137,17 +160,20 @@ def _shared_probes(flow: Flow, config: Config, are_read: bool) -> np.ndarray | N
 
 
 def _checked_probes(flow: Flow, name: str, points: ArrayLike) -> np.ndarray:
+    """Return points as [probe, axis]. A probe may have a z coordinate only in a span."""
     widths = range(2, Planes.of(flow.span).dimensions + 1)
     return as_points(name, points, MAX_PROBES, tuple(widths))
 
 
 def _in_each_segment(flow: Flow, probes: np.ndarray) -> np.ndarray:
+    """Return all probes. In a span, a probe without a z coordinate is repeated in each segment."""
     if probes.shape[1] == 2 and len(probes) * flow.segments > MAX_PROBES:
         raise InputError(f"In all {flow.segments} segments, probes are limited to {MAX_PROBES:,}.")
     return Planes.of(flow.span).in_each_segment(probes)
 
 
 def _reported(flow: Flow, config: Config, objective: Objective) -> tuple[str, ...]:
+    """Return the names of the quantities in `info`, in order and without repeats."""
     names = [objective.quantity]
     if flow.bodies:
         names += ["drag", "lift"]
@@ -160,8 +186,10 @@ def _reported(flow: Flow, config: Config, objective: Objective) -> tuple[str, ..
     if isinstance(flow.cost, Mapping):
         always_in_info = ("control", "time")
         names += [name for name in flow.cost if name in QUANTITIES and name not in always_in_info]
-    further = () if config.quantities is None else config.quantities
-    for name in further if isinstance(further, list | tuple) else [further]:
+    requested: object = () if config.quantities is None else config.quantities
+    if not isinstance(requested, list | tuple):
+        requested = [requested]
+    for name in requested:
         names.append(choice("quantity", name, QUANTITIES))
     if isinstance(config.reynolds, list):
         names += ["reynolds"]
@@ -169,12 +197,17 @@ def _reported(flow: Flow, config: Config, objective: Objective) -> tuple[str, ..
 
 
 def _cost(flow: Flow, config: Config, objective: Objective) -> CostSource:
+    """Return the cost function, or the weights of the cost's terms with the shorthands applied."""
     cost = flow.cost if config.cost is None else config.cost
-    given = {name: getattr(config, name) for name in _TERM_OF_SHORTHAND}
-    shorthands = {name: weight for name, weight in given.items() if weight is not None}
+    shorthands = {
+        name: getattr(config, name)
+        for name in _TERM_OF_SHORTHAND
+        if getattr(config, name) is not None
+    }
     if callable(cost):
         if shorthands:
-            raise InputError(f"{next(iter(shorthands))} cannot join a cost that is a function.")
+            first_shorthand = next(iter(shorthands))
+            raise InputError(f"{first_shorthand} cannot join a cost that is a function.")
         return cost
 
     if cost is None:
