@@ -9,11 +9,13 @@ from hydroenv.measures.quantity import Quantity
 
 
 class Energy(Quantity):
+    """The integral of |u - u_steady|^2 / 2. In a span, w's part is a second reading."""
+
     def quadratics(self) -> list[Quadratic]:
         return energies(self.site.physics, self.site.steady())
 
     def uncontrolled(self, history: History) -> np.ndarray:
-        """The history has the sum alone."""
+        """Return the total energy as the first reading, since the history holds only the total."""
         return history.readings[:, -1:] * np.eye(len(self.quadratics()))[0]
 
     def value(self, series: Series) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The heat that crosses a flow, and that which enters through each of its boundaries."""
+"""Nusselt numbers: of the heat that crosses a flow, and of the heat through each boundary."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,13 +9,16 @@ from hydroenv.fem.scalars import Scalar
 from hydroenv.measures.history import History, carried_flux, history_columns, wall_flux_rows
 from hydroenv.measures.nusselt_form import nusselt_form
 from hydroenv.measures.quantity import Quantity, Site
+from hydroenv.measures.segments import PlaneSegments
 from hydroenv.runtime.errors import InputError
 
 
 def nusselt(site: Site) -> Quantity:
     """Return the Nusselt number in the form that suits the flow: see `nusselt_form`."""
     gradient, wall_row = nusselt_form(site.physics, _temperature(site))
-    return NusseltAtWalls(site, wall_row) if gradient is None else NusseltInVolume(site, gradient)
+    if gradient is None:
+        return NusseltAtWalls(site, wall_row)
+    return NusseltInVolume(site, gradient)
 
 
 class NusseltAtWalls(Quantity):
@@ -38,60 +41,73 @@ class NusseltAtWalls(Quantity):
 class NusseltInVolume(Quantity):
     """The Nusselt number from the heat that the fluid carries down a uniform gradient.
 
-    Its parts are the same number over each actuator's segment.
+    If agents have local rewards, its `parts` are the Nusselt numbers of the actuators' segments.
     """
 
     def __init__(self, site: Site, gradient: np.ndarray) -> None:
         super().__init__(site)
-        mesh, self._scalar = site.physics.mesh, _temperature(site)
-        groups = site.segments.of_cells if site.is_local else np.zeros(len(mesh.cells), dtype=int)
-        self._flux = carried_flux(self._scalar, gradient, groups)
+        mesh = site.physics.mesh
+        temperature = _temperature(site)
+        if site.is_local:
+            assert isinstance(site.segments, PlaneSegments)
+            groups = site.segments.of_cells
+        else:
+            groups = np.zeros(len(mesh.cells), dtype=int)
+        self._flux = carried_flux(temperature, gradient, groups)
         self._areas = np.bincount(groups, mesh.areas)
-        self._per_flux = self._scalar.prandtl / site.physics.viscosity / mesh.areas.sum()
-        self._per_flux /= np.hypot(*gradient)
+        self._nusselt_per_flux = temperature.prandtl / site.physics.viscosity / mesh.areas.sum()
+        self._nusselt_per_flux /= np.hypot(*gradient)
 
     def quadratics(self) -> list[Flux]:
         return [self._flux]
 
     def uncontrolled(self, history: History) -> np.ndarray:
-        """The history has the whole flux alone, which a drifting pattern spreads evenly."""
+        """Return the total flux, divided among the groups of cells by their areas.
+
+        The history holds only the total, which a drifting pattern spreads evenly.
+        """
         total = history_columns(self.site.physics)["temperature carried"]
         return history.readings[:, total] * self._areas / self._areas.sum()
 
     def value(self, series: Series) -> np.ndarray:
-        return 1 + self._per_flux * series.readings.cumsum(axis=-1)[..., -1:]
+        return 1 + self._nusselt_per_flux * series.readings.cumsum(axis=-1)[..., -1:]
 
     def pull_back(self, series: Series, to_value: np.ndarray) -> tuple[np.ndarray, float]:
-        return self._per_flux * to_value, 0.0
+        return self._nusselt_per_flux * to_value, 0.0
 
     def parts(self, series: Series) -> np.ndarray:
-        return 1 + self._per_flux * series.readings * self._areas.sum() / self._areas.clip(1e-300)
+        areas = self._areas.clip(min=1e-300)  # A segment may have no cells.
+        return 1 + self._nusselt_per_flux * series.readings * self._areas.sum() / areas
 
     def shares(self, windows: np.ndarray) -> np.ndarray:
+        """Return [agent, part] each segment's fraction of the area in the agent's window."""
         areas = windows[:, : len(self._areas)] * self._areas
         areas[~areas.any(axis=1)] = self._areas  # An actuator on top of another has no cells.
         return areas / areas.sum(axis=1, keepdims=True)
 
 
 class WallNusselt(Quantity):
-    """The mean flux into the fluid through each boundary that has a temperature."""
+    """The mean heat flux into the fluid through each boundary with a prescribed temperature."""
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._scalar, physics = _temperature(site), site.physics
+        physics = site.physics
+        self._scalar = _temperature(site)
         lengths = [np.hypot(*physics.mesh.normals[wall].T).sum() for wall in self._scalar.walls]
         self.columns = len(lengths)
-        self._per_flux = self._scalar.prandtl / physics.viscosity / np.array(lengths)
+        self._nusselt_per_flux = self._scalar.prandtl / physics.viscosity / np.array(lengths)
 
     def rows(self) -> csr_array:
-        return csr_array(wall_flux_rows(self.site.physics, self._scalar) * self._per_flux[:, None])
+        flux_rows = wall_flux_rows(self.site.physics, self._scalar)
+        return csr_array(flux_rows * self._nusselt_per_flux[:, None])
 
     def uncontrolled(self, history: History) -> np.ndarray:
         walls = history_columns(self.site.physics)["temperature through walls"]
-        return history.readings[:, walls] * self._per_flux
+        return history.readings[:, walls] * self._nusselt_per_flux
 
 
 def _temperature(site: Site) -> Scalar:
+    """Return the flow's temperature, or raise an error if it has none."""
     for scalar in site.physics.scalars:
         if scalar.name == "temperature":
             return scalar

@@ -1,4 +1,4 @@
-"""What a spin-up keeps of the uncontrolled flow: enough for the baseline of any later task."""
+"""The uncontrolled history: the readings that a spin-up stores for any later task's baseline."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -17,16 +17,16 @@ from hydroenv.measures.traction import traction_row
 from hydroenv.spec.inputs import Boundaries, labels
 
 LOADS = FORCE_X, FORCE_Y, MOMENT, SHEAR = range(4)
-"""Of each wall: the fluid's force, its moment about the origin, and the integral of the shear."""
+"""The loads on a wall: the fluid's force, its moment about the origin, and the integrated shear."""
 
 
 class History(NamedTuple):
-    """The survey at even times, over whole periods or over a long time.
+    """Evenly spaced readings of the uncontrolled flow, over whole periods or over a long time.
 
     Attributes:
-        readings: [sample, reading]
+        readings: [sample, reading] the readings of `history_readout`.
         spacing: The time between two samples.
-        further: By name, [sample, reading] of quantities that a spin-up does not keep.
+        further: By name, [sample, reading] for quantities that a spin-up does not store.
     """
 
     readings: np.ndarray
@@ -35,7 +35,7 @@ class History(NamedTuple):
 
 
 def history_readout(physics: Physics, steady: np.ndarray) -> Readout:
-    """Return the readings that `history_columns` names, and last the fluctuation energy."""
+    """Return the readout of a `History`: the groups of `history_columns`, and then the energy."""
     rows, fluxes = _readings(physics)
     quadratics = [*fluxes.values(), *energies(physics, steady)]
     return Readout(csr_array(vstack(list(rows.values()))), quadratics)
@@ -50,7 +50,7 @@ def history_columns(physics: Physics) -> dict[str, slice]:
 
 
 def _readings(physics: Physics) -> tuple[dict[str, csr_array], dict[str, Flux]]:
-    """Return the survey's linear readings and its fluxes through the volume, by name."""
+    """Return a `History`'s linear readings and its fluxes through the volume, by name."""
     rows = {"wall loads": wall_rows(physics)}
     fluxes = {}
     everywhere = np.zeros(len(physics.mesh.cells), dtype=int)
@@ -66,43 +66,67 @@ def _readings(physics: Physics) -> tuple[dict[str, csr_array], dict[str, Flux]]:
 
 
 def energies(physics: Physics, steady: np.ndarray) -> list[Quadratic]:
-    """The parts of the fluctuation energy: that within a plane, and that of any w."""
-    return [Distance(steady), *[Square(SPANWISE)] * (SPANWISE in physics.transported)]
+    """Return the parts of the fluctuation energy: that of u and v, and in a span that of w."""
+    parts: list[Quadratic] = [Distance(steady)]
+    if SPANWISE in physics.transported:
+        parts.append(Square(SPANWISE))
+    return parts
 
 
 def history_sample(physics: Physics, readings: np.ndarray) -> np.ndarray:
-    """A sample of a `History`: the survey's readings as means over any span, with one energy."""
+    """Return one sample of a `History`, from the readings of `history_readout`.
+
+    The readings are averaged over a span's segments, and the parts of the energy are added up.
+    """
     means = readings.reshape(physics.segments, -1).mean(axis=0)
     energy_parts = physics.span.dimensions - 1
     return np.append(means[:-energy_parts], means[-energy_parts:].sum())
 
 
 def strongest_signal(physics: Physics, readings: np.ndarray) -> np.ndarray:
-    """The column of a survey that swings most. A moment is none: its size depends on the origin."""
-    swings = readings.std(axis=0)
-    swings[MOMENT : len(LOADS) * len(physics.boundary.walls) : len(LOADS)] = 0
-    return readings[:, swings.argmax()]
+    """Return the column of a history's readings that has the greatest standard deviation.
+
+    Moments are left out, since their size depends on the origin.
+    """
+    amplitudes = readings.std(axis=0)
+    num_wall_loads = len(LOADS) * len(physics.boundary.walls)
+    amplitudes[MOMENT : num_wall_loads : len(LOADS)] = 0
+    return readings[:, amplitudes.argmax()]
 
 
 def carried_flux(scalar: Scalar, gradient: np.ndarray | None, groups: np.ndarray) -> Flux:
-    """Return the flux down a gradient, or without one along y, over each group of cells."""
+    """Return the form that integrates a scalar's convective flux over each group of cells.
+
+    Args:
+        gradient: [2] the flux is taken down this gradient, or along y if it is None.
+        groups: [cell] the number of each cell's group.
+    """
     direction = np.array([0.0, 1.0]) if gradient is None else 0 - gradient / np.hypot(*gradient)
     return Flux(scalar.name, direction, groups, groups.max() + 1)
 
 
 def wall_flux_rows(physics: Physics, scalar: Scalar) -> csr_array:
-    """What enters through each of its walls. Two that meet share their node equally."""
-    nodes, facets = physics.boundary.nodes, physics.mesh.facets
-    on = np.array([np.isin(nodes, facets[wall]) for wall in scalar.walls], dtype=float)
-    return physics.layout.rows(**{scalar.flux: on / on.sum(axis=0).clip(1)})
+    """Return [wall, value] rows for the flux into the fluid through each of a scalar's walls.
+
+    Two walls that meet share their common node equally.
+    """
+    nodes = physics.boundary.nodes
+    facets = physics.mesh.facets
+    is_on_wall = np.array([np.isin(nodes, facets[wall]) for wall in scalar.walls], dtype=float)
+    shares = is_on_wall / is_on_wall.sum(axis=0).clip(1)
+    return physics.layout.rows(**{scalar.flux: shares})
 
 
 def wall_rows(physics: Physics) -> csr_array:
-    """Return the `LOADS` of each wall; and then the drive, if it pushes on any of them."""
-    (x, y), rows = physics.mesh.nodes.T, [csr_array((0, physics.layout.size))]
-    motions = [np.column_stack(pair) for pair in [(x**0, 0 * y), (0 * x, y**0), (-y, x)]]
+    """Return rows for the `LOADS` of each wall, and then for the drive if it pushes on a wall."""
+    x, y = physics.mesh.nodes.T
+    # A load is the fluid's power on a rigid motion of unit speed.
+    along_x = np.column_stack([np.ones_like(x), 0 * y])
+    along_y = np.column_stack([0 * x, np.ones_like(y)])
+    rotation = np.column_stack([-y, x])
+    rows = [csr_array((0, physics.layout.size))]
     for facets in physics.boundary.walls:
-        rows += [traction_row(physics, facets, motion) for motion in motions]
+        rows += [traction_row(physics, facets, motion) for motion in (along_x, along_y, rotation)]
         edges = Edges(physics.mesh, facets)
         shear = csr_array(-edges.weight[None]) @ dotted(edges.tangent, edges.across)
         rows.append(physics.layout.rows(velocity=shear))
@@ -112,14 +136,14 @@ def wall_rows(physics: Physics) -> csr_array:
 
 
 def drive_pushes_walls(physics: Physics) -> bool:
-    """Whether the mean pressure gradient that holds a flow rate meets a wall across its way."""
+    """Return whether the pressure gradient that holds a flow rate has a part normal to a wall."""
     if not physics.flow_rate:
         return False
     normals = physics.mesh.normals[physics.boundary.given]
     return bool(np.abs(normals @ physics.flow_rate.direction).max(initial=0) > 1e-12)
 
 
-def walls_of(physics: Physics, boundary: Boundaries | None) -> np.ndarray:
-    """[wall] 1 for each that is part of a boundary."""
+def wall_mask(physics: Physics, boundary: Boundaries | None) -> np.ndarray:
+    """Return [wall] 1 for each wall that is part of `boundary`, and 0 for the others."""
     facets = physics.boundary.facets(labels(boundary))
     return np.array([wall[0] in facets for wall in physics.boundary.walls], dtype=float)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from hydroenv.fem.quadratics import Quadratic
 from hydroenv.fem.readout import Readout, Series
 from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Site
@@ -14,7 +15,11 @@ from hydroenv.measures.registry import quantity_at
 
 
 class Measurements:
-    """Values are [step, environment, column], by the name of their quantity."""
+    """A set of quantities that share one readout. Values are [step, environment, column].
+
+    Attributes:
+        quantities: Each quantity, by its name.
+    """
 
     def __init__(self, site: Site, names: Iterable[str]) -> None:
         self.quantities = {name: quantity_at(site, name) for name in names}
@@ -22,57 +27,74 @@ class Measurements:
 
     @cached_property
     def readout(self) -> Readout:
-        """All that an engine must read for them."""
-        nothing = csr_array((0, self._site.physics.layout.size))
-        forms = [form for each in self.quantities.values() for form in each.quadratics()]
-        return Readout(csr_array(vstack([nothing, *self._rows.values()])), forms)
+        """The readout that an engine must evaluate for all the quantities."""
+        no_rows = csr_array((0, self._site.physics.layout.size))
+        forms: list[Quadratic] = []
+        for quantity in self.quantities.values():
+            forms += quantity.quadratics()
+        return Readout(csr_array(vstack([no_rows, *self._rows.values()])), forms)
 
     @property
     def needs_resolved_lags(self) -> bool:
-        return any(each.needs_resolved_lags for each in self.quantities.values())
+        """Whether any quantity is right only if dt resolves the controls' lags."""
+        return any(quantity.needs_resolved_lags for quantity in self.quantities.values())
 
     @property
     def further_readouts(self) -> dict[str, Readout]:
-        """By their name in a `History`, what must be read beyond what a spin-up keeps."""
+        """The readouts that a spin-up does not store, by their names in `History.further`."""
         return {
-            each.history_name: Readout(each.rows(), each.quadratics())
-            for each in self.quantities.values()
-            if each.history_name
+            quantity.history_name: Readout(quantity.rows(), quantity.quadratics())
+            for quantity in self.quantities.values()
+            if quantity.history_name
         }
 
     def values(self, series: Series) -> dict[str, np.ndarray]:
-        return {name: each.value(self._own(name, series)) for name, each in self.quantities.items()}
+        """Return each quantity's values, by name, from a series of `readout`."""
+        return {
+            name: quantity.value(self._series_of(name, series))
+            for name, quantity in self.quantities.items()
+        }
 
     def parts(self, name: str, series: Series) -> np.ndarray:
-        return self.quantities[name].parts(self._own(name, series))
+        """Return one quantity's `Quantity.parts`, from a series of `readout`."""
+        return self.quantities[name].parts(self._series_of(name, series))
 
     def pull_back(
         self, series: Series, to_values: Mapping[str, np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The adjoint of `values`: the sensitivities to the readings, and to the inputs."""
-        to_readings, to_inputs = np.zeros(series.readings.shape), np.zeros(series.inputs.shape)
+        """Return the sensitivities to the readings and to the inputs: the adjoint of `values`.
+
+        Args:
+            to_values: By name, the sensitivity to a quantity's values.
+        """
+        to_readings = np.zeros(series.readings.shape)
+        to_inputs = np.zeros(series.inputs.shape)
         for name, to_value in to_values.items():
-            if (quantity := self.quantities[name]).responds:
-                to_own, to_all = quantity.pull_back(self._own(name, series), to_value)
-                to_readings[..., self._columns[name]] = to_own
-                to_inputs += to_all
+            quantity = self.quantities[name]
+            if not quantity.responds:
+                continue
+            to_its_readings, to_its_inputs = quantity.pull_back(
+                self._series_of(name, series), to_value
+            )
+            to_readings[..., self._columns[name]] = to_its_readings
+            to_inputs += to_its_inputs
         return to_readings, to_inputs
 
     def uncontrolled(self, history: History) -> np.ndarray:
-        """[sample, reading] what the readout gave in the flow that was left alone."""
-        readings = np.zeros(
-            (len(history.readings), self._site.physics.segments * self.readout.size)
-        )
+        """Return [sample, reading] the readings of `readout` in the uncontrolled flow."""
+        num_readings = self._site.physics.segments * self.readout.size
+        readings = np.zeros((len(history.readings), num_readings))
         for name, quantity in self.quantities.items():
             readings[:, self._columns[name]] = quantity.uncontrolled(history)
         return readings
 
     def as_shown(self, name: str, values: np.ndarray) -> np.ndarray:
-        """As users get them: a single column has no axis of its own."""
+        """Return values in the shape that users get: a scalar quantity has no column axis."""
         quantity = self.quantities[name]
         return values if quantity.is_vector or quantity.columns > 1 else values[..., 0]
 
-    def _own(self, name: str, series: Series) -> Series:
+    def _series_of(self, name: str, series: Series) -> Series:
+        """Return a series that holds only one quantity's readings."""
         return replace(series, readings=series.readings[..., self._columns[name]])
 
     @cached_property
@@ -81,8 +103,11 @@ class Measurements:
 
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
-        owners = [name for name, rows in self._rows.items() for _ in range(rows.shape[0])]
-        for name, each in self.quantities.items():
-            owners += [name] * sum(form.size for form in each.quadratics())
-        tiled = np.array(owners * self._site.physics.segments, str)
-        return {name: np.flatnonzero(tiled == name) for name in self.quantities}
+        """For each quantity, the indices of its readings among all those of a series."""
+        owners = []
+        for name, rows in self._rows.items():
+            owners += [name] * rows.shape[0]
+        for name, quantity in self.quantities.items():
+            owners += [name] * sum(form.size for form in quantity.quadratics())
+        owner_of_reading = np.array(owners * self._site.physics.segments, str)
+        return {name: np.flatnonzero(owner_of_reading == name) for name in self.quantities}

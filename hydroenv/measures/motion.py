@@ -9,6 +9,8 @@ from hydroenv.runtime.errors import InputError
 
 
 class Motion(Quantity):
+    """One variable of the body's motion: "displacement" or "body_velocity"."""
+
     def __init__(self, name: str, site: Site) -> None:
         if name not in site.physics.motion:
             raise InputError(f"This flow has no body on a spring, and so no {name}.")

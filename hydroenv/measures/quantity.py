@@ -1,10 +1,9 @@
-"""What every quantity is: a few forms on the state, and a function of their readings."""
+"""The base classes of quantities. A quantity is a function of the readings of a few forms."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,18 +12,19 @@ from hydroenv.fem.physics import Physics
 from hydroenv.fem.quadratics import Quadratic
 from hydroenv.fem.readout import Readout, Series
 from hydroenv.measures.history import History, drive_pushes_walls, wall_rows
-from hydroenv.measures.segments import segments_of
+from hydroenv.measures.segments import Segments, segments_of
 from hydroenv.spec.agents import Agents
 from hydroenv.spec.flow import Flow
 
 
 @dataclass(frozen=True)
 class Site:
-    """Where quantities are measured.
+    """The flow on which quantities are measured, with the reference solutions that they need.
 
     Attributes:
-        steady: Gives the steady flow's velocity, which may first have to be computed.
-        history: Gives the uncontrolled flow's history, with some further readings by name.
+        steady: A function that returns the steady flow's velocity. It may have to compute it.
+        history: A function that returns the uncontrolled history. Its argument holds the further
+            readouts that are wanted, by name.
     """
 
     flow: Flow
@@ -34,38 +34,49 @@ class Site:
 
     @cached_property
     def plane(self) -> "Site":
-        """One plane of a span, or this site itself."""
+        """The site of one plane of a span, or in two dimensions this site itself."""
         return replace(self, physics=self.physics.plane) if self.physics.span else self
 
     @cached_property
     def wall_rows(self) -> csr_array:
+        """The rows that read the loads on every wall: see `history.wall_rows`."""
         return wall_rows(self.physics)
 
     @cached_property
-    def segments(self) -> Any:
+    def segments(self) -> Segments:
+        """The division of the flow among its actuators."""
         return segments_of(self.physics, self.flow.agents or Agents())
 
     @property
     def is_local(self) -> bool:
-        """Whether agents are paid for their own windows."""
+        """Whether a part of each agent's reward comes from its own window."""
         return bool(self.flow.agents and self.flow.agents.local_weight)
 
 
 class Quantity(ABC):
-    """As it stands, one whose columns are its readings. Arrays are [step, environment, column].
+    """Something that is measured of a flow, such as the drag.
+
+    A subclass gives the forms that an engine reads at every substep, in `rows` and `quadratics`.
+    `value` turns those readings into the quantity's columns. By default the columns are the
+    readings themselves. Arrays are [step, environment, column].
 
     Attributes:
-        is_vector: Whether it keeps its last axis when it has one column only.
-        responds: Whether the actions can change it.
-        reads_fields, reads_inputs: Whether its value depends on each.
-        needs_resolved_lags: Whether it is right only if the time step resolves the controls' lags.
-        worth_of_power: How much of it a power of 1 is worth, in a net saving.
-        history_name: If a spin-up does not keep its readings, their name in `History.further`.
-        places: [column, 2] where each is, if it is anywhere.
+        columns: The number of values at one moment, such as one for each body.
+        is_vector: Whether users get a last axis even if there is only one column.
+        responds: Whether the actions can change the quantity.
+        reads_fields: Whether the value depends on the fields.
+        reads_inputs: Whether the value depends on the controls or the forcings' signals.
+        needs_resolved_lags: Whether the value is right only if dt resolves the controls' lags.
+        worth_of_power: The amount of this quantity that a power of 1 is worth, in a net saving.
+        history_name: If a spin-up does not store the readings, their name in `History.further`.
+        places: [column, 2] the position of each column, or None if the columns have no position.
     """
 
-    columns, is_vector, responds = 1, False, True
-    reads_fields, reads_inputs = True, False
+    columns = 1
+    is_vector = False
+    responds = True
+    reads_fields = True
+    reads_inputs = False
     needs_resolved_lags = False
     worth_of_power = 1.0
     history_name: str | None = None
@@ -75,36 +86,43 @@ class Quantity(ABC):
         self.site = site
 
     def rows(self) -> csr_array:
-        """Its linear readings, as in a `Readout`."""
+        """Return [reading, value] the rows of the linear readings, as in a `Readout`."""
         return csr_array((0, self.site.physics.layout.size))
 
     def quadratics(self) -> Sequence[Quadratic]:
-        """Its quadratic readings."""
+        """Return the forms of the quadratic readings, which follow the linear ones."""
         return ()
 
     @abstractmethod
     def uncontrolled(self, history: History) -> np.ndarray | float:
-        """Return [sample, reading] its readings in the uncontrolled flow, for the baseline."""
+        """Return [sample, reading] the readings in the uncontrolled flow, for the baseline."""
 
     def value(self, series: Series) -> np.ndarray:
-        """From a series that holds its own readings alone."""
+        """Return the quantity's values, from a series that holds only this quantity's readings."""
         return series.readings
 
     def pull_back(
         self, series: Series, to_value: np.ndarray
     ) -> tuple[np.ndarray | float, np.ndarray | float]:
-        """The adjoint of `value`: the sensitivities to the readings, and to the inputs."""
+        """Return the sensitivities to the readings and to the inputs: the adjoint of `value`."""
         return to_value, 0.0
 
     def parts(self, series: Series) -> np.ndarray:
-        """Its values in each of the places that it is made of."""
+        """Return [step, environment, part] the local values, from which agents' costs are made."""
         return self.value(series)
 
-    def shares(self, windows: Any) -> Any:
-        """[agent, part] weights for its value over `windows[agent, segment]`, if it has one."""
-        return (
-            None if self.places is None else windows[:, self.site.segments.locate(self.places)[0]]
-        )
+    def shares(self, windows: np.ndarray | csr_array) -> np.ndarray | csr_array | None:
+        """Return [agent, part] the weights of the `parts` in each agent's local value.
+
+        The result is None if the quantity has no local values.
+
+        Args:
+            windows: [agent, segment] 1 where the segment is in the agent's window.
+        """
+        if self.places is None:
+            return None
+        segments, _ = self.site.segments.locate(self.places)
+        return windows[:, segments]
 
 
 class SampledQuantity(Quantity):
@@ -120,11 +138,12 @@ class SampledQuantity(Quantity):
 
 
 class WallLoad(Quantity):
-    """Sums of the walls' loads.
+    """A quantity whose columns are weighted sums of the `LOADS` on the walls.
 
     Args:
-        weights: [column, wall, load]
-        per_drive: [column] what each gains from a mean pressure gradient of 1.
+        weights: [column, wall, load] the weights of those sums.
+        places: [column, 2] the position of each column.
+        per_drive: [column] what each column gains from a mean pressure gradient of 1.
     """
 
     def __init__(

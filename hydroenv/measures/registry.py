@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from hydroenv.measures import energy, forces, friction, heat, plain, power, shear
+from hydroenv.measures import energy, fieldless, forces, friction, heat, power, shear
 from hydroenv.measures.departure import Departure
 from hydroenv.measures.motion import Motion
 from hydroenv.measures.quantity import Quantity, Site
@@ -24,15 +24,20 @@ QUANTITIES: dict[str, Callable[[Site], Quantity]] = {
     "friction": friction.friction,
     "nusselt": heat.nusselt,
     "wall_nusselt": heat.WallNusselt,
-    "control": plain.Control,
-    "time": plain.Time,
-    "reynolds": plain.Reynolds,
+    "control": fieldless.Control,
+    "time": fieldless.Time,
+    "reynolds": fieldless.Reynolds,
 }
 
 
 def quantity_at(site: Site, name: str) -> Quantity:
-    """Each is written for two dimensions, and a span takes its mean."""
-    flat = QUANTITIES[name](site.plane)
+    """Return a quantity by its name.
+
+    Every quantity is written for two dimensions. In a span, one that reads the fields is averaged.
+    """
+    planar = QUANTITIES[name](site.plane)
     if not site.physics.span:
-        return flat
-    return Spanned(site, flat) if flat.reads_fields else QUANTITIES[name](site)
+        return planar
+    if planar.reads_fields:
+        return Spanned(site, planar)
+    return QUANTITIES[name](site)

@@ -1,4 +1,4 @@
-"""The flow's fields, at any points or at the nodes."""
+"""Sampling of a flow's fields, at any points or at the mesh's nodes."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -15,11 +15,11 @@ from hydroenv.fem.sampling import Points
 from hydroenv.runtime.checks import as_points
 
 FIELD_NAMES = tuple(FIELDS)
-MAX_POINTS = 10_000_000  # With a span, times its planes.
+MAX_POINTS = 10_000_000  # With a span, this limits the number of points times that of planes.
 
 
 def field_names(names: Any, layout: Layout) -> list[str]:
-    """The checked names in a list of fields, or of one."""
+    """Return a user's field name, or list of names, as a list. The flow must have each field."""
     listed = names if isinstance(names, list | tuple) else [names]
     return [check_field(name, layout) for name in listed]
 
@@ -28,11 +28,12 @@ class MeshData(NamedTuple):
     """The mesh on which fields are given.
 
     Attributes:
-        points: [node, 2] the vertices, and then the midpoints of the edges. With a span, [node, 3]:
-            those in each plane in turn, and in the first once more, a period on.
-        cells: [cell, 6] quadratic triangles as VTK has them: three vertices counter-clockwise, and
-            then the midpoint of the edge after each. With a span, linear wedges: a triangle that is
-            counter-clockwise in x and y, and then the same in the next plane.
+        points: [node, 2] the vertices, and then the midpoints of the edges. With a span they are
+            [node, 3]: the nodes of each plane in turn, and then the first plane's again, one period
+            further along z.
+        cells: [cell, 6] quadratic triangles in VTK's order: three vertices counter-clockwise, and
+            then the midpoint of the edge after each. With a span they are linear wedges: a triangle
+            that is counter-clockwise in x and y, and then the same triangle in the next plane.
         mass_matrix: [node, node]. For scalars at the nodes, f @ mass_matrix @ g integrates f g.
     """
 
@@ -42,85 +43,106 @@ class MeshData(NamedTuple):
 
     @classmethod
     def of(cls, layout: Layout) -> Self:
-        mesh, span = layout.mesh.cut, layout.span
+        """Return the mesh of a layout. Each periodic side has nodes of its own."""
+        mesh = layout.mesh.cut
+        span = layout.span
         mass = Operators(mesh, anchor=np.arange(0)).mass
         if not span:
             return cls(mesh.nodes.copy(), mesh.cells[:, [0, 1, 2, 5, 3, 4]], mass)
-        points, count = at_each(_layers(span), mesh.nodes), len(mesh.nodes)
-        wedges = np.hstack([mesh.quarters, mesh.quarters + count])
-        cells = (wedges + count * np.arange(span.count)[:, None, None]).reshape(-1, 6)
-        widths = span.spacing * np.r_[0.5, np.ones(span.count - 1), 0.5]
-        return cls(points, cells, csr_array(kron(diags_array(widths), mass, format="csr")))
+        points = at_each(_z_with_periodic_end(span), mesh.nodes)
+        nodes_per_plane = len(mesh.nodes)
+        first_wedges = np.hstack([mesh.quarters, mesh.quarters + nodes_per_plane])
+        plane_offsets = nodes_per_plane * np.arange(span.count)[:, None, None]
+        cells = (first_wedges + plane_offsets).reshape(-1, 6)
+        trapezoid_weights = span.spacing * np.r_[0.5, np.ones(span.count - 1), 0.5]
+        volume_mass = kron(diags_array(trapezoid_weights), mass, format="csr")
+        return cls(points, cells, csr_array(volume_mass))
 
 
 class Sampler:
-    """It keeps the matrices for the nodes and for the last points, as both are asked for often."""
+    """The evaluation of fields, by their names, at points or at the nodes of `MeshData`.
+
+    The matrices for the nodes and for the most recent points are cached, as both are used often.
+    """
 
     def __init__(self, layout: Layout) -> None:
-        self._layout, self._mesh = layout, layout.mesh
-        self._last: _Samples | None = None
+        self._layout = layout
+        self._mesh = layout.mesh
+        self._recent_probes: _FieldProbes | None = None
         self._grids: dict[str, Grid] = {}
 
     def sample(
         self, name: str, flows: list[Fields], points: Any = None, outside: float | None = None
     ) -> np.ndarray:
-        """[flow, point] values, or for a vector [flow, point, component]."""
-        span, count = self._layout.span, len(components_of(name, self._layout))
-        shape = len(flows), -1, *[count] * (count > 1)
+        """Return [flow, point] a field's values, or [flow, point, component] for a vector.
+
+        Args:
+            points: The user's coordinates, which are checked here, or None for the nodes.
+            outside: The value at points outside the fluid. If None, such a point is an error.
+        """
+        span = self._layout.span
+        components = len(components_of(name, self._layout))
+        shape = (len(flows), -1, components) if components > 1 else (len(flows), -1)
         if points is not None:
-            checked = as_points("points", points, MAX_POINTS // span.count, (span.dimensions,))
-            at = self._at(checked, outside is None)
+            coordinates = as_points("points", points, MAX_POINTS // span.count, (span.dimensions,))
+            probes = self._probes_at(coordinates, strict=outside is None)
         elif span:
-            return np.reshape([self.in_planes(name, f, _layers(span)) for f in flows], shape)
-        elif name in ("velocity", "temperature"):
+            z = _z_with_periodic_end(span)
+            return np.reshape([self.in_planes(name, fields, z) for fields in flows], shape)
+        elif name in ("velocity", "temperature"):  # These are stored at the nodes.
             return np.array([fields[name][self._mesh.of_cut] for fields in flows], dtype=float)
         else:
-            at = self._at_nodes
-        values = np.reshape([at[name].read(fields.values) for fields in flows], shape)
+            probes = self._node_probes
+        values = np.reshape([probes[name].read(fields.values) for fields in flows], shape)
         if outside is not None:
-            values[:, ~at.probes.in_fluid] = outside
+            values[:, ~probes.locations.in_fluid] = outside
         return values
 
     def in_planes(self, name: str, fields: Fields, z: np.ndarray) -> np.ndarray:
-        """[z, node, component] of a span."""
+        """Return [z, node, component] a span's field at the nodes of a plane, at each given z."""
         if name not in self._grids:
             points = Points(self._mesh, self._mesh.cut.nodes)
             self._grids[name] = Grid(self._layout, points, components_of(name, self._layout))
         return self._grids[name].read(fields.values, z)
 
     def source(self, fields: Fields) -> Callable[[str], np.ndarray]:
-        """One flow's fields at the nodes, by name."""
+        """Return a function that gives any one of these fields at the nodes, by its name."""
         return lambda name: self.sample(name, [fields])[0]
 
     @cached_property
-    def _at_nodes(self) -> "_Samples":
-        return _Samples(self._layout, self._mesh.cut.nodes, strict=False)
+    def _node_probes(self) -> "_FieldProbes":
+        return _FieldProbes(self._layout, self._mesh.cut.nodes, strict=False)
 
-    def _at(self, coordinates: np.ndarray, strict: bool) -> "_Samples":
-        last = self._last
+    def _probes_at(self, coordinates: np.ndarray, strict: bool) -> "_FieldProbes":
+        """Return the probes at some points. The most recent ones are reused if they match."""
+        probes = self._recent_probes
         if (
-            last is None
-            or last.strict != strict
-            or not np.array_equal(last.coordinates, coordinates)
+            probes is None
+            or probes.strict != strict
+            or not np.array_equal(probes.coordinates, coordinates)
         ):
-            last = self._last = _Samples(self._layout, coordinates, strict)
-        return last
+            probes = _FieldProbes(self._layout, coordinates, strict)
+            self._recent_probes = probes
+        return probes
 
 
-class _Samples(dict[str, Probe]):
-    """Each field's matrices for some points, made when first needed.
+class _FieldProbes(dict[str, Probe]):
+    """The probe of each field at some points, by the field's name. Each is made at first use.
 
     Args:
-        strict: Whether they must all be in the fluid.
+        strict: Whether all the points must be in the fluid.
     """
 
     def __init__(self, layout: Layout, coordinates: np.ndarray, strict: bool) -> None:
-        self.coordinates, self.strict, self._layout = coordinates, strict, layout
-        self.probes = Probes(layout, coordinates, "point" if strict else None)
+        self.coordinates = coordinates
+        self.strict = strict
+        self.locations = Probes(layout, coordinates, "point" if strict else None)
+        self._layout = layout
 
     def __missing__(self, name: str) -> Probe:
-        return self.setdefault(name, self.probes.of(components_of(name, self._layout)))
+        return self.setdefault(name, self.locations.of(components_of(name, self._layout)))
 
 
-def _layers(span: Planes) -> np.ndarray:
+def _z_with_periodic_end(span: Planes) -> np.ndarray:
+    """Return the z of each plane, and then that of the first plane one period further on."""
     return np.append(span.z, span.z[0] + span.length)

@@ -1,87 +1,133 @@
-"""Which parts of a flow belong to which actuator."""
+"""The division of a flow into segments, one for each actuator."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, kron
 
+from hydroenv.fem.inputs import Control
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.planes import at_each
+from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.spec.agents import Agents
 
-_TIE = 1e-7  # A point this near the middle between two goes to the one that lies ahead of it.
+# Points are shifted by this much, so that one midway between two centres goes to the centre ahead.
+_TIE_BREAK = 1e-7
 
 
-class Segments:
-    """Each point belongs to the actuator whose centre is nearest.
+class Segments(ABC):
+    """A division in which each point belongs to the actuator whose centre is nearest.
 
     Attributes:
-        centres: [actuator, 2] the centroid of the square of what each does.
-        windows: [agent, place] the segments that each sees, in order; -1 past an end.
+        centres: [actuator, axis] the centroid of the square of each actuator's profile.
+        windows: [agent, place] the segments that each agent sees, in order; -1 past an end.
     """
 
+    centres: np.ndarray
+    windows: np.ndarray
+
+    @abstractmethod
+    def locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return [point] each point's segment, and [point, axis] its offset from that centre."""
+
+    @property
+    @abstractmethod
+    def seen(self) -> np.ndarray | csr_array:
+        """[agent, segment] 1 where the segment is in the agent's window, and 0 elsewhere."""
+
+
+class PlaneSegments(Segments):
+    """The segments of a flow in two dimensions, or of one plane of a span."""
+
     def __init__(self, physics: Physics, agents: Agents) -> None:
-        self._mesh = mesh = physics.mesh
-        centres = []
-        for control in physics.controls:
-            effect = (control.prescribed + control.source).reshape(len(mesh.nodes), -1)
-            weights = np.square(effect).sum(axis=1)
-            near = mesh.nodes[weights.argmax()]
-            centres.append(near + np.average(mesh.shortest(mesh.nodes - near), 0, weights))
-        self.centres = np.array(centres)
-        self.windows = _windows(len(centres), agents.sizes[0], wraps=bool(len(mesh.periods)))
+        mesh = physics.mesh
+        self._mesh = mesh
+        self.centres = np.array([_centre_of(control, mesh) for control in physics.controls])
+        self.windows = _windows(len(self.centres), agents.sizes[0], wraps=bool(len(mesh.periods)))
 
     def locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each point's segment, and its offset from that one's centre."""
-        owners, nearest = np.zeros(len(points), dtype=int), np.full(points.shape, np.inf)
+        segments = np.zeros(len(points), dtype=int)
+        nearest_offsets = np.full(points.shape, np.inf)
         for number, centre in enumerate(self.centres):
-            offsets = self._mesh.shortest(points + _TIE - centre)
-            is_nearer = np.hypot(*offsets.T) < np.hypot(*nearest.T)
-            owners[is_nearer], nearest[is_nearer] = number, offsets[is_nearer]
-        return owners, nearest
+            offsets = self._mesh.shortest(points + _TIE_BREAK - centre)
+            is_nearer = np.hypot(*offsets.T) < np.hypot(*nearest_offsets.T)
+            segments[is_nearer] = number
+            nearest_offsets[is_nearer] = offsets[is_nearer]
+        return segments, nearest_offsets
 
     @cached_property
     def of_cells(self) -> np.ndarray:
-        return self.locate(self._mesh.corners.mean(axis=1))[0]
+        """[cell] the segment in which each cell's centroid lies."""
+        segments, _ = self.locate(self._mesh.corners.mean(axis=1))
+        return segments
 
     @cached_property
-    def seen(self) -> Any:
-        """[agent, segment] 1 for each that is in its window."""
-        return _seen(self.windows)
+    def seen(self) -> np.ndarray:
+        return _membership(self.windows)
 
 
-class SpanSegments:
-    """The same on a grid: those of a plane, in each of a span's segments in turn."""
+class SpanSegments(Segments):
+    """The segments of a span: a grid that repeats a plane's segments in each segment along z.
+
+    Attributes:
+        seen_along: [agent along z, segment along z] 1 where the segment is in the agent's window.
+    """
 
     def __init__(self, physics: Physics, agents: Agents) -> None:
-        self._span, self._flat = physics.span, Segments(physics.plane, agents)
-        flat, z = self._flat.centres, self._span.centres
-        self.centres = at_each(z, flat)
-        along, across = _windows(len(z), agents.sizes[1], wraps=True), self._flat.windows[:, None]
-        grid = np.where(across < 0, -1, len(flat) * along[:, None, :, None] + across)
-        self.windows, self.seen_along = grid.reshape(len(self.centres), -1), _seen(along)
+        self._span = physics.span
+        self._plane = PlaneSegments(physics.plane, agents)
+        self.centres = at_each(self._span.centres, self._plane.centres)
+
+        z_windows = _windows(len(self._span.centres), agents.sizes[1], wraps=True)
+        self.seen_along = _membership(z_windows)
+        # These broadcast to [agent along z, agent in the plane, place along z, place in the plane].
+        along_z = z_windows[:, None, :, None]
+        in_plane = self._plane.windows[:, None]
+        grid = np.where(in_plane < 0, -1, len(self._plane.centres) * along_z + in_plane)
+        self.windows = grid.reshape(len(self.centres), -1)
 
     def locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        (owners, offsets), span = self._flat.locate(points[:, :2]), self._span
-        segments, into = np.divmod((points[:, 2] + _TIE) % span.length, span.length / span.segments)
-        owners += len(self._flat.centres) * (segments.astype(int) % span.segments)
-        return owners, np.column_stack([offsets, into - span.centres[0]])
+        span = self._span
+        segments, offsets = self._plane.locate(points[:, :2])
+        z = (points[:, 2] + _TIE_BREAK) % span.length
+        z_segments, z_in_segment = np.divmod(z, span.length / span.segments)
+        segments += len(self._plane.centres) * (z_segments.astype(int) % span.segments)
+        return segments, np.column_stack([offsets, z_in_segment - span.centres[0]])
 
     @cached_property
-    def seen(self) -> Any:
-        return kron(csr_array(self.seen_along), self._flat.seen, format="csr")
+    def seen(self) -> csr_array:
+        return kron(csr_array(self.seen_along), self._plane.seen, format="csr")
 
 
-def segments_of(physics: Physics, agents: Agents) -> Any:
-    return (SpanSegments if physics.span else Segments)(physics, agents)
+def segments_of(physics: Physics, agents: Agents) -> Segments:
+    """Return the segments of a flow in two or in three dimensions."""
+    return SpanSegments(physics, agents) if physics.span else PlaneSegments(physics, agents)
+
+
+def _centre_of(control: Control, mesh: Triangulation) -> np.ndarray:
+    """Return the centroid of the square of a control's profile, which may cross periodic sides."""
+    profile = (control.prescribed + control.source).reshape(len(mesh.nodes), -1)
+    weights = np.square(profile).sum(axis=1)
+    peak = mesh.nodes[weights.argmax()]
+    return peak + np.average(mesh.shortest(mesh.nodes - peak), axis=0, weights=weights)
 
 
 def _windows(count: int, size: int | None, wraps: bool) -> np.ndarray:
-    size = min(size or 2 * count, count if wraps else 2 * count - 1)
+    """Return [agent, place] the window around each of `count` segments in a row.
+
+    Args:
+        size: The number of segments in a window, or None for enough to see all of them.
+        wraps: Whether the row is periodic. If it is not, a place past an end holds -1.
+    """
+    max_size = count if wraps else 2 * count - 1
+    size = min(size or max_size, max_size)
     places = np.arange(count)[:, None] + np.arange(size) - (size - 1) // 2
-    return places % count if wraps else np.where(places < count, places.clip(-1), -1)
+    if wraps:
+        return places % count
+    return np.where(places < count, places.clip(min=-1), -1)
 
 
-def _seen(windows: np.ndarray) -> np.ndarray:
+def _membership(windows: np.ndarray) -> np.ndarray:
+    """Return [agent, segment] 1 where `windows[agent]` holds the segment, and 0 elsewhere."""
     return 1.0 * (windows[:, :, None] == np.arange(len(windows))).any(axis=1)

@@ -12,15 +12,17 @@ from hydroenv.geometry.triangulation import Triangulation
 
 
 class Surface(NamedTuple):
-    """A boundary at the middle of each of its edges, in order, with the fluid on the left.
+    """Values at the middle of each edge of a boundary, in order with the fluid on the left.
 
     Attributes:
-        points: [edge, 2]
-        tangents: [edge, 2] along that order. Turned anticlockwise, they point into the fluid.
-        lengths: [edge]
-        pressure: [edge] its coefficient, 2 p. A span's is [plane, edge], and a batch's has a first
-            axis for its environments.
-        friction: The same for twice the stress with which the fluid pulls along the tangent.
+        points: [edge, 2] the middle of each edge.
+        tangents: [edge, 2] unit vectors along that order. Turned anticlockwise, they point into the
+            fluid.
+        lengths: [edge] the length of each edge.
+        pressure: [edge] the pressure coefficient, 2 p. With a span it is [plane, edge]. A batch has
+            a first axis for its environments.
+        friction: The friction coefficient, in the shape of `pressure`. It is twice the stress with
+            which the fluid pulls along the tangent.
     """
 
     points: np.ndarray
@@ -33,7 +35,8 @@ class Surface(NamedTuple):
 def surface(
     physics: Physics, facets: np.ndarray, flows: Sequence[Fields], viscosities: np.ndarray
 ) -> Surface:
-    edges = Edges(physics.mesh, in_order(physics.mesh, facets), points=1)
+    """Return the pressure and the friction along some facets, for each flow at its viscosity."""
+    edges = Edges(physics.mesh, facets_in_order(physics.mesh, facets), points=1)
     strain = -dotted(edges.tangent, edges.across) - dotted(edges.normal, edges.along)
     planes = physics.span.shape
     pressure = np.array([(edges.linear @ fields["pressure"]).T for fields in flows])
@@ -44,12 +47,19 @@ def surface(
     return Surface(edges.points, edges.tangent, edges.weight, 2 * pressure, 2 * friction)
 
 
-def in_order(mesh: Triangulation, facets: np.ndarray) -> np.ndarray:
-    """Each open curve from its start, and then each closed one from its leftmost vertex."""
+def facets_in_order(mesh: Triangulation, facets: np.ndarray) -> np.ndarray:
+    """Return facets in their order along the boundary.
+
+    The open curves come first, each from its start. Each closed curve follows from its leftmost
+    vertex.
+    """
     starts, ends = mesh.facets[facets, :2].T
-    left, ordered = dict(zip(starts.tolist(), facets.tolist(), strict=True)), []
-    for vertex in [*np.setdiff1d(starts, ends), *np.sort(starts)]:
-        while vertex in left:
-            ordered.append(left.pop(vertex))
-            vertex = mesh.facets[ordered[-1], 1]
+    unvisited_by_start = dict(zip(starts.tolist(), facets.tolist(), strict=True))
+    open_starts = np.setdiff1d(starts, ends)
+    ordered = []
+    for vertex in [*open_starts, *np.sort(starts)]:
+        while vertex in unvisited_by_start:
+            facet = unvisited_by_start.pop(vertex)
+            ordered.append(facet)
+            vertex = mesh.facets[facet, 1]
     return np.array(ordered)

@@ -1,4 +1,4 @@
-"""Quantities that are known without a look at the fields."""
+"""Quantities that do not depend on the fields."""
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from hydroenv.measures.quantity import Quantity, Site
 
 
 class _WithoutReadings(Quantity):
+    """A quantity for which an engine reads nothing."""
+
     reads_fields = False
 
     def uncontrolled(self, history: History) -> np.ndarray:
@@ -15,7 +17,7 @@ class _WithoutReadings(Quantity):
 
 
 class Control(_WithoutReadings):
-    """Each actuator's, after its lag."""
+    """Each actuator's control, in physical units and after its lag."""
 
     is_vector = True
     reads_inputs = True
@@ -31,11 +33,13 @@ class Control(_WithoutReadings):
         return series.inputs[..., : self.columns]
 
     def pull_back(self, series: Series, to_value: np.ndarray) -> tuple[float, np.ndarray]:
-        signals = series.inputs.shape[-1] - self.columns
-        return 0.0, np.pad(to_value, [(0, 0), (0, 0), (0, signals)])
+        num_signals = series.inputs.shape[-1] - self.columns
+        return 0.0, np.pad(to_value, [(0, 0), (0, 0), (0, num_signals)])
 
 
 class Time(_WithoutReadings):
+    """The simulated time."""
+
     responds = False
 
     def value(self, series: Series) -> np.ndarray:
@@ -43,6 +47,8 @@ class Time(_WithoutReadings):
 
 
 class Reynolds(_WithoutReadings):
+    """The Reynolds number."""
+
     responds = False
 
     def value(self, series: Series) -> np.ndarray:
