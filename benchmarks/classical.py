@@ -1,7 +1,7 @@
 """Search for a task's classical controller: ./run python -m benchmarks.classical NAME[@LEVEL] ...
 
-A batch tries 16 members of the task's `classical_family` from one seed, and then 16 around the best.
-Each is scored by its mean reward over the last half of 160 actions. The task's record keeps the
+A batch tries 16 members of the task's `classical_family` from one seed, and then 16 around the
+best. Each is scored by its mean reward over the last half of 160 actions. The record keeps the
 winner.
 """
 

@@ -1,5 +1,9 @@
-"""Draw the manual's pictures: ./run python docs/pictures.py"""
+"""Draw the manual's pictures: ./run python docs/pictures.py [PAGE ...]
 
+With the names of some pages in docs/flows/, it draws only their pictures.
+"""
+
+import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -7,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 import hydroenv
+from hydroenv.flows.record import TaskRecord
 from hydroenv.flows.registry import RECORDS
 from hydroenv.wrappers import Plotter
 
@@ -20,17 +25,16 @@ def save(frame: np.ndarray, path: Path) -> None:
     )
 
 
-def draw_flows() -> None:
-    """Draw each page's picture, from the last id on it. Probes show only in two dimensions."""
-    for page, record in {record.page: record for record in RECORDS}.items():
-        if record.make_flow().span:
-            # A map of idle actuators would be one colour.
-            keywords = {"render_options": {"gauges": False}}
-        else:
-            keywords = {"observation": "velocity"}
-        env = gym.make(f"hydroenv/{record.id}", render_mode="rgb_array", **keywords)
-        env.reset(seed=0)
-        save(env.render(), DOCS / "flows" / f"{page}.png")
+def draw_flow(record: TaskRecord) -> None:
+    """Draw the picture of a flow's page. Probes show only in two dimensions."""
+    if record.make_flow().span:
+        # A map of idle actuators would be one colour.
+        keywords = {"render_options": {"gauges": False}}
+    else:
+        keywords = {"observation": "velocity"}
+    env = gym.make(f"hydroenv/{record.id}", render_mode="rgb_array", **keywords)
+    env.reset(seed=0)
+    save(env.render(), DOCS / "flows" / f"{record.page}.png")
 
 
 def draw_control() -> None:
@@ -48,5 +52,9 @@ def draw_control() -> None:
 
 
 if __name__ == "__main__":
-    draw_flows()
-    draw_control()
+    last_record_by_page = {record.page: record for record in RECORDS}
+    pages = sys.argv[1:]
+    for page in pages or last_record_by_page:
+        draw_flow(last_record_by_page[page])
+    if not pages:
+        draw_control()

@@ -15,13 +15,13 @@ import numpy as np
 
 from hydroenv.control.classical import pd_family, pd_on_body, steady, steady_family
 from hydroenv.flows.levels import at_level, packaged_meshes
-from hydroenv.flows.profiles import Vector, uniform
+from hydroenv.flows.profiles import Vector
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.turning import turned
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
-from hydroenv.spec.inputs import Actuator, Disturbance
+from hydroenv.spec.inputs import Actuator, Disturbance, uniform
 from hydroenv.spec.placement import Placed, chord_line
 
 MESHED_ANGLE = 10  # The angle of attack in the mesh files, in degrees.

@@ -4,11 +4,11 @@ from functools import partial
 
 from hydroenv.control.classical import pd_family, pd_on_v
 from hydroenv.flows.levels import at_level, packaged_meshes
-from hydroenv.flows.profiles import WALL_JET, uniform
+from hydroenv.flows.profiles import WALL_JET
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
-from hydroenv.spec.inputs import Actuator
+from hydroenv.spec.inputs import Actuator, uniform
 
 
 def cavity(*, level: str = "easy") -> Flow:

@@ -208,6 +208,7 @@ RAYLEIGH_BENARD = TaskRecord(
     id="RayleighBenard-v0",
     make_flow=rayleigh_benard,
     page="convection",
+    levels=("Ra 8e4", "Ra 4e5", "Ra 8e5"),
     shipped_meshes=("coarse", "medium"),
     classical={
         "easy": merging(_above_heaters(12), opposing=2.255, feeding=59.1),
@@ -230,6 +231,7 @@ RAYLEIGH_BENARD_3D = TaskRecord(
     id="RayleighBenard3D-v0",
     make_flow=rayleigh_benard_3d,
     page="convection-3d",
+    levels=("Ra 6e3", "Ra 8e3", "Ra 1e4"),
     classical=dict.fromkeys(
         LEVELS, pd_for_each_actuator("P on v at mid-height", _above_heaters(8), kp=10)
     ),

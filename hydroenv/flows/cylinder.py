@@ -7,12 +7,12 @@ import numpy as np
 
 from hydroenv.control.classical import pd_family, pd_on_v
 from hydroenv.flows.levels import at_level, packaged_meshes
-from hydroenv.flows.profiles import SPINNING_CYLINDER, cylinder_jet_pair, uniform
+from hydroenv.flows.profiles import SPINNING_CYLINDER, cylinder_jet_pair
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.runtime.checks import flag
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
-from hydroenv.spec.inputs import Actuator
+from hydroenv.spec.inputs import Actuator, uniform
 
 LAG = 0.0556  # As in HydroGym 1.0.
 

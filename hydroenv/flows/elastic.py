@@ -8,12 +8,12 @@ from itertools import product
 
 from hydroenv.control.classical import pd_family, pd_on_body
 from hydroenv.flows.levels import at_level, packaged_meshes
-from hydroenv.flows.profiles import SPINNING_CYLINDER, uniform
+from hydroenv.flows.profiles import SPINNING_CYLINDER
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.body import Body, Spring
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
-from hydroenv.spec.inputs import Actuator
+from hydroenv.spec.inputs import Actuator, uniform
 
 
 def elastic_cylinder(

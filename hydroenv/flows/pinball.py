@@ -8,11 +8,11 @@ import numpy as np
 
 from hydroenv.control.classical import steady, steady_family
 from hydroenv.flows.levels import at_level, packaged_meshes
-from hydroenv.flows.profiles import RADIUS, Vector, rotation, uniform
+from hydroenv.flows.profiles import RADIUS, Vector, rotation
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
-from hydroenv.spec.inputs import Actuator
+from hydroenv.spec.inputs import Actuator, uniform
 from hydroenv.spec.placement import Placed, circle, fitted_circle
 
 CENTRES = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}

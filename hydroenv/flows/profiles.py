@@ -13,11 +13,6 @@ PATCH_BLEND = 0.1  # The share of a patch's width over which the patch blends in
 Vector = tuple[np.ndarray | float, np.ndarray | float]
 
 
-def uniform(x: np.ndarray, y: np.ndarray) -> Vector:
-    """Return a uniform stream of speed 1 along x."""
-    return 1.0, 0.0
-
-
 def parabola(x: np.ndarray, y: np.ndarray, bottom: float, top: float, peak: float) -> Vector:
     """Return the parabolic velocity of a channel flow between y = bottom and y = top."""
     return peak * 4 * (y - bottom) * (top - y) / (top - bottom) ** 2, 0.0

@@ -39,6 +39,8 @@ class TaskRecord:
         id: The id without its namespace, as in "CylinderRotary-v0".
         make_flow: The function that returns the flow with its task. It takes the keyword `level`.
         page: The name of the flow's page and picture in docs/flows/.
+        levels: How the manual describes the three levels. By default, it gives their Reynolds
+            numbers.
         shipped_meshes: The meshes whose steady flow and attractor ship, at the default level.
         classical: For each level, the best classical controller that was found.
         classical_family: The family in which `benchmarks.classical` searches for that controller.
@@ -53,6 +55,7 @@ class TaskRecord:
     id: str
     make_flow: Callable[..., Flow]
     page: str
+    levels: tuple[str, str, str] | None = None
     shipped_meshes: Sequence[str] = ("coarse",)
     classical: Mapping[str, Classical] = field(default_factory=dict)
     classical_family: Family | None = None

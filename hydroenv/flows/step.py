@@ -43,6 +43,7 @@ BACKWARD_STEP = TaskRecord(
     id="BackwardStep-v0",
     make_flow=backward_step,
     page="step",
+    levels=("Re 600, with noise", "twice the noise", "four times the noise"),
     classical={
         "easy": feed_forward(
             probes=[(-0.6, 0.25), (-0.6, 0.1)],

@@ -107,6 +107,7 @@ TURBULENT_CHANNEL = TaskRecord(
     id="TurbulentChannel-v0",
     make_flow=turbulent_channel,
     page="turbulence",
+    levels=("Re_τ 180, in the minimal box", "twice as long and wide", "2π by 1 by π"),
     classical=dict.fromkeys(LEVELS, _OPPOSITION),
     ppo=Hyperparameters(
         steps=100_000,

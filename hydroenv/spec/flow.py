@@ -191,9 +191,8 @@ class Flow(Declaration):
         are_pairs = all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in self.periodic)
         if not are_pairs or len(self.periodic) > 2:
             raise InputError(f"periodic must list one or two pairs, not {self.periodic!r}.")
-        if not self.periodic and (
-            flag("homogeneous", self.homogeneous) or self.flow_rate is not None
-        ):
+        is_homogeneous = flag("homogeneous", self.homogeneous)
+        if not self.periodic and (is_homogeneous or self.flow_rate is not None):
             raise InputError("A flow_rate, or a homogeneous flow, needs periodic boundaries.")
         flow_rate = self.flow_rate or 0
         if not isinstance(flow_rate, Real) or not abs(float(flow_rate)) < 1e100:

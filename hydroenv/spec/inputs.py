@@ -19,6 +19,11 @@ Boundaries = Label | Sequence[Label]
 """The label of a boundary, or the labels of several boundaries that act as one."""
 
 
+def uniform(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """Return a uniform stream of speed 1 along x."""
+    return 1.0, 0.0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Actuator(Declaration):
     """A boundary that moves, blows or sucks, or a force on the fluid, in proportion to a control.

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from hydroenv.flows.profiles import uniform
 from hydroenv.geometry.defects import place
 from hydroenv.geometry.mesh import Mesh, MeshSource, as_mesh, to_json
 from hydroenv.geometry.periodic import joined
@@ -18,7 +17,7 @@ from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError, unknown
 from hydroenv.spec.body import as_body
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.inputs import Actuator, Boundaries, Disturbance, labels
+from hydroenv.spec.inputs import Actuator, Boundaries, Disturbance, labels, uniform
 from hydroenv.spec.placement import Placed, moved_mesh
 
 # A body counts as the one in the default mesh within these tolerances.

@@ -7,9 +7,10 @@ from functools import partial
 
 import pytest
 import support
+from numerics.test_devices import DEVICE
+
 from contract import test_contract
 from contract.test_contract import *  # noqa: F403
-from numerics.test_devices import DEVICE
 
 pytestmark = []  # The names come from the hook below.
 CHEAPER = {"CylinderJets3D": {"planes": 8}}

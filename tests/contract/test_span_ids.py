@@ -5,14 +5,14 @@ import shlex
 import gymnasium as gym
 import numpy as np
 import pytest
-from contract import test_contract as contract
 from numpy.testing import assert_allclose
 from support import SPANS, episode, flow_of, make, make_vec, physics_of
 
 import hydroenv
-from hydroenv.flows.convection import diagonal_rolls
+from contract import test_contract as contract
 from hydroenv.envs.base import batch_of
 from hydroenv.evaluation.candidate import classical_for
+from hydroenv.flows.convection import diagonal_rolls
 from hydroenv.runtime.solutions import shipped_file
 from hydroenv.starts.attractor import by_pattern
 from hydroenv.starts.volume import volume_name
@@ -96,3 +96,8 @@ def test_a_controller_saves_within_a_short_episode(name, policy, steps, least):
 def test_the_channels_power_is_shared_out_over_its_wall():
     task = batch_of(make("TurbulentChannel")).simulations.first.task
     assert_allclose(task.measured.quantities["friction"].worth_of_power, 1 / 2.67)
+
+
+def test_convections_rayleigh_number_may_be_one_of_numpys():
+    flow = hydroenv.get_flow("RayleighBenard3D", rayleigh=np.float64(6e3))
+    assert diagonal_rolls in flow.patterns

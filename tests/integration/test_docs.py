@@ -40,6 +40,12 @@ def test_the_reference_is_current(reference):
     assert stored == reference["page"](), "Write it again: ./run python docs/reference.py"
 
 
+def test_the_page_of_ids_is_current():
+    ids = runpy.run_path(ROOT / "docs" / "ids.py")
+    stored = ids["PAGE"].read_text(encoding="utf-8")
+    assert stored == ids["page"](), "Write it again: ./run python docs/ids.py"
+
+
 def test_every_public_thing_has_a_docstring(reference):
     names = {entry.name for chapter in reference["chapters"]() for entry in chapter.entries}
     assert names >= {"Flow", "PDController.reset", "sim.baseline", "envs.reset", "Recorder.flush"}

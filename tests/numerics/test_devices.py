@@ -18,11 +18,11 @@ from torch.utils._pytree import tree_leaves
 from torchrl.envs.utils import check_env_specs
 
 import hydroenv
+from hydroenv.config.config import Config
 from hydroenv.envs.base import batch_of
 from hydroenv.fem.fields import Fields
 from hydroenv.geometry.rectangle import rectangle
 from hydroenv.spec.hyperparameters import Hyperparameters
-from hydroenv.config.config import Config
 from hydroenv.stepping.device_attempts import Interval, Lanes
 from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.engines.torch.stages import stages

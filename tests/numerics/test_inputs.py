@@ -97,7 +97,9 @@ def test_a_disturbed_flow_goes_on_from_a_checkpoint_and_from_a_pickle(small, tmp
     assert_equal(play(twin, ACTIONS), expected)
     assert_equal(episode(env, ACTIONS, seed=5, start=tmp_path / "run.h5"), expected)
     with h5py.File(tmp_path / "run.h5") as file:
-        assert json.loads(file["settings"][()])["keywords"]["cost"].startswith("numerics.test_inputs:test_a")
+        assert json.loads(file["settings"][()])["keywords"]["cost"].startswith(
+            "numerics.test_inputs:test_a"
+        )
 
 
 def test_lambdas_reach_spawned_workers(small):

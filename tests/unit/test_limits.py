@@ -16,7 +16,7 @@ import hydroenv
 from hydroenv import InputError
 from hydroenv.runtime import progress
 from hydroenv.runtime.files import sole_use
-from hydroenv.training.defaults import replayed_steps, defaults_for
+from hydroenv.training.defaults import defaults_for, replayed_steps
 from hydroenv.wrappers import Recorder
 
 TRAIN = "train Own --no-spin-up --steps 32 --num-envs 2 --rollout-steps 4 --episode-steps 3"
