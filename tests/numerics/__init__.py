@@ -1,1 +1,1 @@
-"""Numbers: exact solutions, orders of convergence, gradients, and the engines against each other."""
+"""Exact solutions, orders of convergence, gradients, and the engines against each other."""

@@ -116,6 +116,7 @@ def skewed(shift):
         ({"periodic": ["left", "right"]}, "one or two pairs"),
         ({"periodic": [("left", "top")]}, "two conditions"),
         ({"periodic": [], "flow_rate": 1}, "needs periodic"),
+        ({"homogeneous": "no"}, "homogeneous must be"),
         ({"flow_rate": "fast"}, "flow_rate must be a number"),
     ],
 )
