@@ -1,59 +1,81 @@
-"""Actuators that are balanced: together they blow as much as they suck, or heat as they cool."""
+"""Balanced actuators: together they blow as much as they suck, or heat as much as they cool."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from hydroenv.fem.boundary import Boundary
+from hydroenv.fem.boundary import SIMPSON_WEIGHTS, Boundary
 from hydroenv.fem.inputs import Control
 from hydroenv.runtime.arrays import Array, beside, library_of
 
-_ALIKE = 0.01  # Equal jets on a curved wall differ by a little. An outlet takes that up.
-_SIMPSON = np.array([1, 1, 4]) / 6
+# Equal jets on a curved wall have slightly different fluxes. Effects within this relative
+# tolerance count as equal if the flow has an outlet, which takes up the difference.
+_EQUAL_EFFECT_TOLERANCE = 0.01
 
 
 def balance_weights(boundary: Boundary, controls: Sequence[Control]) -> np.ndarray:
-    """Return [actuator] the net effect of an action of 1, as a share of the greatest.
+    """Return [actuator] the net effect of an action of 1, relative to the largest such effect.
 
-    That is the volume which a jet blows in, or the integral of what a heater adds to its wall.
-    Where no actuator has such an effect, as with spinning walls, it is the control itself.
+    A jet's net effect is the volume that it blows in. A heater's is the integral of what it adds
+    to its wall. If no actuator has a net effect, as with spinning walls, the control itself counts
+    as the effect.
     """
     effects = np.array([_net_effect(boundary, control) for control in controls])
-    sizes = [np.abs(control.prescribed + control.source).max() for control in controls]
+    largest_effect = np.abs(effects).max()
+    amplitudes = [np.abs(control.prescribed + control.source).max() for control in controls]
     perimeter = np.hypot(*boundary.mesh.normals.T).sum()
-    have_none = np.abs(effects).max() <= 1e-9 * perimeter * max(sizes)
-    tolerance = _ALIKE if len(boundary.outlet) else 1e-9
-    if have_none or np.ptp(effects) <= tolerance * np.abs(effects).max():
+    tolerance = _EQUAL_EFFECT_TOLERANCE if len(boundary.outlet) else 1e-9
+
+    are_negligible = largest_effect <= 1e-9 * perimeter * max(amplitudes)
+    are_equal = np.ptp(effects) <= tolerance * largest_effect
+    if are_negligible or are_equal:
         effects = np.ones(len(controls))
     weights = effects * [control.limit for control in controls]
     return weights / np.abs(weights).max()
 
 
 def balanced(actions: Array, weights: np.ndarray) -> Array:
-    """Return the nearest actions whose net effect is 0, scaled down if any then passes 1."""
+    """Return the nearest actions whose net effect is 0, scaled down if any of them exceeds 1."""
     centred = without_net_effect(actions, weights)
-    return centred / library_of(actions).amax(abs(centred), axis=-1, keepdims=True).clip(1)
+    peak = library_of(actions).amax(abs(centred), axis=-1, keepdims=True)
+    return centred / peak.clip(1)
 
 
 def balanced_back(actions: np.ndarray, to_balanced: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the sensitivity to the actions, from that to the result of `balanced`."""
+    """Return the gradient with respect to the actions: the reverse-mode derivative of `balanced`.
+
+    Args:
+        actions: [..., actuator] the actions before balancing.
+        to_balanced: [..., actuator] the gradient with respect to the result of `balanced`.
+        weights: The result of `balance_weights`.
+    """
     centred = without_net_effect(actions, weights)
     peak = np.abs(centred).max(axis=-1, keepdims=True).clip(1)
     is_peak = (np.abs(centred) == peak) & (peak > 1)
-    by_peak = np.sign(centred) * is_peak / is_peak.sum(axis=-1, keepdims=True).clip(1)
-    to_peak = (to_balanced * centred).sum(axis=-1, keepdims=True) / peak
-    return without_net_effect((to_balanced - to_peak * by_peak) / peak, weights)
+    num_peaks = is_peak.sum(axis=-1, keepdims=True).clip(1)
+    peak_derivative = np.sign(centred) * is_peak / num_peaks
+    gradient_through_peak = (to_balanced * centred).sum(axis=-1, keepdims=True) / peak
+    centred_gradient = (to_balanced - gradient_through_peak * peak_derivative) / peak
+    return without_net_effect(centred_gradient, weights)
 
 
 def without_net_effect(actions: Array, weights: np.ndarray) -> Array:
-    """Project [..., actuator] orthogonally. With equal weights, that removes the mean."""
-    along = beside(actions, weights)
-    net_effect = (along * actions).cumsum(axis=-1)[..., -1:]  # In one order, whatever the batch.
-    return actions - along * (net_effect / float(np.square(weights).sum()))
+    """Project [..., actuator] actions orthogonally onto the actions whose net effect is 0.
+
+    With equal weights, the projection subtracts the mean.
+    """
+    direction = beside(actions, weights)
+    # Unlike `sum`, `cumsum` adds in the same order for every size of batch.
+    net_effect = (direction * actions).cumsum(axis=-1)[..., -1:]
+    squared_norm = float(np.square(weights).sum())
+    return actions - direction * (net_effect / squared_norm)
 
 
 def _net_effect(boundary: Boundary, control: Control) -> float:
+    """Return the volume that a control of 1 blows in, or its scalar's integral over the walls."""
     if control.variable == "velocity":
         return -boundary.fluxes(control.prescribed).sum()
     mesh = boundary.mesh
-    return np.hypot(*mesh.normals.T) @ (control.prescribed[mesh.facets] @ _SIMPSON)
+    facet_lengths = np.hypot(*mesh.normals.T)
+    facet_means = control.prescribed[mesh.facets] @ SIMPSON_WEIGHTS
+    return facet_lengths @ facet_means

@@ -1,4 +1,7 @@
-"""The terms of the Navier-Stokes equations in weak form, each as it stands in the residual."""
+"""The terms of the Navier-Stokes equations in weak form, each as it stands in the residual.
+
+In the docstrings, (a, b) is the integral of the inner product of a and b.
+"""
 
 from ufl import (
     CellVolume,
@@ -19,80 +22,93 @@ from hydroenv.fem.openings import SLOPE_DAMPING, STILL
 
 
 def mass(u: Expr, v: Expr) -> Form:
-    """(u, v)"""
+    """Return the mass term (u, v)."""
     return inner(u, v) * dx
 
 
 def lumped_mass(p: Expr, q: Expr) -> Form:
-    """(p, q) by the rule whose points are the vertices."""
+    """Return the mass term (p, q), integrated by the rule whose points are the vertices."""
     return p * q * dx(scheme="KMV", degree=1)
 
 
 def diffusion(u: Expr, v: Expr) -> Form:
-    """(grad u, grad v)"""
+    """Return the diffusion term (grad u, grad v)."""
     return inner(grad(u), grad(v)) * dx
 
 
 def divergence(u: Expr, q: Expr) -> Form:
-    """(div u, q)"""
+    """Return the divergence term (div u, q)."""
     return div(u) * q * dx
 
 
 def convection(base_flow: Expr, u: Expr, v: Expr) -> Form:
-    """(wind . grad u, v)"""
+    """Return the convection term (base_flow . grad u, v)."""
     return inner(dot(grad(u), base_flow), v) * dx
 
 
 def stress(u: Expr, p: Expr, v: Expr, nu: Expr) -> Form:
-    """nu (grad u, grad v) - (p, div v), whose natural condition is nu du/dn - p n = 0."""
+    """Return the stress term nu (grad u, grad v) - (p, div v).
+
+    Its natural boundary condition is nu du/dn - p n = 0.
+    """
     return diffusion(nu * u, v) - divergence(v, p)
 
 
 def outward_speed(u: Expr, boundary: Measure) -> Expr:
-    """u . n"""
+    """Return u . n, where n is the unit normal out of the fluid."""
     return dot(u, FacetNormal(boundary.ufl_domain()))
 
 
 def crossing(speed: Expr, term: Expr | float, boundary: Measure) -> Form:
-    """(max(speed, 0), term) on a boundary, by the rule of `Opening`: three points a facet."""
+    """Return (max(speed, 0), term) on a boundary.
+
+    The quadrature rule is the one that `Opening` uses, with three points on each facet.
+    """
     return max_value(speed, 0) * term * boundary(degree=5)
 
 
 def backflow(u: Expr, base_flow: Expr, v: Expr, counterflow: Expr, side: Measure) -> Form:
-    """The term for fluid that enters through one side of an outlet: see `openings.py`."""
+    """Return the term for fluid that enters through one side of an outlet.
+
+    The docstring of `openings.py` gives the formula.
+    """
     n = FacetNormal(side.ufl_domain())
-    slope = dot(grad(u), n)
-    ratio = inner(slope, slope) / (inner(slope, slope) + inner(u, u) + STILL)
+    dudn = dot(grad(u), n)
+    ratio = inner(dudn, dudn) / (inner(dudn, dudn) + inner(u, u) + STILL)
     roughness = ratio**2 * (3 - 2 * ratio)
-    sliding = u - base_flow - dot(u - base_flow, n) * n
-    bracket = _damped_slope(u, side) + counterflow * roughness * u / 2 + sliding / 2
-    return crossing(-outward_speed(u, side), inner(bracket, v), side)
+    perturbation = u - base_flow
+    tangential = perturbation - dot(perturbation, n) * n
+    damping = _slope_damping(u, side) + counterflow * roughness * u / 2 + tangential / 2
+    return crossing(-outward_speed(u, side), inner(damping, v), side)
 
 
 def implicit_backflow(base_flow: Expr, u: Expr, v: Expr, outlet: Measure) -> Form:
-    """The form of `Opening.implicit_damping`."""
+    """Return the implicit part of `backflow`, whose matrix is `Opening.implicit_damping`."""
     n = FacetNormal(outlet.ufl_domain())
-    term = inner(_damped_slope(u, outlet) + (u - dot(u, n) * n) / 2, v)
-    return crossing(-outward_speed(base_flow, outlet), term, outlet)
+    tangential = u - dot(u, n) * n
+    damping = _slope_damping(u, outlet) + tangential / 2
+    return crossing(-outward_speed(base_flow, outlet), inner(damping, v), outlet)
 
 
-def _damped_slope(u: Expr, outlet: Measure) -> Expr:
+def _slope_damping(u: Expr, outlet: Measure) -> Expr:
+    """Return SLOPE_DAMPING h du/dn, where h is the height of the cell."""
     mesh = outlet.ufl_domain()
     height = 2 * CellVolume(mesh) / FacetArea(mesh)
     return SLOPE_DAMPING * height * dot(grad(u), FacetNormal(mesh))
 
 
 def scalar_inflow(carrier: Expr, f: Expr, g: Expr, opening: Measure) -> Form:
-    """(a f, g), where a is the speed at which the carrier enters."""
+    """Return (a f, g) on an opening, where a is the speed at which `carrier` enters."""
     return crossing(-outward_speed(carrier, opening), f * g, opening)
 
 
 def poisson(psi: Expr, q: Expr, anchor: Measure | None) -> Form:
-    """(grad psi, grad q) + a/h (psi, q) on the anchor, which is the outlet if there is one.
+    """Return the potential's Poisson operator: (grad psi, grad q), plus a/h (psi, q) on the anchor.
 
-    The textbook's psi = 0 on the outlet leaves the pressure there uncorrected, and the scheme of
-    first order. With twice the constant of the trace inequality for a, this bounds the true Schur
-    complement within 3/2, which is stable.
+    The anchor is the outlet, if the flow has one. The textbook condition psi = 0 would leave the
+    outlet's pressure uncorrected, which makes the scheme first-order in time. Here a is twice the
+    constant of the trace inequality. The operator then bounds the true Schur complement within a
+    factor of 3/2, which is stable.
     """
     if anchor is None:
         return diffusion(psi, q)

@@ -9,13 +9,26 @@ from hydroenv.spec.flow import Flow, buoyancy_of
 
 
 def temperature(flow: Flow, mesh: Triangulation) -> Scalar | None:
+    """Return the flow's temperature as a `Scalar`, or None if the flow carries no heat.
+
+    A node that several boundaries share gets the mean of their temperatures.
+    """
     if flow.heat is None:
         return None
-    walls, (sums, counts) = [], np.zeros((2, len(mesh.nodes)))
+    walls = []
+    sums = np.zeros(len(mesh.nodes))
+    counts = np.zeros(len(mesh.nodes))
     for label, profile in flow.heat.temperatures.items():
-        walls.append(mesh.boundaries[label])
-        nodes, points = mesh.nodes_on(walls[-1])
+        facets = mesh.boundaries[label]
+        walls.append(facets)
+        nodes, points = mesh.nodes_on(facets)
         sums[nodes] += sample_scalar(profile, points, f"The temperature of {label!r}")
         counts[nodes] += 1
-    prandtl, buoyancy = float(flow.heat.prandtl), np.array(buoyancy_of(flow), dtype=float)
-    return Scalar("temperature", mesh, prandtl, buoyancy, tuple(walls), sums / counts.clip(1))
+    return Scalar(
+        name="temperature",
+        mesh=mesh,
+        prandtl=float(flow.heat.prandtl),
+        buoyancy=np.array(buoyancy_of(flow), dtype=float),
+        walls=tuple(walls),
+        values=sums / counts.clip(1),
+    )

@@ -14,46 +14,60 @@ from hydroenv.fem.scalars import Scalar
 
 
 def stratification(boundary: Boundary, scalar: Scalar) -> np.ndarray:
-    """Return [node] the straight line in height whose buoyancy the pressure leaves out.
+    """Return [node] a scalar's ambient stratification, which is linear in the height.
 
-    That buoyancy only adds a quadratic pressure. The elements cannot hold one, and would stir a
-    fluid at rest. In a closed flow the line is the nearest to all prescribed values, and in an
-    open one the nearest to those of the inflow. Results then do not depend on the scalar's zero.
+    The equations leave out the stratification's buoyancy, which would only add a quadratic
+    pressure. The linear pressure elements cannot represent that, and would stir a fluid at rest.
+
+    In a closed flow the line is fitted to all prescribed values. In an open flow it is fitted to
+    the inflow's values. Results then do not depend on where the scalar's scale has its zero.
     """
     mesh = boundary.mesh
     heights = mesh.nodes @ scalar.buoyancy
     if len(boundary.outlet):
-        known = np.unique(mesh.facets[boundary.inflows])
+        fit_nodes = np.unique(mesh.facets[boundary.inflows])
     else:
-        known = np.flatnonzero(scalar.is_fixed)
+        fit_nodes = np.flatnonzero(scalar.is_fixed)
     rises_along_a_period = not np.allclose(mesh.periods @ scalar.buoyancy, 0)
-    if not len(known) or rises_along_a_period:
+    if not len(fit_nodes) or rises_along_a_period:
         return np.zeros(len(heights))
-    heights -= heights[known].mean()
-    if np.ptp(heights[known]) < 1e-9:
-        return np.full(len(heights), scalar.values[known].mean())
-    return np.polyval(np.polyfit(heights[known], scalar.values[known], 1), heights)
+    heights -= heights[fit_nodes].mean()
+    if np.ptp(heights[fit_nodes]) < 1e-9:
+        return np.full(len(heights), scalar.values[fit_nodes].mean())
+    return np.polyval(np.polyfit(heights[fit_nodes], scalar.values[fit_nodes], 1), heights)
 
 
 def outlet_load(boundary: Boundary, buoyancy: np.ndarray) -> csr_array:
-    """Return the [velocity value, node] matrix of the outlet's push on the fluid, from a scalar.
+    """Return the [velocity value, node] matrix of the outlet's force on the fluid, from a scalar.
 
-    The pressure's slope along the outlet is the buoyancy's part along it. Its mean over each
-    connected outlet is 0.
+    The outlet's pressure is hydrostatic: its derivative along the outlet is the buoyancy's
+    component in that direction. The pressure's mean over each connected outlet is 0.
     """
     mesh = boundary.mesh
     load = csr_array((mesh.nodes.size, len(mesh.nodes)))
-    for facets in boundary.connected_outlets if buoyancy.any() else []:
+    if not buoyancy.any():
+        return load
+    for facets in boundary.connected_outlets:
         edges = Edges(mesh, facets)
         nodes = np.unique(mesh.facets[facets])
-        value = edges.value[:, nodes].toarray()
-        along = edges.along[:, nodes].toarray()
-        tested_along = along.T * edges.weight
-        mean = edges.weight @ value / edges.weight.sum()
-        system = tested_along @ along + np.outer(mean, mean)
-        slopes = (edges.tangent @ buoyancy)[:, None] * value
-        pressure = csr_array(value @ np.linalg.solve(system, tested_along @ slopes))
-        on_outlet = eye_array(len(mesh.nodes), format="csr")[nodes]
-        pushes = dotted(edges.normal, edges.value).T @ diags_array(edges.weight)
-        load -= pushes @ pressure @ on_outlet
+        pressure = _hydrostatic_pressure(edges, nodes, buoyancy)
+        select_nodes = eye_array(len(mesh.nodes), format="csr")[nodes]
+        pressure_to_load = dotted(edges.normal, edges.value).T @ diags_array(edges.weight)
+        load -= pressure_to_load @ pressure @ select_nodes
     return csr_array(load)
+
+
+def _hydrostatic_pressure(edges: Edges, nodes: np.ndarray, buoyancy: np.ndarray) -> csr_array:
+    """Return the [point, node] matrix of one connected outlet's pressure, from a scalar there.
+
+    The pressure's tangential derivative is a least-squares fit to the tangential buoyancy.
+    """
+    value = edges.value[:, nodes].toarray()
+    derivative = edges.along[:, nodes].toarray()
+    weighted_derivative = derivative.T * edges.weight
+    mean = edges.weight @ value / edges.weight.sum()
+    # The second term makes the system regular, and the pressure's mean 0.
+    system = weighted_derivative @ derivative + np.outer(mean, mean)
+    tangential_buoyancy = (edges.tangent @ buoyancy)[:, None] * value
+    at_nodes = np.linalg.solve(system, weighted_derivative @ tangential_buoyancy)
+    return csr_array(value @ at_nodes)

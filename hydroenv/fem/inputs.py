@@ -14,11 +14,13 @@ from hydroenv.spec.inputs import Actuator, Disturbance, labels
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """What one number adds to the equations: to one variable, on the boundary or in the fluid.
+    """The effect of an input value of 1 on one variable, on the boundary or in the fluid.
 
     Attributes:
-        prescribed: What it adds to the values that are prescribed.
-        source: What it adds to the rate of change: for the velocity, a force.
+        variable: The name of the variable on which the input acts.
+        prescribed: [node, ...] what the input adds to the variable's prescribed boundary values.
+        source: [node, ...] what the input adds to the variable's rate of change. For the velocity,
+            this is a force.
     """
 
     variable: str
@@ -27,16 +29,19 @@ class Input:
 
     @property
     def velocity(self) -> np.ndarray:
-        """[node, 2]"""
+        """The [node, 2] velocity that the input prescribes, which is 0 if it acts on a scalar."""
         return self.on("velocity", (2,))[0]
 
     @property
     def force(self) -> np.ndarray:
-        """[node, 2]"""
+        """The [node, 2] force that the input exerts, which is 0 if it acts on a scalar."""
         return self.on("velocity", (2,))[1]
 
     def on(self, variable: str, components: tuple[int, ...] = ()) -> np.ndarray:
-        """[2, node, ...] both parts, for any variable."""
+        """Return [2, node, *components] the input's `prescribed` and `source` for any variable.
+
+        Both are 0 for a variable on which the input does not act.
+        """
         if variable == self.variable:
             return np.array([self.prescribed, self.source])
         return np.zeros((2, len(self.source), *components))
@@ -44,7 +49,12 @@ class Input:
 
 @dataclass(frozen=True, eq=False)
 class Control(Input):
-    """An input that follows the agent's action, up to a limit and behind a lag."""
+    """An input that follows the agent's action.
+
+    Attributes:
+        limit: The control that an action of 1 asks for.
+        lag: The time constant with which the control follows the action.
+    """
 
     limit: float
     lag: float
@@ -57,41 +67,71 @@ class Forcing(Input):
     signal: Signal
 
 
-def effect(boundary: Boundary, each: Actuator | Disturbance) -> tuple[str, np.ndarray, np.ndarray]:
-    """The parts of an `Input`."""
-    mesh, is_vector, flux = boundary.mesh, each.acts_on == "velocity", getattr(each, "flux", None)
-    prescribed, source = np.zeros((2, *mesh.nodes.shape[: 1 + is_vector]))
-    name, facets = _name(each), boundary.facets(labels(each.boundary))
+def discretise_input(
+    boundary: Boundary, spec: Actuator | Disturbance
+) -> tuple[str, np.ndarray, np.ndarray]:
+    """Return the `variable`, `prescribed` and `source` of an actuator's or disturbance's `Input`.
+
+    Raises:
+        InputError: If the profile is invalid, or has no effect on this mesh.
+    """
+    mesh = boundary.mesh
+    name = f"The {_describe(spec)}"
+    is_vector = spec.acts_on == "velocity"
+    shape = mesh.nodes.shape if is_vector else (len(mesh.nodes),)
+    prescribed = np.zeros(shape)
+    source = np.zeros(shape)
+
+    facets = boundary.facets(labels(spec.boundary))
     nodes, points = mesh.nodes_on(facets)
-    if each.boundary is None:
-        source[:] = (sample if is_vector else sample_scalar)(each.profile, mesh.nodes, name)
+    if spec.boundary is None and is_vector:
+        source[:] = sample(spec.profile, mesh.nodes, name)
+    elif spec.boundary is None:
+        source[:] = sample_scalar(spec.profile, mesh.nodes, name)
     elif is_vector:
-        prescribed[nodes] = sample(each.profile, points, name, -boundary.normals(facets)[nodes])
+        inward = -boundary.normals(facets)[nodes]
+        prescribed[nodes] = sample(spec.profile, points, name, inward)
     else:
-        prescribed[nodes] = sample_scalar(each.profile, points, name)
-    size = np.abs(boundary.fluxes(prescribed)).sum() if flux else np.abs(prescribed + source).max()
-    if size < 1e-9:
+        prescribed[nodes] = sample_scalar(spec.profile, points, name)
+
+    target_flux = getattr(spec, "flux", None)
+    if target_flux:
+        magnitude = np.abs(boundary.fluxes(prescribed)).sum()
+    else:
+        magnitude = np.abs(prescribed + source).max()
+    if magnitude < 1e-9:
         fault = "moves no fluid" if is_vector else "is 0"
         raise InputError(f"{name} {fault} on this mesh: it needs a node inside it.")
-    return each.acts_on, prescribed * (flux / size if flux else 1), source
+    scale = target_flux / magnitude if target_flux else 1
+    return spec.acts_on, prescribed * scale, source
 
 
 def check_volumes(boundary: Boundary, velocities: Mapping[str, np.ndarray]) -> None:
-    """Without an outlet, none of them may let in any."""
+    """Check that no boundary velocity has a net flux, unless the flow has an outlet.
+
+    Args:
+        velocities: [node, 2] velocities, each under the name that the error gives it.
+    """
+    if len(boundary.outlet):
+        return
     perimeter = np.hypot(*boundary.mesh.normals.T).sum()
     for name, velocity in velocities.items():
-        net = boundary.fluxes(velocity).sum()
-        if not len(boundary.outlet) and abs(net) > 1e-6 * perimeter * np.abs(velocity).max():
-            raise InputError(f"The flow has no outlet, but {name} lets in {-net:.3g}.")
+        net_outflow = boundary.fluxes(velocity).sum()
+        if abs(net_outflow) > 1e-6 * perimeter * np.abs(velocity).max():
+            raise InputError(f"The flow has no outlet, but {name} lets in {-net_outflow:.3g}.")
 
 
 def named_velocities(
-    declared: Sequence[Actuator | Disturbance], velocities: Sequence[np.ndarray]
+    specs: Sequence[Actuator | Disturbance], velocities: Sequence[np.ndarray]
 ) -> dict[str, np.ndarray]:
-    pairs = enumerate(zip(declared, velocities, strict=True))
-    return {f"t{_name(each)[1:]} (number {i})": velocity for i, (each, velocity) in pairs}
+    """Return each actuator's or disturbance's velocity under a name for `check_volumes`."""
+    by_name = {}
+    for i, (spec, velocity) in enumerate(zip(specs, velocities, strict=True)):
+        by_name[f"the {_describe(spec)} (number {i})"] = velocity
+    return by_name
 
 
-def _name(each: Actuator | Disturbance) -> str:
-    where = "in the fluid" if each.boundary is None else f"on {each.boundary!r}"
-    return f"The {type(each).__name__.lower()} {where}"
+def _describe(spec: Actuator | Disturbance) -> str:
+    """Return a phrase for error messages, such as "actuator on 'jet'"."""
+    place = "in the fluid" if spec.boundary is None else f"on {spec.boundary!r}"
+    return f"{type(spec).__name__.lower()} {place}"

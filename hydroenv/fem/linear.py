@@ -1,5 +1,6 @@
 """The equations linearised about the steady flow."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,18 @@ from scipy.sparse.linalg import splu
 from hydroenv.fem import equations
 from hydroenv.fem.balance import without_net_effect
 from hydroenv.fem.fields import Fields
+from hydroenv.fem.inputs import Input
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.saddle import Saddle
 from hydroenv.fem.spring_coupling import ACROSS
 
 
 class Modes(NamedTuple):
-    """The fastest growing first, and one of each conjugate pair.
+    """Eigenmodes, the fastest growing first, with one mode of each conjugate pair.
 
     Attributes:
-        values: Their eigenvalues, or their multipliers.
-        velocities: [mode, node, component] with w, if they are waves along z.
+        values: [mode] the eigenvalues, or the Floquet multipliers.
+        velocities: [mode, node, component] the velocities. Waves along z include w.
     """
 
     values: np.ndarray
@@ -27,11 +29,12 @@ class Modes(NamedTuple):
 
 
 class Pencil(NamedTuple):
-    """E x' = A x, for a flow without inputs.
+    """The linearised equations E x' = A x of a flow without inputs.
 
     Attributes:
-        velocity: The matrix that gives it from x, with so many `components` at each node.
-        saddle: That whose unknowns x begins with.
+        velocity: The matrix that gives the velocity from x.
+        components: The number of the velocity's components at each node.
+        saddle: The saddle-point system with whose unknowns x begins.
     """
 
     E: csr_array
@@ -42,104 +45,182 @@ class Pencil(NamedTuple):
 
 
 class LinearModel:
-    """E x' = A x + B a, for small inputs a and small departures x from the steady flow.
+    """The model E x' = A x + B a, for small inputs a and small perturbations x of the steady flow.
 
-    x holds the unknowns of a `Saddle`, the motion of any body, and last the inputs' values.
+    x holds the unknowns of a `Saddle`, then the displacement and the velocity of any body on a
+    spring, and last the inputs' values.
 
     Args:
-        forced: Whether the noises and the disturbances follow the actions among the inputs.
+        forced: Whether a includes the noises and the disturbances, after the actions.
 
     Attributes:
-        velocity, pressure, control: The matrices that give each from x.
+        velocity: The matrix that gives the velocity from x.
+        pressure: The matrix that gives the pressure from x.
+        control: The matrix that gives the controls from x.
     """
 
     def __init__(self, physics: Physics, steady: Fields, forced: bool = False) -> None:
-        self._physics, self._saddle = physics, (saddle := Saddle(physics))
-        inputs, fluid = physics.inputs if forced else physics.controls, saddle.stack.shape[1]
-        moving, shapes = fluid + len(physics.motion), physics.layout.shapes
-        x = eye_array(moving + len(inputs), format="csr")
-        self._motion, values = x[fluid:moving], x[moving:]
-        self.control = values[: len(physics.controls)]
-        effects = [
-            np.hstack([each.on(v, shapes[v][1:]).reshape(2, -1) for v in physics.transported])
-            for each in inputs
-        ]
-        moves, sources = (csr_array(part) @ values for part in np.stack(effects, axis=-1))
-        self._stack = saddle.stack @ x[:fluid] + moves
+        saddle = Saddle(physics)
+        self._physics = physics
+        self._saddle = saddle
+        inputs = physics.inputs if forced else physics.controls
+
+        # Each matrix from here on gives some quantity from x. The first three select parts of x.
+        motion_start = saddle.stack.shape[1]
+        inputs_start = motion_start + len(physics.motion)
+        identity = eye_array(inputs_start + len(inputs), format="csr")
+        fluid_unknowns = identity[:motion_start]
+        self._motion = identity[motion_start:inputs_start]
+        input_values = identity[inputs_start:]
+        body_velocity = self._motion[1:]
+
+        prescribed, sources = _input_matrices(physics, inputs)
+        self._stack = saddle.stack @ fluid_unknowns + prescribed @ input_values
         if physics.spring_coupling:
-            self._stack += (
-                csr_array(physics.spring_coupling.velocity.reshape(-1, 1)) @ self._motion[1:]
-            )
-        self.velocity, self.pressure = (
-            self._stack[: physics.inflow.size],
-            saddle.pressure @ x[:fluid],
-        )
+            wall_velocity = csr_array(physics.spring_coupling.velocity.reshape(-1, 1))
+            self._stack += wall_velocity @ body_velocity
+        self.velocity = self._stack[: physics.inflow.size]
+        self.pressure = saddle.pressure @ fluid_unknowns
+        self.control = input_values[: len(physics.controls)]
 
         # The equations of motion at every node, as inertia @ x' = force @ x.
         mass = equations.mass(physics)
         self._inertia = mass @ self._stack
-        self._force = saddle.constraints.T @ saddle.multipliers @ x[:fluid] + mass @ sources
-        self._force -= equations.small_departures(physics, steady) @ self._stack
+        constraint_force = saddle.constraints.T @ saddle.multipliers @ fluid_unknowns
+        self._force = constraint_force + mass @ (sources @ input_values)
+        self._force -= equations.perturbation_jacobian(physics, steady) @ self._stack
         if physics.spring_coupling:
-            sideways = physics.operators.convection(np.broadcast_to(ACROSS, physics.inflow.shape))
-            swept = (sideways @ steady["velocity"]).reshape(-1, 1)
-            self._force += csr_array(swept) @ self._motion[1:]
-        body_inertia, body_force = self._body()
-        continuity = saddle.multipliers.T @ saddle.constraints @ self._stack
+            self._force += _mesh_motion_force(physics, steady) @ body_velocity
 
-        # An input without a lag has no derivative of its own: its row says 0 = -value + a.
-        others = len(inputs) - len(physics.controls)
-        lags, limits = np.pad(physics.lags, (0, others)), np.append(physics.limits, [1] * others)
-        rates = diags_array(1 / np.where(lags > 0, lags, 1))
-        lagging = diags_array(1.0 * (lags > 0)) @ values
-        self.E = csr_array(vstack([saddle.stack.T @ self._inertia, body_inertia, lagging]))
+        continuity = saddle.multipliers.T @ saddle.constraints @ self._stack
+        fluid_E = saddle.stack.T @ self._inertia
+        fluid_A = saddle.stack.T @ self._force + continuity
+        body_E, body_A = self._body_rows()
+        input_E, input_A, self.B = self._input_rows(input_values)
+        self.E = csr_array(vstack([fluid_E, body_E, input_E]))
         self.E.eliminate_zeros()
-        fluids = saddle.stack.T @ self._force + continuity
-        self.A = csr_array(vstack([fluids, body_force, -rates @ values]))
-        balancing = np.eye(len(inputs))
-        if physics.balanced:
-            balancing = without_net_effect(balancing, np.pad(physics.balance_weights, (0, others)))
-        self.B = csr_array(values.T @ rates @ csr_array(limits[:, None] * balancing))
+        self.A = csr_array(vstack([fluid_A, body_A, input_A]))
 
     def at_rest(self) -> Pencil:
-        """With every input at 0."""
-        x = slice(-self.B.shape[1])
-        return Pencil(self.E[x, x], self.A[x, x], self.velocity[:, x], 2, self._saddle)
+        """Return the model with every input held at 0."""
+        num_inputs = self.B.shape[1]
+        without_inputs = slice(-num_inputs)
+        return Pencil(
+            E=self.E[without_inputs, without_inputs],
+            A=self.A[without_inputs, without_inputs],
+            velocity=self.velocity[:, without_inputs],
+            components=2,
+            saddle=self._saddle,
+        )
 
     def outputs(self, rows: csr_array) -> tuple[csr_array, csr_array]:
-        """The matrices on x and on a that stand for rows on the fields, while a is held."""
-        physics, slices = self._physics, self._physics.layout.slices
-        on_x = rows[:, np.r_[*(slices[name] for name in physics.transported)]] @ self._stack
+        """Return the matrices C and D of the outputs y = C x + D a, while a is held constant.
+
+        Args:
+            rows: [output, value] the outputs as a matrix on the values of `Fields`.
+        """
+        physics = self._physics
+        slices = physics.layout.slices
+        C = rows[:, self._indices_of(physics.transported)] @ self._stack
         if physics.spring_coupling:
-            on_x += rows[:, np.r_[*(slices[name] for name in physics.motion)]] @ self._motion
+            C += rows[:, self._indices_of(physics.motion)] @ self._motion
+
         on_pressure = rows[:, slices["pressure"]]
         if physics.boundary.is_levelled:
             mean = csr_array(physics.operators.lumped_mass[None] / physics.mesh.areas.sum())
             on_pressure -= csr_array(on_pressure.sum(axis=1)[:, None]) @ mean
-        on_x += on_pressure @ self.pressure
-        boundary = (2 * physics.boundary.nodes[:, None] + np.arange(2)).ravel()
+        C += on_pressure @ self.pressure
+
+        # A force includes the inertia of the fluid at the wall, so it needs E x' = A x + B a.
+        boundary_values = (2 * physics.boundary.nodes[:, None] + np.arange(2)).ravel()
         on_reaction = rows[:, slices["reaction"]]
-        (loaded,) = np.nonzero(np.diff(on_reaction.indptr))
+        inertia = self._reaction_inertia(on_reaction, boundary_values)
+        C += on_reaction @ self._force[boundary_values] - inertia @ self.A
+        D = -inertia @ self.B
+        return csr_array(C), csr_array(D)
 
-        # A force includes the inertia of the fluid at the wall, so x' is found from the equations.
-        # Those that have none stand in here only to make E regular.
+    def _indices_of(self, names: Sequence[str]) -> np.ndarray:
+        """Return the indices of some variables' present values in the flat array of `Fields`."""
+        slices = [self._physics.layout.slices[name] for name in names]
+        return np.concatenate([np.arange(part.start, part.stop) for part in slices])
+
+    def _reaction_inertia(self, on_reaction: csr_array, boundary_values: np.ndarray) -> csr_array:
+        """Return the matrix that gives, from E x', the fluid's inertia in each output's force.
+
+        Args:
+            on_reaction: [output, boundary value] the outputs as a matrix on the reaction.
+            boundary_values: The index of each boundary value among the velocity's values.
+        """
+        force_outputs = np.flatnonzero(np.diff(on_reaction.indptr))
+        # Algebraic equations have no x'. They get a 1 on the diagonal only to make E regular.
         is_algebraic = np.diff(self.E.indptr) == 0
-        regular = splu((self.E + diags_array(1.0 * is_algebraic)).tocsc())
-        inertia = (on_reaction[loaded] @ self._inertia[boundary]).toarray()
-        inertia = regular.solve(inertia.T, trans="T").T * ~is_algebraic
-        inertia = csr_array(np.where(np.abs(inertia) > 1e-14, inertia, 0))
-        by_inertia = eye_array(rows.shape[0], format="csr")[:, loaded] @ inertia
-        on_x += on_reaction @ self._force[boundary] - by_inertia @ self.A
-        return csr_array(on_x), csr_array(-by_inertia @ self.B)
+        factors = splu((self.E + diags_array(1.0 * is_algebraic)).tocsc())
+        on_derivative = (on_reaction[force_outputs] @ self._inertia[boundary_values]).toarray()
+        inertia = factors.solve(on_derivative.T, trans="T").T * ~is_algebraic
+        sparse_inertia = csr_array(np.where(np.abs(inertia) > 1e-14, inertia, 0))
+        to_all_outputs = eye_array(on_reaction.shape[0], format="csr")[:, force_outputs]
+        return to_all_outputs @ sparse_inertia
 
-    def _body(self) -> tuple[csr_array, csr_array]:
-        """The rows of E and of A for the motion. The fluid's rows on the wall give its force."""
-        if (spring_coupling := self._physics.spring_coupling) is None:
+    def _body_rows(self) -> tuple[csr_array, csr_array]:
+        """Return the rows of E and of A for a body on a spring. Without a body, both are empty.
+
+        The fluid's equations at the nodes of the wall give the force on the body.
+        """
+        spring = self._physics.spring_coupling
+        if spring is None:
             return self._motion, self._motion
-        y, s, on_wall = (
-            self._motion[:1],
-            self._motion[1:],
-            csr_array(spring_coupling.velocity.reshape(1, -1)),
-        )
-        force = on_wall @ self._force - spring_coupling.damping * s - spring_coupling.stiffness * y
-        return vstack([y, spring_coupling.mass * s + on_wall @ self._inertia]), vstack([s, force])
+        displacement = self._motion[:1]
+        velocity = self._motion[1:]
+        sum_over_wall = csr_array(spring.velocity.reshape(1, -1))
+        fluid_force = sum_over_wall @ self._force
+        force = fluid_force - spring.damping * velocity - spring.stiffness * displacement
+        inertia = spring.mass * velocity + sum_over_wall @ self._inertia
+        return vstack([displacement, inertia]), vstack([velocity, force])
+
+    def _input_rows(self, input_values: csr_array) -> tuple[csr_array, csr_array, csr_array]:
+        """Return the inputs' rows of E and of A, and the whole of B.
+
+        An input with a lag obeys value' = (limit a - value) / lag. An input without a lag has no
+        derivative, and obeys 0 = limit a - value.
+
+        Args:
+            input_values: The matrix that selects the inputs' values from x.
+        """
+        physics = self._physics
+        num_inputs = input_values.shape[0]
+        num_forcings = num_inputs - len(physics.controls)
+        lags = np.pad(physics.lags, (0, num_forcings))
+        limits = np.append(physics.limits, [1] * num_forcings)
+        balancing = np.eye(num_inputs)
+        if physics.balanced:
+            weights = np.pad(physics.balance_weights, (0, num_forcings))
+            balancing = without_net_effect(balancing, weights)
+
+        rates = diags_array(1 / np.where(lags > 0, lags, 1))
+        E = diags_array(1.0 * (lags > 0)) @ input_values
+        A = -rates @ input_values
+        B = csr_array(input_values.T @ rates @ csr_array(limits[:, None] * balancing))
+        return E, A, B
+
+
+def _input_matrices(physics: Physics, inputs: Sequence[Input]) -> tuple[csr_array, csr_array]:
+    """Return [stacked value, input] the inputs' prescribed values, and their sources."""
+    shapes = physics.layout.shapes
+    effects = []
+    for flow_input in inputs:
+        by_variable = [
+            flow_input.on(name, shapes[name][1:]).reshape(2, -1) for name in physics.transported
+        ]
+        effects.append(np.hstack(by_variable))
+    prescribed, sources = np.stack(effects, axis=-1)
+    return csr_array(prescribed), csr_array(sources)
+
+
+def _mesh_motion_force(physics: Physics, steady: Fields) -> csr_array:
+    """Return [velocity value, 1] the force on the fluid when the mesh moves at unit speed.
+
+    The fluid is convected relative to the mesh, so the mesh's motion adds the steady velocity's
+    derivative along y.
+    """
+    convection = physics.operators.convection(np.broadcast_to(ACROSS, physics.inflow.shape))
+    return csr_array((convection @ steady["velocity"]).reshape(-1, 1))

@@ -1,4 +1,6 @@
-"""The steady flow, by Newton's method with continuation in Re."""
+"""The steady flow, by Newton's method with continuation in the Reynolds number."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,99 +12,162 @@ from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
 
 _FIRST_REYNOLDS = 10.0  # Viscous enough for Newton's method to converge from rest.
-_LONGEST_STRIDE, _SHORTEST_STRIDE = 3.0, 1.005  # As ratios of successive Reynolds numbers.
+# A stride of the continuation is the ratio of two successive Reynolds numbers.
+_LONGEST_STRIDE = 3.0
+_SHORTEST_STRIDE = 1.005
 _MAX_SOLVES = 100
-# Full steps, and few: where they do not converge, a shorter stride in Re is the cheaper cure.
-_MAX_FACTORISATIONS, _MAX_GROWTH = 10, 3
-_FAST = 0.25  # While the corrections shrink by this, the last factors serve again.
-_ON_THE_WAY, _AT_THE_END = 1e-4, 1e-12  # The last correction, as a share of the greatest speed.
+
+# Newton's method takes few steps, and does not damp them. Where they do not converge, a shorter
+# stride is the cheaper cure.
+_MAX_FACTORISATIONS = 10
+_MAX_GROWTH = 3  # A correction this many times the smallest so far means divergence.
+_FAST_CONTRACTION = 0.25  # While the corrections shrink by this factor, the LU factors are reused.
+# The tolerances for the last correction, relative to the greatest prescribed speed.
+_INTERMEDIATE_TOLERANCE = 1e-4
+_FINAL_TOLERANCE = 1e-12
 _INERTIA = 1e-4
 
 
 def solve_steady(
     physics: Physics, near: tuple[float, Fields] | None = None, enough: float = 1
 ) -> dict[str, np.ndarray]:
-    """The variables of the uncontrolled steady flow, stable or not.
+    """Return the variables of the uncontrolled steady flow, whether it is stable or not.
 
     Args:
-        near: A Reynolds number and about its steady flow, from which to set out if that converges.
-        enough: The share of the Reynolds number that will do if the continuation stalls. The
-            result then also has the one that it "reached".
+        near: A Reynolds number and an approximation of its steady flow. The continuation starts
+            there if Newton's method converges from it, and otherwise from rest.
+        enough: The fraction of the Reynolds number that is accepted if the continuation stalls.
+            The result then also holds the last converged Reynolds number, under "reached".
+
+    Raises:
+        SolverError: If the continuation stalls below that fraction.
     """
-    saddle, target = Saddle(physics), physics.reynolds
-    unknowns, stride = np.zeros(saddle.stack.shape[1]), _LONGEST_STRIDE
-    reached = min(_FIRST_REYNOLDS, target) / stride
-    if near:
-        reynolds, guess = min(near[0], target), equations.stacked(physics, near[1].__getitem__)
-        tolerance = _AT_THE_END if reynolds == target else _ON_THE_WAY
-        found = _newton(physics.at(reynolds), saddle, saddle.stack.T @ guess, tolerance)
-        if found is not None:
-            unknowns, reached = found, reynolds
-    with progress(f"Steady flow at Re {target:g}", "solves") as bar:
-        for _ in range(_MAX_SOLVES):
-            if reached == target or stride < _SHORTEST_STRIDE:
-                break
-            reynolds = min(reached * stride * (1 + 1e-12), target)
-            tolerance = _AT_THE_END if reynolds == target else _ON_THE_WAY
-            if (found := _newton(physics.at(reynolds), saddle, unknowns, tolerance)) is None:
-                stride = (reynolds / reached) ** 0.5
-            else:
-                unknowns, reached, stride = found, reynolds, min(stride**1.25, _LONGEST_STRIDE)
-            bar.set_postfix_str(f"reached Re {reached:g}", refresh=False)
-            bar.update()
-    if reached < enough * target:
-        raise stalled(reached, target)
-    flow = _variables(physics, saddle, unknowns)
+    saddle = Saddle(physics)
+    unknowns, reached = _starting_point(physics, saddle, near)
+    unknowns, reached = _continue_in_reynolds(physics, saddle, unknowns, reached)
+    if reached < enough * physics.reynolds:
+        raise stalled(reached, physics.reynolds)
+
+    variables = _variables(physics, saddle, unknowns)
     if physics.boundary.is_levelled:
-        flow["pressure"] -= np.average(flow["pressure"], weights=physics.operators.lumped_mass)
-    if spring_coupling := physics.spring_coupling:
-        lift = -np.sum(spring_coupling.velocity * equations.residuals(physics, flow)["velocity"])
-        flow["displacement"] = np.array([lift / spring_coupling.stiffness])
-    return flow if reached == target else flow | {"reached": np.array(reached)}
+        mean_pressure = np.average(variables["pressure"], weights=physics.operators.lumped_mass)
+        variables["pressure"] -= mean_pressure
+    if physics.spring_coupling:
+        force_on_fluid = equations.residuals(physics, variables)["velocity"]
+        lift = -np.sum(physics.spring_coupling.velocity * force_on_fluid)
+        variables["displacement"] = np.array([lift / physics.spring_coupling.stiffness])
+    if reached != physics.reynolds:
+        variables["reached"] = np.array(reached)
+    return variables
 
 
 def stalled(reached: float, target: float) -> SolverError:
+    """Return the error for a continuation that stalled before the target Reynolds number."""
     return SolverError(
         f"The steady flow was followed up to Re {reached:.4g}, but not to {target:g}: use a "
         "finer mesh or a lower Reynolds number."
     )
 
 
+def _starting_point(
+    physics: Physics, saddle: Saddle, near: tuple[float, Fields] | None
+) -> tuple[np.ndarray, float]:
+    """Return the unknowns and the Reynolds number from which the continuation starts."""
+    target = physics.reynolds
+    if near:
+        near_reynolds, near_fields = near
+        reynolds = min(near_reynolds, target)
+        guess = saddle.stack.T @ equations.stacked(physics, near_fields.__getitem__)
+        solution = _newton(physics.at(reynolds), saddle, guess, _tolerance(reynolds, target))
+        if solution is not None:
+            return solution, reynolds
+    # Fluid at rest counts as the solution one stride below the first Reynolds number.
+    at_rest = np.zeros(saddle.stack.shape[1])
+    return at_rest, min(_FIRST_REYNOLDS, target) / _LONGEST_STRIDE
+
+
+def _continue_in_reynolds(
+    physics: Physics, saddle: Saddle, unknowns: np.ndarray, reached: float
+) -> tuple[np.ndarray, float]:
+    """Follow a solution from the Reynolds number `reached` towards the flow's Reynolds number.
+
+    Returns:
+        The last solution that converged, and its Reynolds number.
+    """
+    target = physics.reynolds
+    stride = _LONGEST_STRIDE
+    with progress(f"Steady flow at Re {target:g}", "solves") as bar:
+        for _ in range(_MAX_SOLVES):
+            if reached == target or stride < _SHORTEST_STRIDE:
+                break
+            reynolds = min(reached * stride * (1 + 1e-12), target)
+            solution = _newton(physics.at(reynolds), saddle, unknowns, _tolerance(reynolds, target))
+            if solution is None:
+                stride = (reynolds / reached) ** 0.5
+            else:
+                unknowns = solution
+                reached = reynolds
+                stride = min(stride**1.25, _LONGEST_STRIDE)
+            bar.set_postfix_str(f"reached Re {reached:g}", refresh=False)
+            bar.update()
+    return unknowns, reached
+
+
+def _tolerance(reynolds: float, target: float) -> float:
+    return _FINAL_TOLERANCE if reynolds == target else _INTERMEDIATE_TOLERANCE
+
+
 def _newton(
     physics: Physics, saddle: Saddle, unknowns: np.ndarray, tolerance: float
 ) -> np.ndarray | None:
-    """The solution near some unknowns, or None if the method does not converge."""
-    speed = np.abs(physics.inflow).max() or 1.0
+    """Run Newton's method from some unknowns. Return the solution, or None if it fails."""
     # With no wall to hold it, the mean velocity is free. A little inertia keeps it where it is.
-    inertia = _INERTIA * (not len(physics.boundary.given)) * equations.mass(physics)
+    is_mean_free = not len(physics.boundary.given)
+    inertia = _INERTIA * is_mean_free * equations.mass(physics)
 
-    def correction(unknowns: np.ndarray) -> tuple[np.ndarray, float]:
-        variables = _variables(physics, saddle, unknowns)
-        residuals = equations.stacked(physics, equations.residuals(physics, variables).__getitem__)
-        change = solve(
-            -saddle.residual(residuals, equations.stacked(physics, variables.__getitem__))
-        )
-        return change, np.abs(saddle.stack @ change).max() / speed
-
-    least = np.inf
+    smallest_size = np.inf
     for _ in range(_MAX_FACTORISATIONS):
         jacobian = equations.jacobian(physics, _variables(physics, saddle, unknowns))
         solve = saddle.solver(saddle.matrix(jacobian + inertia))
-        change, size = correction(unknowns)
-        if not size < _MAX_GROWTH * least:
+        correction, size = _correction(physics, saddle, solve, unknowns)
+        if not size < _MAX_GROWTH * smallest_size:  # This also holds for a NaN.
             return None
-        if _FAST * least < size < 1e3 * tolerance:  # Round-off has the last word.
+        is_limited_by_round_off = _FAST_CONTRACTION * smallest_size < size < 1e3 * tolerance
+        if is_limited_by_round_off:
             return unknowns
-        least, last = min(least, size), np.inf
-        while size < _FAST * last:
-            unknowns, last = unknowns + change, size
+        smallest_size = min(smallest_size, size)
+
+        previous_size = np.inf
+        while size < _FAST_CONTRACTION * previous_size:
+            unknowns = unknowns + correction
             if size < tolerance:
                 return unknowns
-            change, size = correction(unknowns)
+            previous_size = size
+            correction, size = _correction(physics, saddle, solve, unknowns)
     return None
 
 
+def _correction(
+    physics: Physics,
+    saddle: Saddle,
+    solve: Callable[[np.ndarray], np.ndarray],
+    unknowns: np.ndarray,
+) -> tuple[np.ndarray, float]:
+    """Return Newton's correction, and its size relative to the greatest prescribed speed."""
+    variables = _variables(physics, saddle, unknowns)
+    residuals = equations.residuals(physics, variables)
+    stacked_residuals = equations.stacked(physics, residuals.__getitem__)
+    stacked_values = equations.stacked(physics, variables.__getitem__)
+    correction = solve(-saddle.residual(stacked_residuals, stacked_values))
+    speed = np.abs(physics.inflow).max() or 1.0
+    return correction, np.abs(saddle.stack @ correction).max() / speed
+
+
 def _variables(physics: Physics, saddle: Saddle, unknowns: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the flow's variables by name, from the saddle's unknowns and the prescribed values."""
     stack = equations.stacked(physics, physics.prescribed) + saddle.stack @ unknowns
-    drive = {"drive": unknowns[-1:]} if physics.flow_rate else {}
-    return equations.unstacked(physics, stack) | {"pressure": saddle.pressure @ unknowns} | drive
+    variables = equations.unstacked(physics, stack)
+    variables["pressure"] = saddle.pressure @ unknowns
+    if physics.flow_rate:
+        variables["drive"] = unknowns[-1:]
+    return variables

@@ -1,8 +1,9 @@
-"""A flow's equations on one mesh, as plain arrays. They know neither measurement nor cost."""
+"""A flow's equations on one mesh, as plain arrays. Measurements and costs are defined elsewhere."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array, kron
@@ -10,15 +11,22 @@ from scipy.sparse import csr_array, kron
 from hydroenv.fem import heat
 from hydroenv.fem.balance import balance_weights, without_net_effect
 from hydroenv.fem.boundary import Boundary
-from hydroenv.fem.fields import VARIABLES, Fields, Layout, Variable
+from hydroenv.fem.fields import VARIABLES, Fields, FieldValues, Layout, Variable
 from hydroenv.fem.hydrostatics import outlet_load, stratification
-from hydroenv.fem.inputs import Control, Forcing, Input, check_volumes, effect, named_velocities
+from hydroenv.fem.inputs import (
+    Control,
+    Forcing,
+    Input,
+    check_volumes,
+    discretise_input,
+    named_velocities,
+)
 from hydroenv.fem.openings import Opening
 from hydroenv.fem.operators import Operators
 from hydroenv.fem.planes import FLAT, SPANWISE, Planes
 from hydroenv.fem.profiles import sample
 from hydroenv.fem.scalars import Scalar
-from hydroenv.fem.signals import smooth_noise, users_signal
+from hydroenv.fem.signals import smooth_noise, user_signal
 from hydroenv.fem.spanwise import spanwise_velocity
 from hydroenv.fem.spring_coupling import ACROSS, SpringCoupling, spring_coupling_of
 from hydroenv.geometry.mesh import MeshSource
@@ -28,12 +36,14 @@ from hydroenv.spec.flow import Flow, longest_step, settling_time
 from hydroenv.spec.meshing import triangulate
 
 SCALARS = (heat.temperature,)
-"""Each gives a field that a flow carries, or None if it has none such."""
+"""One function for each kind of scalar. It returns a flow's `Scalar`, or None if there is none."""
 
 
 class FlowRate(NamedTuple):
-    """The variable "drive" is the uniform force that holds the velocity's integral along
-    `direction` at `integral`."""
+    """A prescribed flow rate: the velocity's integral along `direction` equals `integral`.
+
+    The variable "drive" is the uniform force that maintains the flow rate.
+    """
 
     direction: np.ndarray
     integral: float
@@ -45,16 +55,17 @@ class Physics:
 
     Attributes:
         inflow: [node, 2] the prescribed velocity while every input is 0.
-        force: [node, 2] the steady one.
-        mount: That of a body which moves.
+        force: [node, 2] the steady body force.
+        spring_coupling: The spring of a body that moves, or None.
         balanced: Whether the controls' targets have no net effect: see `balance.py`.
         noises: The inputs that belong to the uncontrolled flow.
-        max_dt, settling_time: The shortest and the longest time scale of its simulation.
-        homogeneous: Whether it is the same all along its first period.
-        patterns: [node, 2] velocities from which it goes to each of its attractors; in a span,
+        max_dt: The longest time step, which is the simulation's shortest time scale.
+        settling_time: The simulation's longest time scale.
+        homogeneous: Whether the flow is the same all along its first periodic direction.
+        patterns: For each attractor, a [node, 2] velocity that leads to it. In a span, the shape is
             [node, 3, plane].
-        span: The planes of a flow in three dimensions, whose last scalar is then w. All other
-            arrays here are those of one plane, and each control is there once for every segment.
+        span: The planes of a flow in three dimensions. The last scalar is then w. All other arrays
+            here describe one plane, and each control acts once in every segment.
     """
 
     boundary: Boundary
@@ -78,107 +89,123 @@ class Physics:
 
     @classmethod
     def of(cls, flow: Flow, source: MeshSource, reynolds: float | None = None) -> Self:
+        """Discretise a flow on a mesh, by default at the flow's own Reynolds number."""
         mesh = triangulate(flow, source)
         boundary = Boundary(mesh, flow.inflow, flow.walls, flow.slip)
-        scalars = tuple(filter(None, (scalar_of(flow, mesh) for scalar_of in SCALARS)))
+        scalars = _scalars(flow, mesh)
         span = Planes.of(flow.span)
+        inflow = _inflow(flow, boundary)
         physics = cls(
             boundary=boundary,
             operators=Operators(mesh, boundary.anchor),
             reynolds=float(reynolds or flow.reynolds),
             reynolds_length=float(flow.reynolds_length),
-            inflow=(inflow := _inflow(flow, boundary)),
+            inflow=inflow,
             force=_force(flow, boundary, scalars),
             flow_rate=_flow_rate(flow, mesh),
             spring_coupling=spring_coupling_of(flow, boundary, inflow),
             scalars=scalars,
-            controls=tuple(
-                Control(*effect(boundary, each), float(each.limit), float(each.lag))
-                for each in flow.actuators
-            ),
+            controls=_controls(flow, boundary),
             balanced=bool(flow.balanced),
             noises=_noises(flow, mesh),
-            disturbances=tuple(
-                Forcing(*effect(boundary, each), users_signal(each.signal, number))
-                for number, each in enumerate(flow.disturbances)
-            ),
+            disturbances=_disturbances(flow, boundary),
             max_dt=longest_step(flow),
             settling_time=settling_time(flow),
             homogeneous=bool(flow.homogeneous),
-            patterns=tuple(span.sample_pattern(each, mesh.nodes) for each in flow.patterns),
+            patterns=tuple(span.sample_pattern(pattern, mesh.nodes) for pattern in flow.patterns),
         )
-        moves = np.array([control.limit * control.velocity for control in physics.controls])
-        if physics.balanced:
-            moves = without_net_effect(moves.T, physics.balance_weights).T
-        check_volumes(boundary, {"its inflow": physics.inflow})
-        check_volumes(boundary, named_velocities(flow.actuators, list(moves)))
-        gusts = [each.velocity for each in physics.disturbances]
-        check_volumes(boundary, named_velocities(flow.disturbances, gusts))
+        _check_mass_conservation(flow, physics)
         return physics.extruded(span) if span else physics
 
     def extruded(self, span: Planes) -> Self:
-        scalars = *self.scalars, spanwise_velocity(self.boundary, span)
-        return replace(self, span=span, scalars=scalars)
+        """Return this two-dimensional flow on the planes of a span, with w as its last scalar."""
+        w = spanwise_velocity(self.boundary, span)
+        return replace(self, span=span, scalars=(*self.scalars, w))
 
     @cached_property
     def section(self) -> Self:
         """The two-dimensional flow that a span extrudes."""
+        if not self.span:
+            return self
         scalars = tuple(scalar for scalar in self.scalars if scalar.name != SPANWISE)
-        return replace(self, span=FLAT, scalars=scalars, patterns=()) if self.span else self
+        return replace(self, span=FLAT, scalars=scalars, patterns=())
 
     @cached_property
     def plane(self) -> Self:
-        """One plane of a span by itself, with its w: what measurements are made on."""
+        """A single plane of a span, including w. Measurements are defined on this plane."""
         return replace(self, span=FLAT) if self.span else self
 
     def at(self, reynolds: float) -> Self:
+        """Return this flow at another Reynolds number."""
         return replace(self, reynolds=float(reynolds))
 
     def left_alone(self) -> Self:
-        """Without actuators and disturbances: the flow to which the starts belong."""
+        """Return the uncontrolled flow, without actuators and disturbances.
+
+        The starts of episodes belong to that flow.
+        """
         return replace(self, controls=(), disturbances=())
 
-    def rate(self, fields: Fields | dict[str, np.ndarray], base_flow: np.ndarray) -> float:
-        """That of the fastest explicit term. Times dt, it is the CFL number; NaN if a field is."""
-        rates = [scalar.rate(fields[scalar.name]) for scalar in self.scalars]
-        each = self.span.in_each_plane
-        frame = fields["body_velocity"] * each(ACROSS) if self.spring_coupling else 0
-        carrier = fields["velocity"] - frame
-        crossing = self.mesh.crossing_rate(carrier - each(base_flow))
-        entering = self.any_opening.explicit_rate(carrier, base_flow)
-        return self.span.overall_rate(np.array([crossing, entering, *rates]))
+    def rate(self, fields: FieldValues, base_flow: np.ndarray) -> float:
+        """Return the rate of the fastest explicit term. Multiplied by dt, this is the CFL number.
+
+        The rate is NaN if a field holds a NaN.
+        """
+        in_each_plane = self.span.in_each_plane
+        scalar_rates = [scalar.rate(fields[scalar.name]) for scalar in self.scalars]
+        mesh_velocity = (
+            fields["body_velocity"] * in_each_plane(ACROSS) if self.spring_coupling else 0
+        )
+        relative_velocity = fields["velocity"] - mesh_velocity
+        convection_rate = self.mesh.crossing_rate(relative_velocity - in_each_plane(base_flow))
+        opening_rate = self.any_opening.explicit_rate(relative_velocity, base_flow)
+        return self.span.overall_rate(np.array([convection_rate, opening_rate, *scalar_rates]))
 
     @property
     def diffusivities(self) -> list[float]:
-        """That of each transported variable."""
+        """The diffusivity of each transported variable, starting with the viscosity."""
         return [self.viscosity, *(self.viscosity / scalar.prandtl for scalar in self.scalars)]
 
     @property
     def damping(self) -> float:
-        """The fastest explicit decay: that of the shortest wave along a span."""
+        """The fastest explicit decay rate, at which the shortest wave along a span diffuses."""
         return max(self.diffusivities) * self.span.wavenumbers[-1] ** 2
 
-    def prescribed(self, name: str, inputs: Any = ()) -> np.ndarray:
-        """A transported variable on the boundary, at some values of the first inputs."""
-        values = ({s.name: s.values for s in self.scalars} | {"velocity": self.inflow})[name]
+    def prescribed(self, name: str, inputs: Sequence[float] | np.ndarray = ()) -> np.ndarray:
+        """Return [node, ...] the prescribed boundary values of a transported variable.
+
+        Args:
+            name: The variable's name.
+            inputs: The values of the first inputs. The remaining inputs are 0.
+        """
+        by_name = {scalar.name: scalar.values for scalar in self.scalars}
+        by_name["velocity"] = self.inflow
+        steady_values = by_name[name]
         if len(inputs):
-            inputs = self.span.spread(np.asarray(inputs), len(inputs) - self.num_actions)
-        each, pairs = self.span.in_each_plane, zip(inputs, self.inputs, strict=False)
-        return each(values) + sum(x * each(one.on(name, values.shape[1:])[0]) for x, one in pairs)
+            num_forcings = len(inputs) - self.num_actions
+            inputs = self.span.spread(np.asarray(inputs), num_forcings)
+
+        in_each_plane = self.span.in_each_plane
+        components = steady_values.shape[1:]
+        from_inputs = sum(
+            value * in_each_plane(flow_input.on(name, components)[0])
+            for value, flow_input in zip(inputs, self.inputs, strict=False)
+        )
+        return in_each_plane(steady_values) + from_inputs
 
     @cached_property
     def buoyancy_loads(self) -> dict[str, csr_array]:
-        """For each buoyant scalar, the [velocity value, node] matrix of its push on the fluid."""
-        return {
-            scalar.name: kron(self.operators.mass, scalar.buoyancy[:, None], format="csr")
-            + outlet_load(self.boundary, scalar.buoyancy)
-            for scalar in self.scalars
-            if scalar.buoyancy.any()
-        }
+        """The [velocity value, node] matrix of each buoyant scalar's force on the fluid."""
+        loads = {}
+        for scalar in self.scalars:
+            if scalar.buoyancy.any():
+                in_fluid = kron(self.operators.mass, scalar.buoyancy[:, None], format="csr")
+                loads[scalar.name] = in_fluid + outlet_load(self.boundary, scalar.buoyancy)
+        return loads
 
     @cached_property
     def steady_load(self) -> np.ndarray:
-        """[node, 2] the push of the steady force, less the outlet's share of the stratification."""
+        """The [node, 2] load of the steady force, minus the stratification's load on the outlet."""
         load = self.operators.mass @ self.force
         for scalar in self.scalars:
             ambient = stratification(self.boundary, scalar)
@@ -187,147 +214,174 @@ class Physics:
 
     def opening_of(self, scalar: Scalar) -> Opening:
         """Return the boundary through which fluid can enter where a scalar is not prescribed."""
-        boundary = self.boundary
-        can_open = np.isin(np.arange(len(self.mesh.facets)), boundary.outlet)
-        for each in self.inputs:
-            outward = np.einsum("fnd,fd->fn", each.velocity[self.mesh.facets], self.mesh.normals)
-            can_open |= np.abs(outward).max(axis=1) > 1e-12
-        can_open[scalar.facets] = False
-        return Opening(self.mesh, [np.flatnonzero(can_open)])
+        mesh = self.mesh
+        is_open = np.isin(np.arange(len(mesh.facets)), self.boundary.outlet)
+        for flow_input in self.inputs:
+            outward = np.einsum("fnd,fd->fn", flow_input.velocity[mesh.facets], mesh.normals)
+            is_open |= np.abs(outward).max(axis=1) > 1e-12
+        is_open[scalar.facets] = False
+        return Opening(mesh, [np.flatnonzero(is_open)])
 
     @cached_property
     def any_opening(self) -> Opening:
-        """The outlet, and the opening of every scalar."""
-        facets = [self.boundary.outlet, *(self.opening_of(s).facets for s in self.scalars)]
-        return Opening(self.mesh, [np.unique(np.concatenate(facets))])
+        """The union of the outlet and every scalar's opening."""
+        scalar_openings = [self.opening_of(scalar).facets for scalar in self.scalars]
+        facets = np.unique(np.concatenate([self.boundary.outlet, *scalar_openings]))
+        return Opening(self.mesh, [facets])
 
-    def walls_velocity(self, fields: Fields, inputs: Any = ()) -> np.ndarray:
-        """The prescribed velocity, with that of a body which moves."""
-        each = self.span.in_each_plane
-        moving = (
-            fields["body_velocity"] * each(self.spring_coupling.velocity)
-            if self.spring_coupling
-            else 0
-        )
-        return self.prescribed("velocity", inputs) + moving
+    def walls_velocity(
+        self, fields: Fields, inputs: Sequence[float] | np.ndarray = ()
+    ) -> np.ndarray:
+        """Return the `prescribed` velocity, plus the velocity of any body on a spring."""
+        body_motion: np.ndarray | int = 0
+        if self.spring_coupling:
+            per_unit_velocity = self.span.in_each_plane(self.spring_coupling.velocity)
+            body_motion = fields["body_velocity"] * per_unit_velocity
+        return self.prescribed("velocity", inputs) + body_motion
 
     @property
     def mesh(self) -> Triangulation:
+        """The mesh of one plane."""
         return self.boundary.mesh
 
     @property
     def viscosity(self) -> float:
+        """The kinematic viscosity."""
         return self.reynolds_length / self.reynolds
 
     @property
     def is_closed(self) -> bool:
-        """Whether no fluid leaves it."""
+        """Whether the flow has no outlet."""
         return not len(self.boundary.outlet)
 
     @property
     def transported(self) -> list[str]:
-        """The variables that have an equation of motion."""
+        """The names of the fields that have a transport equation: the velocity and the scalars."""
         return ["velocity", *(scalar.name for scalar in self.scalars)]
 
     @property
     def motion(self) -> list[str]:
-        """Those of a body that moves."""
-        return (
-            [variable.name for variable in self.spring_coupling.variables]
-            if self.spring_coupling
-            else []
-        )
+        """The names of the variables of a body on a spring. Without one, the list is empty."""
+        if not self.spring_coupling:
+            return []
+        return [variable.name for variable in self.spring_coupling.variables]
 
     @property
     def forcings(self) -> tuple[Forcing, ...]:
+        """The inputs that follow a signal: the noises, and then the disturbances."""
         return *self.noises, *self.disturbances
 
     @property
     def inputs(self) -> tuple[Input, ...]:
-        """In the order of every array of their values."""
+        """The controls and then the forcings. Every array of input values has this order."""
         return *self.controls, *self.forcings
 
     @property
     def segments(self) -> int:
+        """The number of segments of each actuator along the span, which is 1 without a span."""
         return self.span.segments
 
     @property
     def num_actions(self) -> int:
+        """The length of an action: one entry for each control in each segment."""
         return self.segments * len(self.controls)
 
     @property
     def num_inputs(self) -> int:
+        """The length of an array of input values: the actions, and then the forcings."""
         return self.num_actions + len(self.forcings)
 
     @cached_property
     def limits(self) -> np.ndarray:
+        """The control's limit for each entry of an action."""
         return np.tile([control.limit for control in self.controls], self.segments)
 
     @cached_property
     def balance_weights(self) -> np.ndarray:
+        """The relative net effect of each entry of an action: see `balance.py`."""
         return np.tile(balance_weights(self.boundary, self.controls), self.segments)
 
     @cached_property
     def lags(self) -> np.ndarray:
+        """The control's lag for each entry of an action."""
         return np.tile([control.lag for control in self.controls], self.segments)
 
     @cached_property
     def layout(self) -> Layout:
-        variables = [*VARIABLES, *(v for scalar in self.scalars for v in scalar.variables)]
-        variables += [Variable("drive", "domain")] * bool(self.flow_rate)
-        variables += self.spring_coupling.variables if self.spring_coupling else []
+        """The layout of this flow's `Fields`."""
+        variables: list[Variable] = list(VARIABLES)
+        for scalar in self.scalars:
+            variables.extend(scalar.variables)
+        if self.flow_rate:
+            variables.append(Variable("drive", "domain"))
+        if self.spring_coupling:
+            variables.extend(self.spring_coupling.variables)
         return Layout(self.mesh, len(self.boundary.nodes), tuple(variables), self.span)
 
     @cached_property
     def key(self) -> str:
-        """Identifies the flow that is left alone, in a state or a checkpoint."""
+        """The key that identifies the uncontrolled flow in a state or a checkpoint."""
         return self.key_on(self.mesh.key)
 
     @cached_property
     def solution_key(self) -> str:
-        """Identifies the same on any machine, so that every task on it shares its records."""
+        """The key of the uncontrolled flow's cached solutions, which all its tasks share.
+
+        The key is the same on every machine.
+        """
         return self.key_on(self.mesh.rounded_key)
 
     def key_on(self, mesh_key: str) -> str:
-        """Return the key that this flow has on a mesh with that key."""
-        data = self.inflow, *(noise.force for noise in self.noises)
-        parts: list[Any] = [self.boundary.given, self.boundary.slip, *map(rounded, data)]
+        """Return the key of the uncontrolled flow on the mesh that has the key `mesh_key`."""
+        parts: list[np.ndarray | str | float] = [self.boundary.given, self.boundary.slip]
+        parts.append(rounded(self.inflow))
+        parts += [rounded(noise.force) for noise in self.noises]
         parts += [noise.signal.key for noise in self.noises]
-        parts += ["force", rounded(self.force)] if self.force.any() else []
-        parts += (
-            ["flow rate", rounded(self.flow_rate.direction), rounded(self.flow_rate.integral)]
-            if self.flow_rate
-            else []
-        )
-        parts += (
-            ["mount", rounded(self.spring_coupling.coefficients)] if self.spring_coupling else []
-        )
-        for s in self.scalars:
-            parts += [s.name, s.prandtl, s.buoyancy, s.facets, rounded(s.values)]
+        if self.force.any():
+            parts += ["force", rounded(self.force)]
+        if self.flow_rate:
+            direction, integral = self.flow_rate
+            parts += ["flow rate", rounded(direction), rounded(integral)]
+        if self.spring_coupling:
+            # Stored keys depend on the word "mount".
+            parts += ["mount", rounded(self.spring_coupling.coefficients)]
+        for scalar in self.scalars:
+            parts += [scalar.name, scalar.prandtl, scalar.buoyancy]
+            parts += [scalar.facets, rounded(scalar.values)]
         parts += self.span.key_parts
         return digest(mesh_key, self.viscosity, *parts)
 
     @cached_property
     def actuation_key(self) -> str:
-        """Identifies what the controls do."""
+        """The key that identifies the controls' effects on the flow."""
         effects = [(control.prescribed + control.source).ravel() for control in self.controls]
-        flat = np.round(np.concatenate([[], *effects]), 6) + 0.0
-        is_all_velocity = all(control.variable == "velocity" for control in self.controls)
-        return digest(flat.reshape(-1, *self.inflow.shape) if is_all_velocity else flat)
+        values = np.round(np.concatenate([[], *effects]), 6) + 0.0  # Adding 0 turns -0.0 into 0.0.
+        if all(control.variable == "velocity" for control in self.controls):
+            values = values.reshape(-1, *self.inflow.shape)
+        return digest(values)
+
+
+def _scalars(flow: Flow, mesh: Triangulation) -> tuple[Scalar, ...]:
+    candidates = [scalar_of(flow, mesh) for scalar_of in SCALARS]
+    return tuple(scalar for scalar in candidates if scalar is not None)
 
 
 def _inflow(flow: Flow, boundary: Boundary) -> np.ndarray:
-    mesh, inflow = boundary.mesh, np.zeros(boundary.mesh.nodes.shape)
+    """Return [node, 2] the inflows' velocity. It is 0 at a node that also lies on a wall."""
+    mesh = boundary.mesh
+    inflow = np.zeros(mesh.nodes.shape)
     for label, profile in flow.inflow.items():
         nodes, points = mesh.nodes_on(mesh.boundaries[label])
         inflow[nodes] = sample(profile, points, f"The inflow on {label!r}")
-    inflow[mesh.facets[boundary.facets(flow.walls)]] = 0
+    wall_nodes = mesh.facets[boundary.facets(flow.walls)]
+    inflow[wall_nodes] = 0
     return inflow
 
 
 def _force(flow: Flow, boundary: Boundary, scalars: tuple[Scalar, ...]) -> np.ndarray:
-    mesh = boundary.mesh
-    force = sample(flow.force or (lambda x, y: (0, 0)), mesh.nodes, "The force")
+    """Return [node, 2] the steady body force, minus the ambient stratification's buoyancy."""
+    profile = flow.force or (lambda x, y: (0, 0))
+    force = sample(profile, boundary.mesh.nodes, "The force")
     for scalar in scalars:
         force -= np.outer(stratification(boundary, scalar), scalar.buoyancy)
     return force
@@ -336,12 +390,44 @@ def _force(flow: Flow, boundary: Boundary, scalars: tuple[Scalar, ...]) -> np.nd
 def _flow_rate(flow: Flow, mesh: Triangulation) -> FlowRate | None:
     if flow.flow_rate is None:
         return None
-    length = np.hypot(*mesh.periods[0])
-    return FlowRate(mesh.periods[0] / length, flow.flow_rate * length)
+    period = mesh.periods[0]
+    length = np.hypot(*period)
+    return FlowRate(direction=period / length, integral=flow.flow_rate * length)
+
+
+def _controls(flow: Flow, boundary: Boundary) -> tuple[Control, ...]:
+    controls = []
+    for actuator in flow.actuators:
+        effect = discretise_input(boundary, actuator)
+        controls.append(Control(*effect, limit=float(actuator.limit), lag=float(actuator.lag)))
+    return tuple(controls)
 
 
 def _noises(flow: Flow, mesh: Triangulation) -> tuple[Forcing, ...]:
-    if (noise := flow.noise) is None:
+    noise = flow.noise
+    if noise is None:
         return ()
     force = noise.deviation * sample(noise.profile, mesh.nodes, "The noise")
-    return (Forcing("velocity", 0 * force, force, smooth_noise(float(noise.correlation_time))),)
+    signal = smooth_noise(float(noise.correlation_time))
+    return (Forcing("velocity", prescribed=0 * force, source=force, signal=signal),)
+
+
+def _disturbances(flow: Flow, boundary: Boundary) -> tuple[Forcing, ...]:
+    forcings = []
+    for stream, disturbance in enumerate(flow.disturbances):
+        effect = discretise_input(boundary, disturbance)
+        forcings.append(Forcing(*effect, signal=user_signal(disturbance.signal, stream)))
+    return tuple(forcings)
+
+
+def _check_mass_conservation(flow: Flow, physics: Physics) -> None:
+    """Check that no inflow, actuator or disturbance adds volume to a flow without an outlet."""
+    actuator_velocities = np.array(
+        [control.limit * control.velocity for control in physics.controls]
+    )
+    if physics.balanced:
+        actuator_velocities = without_net_effect(actuator_velocities.T, physics.balance_weights).T
+    disturbance_velocities = [disturbance.velocity for disturbance in physics.disturbances]
+    check_volumes(physics.boundary, {"its inflow": physics.inflow})
+    check_volumes(physics.boundary, named_velocities(flow.actuators, list(actuator_velocities)))
+    check_volumes(physics.boundary, named_velocities(flow.disturbances, disturbance_velocities))

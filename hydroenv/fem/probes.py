@@ -1,4 +1,4 @@
-"""The named fields at some points, in two dimensions or in a span."""
+"""The values of named fields at points, in two dimensions or in a span."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,60 +14,81 @@ from hydroenv.runtime.errors import InputError
 
 
 class Term(NamedTuple):
-    """Rows on a variable within a plane; perhaps of its slope along z."""
+    """One linear term of a field's component.
+
+    Attributes:
+        variable: The name of the variable on which the term acts.
+        rows: A function that returns the term's matrix for some points within a plane.
+        z_derivative: Whether the term is also differentiated along z.
+    """
 
     variable: str
     rows: Callable[[Points], csr_array]
-    sloped: bool = False
+    z_derivative: bool = False
 
 
 Components = dict[str, list[Term]]
-"""By their symbols, each as a sum."""
+"""A field's components by their symbols. Each component is the sum of its terms."""
 
 _U = Term("velocity", lambda points: points.velocity()[::2])
 _V = Term("velocity", lambda points: points.velocity()[1::2])
-_SPIN = Term("velocity", Points.vorticity)
+_VORTICITY_Z = Term("velocity", Points.vorticity)
 
 FIELDS: dict[str, Components] = {
     "velocity": {"u": [_U], "v": [_V]},
     "pressure": {"p": [Term("pressure", Points.pressure)]},
-    "vorticity": {"vorticity": [_SPIN]},
+    "vorticity": {"vorticity": [_VORTICITY_Z]},
     "temperature": {"T": [Term("temperature", Points.quadratic)]},
 }
-_OF_SPAN: dict[str, Components] = FIELDS | {
+"""The fields that can be probed in two dimensions."""
+
+_SPAN_FIELDS: dict[str, Components] = FIELDS | {
     "velocity": {"u": [_U], "v": [_V], "w": [Term(SPANWISE, Points.quadratic)]},
     "vorticity": {
-        "vorticity-x": [
+        "vorticity-x": [  # dw/dy - dv/dz
             Term(SPANWISE, lambda points: points.slope(1)),
-            Term("velocity", lambda points: -_V.rows(points), sloped=True),
+            Term("velocity", lambda points: -_V.rows(points), z_derivative=True),
         ],
-        "vorticity-y": [_U._replace(sloped=True), Term(SPANWISE, lambda points: -points.slope(0))],
-        "vorticity-z": [_SPIN],
+        "vorticity-y": [  # du/dz - dw/dx
+            Term("velocity", _U.rows, z_derivative=True),
+            Term(SPANWISE, lambda points: -points.slope(0)),
+        ],
+        "vorticity-z": [_VORTICITY_Z],
     },
 }
 
 
 def fields_of(layout: Layout) -> list[str]:
-    firsts = {name: next(iter(components.values()))[0] for name, components in FIELDS.items()}
-    return [name for name, term in firsts.items() if term.variable in layout.shapes]
+    """Return the names of the fields that a flow with this layout has."""
+    names = []
+    for name, components in FIELDS.items():
+        first_component = next(iter(components.values()))
+        if first_component[0].variable in layout.shapes:
+            names.append(name)
+    return names
 
 
 def check_field(name: str, layout: Layout) -> str:
+    """Return a field's name, or raise an `InputError` if the flow has no such field."""
     if choice("field", name, FIELDS) not in fields_of(layout):
         raise InputError(f"This flow has no {name}.")
     return name
 
 
 def components_of(name: str, layout: Layout) -> Components:
-    return (_OF_SPAN if layout.span else FIELDS)[check_field(name, layout)]
+    """Return the components of a named field, in two or three dimensions as the layout has."""
+    fields = _SPAN_FIELDS if layout.span else FIELDS
+    return fields[check_field(name, layout)]
 
 
 class Probe(NamedTuple):
-    """Some entries as two products, so that points above each other share their rows.
+    """A linear measurement in two stages: first within each plane, and then along z.
+
+    Points that differ only in z share their rows of the first stage.
 
     Attributes:
-        rows: [row, value] on one plane of the fields.
-        mix: [entry, row * plane]
+        rows: [row, value] the matrix on one plane of the fields.
+        mix: [entry, row * plane] the matrix that combines the planes' results into the entries.
     """
 
     rows: csr_array
@@ -75,70 +96,90 @@ class Probe(NamedTuple):
 
     @classmethod
     def of_means(cls, rows: csr_array, layout: Layout) -> "Probe":
-        """An entry for each row: its mean over any span."""
-        count = layout.span.count
-        return cls(rows, csr_array(kron(eye_array(rows.shape[0]), np.full((1, count), 1 / count))))
+        """Return the probe with one entry for each row: the row's mean over the planes."""
+        num_planes = layout.span.count
+        mean_weights = np.full((1, num_planes), 1 / num_planes)
+        mix = kron(eye_array(rows.shape[0]), mean_weights)
+        return cls(rows, csr_array(mix))
 
     def read(self, values: np.ndarray) -> np.ndarray:
+        """Return [entry] the measurement, from the values of `Fields`."""
         return self.mix @ (self.rows @ values).ravel()
 
 
 class Probes:
-    """Args:
-        points: [point, 2], or with a span [point, 3].
-        noun: What to call one that is not in the fluid, to refuse it. Without, it reads 0.
+    """Points located in a mesh, at which any field can be probed.
+
+    Args:
+        points: [point, 2] coordinates, or [point, 3] with a span.
+        noun: The word for a point in the error that refuses one outside the fluid. With None, such
+            a point is accepted and reads 0.
 
     Attributes:
-        in_fluid: Whether each point is.
+        in_fluid: [point] whether each point is in the fluid.
     """
 
     def __init__(self, layout: Layout, points: np.ndarray, noun: str | None) -> None:
-        self._layout, self._z, flat = layout, points[:, -1], points
-        self._of_flat = np.arange(len(points))
+        self._layout = layout
+        self._z = points[:, -1]
         if layout.span:
             if not np.isfinite(self._z).all():
                 raise InputError(f"The z of every {noun or 'point'} must be finite.")
-            flat, of_flat = np.unique(points[:, :2], axis=0, return_inverse=True)
-            self._of_flat = of_flat.ravel()
-        self._points = in_fluid(layout.mesh, flat, noun) if noun else Points(layout.mesh, flat)
-        self.in_fluid = self._points.in_fluid[self._of_flat]
+            xy, xy_of_point = np.unique(points[:, :2], axis=0, return_inverse=True)
+        else:
+            xy = points
+            xy_of_point = np.arange(len(points))
+        self._xy_of_point = xy_of_point.ravel()
+        self._points = in_fluid(layout.mesh, xy, noun) if noun else Points(layout.mesh, xy)
+        self.in_fluid = self._points.in_fluid[self._xy_of_point]
 
     def of(self, components: Components) -> Probe:
-        """The entries go point by point, with all the components at each."""
-        terms = [(k, term) for k, terms in enumerate(components.values()) for term in terms]
-        rows = [self._layout.rows(**{t.variable: t.rows(self._points)}) for _, t in terms]
-        unit = np.eye(len(components))[..., None]
-        mixes = [kron(self._along(term.sloped), unit[k], format="csr") for k, term in terms]
-        mix = csr_array(hstack(mixes, format="csr"))
+        """Return the probe of a field. Its entries go point by point, with every component."""
+        unit_columns = np.eye(len(components))[..., None]
+        row_blocks = []
+        mix_blocks = []
+        for unit_column, terms in zip(unit_columns, components.values(), strict=True):
+            for term in terms:
+                row_blocks.append(_term_matrix(term, self._layout, self._points))
+                along_z = self._interpolation_along_z(term.z_derivative)
+                mix_blocks.append(kron(along_z, unit_column, format="csr"))
+        mix = csr_array(hstack(mix_blocks, format="csr"))
         mix.eliminate_zeros()
-        return Probe(csr_array(vstack(rows)), mix)
+        return Probe(csr_array(vstack(row_blocks)), mix)
 
-    def _along(self, sloped: bool) -> csr_array:
-        """[point, flat point * plane]"""
+    def _interpolation_along_z(self, z_derivative: bool) -> csr_array:
+        """Return the [point, xy * plane] matrix of the value, or of d/dz, at each point's z."""
         span = self._layout.span
         if not span:
             return eye_array(self._points.count, format="csr")
-        z, of_z = np.unique(self._z, return_inverse=True)
-        weights = csr_array(span.at(z, sloped))[of_z].tocoo()
-        where = weights.row, self._of_flat[weights.row] * span.count + weights.col
-        return csr_array((weights.data, where), (len(of_z), self._points.count * span.count))
+        z, z_of_point = np.unique(self._z, return_inverse=True)
+        weights = csr_array(span.at(z, z_derivative))[z_of_point].tocoo()
+        columns = self._xy_of_point[weights.row] * span.count + weights.col
+        shape = (len(z_of_point), self._points.count * span.count)
+        return csr_array((weights.data, (weights.row, columns)), shape)
 
 
 class Grid:
-    """A field at some points of the mesh, at each of some z. It needs no matrix along z."""
+    """A field at some points of the mesh, repeated at any z. It stores no matrix along z."""
 
     def __init__(self, layout: Layout, points: Points, components: Components) -> None:
         self._span = layout.span
-        self._components = [
-            [(layout.rows(**{term.variable: term.rows(points)}), term.sloped) for term in terms]
-            for terms in components.values()
-        ]
+        self._components: list[list[tuple[csr_array, bool]]] = []
+        for terms in components.values():
+            matrices = [(_term_matrix(term, layout, points), term.z_derivative) for term in terms]
+            self._components.append(matrices)
 
     def read(self, values: np.ndarray, z: np.ndarray) -> np.ndarray:
-        """[z, point, component]"""
-        span = self._span
-        sums = [
-            sum(span.at(z, sloped) @ (rows @ values).T for rows, sloped in terms)
-            for terms in self._components
-        ]
-        return np.stack(sums, axis=-1)
+        """Return [z, point, component] the field, from the values of `Fields`."""
+        components = []
+        for terms in self._components:
+            component = sum(
+                self._span.at(z, z_derivative) @ (rows @ values).T for rows, z_derivative in terms
+            )
+            components.append(component)
+        return np.stack(components, axis=-1)
+
+
+def _term_matrix(term: Term, layout: Layout, points: Points) -> csr_array:
+    """Return [point, value] a term's matrix on one plane of the fields."""
+    return layout.rows(**{term.variable: term.rows(points)})

@@ -1,4 +1,4 @@
-"""What an engine measures at every step, without knowing what it means."""
+"""The readings that an engine takes at every substep, without knowing what they mean."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,12 +15,14 @@ from hydroenv.fem.quadratics import Quadratic
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """Forms on the present fields. The readings are the linear ones, and then the quadratic ones.
+    """Linear and quadratic forms on the present fields. The linear readings come first.
+
+    With a span, the readings repeat for one segment after another. Each is then the mean over the
+    segment's planes.
 
     Attributes:
-        rows: [reading, value] on the values of `Fields`.
-
-    A span has all of those readings for one segment after another, as means over its planes.
+        rows: [reading, value] the linear readings, as a matrix on the values of `Fields`.
+        quadratics: The quadratic readings.
     """
 
     rows: csr_array
@@ -28,36 +30,46 @@ class Readout:
 
     @property
     def size(self) -> int:
-        return self.rows.shape[0] + sum(each.size for each in self.quadratics)
+        """The number of readings in one segment."""
+        return self.rows.shape[0] + sum(quadratic.size for quadratic in self.quadratics)
 
     def linear(self, flows: Iterable[Fields]) -> np.ndarray:
-        """[flow, row] in double precision; with a span, [flow, row, plane]."""
-        touched, rows = self._gathered
-        values = np.array([fields.values[touched] for fields in flows])
-        return (rows @ values.T).T if values.ndim == 2 else np.array([rows @ own for own in values])
+        """Return the linear readings in double precision: [flow, row], or [flow, row, plane]."""
+        columns, rows = self._compressed_rows
+        values = np.array([fields.values[columns] for fields in flows])
+        if values.ndim == 2:
+            return (rows @ values.T).T
+        return np.array([rows @ flow_values for flow_values in values])
 
     def read(self, flows: Sequence[Fields], operators: Operators) -> np.ndarray:
-        """[flow, reading] as an engine would give them."""
-        if span := flows[0].layout.span:
-            return span.by_segment(np.array([self.read(f.planes, operators).T for f in flows]))
-        quadratic = [[each.read(fields, operators) for fields in flows] for each in self.quadratics]
-        return np.hstack([self.linear(flows), *quadratic])
+        """Return [flow, reading] all the readings, as an engine would give them."""
+        span = flows[0].layout.span
+        if span:
+            by_plane = [self.read(fields.planes, operators).T for fields in flows]
+            return span.by_segment(np.array(by_plane))
+        blocks = [self.linear(flows)]
+        for quadratic in self.quadratics:
+            blocks.append(np.array([quadratic.read(fields, operators) for fields in flows]))
+        return np.hstack(blocks)
 
     @cached_property
-    def _gathered(self) -> tuple[np.ndarray, csr_array]:
-        """Only the values that a row touches are ever fetched."""
-        touched = np.unique(self.rows.indices)
-        return touched, self.rows[:, touched]
+    def _compressed_rows(self) -> tuple[np.ndarray, csr_array]:
+        """The columns that `rows` uses, and `rows` on only those. No other value is fetched."""
+        columns = np.unique(self.rows.indices)
+        return columns, self.rows[:, columns]
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Some environments at each step of an interval, from its start on. One that took fewer steps
-    than the others stays at its last, with no weight.
+    """The time series of several environments over one interval, including its start.
+
+    An environment that took fewer substeps than the others repeats its last sample, with weight 0.
 
     Attributes:
-        readings, inputs: [step, environment, ...]
-        time, weights: [step, environment] the latter of the trapezoid rule, for a mean.
+        readings: [step, environment, reading] the readings of a `Readout`.
+        inputs: [step, environment, input] the inputs' values.
+        time: [step, environment] the simulated time.
+        weights: [step, environment] the trapezoid rule's weights for a mean over the interval.
     """
 
     readings: np.ndarray
@@ -67,24 +79,42 @@ class Series:
 
     @classmethod
     def of(cls, samples: Sequence[np.ndarray] | np.ndarray, readings: int) -> Self:
-        """From each environment's [step, ...]: so many readings, the inputs, and the time."""
-        lengths = np.array([len(own) for own in samples])
+        """Build a series from each environment's samples.
+
+        Args:
+            samples: For each environment, a [step, column] array. Its columns are the readings,
+                then the inputs, and last the time.
+            readings: The number of readings.
+        """
+        lengths = np.array([len(environment_samples) for environment_samples in samples])
+        first_rows = lengths.cumsum() - lengths
         steps = np.arange(lengths.max())[:, None]
-        padded = np.concatenate(samples)[
-            lengths.cumsum() - lengths + np.minimum(steps, lengths - 1)
-        ]
-        parts = padded[..., :readings], padded[..., readings:-1], padded[..., -1]
-        return cls(*parts, weights=trapezoid(lengths - 1))
+        rows = first_rows + np.minimum(steps, lengths - 1)
+        padded = np.concatenate(samples)[rows]
+        return cls(
+            readings=padded[..., :readings],
+            inputs=padded[..., readings:-1],
+            time=padded[..., -1],
+            weights=trapezoid(lengths - 1),
+        )
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        """[environment, ...] the mean of `values[step, environment, ...]`."""
+        """Return [environment, ...] the mean over time of `values[step, environment, ...]`."""
         weights = self.weights.reshape(self.weights.shape + (1,) * (values.ndim - 2))
-        # `sum` picks its order by the array's shape, which would make a bit depend on the others.
+        # `sum` chooses its order of addition by the array's shape. An environment's last bit would
+        # then depend on the other environments in the batch.
         return np.cumsum(weights * values, axis=0)[-1]
 
 
 def trapezoid(steps: np.ndarray) -> np.ndarray:
-    """[step, environment] weights that add up to 1 over each environment's own steps."""
-    step = np.arange(steps.max() + 1)[:, None]
-    halves = 1.0 * (step < steps) + ((step > 0) & (step <= steps)) + (step + steps == 0)
-    return halves / halves.sum(axis=0)
+    """Return [step, environment] the trapezoid rule's weights, which sum to 1 for each environment.
+
+    Args:
+        steps: [environment] the number of steps. With 0 steps, the first sample has all the weight.
+    """
+    sample = np.arange(steps.max() + 1)[:, None]
+    begins_a_step = sample < steps
+    ends_a_step = (sample > 0) & (sample <= steps)
+    is_only_sample = sample + steps == 0
+    weights = 1.0 * begins_a_step + ends_a_step + is_only_sample
+    return weights / weights.sum(axis=0)

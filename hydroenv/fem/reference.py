@@ -1,7 +1,7 @@
-"""Firedrake finds the tensors behind `Operators`: ./run python -m hydroenv.fem.reference
+"""The script that writes the tensors behind `Operators`: ./run python -m hydroenv.fem.reference
 
-It assembles the forms on some separate triangles of random shapes. Each cell's matrix is linear in
-the factors of its `Geometry`, so a least-squares fit gives that map exactly.
+Firedrake assembles the forms on some separate triangles of random shapes. Each cell's matrix is
+linear in the factors of its `Geometry`, so a least-squares fit gives that linear map exactly.
 """
 
 import json
@@ -16,13 +16,15 @@ from hydroenv.fem.spaces import Spaces
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.firedrake import fd
 
-_TRIANGLES = 24  # Twice the most factors.
+_TRIANGLES = 24  # Twice the largest number of factors that an operator has.
 
 
 def assemble(spaces: Spaces, base_flow: np.ndarray) -> dict[str, csr_array]:
-    """Firedrake's own assembly of each operator, in our numbering."""
-    f, g = fd.TrialFunction(spaces.S), fd.TestFunction(spaces.S)
-    p, q = fd.TrialFunction(spaces.Q), fd.TestFunction(spaces.Q)
+    """Assemble each operator with Firedrake, and return it in the `Triangulation`'s numbering."""
+    f = fd.TrialFunction(spaces.S)
+    g = fd.TestFunction(spaces.S)
+    p = fd.TrialFunction(spaces.Q)
+    q = fd.TestFunction(spaces.Q)
     operators = {
         "mass": forms.mass(f, g),
         "stiffness": forms.diffusion(f, g),
@@ -35,13 +37,11 @@ def assemble(spaces: Spaces, base_flow: np.ndarray) -> dict[str, csr_array]:
 
 
 def tensors() -> dict[str, list]:
-    """Each operator's tensor, times `DENOMINATOR`."""
-    rng, numbers = np.random.default_rng(0), np.arange(_TRIANGLES)
-    corners = np.eye(3, 2) + rng.uniform(-0.2, 0.2, (_TRIANGLES, 3, 2)) + 2 * numbers[:, None, None]
-    triangles = np.arange(3 * _TRIANGLES).reshape(-1, 3)
-    edges = np.array([rng.permutation(triangle)[:2] for triangle in triangles])
-    mesh = Triangulation(corners.reshape(-1, 2), triangles, {"walls": edges})
-    boundary, geometry = Boundary(mesh, walls=["walls"]), Geometry(mesh)
+    """Return each operator's tensor times `DENOMINATOR`, as nested lists of integers."""
+    rng = np.random.default_rng(0)
+    mesh = _random_triangles(rng)
+    boundary = Boundary(mesh, walls=["walls"])
+    geometry = Geometry(mesh)
     base_flow = rng.normal(size=mesh.nodes.shape)
     factors = {
         "mass": geometry.size,
@@ -51,16 +51,29 @@ def tensors() -> dict[str, list]:
         "lumped_mass": geometry.size,
         "convection": geometry.transport(base_flow),
     }
+    matrices = assemble(Spaces(boundary), base_flow)
+    return {name: _fit_tensor(mesh, factors[name], matrix) for name, matrix in matrices.items()}
 
-    found = {}
-    for name, matrix in assemble(Spaces(boundary), base_flow).items():
-        rows, columns = (cell_unknowns(mesh, size // _TRIANGLES) for size in matrix.shape)
-        blocks = DENOMINATOR * matrix.toarray()[rows[:, :, None], columns[:, None]]
-        tensor = np.linalg.lstsq(factors[name], blocks.reshape(_TRIANGLES, -1))[0].round()
-        tensor = tensor.reshape(-1, *blocks.shape[1:])
-        np.testing.assert_allclose(np.tensordot(factors[name], tensor, 1), blocks, atol=1e-7)
-        found[name] = tensor.astype(int).tolist()
-    return found
+
+def _random_triangles(rng: np.random.Generator) -> Triangulation:
+    """Return a mesh of separate random triangles. One edge of each has the label "walls"."""
+    distortions = rng.uniform(-0.2, 0.2, (_TRIANGLES, 3, 2))
+    offsets = 2 * np.arange(_TRIANGLES)[:, None, None]
+    corners = np.eye(3, 2) + distortions + offsets
+    triangles = np.arange(3 * _TRIANGLES).reshape(-1, 3)
+    edges = np.array([rng.permutation(triangle)[:2] for triangle in triangles])
+    return Triangulation(corners.reshape(-1, 2), triangles, {"walls": edges})
+
+
+def _fit_tensor(mesh: Triangulation, factors: np.ndarray, matrix: csr_array) -> list:
+    """Return the integer tensor that maps each cell's factors to its block of a matrix."""
+    rows = cell_unknowns(mesh, matrix.shape[0] // _TRIANGLES)
+    columns = cell_unknowns(mesh, matrix.shape[1] // _TRIANGLES)
+    blocks = DENOMINATOR * matrix.toarray()[rows[:, :, None], columns[:, None]]
+    fit = np.linalg.lstsq(factors, blocks.reshape(_TRIANGLES, -1))[0]
+    tensor = fit.round().reshape(-1, *blocks.shape[1:])
+    np.testing.assert_allclose(np.tensordot(factors, tensor, 1), blocks, atol=1e-7)
+    return tensor.astype(int).tolist()
 
 
 if __name__ == "__main__":

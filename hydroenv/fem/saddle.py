@@ -1,7 +1,6 @@
-"""Solving for the transported variables and their constraints together."""
+"""The saddle-point system of the transported variables and their constraints."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.sparse import block_diag, csr_array, eye_array, vstack
@@ -11,69 +10,114 @@ from hydroenv.fem.physics import Physics
 
 
 class Saddle:
-    """The unknowns: the values of the velocity and the scalars that are not prescribed, and then
-    the multipliers: the pressures, and any drive. Without an outlet, the first pressure is 0.
+    """The unknowns of the saddle-point system, with a direct solver for its matrices.
 
-    Their order of elimination needs hardly a pivot, and under half of the default's fill.
+    The first unknowns are the values of the velocity and the scalars that are not prescribed. The
+    Lagrange multipliers follow: the pressures, and then the drive of any flow rate. Without an
+    outlet, the first pressure is 0 and is not an unknown.
+
+    The order of elimination needs almost no pivoting. It has under half the fill of the default.
 
     Attributes:
-        stack, velocity, multipliers, pressure: [value, unknown] the matrices that give each.
-        constraints: [multiplier, stacked value] the divergence, and any flow rate.
+        stack: [stacked value, unknown] the matrix that gives the velocity and the scalars, stacked
+            as in `equations.py`.
+        velocity: [velocity value, unknown] the matrix that gives the velocity.
+        multipliers: [multiplier, unknown] the matrix that gives all the multipliers.
+        pressure: [vertex, unknown] the matrix that gives the pressure.
+        constraints: [multiplier, stacked value] the divergence, and then any flow rate.
     """
 
     def __init__(self, physics: Physics) -> None:
-        mesh, operators, rate = physics.mesh, physics.operators, physics.flow_rate
-        nodes, basis = physics.boundary.freedoms
-        frees = [np.flatnonzero(~scalar.is_fixed) for scalar in physics.scalars]
-        count = mesh.num_vertices + bool(rate)
-        kept = np.arange(not len(physics.boundary.outlet), count)
-        parts = [basis, *(eye_array(len(mesh.nodes), format="csr")[:, free] for free in frees)]
-        both = csr_array(block_diag([*parts, eye_array(count, format="csr")[:, kept]]))
-        self.stack, self.multipliers = both[:-count], both[-count:]
-        self.velocity, self.pressure = both[: mesh.nodes.size], both[-count:][: mesh.num_vertices]
+        mesh = physics.mesh
+        velocity_nodes, velocity_basis = physics.boundary.velocity_unknowns
+        scalar_nodes = [np.flatnonzero(~scalar.is_fixed) for scalar in physics.scalars]
+        num_multipliers = mesh.num_vertices + bool(physics.flow_rate)
+        free_multipliers = np.arange(1 if physics.is_closed else 0, num_multipliers)
 
-        rows, self._wanted = [operators.divergence], np.zeros(count)
-        if rate:
-            rows.append(csr_array(np.outer(operators.weights, rate.direction).reshape(1, -1)))
-            self._wanted[-1] = rate.integral
-        self.constraints = csr_array(vstack(rows))
-        self.constraints.resize(count, self.stack.shape[0])
+        node_identity = eye_array(len(mesh.nodes), format="csr")
+        scalar_bases = [node_identity[:, nodes] for nodes in scalar_nodes]
+        multiplier_basis = eye_array(num_multipliers, format="csr")[:, free_multipliers]
+        basis = csr_array(block_diag([velocity_basis, *scalar_bases, multiplier_basis]))
+        self.stack = basis[:-num_multipliers]
+        self.velocity = basis[: mesh.nodes.size]
+        self.multipliers = basis[-num_multipliers:]
+        self.pressure = self.multipliers[: mesh.num_vertices]
 
-        # A midpoint goes with the earlier end of its edge, and a pressure after all of those.
-        vertex_rank = np.argsort(operators.vertex_order)
-        ranks = vertex_rank[mesh.cells[:, :3]]
-        node_rank = np.append(vertex_rank, np.zeros(len(mesh.nodes) - mesh.num_vertices, dtype=int))
-        node_rank[mesh.cells[:, 3:]] = np.minimum(np.roll(ranks, 1, 1), np.roll(ranks, 2, 1))
-        last = np.append(vertex_rank, mesh.num_vertices)[kept]
-        self._order = np.argsort(
-            np.append(node_rank[np.hstack([nodes, *frees])], last), kind="stable"
-        )
+        constraint_rows = [physics.operators.divergence]
+        self._constraint_targets = np.zeros(num_multipliers)
+        if physics.flow_rate:
+            integral_weights = np.outer(physics.operators.weights, physics.flow_rate.direction)
+            constraint_rows.append(csr_array(integral_weights.reshape(1, -1)))
+            self._constraint_targets[-1] = physics.flow_rate.integral
+        self.constraints = csr_array(vstack(constraint_rows))
+        self.constraints.resize(num_multipliers, self.stack.shape[0])
+
+        unknown_nodes = np.hstack([velocity_nodes, *scalar_nodes])
+        self._order = _elimination_order(physics, unknown_nodes, free_multipliers)
 
     def matrix(self, jacobian: csr_array) -> csr_array:
-        """On the unknowns: jacobian @ stack + grad p, and minus the constraints."""
+        """Return the system's matrix on the unknowns, from a Jacobian on the stacked values.
+
+        The first rows are jacobian @ stack + grad p. The last rows are minus the constraints.
+        """
         coupling = self.multipliers.T @ self.constraints @ self.stack
         return csr_array(self.stack.T @ jacobian @ self.stack - coupling - coupling.T)
 
     def residual(
-        self, residuals: np.ndarray, stack: np.ndarray, driven: bool = True, more: Any = 0
+        self,
+        residuals: np.ndarray,
+        stack: np.ndarray,
+        driven: bool = True,
+        more: np.ndarray | float = 0,
     ) -> np.ndarray:
-        """The same rows, from the residuals at every node and from all the stacked values.
+        """Return the system's residual, with the same rows as `matrix`.
 
         Args:
-            driven: Whether a flow rate is the physics' own, or 0.
-            more: What the constraints are to be, beyond that.
+            residuals: The stacked residuals of the transport equations, at every node.
+            stack: All the stacked values, including the prescribed ones.
+            driven: Whether the target of a flow rate is the flow's own value. Otherwise it is 0.
+            more: [multiplier] an addition to the constraints' targets.
         """
-        violation = self.constraints @ stack.ravel() - driven * self._wanted - more
+        violation = self.constraints @ stack.ravel() - driven * self._constraint_targets - more
         return self.stack.T @ residuals.ravel() - self.multipliers.T @ violation
 
     def solver(self, matrix: csr_array) -> Callable[[np.ndarray], np.ndarray]:
-        """Factor a matrix on the unknowns, and on any further ones after them."""
-        order = np.append(self._order, np.arange(len(self._order), matrix.shape[0]))
-        back = np.argsort(order)
+        """Factor a matrix, and return the function that solves with it.
+
+        The matrix acts on the saddle's unknowns, which any further unknowns may follow.
+        """
+        further_unknowns = np.arange(len(self._order), matrix.shape[0])
+        order = np.append(self._order, further_unknowns)
+        inverse_order = np.argsort(order)
         factors = splu(
             matrix[order][:, order].tocsc(),
             permc_spec="NATURAL",
             diag_pivot_thresh=1e-5,
             options={"SymmetricMode": True},
         )
-        return lambda right_side: factors.solve(right_side[order])[back]
+        return lambda right_side: factors.solve(right_side[order])[inverse_order]
+
+
+def _elimination_order(
+    physics: Physics, unknown_nodes: np.ndarray, free_multipliers: np.ndarray
+) -> np.ndarray:
+    """Return the unknowns in an order of elimination that follows the order of the vertices.
+
+    A midpoint is eliminated with the earlier vertex of its edge. A vertex's pressure comes after
+    all the values that are eliminated with the vertex. Any drive comes last.
+
+    Args:
+        unknown_nodes: The node of each unknown of the velocity and the scalars.
+        free_multipliers: The indices of the multipliers that are unknowns.
+    """
+    mesh = physics.mesh
+    vertex_ranks = np.argsort(physics.operators.vertex_order)
+    corner_ranks = vertex_ranks[mesh.cells[:, :3]]
+    midpoint_ranks = np.minimum(np.roll(corner_ranks, 1, axis=1), np.roll(corner_ranks, 2, axis=1))
+    node_ranks = np.zeros(len(mesh.nodes), dtype=int)
+    node_ranks[: mesh.num_vertices] = vertex_ranks
+    node_ranks[mesh.cells[:, 3:]] = midpoint_ranks
+
+    multiplier_ranks = np.append(vertex_ranks, mesh.num_vertices)[free_multipliers]
+    ranks = np.append(node_ranks[unknown_nodes], multiplier_ranks)
+    return np.argsort(ranks, kind="stable")

@@ -1,9 +1,10 @@
-"""Linear measurements of the flow, as the rows of sparse matrices.
+"""Linear measurements of the flow at points, as the rows of sparse matrices.
 
-A matrix for the velocity acts on its values in the order u0, v0, u1, v1, ... of the nodes.
+A matrix for the velocity acts on its nodal values in the order u0, v0, u1, v1, ...
 """
 
 from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, kron
@@ -13,117 +14,184 @@ from hydroenv.fem.operators import cell_unknowns
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError
 
-_NEXT, _LAST = [1, 2, 0], [2, 0, 1]
-_ON_EDGE = 1e-5  # A point this far outside a cell, as a share of its height, counts as on it.
-_SHARPEST_BEND = 0.6  # In radians, from one facet to the next. Sharper ones are corners.
+# The vertices at which the edge opposite each of a cell's vertices starts and ends.
+_EDGE_STARTS = [1, 2, 0]
+_EDGE_ENDS = [2, 0, 1]
+# A point counts as in a cell if it is outside by at most this fraction of the cell's height.
+_CELL_TOLERANCE = 1e-5
+_SHARPEST_BEND = 0.6  # In radians, from one facet to the next. A sharper turn is a corner.
+_MAX_COORDINATE = 1e100  # A point with a larger coordinate, or a NaN, is not searched for.
 
 
 class Points:
-    """Points in a mesh. At one that several cells share, a value is the mean of theirs.
+    """Points located in a mesh. Where several cells share a point, its value is their mean.
 
     Attributes:
-        in_fluid: Whether each point is. The rows of the others are zero.
+        count: The number of points.
+        in_fluid: [point] whether each point is in the fluid. The other points' rows are zero.
     """
 
     def __init__(self, mesh: Triangulation, points: np.ndarray) -> None:
-        self._mesh, self.count = mesh, len(points)
-        rows, *_ = found = _located(mesh, points, (np.abs(points) < 1e100).all(axis=1))
-        # A point on a seam lies in the cells on both of its sides.
-        shifts = np.array([*product([0, -1, 1], repeat=len(mesh.periods))]) @ mesh.periods
-        is_found = np.isin(np.arange(self.count), rows)
-        images = [_located(mesh, points + shift, is_found) for shift in shifts[1:]]
-        self._rows, self._cells, self._coordinates = map(
-            np.concatenate, zip(found, *images, strict=True)
-        )
-        counts = np.bincount(self._rows, minlength=self.count)
-        self.in_fluid, self._shares = counts > 0, 1 / counts[self._rows, None]
+        self._mesh = mesh
+        self.count = len(points)
+        is_searchable = (np.abs(points) < _MAX_COORDINATE).all(axis=1)
+        direct_hits = _locate(mesh, points, is_searchable)
+        is_in_mesh = np.isin(np.arange(self.count), direct_hits.points)
+
+        # A point on a periodic seam lies in the cells on both sides of the seam.
+        multiples = np.array(list(product([0, -1, 1], repeat=len(mesh.periods))))
+        shifts = multiples @ mesh.periods
+        all_hits = [direct_hits]
+        for shift in shifts[1:]:
+            all_hits.append(_locate(mesh, points + shift, is_in_mesh))
+        self._rows = np.concatenate([hits.points for hits in all_hits])
+        self._cells = np.concatenate([hits.cells for hits in all_hits])
+        self._coordinates = np.concatenate([hits.coordinates for hits in all_hits])
+
+        cells_per_point = np.bincount(self._rows, minlength=self.count)
+        self.in_fluid = cells_per_point > 0
+        self._weights = 1 / cells_per_point[self._rows, None]
 
     def velocity(self) -> csr_array:
-        """Rows for u and v at each point in turn."""
+        """Return the matrix that gives u and v at one point after another."""
         return csr_array(kron(self.quadratic(), eye_array(2), format="csr"))
 
     def quadratic(self) -> csr_array:
-        """Rows for any scalar that is given at the nodes."""
+        """Return the [point, node] matrix that evaluates a quadratic scalar field."""
         b = self._coordinates
-        values = np.hstack([b * (2 * b - 1), 4 * b[:, _NEXT] * b[:, _LAST]])
+        vertex_basis = b * (2 * b - 1)
+        midpoint_basis = 4 * b[:, _EDGE_STARTS] * b[:, _EDGE_ENDS]
+        values = np.hstack([vertex_basis, midpoint_basis])
         return self._matrix(values, self._mesh.cells[self._cells], len(self._mesh.nodes))
 
     def pressure(self) -> csr_array:
+        """Return the [point, vertex] matrix that evaluates the pressure."""
         vertices = self._mesh.cells[self._cells, :3]
         return self._matrix(self._coordinates, vertices, self._mesh.num_vertices)
 
     def vorticity(self) -> csr_array:
-        """Rows for dv/dx - du/dy."""
+        """Return the [point, velocity value] matrix of the vorticity dv/dx - du/dy."""
         gradients = basis_gradients(self._mesh, self._cells, self._coordinates)
         values = (gradients[..., ::-1] * (-1, 1)).reshape(-1, 12)
-        return self._matrix(
-            values, cell_unknowns(self._mesh, 12)[self._cells], self._mesh.nodes.size
-        )
+        columns = cell_unknowns(self._mesh, 12)[self._cells]
+        return self._matrix(values, columns, self._mesh.nodes.size)
 
     def slope(self, axis: int) -> csr_array:
-        """Rows for a scalar's derivative along x or y."""
+        """Return the [point, node] matrix of a scalar's derivative along x (0) or y (1)."""
         values = basis_gradients(self._mesh, self._cells, self._coordinates)[..., axis]
         return self._matrix(values, self._mesh.cells[self._cells], len(self._mesh.nodes))
 
     def _matrix(self, values: np.ndarray, columns: np.ndarray, width: int) -> csr_array:
+        """Return the matrix whose row for a point is the mean of the rows from its cells."""
         rows = np.repeat(self._rows, values.shape[1])
-        entries = (self._shares * values).ravel(), (rows, columns.ravel())
-        return csr_array(entries, shape=(self.count, width))
+        entries = (self._weights * values).ravel()
+        return csr_array((entries, (rows, columns.ravel())), shape=(self.count, width))
 
 
 def in_fluid(mesh: Triangulation, points: np.ndarray, noun: str) -> Points:
-    """Points that must all be in the fluid. One that was meant to be on a wall is moved onto it."""
-    found = Points(mesh, points)
-    if found.in_fluid.all():
-        return found
+    """Locate points that must all be in the fluid. A point just inside a wall is moved onto it.
+
+    Args:
+        noun: The word for a point in the error message.
+
+    Raises:
+        InputError: If a point is clearly outside the fluid.
+    """
+    located = Points(mesh, points)
+    if located.in_fluid.all():
+        return located
     moved = points.copy()
-    for i in np.flatnonzero(~found.in_fluid):
-        moved[i] = _on_boundary(mesh.cut, points[i], noun)
+    for i in np.flatnonzero(~located.in_fluid):
+        moved[i] = _snap_to_boundary(mesh.cut, points[i], noun)
     return Points(mesh, moved)
 
 
-def _located(mesh: Triangulation, points: np.ndarray, wanted: np.ndarray) -> list[np.ndarray]:
-    """For each cell that a wanted point is in: the point, the cell, and the coordinates."""
+class _Hits(NamedTuple):
+    """Pairs of a point and a cell that contains it.
+
+    Attributes:
+        points: [hit] the index of the point.
+        cells: [hit] the index of the cell.
+        coordinates: [hit, 3] the point's barycentric coordinates in the cell.
+    """
+
+    points: np.ndarray
+    cells: np.ndarray
+    coordinates: np.ndarray
+
+
+def _locate(mesh: Triangulation, points: np.ndarray, is_wanted: np.ndarray) -> _Hits:
+    """Find all the cells that contain each of the wanted points."""
     centres = mesh.corners.mean(axis=1)
-    radii = np.linalg.norm(mesh.corners - centres[:, None], axis=2).max(axis=1) * (1 + 9 * _ON_EDGE)
-    near = KDTree(points[wanted]).query_ball_point(centres, radii)
-    cells = np.repeat(np.arange(len(near)), [len(some) for some in near])
-    rows = np.flatnonzero(wanted)[np.fromiter(chain.from_iterable(near), dtype=int)]
-    coordinates = barycentric(mesh, cells, points[rows])
-    inside = coordinates.min(axis=1) >= -_ON_EDGE
-    return [rows[inside], cells[inside], coordinates[inside]]
+    corner_distances = np.linalg.norm(mesh.corners - centres[:, None], axis=2)
+    radii = corner_distances.max(axis=1) * (1 + 9 * _CELL_TOLERANCE)
+    candidates_by_cell = KDTree(points[is_wanted]).query_ball_point(centres, radii)
+
+    counts = [len(candidates) for candidates in candidates_by_cell]
+    cells = np.repeat(np.arange(len(counts)), counts)
+    among_wanted = np.fromiter(chain.from_iterable(candidates_by_cell), dtype=int)
+    indices = np.flatnonzero(is_wanted)[among_wanted]
+    coordinates = barycentric(mesh, cells, points[indices])
+    is_inside = coordinates.min(axis=1) >= -_CELL_TOLERANCE
+    return _Hits(indices[is_inside], cells[is_inside], coordinates[is_inside])
 
 
-def _on_boundary(mesh: Triangulation, point: np.ndarray, noun: str) -> np.ndarray:
-    """The nearest point of the boundary, if rounding to three digits explains the distance, or a
-    curved wall that bulges out past its facets."""
-    if (np.abs(point) < 1e100).all():
-        start, end = mesh.facet_points[:, 0], mesh.facet_points[:, 1]
-        sides = end - start
-        shares = ((point - start) * sides).sum(axis=1) / np.square(sides).sum(axis=1)
-        feet = start + shares.clip(0, 1)[:, None] * sides
-        facet = np.hypot(*(feet - point).T).argmin()
+def _snap_to_boundary(mesh: Triangulation, point: np.ndarray, noun: str) -> np.ndarray:
+    """Return the boundary's nearest point to a point that was meant to be on the boundary.
 
-        rounding = np.hypot(*0.005 * 10 ** np.floor(np.log10(np.maximum(np.abs(point), 0.1))))
-        (x, y), before, after = sides[facet], *mesh.facets[facet, :2]
-        earlier, later = sides[mesh.facets[:, 1] == before][0], sides[mesh.facets[:, 0] == after][0]
-        # The lesser of its two turns, as the other may be a corner.
-        turn = np.angle([complex(x, y) / complex(*earlier), complex(*later) / complex(x, y)]).min()
-        bulge = np.hypot(x, y) * turn / 4 if 0 < turn < _SHARPEST_BEND else 0
-        if np.hypot(*(feet[facet] - point)) <= rounding + bulge:
-            return feet[facet]
+    Two things may explain the distance: coordinates that were rounded to three digits, and a
+    curved wall that bulges past its straight facets.
+
+    Raises:
+        InputError: If the distance is larger than these explain.
+    """
+    if (np.abs(point) < _MAX_COORDINATE).all():
+        starts = mesh.facet_points[:, 0]
+        chords = mesh.facet_points[:, 1] - starts
+        fractions = ((point - starts) * chords).sum(axis=1) / np.square(chords).sum(axis=1)
+        nearest_points = starts + fractions.clip(0, 1)[:, None] * chords
+        distances = np.hypot(*(nearest_points - point).T)
+        facet = distances.argmin()
+
+        exponents = np.floor(np.log10(np.maximum(np.abs(point), 0.1)))
+        rounding_error = np.hypot(*(0.005 * 10**exponents))
+        if distances[facet] <= rounding_error + _bulge(mesh, chords, facet):
+            return nearest_points[facet]
     raise InputError(
         f"The {noun} at ({point[0]:g}, {point[1]:g}) is not in the fluid: it is inside a body or "
         "outside the domain."
     )
 
 
+def _bulge(mesh: Triangulation, chords: np.ndarray, facet: int) -> float:
+    """Return how far a curved wall may lie beyond one of its straight facets.
+
+    Args:
+        chords: [facet, 2] the vector from each facet's start to its end.
+    """
+    start, end = mesh.facets[facet, :2]
+    previous = complex(*chords[mesh.facets[:, 1] == start][0])
+    current = complex(*chords[facet])
+    following = complex(*chords[mesh.facets[:, 0] == end][0])
+    # Take the lesser of the facet's two turns, as the other may be a corner.
+    turn = np.angle([current / previous, following / current]).min()
+    if 0 < turn < _SHARPEST_BEND:
+        return np.hypot(*chords[facet]) * turn / 4
+    return 0
+
+
 def barycentric(mesh: Triangulation, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return [point, 3] each point's barycentric coordinates in its entry of `cells`."""
     offsets = points - mesh.corners[cells, 0]
     return np.einsum("ckd,cd->ck", mesh.gradients[cells], offsets) + np.array([1, 0, 0])
 
 
 def basis_gradients(mesh: Triangulation, cells: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
-    """[point, 6, 2] gradients of the quadratic basis functions."""
-    b, g = coordinates[..., None], mesh.gradients[cells]
-    return np.hstack([(4 * b - 1) * g, 4 * (b[:, _NEXT] * g[:, _LAST] + b[:, _LAST] * g[:, _NEXT])])
+    """Return [point, 6, 2] the quadratic basis functions' gradients at barycentric coordinates."""
+    b = coordinates[..., None]
+    grad_b = mesh.gradients[cells]
+    of_vertices = (4 * b - 1) * grad_b
+    of_midpoints = 4 * (
+        b[:, _EDGE_STARTS] * grad_b[:, _EDGE_ENDS] + b[:, _EDGE_ENDS] * grad_b[:, _EDGE_STARTS]
+    )
+    return np.hstack([of_vertices, of_midpoints])

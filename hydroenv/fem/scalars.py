@@ -2,24 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from hydroenv.fem.fields import Variable
 from hydroenv.geometry.triangulation import Triangulation
+from hydroenv.runtime.arrays import Array
 
-# The buoyancy frequency is explicit too, but no grid's finest wave makes more of it.
+# The fraction of the buoyancy frequency that the CFL guard counts. Buoyancy is explicit too, but
+# unlike convection it is no faster for a mesh's finest waves.
 BUOYANCY_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Scalar:
-    """Attributes:
-    prandtl: The viscosity over its diffusivity.
-    buoyancy: [2] the force on the fluid where it is 1.
-    walls: The facets of each boundary on which it is prescribed.
-    values: [node] what is prescribed there while every input is 0.
+    """A transported scalar field, such as the temperature, with its boundary conditions.
+
+    Attributes:
+        prandtl: The viscosity divided by the scalar's diffusivity.
+        buoyancy: [2] the force on the fluid where the scalar is 1.
+        walls: The facets of each boundary on which the scalar is prescribed.
+        values: [node] the prescribed values while every input is 0.
     """
 
     name: str
@@ -31,27 +34,35 @@ class Scalar:
 
     @property
     def flux(self) -> str:
-        """The name of the variable for what enters the fluid at each node of the boundary."""
+        """The name of the variable for the scalar's flux into the fluid at the boundary's nodes."""
         return f"{self.name}_flux"
 
     @property
     def variables(self) -> tuple[Variable, ...]:
+        """The variables that the scalar adds to the state: the field and its flux."""
         return Variable(self.name, "nodes", has_history=True), Variable(self.flux, "boundary")
 
     @cached_property
     def facets(self) -> np.ndarray:
+        """All the facets on which the scalar is prescribed."""
         return np.unique(np.concatenate(self.walls))
 
     @cached_property
     def is_fixed(self) -> np.ndarray:
-        """[node]"""
+        """Whether the scalar is prescribed, for each node."""
         return np.isin(np.arange(len(self.values)), self.mesh.facets[self.facets])
 
     def rate(self, values: np.ndarray) -> float:
-        """What the guard watches: a share of the greatest buoyancy frequency, stable or not."""
-        corners, along = values[self.mesh.cells[:, :3]], self.mesh.gradients @ self.buoyancy
-        return self.rate_at(np.abs(np.einsum("ck...,ck->c...", corners, along)).max())
+        """Return the scalar's rate for the CFL guard.
 
-    def rate_at(self, steepest: Any) -> Any:
-        """The same, from the greatest slope of its buoyancy."""
-        return BUOYANCY_SHARE * steepest**0.5
+        The rate is a fraction of the greatest buoyancy frequency. Stable and unstable
+        stratification count alike.
+        """
+        at_corners = values[self.mesh.cells[:, :3]]
+        basis_slopes = self.mesh.gradients @ self.buoyancy
+        buoyancy_slopes = np.einsum("ck...,ck->c...", at_corners, basis_slopes)
+        return self.rate_at(np.abs(buoyancy_slopes).max())
+
+    def rate_at(self, peak: Array) -> Array:
+        """Return the `rate`, from the greatest magnitude of buoyancy . grad(scalar)."""
+        return BUOYANCY_SHARE * peak**0.5

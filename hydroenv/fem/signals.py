@@ -1,9 +1,8 @@
-"""Inputs that are exact functions of time and of a seed, so that no step size shows in them."""
+"""Inputs that are exact functions of time and of a seed, and so independent of the time step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,14 +10,17 @@ from scipy.special import ndtri
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import name_of
 
-_REACH = 8  # Impulses on either side; the next would weigh less than 1e-10.
+# The noise sums this many bumps on either side of a time. The next would weigh less than 1e-10.
+_BUMPS_EACH_SIDE = 8
 
 
 @dataclass(frozen=True)
 class Signal:
-    """Attributes:
-    values: Its values for one seed, at an array of times.
-    key: What identifies it.
+    """A scalar function of time and of a seed.
+
+    Attributes:
+        values: The function that takes a seed and an array of times, and returns the values.
+        key: The value that identifies the signal in a flow's key.
     """
 
     values: Callable[[int, np.ndarray], np.ndarray]
@@ -26,36 +28,57 @@ class Signal:
 
 
 def smooth_noise(correlation_time: float) -> Signal:
+    """Return the signal of `noise_at` with this correlation time."""
     return Signal(partial(noise_at, correlation_time=correlation_time), correlation_time)
 
 
-def users_signal(function: Callable[..., Any], stream: int) -> Signal:
-    return Signal(partial(_called, function, stream), name_of(function))
+def user_signal(function: Callable[[float, np.random.Generator], float], stream: int) -> Signal:
+    """Return the signal of a user's function of a time and a random generator.
+
+    Args:
+        stream: A number that gives each disturbance its own random draws for the same seed.
+    """
+    return Signal(partial(_evaluate_user_signal, function, stream), name_of(function))
 
 
 def noise_at(seed: int, times: np.ndarray, correlation_time: float) -> np.ndarray:
-    """Noise of variance 1, whose autocorrelation is exp(-pi lag^2 / (4 correlation_time^2)).
+    """Return smooth noise of variance 1 at some times.
 
-    It is a sum of Gaussian bumps, two in each correlation time, with random heights. A
-    counter-based generator gives the heights at any time directly.
+    The autocorrelation is exp(-pi lag^2 / (4 correlation_time^2)). The noise is a sum of Gaussian
+    bumps with random heights, two bumps in each correlation time. A counter-based generator gives
+    the heights at any time directly.
     """
-    positions = 2 * times / correlation_time + _REACH
-    bumps = np.floor(positions).astype(int)[:, None] + np.arange(-_REACH, _REACH + 1)
-    first, count = int(bumps.min()), int(np.ptp(bumps)) + 1
-    bits = np.random.Philox(key=int(seed), counter=first).random_raw(4 * count)[::4]
-    heights = ndtri(((bits >> 12) + 0.5) / 2**52)
+    positions = 2 * times / correlation_time + _BUMPS_EACH_SIDE
+    offsets = np.arange(-_BUMPS_EACH_SIDE, _BUMPS_EACH_SIDE + 1)
+    bumps = np.floor(positions).astype(int)[:, None] + offsets
+    first_bump = int(bumps.min())
+    num_bumps = int(np.ptp(bumps)) + 1
+
+    # Philox gives four numbers for each value of its counter. Each bump uses the first of four.
+    generator = np.random.Philox(key=int(seed), counter=first_bump)
+    bits = generator.random_raw(4 * num_bumps)[::4]
+    uniform = ((bits >> 12) + 0.5) / 2**52
+    heights = ndtri(uniform)
     shapes = np.exp(-np.pi / 8 * (positions[:, None] - bumps) ** 2)
-    return (heights[bumps - first] * shapes).sum(axis=1) / np.sqrt(2)
+    return (heights[bumps - first_bump] * shapes).sum(axis=1) / np.sqrt(2)
 
 
-def _called(function: Callable[..., Any], stream: int, seed: int, times: np.ndarray) -> np.ndarray:
-    values, rng = np.empty(len(times)), np.random.default_rng([seed, stream])
-    fresh = rng.bit_generator.state
+def _evaluate_user_signal(
+    function: Callable[[float, np.random.Generator], float],
+    stream: int,
+    seed: int,
+    times: np.ndarray,
+) -> np.ndarray:
+    """Call a user's function at each time, always with a generator in the same initial state."""
+    values = np.empty(len(times))
+    rng = np.random.default_rng([seed, stream])
+    initial_state = rng.bit_generator.state
     for i, time in enumerate(times):
-        # Winding a generator back takes a tenth of the time of making one.
+        # Resetting a generator takes a tenth of the time of making one. A reset does not undo
+        # `spawn`, so a generator that has spawned others is made again.
         if rng.bit_generator.seed_seq.n_children_spawned:  # type: ignore[attr-defined]
             rng = np.random.default_rng([seed, stream])
-        rng.bit_generator.state = fresh
+        rng.bit_generator.state = initial_state
         try:
             value = function(time, rng)
         except Exception as error:

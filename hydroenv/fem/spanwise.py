@@ -1,35 +1,46 @@
 """The velocity along a span."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from hydroenv.fem.boundary import Boundary
 from hydroenv.fem.planes import SPANWISE, Planes
 from hydroenv.fem.scalars import Scalar
+from hydroenv.runtime.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
 class SpanwiseVelocity(Scalar):
-    """Within a plane, w is carried like a scalar that is 0 wherever the velocity is given.
+    """The velocity w along z, which a plane transports like a scalar.
+
+    It is 0 wherever the whole velocity is prescribed.
 
     Attributes:
-        spacing: The length that its rate is measured in.
+        spacing: The length by which |w| is divided to give its rate.
     """
 
     spacing: float
 
     def rate(self, values: np.ndarray) -> float:
+        """Return the rate of convection along z, for the CFL guard."""
         return self.rate_at(np.abs(values).max())
 
-    def rate_at(self, fastest: Any) -> Any:
-        return fastest / self.spacing
+    def rate_at(self, peak: Array) -> Array:
+        """Return the `rate`, from the greatest magnitude of w."""
+        return peak / self.spacing
 
 
 def spanwise_velocity(boundary: Boundary, planes: Planes) -> SpanwiseVelocity:
-    mesh, walls = boundary.mesh, (boundary.given,)
-    nothing = np.zeros(len(mesh.nodes))
-    # An outlet doubles the guard's limit, but lets nothing out along z.
+    """Return the scalar w of a flow that is extruded onto some planes."""
+    # An outlet doubles the guard's CFL limit, but lets nothing out along z. So w's rate doubles.
     spacing = planes.spacing / (2 if len(boundary.outlet) else 1)
-    return SpanwiseVelocity(SPANWISE, mesh, 1.0, np.zeros(2), walls, nothing, spacing)
+    return SpanwiseVelocity(
+        name=SPANWISE,
+        mesh=boundary.mesh,
+        prandtl=1.0,
+        buoyancy=np.zeros(2),
+        walls=(boundary.given,),
+        values=np.zeros(len(boundary.mesh.nodes)),
+        spacing=spacing,
+    )

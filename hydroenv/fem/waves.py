@@ -18,27 +18,48 @@ from hydroenv.fem.saddle import Saddle
 
 
 def one_wavelength(physics: Physics, wavenumber: float) -> Physics:
-    """Extruded by that much. Three planes would hold the wave, but four fill a vector."""
+    """Return a two-dimensional flow, extruded over one wavelength.
+
+    Three planes would resolve the wave, but four fill a vector register.
+    """
     return physics.extruded(Planes(2 * np.pi / wavenumber, 4))
 
 
 def wave_pencil(physics: Physics, steady: Fields, wavenumber: float) -> Pencil:
-    """Its unknowns are those of a `Saddle` with w, and last any pressure that this leaves out."""
+    """Return the linearised equations of a wave with this wavenumber along z.
+
+    The unknowns begin with those of a `Saddle` that includes w. In a closed flow the `Saddle` omits
+    the first pressure, which is the last unknown here.
+    """
     plane = replace(one_wavelength(physics, wavenumber).plane, flow_rate=None)
-    saddle, operators, nodes = Saddle(plane), plane.operators, len(plane.mesh.nodes)
-    free = saddle.stack[:, : -saddle.pressure.nnz]
+    saddle = Saddle(plane)
+    operators = plane.operators
+    num_nodes = len(plane.mesh.nodes)
+    num_saddle_pressures = saddle.pressure.nnz
+    free_values = saddle.stack[:, :-num_saddle_pressures]
 
-    base = {name: steady[name] for name in physics.transported} | {SPANWISE: np.zeros(nodes)}
-    nu, mass = plane.viscosity, equations.mass(plane)
-    along_z = diags_array(wavenumber**2 * np.repeat([nu, *plane.diffusivities], nodes)) @ mass
-    transport = free.T @ (equations.small_departures(plane, base) + along_z) @ free
+    base_state = {name: steady[name] for name in physics.transported}
+    base_state[SPANWISE] = np.zeros(num_nodes)
+    mass = equations.mass(plane)
+    # The viscosity comes twice, for u and for v.
+    diffusivities = np.repeat([plane.viscosity, *plane.diffusivities], num_nodes)
+    diffusion_along_z = diags_array(wavenumber**2 * diffusivities) @ mass
+    jacobian = equations.perturbation_jacobian(plane, base_state) + diffusion_along_z
+    transport = free_values.T @ jacobian @ free_values
 
-    slope_of_w = wavenumber * operators.linear_at_nodes.T @ operators.mass
-    divergence = csr_array(hstack([saddle.constraints[:, :-nodes], slope_of_w])) @ free
-    divergence = divergence[np.roll(np.arange(divergence.shape[0]), -int(plane.is_closed))]
+    # The last of the stacked values are those of w.
+    in_plane_divergence = saddle.constraints[:, :-num_nodes]
+    dwdz = wavenumber * operators.linear_at_nodes.T @ operators.mass
+    divergence = csr_array(hstack([in_plane_divergence, dwdz])) @ free_values
+    num_pressures = divergence.shape[0]
+    pressure_order = np.roll(np.arange(num_pressures), -1 if plane.is_closed else 0)
+    divergence = divergence[pressure_order]
     A = csr_array(block_array([[-transport, divergence.T], [divergence, None]]))
 
-    stack = csr_array(hstack([free, csr_array((free.shape[0], divergence.shape[0]))]))
-    uv, w = np.arange(2 * nodes).reshape(-1, 2), np.arange(-nodes, 0)
-    velocity = stack[np.column_stack([uv, w]).ravel()]
-    return Pencil(csr_array(stack.T @ mass @ stack), A, velocity, 3, saddle)
+    zeros_for_pressures = csr_array((free_values.shape[0], num_pressures))
+    stack = csr_array(hstack([free_values, zeros_for_pressures]))
+    E = csr_array(stack.T @ mass @ stack)
+    uv_rows = np.arange(2 * num_nodes).reshape(-1, 2)
+    w_rows = np.arange(-num_nodes, 0)
+    velocity = stack[np.column_stack([uv_rows, w_rows]).ravel()]
+    return Pencil(E, A, velocity, components=3, saddle=saddle)
