@@ -1,6 +1,6 @@
-"""Training that can be resumed. A new method is a file here, and a line in `METHODS`."""
+"""Training that can be resumed. To add a method, add a module here and a line to `METHODS`."""
 
-# By name, as they are slow to import.
+# The classes are given by name, because they are slow to import.
 METHODS = {
     "ppo": f"{__name__}.ppo:PPOTraining",
     "sac": f"{__name__}.sac:SACTraining",

@@ -1,12 +1,13 @@
-"""What every method of training shares."""
+"""The base class of every training method."""
 
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+import h5py
 import numpy as np
 
 from hydroenv.config.config import Config
@@ -18,157 +19,210 @@ from hydroenv.policies.policy import Policy
 from hydroenv.runtime.arrays import Array, beside, on_host
 from hydroenv.runtime.devices import torch_threads
 from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.tasks.windows import Windows
 from hydroenv.training.returns import Returns
 
 import torch  # isort: skip
 
-Arrays = dict[str, Array]
-Record = Callable[[np.ndarray, Any, np.ndarray], None]
-"""Takes a step's rewards, its means of the objective, and which episodes it ended."""
+if TYPE_CHECKING:
+    from stable_baselines3.common.running_mean_std import RunningMeanStd
 
-_MOMENTS = ("step", "exp_avg", "exp_avg_sq")  # Adam's state for each parameter.
+Arrays = dict[str, Array]
+"""Arrays or tensors, by their names in the training's file."""
+
+LogStep = Callable[[np.ndarray, np.ndarray | None, np.ndarray], None]
+"""A function that logs one step of the batch.
+
+Its arguments are the rewards, the objective's means over the step, and a mask of the episodes that
+ended. Without the means, the cost is logged in their place.
+"""
+
+_ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")  # What Adam keeps for each parameter.
 
 
 class Training(ABC):
-    """Each update depends only on the seed and on what `save` keeps. So a training that is
-    resumed gives the bits of an unbroken one. A flow's agents share one policy.
+    """The training of one policy on a batch of environments. A flow's agents share the policy.
+
+    Each update depends only on the seed and on what `save` stores. A resumed training therefore
+    matches an unbroken one bit for bit.
 
     Attributes:
         sim: The native batch.
-        device: That of the batch and of the networks. No file names it.
-        history: The batch's mean objective at each of its steps so far.
-        objective: That quantity's name.
-        seconds: The processor's time in all of its updates.
+        device: The device of the batch and of the networks. No file stores it.
+        objective: The name of the quantity to lower, or "cost" if the task has a cost of its own.
+        history: The batch's mean of the objective, at each step so far.
+        returns: The lengths and the returns of the episodes.
+        seconds: The CPU time of all updates so far.
     """
 
     sim: FlowVectorEnv
 
-    def __init__(self, env_id: str, config: Config, tuning: Hyperparameters, seed: int) -> None:
+    def __init__(
+        self, env_id: str, config: Config, hyperparameters: Hyperparameters, seed: int
+    ) -> None:
         self.env_id = env_id
         self.config = config
-        self.tuning = tuning
+        self.hyperparameters = hyperparameters
         self.seed = seed
         self.device = config.device or "cpu"
         self.history: tuple[float, ...] = ()
-        self.returns, self.seconds = Returns(tuning.num_envs), 0.0
-        with torch_threads(1):  # The network is too small to gain from more.
+        self.returns = Returns(hyperparameters.num_envs)
+        self.seconds = 0.0
+        with torch_threads(1):  # The network is too small to gain from more threads.
             self._set_up()
         task = batch_of(self.sim).setup.task
         self.objective = "cost" if task.has_own_cost else task.objective.quantity
 
     @property
     def updates(self) -> range:
-        """Those that are still to be made."""
-        tuning = self.tuning
-        total = ceil(tuning.steps / tuning.rollout_steps / tuning.num_envs)
-        return range(len(self.history) // tuning.rollout_steps, total)
+        """The indices of the updates that remain. The range's `stop` is the total number."""
+        rollout_steps = self.hyperparameters.rollout_steps
+        total = ceil(self.hyperparameters.steps / rollout_steps / self.hyperparameters.num_envs)
+        return range(len(self.history) // rollout_steps, total)
+
+    @property
+    def learning_rate(self) -> float:
+        """The learning rate of the next update.
+
+        It falls to a twentieth over the second half of the training, which lets the policy settle.
+        """
+        factor = min(1, 0.05 + 2 * len(self.updates) / self.updates.stop)
+        return self.hyperparameters.learning_rate * factor
+
+    @property
+    def windows(self) -> Windows | None:
+        """The part of the observation that each agent sees, or None if the flow has no agents."""
+        batch = batch_of(self.sim)
+        return batch.simulations.first.sensors.windows if batch.setup.flow.agents else None
 
     def update(self, on_step: Callable[[], object]) -> None:
-        """Gather one rollout, and learn from it."""
-        means, began = list[float](), time.process_time()
+        """Collect one rollout, and learn from it. `on_step` is called once for each step."""
+        start_time = time.process_time()
+        rollout_history: list[float] = []
 
-        def record(rewards: np.ndarray, objectives: Any, ends: np.ndarray) -> None:
-            costs = self.sim.baseline["cost"] - rewards if objectives is None else objectives
-            means.append(np.mean(costs))
-            self.returns.add((len(self.history) + len(means)) * len(ends), rewards, ends)
+        def log_step(rewards: np.ndarray, objectives: np.ndarray | None, ended: np.ndarray) -> None:
+            if objectives is None:
+                objectives = self.sim.baseline["cost"] - rewards
+            rollout_history.append(np.mean(objectives))
+            batch_steps = len(self.history) + len(rollout_history)
+            self.returns.add(batch_steps * len(ended), rewards, ended)
             on_step()
 
-        # Every generator starts afresh, and so need not be saved.
+        # Each update seeds every generator anew, so no generator needs to be saved.
         rng = np.random.default_rng([self.seed, self.updates.start])
-        episodes_of(self.sim).rngs = rng.spawn(self.tuning.num_envs)
+        episodes_of(self.sim).rngs = rng.spawn(self.hyperparameters.num_envs)
         with torch_threads(1):
-            self._learn(int(rng.integers(2**32)), record)
-        self.history += tuple(means)
-        self.seconds += time.process_time() - began
+            self._learn(int(rng.integers(2**32)), log_step)
+        self.history += tuple(rollout_history)
+        self.seconds += time.process_time() - start_time
 
     def policy(self) -> Policy:
-        """The mean action of the present one."""
-        (mean, scale, clip), modules = self._normalisation(), self._modules()
+        """Return the deterministic policy that gives the current network's mean action."""
+        mean, scale, clip = self._normalisation()
+        modules = self._policy_modules()
         layers = [
             (module.weight.numpy(force=True), module.bias.numpy(force=True))
             for module in modules
             if isinstance(module, torch.nn.Linear)
         ]
-        if isinstance(modules[-1], torch.nn.Tanh):  # A file has one only between two layers.
-            layers.append((np.eye(len(layers[-1][1])), np.zeros(len(layers[-1][1]))))
-        stored = Config.from_json(self.config.to_json())
-        return Policy(self.env_id, stored, mean, scale, clip, layers, self.windows)
+        # A `Policy` applies tanh only between two layers, so a final tanh needs an identity layer.
+        if isinstance(modules[-1], torch.nn.Tanh):
+            _, last_biases = layers[-1]
+            num_outputs = len(last_biases)
+            layers.append((np.eye(num_outputs), np.zeros(num_outputs)))
+        config_as_stored = Config.from_json(self.config.to_json())
+        return Policy(self.env_id, config_as_stored, mean, scale, clip, layers, self.windows)
 
     def save(self, path: Path) -> None:
-        """A checkpoint of the batch, with the learner beside it."""
-        arrays: Arrays = {name: on_host(values) for name, values in self._all_arrays().items()}
-        arrays |= {"history": self.history, "seconds": self.seconds}
-        arrays |= {"episodes": self.returns.ended, "running": self.returns.running}
+        """Write a checkpoint of the batch, with the learner's state in the group "training"."""
+        arrays: Arrays = {name: on_host(values) for name, values in self._state_arrays().items()}
+        arrays["history"] = self.history
+        arrays["seconds"] = self.seconds
+        arrays["episodes"] = self.returns.ended
+        arrays["running"] = self.returns.running
         save_with(self.sim, path, {f"training/{name}": values for name, values in arrays.items()})
 
     def load(self, path: Path) -> None:
+        """Restore the batch and the learner from a file that `save` wrote."""
         self.sim.reset(options={"start": path, "perturbation": 0})
         with hdf5.reading(path, "training") as file:
+            for name, target in self._state_arrays().items():
+                dtype = on_host(target).dtype
+                stored = hdf5.array(file, f"training/{name}", tuple(target.shape), dtype)
+                target[...] = beside(target, stored)
+            self._load_progress(file)
 
-            def rows(name: str, most: int, *shape: int) -> np.ndarray:
-                length = min(len(hdf5.dataset(file, f"training/{name}")), most)
-                return hdf5.array(file, f"training/{name}", (length, *shape), float)
+    def _load_progress(self, file: h5py.File) -> None:
+        """Read the history, the episodes' returns and the CPU time."""
+        num_envs = self.hyperparameters.num_envs
+        max_steps = self.updates.stop * self.hyperparameters.rollout_steps
+        self.history = tuple(_read_rows(file, "training/history", max_steps))
+        if "training/episodes" not in file:
+            # The first release stored no returns, so those of the episodes under way are unknown.
+            self.returns.running[episodes_of(self.sim).elapsed > 0] = np.nan
+            return
+        self.returns.ended = _read_rows(
+            file, "training/episodes", max_steps * num_envs, row_shape=(len(EPISODE_COLUMNS),)
+        )
+        self.returns.running = hdf5.array(file, "training/running", (num_envs, 2), float)
+        self.seconds = hdf5.array(file, "training/seconds", (), float).item()
 
-            for name, values in self._all_arrays().items():
-                form = tuple(values.shape), on_host(values).dtype
-                values[...] = beside(values, hdf5.array(file, f"training/{name}", *form))
-            most, num_envs = self.updates.stop * self.tuning.rollout_steps, self.tuning.num_envs
-            self.history = tuple(rows("history", most))
-            if "training/episodes" in file:
-                self.returns.ended = rows("episodes", most * num_envs, len(EPISODE_COLUMNS))
-                self.returns.running = hdf5.array(file, "training/running", (num_envs, 2), float)
-                self.seconds = hdf5.array(file, "training/seconds", (), float).item()
-            else:  # The first release kept none of those.
-                self.returns.running[episodes_of(self.sim).elapsed > 0] = np.nan
+    def _state_arrays(self) -> Arrays:
+        """Return writable views of the learner's state and of the episodes' step counts."""
+        return self._learner_arrays() | {"elapsed": episodes_of(self.sim).elapsed}
 
     @abstractmethod
     def _set_up(self) -> None:
         """Make the batch, reset it, and make the learner."""
 
     @abstractmethod
-    def _learn(self, seed: int, record: Record) -> None:
-        """Take a rollout's steps, and record each."""
+    def _learn(self, seed: int, log_step: LogStep) -> None:
+        """Take the steps of one rollout, log each step, and update the networks."""
 
     @abstractmethod
-    def _modules(self) -> list[torch.nn.Module]:
-        """Those that give the mean action, in turn."""
+    def _policy_modules(self) -> list[torch.nn.Module]:
+        """Return the modules that give the mean action, in the order in which they are applied."""
 
     @abstractmethod
     def _normalisation(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """As in a `Policy`."""
+        """Return the `mean`, `scale` and `clip` with which a `Policy` normalises observations."""
 
     @abstractmethod
-    def _arrays(self) -> Arrays:
-        """All that the learner remembers, as views that `load` can write to."""
-
-    @property
-    def windows(self) -> Any:
-        """Those of the flow's agents, if it has any."""
-        batch = batch_of(self.sim)
-        return batch.simulations.first.sensors.windows if batch.setup.flow.agents else None
-
-    @property
-    def learning_rate(self) -> float:
-        """It falls to a twentieth in the second half, which lets the policy settle."""
-        return self.tuning.learning_rate * min(1, 0.05 + 2 * len(self.updates) / self.updates.stop)
-
-    def _all_arrays(self) -> Arrays:
-        return self._arrays() | {"elapsed": episodes_of(self.sim).elapsed}
+    def _learner_arrays(self) -> Arrays:
+        """Return the learner's whole state, as views that `load` can write to."""
 
 
-def learnt(parameters: Iterable[tuple[str, torch.Tensor]], optimiser: Any = None) -> Arrays:
-    """Views of some parameters, and of Adam's state for each."""
+def parameter_arrays(
+    parameters: Iterable[tuple[str, torch.Tensor]], optimiser: torch.optim.Optimizer | None = None
+) -> Arrays:
+    """Return writable views of named parameters, and of Adam's state for each parameter.
+
+    Adam creates its state at its first step. Before that step, the state is created here as zeros.
+    """
     arrays = {}
     for name, parameter in parameters:
-        for part in _MOMENTS if optimiser else ():
-            zero = torch.zeros(()) if part == "step" else torch.zeros_like(parameter)
-            arrays[f"{name}/{part}"] = optimiser.state[parameter].setdefault(part, zero)
+        if optimiser is not None:
+            for key in _ADAM_STATE:
+                zero = torch.zeros(()) if key == "step" else torch.zeros_like(parameter)
+                arrays[f"{name}/{key}"] = optimiser.state[parameter].setdefault(key, zero)
         arrays[f"{name}/value"] = parameter.detach()
     return arrays
 
 
-def moments(name: str, statistics: Any) -> Arrays:
-    """Views of a running mean and variance."""
-    parts = {part: np.asarray(getattr(statistics, part)) for part in ("mean", "var", "count")}
-    vars(statistics).update(parts)
-    return {f"{name}/{part}": values for part, values in parts.items()}
+def statistics_arrays(name: str, statistics: "RunningMeanStd") -> Arrays:
+    """Return writable views of a running mean, variance and count."""
+    arrays = {}
+    for attribute in ("mean", "var", "count"):
+        # A scalar is replaced by an array without axes, which can be written in place.
+        values = np.asarray(getattr(statistics, attribute))
+        setattr(statistics, attribute, values)
+        arrays[f"{name}/{attribute}"] = values
+    return arrays
+
+
+def _read_rows(
+    file: h5py.File, name: str, max_rows: int, row_shape: tuple[int, ...] = ()
+) -> np.ndarray:
+    """Read a dataset of floats whose length varies. Raise if it has more than `max_rows` rows."""
+    num_rows = min(len(hdf5.dataset(file, name)), max_rows)
+    return hdf5.array(file, name, (num_rows, *row_shape), float)

@@ -7,14 +7,15 @@ from hydroenv.flows.registry import record_of
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 
-UNUSED = {"gradient": ("minibatch", "epochs", "discount")}
-"""By method, the hyperparameters that it does not have."""
+UNUSED_HYPERPARAMETERS = {"gradient": ("minibatch", "epochs", "discount")}
+"""For each method, the hyperparameters that it does not have."""
 
+# SAC's replay buffer holds this many observed values, or this many episodes if that is more.
 _REPLAYED_VALUES = 10**7
 _REPLAYED_EPISODES = 2
 
-# What other methods do otherwise than PPO.
-_BY_METHOD: dict[str, dict[str, Any]] = {
+# For each method, the hyperparameters that differ from PPO's.
+_CHANGES_FROM_PPO: dict[str, dict[str, Any]] = {
     "ppo": {},
     "sac": {"minibatch": 256, "epochs": 4, "learning_rate": 1e-3},
     "gradient": {
@@ -29,34 +30,45 @@ _BY_METHOD: dict[str, dict[str, Any]] = {
 
 
 class TrainingDefaults(NamedTuple):
-    """The hyperparameters, and the sensors that the policy sees; None stands for the flow's own."""
+    """The default settings of a training.
+
+    Attributes:
+        sensors: The sensors that the policy observes, or None for the flow's default sensors.
+    """
 
     hyperparameters: Hyperparameters
     sensors: list[str] | None
 
 
 def defaults_for(env_id: str, flow: Flow, method: str) -> TrainingDefaults:
-    """Return what a built-in id's record says, or for any other flow the method's defaults."""
+    """Return the defaults that are tuned for a built-in id, or the method's for any other flow."""
     untuned = Hyperparameters(episode_steps=flow.episode_steps)
-    record = record_of(env_id)
-    if record is None:
-        return TrainingDefaults(replace(untuned, **_BY_METHOD[method]), None)
-    changes: dict[str, Any] = _BY_METHOD[method] | dict(record.changes_for_method.get(method, {}))
-    sensors = None if record.training_sensors is None else list(record.training_sensors)
-    if method == "gradient" and sensors:  # It needs no critic, and so no whole state.
+    changes = dict(_CHANGES_FROM_PPO[method])
+    task_record = record_of(env_id)
+    if task_record is None:
+        return TrainingDefaults(replace(untuned, **changes), sensors=None)
+
+    changes.update(task_record.changes_for_method.get(method, {}))
+    hyperparameters = replace(task_record.ppo or untuned, **changes)
+    if task_record.training_sensors is None:
+        return TrainingDefaults(hyperparameters, sensors=None)
+
+    sensors = list(task_record.training_sensors)
+    if method == "gradient":  # This method has no critic, so it need not observe the whole state.
         sensors = [sensor for sensor in sensors if sensor != "control"]
-    return TrainingDefaults(replace(record.ppo or untuned, **changes), sensors)
+    return TrainingDefaults(hyperparameters, sensors)
 
 
-def replayed_steps(tuning: Hyperparameters, observed: int) -> int:
-    """Return the steps of the batch that SAC's buffer holds.
+def replayed_steps(hyperparameters: Hyperparameters, observed: int) -> int:
+    """Return how many steps of the batch SAC's replay buffer holds.
 
     The buffer is saved after each update, so it is kept small. But it must span whole episodes,
     or the critic would forget their beginnings while it learns their ends.
 
     Args:
-        observed: The values that one environment's agents see at a step.
+        observed: The number of values that all agents of one environment observe at a step.
     """
-    affordable = _REPLAYED_VALUES // (observed * tuning.num_envs)
-    whole_training = max(tuning.steps // tuning.num_envs, 1)
-    return min(max(affordable, _REPLAYED_EPISODES * tuning.episode_steps), whole_training)
+    affordable = _REPLAYED_VALUES // (observed * hyperparameters.num_envs)
+    whole_episodes = _REPLAYED_EPISODES * hyperparameters.episode_steps
+    whole_training = max(hyperparameters.steps // hyperparameters.num_envs, 1)
+    return min(max(affordable, whole_episodes), whole_training)

@@ -1,10 +1,12 @@
-"""Backpropagation through the flow, over short horizons.
+"""Training by backpropagation through the flow, over short horizons.
 
-An update follows the policy for a rollout, and goes back through the solver's adjoint, the sensors
-and the policy itself. The episodes go on from where it ended, with the graph cut there.
+An update follows the policy for one rollout. It then backpropagates the mean reward through the
+solver's adjoint, the sensors and the policy. The episodes continue from the rollout's end, but no
+later gradient flows back past that point.
 """
 
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,91 +16,156 @@ from hydroenv.envs.vector import episodes_of
 from hydroenv.runtime.arrays import beside
 from hydroenv.runtime.errors import SolverError
 from hydroenv.torch import DifferentiableFlow
-from hydroenv.training.base import Arrays, Record, Training, learnt, moments
+from hydroenv.training.base import Arrays, LogStep, Training, parameter_arrays, statistics_arrays
 
 import torch  # isort: skip
 from stable_baselines3.common.running_mean_std import RunningMeanStd  # isort: skip
 
-_WIDTH, _CLIP = 64, 10.0
-_BETAS = 0.7, 0.95  # A short memory, as in Xu et al. (2022): the gradients are exact, and few.
+_HIDDEN_WIDTH = 64
+_OBSERVATION_CLIP = 10.0
+# Adam gets a short memory, as in Xu et al. (2022), because the gradients are exact and few.
+_ADAM_BETAS = (0.7, 0.95)
+
+
+@dataclass
+class _Rollout:
+    """The values at each step of a rollout. A step that failed has only its inputs.
+
+    Attributes:
+        inputs: The network's inputs, before normalisation.
+        objectives: The objective's means over the step, or None if the objective is the cost.
+    """
+
+    inputs: list[torch.Tensor] = field(default_factory=list)
+    rewards: list[torch.Tensor] = field(default_factory=list)
+    objectives: list[np.ndarray | None] = field(default_factory=list)
 
 
 class GradientTraining(Training):
+    """Gradient ascent on the mean reward of each rollout, with the solver's exact gradient."""
+
     def _set_up(self) -> None:
-        self.sim = native_batch(self.env_id, self.tuning.num_envs, self.config)
+        self.sim = native_batch(self.env_id, self.hyperparameters.num_envs, self.config)
         observations, _ = self.sim.reset(seed=self.seed)
-        inputs = self._seen(torch.tensor(observations)).shape[-1]
-        outputs = 1 if self.windows else batch_of(self.sim).physics.num_actions
+        num_inputs = self._network_inputs(torch.tensor(observations)).shape[-1]
+        num_outputs = 1 if self.windows else batch_of(self.sim).physics.num_actions
+
         torch.manual_seed(self.seed)
-        linear, tanh = torch.nn.Linear, torch.nn.Tanh()
-        last = linear(_WIDTH, outputs)
+        # The order in which the layers are made decides which random weights each one draws.
+        output_layer = torch.nn.Linear(_HIDDEN_WIDTH, num_outputs)
         self._network = torch.nn.Sequential(
-            linear(inputs, _WIDTH), tanh, linear(_WIDTH, _WIDTH), tanh, last, tanh
+            torch.nn.Linear(num_inputs, _HIDDEN_WIDTH),
+            torch.nn.Tanh(),
+            torch.nn.Linear(_HIDDEN_WIDTH, _HIDDEN_WIDTH),
+            torch.nn.Tanh(),
+            output_layer,
+            torch.nn.Tanh(),
         ).to(self.device, torch.float64)
-        for parameter in last.parameters():  # It starts as no control.
+        for parameter in output_layer.parameters():  # The first policy applies no control.
             torch.nn.init.zeros_(parameter)
-        self._optimiser = torch.optim.Adam(self._network.parameters(), betas=_BETAS)
-        self._statistics = RunningMeanStd(shape=(inputs,))
+        self._optimiser = torch.optim.Adam(self._network.parameters(), betas=_ADAM_BETAS)
+        self._input_statistics = RunningMeanStd(shape=(num_inputs,))
 
-    def _learn(self, seed: int, record: Record) -> None:
-        tuning, episodes = self.tuning, episodes_of(self.sim)
-        flow = DifferentiableFlow(self.sim, precision=batch_of(self.sim).setup.engine.precision)
-        episodes.elapsed = episodes.elapsed + tuning.rollout_steps
-        ends, generator = episodes.elapsed >= tuning.episode_steps, torch.Generator()
-        generator.manual_seed(seed)
-        seen, rewards, objectives = [], [], []
-        with suppress(SolverError):
-            for _ in range(tuning.rollout_steps):
-                seen.append(self._seen(flow.observation))
-                actions = self._actions(seen[-1])
-                noise = torch.randn(actions.shape, generator=generator, dtype=actions.dtype)
-                rewards.append(flow.step(actions + tuning.exploration * noise.to(self.device))[1])
-                objectives.append(flow.means.get(self.objective))
+    def _learn(self, seed: int, log_step: LogStep) -> None:
+        hyperparameters = self.hyperparameters
+        batch = batch_of(self.sim)
+        flow = DifferentiableFlow(self.sim, precision=batch.setup.engine.precision)
+        episodes = episodes_of(self.sim)
+        episodes.elapsed = episodes.elapsed + hyperparameters.rollout_steps
+        ended = episodes.elapsed >= hyperparameters.episode_steps
 
-        if len(rewards) < tuning.rollout_steps:  # A step failed, which has no gradient.
-            penalty = batch_of(self.sim).simulations.first.task.penalty
-            rewards.append(torch.full([tuning.num_envs], penalty))
-            ends[:] = True
-        elif self.history:  # The first rollout only shows the sensors' scales.
-            self._climb(torch.stack(rewards).mean())
-        self._statistics.update(torch.stack(seen).flatten(end_dim=-2).numpy(force=True))
-        for step in range(tuning.rollout_steps):
-            reward = rewards[step].numpy(force=True) if step < len(rewards) else 0.0 * ends
-            means = objectives[step] if step < len(objectives) else None
-            totals = None if means is None else means.reshape(len(ends), -1).sum(axis=1)
-            record(reward, totals, ends & (step == tuning.rollout_steps - 1))
+        rollout = self._roll_out(flow, seed)
+        if len(rollout.rewards) < hyperparameters.rollout_steps:
+            # A step failed, so there is no gradient. Every episode ends, with the penalty.
+            penalty = batch.simulations.first.task.penalty
+            rollout.rewards.append(torch.full([hyperparameters.num_envs], penalty))
+            ended[:] = True
+        elif self.history:  # The first rollout only measures the scales of the inputs.
+            self._ascend(torch.stack(rollout.rewards).mean())
+        inputs = torch.stack(rollout.inputs).flatten(end_dim=-2)
+        self._input_statistics.update(inputs.numpy(force=True))
+        self._log_rollout(rollout, ended, log_step)
+
         self.sim.set_state(flow.get_state())
-        if ends.any():
-            self.sim.reset(options={"reset_mask": ends})
+        if ended.any():
+            self.sim.reset(options={"reset_mask": ended})
 
-    def _climb(self, reward: torch.Tensor) -> None:
+    def _roll_out(self, flow: DifferentiableFlow, seed: int) -> _Rollout:
+        """Follow the policy with exploration noise, until the rollout is whole or a step fails."""
+        generator = torch.Generator()
+        generator.manual_seed(seed)
+        rollout = _Rollout()
+        with suppress(SolverError):
+            for _ in range(self.hyperparameters.rollout_steps):
+                inputs = self._network_inputs(flow.observation)
+                rollout.inputs.append(inputs)
+                actions = self._mean_actions(inputs)
+                noise = torch.randn(actions.shape, generator=generator, dtype=actions.dtype)
+                noisy_actions = actions + self.hyperparameters.exploration * noise.to(self.device)
+                _observation, reward = flow.step(noisy_actions)
+                rollout.rewards.append(reward)
+                rollout.objectives.append(flow.means.get(self.objective))
+        return rollout
+
+    def _log_rollout(self, rollout: _Rollout, ended: np.ndarray, log_step: LogStep) -> None:
+        """Log a whole rollout. The steps after a failed one get a reward of zero.
+
+        Args:
+            ended: [environment] whether the episode ends at the rollout's last step.
+        """
+        num_envs = self.hyperparameters.num_envs
+        num_steps = self.hyperparameters.rollout_steps
+        for step in range(num_steps):
+            if step < len(rollout.rewards):
+                rewards = rollout.rewards[step].numpy(force=True)
+            else:
+                rewards = np.zeros(num_envs)
+            objectives = rollout.objectives[step] if step < len(rollout.objectives) else None
+            if objectives is not None:
+                objectives = objectives.reshape(num_envs, -1).sum(axis=1)  # Over the bodies.
+            is_last_step = step == num_steps - 1
+            log_step(rewards, objectives, ended & is_last_step)
+
+    def _ascend(self, reward: torch.Tensor) -> None:
+        """Take one step of the optimiser along the reward's normalised gradient."""
         self._optimiser.zero_grad()
         (-reward).backward()
-        # In a chaotic flow, one gradient may be a thousand times the next. Its direction will do.
-        gradients = [p.grad for p in self._network.parameters() if p.grad is not None]
-        if 0 < (size := torch.nn.utils.get_total_norm(gradients)) < torch.inf:
+        parameters = self._network.parameters()
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        # In a chaotic flow one gradient may be a thousand times the next, so only the direction
+        # is used.
+        norm = torch.nn.utils.get_total_norm(gradients)
+        if 0 < norm < torch.inf:
             for gradient in gradients:
-                gradient /= size
+                gradient /= norm
             self._optimiser.param_groups[0]["lr"] = self.learning_rate
             self._optimiser.step()
 
-    def _seen(self, observations: torch.Tensor) -> torch.Tensor:
-        if self.windows is None:
+    def _network_inputs(self, observations: torch.Tensor) -> torch.Tensor:
+        """Return the observations, or [environment, agent, entry] if the flow has agents."""
+        windows = self.windows
+        if windows is None:
             return observations
-        return torch.nn.functional.pad(observations, (0, 1))[:, self.windows.entries]
+        # The index -1 in a window reads the zero that is appended here.
+        padded = torch.nn.functional.pad(observations, (0, 1))
+        return padded[:, windows.entries]
 
-    def _actions(self, seen: torch.Tensor) -> torch.Tensor:
+    def _mean_actions(self, inputs: torch.Tensor) -> torch.Tensor:
+        """Return the actions [environment, actuator], without exploration noise."""
         mean, scale, clip = self._normalisation()
-        inputs = ((seen - beside(seen, mean)) / beside(seen, scale)).clip(-clip, clip)
-        return self._network(inputs).reshape(self.tuning.num_envs, -1)
+        normalised = (inputs - beside(inputs, mean)) / beside(inputs, scale)
+        outputs = self._network(normalised.clip(-clip, clip))
+        return outputs.reshape(self.hyperparameters.num_envs, -1)
 
-    def _modules(self) -> list[torch.nn.Module]:
+    def _policy_modules(self) -> list[torch.nn.Module]:
         return list(self._network)
 
     def _normalisation(self) -> tuple[np.ndarray, np.ndarray, float]:
-        return self._statistics.mean, np.sqrt(self._statistics.var + 1e-8), _CLIP
+        statistics = self._input_statistics
+        return statistics.mean, np.sqrt(statistics.var + 1e-8), _OBSERVATION_CLIP
 
-    def _arrays(self) -> Arrays:
-        return learnt(self._network.named_parameters(), self._optimiser) | moments(
-            "observations", self._statistics
-        )
+    def _learner_arrays(self) -> Arrays:
+        return {
+            **parameter_arrays(self._network.named_parameters(), self._optimiser),
+            **statistics_arrays("observations", self._input_statistics),
+        }

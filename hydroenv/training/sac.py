@@ -1,79 +1,96 @@
-"""Stable-Baselines3's SAC."""
+"""Training with Stable-Baselines3's SAC."""
 
 from math import log
 from pathlib import Path
-from typing import Any
+from typing import cast
+
+import numpy as np
 
 from hydroenv.io import hdf5
-from hydroenv.training.base import Arrays, Record, learnt
+from hydroenv.training.base import Arrays, LogStep, parameter_arrays
 from hydroenv.training.defaults import replayed_steps
-from hydroenv.training.sampled import SampledTraining
+from hydroenv.training.sampled import ResumableModel, SampledTraining
 
 import torch  # isort: skip
 from stable_baselines3 import SAC  # isort: skip
+from stable_baselines3.common.buffers import ReplayBuffer  # isort: skip
+from stable_baselines3.common.vec_env import VecNormalize  # isort: skip
 
-_REPLAYED = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+_BUFFER_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 
 
-class _ResumableSAC(SAC):
-    def begin(self, observations: Any) -> None:
+class _ResumableSAC(SAC, ResumableModel):
+    # Stable-Baselines3 declares both as optional. With the settings below, neither is None.
+    replay_buffer: ReplayBuffer
+    log_ent_coef: torch.Tensor
+
+    def start_from(self, observations: np.ndarray) -> None:
+        normaliser = cast(VecNormalize, self.get_vec_normalize_env())
         self._last_obs = observations
-        self._last_original_obs = self.get_vec_normalize_env().get_original_obs()  # type: ignore[union-attr]
+        self._last_original_obs = normaliser.get_original_obs()
 
-    def carried_over(self) -> dict[str, Any]:
+    def rollout_state(self) -> Arrays:
         return {"last_observations": self._last_obs, "last_readings": self._last_original_obs}
 
 
 class SACTraining(SampledTraining):
-    def make_model(self) -> SAC:
-        tuning, env = self.tuning, self.env
-        (inputs,), (outputs,) = env.observation_space.shape or (), env.action_space.shape or ()
-        agents = env.num_envs // tuning.num_envs
+    """Soft actor-critic, with a replay buffer that is saved with the training."""
+
+    model: _ResumableSAC
+
+    def load(self, path: Path) -> None:
+        """Restore a training. Its buffer keeps the stored size, which is smaller in older files."""
+        buffer = self.model.replay_buffer
+        with hdf5.reading(path, "training") as file:
+            stored_size = len(hdf5.dataset(file, "training/replay/rewards"))
+        if 0 < stored_size < buffer.buffer_size:
+            buffer.buffer_size = stored_size
+            for name in _BUFFER_ARRAYS:
+                setattr(buffer, name, getattr(buffer, name)[:stored_size])
+        super().load(path)
+
+    def _make_model(self) -> _ResumableSAC:
+        hyperparameters = self.hyperparameters
+        (num_inputs,) = self.env.observation_space.shape or ()
+        (num_outputs,) = self.env.action_space.shape or ()
+        buffer_steps = replayed_steps(hyperparameters, self.agents_per_flow * num_inputs)
         model = _ResumableSAC(
             "MlpPolicy",
-            env,
-            buffer_size=replayed_steps(tuning, agents * inputs) * env.num_envs,
+            self.env,
+            buffer_size=buffer_steps * self.env.num_envs,
             learning_starts=0,
-            batch_size=tuning.minibatch,
-            gradient_steps=tuning.epochs,
-            gamma=tuning.discount,
+            batch_size=hyperparameters.minibatch,
+            gradient_steps=hyperparameters.epochs,
+            gamma=hyperparameters.discount,
             learning_rate=lambda _: self.learning_rate,
-            # The usual target would stir the flow at full scale to the end.
             ent_coef="auto_0.02",
-            target_entropy=outputs * log(2 * tuning.exploration),
+            # SAC's default target would keep stirring the flow at full scale to the end.
+            target_entropy=num_outputs * log(2 * hyperparameters.exploration),
             policy_kwargs={"net_arch": [64, 64], "activation_fn": torch.nn.Tanh},
             seed=self.seed,
             device=self.device,
         )
-        torch.nn.init.constant_(model.actor.log_std.bias, log(tuning.exploration))  # type: ignore[attr-defined]
+        log_std_layer = cast(torch.nn.Linear, model.actor.log_std)
+        torch.nn.init.constant_(log_std_layer.bias, log(hyperparameters.exploration))
         return model
 
-    def load(self, path: Path) -> None:
-        """A training goes on with the buffer that it had, which in older files is shorter."""
-        buffer = self.model.replay_buffer
-        with hdf5.reading(path, "training") as file:
-            stored = len(hdf5.dataset(file, "training/replay/rewards"))
-        if 0 < stored < buffer.buffer_size:
-            buffer.buffer_size = stored
-            for name in _REPLAYED:
-                setattr(buffer, name, getattr(buffer, name)[:stored])
-        super().load(path)
-
-    def model_arrays(self) -> Arrays:
+    def _model_arrays(self) -> Arrays:
         model = self.model
         return {
-            **learnt(model.actor.named_parameters("actor"), model.actor.optimizer),
-            **learnt(model.critic.named_parameters("critic"), model.critic.optimizer),
-            **learnt(model.critic_target.named_parameters("target")),
-            **learnt([("entropy", model.log_ent_coef)], model.ent_coef_optimizer),
-            **{f"replay/{name}": getattr(model.replay_buffer, name) for name in _REPLAYED},
+            **parameter_arrays(model.actor.named_parameters("actor"), model.actor.optimizer),
+            **parameter_arrays(model.critic.named_parameters("critic"), model.critic.optimizer),
+            **parameter_arrays(model.critic_target.named_parameters("target")),
+            **parameter_arrays([("entropy", model.log_ent_coef)], model.ent_coef_optimizer),
+            **{f"replay/{name}": getattr(model.replay_buffer, name) for name in _BUFFER_ARRAYS},
         }
 
-    def _learn(self, seed: int, record: Record) -> None:
+    def _learn(self, seed: int, log_step: LogStep) -> None:
+        # The position in the ring buffer is not saved, because it follows from the step count.
         buffer = self.model.replay_buffer
-        laps, buffer.pos = divmod(len(self.history), buffer.buffer_size)
-        buffer.full = laps > 0
-        super()._learn(seed, record)
+        steps_done = len(self.history)
+        buffer.pos = steps_done % buffer.buffer_size
+        buffer.full = steps_done >= buffer.buffer_size
+        super()._learn(seed, log_step)
 
-    def _modules(self) -> list[torch.nn.Module]:
+    def _policy_modules(self) -> list[torch.nn.Module]:
         return [*self.model.actor.latent_pi, self.model.actor.mu, torch.nn.Tanh()]

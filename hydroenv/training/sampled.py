@@ -1,4 +1,4 @@
-"""What Stable-Baselines3's methods share: its normalised view of the batch, and its loop."""
+"""What the methods from Stable-Baselines3 share: a normalised batch, and the learning loop."""
 
 from abc import abstractmethod
 from typing import Any, cast
@@ -8,63 +8,101 @@ import numpy as np
 from hydroenv.envs.base import batch_of, flow_under
 from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.sb3 import make_vec_env
-from hydroenv.training.base import Arrays, Record, Training, moments
+from hydroenv.training.base import Arrays, LogStep, Training, statistics_arrays
 from hydroenv.wrappers import AgentsAsEnvs
 
+from stable_baselines3.common.base_class import BaseAlgorithm  # isort: skip
 from stable_baselines3.common.logger import Logger  # isort: skip
+from stable_baselines3.common.running_mean_std import RunningMeanStd  # isort: skip
 from stable_baselines3.common.utils import set_random_seed  # isort: skip
 from stable_baselines3.common.vec_env import VecNormalize  # isort: skip
 
 
+class ResumableModel(BaseAlgorithm):
+    """A Stable-Baselines3 algorithm that exposes what one rollout hands on to the next."""
+
+    @abstractmethod
+    def start_from(self, observations: np.ndarray) -> None:
+        """Start the first rollout from the normalised observations of a reset."""
+
+    @abstractmethod
+    def rollout_state(self) -> Arrays:
+        """Return writable views of what the next rollout starts from."""
+
+
 class SampledTraining(Training):
-    """Attributes:
-    env, model: Stable-Baselines3's. The model shows what one rollout hands on to the next.
+    """A training by a model-free method of Stable-Baselines3.
+
+    Attributes:
+        env: The batch as the model sees it: normalised, and with each agent as an environment.
+        model: Stable-Baselines3's algorithm.
     """
 
-    @abstractmethod
-    def make_model(self) -> Any: ...
+    env: VecNormalize
+    model: ResumableModel
+
+    @property
+    def agents_per_flow(self) -> int:
+        """The number of agents in each flow of the batch, or 1 if the flow has no agents."""
+        return self.env.num_envs // self.hyperparameters.num_envs
 
     @abstractmethod
-    def model_arrays(self) -> Arrays: ...
+    def _make_model(self) -> ResumableModel:
+        """Make the algorithm, on `env`."""
+
+    @abstractmethod
+    def _model_arrays(self) -> Arrays:
+        """Return writable views of the model's networks, optimisers and replay buffer, if any."""
 
     def _set_up(self) -> None:
-        batch = make_vec_env(
+        vec_env = make_vec_env(
             self.env_id,
-            self.tuning.num_envs,
-            max_episode_steps=self.tuning.episode_steps,
+            self.hyperparameters.num_envs,
+            max_episode_steps=self.hyperparameters.episode_steps,
             env_kwargs=self.config.to_keywords(),
-            wrappers=[lambda e: AgentsAsEnvs(e) if batch_of(e).setup.flow.agents else e],
+            wrappers=[
+                lambda envs: AgentsAsEnvs(envs) if batch_of(envs).setup.flow.agents else envs
+            ],
         )
-        self.sim = cast(FlowVectorEnv, flow_under(batch.get_attr("unwrapped")[0]))
-        self.env = VecNormalize(batch, gamma=self.tuning.discount)
-        self.model = self.make_model()
-        self.model.set_logger(Logger(None, []))
-        self.model.begin(self.env.reset())
+        unwrapped = vec_env.get_attr("unwrapped")[0]
+        self.sim = cast(FlowVectorEnv, flow_under(unwrapped))
+        self.env = VecNormalize(vec_env, gamma=self.hyperparameters.discount)
+        self.model = self._make_model()
+        self.model.set_logger(Logger(None, []))  # This logger writes nothing.
+        self.model.start_from(cast(np.ndarray, self.env.reset()))
 
-    def _learn(self, seed: int, record: Record) -> None:
-        agents = self.env.num_envs // self.tuning.num_envs
+    def _learn(self, seed: int, log_step: LogStep) -> None:
+        num_agents = self.agents_per_flow
 
-        def on_step(variables: dict[str, Any], _: object) -> bool:
-            rewards, objectives = self.env.get_original_reward().reshape(-1, agents), None
+        def callback(model_locals: dict[str, Any], model_globals: object) -> bool:
+            """Log a step for each flow, and tell Stable-Baselines3 to continue."""
+            agent_rewards = self.env.get_original_reward().reshape(-1, num_agents)
+            objectives = None
             if self.objective != "cost":
-                objectives = [np.sum(i["mean"][self.objective]) for i in variables["infos"]]
-            record(rewards.mean(axis=1), objectives, variables["dones"][::agents])
+                infos = model_locals["infos"]
+                objectives = np.array([np.sum(info["mean"][self.objective]) for info in infos])
+            ended = model_locals["dones"][::num_agents]  # A flow's agents all end together.
+            log_step(agent_rewards.mean(axis=1), objectives, ended)
             return True
 
         set_random_seed(seed)
-        steps = self.tuning.rollout_steps * self.env.num_envs
-        self.model.num_timesteps = self.updates.start * steps
-        self.model.learn(steps, on_step, reset_num_timesteps=False)
+        steps_per_update = self.hyperparameters.rollout_steps * self.env.num_envs
+        self.model.num_timesteps = self.updates.start * steps_per_update
+        self.model.learn(steps_per_update, callback, reset_num_timesteps=False)
+
+    @property
+    def _observation_statistics(self) -> RunningMeanStd:
+        return cast(RunningMeanStd, self.env.obs_rms)  # The observation is not a dictionary.
 
     def _normalisation(self) -> tuple[np.ndarray, np.ndarray, float]:
-        statistics: Any = self.env.obs_rms
+        statistics = self._observation_statistics
         return statistics.mean, np.sqrt(statistics.var + self.env.epsilon), self.env.clip_obs
 
-    def _arrays(self) -> Arrays:
+    def _learner_arrays(self) -> Arrays:
         return {
-            **self.model.carried_over(),
+            **self.model.rollout_state(),
             "discounted_returns": self.env.returns,
-            **moments("observations", self.env.obs_rms),
-            **moments("returns", self.env.ret_rms),
-            **self.model_arrays(),
+            **statistics_arrays("observations", self._observation_statistics),
+            **statistics_arrays("returns", self.env.ret_rms),
+            **self._model_arrays(),
         }
