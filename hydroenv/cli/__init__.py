@@ -10,7 +10,11 @@ from hydroenv.runtime.progress import announce
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. A user's mistake gets one line, and the status 2."""
+    """Run a command, and return its exit status.
+
+    An error is printed as one line. The status is 2 for a user's mistake, 1 for another error,
+    and 130 after an interrupt.
+    """
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: announce(f"warning: {message}")

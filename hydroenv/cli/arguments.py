@@ -1,11 +1,13 @@
-"""The commands' flags."""
+"""The flags of the commands, and the parsing of a command line."""
 
 import argparse
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,14 +19,16 @@ from hydroenv.cli.keywords import (
     KEYWORD_FLAGS,
     LISTS_OF_NUMBERS,
     MESH_DETAIL_FLAGS,
-    names_function,
-    own_defaults,
-    own_flags,
-    own_keywords,
+    Flag,
+    flag_name,
+    flow_keyword_defaults,
+    flow_keyword_flag,
+    flow_keywords,
+    is_function_cost,
 )
-from hydroenv.cli.outputs import FIGURE_FORMATS, keeps_anything
+from hydroenv.cli.outputs import FIGURE_FORMATS, requests_output
 from hydroenv.cli.run import CONTROLLERS, run
-from hydroenv.cli.stability import EIGENVALUES, MULTIPLIERS, stability
+from hydroenv.cli.stability import DEFAULT_EIGENVALUE_COUNT, DEFAULT_MULTIPLIER_COUNT, stability
 from hydroenv.cli.train import DEFAULT_METHOD, train
 from hydroenv.config.config import Config
 from hydroenv.envs.registry import find_spec, flow_of
@@ -38,151 +42,217 @@ from hydroenv.training import METHODS
 from hydroenv.viz.shown import ALL_SHOWN
 
 
-def parse(words: Sequence[str] | None) -> argparse.Namespace:
-    """The arguments of a command; for one that repeats or resumes a run, those of its record."""
-    words = sys.argv[1:] if words is None else words
-    typed = _parsed(words)
+def parse(words: Sequence[str] | None) -> Namespace:
+    """Return the arguments of a command line, which is by default the process's.
+
+    A command that repeats or resumes a run gets the arguments in that run's record. The attribute
+    `command` of the result is the function to call with the arguments.
+    """
+    if words is None:
+        words = sys.argv[1:]
+    typed = _parse_words(words)
     if typed.command is recorded_command:
-        recorded = _recorded(typed.folder, typed)
-        recorded.output = typed.output
-    elif getattr(typed, "resume", None):
-        bare = _parsed(["train", *filter(None, [typed.id]), f"--resume={typed.resume}"])
-        if vars(typed) | {"cost": None, "device": None} != vars(bare):
-            raise InputError("--resume goes on with the recorded settings, and takes no others.")
-        recorded = _recorded(typed.resume, typed)
-        if recorded.command is not train:
-            raise InputError(f"The folder '{typed.resume}' holds a run, not a training.")
-        recorded.resume = typed.resume
-    elif typed.command is train and typed.id is None:
+        return _arguments_to_repeat(typed)
+    if getattr(typed, "resume", None):
+        return _arguments_to_resume(typed)
+    if typed.command is train and typed.id is None:
         raise InputError("train needs an ID, or --resume (see `hydroenv train --help`)")
-    elif typed.command is run and _names_output(words) and not keeps_anything(typed):
+    if typed.command is run and _has_output_flag(words) and not requests_output(typed):
         raise InputError("--output is where a run is kept: add --record, --plot or the like.")
-    else:
-        return typed
-    recorded.id, recorded.device = typed.id or recorded.id, typed.device
-    return recorded
+    return typed
 
 
-def _names_output(words: Sequence[str]) -> bool:
+def _has_output_flag(words: Sequence[str]) -> bool:
     return any(word.partition("=")[0] == "--output" for word in words)
 
 
-def _recorded(folder: Path, typed: argparse.Namespace) -> argparse.Namespace:
+def _arguments_to_repeat(typed: Namespace) -> Namespace:
+    recorded = _recorded_arguments(typed.folder, typed)
+    recorded.output = typed.output
+    return recorded
+
+
+def _arguments_to_resume(typed: Namespace) -> Namespace:
+    # Beside --resume, only the id, --cost and --device may differ from their defaults.
+    id_words = [typed.id] if typed.id else []
+    without_flags = _parse_words(["train", *id_words, f"--resume={typed.resume}"])
+    if vars(typed) | {"cost": None, "device": None} != vars(without_flags):
+        raise InputError("--resume goes on with the recorded settings, and takes no others.")
+
+    recorded = _recorded_arguments(typed.resume, typed)
+    if recorded.command is not train:
+        raise InputError(f"The folder '{typed.resume}' holds a run, not a training.")
+    recorded.resume = typed.resume
+    return recorded
+
+
+def _recorded_arguments(folder: Path, typed: Namespace) -> Namespace:
+    """Return the arguments in a folder's run record, with the id and the device that were typed."""
     words = recorded_command(folder, typed.id)
     try:
-        recorded = _parsed(words)
+        recorded = _parse_words(words)
     except InputError as error:
         raise InputError(f"The record in '{folder}' has a bad setting: {error}") from None
-    if typed.cost != recorded.cost and (typed.cost or names_function(recorded.cost)):
+    if typed.cost != recorded.cost and (typed.cost or is_function_cost(recorded.cost)):
         raise InputError(
             f"The cost of the run in '{folder}' is {' '.join(recorded.cost or ['the default'])}. "
             "--cost must name it again if it is a function, as a record imports nothing."
         )
-    _drop_what_was_ignored(recorded)
+    _drop_ignored_settings(recorded)
+    recorded.id = typed.id or recorded.id
+    recorded.device = typed.device
     return recorded
 
 
-def _drop_what_was_ignored(recorded: argparse.Namespace) -> None:
-    """Take the flags out of a record that its release ignored, and that are now refused."""
-    flow = flow_of(find_spec(recorded.id), Config.from_keywords(own_keywords(recorded)))
-    concerned = ["engine", "num_threads", "max_dt", "observation", "probes"]
-    config = Config(**{name: getattr(recorded, name) for name in concerned})
-    has_own_sensors = recorded.command is run and recorded.policy not in ("none", "random")
+def _drop_ignored_settings(recorded: Namespace) -> None:
+    """Unset the recorded flags that an earlier release ignored, and that are now refused."""
+    flow = flow_of(find_spec(recorded.id), Config.from_keywords(flow_keywords(recorded)))
+    relevant_settings = ["engine", "num_threads", "max_dt", "observation", "probes"]
+    config = Config(**{name: getattr(recorded, name) for name in relevant_settings})
+    # A PD controller or a saved policy may choose sensors that read the probes.
+    has_feedback = recorded.command is run and recorded.policy not in ("none", "random")
     for name in once_ignored(config, flow):
-        if name != "probes" or recorded.observation or not has_own_sensors:
-            setattr(recorded, name, None)
+        if name == "probes" and has_feedback and not recorded.observation:
+            continue
+        setattr(recorded, name, None)
 
 
-def _parsed(words: Sequence[str]) -> argparse.Namespace:
-    """A list of numbers becomes one word first, or argparse would take an id after it for one."""
-    listing, joined = [f"--{name.replace('_', '-')}" for name in LISTS_OF_NUMBERS], list[str]()
+def _parse_words(words: Sequence[str]) -> Namespace:
+    return _parser(*words[:2]).parse_args(_join_number_lists(words))
+
+
+def _join_number_lists(words: Sequence[str]) -> list[str]:
+    """Return the words, with the numbers after a flag such as --reynolds joined into one word.
+
+    If such a flag took several words, argparse would take an id after the numbers for one of them.
+    """
+    list_flags = [flag_name(name) for name in LISTS_OF_NUMBERS]
+    joined: list[str] = []
     for word in words:
-        if len(joined) > 1 and joined[-2] in listing and re.match(r"-?\.?\d", word):
+        is_in_list = len(joined) > 1 and joined[-2] in list_flags
+        if is_in_list and re.match(r"-?\.?\d", word):
             joined[-1] += f" {word}"
         else:
             joined.append(word)
-    return _parser(*words[:2]).parse_args(joined)
+    return joined
 
 
-def _policy(text: str) -> str | Path:
+def _parse_policy(text: str) -> str | Path:
     return text if text in CONTROLLERS else policy_file(text)
 
 
-def _plot_file(text: str) -> Path:
-    require("matplotlib", extra="plot")  # Before the work, whose result would go undrawn.
+def _parse_plot_file(text: str) -> Path:
+    require("matplotlib", extra="plot")  # Fail now, and not after the computation.
     return Path(text)
 
 
-def _seed(text: str) -> int:
+def _parse_seed(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 2^31 - 1")
     return int(text)
 
 
-_JUDGED = f"{EVALUATION_STEPS}, or a span's episode if that is longer"
-_ID: dict[str, Any] = {"metavar": "ID", "help": "an environment, such as CylinderRotary"}
-_SEED: dict[str, Any] = {"type": _seed, "default": 0, "help": "default: 0"}
-_OUTPUT: dict[str, Any] = {"type": Path, "default": "runs", "help": "the new folder's parent"}
+_DEFAULT_STEPS = f"{EVALUATION_STEPS}, or a span's episode if that is longer"
+_ID: Flag = {"metavar": "ID", "help": "an environment, such as CylinderRotary"}
+_SEED: Flag = {"type": _parse_seed, "default": 0, "help": "default: 0"}
+_OUTPUT: Flag = {"type": Path, "default": "runs", "help": "the parent of the new folder"}
 
 
-class _Parser(argparse.ArgumentParser):
-    """Raises on a mistake, and takes no abbreviation, which a later flag could make ambiguous."""
+class _Parser(ArgumentParser):
+    """A parser that raises `InputError` on a mistake.
+
+    It accepts no abbreviated flags, because a flag that is added later could make one ambiguous.
+    """
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, **settings)
-        self._negative_number_matcher = re.compile(r"-\.?\d")  # Such as -1e-3 and -0.1+2j.
+        # Words such as -1e-3 and -0.1+2j are values, not flags.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def error(self, message: str) -> NoReturn:
+        """Raise the message, where argparse would print the usage and exit."""
         raise InputError(f"{message} (see `{self.prog} --help`)")
 
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        namespace, rest = super().parse_known_args(args, namespace)
-        if flags := [word.partition("=")[0] for word in rest if word.startswith("--")]:
-            raise InputError(unknown("flag", flags[0], self._option_string_actions))
-        return namespace, rest
+    def parse_known_args(  # type: ignore[override]
+        self, args: Sequence[str] | None = None, namespace: Namespace | None = None
+    ) -> tuple[Namespace | None, list[str]]:
+        """Parse the words, and refuse an unknown flag here, where the valid flags are known."""
+        namespace, unparsed = super().parse_known_args(args, namespace)
+        unknown_flags = [word.partition("=")[0] for word in unparsed if word.startswith("--")]
+        if unknown_flags:
+            raise InputError(unknown("flag", unknown_flags[0], self._option_string_actions))
+        return namespace, unparsed
 
 
-def _parser(verb: str = "", id: str = "") -> argparse.ArgumentParser:
-    """With the flags of a flow's own keywords, if its id follows the command's name."""
-    top = _Parser(prog="hydroenv", description="Environments for controlling fluid flows.")
-    verbs = top.add_subparsers(required=True, metavar="COMMAND")
-    _command(verbs, "list", commands.list_ids, "List the environments.")
-    _add_run(_command(verbs, "run", run, "Run a flow, and measure the last half of the run."))
-    _add_train(_command(verbs, "train", train, "Train a policy, save it and judge it."))
-    _add_evaluate(
-        _command(verbs, "evaluate", commands.evaluate, "Judge a policy on test episodes.")
+def _parser(command_name: str = "", id: str = "") -> ArgumentParser:
+    """Build the parser for a command line that starts with these two words.
+
+    If an id follows the command's name, the command also gets a flag for each keyword of that
+    flow's function.
+    """
+    description = "Environments for controlling fluid flows."
+    parser: ArgumentParser = _Parser(prog="hydroenv", description=description)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    command = partial(_add_command, subparsers)
+
+    command("list", commands.list_ids, "List the environments.")
+    _add_run_flags(command("run", run, "Run a flow, and measure the last half of the run."))
+    _add_train_flags(command("train", train, "Train a policy, save it and evaluate it."))
+    _add_evaluate_flags(
+        command("evaluate", commands.evaluate, "Evaluate a policy on test episodes.")
     )
-    _add_repeat(_command(verbs, "repeat", recorded_command, "Repeat a run or a training."))
-    _add_stability(_command(verbs, "stability", stability, "Find the least stable modes."))
-    mesh.add_flags(_command(verbs, "mesh", mesh.show_mesh, "List a mesh's groups, and draw it."))
-    _add_cache(_command(verbs, "cache", commands.show_cache, "Show, fill or clear the cache."))
-    if verb in ("run", "train", "evaluate", "stability") and id and not id.startswith("-"):
-        _add_own_keywords(verbs.choices[verb], find_spec(id))
-    return top
+    # `recorded_command` only marks this command: `parse` puts the recorded one in its place.
+    _add_repeat_flags(command("repeat", recorded_command, "Repeat a run or a training."))
+    _add_stability_flags(command("stability", stability, "Find the least stable modes."))
+    mesh.add_flags(command("mesh", mesh.show_mesh, "List a mesh's groups, and draw it."))
+    _add_cache_actions(command("cache", commands.show_cache, "Show, fill or clear the cache."))
+
+    takes_flow_keywords = command_name in ("run", "train", "evaluate", "stability")
+    if takes_flow_keywords and id and not id.startswith("-"):
+        _add_flow_keyword_flags(subparsers.choices[command_name], find_spec(id))
+    return parser
 
 
-def _command(under: Any, name: str, action: Any, summary: str) -> argparse.ArgumentParser:
-    added = under.add_parser(name, help=summary, description=summary)
-    added.set_defaults(command=action)
-    return added
+def _add_command(
+    subparsers: "argparse._SubParsersAction[ArgumentParser]",
+    name: str,
+    function: Callable[..., object],
+    summary: str,
+) -> ArgumentParser:
+    """Add a command that calls a function, and return the command's parser."""
+    parser = subparsers.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(command=function)
+    return parser
 
 
-def _add_run(parser: argparse.ArgumentParser) -> None:
+def _add_run_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("id", **_ID)
-    add("--policy", type=_policy, default="none", help="none (default), random, pd, or a saved one")
-    add("--time", type=float, help=f"default: that of so many actions: {_JUDGED}")
+    add(
+        "--policy",
+        type=_parse_policy,
+        default="none",
+        help="none (default), random, pd, or the path of a saved policy",
+    )
+    add("--time", type=float, help=f"simulated time; default, in actions: {_DEFAULT_STEPS}")
     add("--seed", **_SEED)
 
-    add = parser.add_argument_group(
-        "for --policy pd, whose action is -(kp y + kd dy/dt)"
-    ).add_argument
-    add("--kp", type=float, nargs="+", help="one gain, or one for each actuator")
-    add("--kd", type=float, nargs="+", help="the same; default: 0")
-    add("--sensor", help="y, as in lift or v_4, or v for one each; default: the flow's last")
-    add("--filter-time", type=float, help="of dy/dt; default: the action interval")
+    group = parser.add_argument_group("for --policy pd, whose action is -(kp y + kd dy/dt)")
+    add = group.add_argument
+    add("--kp", type=float, nargs="+", help="the proportional gain, or one for each actuator")
+    add("--kd", type=float, nargs="+", help="the derivative gain, or one for each; default: 0")
+    add(
+        "--sensor",
+        help="the signal y, such as lift or v_4, or v for one probe for each actuator; "
+        "default: the last entry of the observation",
+    )
+    add(
+        "--filter-time",
+        type=float,
+        help="the time constant of the filter on dy/dt; default: the action interval",
+    )
 
-    add = parser.add_argument_group("what to keep, in a new folder").add_argument
+    add = parser.add_argument_group("what to save, in a new folder").add_argument
     add("--record", nargs="*", choices=FIELD_NAMES, help="every step in HDF5, with these fields")
     add("--animate", action="store_true", help="the flow as a GIF")
     add("--video", action="store_true", help="the flow as an MP4")
@@ -193,80 +263,96 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add("--output", **_OUTPUT)
 
     add = parser.add_argument_group("for --animate, --video and --figure").add_argument
-    add("--field", choices=ALL_SHOWN, help="default: the flow's own")
+    add("--field", choices=ALL_SHOWN, help="the field to draw; the default depends on the flow")
     add("--window", type=float, nargs=4, metavar=("LEFT", "RIGHT", "BOTTOM", "TOP"))
     add("--size", type=int, nargs="+", metavar="PIXELS", help="the width, and perhaps the height")
-    add("--range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="of the colours")
+    add("--range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the colour scale's limits")
     add("--slice-z", type=float, metavar="Z", help="where a span is sliced")
-    add("--view-y", type=float, metavar="Y", help="the height at which it is seen from above")
-    _add_keywords(parser)
+    add("--view-y", type=float, metavar="Y", help="the height of a span's view from above")
+    _add_keyword_flags(parser)
 
 
-def _add_train(parser: argparse.ArgumentParser) -> None:
+def _add_train_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("id", nargs="?", **_ID)
-    add("--resume", type=Path, metavar="FOLDER", help="go on with a training that was stopped")
+    add("id", nargs="?", metavar="ID", help=_ID["help"])
+    add("--resume", type=Path, metavar="FOLDER", help="continue a training that was stopped")
     add("--seed", **_SEED)
     add("--output", **_OUTPUT)
     add("--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s")
-    add = parser.add_argument_group("the method's, with defaults tuned for each flow").add_argument
+
+    group = parser.add_argument_group("hyperparameters, with defaults tuned for each flow")
     for field in fields(Hyperparameters):
-        add(f"--{field.name.replace('_', '-')}", type=field.type, **field.metadata)
-    _add_keywords(parser)
+        group.add_argument(flag_name(field.name), type=field.type, **field.metadata)
+    _add_keyword_flags(parser)
 
 
-def _add_evaluate(parser: argparse.ArgumentParser) -> None:
+def _add_evaluate_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("id", **_ID)
-    add("--policy", default="shipped", help="shipped (default), classical, none, or a saved one")
+    add(
+        "--policy",
+        default="shipped",
+        help="shipped (default), classical, none, or the path of a saved policy",
+    )
     add("--episodes", type=int, default=10, help="default: %(default)s")
-    add("--steps", type=int, help=f"actions in each; default: {_JUDGED}")
-    add("--json", action="store_true", help="print that, and not a table")
+    add("--steps", type=int, help=f"actions in each episode; default: {_DEFAULT_STEPS}")
+    add("--json", action="store_true", help="print JSON instead of a table")
     add("--plot", type=Path, metavar="FILE", help="draw the first episode, as .png, .pdf or .svg")
-    _add_keywords(parser)
+    _add_keyword_flags(parser)
 
 
-def _add_repeat(parser: argparse.ArgumentParser) -> None:
+def _add_repeat_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("folder", type=Path, metavar="FOLDER", help="the run's, which is left as it is")
-    add("id", nargs="?", metavar="MODULE:ID", help="for a flow of your own")
-    add("--cost", nargs=1, metavar="MODULE:FUNCTION", help="for a cost of your own")
+    add("folder", type=Path, metavar="FOLDER", help="the run's folder, which is not changed")
+    add("id", nargs="?", metavar="MODULE:ID", help="needed if the run used a flow of your own")
+    add("--cost", nargs=1, metavar="MODULE:FUNCTION", help="needed if the cost was a function")
     add("--device", **KEYWORD_FLAGS["device"])
     add("--output", **_OUTPUT)
 
 
-def _add_stability(parser: argparse.ArgumentParser) -> None:
+def _add_stability_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("id", **_ID)
-    add("--wavenumber", type=float, nargs="+", metavar="BETA", help="of waves along z")
-    add("--floquet", action="store_true", help="of the periodic flow, and not of the steady one")
-    add("--count", type=int, help=f"to show; default: {EIGENVALUES}, or {MULTIPLIERS} multiplier")
-    add("--shift", type=complex, nargs="+", help="look near these, as in 0.1+0.9j")
-    add("--plot", type=_plot_file, metavar="PNG", help="draw the modes into a new file")
-    _add_keywords(parser, ["level", "reynolds", "mesh", *MESH_DETAIL_FLAGS, "max_dt"])
+    add("--wavenumber", type=float, nargs="+", metavar="BETA", help="spanwise wavenumbers")
+    add("--floquet", action="store_true", help="analyse the periodic flow, not the steady flow")
+    add(
+        "--count",
+        type=int,
+        help=f"how many modes to show; default: {DEFAULT_EIGENVALUE_COUNT}, "
+        f"or {DEFAULT_MULTIPLIER_COUNT} with --floquet",
+    )
+    add("--shift", type=complex, nargs="+", help="find eigenvalues near these, such as 0.1+0.9j")
+    add("--plot", type=_parse_plot_file, metavar="PNG", help="draw the modes into a new file")
+    _add_keyword_flags(parser, ["level", "reynolds", "mesh", *MESH_DETAIL_FLAGS, "max_dt"])
 
 
-def _add_cache(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(metavar="ACTION")
-    _command(actions, "show", commands.show_cache, "Show the folder and its size (the default).")
-    _command(actions, "clear", commands.clear_cache, "Empty it.")
-    fill = _command(actions, "fill", commands.fill_cache, "Build all that environments need.")
+def _add_cache_actions(parser: ArgumentParser) -> None:
+    subparsers = parser.add_subparsers(metavar="ACTION")
+    action = partial(_add_command, subparsers)
+    action("show", commands.show_cache, "Show the cache's folder and size (the default).")
+    action("clear", commands.clear_cache, "Empty the cache.")
+    fill = action("fill", commands.fill_cache, "Build all that the environments need.")
     fill.add_argument("ids", metavar="ID", nargs="*", help="default: every flow in two dimensions")
     fill.add_argument("--num-envs", type=int, default=1, help="default: %(default)s")
-    _add_keywords(fill)
+    _add_keyword_flags(fill)
 
 
-def _add_keywords(parser: argparse.ArgumentParser, names: Iterable[str] = KEYWORD_FLAGS) -> None:
+def _add_keyword_flags(parser: ArgumentParser, names: Iterable[str] = KEYWORD_FLAGS) -> None:
+    """Add flags for the keywords that every environment takes."""
     group = parser.add_argument_group("keywords of the environment")
     for name in names:
-        group.add_argument(f"--{name.replace('_', '-')}", **KEYWORD_FLAGS[name])
+        group.add_argument(flag_name(name), **KEYWORD_FLAGS[name])
 
 
-def _add_own_keywords(parser: argparse.ArgumentParser, spec: EnvSpec) -> None:
-    group, defaults = parser.add_argument_group(f"keywords of {spec.name}"), {}
-    for name, flag in own_flags(spec).items():
-        with suppress(argparse.ArgumentError):  # The command's own flag keeps its meaning.
-            if name not in NOT_SETTINGS:
-                group.add_argument(f"--{name.replace('_', '-')}", **flag)
-                defaults[name] = own_defaults(spec)[name]
-    parser.set_defaults(own_defaults=defaults)
+def _add_flow_keyword_flags(parser: ArgumentParser, spec: EnvSpec) -> None:
+    """Add flags for the keywords of one flow's function, and store those keywords' defaults."""
+    group = parser.add_argument_group(f"keywords of {spec.name}")
+    defaults = {}
+    for name, default in flow_keyword_defaults(spec).items():
+        if name in NOT_SETTINGS:
+            continue
+        # If the command already has a flag of this name, that flag keeps its meaning.
+        with suppress(argparse.ArgumentError):
+            group.add_argument(flag_name(name), **flow_keyword_flag(default))
+            defaults[name] = default
+    parser.set_defaults(flow_keyword_defaults=defaults)

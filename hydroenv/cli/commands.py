@@ -12,27 +12,38 @@ from hydroenv.spec.source import flow_maker
 
 
 def list_ids(arguments: Namespace) -> None:
+    """Print each registered id, with the first line of the docstring of its flow's function."""
     width = max(len(spec.id) for spec in registered())
     for spec in registered():
-        summary = (inspect.getdoc(flow_maker(spec.kwargs["flow"])) or "").partition("\n")[0]
+        docstring = inspect.getdoc(flow_maker(spec.kwargs["flow"])) or ""
+        summary = docstring.partition("\n")[0]
         print(f"{spec.id:{width}}  {summary}")
 
 
 def evaluate(arguments: Namespace) -> None:
-    options = {name: getattr(arguments, name) for name in ("episodes", "steps", "plot")}
-    keywords = config_of(arguments).to_keywords()
-    result = protocol.evaluate(arguments.id, arguments.policy, **options, **keywords)
+    """Evaluate a policy, and print the result as a table or as JSON."""
+    result = protocol.evaluate(
+        arguments.id,
+        arguments.policy,
+        episodes=arguments.episodes,
+        steps=arguments.steps,
+        plot=arguments.plot,
+        **config_of(arguments).to_keywords(),
+    )
     print(result.to_json() if arguments.json else result)
 
 
 def show_cache(arguments: Namespace) -> None:
+    """Print the cache's folder, and the size of each of its sections."""
     print(cache.root())
     for section, size in cache.sizes().items():
         print(f"  {section:10}{size / 1e6:9.1f} MB")
 
 
 def fill_cache(arguments: Namespace) -> None:
-    for spec in [find_spec(id) for id in arguments.ids] or two_dimensional():
+    """Cache what it takes to run and to train on some ids, by default every flow in 2D."""
+    specs = [find_spec(id) for id in arguments.ids] or two_dimensional()
+    for spec in specs:
         config = config_of(arguments, spec)
         prepare(spec.id, arguments.num_envs, **config.to_keywords())
         prepare_default_training(spec, config)
@@ -40,5 +51,6 @@ def fill_cache(arguments: Namespace) -> None:
 
 
 def clear_cache(arguments: Namespace) -> None:
+    """Empty the cache, and print what is left."""
     cache.clear_cache()
     show_cache(arguments)

@@ -1,4 +1,4 @@
-"""The folder of a run or a training, and the way back from its record to its command."""
+"""The folder of a run or a training, and the conversion of its run record back into a command."""
 
 import warnings
 from argparse import Namespace
@@ -6,14 +6,17 @@ from pathlib import Path
 
 from gymnasium.envs.registration import EnvSpec
 
+from hydroenv.cli.keywords import flag_name
 from hydroenv.envs.registry import find_spec, short_name
 from hydroenv.io.run_record import Record
 from hydroenv.runtime.errors import InputError
 
-NOT_SETTINGS = ("command", "id", "output", "resume", "device", "own_defaults")
+NOT_SETTINGS = ("command", "id", "output", "resume", "device", "flow_keyword_defaults")
+"""The parsed arguments that a run record never holds among its settings."""
 
 
-def begin_folder(command: str, spec: EnvSpec, arguments: Namespace) -> Path:
+def create_run_folder(command: str, spec: EnvSpec, arguments: Namespace) -> Path:
+    """Create a new folder with the command's run record, and print and return the folder's path."""
     settings = {
         name: value
         for name, value in vars(arguments).items()
@@ -25,32 +28,56 @@ def begin_folder(command: str, spec: EnvSpec, arguments: Namespace) -> Path:
 
 
 def recorded_command(folder: Path, env_id: str | None) -> list[str]:
-    """A record as the words of a command, so that it meets the checks that a typed one does.
+    """Return a folder's run record as the words of a command line.
+
+    Parsing these words puts the record through the same checks as a typed command.
 
     Args:
-        env_id: If given, as `module:Name`, it imports a user's flow, which a record cannot.
+        env_id: The id that the user typed, if any. In the form `module:Name` it imports a user's
+            flow, which a record is not allowed to do.
     """
     record = Record.load(folder)
-    if env_id and (given := find_spec(env_id).id) != record.id:
-        raise InputError(f"The run in '{folder}' is of {record.id}, not {given}.")
-    if differences := record.differences():
+    if env_id:
+        typed_id = find_spec(env_id).id
+        if typed_id != record.id:
+            raise InputError(f"The run in '{folder}' is of {record.id}, not {typed_id}.")
+
+    differences = record.differences()
+    if differences:
         warnings.warn(f"The result may differ, as {'; '.join(differences)}.", stacklevel=1)
-    files = {flag: folder / name for flag, name in record.inputs.items()}
-    if missing := [path for path in files.values() if not path.is_file()]:
-        raise InputError(f"The run's input '{missing[0]}' is missing.")
+
+    input_files = {setting: folder / file_name for setting, file_name in record.inputs.items()}
+    for path in input_files.values():
+        if not path.is_file():
+            raise InputError(f"The run's input '{path}' is missing.")
+
     words = [record.command, record.id]
-    for name, value in (record.settings | files).items():
-        flag, items = f"--{name.replace('_', '-')}", value if isinstance(value, list) else []
-        # Nothing in a record may choose where to write.
-        if not name.isidentifier() or name in NOT_SETTINGS or any("--" in str(i) for i in items):
+    for name, value in (record.settings | input_files).items():
+        if not _is_safe_setting(name, value):
             raise InputError(f"The record in '{folder}' has a setting that none can: {name!r}.")
-        if value is True or isinstance(value, list):
-            words += [flag, *map(_word, items)]
-        elif value is not None and value is not False:  # Those stand for a flag that is left out.
-            words.append(f"{flag}={_word(value)}")
+        words += _setting_as_words(name, value)
     return words
 
 
-def _word(value: object) -> str:
-    """JSON has one kind of number, so 5.0 must serve where a flag takes a whole one."""
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+def _is_safe_setting(name: str, value: object) -> bool:
+    """Return whether a setting adds no forbidden flag: a record must not choose where to write."""
+    hides_flag = isinstance(value, list) and any("--" in str(item) for item in value)
+    return name.isidentifier() and name not in NOT_SETTINGS and not hides_flag
+
+
+def _setting_as_words(name: str, value: object) -> list[str]:
+    flag = flag_name(name)
+    if value is None or value is False:
+        return []
+    if value is True:
+        return [flag]
+    if isinstance(value, list):
+        return [flag, *map(_value_as_word, value)]
+    return [f"{flag}={_value_as_word(value)}"]
+
+
+def _value_as_word(value: object) -> str:
+    # JSON has one kind of number, so 5.0 must be accepted by a flag that takes an integer.
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return str(value)

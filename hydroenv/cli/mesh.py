@@ -1,90 +1,120 @@
-"""The command `mesh`: what a file holds, in words and as a picture."""
+"""`hydroenv mesh`: the contents of a mesh file, as text and as a picture."""
 
 from argparse import ArgumentParser, Namespace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 
+from hydroenv.cli.outputs import check_new_png
 from hydroenv.geometry.contents import Contents
 from hydroenv.geometry.defects import check_conforming, place
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.geometry.reading import load, naming
 from hydroenv.geometry.triangulation import Triangulation
-from hydroenv.runtime.errors import InputError, InstallationError
+from hydroenv.runtime.errors import InstallationError
 
 
 def add_flags(parser: ArgumentParser) -> None:
+    """Add the command's arguments to its parser."""
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="of Gmsh, or any other that meshio reads")
-    add("--plot", type=Path, metavar="PNG", help="a new file; default: the mesh's name, here")
+    add("file", type=Path, metavar="FILE", help="a Gmsh file, or any other that meshio reads")
+    add(
+        "--plot",
+        type=Path,
+        metavar="PNG",
+        help="a new file for the picture; default: the mesh's name, in the current folder",
+    )
 
 
 def show_mesh(arguments: Namespace) -> None:
-    mesh, plot = Mesh(arguments.file), arguments.plot
-    if plot and (plot.exists() or plot.suffix.lower() != ".png" or not plot.parent.is_dir()):
-        raise InputError(f"--plot must name a new .png file in a folder that exists, not '{plot}'.")
+    """Print a mesh's cell quality and groups of edges, draw the mesh, and check it for defects."""
+    mesh = Mesh(arguments.file)
+    if arguments.plot:
+        check_new_png(arguments.plot)
     with naming(mesh):
         contents, triangulation = load(mesh)
-    lines = _lines(contents, triangulation)
-    _list_cells(contents, triangulation)
-    _list_lines(lines)
+    edge_groups = _edge_groups(contents, triangulation)
+    _print_cells(contents, triangulation)
+    _print_edge_groups(edge_groups)
+
     try:
         from hydroenv.viz.mesh_plot import plot_mesh
     except InstallationError as error:
-        if plot:
+        if arguments.plot:
             raise
         print(f"plot: none. {error}")
     else:
-        plot = plot or _free_name(arguments.file.stem)
-        plot_mesh(plot, mesh.name, triangulation, lines)
-        print(f"plot: {plot}")
-    with naming(mesh):  # Last, because the picture helps to find a fault.
+        plot_path = arguments.plot or _unused_png_path(arguments.file.stem)
+        plot_mesh(plot_path, mesh.name, triangulation, edge_groups)
+        print(f"plot: {plot_path}")
+
+    # This check comes last, because the picture helps to find the defect that it reports.
+    with naming(mesh):
         check_conforming(triangulation)
 
 
-def _lines(contents: Contents, mesh: Triangulation) -> dict[str, np.ndarray]:
-    """[edge, end, 2] the coordinates of each group, and of the boundary that is in none."""
-    lines, is_left = {}, np.ones(len(mesh.facets), dtype=bool)
+def _edge_groups(contents: Contents, mesh: Triangulation) -> dict[str, np.ndarray]:
+    """Return the coordinates [edge, end, 2] of each group's edges, by the group's description.
+
+    Boundary edges that belong to no group get an entry too.
+    """
+    edge_groups = {}
+    boundary_midpoints = mesh.facets[:, 2]  # An edge is identified by its midpoint's node.
+    is_ungrouped = np.ones(len(mesh.facets), dtype=bool)
     for group in contents.groups:
         midpoints = mesh.midpoints(group.edges)
-        is_left &= ~np.isin(mesh.facets[:, 2], midpoints)
-        others = np.count_nonzero(~np.isin(midpoints, mesh.facets[:, 2]))
-        remark = f", {others:,} off the boundary" if others else ""
-        lines[f"{group}{remark}"] = contents.points[group.edges]
-    if is_left.any():
-        lines["in no group"] = mesh.nodes[mesh.facets[is_left, :2]]
-    return lines
+        is_ungrouped &= ~np.isin(boundary_midpoints, midpoints)
+        num_off_boundary = np.count_nonzero(~np.isin(midpoints, boundary_midpoints))
+        remark = f", {num_off_boundary:,} off the boundary" if num_off_boundary else ""
+        edge_groups[f"{group}{remark}"] = contents.points[group.edges]
+    if is_ungrouped.any():
+        edge_groups["in no group"] = mesh.nodes[mesh.facets[is_ungrouped, :2]]
+    return edge_groups
 
 
-def _list_cells(contents: Contents, mesh: Triangulation) -> None:
+def _print_cells(contents: Contents, mesh: Triangulation) -> None:
+    """Print the number of triangles, their extent, and their extreme edge lengths and angles."""
+    num_split = len(contents.quadrilaterals)
+    remark = f" (with {num_split:,} quadrilaterals split)" if num_split else ""
+    print(f"triangles: {len(mesh.cells):,}{remark}")
+    print(f"extent: {_describe_extent(mesh.nodes)}")
+
     corners = mesh.nodes[mesh.cells[:, :3]]
-    sides = (np.roll(corners, -1, axis=1) - corners) @ [1, 1j]
-    angles = np.degrees(np.angle(-np.roll(sides, 1, axis=1) / sides))
-    split = len(contents.quadrilaterals)
-    print(
-        f"triangles: {len(mesh.cells):,}" + f" (with {split:,} quadrilaterals split)" * bool(split)
-    )
-    print(f"extent: {_extent(mesh.nodes)}")
-    for name, values in {"edge length": np.abs(sides), "angle in degrees": angles}.items():
-        least, most = (place(corners.reshape(-1, 2)[k]) for k in (values.argmin(), values.argmax()))
-        print(f"{name}: from {values.min():.3g} at {least} to {values.max():.3g} at {most}")
+    # The vectors from each corner to its neighbours, as complex numbers.
+    to_next = (np.roll(corners, -1, axis=1) - corners) @ [1, 1j]
+    to_previous = -np.roll(to_next, 1, axis=1)
+    _print_range("edge length", np.abs(to_next), corners)
+    _print_range("angle in degrees", np.degrees(np.angle(to_previous / to_next)), corners)
 
 
-def _list_lines(lines: dict[str, np.ndarray]) -> None:
-    width = max(map(len, ["group", *lines]))
+def _print_range(name: str, values: np.ndarray, corners: np.ndarray) -> None:
+    """Print the least and the greatest of values [cell, corner], and where each occurs."""
+    points = corners.reshape(-1, 2)
+    at_min = place(points[values.argmin()])
+    at_max = place(points[values.argmax()])
+    print(f"{name}: from {values.min():.3g} at {at_min} to {values.max():.3g} at {at_max}")
+
+
+def _print_edge_groups(edge_groups: dict[str, np.ndarray]) -> None:
+    width = max(len(name) for name in ["group", *edge_groups])
     print(f"\n{'group':{width}}    edges     length   extent")
-    for name, ends in lines.items():
-        length = np.hypot(*(ends[:, 1] - ends[:, 0]).T).sum()
-        extent = _extent(ends.reshape(-1, 2)) if len(ends) else ""
-        print(f"{name:{width}} {len(ends):8,} {length:10.4g}   {extent}")
+    for name, edges in edge_groups.items():
+        dx, dy = (edges[:, 1] - edges[:, 0]).T
+        length = np.hypot(dx, dy).sum()
+        extent = _describe_extent(edges.reshape(-1, 2)) if len(edges) else ""
+        print(f"{name:{width}} {len(edges):8,} {length:10.4g}   {extent}")
     print()
 
 
-def _extent(points: np.ndarray) -> str:
+def _describe_extent(points: np.ndarray) -> str:
     return f"{place(points.min(axis=0))} to {place(points.max(axis=0))}"
 
 
-def _free_name(stem: str) -> Path:
-    names = (Path(f"{stem}-{number}.png" if number > 1 else f"{stem}.png") for number in count(1))
-    return next(name for name in names if not name.exists())
+def _unused_png_path(stem: str) -> Path:
+    """Return the first of STEM.png, STEM-2.png, STEM-3.png, ... that does not exist."""
+    path = Path(f"{stem}.png")
+    number = 1
+    while path.exists():
+        number += 1
+        path = Path(f"{stem}-{number}.png")
+    return path

@@ -1,4 +1,4 @@
-"""`hydroenv run`: one episode under some controller, measured and, if asked, kept."""
+"""`hydroenv run`: one episode under a controller, with its statistics and optional files."""
 
 import re
 from argparse import Namespace
@@ -10,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.analysis.shedding import Shedding
 from hydroenv.cli.keywords import config_of
-from hydroenv.cli.outputs import keeps_anything, kept_run, picture_config
+from hydroenv.cli.outputs import render_config, requests_output, run_with_outputs
 from hydroenv.cli.rollout import Trace, no_control, random_control, roll_out
 from hydroenv.config.config import Config
 from hydroenv.control.laws import Controller
@@ -24,79 +24,133 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import evaluation_time
 
 CONTROLLERS = ("none", "random", "pd")
+"""The values of --policy that are not paths."""
 
-_SENSOR_OF = {"drag": "forces", "lift": "forces", "u": "velocity", "v": "velocity", "p": "pressure"}
-_SENSOR_OF |= {"T": "temperature", "w": "velocity", "u'": "fluctuation", "v'": "fluctuation"}
-_SENSOR_OF |= {f"vorticity-{axis}": "vorticity" for axis in "xyz"}
-_SENSOR_OF |= {name: name for name in ("shear", "torque", "vorticity", "control")}
-_SENSOR_OF |= {name: name for name in ("displacement", "body_velocity")}
-_SHORTEST_WINDOW = 16  # In default intervals. A shorter one shows only the actions' jitter.
-_COARSEST_SAMPLING = 2  # In default intervals. Past it, a signal read once an action may alias.
+# For each signal that --sensor may name, the sensor that puts it into the observation.
+_SENSOR_OF_SIGNAL = {
+    "drag": "forces",
+    "lift": "forces",
+    "u": "velocity",
+    "v": "velocity",
+    "p": "pressure",
+    "T": "temperature",
+    "w": "velocity",
+    "u'": "fluctuation",
+    "v'": "fluctuation",
+    "vorticity-x": "vorticity",
+    "vorticity-y": "vorticity",
+    "vorticity-z": "vorticity",
+    "shear": "shear",
+    "torque": "torque",
+    "vorticity": "vorticity",
+    "control": "control",
+    "displacement": "displacement",
+    "body_velocity": "body_velocity",
+}
+
+# Both limits are in units of the flow's default action interval.
+_SHORTEST_WINDOW = 16  # A shorter window shows only the jitter of the actions.
+_LONGEST_INTERVAL = 2  # At a longer interval, a signal that is read once an action may alias.
 
 
 def run(arguments: Namespace) -> None:
+    """Run one episode, write the files that are asked for, and print the last half's statistics."""
     spec = find_spec(arguments.id)
-    config = config_of(arguments).overridden_by(picture_config(arguments))
-    duration = None if arguments.time is None else number("--time", arguments.time)
-    env, controller = _controlled(spec, arguments, config)
-    arguments.time = duration or evaluation_time(batch_of(env).setup.flow)
-    if keeps_anything(arguments):
-        trace = kept_run(spec, env, controller, arguments)
+    config = config_of(arguments).overridden_by(render_config(arguments))
+    if arguments.time is not None:
+        arguments.time = number("--time", arguments.time)
+    env, controller = _make_env_and_controller(spec, arguments, config)
+    if arguments.time is None:  # It is set in the arguments, so that the run record holds it.
+        arguments.time = evaluation_time(batch_of(env).setup.flow)
+
+    if requests_output(arguments):
+        trace = run_with_outputs(spec, env, controller, arguments)
     else:
         trace = roll_out(env, controller, arguments.time, arguments.seed, "Running")
-    _report(trace.last_half(), env)
+    _print_statistics(trace.last_half(), env)
 
 
-def _environment(spec: EnvSpec, config: Config) -> FlowEnv:
-    """Make an environment without wrappers, and so without a limit to its episode."""
-    env = FlowEnv(**spec.kwargs, **config.to_keywords())
-    env.spec = spec
-    return env
-
-
-def _report(trace: Trace, env: FlowEnv) -> None:
-    interval, default_interval = env.action_interval, batch_of(env).setup.flow.action_interval
-    figures, (objective, signal) = Shedding.of(trace.objective, trace.signal, interval), trace.names
-    print(f"from time {trace.time[0] - interval:g} to {trace.time[-1]:g}")
-    print(f"mean {objective}: {figures.mean:.5g}")
-    for name, values in trace.further.items():
-        print(f"mean {name}: {values.mean():.5g}")
-    if interval > _COARSEST_SAMPLING * default_interval:
-        print(f"{signal} amplitude and Strouhal number: none (the action interval is too long)")
-        return
-    print(f"{signal} amplitude: {figures.amplitude:.4f}")
-    if len(trace.time) * interval < _SHORTEST_WINDOW * default_interval:
-        print("Strouhal number: none (the window is too short: raise --time)")
-    elif np.isnan(figures.strouhal):
-        causes = "it does not oscillate, or the window is too short"
-        print(f"Strouhal number: none (the {signal} shows fewer than two periods: {causes})")
-    else:
-        print(f"Strouhal number: {figures.strouhal:.4f}")
-
-
-def _controlled(spec: EnvSpec, arguments: Namespace, config: Config) -> tuple[FlowEnv, Controller]:
-    pd = {name: vars(arguments)[name] for name in ("kp", "kd", "sensor", "filter_time")}
-    pd = {name: value for name, value in pd.items() if value is not None}
-    if (arguments.policy == "pd") != bool(pd) or (pd and not {"kp", "kd"} & set(pd)):
-        raise InputError("--policy pd needs --kp or --kd, and its flags need --policy pd.")
+def _make_env_and_controller(
+    spec: EnvSpec, arguments: Namespace, config: Config
+) -> tuple[FlowEnv, Controller]:
+    """Make both together, because a controller may decide what the environment observes."""
+    _check_pd_flags(arguments)
     if arguments.policy not in CONTROLLERS:
-        return _saved_policy(arguments.policy, spec, config)
-    if "sensor" in pd:
-        symbol = choice("sensor", re.sub(r"_\d+$", "", pd["sensor"]), _SENSOR_OF)
-        config = replace(config, observation=config.observation or _SENSOR_OF[symbol])
-    env = _environment(spec, config)
-    if pd:
-        gains = {gain: np.squeeze(pd.get(gain, 0)) for gain in ("kp", "kd")}
-        return env, PDController(env, **pd | gains)
+        return _make_env_and_saved_policy(spec, arguments.policy, config)
+    if arguments.policy == "pd":
+        return _make_env_and_pd_controller(spec, arguments, config)
+    env = _make_env(spec, config)
     if arguments.policy == "random":
         return env, random_control(env, arguments.seed)
     return env, no_control(env)
 
 
-def _saved_policy(path: Path, spec: EnvSpec, changes: Config) -> tuple[FlowEnv, Controller]:
+def _check_pd_flags(arguments: Namespace) -> None:
+    has_gain = arguments.kp is not None or arguments.kd is not None
+    has_pd_flag = has_gain or arguments.sensor is not None or arguments.filter_time is not None
+    is_pd = arguments.policy == "pd"
+    if (is_pd and not has_gain) or (has_pd_flag and not is_pd):
+        raise InputError("--policy pd needs --kp or --kd, and its flags need --policy pd.")
+
+
+def _make_env_and_pd_controller(
+    spec: EnvSpec, arguments: Namespace, config: Config
+) -> tuple[FlowEnv, Controller]:
+    if arguments.sensor is not None:
+        without_index = re.sub(r"_\d+$", "", arguments.sensor)  # "v_4" gives "v".
+        signal = choice("sensor", without_index, _SENSOR_OF_SIGNAL)
+        config = replace(config, observation=config.observation or _SENSOR_OF_SIGNAL[signal])
+    env = _make_env(spec, config)
+    controller = PDController(
+        env,
+        kp=np.squeeze(arguments.kp or 0),
+        kd=np.squeeze(arguments.kd or 0),
+        sensor=arguments.sensor,
+        filter_time=arguments.filter_time,
+    )
+    return env, controller
+
+
+def _make_env_and_saved_policy(
+    spec: EnvSpec, path: Path, overrides: Config
+) -> tuple[FlowEnv, Controller]:
+    """Load a policy, and make the environment that it was trained on, but in double precision."""
     policy = Policy.load(path)
     if policy.env_id != spec.id:
         raise InputError(f"The policy '{path}' is for {policy.env_id}, not {spec.id}.")
-    env = _environment(spec, replace(policy.config, precision="double").overridden_by(changes))
+    config = replace(policy.config, precision="double").overridden_by(overrides)
+    env = _make_env(spec, config)
     policy.check_fits(env.observation_space, env.action_space, f"The policy '{path}'")
     return env, policy
+
+
+def _make_env(spec: EnvSpec, config: Config) -> FlowEnv:
+    """Make an environment without wrappers, and so without a time limit."""
+    env = FlowEnv(**spec.kwargs, **config.to_keywords())
+    env.spec = spec
+    return env
+
+
+def _print_statistics(trace: Trace, env: FlowEnv) -> None:
+    """Print the means, and the signal's amplitude and Strouhal number where they are reliable."""
+    interval = env.action_interval
+    default_interval = batch_of(env).setup.flow.action_interval
+    shedding = Shedding.of(trace.objective, trace.signal, interval)
+    signal = trace.names.signal
+
+    print(f"from time {trace.time[0] - interval:g} to {trace.time[-1]:g}")
+    print(f"mean {trace.names.quantity}: {shedding.mean:.5g}")
+    for name, values in trace.other_means.items():
+        print(f"mean {name}: {values.mean():.5g}")
+    if interval > _LONGEST_INTERVAL * default_interval:
+        print(f"{signal} amplitude and Strouhal number: none (the action interval is too long)")
+        return
+
+    print(f"{signal} amplitude: {shedding.amplitude:.4f}")
+    if len(trace.time) * interval < _SHORTEST_WINDOW * default_interval:
+        print("Strouhal number: none (the window is too short: raise --time)")
+    elif np.isnan(shedding.strouhal):
+        causes = "it does not oscillate, or the window is too short"
+        print(f"Strouhal number: none (the {signal} shows fewer than two periods: {causes})")
+    else:
+        print(f"Strouhal number: {shedding.strouhal:.4f}")

@@ -1,4 +1,4 @@
-"""`hydroenv stability`: the steady flow's eigenvalues, or a periodic one's Floquet multipliers."""
+"""`hydroenv stability`: a steady flow's eigenvalues, or a periodic flow's Floquet multipliers."""
 
 from argparse import Namespace
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from hydroenv.analysis.floquet import leading_multipliers
 from hydroenv.analysis.orbit import periodic_orbit
 from hydroenv.analysis.stability import default_shifts, leading_modes, steady_pencil
 from hydroenv.cli.keywords import config_of
+from hydroenv.cli.outputs import check_new_png
 from hydroenv.envs.registry import find_spec
 from hydroenv.fem.linear import Modes
 from hydroenv.fem.physics import Physics
@@ -16,46 +17,60 @@ from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
 
-EIGENVALUES, MULTIPLIERS = 6, 1
-"""How many are shown by default."""
-_WAVENUMBERS = 1e-4, 1e4  # Past these, the terms along z are lost in round-off, or all others are.
+DEFAULT_EIGENVALUE_COUNT = 6
+DEFAULT_MULTIPLIER_COUNT = 1
+_MIN_WAVENUMBER = 1e-4  # Below this, the terms along z are lost in round-off.
+_MAX_WAVENUMBER = 1e4  # Above this, all other terms are lost in round-off.
 
 
 def stability(arguments: Namespace) -> None:
-    spec, wavenumbers, plot = find_spec(arguments.id), arguments.wavenumber, arguments.plot
-    default = MULTIPLIERS if arguments.floquet else EIGENVALUES
-    shown = count("--count", default if arguments.count is None else arguments.count)
-    _check(arguments)
+    """Print the least stable modes at each spanwise wavenumber, and draw them if asked."""
+    spec = find_spec(arguments.id)
+    wavenumbers = arguments.wavenumber
+    num_modes = _mode_count(arguments)
+    _check_flags(arguments)
     batch = Batch.of(spec.kwargs["flow"], config_of(arguments).to_keywords(), shape=())
-    settings, physics = batch.setup, batch.physics.section
-    if len(settings.reynolds) > 1:
+    setup = batch.setup
+    physics = batch.physics.section
+    if len(setup.reynolds) > 1:
         raise InputError("stability takes one Reynolds number.")
 
-    title = f"{spec.id} at Re {physics.reynolds:g}, on {settings.mesh.name}"
+    title = f"{spec.id} at Re {physics.reynolds:g}, on {setup.mesh.name}"
     if arguments.floquet:
-        found = _multipliers(title, physics, settings.max_dt, wavenumbers, shown)
+        modes = _report_multipliers(title, physics, setup.max_dt, wavenumbers, num_modes)
     else:
-        shifts = arguments.shift or default_shifts(settings.flow.action_interval)
-        found = _eigenvalues(title, physics, shifts, wavenumbers, shown)
-    if plot:
-        from hydroenv.viz.plots import plot_modes, plot_waves
+        shifts = arguments.shift or default_shifts(setup.flow.action_interval)
+        modes = _report_eigenvalues(title, physics, shifts, wavenumbers, num_modes)
+
+    if arguments.plot:
+        from hydroenv.viz.plots import plot_modes, plot_waves  # Matplotlib is optional.
 
         if wavenumbers:
-            plot_waves(plot, physics.mesh, found, arguments.floquet)
+            plot_waves(arguments.plot, physics.mesh, modes, arguments.floquet)
         else:
-            plot_modes(plot, physics.mesh, found[0])
-        print(f"plot: {plot}")
+            plot_modes(arguments.plot, physics.mesh, modes[0])
+        print(f"plot: {arguments.plot}")
 
 
-def _check(arguments: Namespace) -> None:
-    plot, wavenumbers, (least, most) = arguments.plot, arguments.wavenumber or [0], _WAVENUMBERS
-    if plot and (plot.exists() or plot.suffix.lower() != ".png" or not plot.parent.is_dir()):
-        raise InputError(f"--plot must name a new .png file in a folder that exists, not '{plot}'.")
+def _mode_count(arguments: Namespace) -> int:
+    if arguments.count is not None:
+        return count("--count", arguments.count)
+    return DEFAULT_MULTIPLIER_COUNT if arguments.floquet else DEFAULT_EIGENVALUE_COUNT
+
+
+def _check_flags(arguments: Namespace) -> None:
+    if arguments.plot:
+        check_new_png(arguments.plot)
     if not np.isfinite(arguments.shift or 0).all():
         raise InputError("--shift must be finite.")
-    if bad := [each for each in wavenumbers if each and not least <= each <= most]:
-        raise InputError(f"--wavenumber must be 0, or from {least:g} to {most:g}, not {bad[0]:g}.")
-    if arguments.floquet and not all(wavenumbers):
+    wavenumbers = arguments.wavenumber or [0]
+    for beta in wavenumbers:
+        if beta != 0 and not _MIN_WAVENUMBER <= beta <= _MAX_WAVENUMBER:
+            raise InputError(
+                f"--wavenumber must be 0, or from {_MIN_WAVENUMBER:g} to {_MAX_WAVENUMBER:g}, "
+                f"not {beta:g}."
+            )
+    if arguments.floquet and 0 in wavenumbers:
         raise InputError(
             "--floquet needs --wavenumber, above 0: an attractor is stable within its plane."
         )
@@ -65,42 +80,48 @@ def _check(arguments: Namespace) -> None:
         raise InputError("--max-dt needs --floquet: the steady flow's eigenvalues take no steps.")
 
 
-def _eigenvalues(
+def _report_eigenvalues(
     title: str,
     physics: Physics,
     shifts: Sequence[complex],
     wavenumbers: Sequence[float] | None,
-    shown: int,
+    num_modes: int,
 ) -> dict[float, Modes]:
-    found: dict[float, Modes] = {}
+    """Print a table of the steady flow's leading eigenvalues. Return the modes by wavenumber."""
+    modes_by_wavenumber: dict[float, Modes] = {}
     for beta in dict.fromkeys(wavenumbers or [0]):
-        values, velocities = leading_modes(steady_pencil(physics, beta), shifts)
-        if not found:
-            print(f"{title}\n{'wavenumber   ' * bool(wavenumbers)}growth rate   angular frequency")
-        found[beta] = Modes(values[:shown], velocities[:shown])
-        for value in values[:shown]:
-            lead = f"{beta:10g}   " * bool(wavenumbers)
-            _print_row(f"{lead}{value.real:+11.4f}   {value.imag:17.4f}", value.real)
-    return found
+        eigenvalues, velocities = leading_modes(steady_pencil(physics, beta), shifts)
+        if not modes_by_wavenumber:  # The heading waits until there is a result.
+            first_heading = "wavenumber   " if wavenumbers else ""
+            print(f"{title}\n{first_heading}growth rate   angular frequency")
+        modes_by_wavenumber[beta] = Modes(eigenvalues[:num_modes], velocities[:num_modes])
+        first_column = f"{beta:10g}   " if wavenumbers else ""
+        for value in eigenvalues[:num_modes]:
+            _print_row(f"{first_column}{value.real:+11.4f}   {value.imag:17.4f}", value.real)
+    return modes_by_wavenumber
 
 
-def _multipliers(
-    title: str, physics: Physics, max_dt: float, wavenumbers: Sequence[float], shown: int
+def _report_multipliers(
+    title: str, physics: Physics, max_dt: float, wavenumbers: Sequence[float], num_modes: int
 ) -> dict[float, Modes]:
-    orbit, found = periodic_orbit(physics, max_dt), dict[float, Modes]()
+    """Print a table of the leading Floquet multipliers. Return the modes by wavenumber."""
+    orbit = periodic_orbit(physics, max_dt)
+    modes_by_wavenumber: dict[float, Modes] = {}
     for beta in dict.fromkeys(wavenumbers):
-        modes = leading_multipliers(orbit, beta, shown)
-        if not found:
+        modes = leading_multipliers(orbit, beta, num_modes)
+        if not modes_by_wavenumber:  # The heading waits until there is a result.
             print(f"{title}, with a period of {orbit.period:.4f}")
             print("wavenumber   growth rate   modulus        multiplier")
-        found[beta] = modes
-        for value in modes.values:
-            growth, multiplier = np.log(abs(value)) / orbit.period, f"{value:+.3f}"[:-1] + "i"
-            _print_row(
-                f"{beta:10g}   {growth:+11.4f}   {abs(value):7.3f}   {multiplier:>15}", growth
-            )
-    return found
+        modes_by_wavenumber[beta] = modes
+        for multiplier in modes.values:
+            modulus = abs(multiplier)
+            growth_rate = np.log(modulus) / orbit.period
+            as_text = f"{multiplier:+.3f}"[:-1] + "i"  # Python writes the imaginary unit as j.
+            row = f"{beta:10g}   {growth_rate:+11.4f}   {modulus:7.3f}   {as_text:>15}"
+            _print_row(row, growth_rate)
+    return modes_by_wavenumber
 
 
-def _print_row(row: str, growth: float) -> None:
-    print(row + "   unstable" * bool(growth > 0), flush=True)
+def _print_row(row: str, growth_rate: float) -> None:
+    remark = "   unstable" if growth_rate > 0 else ""
+    print(row + remark, flush=True)

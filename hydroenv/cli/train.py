@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.cli.folders import begin_folder
-from hydroenv.cli.keywords import config_of, names_function
+from hydroenv.cli.folders import create_run_folder
+from hydroenv.cli.keywords import config_of, flag_name, is_function_cost
 from hydroenv.cli.training_report import evaluate_trained_policy
 from hydroenv.config.config import Config
 from hydroenv.config.task_setup import reads_shared_probes
@@ -29,120 +29,152 @@ from hydroenv.runtime.progress import progress
 from hydroenv.simulation.batch import Batch
 from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
 from hydroenv.training import METHODS
-from hydroenv.training.defaults import UNUSED, defaults_for, replayed_steps
+from hydroenv.training.defaults import UNUSED_HYPERPARAMETERS, defaults_for, replayed_steps
 
 if TYPE_CHECKING:
     from hydroenv.training.base import Training
 
 DEFAULT_METHOD = "ppo"
-_BYTES_PER_VALUE = 32  # Of a sample: before and after its step, and in the copies of a save.
+# Each value of a sample is held before and after its step, and a save copies both.
+_BYTES_PER_VALUE = 32
 
 
 def train(arguments: Namespace) -> None:
+    """Start or resume a training, save its policy, and evaluate that policy."""
     spec = find_spec(arguments.id)
-    tuning = _fill_in_defaults(spec, arguments)
+    _fill_in_defaults(spec, arguments)
+    hyperparameters = _checked_hyperparameters(arguments)
     config = config_of(arguments)
-    # Making these refuses a mistake before the slow imports, and before any folder.
-    native_batch(spec.id, tuning.num_envs, config)
-    # One environment would leave a device idle.
+
+    # Making the batch and the evaluator reports a mistake before the slow imports, and before
+    # any folder is created.
+    native_batch(spec.id, hyperparameters.num_envs, config)
+    # The evaluation runs on the CPU, because its one environment would leave a device idle.
     evaluator = Evaluator(spec.id, replace(config, precision="double", device=None), batch_size=1)
     for package in ("stable_baselines3", "tensorboardX", "matplotlib"):
         require(package, extra="train")
-    _check_memory(evaluator.batch, tuning, arguments.method)
+    _check_memory(evaluator.batch, hyperparameters, arguments.method)
 
-    folder = arguments.resume or begin_folder("train", spec, arguments)
+    folder = arguments.resume or create_run_folder("train", spec, arguments)
     with sole_use(folder):
         try:
-            method = resolve_name(METHODS[arguments.method])
-            training = method(spec.id, config, tuning, arguments.seed)
-            _learn(training, tuning, folder)
+            training_class = resolve_name(METHODS[arguments.method])
+            training = training_class(spec.id, config, hyperparameters, arguments.seed)
+            _run_updates(training, folder)
             training.policy().save(folder / POLICY_FILE)
             evaluate_trained_policy(training, evaluator, folder)
         except KeyboardInterrupt:
-            raise KeyboardInterrupt(f"go on with: {_resuming_command(arguments, folder)}") from None
+            raise KeyboardInterrupt(f"go on with: {_resume_command(arguments, folder)}") from None
 
 
 def prepare_default_training(spec: EnvSpec, config: Config) -> None:
     """Fill the cache with the kernels that `train` needs at its defaults."""
     if config.engine not in (None, "compiled") or config.device is not None:
         return
-    tuning, _ = defaults_for(spec.id, flow_of(spec, config), DEFAULT_METHOD)
+    defaults = defaults_for(spec.id, flow_of(spec, config), DEFAULT_METHOD)
     keywords = config.to_keywords()
-    prepare(spec.id, tuning.num_envs, **{"precision": _default_precision(config.engine)} | keywords)
-    prepare(spec.id, 1, **keywords | {"precision": "double"})
-
-
-def _resuming_command(arguments: Namespace, folder: Path) -> str:
-    """Return the command that goes on. It repeats what a record cannot import, and the device."""
-    words = ["hydroenv", "train"]
-    if ":" in arguments.id:
-        words.append(arguments.id)
-    words += ["--resume", str(folder)]
-    if names_function(arguments.cost):
-        words += ["--cost", *arguments.cost]
-    if arguments.device:
-        words += ["--device", arguments.device]
-    return shlex.join(words)
+    training_keywords = {"precision": _default_precision(config.engine)} | keywords
+    evaluation_keywords = keywords | {"precision": "double"}
+    prepare(spec.id, defaults.hyperparameters.num_envs, **training_keywords)
+    prepare(spec.id, 1, **evaluation_keywords)
 
 
 def _default_precision(engine: str | None) -> str:
     return "double" if engine == "firedrake" else "single"
 
 
-def _check_memory(batch: Batch, tuning: Hyperparameters, method: str) -> None:
-    """Refuse a training whose samples would not fit in memory."""
-    sensors = batch.simulations.first.sensors
-    observed = sensors.windows.entries.size if batch.setup.flow.agents else len(sensors.names)
-    steps = replayed_steps(tuning, observed) if method == "sac" else tuning.rollout_steps
-    samples = steps * tuning.num_envs
-    flag = "--episode-steps" if method == "sac" else "--rollout-steps"
-    require_memory(
-        samples * (observed + batch.physics.num_actions) * _BYTES_PER_VALUE,
-        f"Keeping {samples:,} observations of {observed:,} values",
-        f"lower --num-envs or {flag}, or use fewer sensors",
-    )
-
-
-def _fill_in_defaults(spec: EnvSpec, arguments: Namespace) -> Hyperparameters:
-    """Into the arguments themselves, so that the record holds them."""
+def _fill_in_defaults(spec: EnvSpec, arguments: Namespace) -> None:
+    """Write the training's defaults into the arguments, so that the run record holds them."""
     flow = flow_of(spec, config_of(arguments))
-    tuned, observation = defaults_for(spec.id, flow, arguments.method)
-    if arguments.probes and not reads_shared_probes(observation or flow.observation):
-        observation = list(CONTROL_AND_PROBES)
-    precision = _default_precision(arguments.engine)
-    defaults = asdict(tuned) | {"observation": observation, "precision": precision}
-    for name in (unused := UNUSED.get(arguments.method, ())):
+    hyperparameters, sensors = defaults_for(spec.id, flow, arguments.method)
+    if arguments.probes and not reads_shared_probes(sensors or flow.observation):
+        sensors = list(CONTROL_AND_PROBES)  # The default sensors would ignore --probes.
+
+    defaults = asdict(hyperparameters)
+    defaults["observation"] = sensors
+    defaults["precision"] = _default_precision(arguments.engine)
+    for name in UNUSED_HYPERPARAMETERS.get(arguments.method, ()):
         if getattr(arguments, name) is not None:
             raise InputError(f"--method {arguments.method} has no --{name}.")
         del defaults[name]
+
     for name, value in defaults.items():
         if getattr(arguments, name) is None:
             setattr(arguments, name, value)
-    used = [field for field in fields(Hyperparameters) if field.name not in unused]
-    for field in used:
-        flag, value = f"--{field.name.replace('_', '-')}", getattr(arguments, field.name)
+
+
+def _checked_hyperparameters(arguments: Namespace) -> Hyperparameters:
+    """Return the hyperparameters in the arguments, or raise if one is out of its range."""
+    unused = UNUSED_HYPERPARAMETERS.get(arguments.method, ())
+    values = {}
+    for field in fields(Hyperparameters):
+        if field.name in unused:
+            continue
+        value = getattr(arguments, field.name)
         if field.type is int:
-            count(flag, value, least=2 if field.name in ("minibatch", "rollout_steps") else 1)
+            least = 2 if field.name in ("minibatch", "rollout_steps") else 1
+            count(flag_name(field.name), value, least=least)
         else:
-            number(flag, value, most=1)
-    return Hyperparameters(**{field.name: getattr(arguments, field.name) for field in used})
+            number(flag_name(field.name), value, most=1)
+        values[field.name] = value
+    return Hyperparameters(**values)
 
 
-def _learn(training: "Training", tuning: Hyperparameters, folder: Path) -> None:
+def _check_memory(batch: Batch, hyperparameters: Hyperparameters, method: str) -> None:
+    """Refuse a training whose samples would not fit in memory."""
+    sensors = batch.simulations.first.sensors
+    observed = sensors.windows.entries.size if batch.setup.flow.agents else len(sensors.names)
+    if method == "sac":
+        stored_steps = replayed_steps(hyperparameters, observed)
+        flag_to_lower = "--episode-steps"
+    else:
+        stored_steps = hyperparameters.rollout_steps
+        flag_to_lower = "--rollout-steps"
+    samples = stored_steps * hyperparameters.num_envs
+    require_memory(
+        samples * (observed + batch.physics.num_actions) * _BYTES_PER_VALUE,
+        f"Keeping {samples:,} observations of {observed:,} values",
+        f"lower --num-envs or {flag_to_lower}, or use fewer sensors",
+    )
+
+
+def _run_updates(training: "Training", folder: Path) -> None:
+    """Load the folder's training if it has one, and make the remaining updates, saving each."""
     from hydroenv.io.returns_log import ReturnsLog  # It needs an optional package.
 
     if (folder / TRAINING_FILE).exists():
         training.load(folder / TRAINING_FILE)
-    rollout, updates = tuning.rollout_steps * tuning.num_envs, training.updates
-    done = updates.start * rollout
+    hyperparameters = training.hyperparameters
+    updates = training.updates
+    steps_per_update = hyperparameters.rollout_steps * hyperparameters.num_envs
+    steps_done = updates.start * steps_per_update
+    total_steps = updates.stop * steps_per_update
+
     log = ReturnsLog(folder)
-    with closing(log), progress("Training", "steps", updates.stop * rollout, done) as bar:
+    with closing(log), progress("Training", "steps", total_steps, steps_done) as bar:
         log.write(training.returns.ended)
         for _ in updates:
-            training.update(on_step=lambda: bar.update(tuning.num_envs))
+            training.update(on_step=lambda: bar.update(hyperparameters.num_envs))
             with uninterrupted():
                 training.save(folder / TRAINING_FILE)
                 training.policy().save(folder / POLICY_FILE)
                 log.write(training.returns.ended)
-            recent = np.mean(training.history[-tuning.episode_steps :])
-            bar.set_postfix_str(f"{training.objective} {recent:.4g}", refresh=False)
+            recent_mean = np.mean(training.history[-hyperparameters.episode_steps :])
+            bar.set_postfix_str(f"{training.objective} {recent_mean:.4g}", refresh=False)
+
+
+def _resume_command(arguments: Namespace, folder: Path) -> str:
+    """Return the command line that resumes the training.
+
+    The line repeats a user's flow and cost function, which a run record cannot import, and the
+    device, which a run record does not hold.
+    """
+    words = ["hydroenv", "train"]
+    if ":" in arguments.id:
+        words.append(arguments.id)
+    words += ["--resume", str(folder)]
+    if is_function_cost(arguments.cost):
+        words += ["--cost", *arguments.cost]
+    if arguments.device:
+        words += ["--device", arguments.device]
+    return shlex.join(words)
