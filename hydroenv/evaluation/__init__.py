@@ -1,1 +1,1 @@
-"""One protocol by which any controller is judged, and its result."""
+"""The protocol by which any controller is evaluated, and its result."""

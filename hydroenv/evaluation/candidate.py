@@ -24,14 +24,15 @@ from hydroenv.runtime.errors import InputError
 PolicyChoice = str | os.PathLike[str] | Callable[[np.ndarray], ArrayLike]
 POLICY_NAMES = ("shipped", "classical", "none")
 # These settings tell how a policy was trained, and not what its task is.
-_OF_TRAINING = ("start", "perturbation", "engine", "precision", "num_threads")
+_TRAINING_SETTINGS = ("start", "perturbation", "engine", "precision", "num_threads")
 
 
 class Candidate(NamedTuple):
     """A controller that is ready to be evaluated.
 
     Attributes:
-        config: The configuration of the environment that it was made for.
+        config: The configuration of the environment that the controller was made for.
+        make_controller: Makes the controller for a batch.
         is_batched: Whether one controller can serve several environments at once.
     """
 
@@ -41,13 +42,13 @@ class Candidate(NamedTuple):
 
 
 def candidate_for(id: str, policy: PolicyChoice, level: str | None) -> Candidate:
-    """Resolve the argument `policy` of `evaluate`, for a whole id."""
+    """Resolve the argument `policy` of `evaluate`. The id must have its namespace and version."""
     name = policy if isinstance(policy, str) else None
     if name == "none":
         return Candidate(Config(), no_control)
     if name == "classical":
-        controller = classical_for(id, level)
-        return Candidate(Config.from_keywords(controller.keywords), controller.make)
+        classical = classical_for(id, level)
+        return Candidate(Config.from_keywords(classical.keywords), classical.make)
     if name == "shipped":
         policy = shipped_policy(id, level)
     elif isinstance(policy, str | os.PathLike):
@@ -56,7 +57,8 @@ def candidate_for(id: str, policy: PolicyChoice, level: str | None) -> Candidate
     if isinstance(policy, Policy):
         if policy.env_id != id:
             raise InputError(f"The policy is for {policy.env_id}, not {id}.")
-        return Candidate(policy.config.without(*_OF_TRAINING), partial(_checked_policy, policy))
+        config = policy.config.without(*_TRAINING_SETTINGS)
+        return Candidate(config, partial(_checked_policy, policy))
     if not callable(policy):
         names = ", ".join(map(repr, POLICY_NAMES))
         raise InputError(f"policy must be a function, a path or one of {names}, not {policy!r}.")
@@ -64,18 +66,19 @@ def candidate_for(id: str, policy: PolicyChoice, level: str | None) -> Candidate
 
 
 def classical_for(id: str, level: str | None) -> Classical:
-    """Return the classical controller that ships for a whole id."""
-    record = record_of(id)
+    """Return the classical controller that ships for a full id, at a level."""
+    task_record = record_of(id)
     level = level or "easy"
-    if record is None or level not in record.classical:
+    if task_record is None or level not in task_record.classical:
         raise InputError(
             f"No classical controller ships for {id} at the level {level!r}. Pass a "
             "hydroenv.PDController of your own, or train a policy with `hydroenv train`."
         )
-    return record.classical[level]
+    return task_record.classical[level]
 
 
 def _checked_policy(policy: Policy, envs: FlowVectorEnv) -> Controller:
+    """Return the policy as the controller, or raise if it does not fit the batch."""
     policy.check_fits(envs.single_observation_space, envs.single_action_space)
     return policy
 
@@ -83,8 +86,11 @@ def _checked_policy(policy: Policy, envs: FlowVectorEnv) -> Controller:
 def _copy_for_one_environment(
     function: Callable[[np.ndarray], ArrayLike], envs: FlowVectorEnv
 ) -> Controller:
-    """Return a controller with a memory of its own, for a batch of one."""
-    copy = deepcopy(function)
-    if hasattr(copy, "reset"):
-        copy.reset()
-    return lambda observations: np.array([copy(observations[0])])
+    """Return a controller for a batch of one.
+
+    The function is copied and reset, so that no state passes from one episode to the next.
+    """
+    function_copy = deepcopy(function)
+    if hasattr(function_copy, "reset"):
+        function_copy.reset()
+    return lambda observations: np.array([function_copy(observations[0])])

@@ -18,7 +18,7 @@ from hydroenv.runtime.files import require_writable
 from hydroenv.spec.flow import evaluation_steps
 from hydroenv.viz.traces import Curves
 
-_PICTURES = (".png", ".pdf", ".svg")
+_PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 
 
 def evaluate(
@@ -31,59 +31,67 @@ def evaluate(
     plot: str | os.PathLike[str] | None = None,
     **keywords: Any,
 ) -> Evaluation:
-    """Evaluate a policy beside no control, on test episodes that no training meets.
+    """Evaluate a policy against no control, on test episodes that no training sees.
 
     Args:
         id: As for `gymnasium.make`; the namespace and the version may be left out.
         policy: "shipped", "classical" or "none"; a training's folder or its loaded policy; or any
-            function from one environment's observation to its action. That is copied for each
-            episode, and its `reset` is called if it has one.
-        level: By default the policy's own, or else "easy".
-        steps: The actions in an episode, of which the last half count. By default 400; or for a
-            span, its own episode's if that is longer.
+            function from one environment's observation to its action. A function is copied for
+            each episode, and the copy's `reset` is called if it has one.
+        episodes: The number of test episodes.
+        level: The level of difficulty. By default the policy's own level, or else "easy".
+        steps: The number of actions in an episode, of which the last half count. The default is
+            400, or the episode length of a flow with a span if that is longer.
         plot: A new .png, .pdf or .svg file, for a picture of the first episode.
-        keywords: The environment's, which override the policy's. The default mesh is the next
-            finer than the one that it was trained on, but for a span the same. The default
-            precision is single.
+        keywords: The environment's keywords, which override those of the policy. The default mesh
+            is one step finer than the mesh of the training, except that a flow with a span keeps
+            its mesh. The default precision is single.
     """
-    picture = _picture_path(plot)
+    plot_path = None if plot is None else _checked_plot_path(plot)
     id = find_spec(id).id
     episodes = count("episodes", episodes)
     candidate = candidate_for(id, policy, level)
-    config = evaluation_config(
-        id, candidate.config, Config.from_keywords(keywords | {"level": level})
-    )
-    if picture:
+    overrides = Config.from_keywords(keywords | {"level": level})
+    config = evaluation_config(id, candidate.config, overrides)
+    if plot_path:
         config = replace(config, render_mode="rgb_array")
     evaluator = Evaluator(id, config, batch_size=episodes)
     if steps is None:
         steps = evaluation_steps(evaluator.batch.setup.flow)
     test = TestEpisodes(count=episodes, steps=count("steps", steps, least=2))
 
-    # With control first, as a bad policy shows in that run.
+    # The controlled run comes first, so that a faulty policy fails early.
     controlled = evaluator.controlled(test, candidate.make_controller, candidate.is_batched)
     is_uncontrolled = candidate.make_controller is no_control
     uncontrolled = controlled if is_uncontrolled else evaluator.uncontrolled(test)
     result = evaluator.compare(uncontrolled, controlled)
-    if picture:
-        _draw(picture, result, uncontrolled, controlled)
+    if plot_path:
+        _plot_first_episode(plot_path, result, uncontrolled, controlled)
     return result
 
 
 def evaluation_config(id: str, policy_config: Config, overrides: Config) -> Config:
-    """Return the configuration on which the protocol evaluates a policy."""
+    """Return the configuration on which the protocol evaluates a policy.
+
+    Unless `overrides` says otherwise, this is the policy's configuration in single precision, on
+    the flow's next finer mesh.
+    """
     precision = "double" if overrides.engine == "firedrake" else "single"
     config = replace(policy_config, precision=precision).overridden_by(overrides)
     setup = Setup.of(find_spec(id).kwargs["flow"], config)
-    names = list(setup.flow.meshes)
-    trained_on = setup.config.mesh
+    mesh_names = list(setup.flow.meshes)  # Taken to be in order from coarse to fine.
+    training_mesh = setup.config.mesh
+    has_finer_mesh = training_mesh in mesh_names[:-1]
     # A span on a finer mesh would first need a spin-up of up to an hour.
-    if overrides.mesh is None and trained_on in names[:-1] and not setup.flow.span:
-        return replace(config, mesh=names[names.index(str(trained_on)) + 1])
+    if overrides.mesh is None and has_finer_mesh and not setup.flow.span:
+        finer_mesh = mesh_names[mesh_names.index(str(training_mesh)) + 1]
+        return replace(config, mesh=finer_mesh)
     return config
 
 
-def _draw(path: Path, result: Evaluation, uncontrolled: Runs, controlled: Runs) -> None:
+def _plot_first_episode(
+    path: Path, result: Evaluation, uncontrolled: Runs, controlled: Runs
+) -> None:
     from hydroenv.viz.evaluation_plot import plot_evaluation  # Matplotlib is optional.
 
     def curves(runs: Runs) -> Curves:
@@ -92,15 +100,15 @@ def _draw(path: Path, result: Evaluation, uncontrolled: Runs, controlled: Runs) 
         return Curves(runs.time[0], quantities, runs.control[0])
 
     title = str(result).partition("\n")[0]
-    frames = uncontrolled.frames[0], controlled.frames[0]
+    frames = (uncontrolled.frames[0], controlled.frames[0])
     plot_evaluation(path, title, frames, curves(uncontrolled), curves(controlled))
 
 
-def _picture_path(plot: object) -> Path | None:
-    if plot is None:
-        return None
-    if (path := as_path("plot", plot)).exists() or path.suffix.lower() not in _PICTURES:
-        raise InputError(f"plot must name a new {', '.join(_PICTURES)} file, not '{path}'.")
+def _checked_plot_path(plot: object) -> Path:
+    """Return the path for the plot, or raise if the plot could not be drawn or written."""
+    path = as_path("plot", plot)
+    if path.exists() or path.suffix.lower() not in _PLOT_SUFFIXES:
+        raise InputError(f"plot must name a new {', '.join(_PLOT_SUFFIXES)} file, not '{path}'.")
     require_writable(path)
     require("matplotlib", extra="plot")
     return path

@@ -1,4 +1,4 @@
-"""What an evaluation found."""
+"""The result of an evaluation."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -10,7 +10,10 @@ from hydroenv.evaluation.runs import Runs
 
 
 class Estimate(NamedTuple):
-    """A mean over the episodes, and its standard error. With too few for either, that is NaN."""
+    """A mean over the episodes, and its standard error.
+
+    The mean is NaN without any episode, and the error is NaN with fewer than two.
+    """
 
     mean: float
     error: float
@@ -21,18 +24,24 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What `evaluate` gives. Each figure is a pair of a `mean` and its standard `error`, over the
-    last half of the episodes. Printed, it is a table.
+    """The result of `evaluate`, which prints as a table.
+
+    Each figure is a pair of a `mean` and its standard `error`. It is measured over the last half
+    of each episode.
 
     Attributes:
-        id, keywords: The environment on which it was judged.
-        window: The times between which it was.
-        controlled, uncontrolled: The "reward", the "cost" and each quantity, summed over the
-            bodies; and half the range of each that oscillates, as in "lift_amplitude".
-        saving: What control takes off the cost, as a share of its size without control.
-        net_saving: The same for `spent` with the actuators' power added.
-        spent: The drag; or without bodies, the Nusselt number, the friction or the energy.
-        failed: The episodes in which a step failed. All figures leave them out.
+        id, keywords: The environment on which the policy was evaluated.
+        episodes: The number of episodes that were run.
+        window: The times between which the figures were measured.
+        controlled, uncontrolled: The figures by name: "reward", "cost" and each quantity, summed
+            over the bodies. A quantity that oscillates also has half its range, as in
+            "lift_amplitude".
+        saving: How much control lowers the cost, as a share of the cost's size without control.
+        net_saving: How much control lowers the objective with the actuators' power added, as a
+            share of the objective's size without control.
+        spent: The name of the objective: the drag, or for a flow without bodies, the Nusselt
+            number, the friction or the energy.
+        failed: The number of episodes in which a step failed. All figures leave them out.
     """
 
     id: str
@@ -47,71 +56,100 @@ class Evaluation:
     failed: int
 
     def to_json(self) -> str:
-        """Its attributes. A figure is an object, in which null stands for NaN."""
-        return json.dumps(_plain(asdict(self)), indent=2)
+        """Return the attributes as JSON. A figure becomes an object, with null for NaN."""
+        return json.dumps(_json_value(asdict(self)), indent=2)
 
     def __str__(self) -> str:
         level = f" at the level {self.keywords['level']}" if "level" in self.keywords else ""
-        rows = [("", "without control", "with control")]
-        rows += [(k, f"{self.uncontrolled[k]}", f"{v}") for k, v in self.controlled.items()]
-        saving, net = (Estimate(*100 * np.array(x)) for x in (self.saving, self.net_saving))
-        return "\n".join(
-            [
-                f"{self.id}{level}, on the mesh {self.keywords['mesh']}",
-                f"{self.episodes} episodes, from time {self.window[0]:g} to {self.window[1]:g}",
-                *(f"{name:24}{before:24}{after}" for name, before, after in rows),
-                f"saving of the cost: {saving:.1f} %",
-                f"net saving of {self.spent}: {net:.1f} %",
-                f"failed episodes: {self.failed}",
-            ]
-        )
+        start_time, end_time = self.window
+        lines = [
+            f"{self.id}{level}, on the mesh {self.keywords['mesh']}",
+            f"{self.episodes} episodes, from time {start_time:g} to {end_time:g}",
+            _table_row("", "without control", "with control"),
+        ]
+        for name, controlled in self.controlled.items():
+            lines.append(_table_row(name, format(self.uncontrolled[name]), format(controlled)))
+        lines += [
+            f"saving of the cost: {_in_percent(self.saving):.1f} %",
+            f"net saving of {self.spent}: {_in_percent(self.net_saving):.1f} %",
+            f"failed episodes: {self.failed}",
+        ]
+        return "\n".join(lines)
 
 
-def summary(
+def compare_runs(
     id: str,
     keywords: dict[str, Any],
-    spent: str,
+    objective: str,
     uncontrolled: Runs,
     controlled: Runs,
-    worth: float = 1,
+    power_weight: float = 1,
 ) -> Evaluation:
-    """Args:
-    worth: That of the actuators' power, in units of what is spent.
+    """Return the evaluation of the same episodes, run without and with control.
+
+    Args:
+        objective: The name of the quantity whose net saving is computed.
+        power_weight: What a unit of the actuators' power costs, in units of the objective.
     """
-    counts, (episodes, steps) = ~(uncontrolled.failed | controlled.failed), controlled.time.shape
-    before, after = (_by_episode(runs, counts) for runs in (uncontrolled, controlled))
+    episodes, steps = controlled.time.shape
+    succeeded = ~(uncontrolled.failed | controlled.failed)
+    without_control = _figures_by_episode(uncontrolled, succeeded)
+    with_control = _figures_by_episode(controlled, succeeded)
+    objective_with_power = with_control[objective] + power_weight * with_control["power"]
     interval = keywords["action_interval"]
     return Evaluation(
         id=id,
         keywords=keywords,
         episodes=episodes,
         window=(steps // 2 * interval, steps * interval),
-        controlled={name: _estimate(values) for name, values in after.items()},
-        uncontrolled={name: _estimate(values) for name, values in before.items()},
-        saving=_share_saved(before["cost"], after["cost"]),
-        net_saving=_share_saved(before[spent], after[spent] + worth * after["power"]),
-        spent=spent,
-        failed=int(episodes - counts.sum()),
+        controlled={name: _estimate(values) for name, values in with_control.items()},
+        uncontrolled={name: _estimate(values) for name, values in without_control.items()},
+        saving=_share_saved(without_control["cost"], with_control["cost"]),
+        net_saving=_share_saved(without_control[objective], objective_with_power),
+        spent=objective,
+        failed=int(episodes - succeeded.sum()),
     )
 
 
-def _by_episode(runs: Runs, counts: np.ndarray) -> dict[str, np.ndarray]:
-    judged = counts, slice(runs.time.shape[1] // 2, None)
-    amplitudes = {f"{k}_amplitude": np.ptp(x[judged], axis=1) / 2 for k, x in runs.signals.items()}
-    return {name: x[judged].mean(axis=1) for name, x in runs.means.items()} | amplitudes
+def _figures_by_episode(runs: Runs, succeeded: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the means and the amplitudes over the last half of each episode that succeeded."""
+    half = runs.time.shape[1] // 2
+    figures = {}
+    for name, values in runs.means.items():
+        figures[name] = values[succeeded, half:].mean(axis=1)
+    for name, values in runs.signals.items():
+        figures[f"{name}_amplitude"] = np.ptp(values[succeeded, half:], axis=1) / 2
+    return figures
 
 
 def _estimate(values: np.ndarray) -> Estimate:
+    mean = values.mean() if len(values) > 0 else np.nan
     error = values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else np.nan
-    return Estimate(float(values.mean()) if len(values) else np.nan, float(error))
+    return Estimate(float(mean), float(error))
 
 
-def _share_saved(before: np.ndarray, after: np.ndarray) -> Estimate:
-    """The episodes are paired, so what their seeds share drops out of the error."""
-    return _estimate((before - after) / (abs(_estimate(before).mean) or np.nan))
+def _share_saved(uncontrolled: np.ndarray, controlled: np.ndarray) -> Estimate:
+    """Return (uncontrolled - controlled) / |mean of uncontrolled|, or NaN if that mean is zero.
+
+    The episodes are subtracted in pairs, so the variation that is due to the seed drops out of
+    the error.
+    """
+    scale = abs(_estimate(uncontrolled).mean) or np.nan
+    return _estimate((uncontrolled - controlled) / scale)
 
 
-def _plain(value: Any) -> Any:
+def _in_percent(share: Estimate) -> Estimate:
+    return Estimate(100 * share.mean, 100 * share.error)
+
+
+def _table_row(name: str, uncontrolled: str, controlled: str) -> str:
+    return f"{name:24}{uncontrolled:24}{controlled}"
+
+
+def _json_value(value: object) -> object:
+    """Return a value with each `Estimate` in it turned into a dictionary, with None for NaN."""
     if isinstance(value, Estimate):
         return {name: None if np.isnan(x) else x for name, x in value._asdict().items()}
-    return {k: _plain(v) for k, v in value.items()} if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return {key: _json_value(item) for key, item in value.items()}
+    return value

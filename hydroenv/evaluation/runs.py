@@ -13,25 +13,31 @@ from hydroenv.runtime.machine import require_memory
 from hydroenv.runtime.progress import progress
 from hydroenv.simulation.trees import gather
 
-FIRST_SEED = 2**40  # Far past any of a training.
-# A perturbation of this size puts a start off the attractor, from which a training draws its own.
+FIRST_SEED = 2**40  # Far above any seed that a training uses.
+# A training draws its starts from the attractor. This perturbation puts a test's start off it.
 PERTURBATION = 0.01
-_KEPT_PER_BATCH = 5000  # About the bytes that are kept of each step.
-_KEPT_PER_ENVIRONMENT = 200
-_NO_RESULTS = "wall_nusselt", "reynolds"  # The walls' fluxes add up to nothing.
-_OSCILLATING = "lift", "shear", "displacement"
+
+# The approximate memory that each step takes until the runs are assembled.
+_BYTES_PER_BATCH = 5000
+_BYTES_PER_ENVIRONMENT = 200
+# The Reynolds number is not a result, and the walls' heat fluxes add up to zero.
+_NOT_REPORTED = ("wall_nusselt", "reynolds")
+_OSCILLATING = ("lift", "shear", "displacement")
 
 MakeController = Callable[[FlowVectorEnv], Controller]
-"""Returns a controller for one episode of each environment of a batch, before their reset."""
+"""A function that returns a batch's controller for one episode. It is called before the reset."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TestEpisodes:
-    """Which episodes are run. The defaults are those of the benchmark's protocol.
+    """The episodes to run. The defaults are those of the benchmark's protocol.
 
     Attributes:
-        steps: The actions in each episode.
-        reynolds: The Reynolds number of them all, if it is not to be drawn.
+        count: The number of episodes.
+        steps: The number of actions in each episode.
+        first_seed: Episode i has the seed `first_seed + i`.
+        perturbation: The size of the perturbation that is added to each start.
+        reynolds: The Reynolds number of every episode, or None to let each reset draw one.
     """
 
     count: int
@@ -47,9 +53,9 @@ class Runs(NamedTuple):
     Attributes:
         means: [episode, action] the reward, the cost and each quantity, summed over the bodies.
         signals: [episode, action] the lift, the shear or the displacement at each action's end.
-        time, control: [episode, action, ...] at each action's end.
-        failed: [episode] whether a step ran out of substeps. Its entries then mean nothing.
-        frames: [episode, row, column, 3] pictures of the end, if the batch renders.
+        time, control: [episode, action, ...] the time and the controls at each action's end.
+        failed: [episode] whether a step ran out of substeps. If so, the episode's values are void.
+        frames: [episode, row, column, 3] a picture of the last state, if the batch renders.
     """
 
     means: dict[str, np.ndarray]
@@ -68,44 +74,49 @@ def run_episodes(
     envs: FlowVectorEnv, make_controller: MakeController, episodes: TestEpisodes, title: str
 ) -> Runs:
     """Run the episodes, as many at a time as the batch has environments."""
-    numbers = np.arange(episodes.count).reshape(-1, envs.num_envs)
-    bytes_per_step = episodes.count * _KEPT_PER_ENVIRONMENT + len(numbers) * _KEPT_PER_BATCH
+    batches = np.arange(episodes.count).reshape(-1, envs.num_envs)  # The episodes' indices.
+    bytes_per_step = episodes.count * _BYTES_PER_ENVIRONMENT + len(batches) * _BYTES_PER_BATCH
     job = f"{episodes.count:,} episodes of {episodes.steps:,} actions"
     require_memory(episodes.steps * bytes_per_step, job, "use fewer episodes or steps")
+
+    runs_by_batch = []
     with progress(title, "actions", episodes.count * episodes.steps) as bar:
-        parts = [
-            _run_batch(envs, make_controller(envs), episodes, int(batch[0]), bar)
-            for batch in numbers
-        ]
-    return gather(parts, list(numbers))
+        for indices in batches:
+            seed = episodes.first_seed + int(indices[0])
+            runs_by_batch.append(_run_batch(envs, make_controller(envs), episodes, seed, bar))
+    return gather(runs_by_batch, list(batches))
 
 
 def _run_batch(
-    envs: FlowVectorEnv, controller: Controller, episodes: TestEpisodes, first: int, bar: tqdm
+    envs: FlowVectorEnv, controller: Controller, episodes: TestEpisodes, seed: int, bar: tqdm
 ) -> Runs:
+    """Run one episode in each environment of a batch. Environment i gets `seed + i`."""
     options = {"perturbation": episodes.perturbation, "reynolds": episodes.reynolds}
-    observations, _ = envs.reset(seed=episodes.first_seed + first, options=options)
-    baseline = envs.baseline["cost"]
+    observations, _ = envs.reset(seed=seed, options=options)
+    baseline_cost = envs.baseline["cost"]
     infos = []
     means = []
     for _ in range(episodes.steps):
         observations, rewards, _, _, info = envs.step(controller(observations))
         infos.append(info)
-        means.append({"reward": rewards, "cost": baseline - rewards} | info["mean"])
+        means.append({"reward": rewards, "cost": baseline_cost - rewards} | info["mean"])
         bar.update(envs.num_envs)
 
     def over_time(values: Iterable[np.ndarray]) -> np.ndarray:
+        """Stack one array for each step into [environment, action, ...]."""
         return np.stack(list(values), axis=1)
 
     def summed_over_bodies(name: str, steps: list[dict[str, np.ndarray]]) -> np.ndarray:
         return over_time(step[name].reshape(envs.num_envs, -1).sum(axis=1) for step in steps)
 
-    names = [name for name in means[0] if name not in _NO_RESULTS and not name.startswith("_")]
+    # Names that start with an underscore are Gymnasium's masks.
+    names = [name for name in means[0] if name not in _NOT_REPORTED and not name.startswith("_")]
+    frames = envs.render() or [[]] * envs.num_envs  # Without a render mode, each frame is empty.
     return Runs(
         means={name: summed_over_bodies(name, means) for name in names},
         signals={name: summed_over_bodies(name, infos) for name in _OSCILLATING if name in names},
         time=over_time(info["time"] for info in infos),
         control=over_time(info["control"] for info in infos),
         failed=np.any([info["solver_failed"] for info in infos], axis=0),
-        frames=np.array(envs.render() or [[]] * envs.num_envs),
+        frames=np.array(frames),
     )

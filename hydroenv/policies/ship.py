@@ -14,24 +14,33 @@ from hydroenv.policies.policy import Policy
 from hydroenv.policies.shipped import shipped_path
 
 # A cost may shape a training, and fewer planes make it cheaper. Neither is part of the task.
-_OF_TRAINING_ALONE = "cost", "lift_weight", "control_weight", "planes"
+_TRAINING_ONLY_SETTINGS = ("cost", "lift_weight", "control_weight", "planes")
 
 
 def ship(folder: Path) -> None:
     """Copy a training's policy into the package, with the command that trained it."""
     policy = Policy.load(policy_file(folder))
     record = Record.load(folder)
-    words = ["hydroenv", "train", short_name(find_spec(record.id))]
-    for name, value in record.settings.items():
-        values = value if isinstance(value, list) else [json.dumps(value).strip('"')]
-        words += [f"--{name.replace('_', '-')}", *values]
     shipped = replace(
         policy,
-        config=policy.config.without(*_OF_TRAINING_ALONE),
-        command=shlex.join(words),
+        config=policy.config.without(*_TRAINING_ONLY_SETTINGS),
+        command=_training_command(record),
         minutes=minutes_spent(folder),
     )
-    shipped.save(shipped_path(record.id, shipped.keywords.get("level", "easy")))
+    level = shipped.keywords.get("level", "easy")
+    shipped.save(shipped_path(record.id, level))
+
+
+def _training_command(record: Record) -> str:
+    """Return the command line that has the settings of a run record."""
+    words = ["hydroenv", "train", short_name(find_spec(record.id))]
+    for name, value in record.settings.items():
+        words.append(f"--{name.replace('_', '-')}")
+        if isinstance(value, list):
+            words += value
+        else:
+            words.append(json.dumps(value).strip('"'))
+    return shlex.join(words)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The trained policies that ship."""
+"""The loading of a trained policy, from a path or from those that ship with the package."""
 
 import os
 import shlex
@@ -15,14 +15,15 @@ FOLDER = Path(__file__).with_name("trained")
 
 
 def load_policy(path: str | os.PathLike[str], level: str | None = None) -> Policy:
-    """A policy that `hydroenv train` saved, with its normalisation. It needs no PyTorch.
+    """Load a policy that `hydroenv train` saved, with its normalisation. PyTorch is not needed.
 
-    `gym.make(policy.env_id, **policy.keywords)` makes the environment that it was trained on, and
-    `policy(observation)` is an action. A shipped one's `command` is the one that made it.
+    `policy(observation)` returns an action. `gym.make(policy.env_id, **policy.keywords)` makes the
+    environment that the policy was trained on. For a shipped policy, `policy.command` is the
+    command that trained it.
 
     Args:
         path: The training's folder, or the `policy.npz` in it; or an id, for its shipped policy.
-        level: That of a shipped policy; by default, "easy".
+        level: The level of a shipped policy; by default, "easy".
     """
     if isinstance(path, str) and not Path(path).exists() and _is_id(path):
         return shipped_policy(path, level)
@@ -32,22 +33,35 @@ def load_policy(path: str | os.PathLike[str], level: str | None = None) -> Polic
 
 
 def shipped_policy(id: str, level: str | None) -> Policy:
+    """Load the policy that ships for an id at a level, which is by default "easy"."""
     spec = find_spec(id)
-    path = shipped_path(spec.id, choice("level", "easy" if level is None else level, LEVELS))
-    if spec.namespace != "hydroenv" or not path.is_file():
-        name = short_name(spec) if spec.namespace == "hydroenv" else id
-        command = shlex.join(["hydroenv", "train", name, *(["--level", level] if level else [])])
-        where = f" at the level {level!r}" * bool(level)
-        raise InputError(f"No policy ships for {spec.id}{where}. Train one with `{command}`.")
-    return Policy.load(path)
+    checked_level = choice("level", "easy" if level is None else level, LEVELS)
+    path = shipped_path(spec.id, checked_level)
+    is_built_in = spec.namespace == "hydroenv"
+    if is_built_in and path.is_file():
+        return Policy.load(path)
+
+    words = ["hydroenv", "train", short_name(spec) if is_built_in else id]
+    at_level = ""
+    if level:
+        words += ["--level", level]
+        at_level = f" at the level {level!r}"
+    command = shlex.join(words)
+    raise InputError(f"No policy ships for {spec.id}{at_level}. Train one with `{command}`.")
 
 
 def shipped_path(id: str, level: str) -> Path:
-    return FOLDER / f"{id.rpartition('/')[2]}-{level}.npz"
+    """Return the path of the shipped policy for a full id and a level. It may not exist."""
+    without_namespace = id.rpartition("/")[2]
+    return FOLDER / f"{without_namespace}-{level}.npz"
 
 
 def _is_id(text: str) -> bool:
+    """Return whether the text is a registered id, without importing any module that it names."""
+    if ":" in text:
+        return False
     try:
-        return ":" not in text and bool(find_spec(text))
+        find_spec(text)
     except InputError:
         return False
+    return True
