@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -20,32 +21,38 @@ import torch  # noqa: E402
 
 __all__ = ["DifferentiableFlow"]
 
+_Values = TypeVar("_Values", np.ndarray, torch.Tensor)
+
 
 class DifferentiableFlow:
-    """A copy of an environment's flow, or a batch's, whose steps are differentiable, once.
+    """A copy of the flow of an environment or a batch, whose steps can be differentiated once.
 
-    It starts from the present state of `env`, which it never changes, and knows no episodes and no
-    wrappers. It gives `float64` tensors. It computes on the compiled engine, unless `env` has
-    `engine="torch"`: then its work and its tensors are on that device.
+    The copy starts from the present state of `env`, and never changes `env`. It knows nothing of
+    episodes or wrappers. Its tensors are `float64`. It computes on the compiled engine, unless
+    `env` has `engine="torch"`: then it computes on the device of `env`, and its tensors are there.
 
     Args:
-        precision: That in which it computes. "single" is about twice as fast.
+        env: An environment or a native batch.
+        precision: The precision of the computation. "single" is about twice as fast as "double".
 
     Attributes:
-        observation: The latest one.
+        observation: The latest observation.
         means: The last step's `info["mean"]`, as arrays through which no gradient flows.
     """
 
     observation: torch.Tensor
 
     def __init__(self, env: Any, *, precision: str = "double") -> None:
-        self._batch = batch = batch_of(env)
-        self._flow = (_OnDevice if batch.is_on_device else _OnHost)(batch, precision)
-        self.means = self._means(batch.latest.report)
+        self._batch = batch_of(env)
+        flow_class = _DeviceFlow if self._batch.is_on_device else _HostFlow
+        self._flow = flow_class(self._batch, precision)
+        self.means = self._means_of(self._batch.latest.report)
         self.detach()
 
     def step(self, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The observation and the reward, which depend on this action and on all the earlier ones.
+        """Apply an action, and return the observation and the reward.
+
+        Both can be differentiated with respect to this action and to all earlier actions.
 
         Raises:
             SolverError: If the step runs out of substeps. The flow then stays as it was.
@@ -53,26 +60,28 @@ class DifferentiableFlow:
         if not isinstance(action, torch.Tensor):
             raise InputError(f"The action must be one tensor, not a {type(action).__name__}.")
         observation, reward, report = self._flow.step(action)
-        self.observation, self.means = self._shaped(observation), self._means(report)
-        return self.observation, self._shaped(reward)
+        self.observation = self._shaped_like_env(observation)
+        self.means = self._means_of(report)
+        return self.observation, self._shaped_like_env(reward)
 
     def detach(self) -> None:
-        """Let no later gradient flow back past this moment."""
-        self.observation = self._shaped(self._flow.detach())
+        """Cut the graph, so that no later gradient flows back past the present state."""
+        self.observation = self._shaped_like_env(self._flow.detach())
 
     def get_state(self) -> State:
-        """The present state, for an environment's `set_state`."""
+        """Return the present state, which an environment's `set_state` takes."""
         return self._flow.state.detached()
 
-    def _means(self, report: Report) -> dict[str, np.ndarray]:
-        return {name: self._shaped(np.array(x)) for name, x in report.mean.items()}
+    def _means_of(self, report: Report) -> dict[str, np.ndarray]:
+        return {name: self._shaped_like_env(np.array(mean)) for name, mean in report.mean.items()}
 
-    def _shaped(self, values: Any) -> Any:
+    def _shaped_like_env(self, values: _Values) -> _Values:
+        """Drop the leading axis of environments, unless the flow was copied from a batch."""
         return values if self._batch.shape else values[0, ...]
 
 
-class _OnDevice:
-    """A flow whose steps are made of PyTorch's own operations."""
+class _DeviceFlow:
+    """A flow whose steps are PyTorch operations, which autograd differentiates."""
 
     def __init__(self, batch: Batch, precision: str) -> None:
         self._batch = batch
@@ -80,93 +89,144 @@ class _OnDevice:
         self.state = batch.latest.state
 
     def step(self, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, Report]:
-        checked = self._batch.check_tensor(action.to(self._engine.place.device))
-        transition = self._batch.simulations.step(self.state, checked, self._engine)
+        """Apply an action, and return the observation, the reward and the report."""
+        actions = self._batch.check_tensor(action.to(self._engine.place.device))
+        transition = self._batch.simulations.step(self.state, actions, self._engine)
         require_gradient(transition)
         self.state = transition.state
-        return self._observed(), transition.reward, transition.report
+        return self._observe(), transition.reward, transition.report
 
     def detach(self) -> torch.Tensor:
         """Cut the graph, and return the observation."""
         self.state = self.state.detached()
-        return self._observed()
+        return self._observe()
 
-    def _observed(self) -> torch.Tensor:
+    def _observe(self) -> torch.Tensor:
         return self._batch.simulations.observe(self.state, self._engine)
 
 
-class _OnHost:
-    """The same, with NumPy's arrays and the adjoints that go with them."""
+class _HostFlow:
+    """A flow whose steps work on NumPy arrays, and are differentiated by the solver's adjoint.
+
+    The state is not made of tensors. Placeholder tensors stand for it in the graph, so that
+    autograd passes the sensitivity to the state from each step to the step before.
+    """
 
     def __init__(self, batch: Batch, precision: str) -> None:
-        self._batch, self.state = batch, batch.latest.state
-        self._gradients, self._link = (
-            Gradients(batch.simulations, precision),
-            _stand_ins(self.state),
-        )
+        self._batch = batch
+        self.state = batch.latest.state
+        self._gradients = Gradients(batch.simulations, precision)
+        self._placeholders = _state_placeholders(self.state)
 
     def step(self, action: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, Report]:
+        """Apply an action, and return the observation, the reward and the report."""
         action = action.to("cpu", torch.float64)
-        # `back` must not hold this object, which holds the graph: neither would ever be freed.
-        gradients, start = self._gradients, self.state
-        checked = self._batch.check_actions(action.numpy(force=True))
-        end, rewards, report, substeps, *_ = gradients.step(start, checked)
+        actions = self._batch.check_actions(action.numpy(force=True))
+        start = self.state
+        transition = self._gradients.step(start, actions)
+        end = transition.state
 
-        def back(*incoming: np.ndarray) -> list[np.ndarray]:
-            *to_link, to_observations, to_rewards = incoming
-            observed = gradients.observe_back(end, to_observations)
-            to_end = Sensitivity(*map(np.add, to_link, observed))
-            to_start, to_actions = gradients.step_back(start, checked, substeps, to_rewards, to_end)
-            return [to_actions, *to_start]
-
-        results = *_stand_ins(end), self._observed(end), torch.tensor(rewards)
-        *self._link, observation, reward = _Step.apply([*results], back, action, *self._link)
+        # The adjoint must not refer to this object, which holds the graph. With that cycle,
+        # neither would ever be freed.
+        adjoint = partial(_step_adjoint, self._gradients, start, actions, transition.substeps, end)
+        outputs = [*_state_placeholders(end), self._observe(end), torch.tensor(transition.reward)]
+        outputs_in_graph = _Step.apply(outputs, adjoint, action, *self._placeholders)
+        *self._placeholders, observation, reward = outputs_in_graph
         self.state = end
-        return observation, reward, report
+        return observation, reward, transition.report
 
     def detach(self) -> torch.Tensor:
-        self._link = _stand_ins(self.state)
-        return self._observed(self.state)
+        """Cut the graph, and return the observation."""
+        self._placeholders = _state_placeholders(self.state)
+        return self._observe(self.state)
 
-    def _observed(self, state: State) -> torch.Tensor:
+    def _observe(self, state: State) -> torch.Tensor:
         return torch.tensor(self._batch.simulations.observe(state))
 
 
+def _state_placeholders(state: State) -> list[torch.Tensor]:
+    """Return tensors that have the shapes of the state's `Sensitivity`, but take no memory."""
+    fields_shape = (len(state), *state.fields[0].values.shape)
+    shapes = (fields_shape, state.control.shape)
+    return [torch.zeros((), dtype=torch.float64).expand(shape) for shape in shapes]
+
+
+def _step_adjoint(
+    gradients: Gradients,
+    start: State,
+    actions: np.ndarray,
+    substeps: np.ndarray,
+    end: State,
+    output_gradients: list[np.ndarray],
+) -> list[np.ndarray]:
+    """Return the gradients with respect to a step's actions and to its start's placeholders.
+
+    Args:
+        output_gradients: The gradients with respect to the step's outputs: the end's placeholders,
+            the observations and the rewards.
+    """
+    *through_later_steps, to_observations, to_rewards = output_gradients
+    through_observation = gradients.observe_back(end, to_observations)
+    to_end = Sensitivity(*map(np.add, through_later_steps, through_observation))
+    to_start, to_actions = gradients.step_back(start, actions, substeps, to_rewards, to_end)
+    return [to_actions, *to_start]
+
+
+_Adjoint = Callable[[list[np.ndarray]], list[np.ndarray]]
+"""A function from the gradients for a step's outputs to the gradients for its inputs."""
+
+
+class _StepContext(Protocol):
+    """What `_Step` stores on autograd's context for the backward pass."""
+
+    adjoint: _Adjoint
+    inputs: tuple[torch.Tensor, ...]
+
+
 class _Step(torch.autograd.Function):
-    """Ties the results of a step that has been taken into the graph."""
+    """The node that puts a step into the graph, after the step has been computed."""
 
     @staticmethod
     def forward(
-        ctx: Any, results: list[torch.Tensor], back: Callable[..., Any], *sources: torch.Tensor
+        ctx: _StepContext, outputs: list[torch.Tensor], adjoint: _Adjoint, *inputs: torch.Tensor
     ) -> tuple[torch.Tensor, ...]:
-        ctx.back, ctx.sources = back, sources
-        return tuple(results)
+        """Return the outputs, which now depend on the inputs."""
+        ctx.adjoint = adjoint
+        ctx.inputs = inputs
+        return tuple(outputs)
 
     @staticmethod
-    def backward(ctx: Any, *incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        arrays = ctx.back(*(tensor.numpy(force=True) for tensor in incoming))
-        parts = [
-            torch.from_numpy(a).view(s.shape) for a, s in zip(arrays, ctx.sources, strict=True)
+    def backward(
+        ctx: _StepContext, *output_gradients: torch.Tensor
+    ) -> tuple[torch.Tensor | None, ...]:
+        """Return a gradient for each argument of `forward`. The first two arguments have none."""
+        arrays = ctx.adjoint([gradient.numpy(force=True) for gradient in output_gradients])
+        input_gradients = [
+            torch.from_numpy(array).view(tensor.shape)
+            for array, tensor in zip(arrays, ctx.inputs, strict=True)
         ]
-        return None, None, *_Derivative.apply(parts, *ctx.sources, *incoming)
+        guarded = _NoSecondDerivative.apply(input_gradients, *ctx.inputs, *output_gradients)
+        return None, None, *guarded
 
 
-class _Derivative(torch.autograd.Function):
-    """Ties a derivative to all that it depends on. Left loose, it would pass for a constant."""
+class _NoSecondDerivative(torch.autograd.Function):
+    """A node that raises if a gradient is differentiated again.
+
+    It links the gradient to everything that the gradient depends on. Without that link, autograd
+    would take the gradient for a constant, and give a wrong second derivative.
+    """
 
     @staticmethod
-    def forward(ctx: Any, parts: list[torch.Tensor], *_: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return tuple(parts)
+    def forward(
+        ctx: object, gradients: list[torch.Tensor], *dependencies: torch.Tensor
+    ) -> tuple[torch.Tensor, ...]:
+        """Return the gradients unchanged."""
+        return tuple(gradients)
 
     @staticmethod
-    def backward(ctx: Any, *_: torch.Tensor) -> None:
+    def backward(ctx: object, *output_gradients: torch.Tensor) -> None:
+        """Refuse the second derivative."""
         raise SolverError(
             "A DifferentiableFlow has no second derivative: difference its gradients, or use the "
             "hessian of reduced_functional()."
         )
-
-
-def _stand_ins(state: State) -> list[torch.Tensor]:
-    """Tensors that take no memory, in the shapes of a `Sensitivity`, to carry one between steps."""
-    shapes = (len(state), *state.fields[0].values.shape), state.control.shape
-    return [torch.zeros((), dtype=torch.float64).expand(shape) for shape in shapes]
