@@ -12,7 +12,7 @@ from hydroenv.flows.levels import LEVELS
 from hydroenv.flows.record import TaskRecord
 from hydroenv.flows.registry import NAMESPACE, RECORDS
 from hydroenv.spec.hyperparameters import Hyperparameters
-from hydroenv.training.defaults import UNUSED, defaults_for
+from hydroenv.training.defaults import UNUSED_HYPERPARAMETERS, defaults_for
 
 PAGE = Path(__file__).with_name("ids.md")
 TEMPLATE = """# The built-in ids
@@ -73,7 +73,7 @@ def level_row(record: TaskRecord) -> list[str]:
 
 
 def training_table(method: str) -> str:
-    unused = UNUSED.get(method, ())
+    unused = UNUSED_HYPERPARAMETERS.get(method, ())
     names = [field.name for field in fields(Hyperparameters) if field.name not in unused]
     rows = []
     for record in RECORDS:

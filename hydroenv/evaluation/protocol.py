@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hydroenv.config.config import Config
+from hydroenv.config.config import Config, MeshChoice
 from hydroenv.config.setup import Setup
 from hydroenv.envs.registry import find_spec
 from hydroenv.evaluation.candidate import PolicyChoice, candidate_for
@@ -15,7 +15,8 @@ from hydroenv.evaluation.runs import Runs, TestEpisodes
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError, require
 from hydroenv.runtime.files import require_writable
-from hydroenv.spec.flow import evaluation_steps
+from hydroenv.spec.flow import Flow, evaluation_steps
+from hydroenv.spec.meshing import triangulate
 from hydroenv.viz.traces import Curves
 
 _PLOT_SUFFIXES = (".png", ".pdf", ".svg")
@@ -79,14 +80,27 @@ def evaluation_config(id: str, policy_config: Config, overrides: Config) -> Conf
     precision = "double" if overrides.engine == "firedrake" else "single"
     config = replace(policy_config, precision=precision).overridden_by(overrides)
     setup = Setup.of(find_spec(id).kwargs["flow"], config)
-    mesh_names = list(setup.flow.meshes)  # Taken to be in order from coarse to fine.
-    training_mesh = setup.config.mesh
-    has_finer_mesh = training_mesh in mesh_names[:-1]
     # A span on a finer mesh would first need a spin-up of up to an hour.
-    if overrides.mesh is None and has_finer_mesh and not setup.flow.span:
-        finer_mesh = mesh_names[mesh_names.index(str(training_mesh)) + 1]
-        return replace(config, mesh=finer_mesh)
-    return config
+    if overrides.mesh is not None or setup.flow.span:
+        return config
+    finer_mesh = _next_finer_mesh(setup.flow, setup.config.mesh)
+    return config if finer_mesh is None else replace(config, mesh=finer_mesh)
+
+
+def _next_finer_mesh(flow: Flow, training_mesh: MeshChoice | None) -> str | None:
+    """Return the name of the flow's mesh that is listed nearest to this one, and has more cells."""
+    names = list(flow.meshes)
+    if not isinstance(training_mesh, str) or training_mesh not in names:
+        return None
+
+    def cell_count(name: str) -> int:
+        return len(triangulate(flow, flow.meshes[name]).cells)
+
+    position = names.index(training_mesh)
+    others = [name for name in reversed(names) if name != training_mesh]
+    others.sort(key=lambda name: abs(names.index(name) - position))
+    training_cells = cell_count(training_mesh)
+    return next((name for name in others if cell_count(name) > training_cells), None)
 
 
 def _plot_first_episode(

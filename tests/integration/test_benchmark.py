@@ -1,5 +1,6 @@
 """Levels, the controllers that ship, and `evaluate`."""
 
+import dataclasses
 import json
 import shlex
 from pathlib import Path
@@ -12,9 +13,11 @@ from pytest import approx
 from support import DATA, NAMES, episode, flow_of, make, make_vec, physics_of
 
 import hydroenv
+from hydroenv.config.config import Config
 from hydroenv.control.laws import FeedForward, Merging
 from hydroenv.envs.registry import find_spec
 from hydroenv.evaluation.candidate import classical_for
+from hydroenv.evaluation.protocol import evaluation_config
 from hydroenv.evaluation.runs import FIRST_SEED, PERTURBATION
 from hydroenv.flows.registry import RECORDS
 
@@ -127,6 +130,20 @@ def test_the_default_mesh_is_finer_than_the_trainings():
     result = hydroenv.evaluate("CylinderRotary", DATA / "policy-format-1.npz", 1, steps=2)
     assert result.keywords["mesh"] == "medium" and np.isnan(result.saving.error)
     assert json.loads(result.to_json())["saving"]["error"] is None
+
+
+@pytest.mark.parametrize(
+    ("listed", "trained_on", "evaluated_on"),
+    [
+        (["medium", "coarse"], "medium", "medium"),
+        (["medium", "coarse"], "coarse", "medium"),
+        (["coarse", "medium"], "medium", "medium"),
+    ],
+)
+def test_the_finer_mesh_is_one_with_more_cells(register, listed, trained_on, evaluated_on):
+    flow = flow_of("CylinderRotary")
+    id = register(dataclasses.replace(flow, meshes={name: flow.meshes[name] for name in listed}))
+    assert evaluation_config(id, Config(mesh=trained_on), Config()).mesh == evaluated_on
 
 
 def test_failed_episodes_are_counted_and_left_out():
