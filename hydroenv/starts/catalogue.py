@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -24,27 +23,33 @@ SPUN_UP = ("developed", "attractor")  # Two names for one start.
 START_NAMES = (*SPUN_UP, "steady", "rest")
 
 Start = str | State | Profile
-"""One of `START_NAMES`, one environment's state, or a velocity as a function of x and y, and
-in a span of z."""
+"""One of `START_NAMES`, one environment's state, or a velocity as a function of the coordinates.
+
+The function takes x and y, and in a span also z.
+"""
 
 
 class Starts:
-    """Each record is loaded, or made, only when it is first needed.
+    """The source of a flow's initial states, base flow and uncontrolled history.
+
+    Each solution is loaded or computed only when it is first needed.
 
     Args:
-        spin_up: Whether the uncontrolled flow is the attractor, or else the steady flow.
+        spin_up: Whether the uncontrolled flow is the attractor. Otherwise it is the steady flow.
     """
 
     def __init__(self, physics: Physics, spin_up: bool) -> None:
-        self._physics, self._spin_up = physics, spin_up
+        self._physics = physics
+        self._spin_up = spin_up
 
     @cached_property
     def steady(self) -> Fields:
-        """In two dimensions."""
+        """The steady flow, which is two-dimensional even for a span."""
         return steady_flow(self._physics.section)
 
     @property
     def base_flow(self) -> np.ndarray:
+        """[node, 2] the velocity about which the time stepping splits the convection."""
         return self._attractors[0].base_flow if self._spin_up else self.steady["velocity"]
 
     @property
@@ -53,9 +58,41 @@ class Starts:
         return self._attractors[0].snapshot if self._spin_up else self._extruded(self.steady)
 
     def history(self, further: Mapping[str, Readout]) -> History:
-        """Return the uncontrolled flow's history, with some further readings by name."""
+        """Return the uncontrolled flow's history, with the readings of some further readouts."""
         if self._spin_up:
-            return _mixed([history_with(attractor, further) for attractor in self._attractors])
+            histories = [history_with(attractor, further) for attractor in self._attractors]
+            return _join_with_equal_weights(histories)
+        return self._steady_history(further)
+
+    def load(self, start: Start) -> None:
+        """Load or compute every solution that `draw` reads for this start."""
+        _ = self._nearest_steady
+        _ = self.base_flow
+        if isinstance(start, str) and start in SPUN_UP:
+            for attractor in self._attractors:
+                attractor.load()
+
+    def draw(
+        self, start: Start, perturbation: float, rng: np.random.Generator, stepper: Stepper
+    ) -> State:
+        """Return the first state of one environment's episode.
+
+        Args:
+            perturbation: The greatest speed of the random velocity that is added to the start.
+        """
+        if isinstance(start, State):
+            state = self._adopt(start, stepper)
+        else:
+            state = self._new_state(start, rng, stepper)
+            state = state.changed(noise_seed=rng.integers(2**63))
+        if not perturbation:
+            return state
+        added_velocity = perturbation * self._projection.random_perturbation(rng)
+        perturbed = state.fields[0].with_added(velocity=added_velocity)
+        return stepper.restart(perturbed, like=state)
+
+    def _steady_history(self, further: Mapping[str, Readout]) -> History:
+        """Return a history whose only sample is the steady flow."""
         physics = self._physics
         steady = with_reaction(physics.section, self.steady)
         fields = self._extruded(steady)
@@ -67,103 +104,100 @@ class Starts:
             further={name: values[None] for name, values in further_readings.items()},
         )
 
-    def load(self, start: Start) -> None:
-        """Every record that drawing a start reads."""
-        _ = self._nearest_steady, self.base_flow
-        if isinstance(start, str) and start in SPUN_UP:
-            for attractor in self._attractors:
-                attractor.load()
+    def _new_state(self, start: str | Profile, rng: np.random.Generator, stepper: Stepper) -> State:
+        """Return the state for a start that is a name or a velocity function."""
+        if not isinstance(start, str):
+            nodes = self._physics.mesh.nodes
+            velocity = self._physics.span.sample_velocity(start, nodes, "The start's velocity")
+            return stepper.restart(self._fields_with_velocity(velocity))
+        if start in SPUN_UP:
+            return self._draw_developed(rng, stepper)
+        if start == "steady":
+            return stepper.restart(self._extruded(self.steady))
+        return stepper.restart(self._from_rest)
 
-    def draw(
-        self, start: Start, perturbation: float, rng: np.random.Generator, stepper: Stepper
-    ) -> State:
-        """The first state of one environment's episode."""
-        if isinstance(start, State):
-            state = self._adopted(start, stepper)
-        else:
-            state = self._new(start, rng, stepper).changed(noise_seed=rng.integers(2**63))
-        if not perturbation:
-            return state
-        disturbed = state.fields[0].with_added(
-            velocity=perturbation * self._projection.random_perturbation(rng)
-        )
-        return stepper.restart(disturbed, like=state)
+    def _draw_developed(self, rng: np.random.Generator, stepper: Stepper) -> State:
+        """Return a state at a random phase of a random attractor.
 
-    def _new(self, start: str | Profile, rng: np.random.Generator, stepper: Stepper) -> State:
-        if isinstance(start, str) and start in SPUN_UP:
-            return self._developed(rng, stepper)
-        if isinstance(start, str):
-            return stepper.restart(self._extruded(self.steady) if start == "steady" else self._rest)
+        A homogeneous flow is also shifted by a random distance along its first period.
+        """
         physics = self._physics
-        velocity = physics.span.sample_velocity(start, physics.mesh.nodes, "The start's velocity")
-        return stepper.restart(self._flowing(**velocity))
-
-    def _developed(self, rng: np.random.Generator, stepper: Stepper) -> State:
-        physics, (which, phase) = self._physics, divmod(rng.random() * len(self._attractors), 1)
-        state = self._attractors[int(which)].state_at(phase, stepper)
+        attractor_index, phase = divmod(rng.random() * len(self._attractors), 1)
+        state = self._attractors[int(attractor_index)].state_at(phase, stepper)
         if not physics.homogeneous:
             return state
         shift = rng.random() * physics.mesh.periods[0]
-        return stepper.restart(self._fitted(interpolated(state.fields[0], physics, shift)))
+        shifted = interpolated(state.fields[0], physics, shift)
+        return stepper.restart(self._enforce_constraints(shifted))
 
-    def _adopted(self, state: State, stepper: Stepper) -> State:
-        physics, (fields,) = self._physics, state.fields
-        if (
-            fields.layout.mesh.key == physics.mesh.key
-            and fields.layout.span.shape == physics.span.shape
-        ):
+    def _adopt(self, state: State, stepper: Stepper) -> State:
+        """Return another environment's state, interpolated if its mesh or its planes differ."""
+        physics = self._physics
+        (fields,) = state.fields
+        has_same_mesh = fields.layout.mesh.key == physics.mesh.key
+        if has_same_mesh and fields.layout.span.shape == physics.span.shape:
             return stepper.adopt(state)
         (inputs,) = stepper.inputs.behind(state)
-        return stepper.restart(self._fitted(interpolated(fields, physics), inputs), like=state)
+        transferred = self._enforce_constraints(interpolated(fields, physics), inputs)
+        return stepper.restart(transferred, like=state)
 
-    def _extruded(self, flat: Fields) -> Fields:
-        return self._physics.layout.extruded(flat)
+    def _extruded(self, section: Fields) -> Fields:
+        """Return two-dimensional fields copied into every plane of the span, if there is one."""
+        return self._physics.layout.extruded(section)
 
-    def _flowing(self, **velocity: np.ndarray) -> Fields:
-        """With the steady flow's scalars."""
-        scalars = self._nearest_steady.only(*(scalar.name for scalar in self._physics.scalars))
-        return self._fitted(self._extruded(scalars).with_added(**velocity))
+    def _fields_with_velocity(self, velocity: Mapping[str, np.ndarray]) -> Fields:
+        """Return admissible fields from the velocity's variables and the steady flow's scalars."""
+        scalar_names = [scalar.name for scalar in self._physics.scalars]
+        scalars = self._nearest_steady.only(*scalar_names)
+        return self._enforce_constraints(self._extruded(scalars).with_added(**velocity))
 
-    def _fitted(self, fields: Fields, inputs: Any = ()) -> Fields:
-        """Without divergence, and with the boundary's values at some inputs."""
-        physics, each = self._physics, self._physics.span.in_each_plane
-        walls = np.broadcast_to(physics.walls_velocity(fields, inputs), fields["velocity"].shape)
-        scalars = {
-            s.name: np.where(each(s.is_fixed), physics.prescribed(s.name, inputs), fields[s.name])
-            for s in physics.scalars
-        }
-        fitted = scalars | self._projection.fit(fields, walls)
-        return fields.only("pressure", *physics.motion).with_added(**fitted)
+    def _enforce_constraints(self, fields: Fields, inputs: np.ndarray | tuple[()] = ()) -> Fields:
+        """Return the fields without divergence, and with the boundary values of some inputs."""
+        physics = self._physics
+        wall_velocity = np.broadcast_to(
+            physics.walls_velocity(fields, inputs), fields["velocity"].shape
+        )
+        variables = {}
+        for scalar in physics.scalars:
+            is_fixed = physics.span.in_each_plane(scalar.is_fixed)
+            prescribed = physics.prescribed(scalar.name, inputs)
+            variables[scalar.name] = np.where(is_fixed, prescribed, fields[scalar.name])
+        variables |= self._projection.project_fields(fields, wall_velocity)
+        return fields.only("pressure", *physics.motion).with_added(**variables)
 
     @cached_property
     def _nearest_steady(self) -> Fields:
         return nearest_steady_flow(self._physics.section)
 
     @cached_property
-    def _rest(self) -> Fields:
-        """Just after the inflow is switched on."""
-        return self._flowing()
+    def _from_rest(self) -> Fields:
+        """The fluid that was at rest, just after the inflow is switched on."""
+        return self._fields_with_velocity({})
 
     @cached_property
     def _attractors(self) -> list[Attractor | Volume]:
-        kind = Volume if self._physics.span else Attractor
-        return [kind(physics) for physics in by_pattern(self._physics)]
+        """One attractor for each of the flow's patterns, or its only attractor."""
+        attractor_class = Volume if self._physics.span else Attractor
+        return [attractor_class(physics) for physics in by_pattern(self._physics)]
 
     @cached_property
     def _projection(self) -> Projection | SpanProjection:
-        return (SpanProjection if self._physics.span else Projection)(self._physics)
+        if self._physics.span:
+            return SpanProjection(self._physics)
+        return Projection(self._physics)
 
 
-def _mixed(histories: list[History]) -> History:
-    """One after another, each stretched to the same length, so that they weigh alike."""
-    count = max(len(history.readings) for history in histories)
+def _join_with_equal_weights(histories: list[History]) -> History:
+    """Return the histories one after another, each stretched to the length of the longest."""
+    sample_count = max(len(history.readings) for history in histories)
 
-    def joined(parts: list[np.ndarray]) -> np.ndarray:
-        return np.vstack([part[np.arange(count) * len(part) // count] for part in parts])
+    def stretch_and_join(parts: list[np.ndarray]) -> np.ndarray:
+        stretched = [part[np.arange(sample_count) * len(part) // sample_count] for part in parts]
+        return np.vstack(stretched)
 
-    duration = np.mean([len(history.readings) * history.spacing for history in histories])
-    return History(
-        joined([history.readings for history in histories]),
-        float(duration / count),
-        {name: joined([each.further[name] for each in histories]) for name in histories[0].further},
-    )
+    readings = stretch_and_join([history.readings for history in histories])
+    further = {}
+    for name in histories[0].further:
+        further[name] = stretch_and_join([history.further[name] for history in histories])
+    mean_duration = np.mean([len(history.readings) * history.spacing for history in histories])
+    return History(readings, float(mean_duration / sample_count), further)

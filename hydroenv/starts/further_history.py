@@ -1,4 +1,4 @@
-"""The uncontrolled flow's history, with readings that its spin-up did not keep."""
+"""The uncontrolled flow's history, with readings that its spin-up did not store."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -17,49 +17,56 @@ from hydroenv.starts.attractor import Attractor
 from hydroenv.starts.spin_up import uncontrolled
 from hydroenv.starts.volume import Volume
 
-_USUAL = "history"  # The entry for the readings that every history has.
+_STANDARD_READINGS = "history"  # The name under which the readings of every history are stored.
 
 
 def history_with(attractor: Attractor | Volume, further: Mapping[str, Readout]) -> History:
-    """Return an attractor's history. With further readings, it is that of another run as long.
+    """Return an attractor's history, with the readings of any further readouts.
 
-    All readings then come from that one run, so a cost may combine those of one moment.
+    Further readouts need a second run of the same length. All readings then come from that run, so
+    a cost may combine readings that were taken at one moment.
     """
     if not further:
         return attractor.history
     name = further_history_name(attractor, further)
     solution = find_solution(name, partial(further_history_solution, attractor, further))
-    readings = {key: values.astype(float) for key, values in solution.items()}
-    return History(readings.pop(_USUAL), attractor.history.spacing, readings)
+    readings = {group: values.astype(float) for group, values in solution.items()}
+    standard_readings = readings.pop(_STANDARD_READINGS)
+    return History(standard_readings, attractor.history.spacing, further=readings)
 
 
 def further_history_name(attractor: Attractor | Volume, further: Mapping[str, Readout]) -> str:
+    """Return the name under which a history with further readings is cached or shipped."""
     return f"history-{digest(attractor.key, *sorted(further))}"
 
 
 def further_history_solution(
     attractor: Attractor | Volume, further: Mapping[str, Readout]
 ) -> dict[str, np.ndarray]:
-    """Run on from the attractor's snapshot, and return each group of readings by its name."""
+    """Run on from the attractor's snapshot, and return [sample, reading] of each group by name."""
     physics = attractor.physics
-    count = len(attractor.history.readings)
+    sample_count = len(attractor.history.readings)
     run = uncontrolled(physics, attractor.base_flow, attractor.history.spacing, attractor.snapshot)
     samples = []
-    with progress(f"History at Re {physics.reynolds:g}", "samples", count) as bar:
-        for outcome in islice(run, count):
-            usual = history_sample(physics, outcome.series.readings[-1, 0])
-            samples.append(
-                {_USUAL: usual} | read_further(physics, outcome.state.fields[0], further)
-            )
+    with progress(f"History at Re {physics.reynolds:g}", "samples", sample_count) as bar:
+        for outcome in islice(run, sample_count):
+            standard_readings = history_sample(physics, outcome.series.readings[-1, 0])
+            further_readings = read_further(physics, outcome.state.fields[0], further)
+            samples.append({_STANDARD_READINGS: standard_readings} | further_readings)
             bar.update()
-    return {key: np.array([sample[key] for sample in samples], np.float32) for key in samples[0]}
+
+    solution = {}
+    for group in samples[0]:
+        solution[group] = np.array([sample[group] for sample in samples], np.float32)
+    return solution
 
 
 def read_further(
     physics: Physics, fields: Fields, further: Mapping[str, Readout]
 ) -> dict[str, np.ndarray]:
-    """Return each readout's readings of one flow, as means over any span."""
-    return {
-        name: readout.read([fields], physics.operators).reshape(physics.segments, -1).mean(axis=0)
-        for name, readout in further.items()
-    }
+    """Return each readout's readings of one flow, averaged over the segments of any span."""
+    means = {}
+    for name, readout in further.items():
+        readings = readout.read([fields], physics.operators)
+        means[name] = readings.reshape(physics.segments, -1).mean(axis=0)
+    return means

@@ -1,4 +1,4 @@
-"""The flows whose records ship, from which a search on another mesh or at another Re sets out."""
+"""The built-in flows as first guesses, for the same flow on another mesh or at another Re."""
 
 from functools import cache
 
@@ -8,30 +8,31 @@ from hydroenv.fem.physics import Physics
 from hydroenv.flows.registry import RECORDS
 from hydroenv.starts.transfer import has_same_domain
 
-_ALIKE = 0.02  # The share by which the walls' and the inflow's mean speeds may differ.
-_LOWEST = 0.5  # Of the known Reynolds number. Further below, rest and the steady flow are nearer.
+# The share by which the boundaries of two similar flows may differ, in length and in mean speed.
+_SIMILARITY_TOLERANCE = 0.02
+# Below this share of the built-in flow's Reynolds number, rest and the steady flow are the better
+# guesses.
+_MIN_REYNOLDS_RATIO = 0.5
 
 
 def known_near(physics: Physics) -> Physics | None:
-    """A built-in flow on its default mesh, if this is another mesh or Reynolds number of it.
+    """Return the built-in flow from which this one differs only in its mesh or Reynolds number.
 
-    Nothing in the cache counts, or a record would depend on what had been run before it.
+    The result is on its default mesh, for which its solutions ship. It is None if no built-in flow
+    is similar. The cache is never searched, because a solution would then depend on what had been
+    run before it.
     """
     if physics.scalars or len(physics.mesh.periods) or physics.force.any():
         return None
-    for known in _defaults():
-        if (
-            known.solution_key != physics.solution_key
-            and physics.viscosity < known.viscosity / _LOWEST
-            and has_same_domain(known.mesh, physics.mesh)
-            and np.allclose(_outline(known), _outline(physics), rtol=_ALIKE, atol=1e-6)
-        ):
-            return known
+    for built_in in _built_in_physics():
+        if _is_good_guess(built_in, physics):
+            return built_in
     return None
 
 
 @cache
-def _defaults() -> list[Physics]:
+def _built_in_physics() -> list[Physics]:
+    """Return the built-in flows that are two-dimensional and not periodic, on the coarse mesh."""
     flows = (record.make_flow() for record in RECORDS)
     return [
         Physics.of(flow, flow.meshes["coarse"])
@@ -40,11 +41,32 @@ def _defaults() -> list[Physics]:
     ]
 
 
-def _outline(physics: Physics) -> list[float]:
-    """The lengths of the boundaries that are given and that slip, what the former carry, and
-    any body's mount."""
-    mesh, boundary = physics.mesh, physics.boundary
-    lengths = np.hypot(*mesh.normals.T)
-    carried = lengths @ physics.inflow[mesh.facets[:, 2]]
-    spring_coupling = physics.spring_coupling.coefficients if physics.spring_coupling else [0, 0, 0]
-    return [lengths[boundary.given].sum(), lengths[boundary.slip].sum(), *carried, *spring_coupling]
+def _is_good_guess(built_in: Physics, physics: Physics) -> bool:
+    """Return whether a built-in flow is similar to `physics`, without being the very same."""
+    return (
+        built_in.solution_key != physics.solution_key
+        and physics.viscosity < built_in.viscosity / _MIN_REYNOLDS_RATIO
+        and has_same_domain(built_in.mesh, physics.mesh)
+        and np.allclose(
+            _boundary_summary(built_in),
+            _boundary_summary(physics),
+            rtol=_SIMILARITY_TOLERANCE,
+            atol=1e-6,
+        )
+    )
+
+
+def _boundary_summary(physics: Physics) -> list[float]:
+    """Return a few numbers that describe the boundary conditions, whatever the mesh.
+
+    The numbers are the length on which the velocity is prescribed, the length that slips, the
+    integral of the prescribed velocity, and the coefficients of any spring coupling.
+    """
+    mesh = physics.mesh
+    facet_lengths = np.hypot(*mesh.normals.T)
+    prescribed_length = facet_lengths[physics.boundary.given].sum()
+    slip_length = facet_lengths[physics.boundary.slip].sum()
+    midpoints = mesh.facets[:, 2]
+    velocity_integral = facet_lengths @ physics.inflow[midpoints]
+    spring = physics.spring_coupling.coefficients if physics.spring_coupling else [0, 0, 0]
+    return [prescribed_length, slip_length, *velocity_integral, *spring]

@@ -2,28 +2,43 @@
 
 import numpy as np
 
-_FLAT = 1e-4  # A signal whose range is less than this does not oscillate.
-_FEWEST = 8  # Samples. In fewer, the taper makes a single crest look like two periods.
-_PADDING = 1024  # Spectral lines for each one that the signal's length resolves.
+_MIN_RANGE = 1e-4  # A signal whose range is less than this does not oscillate.
+_MIN_SAMPLES = 8  # With fewer samples, the taper makes a single crest look like two periods.
+_ZERO_PADDING = 1024  # The spectral lines for each line that the signal's length resolves.
+_MAX_PADDED_SIZE = 2**22
+_UPSAMPLING = 16  # The samples of a resampled signal for each sample of the original.
 
 
 def dominant_period(signal: np.ndarray, spacing: float) -> float:
-    """The period of the spectrum's peak; NaN if the signal is flat or holds fewer than two."""
-    if len(signal) < _FEWEST or np.ptp(signal) < _FLAT:
+    """Return the period at the peak of a signal's spectrum.
+
+    The result is NaN if the signal is flat, or if it holds fewer than two periods.
+
+    Args:
+        spacing: The time between two samples.
+    """
+    sample_count = len(signal)
+    if sample_count < _MIN_SAMPLES or np.ptp(signal) < _MIN_RANGE:
         return np.nan
-    taper = np.hanning(len(signal))
-    swing = taper * (signal - np.average(signal, weights=taper))
-    size = min(_PADDING * len(signal), max(len(signal), 2**22))
-    periods_held = np.abs(np.fft.rfft(swing, size)).argmax() * len(signal) / size
-    return float(len(signal) * spacing / periods_held) if periods_held >= 2 else np.nan
+    taper = np.hanning(sample_count)
+    fluctuation = taper * (signal - np.average(signal, weights=taper))
+    padded_size = min(_ZERO_PADDING * sample_count, max(sample_count, _MAX_PADDED_SIZE))
+    peak_line = np.abs(np.fft.rfft(fluctuation, padded_size)).argmax()
+    period_count = peak_line * sample_count / padded_size
+    return float(sample_count * spacing / period_count) if period_count >= 2 else np.nan
 
 
 def over_whole_periods(signals: np.ndarray, spacing: float, period: float) -> np.ndarray:
-    """`signals[time, ...]` finely resampled over their last whole periods, if they have any."""
+    """Return `signals[time, ...]` finely resampled over their last whole periods.
+
+    The signals are returned unchanged if they are shorter than the period, or if it is NaN.
+    """
     from scipy.interpolate import CubicSpline  # Slow to import, and a warm start never needs it.
 
     times = spacing * np.arange(len(signals))
-    if not period <= times[-1]:
+    duration = times[-1]
+    if not period <= duration:
         return signals
-    fine = np.linspace(times[-1] % period, times[-1], 16 * len(signals), endpoint=False)
-    return CubicSpline(times, signals)(fine)
+    fine_count = _UPSAMPLING * len(signals)
+    fine_times = np.linspace(duration % period, duration, fine_count, endpoint=False)
+    return CubicSpline(times, signals)(fine_times)

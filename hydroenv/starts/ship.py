@@ -1,6 +1,6 @@
 """Make the solutions that ship with the package: ./run python -m hydroenv.starts.ship
 
-Those that are current are kept, since every version of a binary file stays in git for good.
+A file that is up to date is left alone, since git stores every version of a binary file for good.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -26,7 +26,7 @@ Recipe = tuple[str, Callable[[], Mapping[str, ArrayLike]]]
 
 
 def recipes() -> Iterator[Recipe]:
-    """Yield every solution that ships. The name of one may depend on those before it."""
+    """Yield every solution that ships. A name may depend on the solutions before it."""
     for record in RECORDS:
         flow = record.make_flow()
         for mesh in record.shipped_meshes:
@@ -35,6 +35,7 @@ def recipes() -> Iterator[Recipe]:
 
 
 def _recipes_of(flow: Flow, physics: Physics) -> Iterator[Recipe]:
+    """Yield a flow's steady solution and attractor, and any ensemble and further history."""
     yield steady_name(physics.section), partial(steady_solution, physics.section)
     attractor: Attractor | Volume
     if physics.span:
@@ -47,20 +48,23 @@ def _recipes_of(flow: Flow, physics: Physics) -> Iterator[Recipe]:
             yield attractor.ensemble_name, attractor.ensemble_solution
 
     site = Site(flow, physics, lambda: steady_flow(physics.section)["velocity"])
-    terms = flow.cost if isinstance(flow.cost, Mapping) else ()
-    further = Measurements(site, [objective_of(flow).quantity, *terms]).further_readouts
+    cost_terms = flow.cost if isinstance(flow.cost, Mapping) else ()
+    quantities = [objective_of(flow).quantity, *cost_terms]
+    further = Measurements(site, quantities).further_readouts
     if further:
         name = further_history_name(attractor, further)
         yield name, partial(further_history_solution, attractor, further)
 
 
 def ship() -> None:
-    current = set()
+    """Write the shipped solutions that are missing, and delete the outdated files."""
+    current_files = set()
     for name, make in recipes():
-        current.add(shipped_file(name))
-        if not shipped_file(name).exists():
+        path = shipped_file(name)
+        current_files.add(path)
+        if not path.exists():
             ship_solution(name, find_solution(name, make))
-    for outdated in set(SHIPPED.iterdir()) - current:
+    for outdated in set(SHIPPED.iterdir()) - current_files:
         outdated.unlink()
 
 

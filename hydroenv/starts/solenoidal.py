@@ -1,7 +1,9 @@
-"""Divergence-free velocities. From any other start, the first force grows as 1/dt."""
+"""Projection onto divergence-free velocities.
+
+A start must be divergence-free, or the force in its first time step grows as 1/dt.
+"""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import eye_array, kron
@@ -13,84 +15,159 @@ from hydroenv.fem.saddle import Saddle
 
 # The thickness of the layer in which a projected flow comes to rest at a wall. At zero, the
 # wall's stress would grow without bound as the mesh is refined.
-_LAYER = 0.05
-_WAVES, _WAVENUMBER = 16, 2.0
-_SPANWISE_WAVES = 9
+_LAYER_THICKNESS = 0.05
+
+# A random perturbation is a sum of plane waves.
+_WAVE_COUNT = 16
+_TYPICAL_WAVENUMBER = 2.0
+_SPANWISE_MODE_COUNT = 9
 
 
 class Projection:
-    """Finds the nearest velocity that meets the boundary conditions and has no divergence."""
+    """The projection onto the velocities that meet the boundary conditions and have no divergence.
+
+    The projected velocity is the nearest one in the norm whose square is the integral of
+    |u|^2 + thickness^2 |grad u|^2. Velocities have the shape [node, 2].
+    """
 
     def __init__(self, physics: Physics) -> None:
-        self._physics, self._saddle = physics, Saddle(replace(physics, scalars=()))
-        self._norm = physics.operators.mass + _LAYER**2 * physics.operators.stiffness
-        matrix = self._saddle.matrix(kron(self._norm, eye_array(2), format="csr"))
-        self._solve = self._saddle.solver(matrix)
+        self._physics = physics
+        self._saddle = Saddle(replace(physics, scalars=()))
+        operators = physics.operators
+        self._norm_matrix = operators.mass + _LAYER_THICKNESS**2 * operators.stiffness
+        vector_norm_matrix = kron(self._norm_matrix, eye_array(2), format="csr")
+        self._solve = self._saddle.solver(self._saddle.matrix(vector_norm_matrix))
 
-    def of(self, velocity: np.ndarray, boundary: np.ndarray, more: Any = 0) -> np.ndarray:
-        """The one with the boundary's values. A velocity that already is one stays as it is.
+    def project(
+        self,
+        velocity: np.ndarray,
+        boundary_velocity: np.ndarray,
+        constraint_offsets: np.ndarray | float = 0,
+    ) -> np.ndarray:
+        """Return the nearest divergence-free velocity that has the boundary's values.
+
+        A velocity that already meets these conditions stays as it is.
 
         Args:
-            more: What each of the saddle's constraints is to be, beyond its usual value.
+            constraint_offsets: What is added to the target of each of the saddle's constraints.
         """
-        return self._nearest(self._norm @ velocity, boundary, driven=True, more=more)
+        load = self._norm_matrix @ velocity
+        return self._solve_for(
+            load, boundary_velocity, driven=True, constraint_offsets=constraint_offsets
+        )
 
-    def fit(self, fields: Fields, boundary: np.ndarray) -> dict[str, np.ndarray]:
-        """The variables of the velocity."""
-        return {"velocity": self.of(fields["velocity"], boundary)}
+    def project_fields(
+        self, fields: Fields, boundary_velocity: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Return the projected velocity of some fields, under the name of its variable."""
+        return {"velocity": self.project(fields["velocity"], boundary_velocity)}
 
-    def change(self, velocity: np.ndarray) -> np.ndarray:
-        """The one that can be added to any flow."""
-        return self._nearest(self._norm @ velocity, np.zeros_like(velocity))
+    def project_increment(self, velocity: np.ndarray) -> np.ndarray:
+        """Return the nearest velocity that can be added to any flow.
+
+        The result has no divergence, vanishes where the velocity is prescribed, and does not
+        change a prescribed flow rate.
+        """
+        return self._solve_for(self._norm_matrix @ velocity, np.zeros_like(velocity))
 
     def random_perturbation(self, rng: np.random.Generator) -> np.ndarray:
-        """Random ones, about as large as the reference length, whose greatest speed is 1."""
-        wavevectors = rng.normal(scale=_WAVENUMBER, size=(_WAVES, 2))
-        phases, amplitudes = rng.uniform(0, 2 * np.pi, _WAVES), rng.normal(size=(_WAVES, 2))
-        waves = np.sin(self._physics.mesh.nodes @ wavevectors.T + phases) @ amplitudes
-        random_perturbation = self._nearest(
-            self._physics.operators.mass @ waves, np.zeros_like(waves)
-        )
-        if not len(self._physics.boundary.given) and len(periods := self._physics.mesh.periods):
-            # With no wall to stop it, a mean velocity would last for ever.
-            mean = np.average(random_perturbation, axis=0, weights=self._physics.operators.weights)
-            random_perturbation -= mean @ np.linalg.pinv(periods) @ periods
-        return random_perturbation / np.hypot(*random_perturbation.T).max()
+        """Return a random velocity that can be added to any flow.
 
-    def _nearest(
-        self, moments: np.ndarray, boundary: np.ndarray, driven: bool = False, more: Any = 0
+        Its vortices are about as large as the reference length, and its greatest speed is 1.
+        """
+        physics = self._physics
+        wavevectors = rng.normal(scale=_TYPICAL_WAVENUMBER, size=(_WAVE_COUNT, 2))
+        phases = rng.uniform(0, 2 * np.pi, _WAVE_COUNT)
+        amplitudes = rng.normal(size=(_WAVE_COUNT, 2))
+        waves = np.sin(physics.mesh.nodes @ wavevectors.T + phases) @ amplitudes
+        velocity = self._solve_for(physics.operators.mass @ waves, np.zeros_like(waves))
+
+        periods = physics.mesh.periods
+        if not len(physics.boundary.given) and len(periods):
+            # With no wall to stop it, a mean velocity along the periods would last for ever.
+            mean = np.average(velocity, axis=0, weights=physics.operators.weights)
+            velocity -= mean @ np.linalg.pinv(periods) @ periods
+        return velocity / np.hypot(*velocity.T).max()
+
+    def _solve_for(
+        self,
+        load: np.ndarray,
+        boundary_velocity: np.ndarray,
+        driven: bool = False,
+        constraint_offsets: np.ndarray | float = 0,
     ) -> np.ndarray:
-        residual = self._saddle.residual(self._norm @ boundary - moments, boundary, driven, more)
-        change = self._solve(-residual)
-        return boundary + (self._saddle.velocity @ change).reshape(-1, 2)
+        """Solve norm_matrix @ u + grad p = load under the constraints, and return u.
+
+        Args:
+            driven: Whether a prescribed flow rate has the flow's value. Otherwise it is 0.
+        """
+        imbalance = self._norm_matrix @ boundary_velocity - load
+        residual = self._saddle.residual(imbalance, boundary_velocity, driven, constraint_offsets)
+        unknowns = self._solve(-residual)
+        return boundary_velocity + (self._saddle.velocity @ unknowns).reshape(-1, 2)
 
 
 class SpanProjection:
-    """The same in a span, with the factors of one plane: w is kept, and u and v make up for it."""
+    """The projection onto the divergence-free velocities of a span.
+
+    It needs only the factorisation of one plane: w is kept, and in each plane u and v make up for
+    dw/dz. Velocities have the shape [node, 2, plane], and w has the shape [node, plane].
+    """
 
     def __init__(self, physics: Physics) -> None:
-        self._physics, self._span, self._flat = physics, physics.span, Projection(physics.section)
+        self._physics = physics
+        self._plane_projection = Projection(physics.section)
 
-    def fit(self, fields: Fields, boundary: np.ndarray) -> dict[str, np.ndarray]:
-        physics, operators, velocity = self._physics, self._physics.operators, fields["velocity"]
-        is_free, slope = 1.0 * ~physics.scalars[-1].is_fixed, self._span.slope
-        w = fields[SPANWISE] * is_free[:, None]
-        if physics.is_closed:  # What crosses a plane is what the walls have let in before it.
-            let_in = -(operators.divergence @ boundary.reshape(-1, len(slope))).sum(axis=0)
-            crossing = operators.weights @ w
-            lack = np.linalg.pinv(slope, 1e-10) @ let_in + crossing.mean() - crossing
-            w += np.outer(is_free, lack) / (operators.weights @ is_free)
-        more = -operators.linear_at_nodes.T @ (operators.mass @ w) @ slope.T
-        if rate := physics.flow_rate:  # It holds for the mean of the planes alone.
-            own = np.einsum("n,d,ndp->p", operators.weights, rate.direction, velocity)
-            more = np.vstack([more, own - own.mean()])
-        planes = map(self._flat.of, *(np.moveaxis(x, -1, 0) for x in (velocity, boundary, more)))
-        return {"velocity": np.stack(list(planes), axis=-1), SPANWISE: w}
+    def project_fields(
+        self, fields: Fields, boundary_velocity: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Return the projected in-plane velocity and w of some fields, by the variables' names."""
+        velocity = fields["velocity"]
+        w = self._admissible_w(fields[SPANWISE], boundary_velocity)
+        offsets = self._constraint_offsets(velocity, w)
+        planes = [
+            self._plane_projection.project(
+                velocity[..., plane], boundary_velocity[..., plane], offsets[..., plane]
+            )
+            for plane in range(velocity.shape[-1])
+        ]
+        return {"velocity": np.stack(planes, axis=-1), SPANWISE: w}
 
     def random_perturbation(self, rng: np.random.Generator) -> np.ndarray:
-        """Those of a plane, times each of the longest waves along z. They need no w."""
-        waves = self._span.modes[:_SPANWISE_WAVES]
-        random_perturbation = (
-            np.stack([self._flat.random_perturbation(rng) for _ in waves], axis=-1) @ waves
-        )
-        return random_perturbation / np.linalg.norm(random_perturbation, axis=1).max()
+        """Return a random in-plane velocity whose greatest speed is 1.
+
+        Each of the longest modes along z gets its own two-dimensional perturbation. The sum is
+        divergence-free without any w.
+        """
+        modes = self._physics.span.modes[:_SPANWISE_MODE_COUNT]
+        by_mode = [self._plane_projection.random_perturbation(rng) for _ in modes]
+        velocity = np.stack(by_mode, axis=-1) @ modes
+        return velocity / np.linalg.norm(velocity, axis=1).max()
+
+    def _admissible_w(self, w: np.ndarray, boundary_velocity: np.ndarray) -> np.ndarray:
+        """Return w with 0 where it is prescribed, and with a flux that conserves the volume."""
+        physics = self._physics
+        operators = physics.operators
+        is_free = 1.0 * ~physics.scalars[-1].is_fixed
+        w = w * is_free[:, None]
+        if physics.is_closed:
+            # Without an outlet, the flux through a plane is what the walls have let in before it.
+            d_dz = physics.span.slope
+            divergence = operators.divergence @ boundary_velocity.reshape(-1, len(d_dz))
+            wall_inflow = -divergence.sum(axis=0)
+            flux = operators.weights @ w
+            missing_flux = np.linalg.pinv(d_dz, 1e-10) @ wall_inflow + flux.mean() - flux
+            w += np.outer(is_free, missing_flux) / (operators.weights @ is_free)
+        return w
+
+    def _constraint_offsets(self, velocity: np.ndarray, w: np.ndarray) -> np.ndarray:
+        """Return [constraint, plane] the in-plane divergence -dw/dz, and any flow rate's offset."""
+        physics = self._physics
+        operators = physics.operators
+        divergence = -operators.linear_at_nodes.T @ (operators.mass @ w) @ physics.span.slope.T
+        if not physics.flow_rate:
+            return divergence
+        # The flow rate is prescribed only for the mean of the planes.
+        direction = physics.flow_rate.direction
+        plane_rates = np.einsum("n,d,ndp->p", operators.weights, direction, velocity)
+        return np.vstack([divergence, plane_rates - plane_rates.mean()])

@@ -1,9 +1,10 @@
 """The fixed procedure that runs an uncontrolled flow onto its attractor."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
@@ -18,18 +19,44 @@ from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.stepper import Outcome, Stepper
 
-_KICK = 0.05  # The size of the disturbance of the steady flow.
-_FEWEST_FOR_A_MEAN = 24  # Windows of a flow that never repeats itself.
-_MOST_FOR_A_MEAN = 96
-_PRECISE = 0.01  # The standard error at which such a mean will do before that.
+_PERTURBATION = 0.05  # The greatest speed of the velocity that is added to the steady flow.
 _MAX_WINDOWS = 1000
-_SAME_MEAN = 0.015  # Of the distance from the steady flow. Part periods make up to 0.01.
-_LONGEST_LEAP = 20  # In windows.
-_STEADY = 1e-4  # The distance at which the flow has come back to the steady one.
-_FAINT = 3e-2  # The distance below which single precision would stall on its way there.
+_MAX_EXTRAPOLATED_WINDOWS = 20
 
-Guess = tuple[np.ndarray, Fields]
-"""About the wind, and a moment of the attractor."""
+# A flow that never repeats itself is averaged over a number of windows between these two.
+_MIN_WINDOWS_FOR_MEAN = 24
+_MAX_WINDOWS_FOR_MEAN = 96
+_TARGET_STANDARD_ERROR = 0.01  # The averaging ends early once the relative error is below this.
+
+# Two windows have the same mean flow if they differ by less than this share of their distance from
+# the steady flow. Incomplete periods in a window account for up to 0.01.
+_SAME_MEAN_TOLERANCE = 0.015
+_STEADY_DISTANCE = 1e-4  # At this distance, the flow has returned to the steady flow.
+# Below this distance, single precision would stall on the way to the steady flow.
+_DOUBLE_PRECISION_DISTANCE = 3e-2
+
+
+class Guess(NamedTuple):
+    """The point from which a spin-up sets out.
+
+    Attributes:
+        base_flow: [node, 2] an estimate of the attractor's base flow.
+        fields: An estimate of the attractor's fields at one moment.
+    """
+
+    base_flow: np.ndarray
+    fields: Fields
+
+
+def spin_up(physics: Physics, guess: Guess | None = None) -> dict[str, ArrayLike]:
+    """Run a flow onto its attractor, and return the solution from which an `Attractor` is made.
+
+    Without a guess, the run starts from the perturbed steady flow.
+
+    Raises:
+        SolverError: If the flow diverges, or if it does not settle.
+    """
+    return _SpinUp(physics).solve(guess)
 
 
 def uncontrolled(
@@ -39,12 +66,20 @@ def uncontrolled(
     start: Fields,
     precision: str = "double",
 ) -> Iterator[Outcome]:
-    """Each interval with its survey. The precision is never that of the environment."""
-    alone, steady = physics.left_alone(), nearest_steady_flow(physics.section)["velocity"]
+    """Yield the outcome of one uncontrolled interval after another, without end.
+
+    The readings are those of `history_readout`. The precision must not be taken from an
+    environment, because environments of both precisions share the solutions.
+
+    Raises:
+        SolverError: If the flow diverges.
+    """
+    uncontrolled_physics = physics.left_alone()
+    steady_velocity = nearest_steady_flow(physics.section)["velocity"]
     guard = Guard(interval, physics.max_dt, closed=physics.is_closed)
-    stepper = Stepper(
-        alone, history_readout(alone, steady), base_flow, guard, EngineChoice(precision=precision)
-    )
+    readout = history_readout(uncontrolled_physics, steady_velocity)
+    engine = EngineChoice(precision=precision)
+    stepper = Stepper(uncontrolled_physics, readout, base_flow, guard, engine)
     state = stepper.restart(start)
     while True:
         outcome = stepper.step(state, state.control)
@@ -58,53 +93,60 @@ def uncontrolled(
 
 
 def base_flow_of(physics: Physics, mean: np.ndarray) -> np.ndarray:
-    """A flow that can be in several states has no mean that serves them all."""
-    return mean * (not physics.homogeneous and not physics.patterns)
+    """Return the base flow for a mean velocity: that mean, or zero if the flow has several states.
+
+    A homogeneous flow can lie anywhere along its period, and a flow with patterns has several
+    attractors. No one mean serves all those states.
+    """
+    has_one_mean = not physics.homogeneous and not physics.patterns
+    return mean * has_one_mean
 
 
 class _Window(NamedTuple):
-    """A stretch of the run.
+    """A stretch of the run that lasts one settling time.
 
     Attributes:
-        fields: Those at its end.
-        velocity: Its mean.
-        sizes: The root mean square of its distance from the steady flow: first the velocity's,
-            and then that of each scalar and of a body's displacement.
-        readings: [sample, reading] of the survey.
+        fields: The fields at the end of the window.
+        mean_velocity: [node, 2] the tapered mean over the window.
+        distances: The root mean square distances from the steady flow. The first is the velocity's.
+            One for each scalar and one for a body's displacement follow.
+        readings: [sample, reading] of the uncontrolled history.
     """
 
     fields: Fields
-    velocity: np.ndarray
-    sizes: np.ndarray
+    mean_velocity: np.ndarray
+    distances: np.ndarray
     readings: np.ndarray
 
 
 class _SpinUp:
-    """Runs window after window of the flow's settling time, until one is like the last."""
+    """A run of one window after another, until the windows stop changing."""
 
     def __init__(self, physics: Physics) -> None:
-        self._physics, self._steady = physics, nearest_steady_flow(physics)
+        self._physics = physics
+        self._steady = nearest_steady_flow(physics)
         self._is_noisy = bool(physics.noises)
-        samples = int(np.clip(round(physics.settling_time / (10 * physics.max_dt)), 50, 1000))
-        self._spacing, taper = physics.settling_time / samples, np.hanning(samples)
-        self._weights = taper / taper.sum()  # With these, part periods hardly count.
+        sample_count = int(np.clip(round(physics.settling_time / (10 * physics.max_dt)), 50, 1000))
+        self._spacing = physics.settling_time / sample_count
+        # With tapered weights, an incomplete period hardly affects a window's means.
+        taper = np.hanning(sample_count)
+        self._weights = taper / taper.sum()
 
-    def record(self, guess: Guess | None) -> dict[str, Any]:
-        """The record behind `Attractor`."""
+    def solve(self, guess: Guess | None) -> dict[str, ArrayLike]:
+        """Let the flow settle, run a last window in double precision, and return the solution."""
         with progress(f"Spin-up at Re {self._physics.reynolds:g}", "intervals") as self._bar:
-            latest, earlier_readings = self._settle(*guess or self._kicked())
-            # Single precision halves the record. Any wind will do, and the snapshot is run in.
-            base_flow = base_flow_of(self._physics, latest.velocity).astype(np.float32)
-            last = self._window(self._run(base_flow, latest.fields, "double"))
+            settled, earlier_readings = self._settle(guess or self._perturbed_steady_flow())
+            # Single precision halves the stored solution. Any base flow will do, and the first
+            # frames after the snapshot are discarded.
+            base_flow = base_flow_of(self._physics, settled.mean_velocity).astype(np.float32)
+            last = self._next_window(self._run(base_flow, settled.fields, "double"))
 
-        spacing = self._spacing
-        period = dominant_period(strongest_signal(self._physics, last.readings), spacing)
+        period = dominant_period(strongest_signal(self._physics, last.readings), self._spacing)
         if earlier_readings:
             history = np.vstack([*earlier_readings, last.readings])
+            spacing = self._spacing
         else:
-            history = over_whole_periods(last.readings, spacing, period)
-            if len(history) > len(last.readings):
-                spacing = spacing * (len(last.readings) - 1) // period * period / len(history)
+            history, spacing = self._whole_periods(last.readings, period)
         return {
             "wind": base_flow,
             "level": last.fields.history[0].astype(np.float32),
@@ -114,102 +156,140 @@ class _SpinUp:
             "period": period,
         }
 
-    def _kicked(self) -> Guess:
+    def _whole_periods(self, readings: np.ndarray, period: float) -> tuple[np.ndarray, float]:
+        """Return a window's readings over its whole periods, if it has any, and their spacing."""
+        resampled = over_whole_periods(readings, self._spacing, period)
+        if len(resampled) <= len(readings):
+            return resampled, self._spacing
+        duration = self._spacing * (len(readings) - 1)
+        period_count = duration // period
+        return resampled, period_count * period / len(resampled)
+
+    def _perturbed_steady_flow(self) -> Guess:
+        """Return the steady flow with a fixed random perturbation, and with the flow's pattern."""
         projection = Projection(self._physics)
-        kick = _KICK * projection.random_perturbation(np.random.default_rng(0))
-        kick += sum(map(projection.change, self._physics.patterns))
-        return base_flow_of(self._physics, self._steady["velocity"]), self._steady.with_added(
-            velocity=kick
+        perturbation = _PERTURBATION * projection.random_perturbation(np.random.default_rng(0))
+        perturbation += sum(map(projection.project_increment, self._physics.patterns))
+        return Guess(
+            base_flow=base_flow_of(self._physics, self._steady["velocity"]),
+            fields=self._steady.with_added(velocity=perturbation),
         )
 
-    def _settle(self, base_flow: np.ndarray, start: Fields) -> tuple[_Window, list[np.ndarray]]:
+    def _settle(self, guess: Guess) -> tuple[_Window, list[np.ndarray]]:
         """Run until the flow has settled, or until it only scatters about its mean.
 
         Returns:
-            The last window. For a flow that scatters, also the readings of each window that counts
-            towards its mean.
+            The last window, and a list of readings. For a flow that scatters, the list holds the
+            readings of each window that counts towards the mean. Otherwise it is empty.
         """
+        base_flow, start = guess
         precision = "single"
         run = self._run(base_flow, start, precision)
-        recent: list[_Window] = []
-        sizes: list[np.ndarray] = []
+        recent_windows: list[_Window] = []
+        distances: list[np.ndarray] = []
         readings: list[np.ndarray] = []
         for _ in range(_MAX_WINDOWS):
-            latest = self._window(run)
-            recent = [*recent[-3:], latest]
-            sizes.append(latest.sizes)
-            readings.append(latest.readings)
-            if latest.sizes[0] < _FAINT and precision == "single":
-                precision = "double"
-                run = self._run(base_flow, latest.fields, precision)
+            window = self._next_window(run)
+            recent_windows = [*recent_windows[-3:], window]
+            distances.append(window.distances)
+            readings.append(window.readings)
 
-            if not self._is_noisy and len(sizes) > 1:
-                if latest.sizes[0] < _STEADY:
+            velocity_distance = window.distances[0]
+            if velocity_distance < _DOUBLE_PRECISION_DISTANCE and precision == "single":
+                precision = "double"
+                run = self._run(base_flow, window.fields, precision)
+
+            if not self._is_noisy and len(distances) > 1:
+                if velocity_distance < _STEADY_DISTANCE:
                     steady = self._steady
-                    return latest._replace(fields=steady, velocity=steady["velocity"]), []
-                if self._repeats(recent) and has_settled(np.array(sizes)):
-                    return latest, []
-            if self._has_a_mean(np.array(sizes)):
-                # A flow that noise drives forgets its start quickly, unless that took more windows.
-                is_quick = self._is_noisy and len(sizes) == _FEWEST_FOR_A_MEAN
-                return latest, readings[2 if is_quick else len(sizes) // 2 :]
-            leap = None if self._is_noisy else self._leap(recent)
-            if leap is not None:
-                run = self._run(latest.velocity, latest.fields.with_added(velocity=leap), precision)
-                # The windows so far still count as time, so the tests wait until they are past.
-                recent = []
-                sizes = [np.full_like(latest.sizes, np.nan)] * len(sizes)
+                    return window._replace(fields=steady, mean_velocity=steady["velocity"]), []
+                if self._mean_flow_repeats(recent_windows) and has_settled(np.array(distances)):
+                    return window, []
+            if self._has_converged_mean(np.array(distances)):
+                return window, readings[self._transient_windows(len(readings)) :]
+
+            jump = None if self._is_noisy else self._remaining_drift(recent_windows)
+            if jump is not None:
+                extrapolated = window.fields.with_added(velocity=jump)
+                run = self._run(window.mean_velocity, extrapolated, precision)
+                # The windows so far still count towards the run's length. As NaNs, they make the
+                # tests fail until the tests no longer look back that far.
+                recent_windows = []
+                distances = [np.full_like(window.distances, np.nan)] * len(distances)
         raise SolverError(
             f"The uncontrolled flow at Re {self._physics.reynolds:g} was still changing after a "
             f"time of {_MAX_WINDOWS * self._physics.settling_time:g}, as it does very near an "
             "onset. Give the flow a longer settling_time, or pass spin_up=False."
         )
 
-    def _repeats(self, windows: list[_Window]) -> bool:
-        """Whether the last two have the same mean flow. If not, their sizes agree by chance."""
+    def _mean_flow_repeats(self, windows: list[_Window]) -> bool:
+        """Return whether the last two windows have the same mean flow.
+
+        If they do not, their distances from the steady flow can agree only by chance.
+        """
         if len(windows) < 2:
             return False
-        change = self._norm(windows[-1].velocity - windows[-2].velocity)
-        return change < _SAME_MEAN * windows[-1].sizes[0]
+        change = self._norm(windows[-1].mean_velocity - windows[-2].mean_velocity)
+        return change < _SAME_MEAN_TOLERANCE * windows[-1].distances[0]
 
-    def _has_a_mean(self, sizes: np.ndarray) -> bool:
-        if len(sizes) < _FEWEST_FOR_A_MEAN or not is_stationary(sizes):
+    def _has_converged_mean(self, distances: np.ndarray) -> bool:
+        """Return whether the flow only scatters, and has run long enough for a reliable mean."""
+        window_count = len(distances)
+        if window_count < _MIN_WINDOWS_FOR_MEAN or not is_stationary(distances):
             return False
-        return self._is_noisy or len(sizes) >= _MOST_FOR_A_MEAN or error_of_mean(sizes) < _PRECISE
+        if self._is_noisy or window_count >= _MAX_WINDOWS_FOR_MEAN:
+            return True
+        return error_of_mean(distances) < _TARGET_STANDARD_ERROR
 
-    def _leap(self, windows: list[_Window]) -> np.ndarray | None:
-        """The rest of the mean flow's way, if it creeps along a line and slows down (Aitken).
+    def _transient_windows(self, window_count: int) -> int:
+        """Return how many of a scattering flow's first windows are left out of its mean."""
+        # A flow that noise drives forgets its start quickly, unless it needed extra windows.
+        if self._is_noisy and window_count == _MIN_WINDOWS_FOR_MEAN:
+            return 2
+        return window_count // 2
 
-        A cavity's vortex takes hundreds of the shear layer's periods to follow it.
+    def _remaining_drift(self, windows: list[_Window]) -> np.ndarray | None:
+        """Return the change of the mean velocity that is still to come, by Aitken's extrapolation.
+
+        The result is None unless the mean flow drifts along a line and slows down. The jump saves
+        time in a cavity, whose vortex takes hundreds of the shear layer's periods to adjust.
         """
-        # The first window holds the transient of the last leap.
+        # Three windows are compared. The one before them holds the transient of the last jump.
         if len(windows) < 4 or self._physics.homogeneous or self._physics.scalars:
             return None
-        earlier, later = np.diff([window.velocity for window in windows[-3:]], axis=0)
-        ratio = self._norm(later) / self._norm(earlier)
-        if not 0.5 < ratio < 1 or self._norm(later - ratio * earlier) > 0.4 * self._norm(later):
+        means = [window.mean_velocity for window in windows[-3:]]
+        earlier_change, later_change = np.diff(means, axis=0)
+        ratio = self._norm(later_change) / self._norm(earlier_change)
+        if not 0.5 < ratio < 1:
             return None
-        return later * min(ratio / (1 - ratio), _LONGEST_LEAP)
+        off_the_line = self._norm(later_change - ratio * earlier_change)
+        if off_the_line > 0.4 * self._norm(later_change):
+            return None
+        return later_change * min(ratio / (1 - ratio), _MAX_EXTRAPOLATED_WINDOWS)
 
     def _run(self, base_flow: np.ndarray, start: Fields, precision: str) -> Iterator[Outcome]:
         return uncontrolled(self._physics, base_flow, self._spacing, start, precision)
 
-    def _window(self, run: Iterator[Outcome]) -> _Window:
-        mean = np.zeros_like(self._physics.inflow)
-        squares = 0.0
+    def _next_window(self, run: Iterator[Outcome]) -> _Window:
+        """Advance a run by one window, and return the window's statistics."""
+        mean_velocity = np.zeros_like(self._physics.inflow)
+        mean_squares = 0.0
         readings = []
         for weight, outcome in zip(self._weights, run, strict=False):
             (fields,) = outcome.state.fields
-            readings.append(outcome.series.readings[-1, 0])
-            mean += weight * fields["velocity"]
-            squares += weight * np.array([2 * readings[-1][-1], *self._squared_distances(fields)])
+            sample = outcome.series.readings[-1, 0]
+            readings.append(sample)
+            mean_velocity += weight * fields["velocity"]
+            fluctuation_energy = sample[-1]
+            squares = [2 * fluctuation_energy, *self._other_squared_distances(fields)]
+            mean_squares += weight * np.array(squares)
             self._bar.update()
-        return _Window(fields, mean, np.sqrt(squares), np.array(readings))
+        return _Window(fields, mean_velocity, np.sqrt(mean_squares), np.array(readings))
 
-    def _squared_distances(self, fields: Fields) -> Iterator[float]:
-        """Yield those from the steady flow that the velocity's may hide.
+    def _other_squared_distances(self, fields: Fields) -> Iterator[float]:
+        """Yield the squared distance from the steady flow of each scalar and of any displacement.
 
-        A heavy body's swing or a slow scalar can go on changing while the velocity hardly does.
+        A heavy body's amplitude or a slow scalar can go on changing while the velocity hardly does.
         """
         for scalar in self._physics.scalars:
             yield self._norm(fields[scalar.name] - self._steady[scalar.name]) ** 2
@@ -217,8 +297,5 @@ class _SpinUp:
             yield (fields["displacement"] - self._steady["displacement"]).item() ** 2
 
     def _norm(self, field: np.ndarray) -> float:
+        """Return the L2 norm of a field over the domain."""
         return np.sqrt(np.sum(field * (self._physics.operators.mass @ field)))
-
-
-def spin_up(physics: Physics, guess: Guess | None = None) -> dict[str, Any]:
-    return _SpinUp(physics).record(guess)

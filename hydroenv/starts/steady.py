@@ -1,4 +1,4 @@
-"""The record of the steady flow."""
+"""The steady flow, as a cached or shipped solution."""
 
 from functools import partial
 
@@ -14,42 +14,55 @@ from hydroenv.starts.known import known_near
 from hydroenv.starts.transfer import interpolated
 
 _VERSION = 3
-_NEAR_ENOUGH = 0.5  # Of the Reynolds number.
+# A continuation that stalls is still stored if it has reached this share of the Reynolds number.
+_MIN_REYNOLDS_SHARE = 0.5
 
 
 def steady_flow(physics: Physics) -> Fields:
-    """Without what acts on its boundary."""
-    if "reached" in (record := _record(physics)):
-        raise stalled(float(record["reached"]), physics.reynolds)
-    return physics.layout.fields(**record)
+    """Return the steady flow, without the forces and fluxes on its boundary.
+
+    Raises:
+        SolverError: If the branch of steady flows ends below the Reynolds number.
+    """
+    solution = _find_steady_solution(physics)
+    if "reached" in solution:
+        raise stalled(float(solution["reached"]), physics.reynolds)
+    return physics.layout.fields(**solution)
 
 
 def nearest_steady_flow(physics: Physics) -> Fields:
-    """The same, or where its branch ends a little below this Reynolds number, the last one on it.
+    """Return the steady flow, or the last one on a branch that ends a little below this Re.
 
-    A stalled airfoil's does, and a spin-up needs only somewhere to set out and to measure from.
+    The branch of a stalled airfoil ends early. A spin-up needs only a flow to set out from and to
+    measure distances from, so the last one will do.
     """
-    return physics.layout.fields(**{k: v for k, v in _record(physics).items() if k != "reached"})
+    solution = _find_steady_solution(physics)
+    variables = {name: values for name, values in solution.items() if name != "reached"}
+    return physics.layout.fields(**variables)
+
+
+def steady_name(physics: Physics) -> str:
+    """Return the name under which a steady flow is cached or shipped."""
+    return f"steady-{digest(physics.solution_key, _VERSION)}"
 
 
 def steady_solution(physics: Physics) -> dict[str, np.ndarray]:
-    if (known := known_near(physics)) is None:
-        return solve_steady(physics, enough=_NEAR_ENOUGH)
-    reynolds = physics.reynolds_length / known.viscosity
-    near = reynolds, interpolated(steady_flow(known), physics)
-    return solve_steady(physics, near, _NEAR_ENOUGH)
+    """Solve for the steady flow, starting from a similar built-in flow if there is one."""
+    similar = known_near(physics)
+    if similar is None:
+        return solve_steady(physics, enough=_MIN_REYNOLDS_SHARE)
+    guess_reynolds = physics.reynolds_length / similar.viscosity
+    guess = interpolated(steady_flow(similar), physics)
+    return solve_steady(physics, (guess_reynolds, guess), _MIN_REYNOLDS_SHARE)
 
 
 def with_reaction(physics: Physics, steady: Fields) -> Fields:
-    """The same with its forces and fluxes, which otherwise the first step finds."""
-    residuals, nodes = equations.residuals(physics, steady), physics.boundary.nodes
+    """Return a steady flow with its boundary forces and fluxes, which otherwise a step computes."""
+    residuals = equations.residuals(physics, steady)
+    nodes = physics.boundary.nodes
     fluxes = {scalar.flux: residuals[scalar.name][nodes] for scalar in physics.scalars}
     return steady.with_added(reaction=-residuals["velocity"][nodes], **fluxes)
 
 
-def steady_name(physics: Physics) -> str:
-    return f"steady-{digest(physics.solution_key, _VERSION)}"
-
-
-def _record(physics: Physics) -> dict[str, np.ndarray]:
+def _find_steady_solution(physics: Physics) -> dict[str, np.ndarray]:
     return find_solution(steady_name(physics), partial(steady_solution, physics))

@@ -1,6 +1,4 @@
-"""A state that another environment made: whether it fits, and its fields on another mesh."""
-
-from typing import Any
+"""States from other environments: whether one fits this flow, and its fields on another mesh."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,88 +12,129 @@ from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.state import State
 
-_IDLE = 1e-9  # Of its limit. Behind a lag, a control that has been let go never quite reaches 0.
+# A control below this share of its limit is idle. Behind a lag, it never quite returns to 0.
+_IDLE_SHARE = 1e-9
+# The boundary values of a state from another mesh may miss by this share of the actuators' effect.
+_ACTUATION_TOLERANCE = 0.6
 
 
 def misfit(state: State, physics: Physics) -> str | None:
-    """What a state is from, if the physics cannot go on from it."""
-    theirs, ours = state.fields[0].layout.mesh, physics.mesh
-    if not has_same_domain(theirs, ours):
+    """Return why the physics cannot go on from a state, or None if it can.
+
+    The reason completes the sentence "The state is from ...".
+    """
+    layout = state.fields[0].layout
+    if not has_same_domain(layout.mesh, physics.mesh):
         return "another mesh, whose domain is not this one's"
-    if state.fields[0].layout.variables != physics.layout.variables:
+    if layout.variables != physics.layout.variables:
         return "a flow with other fields"
-    span = state.fields[0].layout.span
-    if not np.isclose(span.length, physics.span.length):
-        return f"a span of length {span.length:g}"
+    if not np.isclose(layout.span.length, physics.span.length):
+        return f"a span of length {layout.span.length:g}"
     if state.control.shape[1] != physics.num_actions:
         return "a flow with other actuators"
-    in_use = (np.abs(state.control) > _IDLE * physics.limits).any(axis=1)
-    for i in np.flatnonzero(in_use & (state.actuation != physics.actuation_key)):
-        if theirs.key == ours.key or not _moves_alike(state[i], physics):
+
+    is_actuated = (np.abs(state.control) > _IDLE_SHARE * physics.limits).any(axis=1)
+    has_other_key = state.actuation != physics.actuation_key
+    for i in np.flatnonzero(is_actuated & has_other_key):
+        # The actuation key depends on the mesh, so on another mesh the fields must decide.
+        if layout.mesh.key == physics.mesh.key or not _has_same_actuation(state[i], physics):
             return "a flow with other actuators"
     return None
 
 
-def has_same_domain(one: Triangulation, other: Triangulation) -> bool:
-    return one.key == other.key or (_lies_on(one.cut, other.cut) and _lies_on(other.cut, one.cut))
+def has_same_domain(mesh: Triangulation, other: Triangulation) -> bool:
+    """Return whether two meshes cover the same region, as far as their resolutions can tell."""
+    if mesh.key == other.key:
+        return True
+    return _boundary_lies_on(mesh.cut, other.cut) and _boundary_lies_on(other.cut, mesh.cut)
 
 
 def interpolated(fields: Fields, physics: Physics, shift: ArrayLike = 0) -> Fields:
-    """The present fields on the physics' mesh, perhaps shifted along its periods. The velocity is
-    not yet solenoidal."""
-    theirs, ours = fields.layout.mesh, physics.mesh
-    points = Points(theirs, _within(theirs.cut, _wrapped(theirs, ours.nodes - shift)))
-    rows, pressure = (
-        points.quadratic(),
-        (points.pressure() @ fields["pressure"])[: ours.num_vertices],
-    )
-    carried = {"pressure": pressure} | {name: fields[name] for name in physics.motion}
+    """Return the present values of some fields on the mesh and the planes of `physics`.
+
+    The velocity of the result is not yet divergence-free.
+
+    Args:
+        shift: A vector along the mesh's periods, by which the fields are moved.
+    """
+    source_mesh = fields.layout.mesh
+    locations = _wrap_into_domain(source_mesh, physics.mesh.nodes - shift)
+    points = Points(source_mesh, _snap_into_fluid(source_mesh.cut, locations))
+    interpolation = points.quadratic()
+
+    pressure_at_nodes = points.pressure() @ fields["pressure"]
+    variables = {"pressure": pressure_at_nodes[: physics.mesh.num_vertices]}
+    for name in physics.motion:
+        variables[name] = fields[name]
     for name in physics.transported:
         values = fields[name]
-        carried[name] = (rows @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
-    span = fields.layout.span
-    carried = {name: span.resampled(values, physics.span) for name, values in carried.items()}
-    return physics.layout.fields(**carried)
+        columns = interpolation @ values.reshape(len(values), -1)
+        variables[name] = columns.reshape(-1, *values.shape[1:])
+
+    source_span = fields.layout.span
+    on_new_planes = {
+        name: source_span.resampled(values, physics.span) for name, values in variables.items()
+    }
+    return physics.layout.fields(**on_new_planes)
 
 
-def _wrapped(mesh: Triangulation, points: np.ndarray) -> np.ndarray:
-    in_periods = np.linalg.pinv(mesh.periods)
-    first = (mesh.cut.nodes @ in_periods).min(axis=0)
-    return points - np.floor(points @ in_periods - first + 1e-12) @ mesh.periods
+def _wrap_into_domain(mesh: Triangulation, points: np.ndarray) -> np.ndarray:
+    """Return the points, each moved by whole periods into the mesh's domain."""
+    to_periods = np.linalg.pinv(mesh.periods)
+    domain_start = (mesh.cut.nodes @ to_periods).min(axis=0)
+    whole_periods = np.floor(points @ to_periods - domain_start + 1e-12)
+    return points - whole_periods @ mesh.periods
 
 
-def _within(mesh: Triangulation, points: np.ndarray) -> np.ndarray:
-    """Along a curved wall, two meshes differ by slivers. A point in one goes to a node."""
-    nearest = mesh.nodes[KDTree(mesh.nodes).query(points)[1]]
-    return np.where(Points(mesh, points).in_fluid[:, None], points, nearest)
+def _snap_into_fluid(mesh: Triangulation, points: np.ndarray) -> np.ndarray:
+    """Return the points, with each one outside the mesh replaced by the nearest node.
+
+    Along a curved wall, two meshes differ by slivers, and a point can lie in one of those.
+    """
+    _, nearest_nodes = KDTree(mesh.nodes).query(points)
+    is_in_fluid = Points(mesh, points).in_fluid
+    return np.where(is_in_fluid[:, None], points, mesh.nodes[nearest_nodes])
 
 
-def _lies_on(mesh: Triangulation, other: Triangulation) -> bool:
-    """Whether a mesh's boundary is as near to the nodes of another's as their spacing allows."""
-    distances, nearest = KDTree(other.nodes[other.facets.ravel()]).query(
-        mesh.nodes[mesh.facets[:, 2]]
-    )
-    lengths = np.zeros(len(other.nodes))
-    np.maximum.at(lengths, other.facets, np.hypot(*other.normals.T)[:, None])
-    reach = 0.3 * lengths[other.facets.ravel()[nearest]] + 0.15 * np.hypot(*mesh.normals.T)
-    return bool((distances <= reach).all())
+def _boundary_lies_on(mesh: Triangulation, other: Triangulation) -> bool:
+    """Return whether a mesh's boundary is as near to another's nodes as their spacing allows."""
+    other_boundary_nodes = other.facets.ravel()
+    midpoints = mesh.nodes[mesh.facets[:, 2]]
+    distances, nearest = KDTree(other.nodes[other_boundary_nodes]).query(midpoints)
+
+    # The spacing at a node of the other mesh is the length of the longest facet that it is on.
+    other_spacing = np.zeros(len(other.nodes))
+    np.maximum.at(other_spacing, other.facets, np.hypot(*other.normals.T)[:, None])
+    facet_lengths = np.hypot(*mesh.normals.T)
+    tolerances = 0.3 * other_spacing[other_boundary_nodes[nearest]] + 0.15 * facet_lengths
+    return bool((distances <= tolerances).all())
 
 
-def _moves_alike(state: State, physics: Physics) -> bool:
-    """Whether the walls on another mesh were about as these actuators would make them, with the
-    disturbances or without."""
-    fields, each = interpolated(state.fields[0], physics), physics.span.in_each_plane
-    found, (inputs,) = stacked(physics, fields.__getitem__), Inputs(physics, 1).behind(state)
+def _has_same_actuation(state: State, physics: Physics) -> bool:
+    """Return whether a state on another mesh has about the boundary values of these actuators.
+
+    The values may agree with the disturbances or without them.
+    """
+    fields = interpolated(state.fields[0], physics)
+    actual_values = stacked(physics, fields.__getitem__)
+    (inputs,) = Inputs(physics, 1).behind(state)
     if physics.spring_coupling:
-        carried = (fields["body_velocity"] * each(physics.spring_coupling.velocity)).ravel()
-        found[: len(carried)] -= carried
+        unit_motion = physics.span.in_each_plane(physics.spring_coupling.velocity)
+        body_motion = (fields["body_velocity"] * unit_motion).ravel()
+        actual_values[: len(body_motion)] -= body_motion
 
-    def walls(inputs: Any) -> np.ndarray:
-        return stacked(
-            physics, lambda k: np.broadcast_to(physics.prescribed(k, inputs), fields[k].shape)
-        )
+    def boundary_values(input_values: np.ndarray | tuple[()]) -> np.ndarray:
+        def of_variable(name: str) -> np.ndarray:
+            return np.broadcast_to(physics.prescribed(name, input_values), fields[name].shape)
 
-    undisturbed = walls(state.control[0])
-    moves = undisturbed - walls(())
-    misses = [np.linalg.norm((found - own)[moves != 0]) for own in (undisturbed, walls(inputs))]
-    return bool(min(misses) <= 0.6 * np.linalg.norm(moves))
+        return stacked(physics, of_variable)
+
+    undisturbed = boundary_values(state.control[0])
+    disturbed = boundary_values(inputs)
+    actuators_effect = undisturbed - boundary_values(())
+    is_actuated = actuators_effect != 0
+    errors = [
+        np.linalg.norm((actual_values - expected)[is_actuated])
+        for expected in (undisturbed, disturbed)
+    ]
+    return bool(min(errors) <= _ACTUATION_TOLERANCE * np.linalg.norm(actuators_effect))
