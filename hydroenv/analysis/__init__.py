@@ -1,1 +1,1 @@
-"""Measurements of whole runs."""
+"""Analyses of whole flows: stability, periodic orbits and vortex shedding."""

@@ -6,7 +6,7 @@ from math import ceil
 
 import numpy as np
 
-from hydroenv.analysis.orbit import Orbit, no_readout, stepped
+from hydroenv.analysis.orbit import Orbit, advance_unguarded, no_readout
 from hydroenv.fem.fields import Fields, Layout
 from hydroenv.fem.linear import Modes
 from hydroenv.fem.planes import SPANWISE
@@ -18,95 +18,136 @@ from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.guard import DEFAULT_BUDGET, MOST_DAMPING
 from hydroenv.stepping.ipcs import respaced
 
-# The wave's greatest value. Its square lies in other modes along z, so the error is of third order.
-_SIZE = 1e-5
-_FAINT = 1e-6  # A smaller multiplier is lost in the orbit's round-off.
-_TOLERANCE, _MAX_PERIODS = 1e-3, 40
+# The greatest value of the wave that is added to the orbit. The wave's square lies in other modes
+# along z, so the error of the linearisation is of third order.
+_WAVE_AMPLITUDE = 1e-5
+_MIN_MULTIPLIER = 1e-6  # A smaller multiplier is lost in the orbit's round-off.
+_TOLERANCE = 1e-3  # On a multiplier's residual, relative to its modulus.
+_MAX_PERIODS = 40
 
 
 def leading_multipliers(orbit: Orbit, wavenumber: float, count: int) -> Modes:
-    """Up to so many, with their velocities at the orbit's start."""
+    """Return up to `count` Floquet multipliers, with their modes' velocities at the orbit's start.
+
+    Raises:
+        InputError: If viscosity damps the wavenumber too strongly for the time steps.
+        SolverError: If the flow diverges, or if every multiplier is lost in round-off.
+    """
     with one_core():
-        period = _Period(orbit, wavenumber)
-        values, vectors = _arnoldi(
-            period, _noise(orbit.fields, period.layout), count, f"Wavenumber {wavenumber:g}"
-        )
-    waves = [Fields(vector, period.layout) for vector in vectors]
-    return Modes(values, np.array([np.column_stack([w["velocity"], w[SPANWISE]]) for w in waves]))
+        period_map = _PeriodMap(orbit, wavenumber)
+        first_wave = _random_wave(orbit.fields, period_map.layout)
+        multipliers, vectors = _arnoldi(period_map, first_wave, count, f"Wavenumber {wavenumber:g}")
+    waves = [Fields(vector, period_map.layout) for vector in vectors]
+    velocities = [np.column_stack([wave["velocity"], wave[SPANWISE]]) for wave in waves]
+    return Modes(multipliers, np.array(velocities))
 
 
-def _noise(fields: Fields, layout: Layout) -> np.ndarray:
-    """Mostly where the flow is unsteady. Elsewhere it would take many periods to be swept out."""
-    now, before, _ = (level[fields.layout.slices["velocity"]] for level in fields.history)
-    weights = np.linalg.norm((now - before).reshape(-1, 2), axis=1) + 1e-12
+def _random_wave(fields: Fields, layout: Layout) -> np.ndarray:
+    """Return the values of a random wave that lies mostly where the flow is unsteady.
+
+    Noise elsewhere would take many periods to be swept out of the domain.
+    """
+    velocity = fields.layout.slices["velocity"]
+    last_change = fields.history[0][velocity] - fields.history[1][velocity]
+    weights = np.linalg.norm(last_change.reshape(-1, 2), axis=1) + 1e-12
     u, v, w = weights * np.random.default_rng(0).normal(size=(3, len(weights)))
     return layout.fields(velocity=np.column_stack([u, v]), **{SPANWISE: w}).values
 
 
-class _Period:
-    """What one period makes of a wave. Its values are those of the sine along z for w, and of the
-    cosine for the rest. They include the history and the pressure, so the map is the scheme's own.
+class _PeriodMap:
+    """The linear map from a small wave along z to the same wave one period of the orbit later.
+
+    A wave's values are the coefficients of the sine along z for w, and of the cosine for all other
+    variables. They include the earlier time levels and the pressure, so the map is exactly that of
+    the time-stepping scheme.
+
+    Attributes:
+        layout: The layout of a wave's values, which is that of one plane.
     """
 
     def __init__(self, orbit: Orbit, wavenumber: float) -> None:
         physics = one_wavelength(orbit.physics, wavenumber)
-        shortening = max(orbit.dt * physics.damping / MOST_DAMPING, 1)
-        if shortening > DEFAULT_BUDGET:
+        # Diffusion along z is explicit, so a short wave may need shorter steps than the orbit.
+        refinement = max(orbit.dt * physics.damping / MOST_DAMPING, 1)
+        if refinement > DEFAULT_BUDGET:
             raise InputError(
                 f"Viscosity wipes out a wavenumber of {wavenumber:g}: use a lower one."
             )
-        self._steps = ceil(orbit.period / orbit.dt * shortening)
+        self._steps = ceil(orbit.period / orbit.dt * refinement)
         self._dt = orbit.period / self._steps
-        self._base = physics.layout.extruded(respaced(orbit.fields, self._dt / orbit.dt))
+        self._orbit_start = physics.layout.extruded(respaced(orbit.fields, self._dt / orbit.dt))
         self._engine = EngineChoice().build(physics, no_readout(physics), orbit.base_flow)
 
         _, cosine, sine, _ = physics.span.modes
-        # A body's motion and a drive belong to the whole span.
-        along_z = {v.name: cosine for v in physics.layout.variables if v.lives_on != "domain"}
-        self._along_z = physics.layout.fields(**along_z | {SPANWISE: sine}).values
+        # A body's motion and a drive belong to the whole span, so they have no wave.
+        shapes = {
+            variable.name: cosine
+            for variable in physics.layout.variables
+            if variable.lives_on != "domain"
+        }
+        shapes[SPANWISE] = sine
+        self._shapes_along_z = physics.layout.fields(**shapes).values
         self.layout = physics.layout.plane
 
     def __call__(self, wave: np.ndarray) -> np.ndarray:
-        scale = _SIZE / np.abs(wave).max()
-        start = Fields(self._base.values + scale * wave[:, None] * self._along_z, self._base.layout)
-        end = stepped(self._engine, start, self._dt, self._steps)
-        return (end.values * self._along_z).sum(axis=1) / scale
+        scale = _WAVE_AMPLITUDE / np.abs(wave).max()
+        perturbation = scale * wave[:, None] * self._shapes_along_z
+        start = Fields(self._orbit_start.values + perturbation, self._orbit_start.layout)
+        end = advance_unguarded(self._engine, start, self._dt, self._steps)
+        return (end.values * self._shapes_along_z).sum(axis=1) / scale
 
 
 def _arnoldi(
-    period: Callable[[np.ndarray], np.ndarray], start: np.ndarray, count: int, title: str
+    period_map: Callable[[np.ndarray], np.ndarray], start: np.ndarray, count: int, title: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The leading eigenvalues, as far as they converge, and [mode, value] their vectors.
+    """Return up to `count` leading eigenvalues of a map, and their eigenvectors as [mode, value].
 
-    A product takes seconds, so it checks after each; ARPACK would only after a whole basis.
+    One application of the map takes seconds, so convergence is checked after each. ARPACK would
+    check only after building a whole basis.
     """
-    basis, H = np.zeros((_MAX_PERIODS + 1, len(start))), np.zeros((_MAX_PERIODS + 1, _MAX_PERIODS))
+    basis = np.zeros((_MAX_PERIODS + 1, len(start)))
+    hessenberg = np.zeros((_MAX_PERIODS + 1, _MAX_PERIODS))
     with progress(title, "periods") as bar:
-        start = period(start)  # Noise breaks the constraints, and would swamp the residuals.
+        start = period_map(start)  # Noise breaks the constraints, and would swamp the residuals.
         basis[0] = start / np.linalg.norm(start)
         for k in range(1, _MAX_PERIODS + 1):
-            new = period(basis[k - 1])
-            for _ in range(2):  # Once leaves it short of orthogonal.
-                H[:k, k - 1] += (parts := basis[:k] @ new)
-                new -= parts @ basis[:k]
-            H[k, k - 1] = np.linalg.norm(new)
-            basis[k] = new / H[k, k - 1]
+            _extend_basis(basis, hessenberg, k, period_map(basis[k - 1]))
             bar.update()
 
-            values, vectors = np.linalg.eig(H[:k, :k])
-            sizes, residuals = np.abs(values), H[k, k - 1] * np.abs(vectors[-1])
-            wanted = [i for i in np.argsort(-sizes) if values[i].imag >= 0 and sizes[i] > _FAINT]
-            is_found = np.logical_and.accumulate((residuals < _TOLERANCE * sizes)[wanted[:count]])
-            if is_found.sum() == count or H[k, k - 1] < _TOLERANCE * _FAINT:
+            values, vectors = np.linalg.eig(hessenberg[:k, :k])
+            remainder_norm = hessenberg[k, k - 1]
+            residuals = remainder_norm * np.abs(vectors[-1])
+            leading = _leading_indices(values)
+            is_converged = residuals < _TOLERANCE * np.abs(values)
+            # An eigenvalue counts only if all the larger ones have converged too.
+            converged_count = np.logical_and.accumulate(is_converged[leading[:count]]).sum()
+            if converged_count == count or remainder_norm < _TOLERANCE * _MIN_MULTIPLIER:
                 break
-    if not wanted:
-        raise SolverError(f"{title} has no multiplier above {_FAINT:g}: use a lower one.")
-    if not is_found.any():  # A range of wavenumbers must get past those at which all is damped.
+    if not leading:
+        raise SolverError(f"{title} has no multiplier above {_MIN_MULTIPLIER:g}: use a lower one.")
+    if not converged_count:
+        # This is no error, as a sweep must get past the wavenumbers at which all is damped.
         warnings.warn(
             f"{title}: no multiplier converged in {k} periods, as when damped ones crowd. The one "
-            f"that is given has a residual of {residuals[wanted[0]]:.2g}.",
+            f"that is given has a residual of {residuals[leading[0]]:.2g}.",
             SolverWarning,
             stacklevel=3,
         )
-    found = wanted[: max(is_found.sum(), 1)]
-    return values[found].astype(complex), vectors[:, found].T @ basis[:k]
+    selected = leading[: max(converged_count, 1)]
+    return values[selected].astype(complex), vectors[:, selected].T @ basis[:k]
+
+
+def _extend_basis(basis: np.ndarray, hessenberg: np.ndarray, k: int, vector: np.ndarray) -> None:
+    """Orthonormalise a vector into row k of the basis, and fill column k - 1 of `hessenberg`."""
+    for _ in range(2):  # One pass of Gram-Schmidt leaves the vector short of orthogonal.
+        components = basis[:k] @ vector
+        hessenberg[:k, k - 1] += components
+        vector -= components @ basis[:k]
+    hessenberg[k, k - 1] = np.linalg.norm(vector)
+    basis[k] = vector / hessenberg[k, k - 1]
+
+
+def _leading_indices(values: np.ndarray) -> list[int]:
+    """Return the indices of the eigenvalues above round-off, largest first, one of each pair."""
+    moduli = np.abs(values)
+    return [i for i in np.argsort(-moduli) if values[i].imag >= 0 and moduli[i] > _MIN_MULTIPLIER]

@@ -18,18 +18,24 @@ from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.ipcs import lagrange_weights
 from hydroenv.stepping.stepper import Stepper
 
-# Distances from a lap's start, as shares of the greatest: one that ends it, and one that closes it.
-_NEAR, _CLOSED = 0.2, 1e-3
-_STILL = 2e-3  # A flow whose values all change by less only creeps.
-_DIVERGED = 1e30
+# Both are distances from the start of a lap, as shares of the greatest distance during the lap.
+_RETURN_GAP = 0.2  # A return this near ends the lap.
+_CLOSED_GAP = 1e-3  # A return this near closes the orbit.
+
+_MIN_AMPLITUDE = 2e-3  # A flow whose values all change by less than this only drifts.
+_DIVERGED_VALUE = 1e30
 _MAX_LAPS = 30
-_MARGIN = 1.5  # On the guard's CFL number, near which a ripple can grow that only it would catch.
+# The safety factor on the guard's CFL number. Near that number a ripple can grow, and the orbit is
+# stepped without the guard that would catch it.
+_CFL_MARGIN = 1.5
 
 
 class Orbit(NamedTuple):
-    """Attributes:
-    fields: Those at one moment, with a history that is spaced by `dt`.
-    dt: A time step that is safe all the way round, with this wind.
+    """A periodic solution of an uncontrolled flow.
+
+    Attributes:
+        fields: The fields at one moment, with a history that is spaced by `dt`.
+        dt: A time step that is safe all the way round, with this base flow.
     """
 
     physics: Physics
@@ -40,72 +46,99 @@ class Orbit(NamedTuple):
 
 
 def periodic_orbit(physics: Physics, max_dt: float) -> Orbit:
-    """That of the uncontrolled flow. It goes round from the attractor's record until it closes."""
-    physics, refusal = physics.left_alone(), f"The flow at Re {physics.reynolds:g} is not periodic"
+    """Return the uncontrolled flow's orbit, by running laps from its attractor until one closes.
+
+    Raises:
+        InputError: If the flow is not periodic, or if it has several attractors.
+    """
+    physics = physics.left_alone()
+    refusal = f"The flow at Re {physics.reynolds:g} is not periodic"
     if physics.noises:
         raise InputError(f"{refusal}: noise drives it.")
     if len(physics.patterns) > 1:
         raise InputError("This flow has several attractors: choose one by its keywords.")
     with one_core():
-        attractor, window = Attractor(physics), physics.settling_time
-        guard = Guard(window, max_dt, closed=physics.is_closed)
+        attractor = Attractor(physics)
+        max_period = physics.settling_time
+        guard = Guard(max_period, max_dt, closed=physics.is_closed)
         stepper = Stepper(physics, no_readout(physics), attractor.base_flow, guard)
         start = attractor.state_in_cycle(0, stepper)
-        dt = stepper.dt_for(_MARGIN * start.rate[0])
-        engine, (fields,) = stepper.engine(start.base_flow[0]), start.fields_for(dt)
+        dt = stepper.dt_for(_CFL_MARGIN * start.rate[0])
+        engine = stepper.engine(start.base_flow[0])
+        (fields,) = start.fields_for(dt)
         with progress("Orbit", "laps") as bar:
             for _ in range(_MAX_LAPS):
-                lap = _lap(engine, fields, dt, ceil(window / dt))
-                if lap.swing < _STILL:
+                lap = _run_lap(engine, fields, dt, ceil(max_period / dt))
+                if lap.amplitude < _MIN_AMPLITUDE:
                     raise InputError(f"{refusal}: it settles to a steady state.")
-                if not lap.gap < _NEAR:
-                    raise InputError(f"{refusal}: it does not recur within {window:g} time units.")
+                if not lap.gap < _RETURN_GAP:
+                    raise InputError(
+                        f"{refusal}: it does not recur within {max_period:g} time units."
+                    )
                 fields = lap.end
                 bar.update()
-                if lap.gap < _CLOSED:
+                if lap.gap < _CLOSED_GAP:
                     return Orbit(physics, attractor.base_flow, fields, dt, lap.steps * dt)
     raise InputError(f"{refusal}: its lap {_MAX_LAPS} still ends {lap.gap:.1%} from its start.")
 
 
 def no_readout(physics: Physics) -> Readout:
+    """Return a readout that measures nothing."""
     return Readout(csr_array((0, physics.layout.size)))
 
 
-def stepped(engine: Engine, fields: Fields, dt: float, steps: int) -> Fields:
-    """Without inputs, and without the guard, whose choices would not be smooth in the fields."""
+def advance_unguarded(engine: Engine, fields: Fields, dt: float, steps: int) -> Fields:
+    """Return the fields after some time steps of a fixed size, without inputs.
+
+    The guard is left out, because its choices would not be smooth functions of the fields.
+
+    Raises:
+        SolverError: If the flow diverges.
+    """
     run = engine.begin([fields], dt)
     for _ in range(steps):
         run.advance(np.zeros((1, 0)))
     (end,) = run.finish(np.array([0]))
-    if not np.abs(end.values).max() < _DIVERGED:
+    if not np.abs(end.values).max() < _DIVERGED_VALUE:
         raise SolverError(f"The flow diverged in time steps of {dt:.3g}: give a lower --max-dt.")
     return end
 
 
 class _Lap(NamedTuple):
-    """Attributes:
-    steps, gap: When the flow was nearest to its start, and how near; infinite if it never was.
-    swing: The most by which any value had changed.
+    """One trip of a flow from its start back to near that start.
+
+    Attributes:
+        end: The fields after the lap's last time step.
+        amplitude: The most by which any value changed.
+        steps: The fractional number of time steps until the nearest return; infinite without one.
+        gap: The distance from the start at that return, as a share of the greatest distance;
+            infinite without a return.
     """
 
     end: Fields
-    swing: float
+    amplitude: float
     steps: float = np.inf
     gap: float = np.inf
 
 
-def _lap(engine: Engine, fields: Fields, dt: float, most_steps: int) -> _Lap:
-    """Up to the step after the first near return, which is then found between the steps."""
-    origin, squares, swing = fields.history[0], [0.0], 0.0
-    for _ in range(most_steps):
-        fields = stepped(engine, fields, dt, 1)
+def _run_lap(engine: Engine, fields: Fields, dt: float, max_steps: int) -> _Lap:
+    """Run until one step after the first near return, and locate that return between the steps."""
+    origin = fields.history[0]
+    squared_distances = [0.0]
+    amplitude = 0.0
+    for step in range(1, max_steps + 1):
+        fields = advance_unguarded(engine, fields, dt, 1)
         change = fields.history[0] - origin
-        squares.append(change @ change)
-        swing = max(swing, np.abs(change).max())
-        before, least, after = [0.0, *squares][-3:]
-        if swing > _STILL and least < min(before, after, _NEAR**2 * max(squares)):
-            back = 1 + (after - before) / (2 * (after - 2 * least + before))
-            (nearest,) = lagrange_weights(np.arange(LEVELS), [back]) @ fields.history
-            gap = np.linalg.norm(nearest - origin) / np.sqrt(max(squares))
-            return _Lap(fields, swing, len(squares) - 1 - back, gap)
-    return _Lap(fields, swing)
+        squared_distances.append(change @ change)
+        amplitude = max(amplitude, np.abs(change).max())
+
+        before, middle, after = [0.0, *squared_distances][-3:]
+        farthest = max(squared_distances)
+        is_near_return = middle < min(before, after, _RETURN_GAP**2 * farthest)
+        if amplitude > _MIN_AMPLITUDE and is_near_return:
+            # The return is at the vertex of the parabola through the three squared distances.
+            steps_back = 1 + (after - before) / (2 * (after - 2 * middle + before))
+            (nearest,) = lagrange_weights(np.arange(LEVELS), [steps_back]) @ fields.history
+            gap = np.linalg.norm(nearest - origin) / np.sqrt(farthest)
+            return _Lap(fields, amplitude, step - steps_back, gap)
+    return _Lap(fields, amplitude)

@@ -1,4 +1,4 @@
-"""The figures by which an oscillating flow is judged."""
+"""The figures that characterise an oscillating flow."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,9 +10,14 @@ from hydroenv.starts.oscillation import dominant_period, over_whole_periods
 
 @dataclass(frozen=True)
 class Shedding:
-    """The mean of a quantity such as drag, and the amplitude and frequency of one such as lift.
+    """The mean of a quantity such as drag, with the oscillation of a signal such as lift.
 
-    They are taken over whole periods of the latter. If it has none, the frequency is NaN.
+    All figures are taken over whole periods of the signal.
+
+    Attributes:
+        mean: The quantity's mean.
+        amplitude: Half of the signal's range.
+        strouhal: The signal's frequency, or NaN if it has no period.
     """
 
     mean: float
@@ -21,8 +26,12 @@ class Shedding:
 
     @classmethod
     def of(cls, quantity: np.ndarray, signal: np.ndarray, spacing: float) -> Self:
+        """Return the figures of two time series whose samples are `spacing` apart."""
         period = dominant_period(signal, spacing)
-        quantity, signal = over_whole_periods(
-            np.column_stack([quantity, signal]), spacing, period
-        ).T
-        return cls(float(quantity.mean()), float(np.ptp(signal) / 2), 1 / period)
+        resampled = over_whole_periods(np.column_stack([quantity, signal]), spacing, period)
+        resampled_quantity, resampled_signal = resampled.T
+        return cls(
+            mean=float(resampled_quantity.mean()),
+            amplitude=float(np.ptp(resampled_signal) / 2),
+            strouhal=1 / period,
+        )

@@ -13,11 +13,16 @@ from hydroenv.runtime.progress import progress
 from hydroenv.runtime.threads import one_core
 from hydroenv.starts.steady import steady_flow
 
-_SHIFTS, _PER_SHIFT = 8, 4
+_SHIFTS_TO_TOP_FREQUENCY = 8  # The default shifts from frequency 0 up to the highest one expected.
+_MODES_PER_SHIFT = 4
 
 
 def steady_pencil(physics: Physics, wavenumber: float = 0) -> Pencil:
-    """That of small departures from a two-dimensional steady flow, with a wavenumber along z."""
+    """Return E and A of E x' = A x, for small perturbations of a two-dimensional steady flow.
+
+    Args:
+        wavenumber: The perturbations' wavenumber along z.
+    """
     with one_core():
         steady = steady_flow(physics)
         if wavenumber:
@@ -26,35 +31,57 @@ def steady_pencil(physics: Physics, wavenumber: float = 0) -> Pencil:
 
 
 def default_shifts(action_interval: float) -> list[complex]:
-    """Up to the fastest frequency of a flow whose default interval is a tenth of that period.
+    """Return evenly spaced shifts, from frequency 0 to just past the flow's highest frequency.
 
-    They stand to the right of the imaginary axis, where the least stable modes are the nearest.
+    A flow's default action interval is taken to be a tenth of its shortest period. The shifts lie
+    to the right of the imaginary axis, so the least stable modes are the nearest to them.
     """
-    spacing = 2 * np.pi / (10 * action_interval) / (_SHIFTS - 1)
-    return [spacing * (0.5 + 1j * k) for k in range(_SHIFTS + 1)]
+    top_frequency = 2 * np.pi / (10 * action_interval)
+    spacing = top_frequency / (_SHIFTS_TO_TOP_FREQUENCY - 1)
+    return [spacing * (0.5 + 1j * k) for k in range(_SHIFTS_TO_TOP_FREQUENCY + 1)]
 
 
 def leading_modes(pencil: Pencil, shifts: Sequence[complex]) -> Modes:
-    """Those whose eigenvalues are nearest the shifts."""
-    E, A, velocity, components, saddle = pencil
-    first_guess = E @ np.random.default_rng(0).normal(size=E.shape[0]).astype(complex)
-    found: dict[complex, np.ndarray] = {}
+    """Return the modes whose eigenvalues are nearest to the shifts, the fastest growing first.
+
+    Raises:
+        SolverError: If no eigenvalue converges.
+    """
+    noise = np.random.default_rng(0).normal(size=pencil.E.shape[0]).astype(complex)
+    first_guess = pencil.E @ noise
+    velocities: dict[complex, np.ndarray] = {}  # By eigenvalue.
     with one_core(), progress("Eigenvalues", "shifts", total=len(shifts)) as bar:
-        for shift in map(complex, shifts):
-            solve = saddle.solver(A - shift * E)
-            inverse = LinearOperator(A.shape, lambda x, solve=solve: solve(E @ x), dtype=complex)
-            try:
-                nearness, modes = eigs(
-                    inverse, _PER_SHIFT, v0=first_guess, ncv=40, maxiter=4, tol=1e-8
-                )
-            except ArpackNoConvergence as partial:  # Only damped modes, which crowd, are that slow.
-                nearness, modes = partial.eigenvalues, partial.eigenvectors
-            for value, mode in zip(shift + 1 / nearness, modes.T, strict=True):
-                value, mode = (value.conjugate(), mode.conj()) if value.imag < 0 else (value, mode)
-                if not np.isclose(value, list(found), rtol=1e-4, atol=1e-6).any():
-                    found[value] = (velocity @ mode).reshape(-1, components)
+        for shift in shifts:
+            eigenvalues, modes = _eigenpairs_near(pencil, complex(shift), first_guess)
+            for eigenvalue, mode in zip(eigenvalues, modes.T, strict=True):
+                if eigenvalue.imag < 0:
+                    eigenvalue = eigenvalue.conjugate()
+                    mode = mode.conj()
+                is_duplicate = np.isclose(eigenvalue, list(velocities), rtol=1e-4, atol=1e-6).any()
+                if not is_duplicate:
+                    velocities[eigenvalue] = (pencil.velocity @ mode).reshape(-1, pencil.components)
             bar.update()
-    if not found:
+    if not velocities:
         raise SolverError("No eigenvalue converged: give a shift that is nearer to one.")
-    values = sorted(found, key=lambda value: -value.real)
-    return Modes(np.array(values), np.array([found[value] for value in values]))
+    by_growth = sorted(velocities, key=lambda eigenvalue: -eigenvalue.real)
+    return Modes(np.array(by_growth), np.array([velocities[value] for value in by_growth]))
+
+
+def _eigenpairs_near(
+    pencil: Pencil, shift: complex, first_guess: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a few eigenvalues near a shift, and their eigenvectors as columns.
+
+    Arnoldi's method runs on (A - shift E)^-1 E, whose eigenvalues are 1 / (eigenvalue - shift).
+    """
+    solve = pencil.saddle.solver(pencil.A - shift * pencil.E)
+    shift_invert = LinearOperator(pencil.A.shape, lambda x: solve(pencil.E @ x), dtype=complex)
+    try:
+        inverted, modes = eigs(
+            shift_invert, _MODES_PER_SHIFT, v0=first_guess, ncv=40, maxiter=4, tol=1e-8
+        )
+    except ArpackNoConvergence as incomplete:
+        # Only damped modes, which crowd together, converge that slowly. The others are enough.
+        inverted = incomplete.eigenvalues
+        modes = incomplete.eigenvectors
+    return shift + 1 / inverted, modes
