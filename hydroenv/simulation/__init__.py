@@ -1,1 +1,1 @@
-"""A batch of flows with their task. It turns actions into rewards, and knows no episodes."""
+"""A batch of flows with their task. This layer turns actions into rewards, and has no episodes."""

@@ -11,28 +11,39 @@ from hydroenv.spec.flow import watched_walls
 from hydroenv.spec.inputs import labels
 from hydroenv.stepping.guard import NOISY_DT
 
-_THICKEST_CELL = 1.5  # At a wall, in units of a laminar boundary layer, sqrt(nu).
-_CALLER = 7  # The frames from here up to the user's `gymnasium.make`.
+_MAX_WALL_CELL_HEIGHT = 1.5  # In units of a laminar boundary layer's thickness, sqrt(nu).
+_STACK_LEVEL = 7  # The frames from here up to the user's call of `gymnasium.make`.
 
 
 def warn_of_rough_mesh(setup: Setup, physics: Physics) -> None:
-    """By the typical height of the cells on the walls that are measured or moved."""
-    flow, mesh = setup.flow, physics.mesh
-    facets = physics.boundary.facets([*labels(flow.shear), *watched_walls(flow)] or flow.walls)
+    """Warn if the cells at the walls are too high to resolve the boundary layers.
+
+    The test uses the median height of the cells on the walls that are measured or actuated. If
+    there are no such walls, it uses all walls.
+    """
+    flow = setup.flow
+    mesh = physics.mesh
+    walls_of_interest = [*labels(flow.shear), *watched_walls(flow)]
+    facets = physics.boundary.facets(walls_of_interest or flow.walls)
     if not len(facets):
         return
-    height = np.median(2 * mesh.areas[mesh.facet_cells[facets]] / np.hypot(*mesh.normals[facets].T))
-    if physics.reynolds > (resolved := physics.reynolds_length * (_THICKEST_CELL / height) ** 2):
+    cell_areas = mesh.areas[mesh.facet_cells[facets]]
+    facet_lengths = np.hypot(*mesh.normals[facets].T)
+    cell_height = np.median(2 * cell_areas / facet_lengths)
+    max_reynolds = physics.reynolds_length * (_MAX_WALL_CELL_HEIGHT / cell_height) ** 2
+    if physics.reynolds > max_reynolds:
         message = (
             f"The mesh '{setup.mesh.name}' resolves boundary layers up to about Re "
-            f"{resolved:.0f}, so results at Re {physics.reynolds:g} are rough: use a finer mesh."
+            f"{max_reynolds:.0f}, so results at Re {physics.reynolds:g} are rough: "
+            "use a finer mesh."
         )
-        warnings.warn(message, SolverWarning, stacklevel=_CALLER)
+        warnings.warn(message, SolverWarning, stacklevel=_STACK_LEVEL)
 
 
 def warn_of_short_steps(setup: Setup) -> None:
+    """Warn if the time steps are so short that the pressure is noisy after a reset."""
     if min(setup.action_interval, setup.max_dt) < NOISY_DT:
         message = (
             f"With time steps under {NOISY_DT:g}, forces and pressures are noisy after a reset."
         )
-        warnings.warn(message, SolverWarning, stacklevel=_CALLER)
+        warnings.warn(message, SolverWarning, stacklevel=_STACK_LEVEL)

@@ -1,10 +1,10 @@
-"""The present state of some environments. It knows nothing of episodes, nor of Gymnasium."""
+"""The present state of some environments, without episodes and without Gymnasium's interface."""
 
 import warnings
 from collections.abc import Mapping, Sequence
 from math import prod
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -37,21 +37,28 @@ from hydroenv.stepping.state import State
 
 
 class Batch(PickledByValue):
-    """Every method that raises leaves it as it was.
+    """Some environments of one flow, with their present state.
+
+    A method that raises leaves the batch as it was.
 
     Attributes:
-        shape: That of the batch as its user sees it: `()` for a single environment.
+        shape: The shape of the batch as its user sees it, which is `()` for a single environment.
+        size: The number of environments.
+        physics: The flow's physics at the first of the configured Reynolds numbers.
     """
 
     def __init__(self, setup: Setup, shape: tuple[int, ...]) -> None:
-        self.setup, self.shape, self.size = setup, shape, prod(shape)
+        self.setup = setup
+        self.shape = shape
+        self.size = prod(shape)
         self.ranks = Ranks(setup.engine.comm)
         self.simulations = Simulations(setup, self.size)
         self.physics = self.simulations.physics
-        self._starts = self._resolved(setup.start)
+        self._default_starts = self._load_starts(setup.start)
         self._latest: Transition | None = None
-        self._has_warned = False
-        self._reynolds_met = set(setup.reynolds)
+        self._has_warned_of_failure = False
+        # The configured Reynolds numbers, and those of all episodes so far.
+        self._known_reynolds = set(setup.reynolds)
 
     @classmethod
     def of(
@@ -61,9 +68,14 @@ class Batch(PickledByValue):
         shape: tuple[int, ...],
         also_known: Sequence[str] = (),
     ) -> Self:
-        """Make a batch from an environment's keywords. A mistake is raised on every rank."""
+        """Make a batch from an environment's keywords. A mistake is raised on every rank.
+
+        Args:
+            also_known: Keywords that the caller handles itself, to suggest for a misspelt one.
+        """
         with Ranks(keywords.get("comm")).together():
-            return cls(Setup.of(flow, Config.from_keywords(keywords), also_known), shape)
+            setup = Setup.of(flow, Config.from_keywords(keywords), also_known)
+            return cls(setup, shape)
 
     @property
     def is_on_device(self) -> bool:
@@ -72,89 +84,109 @@ class Batch(PickledByValue):
 
     @property
     def latest(self) -> Transition:
-        """Each environment's last step or reset."""
+        """The result of each environment's last step or reset."""
         if self._latest is None:
             raise ResetNeeded("Call reset() first.")
         return self._latest
 
     @property
     def reynolds(self) -> np.ndarray:
-        """Each environment's; before the first reset, the first of the settings'."""
+        """Each environment's Reynolds number. Before any reset, it is the first configured one."""
         if self._latest is None:
             return np.full(self.size, self.physics.reynolds)
         return self._latest.state.reynolds
 
-    def options(self, options: Any = None, also_known: Sequence[str] = ()) -> Options:
-        """The checked options of a reset. One that is missing or None has its keyword's value."""
-        given = as_options(options)
-        for option in given:
-            choice("option", option, ["start", "perturbation", "reynolds", *also_known])
-        start, perturbation, reynolds = map(given.get, ["start", "perturbation", "reynolds"])
-        if reynolds is not None and len(reynolds := as_reynolds(reynolds)) not in (1, self.size):
-            raise InputError(f"The option reynolds needs one number, or {self.size}: one each.")
-        return Options(
-            self._starts if start is None else self._resolved(as_starts(start, self.setup.spin_up)),
-            None if perturbation is None else as_perturbation(perturbation),
-            None if reynolds is None else np.broadcast_to(reynolds, self.size),
-        )
+    def options(self, options: object = None, also_known: Sequence[str] = ()) -> Options:
+        """Check the options of a reset. An option that is missing or None follows its keyword.
+
+        Args:
+            also_known: Further options, which the caller handles itself.
+        """
+        requested = as_options(options)
+        for name in requested:
+            choice("option", name, ["start", "perturbation", "reynolds", *also_known])
+
+        reynolds = None
+        if requested.get("reynolds") is not None:
+            numbers = as_reynolds(requested["reynolds"])
+            if len(numbers) not in (1, self.size):
+                raise InputError(f"The option reynolds needs one number, or {self.size}: one each.")
+            reynolds = np.broadcast_to(numbers, self.size)
+
+        starts = self._default_starts
+        if requested.get("start") is not None:
+            starts = self._load_starts(as_starts(requested["start"], self.setup.spin_up))
+
+        perturbation = None
+        if requested.get("perturbation") is not None:
+            perturbation = as_perturbation(requested["perturbation"])
+        return Options(starts, perturbation, reynolds)
 
     def reset(
-        self, which: np.ndarray, rngs: Sequence[np.random.Generator], options: Options
+        self, indices: np.ndarray, rngs: Sequence[np.random.Generator], options: Options
     ) -> None:
-        """Start the environments numbered in `which` anew, each with its own generator."""
-        if self._latest is None and len(which) < self.size:
+        """Start the environments with these indices anew.
+
+        Args:
+            rngs: A generator for every environment of the batch, whether it is reset or not.
+        """
+        if self._latest is None and len(indices) < self.size:
             raise ResetNeeded("The first reset must be of every environment.")
         self.ranks.share_generators(rngs)
-        draws = [self._draw(i, rngs[i], options) for i in which]
+        choices = [self._choose_start(i, rngs[i], options) for i in indices]
         with one_core():
             if self.ranks.comm is not None:
-                # A rank that failed to load a record later would leave the others in a solve.
+                # A rank that failed to load a solution later would leave the others in a solve.
                 with self.ranks.together():
-                    for start, reynolds in draws:
+                    for start, reynolds in choices:
                         self.simulations[reynolds].starts.load(start)
-            state = State.join(
-                self.simulations[reynolds].start(start, self._perturbation(start, options), rngs[i])
-                for i, (start, reynolds) in zip(which, draws, strict=True)
-            ).changed(perturbation=self.setup.perturbation)
-            self._keep(
-                which, self.simulations.each(state, lambda sim, own, _: sim.arrive(state[own]))
-            )
-        self._reynolds_met.update(self.reynolds.tolist())
-        self.simulations.keep(self.reynolds.tolist())
+            states = []
+            for i, (start, reynolds) in zip(indices, choices, strict=True):
+                perturbation = self._perturbation_for(start, options)
+                states.append(self.simulations[reynolds].draw_start(start, perturbation, rngs[i]))
+            state = State.join(states).changed(perturbation=self.setup.perturbation)
+            self._store(indices, self.simulations.reset_transition(state))
+        self._known_reynolds.update(self.reynolds.tolist())
+        self.simulations.discard_unused(self.reynolds.tolist())
 
     def restore(self, state: State) -> None:
-        """Go to a state. It keeps its Reynolds number if that is among the settings', or was that
-        of an earlier episode here. Otherwise it takes the present one."""
+        """Put every environment into a state.
 
-        def checked() -> Options:
+        The state keeps its Reynolds number if that is a configured one, or that of an earlier
+        episode of this batch. Otherwise the state takes the environment's present Reynolds number.
+        """
+
+        def checked_options() -> Options:
             if not isinstance(state, State):
                 kind = type(state).__name__
                 raise InputError(f"A state comes from get_state(); this is a {kind}.")
-            starts, is_ours = (
-                self._resolved((state,)),
-                np.isin(state.reynolds, list(self._reynolds_met)),
-            )
-            return Options(starts, 0, np.where(is_ours, state.reynolds, self.reynolds))
+            starts = self._load_starts((state,))
+            is_known = np.isin(state.reynolds, list(self._known_reynolds))
+            reynolds = np.where(is_known, state.reynolds, self.reynolds)
+            return Options(starts, perturbation=0, reynolds=reynolds)
 
-        unused = [np.random.default_rng(0)] * self.size
-        self.reset(np.arange(self.size), unused, self.ranks.on_first(checked))
+        unused_rngs = [np.random.default_rng(0)] * self.size
+        self.reset(np.arange(self.size), unused_rngs, self.ranks.on_first(checked_options))
 
-    def step(self, which: np.ndarray, actions: Array) -> Array:
-        """Apply checked actions to the environments in `which`, and return their rewards.
+    def step(self, indices: np.ndarray, actions: Array) -> Array:
+        """Apply checked actions to the environments with these indices, and return their rewards.
 
         A step on tensors gives a tensor, and joins the graph of the steps before it. A step on
         NumPy's arrays cuts that graph.
+
+        Args:
+            actions: [environment, actuator] for the whole batch.
         """
-        state = self.latest.state[which]
-        chosen = actions[which]
+        state = self.latest.state[indices]
+        selected_actions = actions[indices]
         if self.is_on_device and not is_tensor(actions):
             state = state.detached()
-            chosen = self.setup.engine.place.copy(chosen)
-        transition = self.simulations.step(state, chosen)
-        if transition.failed.any() and not self._has_warned:
-            self._warn(transition)
+            selected_actions = self.setup.engine.place.copy(selected_actions)
+        transition = self.simulations.step(state, selected_actions)
+        if transition.failed.any() and not self._has_warned_of_failure:
+            self._warn_of_failure(transition)
         rewards = on_host(transition.reward)
-        self._keep(which, transition._replace(reward=rewards))
+        self._store(indices, transition._replace(reward=rewards))
         return transition.reward if is_tensor(actions) else rewards
 
     def detach(self) -> None:
@@ -163,18 +195,21 @@ class Batch(PickledByValue):
             self._latest = self._latest._replace(state=self._latest.state.detached())
 
     def check_tensor(self, actions: Array) -> Array:
-        """Return [environment, actuator] from a tensor of actions, without fetching it."""
+        """Check a tensor of actions on its device, and return it as [environment, actuator]."""
         device = self.setup.engine.place.device
         if actions.device != device:
             raise InputError(f"The action is on the device {actions.device}, and not on {device}.")
         shape = (*self.shape, self.physics.num_actions)
         has_shape = shape in (actions.shape, (*actions.shape, 1))
         if not has_shape or actions.is_complex() or actions.isnan().any():
-            self.check_actions(np.array(actions.tolist()))  # It names the fault.
+            self.check_actions(np.array(actions.tolist()))  # This raises, and names the fault.
         return actions.double().reshape(self.size, -1)
 
     def check_actions(self, actions: ArrayLike, leading: tuple[int, ...] = ()) -> np.ndarray:
-        """[*leading, environment, actuator] from actions in the user's shape."""
+        """Check actions in the user's shape, and return them as [*leading, environment, actuator].
+
+        The axis of the actuators may be left out if there is only one actuator.
+        """
         shape = (*leading, *self.shape, self.physics.num_actions)
         try:
             values = np.asarray(actions).astype(float, casting="same_kind")
@@ -187,77 +222,105 @@ class Batch(PickledByValue):
         return values.reshape(*leading, self.size, -1)
 
     def observe(self) -> np.ndarray:
-        """Return [environment, entry] the observations, as a new array."""
-        return on_host(self.simulations.observe(self.latest.state)).astype(np.float32, order="C")
+        """Return the observations as a new array of [environment, entry]."""
+        observations = on_host(self.simulations.observe(self.latest.state))
+        return observations.astype(np.float32, order="C")
 
     def observe_on_device(self) -> Array:
         """Return the observations as a tensor, through which gradients flow."""
         return self.simulations.observe(self.latest.state).float().contiguous()
 
     def info(self) -> dict[str, Any]:
-        """New arrays, with one entry for each environment."""
-        state, _, (last, mean), substeps, cfl, failed, _ = self.latest
-        arrays = {"time": state.time, "control": state.control, "cfl": cfl, "substeps": substeps}
-        arrays |= {"solver_failed": failed} | last
-        copies: dict[str, Any] = {key: array.copy() for key, array in arrays.items()}
-        return copies | {"mean": {key: array.copy() for key, array in mean.items()}}
+        """Return the `info` of the last step or reset, as new arrays over the environments."""
+        latest = self.latest
+        arrays = {
+            "time": latest.state.time,
+            "control": latest.state.control,
+            "cfl": latest.cfl,
+            "substeps": latest.substeps,
+            "solver_failed": latest.failed,
+            **latest.report.last,
+        }
+        return {**_copy_arrays(arrays), "mean": _copy_arrays(latest.report.mean)}
 
-    def _draw(self, i: int, rng: np.random.Generator, options: Options) -> tuple[Start, float]:
-        """One environment's start and Reynolds number."""
-        starts, listed = options.starts, self.setup.reynolds
-        # From a side stream, so that the episode is that of an environment which had no choice.
-        has_choice = len(starts) > 1 or len(listed) > 1
-        bits: Any = rng.bit_generator
-        first, second = np.random.Generator(bits.jumped()).random(2) if has_choice else (0, 0)
-        start, reynolds = starts[int(first * len(starts))], listed[int(second * len(listed))]
+    def _choose_start(
+        self, index: int, rng: np.random.Generator, options: Options
+    ) -> tuple[Start, float]:
+        """Return the start and the Reynolds number of one environment's next episode."""
+        starts = options.starts
+        reynolds_numbers = self.setup.reynolds
+        start = starts[0]
+        reynolds = reynolds_numbers[0]
+        has_choice = len(starts) > 1 or len(reynolds_numbers) > 1
+        if has_choice:
+            # The choice comes from a side stream, so that the episode itself is that of an
+            # environment which had no choice.
+            side_stream = np.random.Generator(cast(np.random.PCG64, rng.bit_generator).jumped())
+            start_draw, reynolds_draw = side_stream.random(2)
+            start = starts[int(start_draw * len(starts))]
+            reynolds = reynolds_numbers[int(reynolds_draw * len(reynolds_numbers))]
+
         if isinstance(start, State):
-            start = start[i % len(start)]
-            reynolds = start.reynolds[0] if start.reynolds[0] in listed else reynolds
+            start = start[index % len(start)]
+            if start.reynolds[0] in reynolds_numbers:
+                reynolds = start.reynolds[0]
             if has_choice:
                 rng.random()  # Such a start draws nothing itself, and the next choice must be new.
-        return start, float(reynolds if options.reynolds is None else options.reynolds[i])
+        if options.reynolds is not None:
+            reynolds = options.reynolds[index]
+        return start, float(reynolds)
 
-    def _perturbation(self, start: Start, options: Options) -> float:
-        """Return the size of the eddies to add to a start.
+    def _perturbation_for(self, start: Start, options: Options) -> float:
+        """Return the size of the perturbation to add to a start.
 
-        A state from an environment with the same keyword has had them, and goes on unbroken.
+        A state from an environment with the same keyword is already perturbed, and goes on
+        unbroken.
         """
         if options.perturbation is not None:
             return options.perturbation
-        keyword = self.setup.perturbation
-        return 0.0 if isinstance(start, State) and start.perturbation[0] == keyword else keyword
+        if isinstance(start, State) and start.perturbation[0] == self.setup.perturbation:
+            return 0.0
+        return self.setup.perturbation
 
-    def _keep(self, which: np.ndarray, transition: Transition) -> None:
-        if len(which) < self.size:
-            transition = gather([self.latest, transition], [np.arange(self.size), which])
+    def _store(self, indices: np.ndarray, transition: Transition) -> None:
+        """Make a transition the latest one of the environments with these indices."""
+        if len(indices) < self.size:
+            transition = gather([self.latest, transition], [np.arange(self.size), indices])
         self._latest = transition
 
-    def _resolved(self, choices: Choices) -> tuple[Start, ...]:
-        def resolved(start: Start | Path) -> Start:
-            if isinstance(start, Path):
-                return checkpoint.load(start, self.setup, self.physics, self.size)
-            if isinstance(start, State):
-                if len(start) not in (1, self.size):
-                    raise InputError(
-                        f"A state of {len(start)} environments cannot start {self.size}."
-                    )
-                if cause := misfit(start, self.physics):
-                    raise InputError(f"The state is from {cause}.")
-            return start
+    def _load_starts(self, choices: Choices) -> tuple[Start, ...]:
+        """Return the starts, with each checkpoint read and each state checked against the flow."""
+        return tuple(self._load_start(start) for start in choices)
 
-        return tuple(map(resolved, choices))
+    def _load_start(self, start: Start | Path) -> Start:
+        if isinstance(start, Path):
+            return checkpoint.load(start, self.setup, self.physics, self.size)
+        if isinstance(start, State):
+            if len(start) not in (1, self.size):
+                raise InputError(f"A state of {len(start)} environments cannot start {self.size}.")
+            reason = misfit(start, self.physics)
+            if reason:
+                raise InputError(f"The state is from {reason}.")
+        return start
 
-    def _warn(self, transition: Transition) -> None:
-        first, guard = transition.failed.argmax(), self.simulations.guard
-        self._has_warned = True
-        cause = f"at a CFL number of {transition.cfl[first]:.3g}"
-        if transition.cfl[first] >= np.finfo(np.float32).max:
+    def _warn_of_failure(self, transition: Transition) -> None:
+        """Warn about the first environment whose step failed. Later failures are silent."""
+        self._has_warned_of_failure = True
+        guard = self.simulations.guard
+        index = transition.failed.argmax()
+        cause = f"at a CFL number of {transition.cfl[index]:.3g}"
+        if transition.cfl[index] >= np.finfo(np.float32).max:
             cause = "as a field blew up or left its physical range, which counts as any CFL number"
         warnings.warn(
-            f"The step from time {transition.state.time[first]:g} ran out of its {guard.budget} "
+            f"The step from time {transition.state.time[index]:g} ran out of its {guard.budget} "
             f"substeps, {cause} (the limit is {guard.limit}; a step needs at least "
-            f"{guard.substep_counts[0]}), so the episode is truncated. Raise max_substeps, or use a finer "
-            "mesh or a lower Reynolds number. Later failures show only in info['solver_failed'].",
+            f"{guard.substep_counts[0]}), so the episode is truncated. Raise max_substeps, or use "
+            "a finer mesh or a lower Reynolds number. Later failures show only in "
+            "info['solver_failed'].",
             SolverWarning,
             stacklevel=4,
         )
+
+
+def _copy_arrays(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: array.copy() for name, array in arrays.items()}

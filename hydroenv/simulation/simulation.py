@@ -1,6 +1,6 @@
-"""A flow and its task at one Reynolds number. It holds no state, but turns one into another."""
+"""A flow and its task at one Reynolds number."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -20,11 +20,22 @@ from hydroenv.tasks.sensors import Sensors
 from hydroenv.tasks.task import Report, Task
 
 if TYPE_CHECKING:
+    from pyadjoint import ReducedFunctional
+
     from hydroenv.tasks.device_sensors import DeviceSensors
 
 
 class Transition(NamedTuple):
-    """Where a step or a reset has left some environments. Each part has an entry for each."""
+    """The result of a step or a reset. Every attribute has an entry for each environment.
+
+    Attributes:
+        state: The state after the step or the reset.
+        report: The quantities that `info` shows.
+        substeps: The time steps that the action took; 0 after a reset or a failure.
+        cfl: The CFL number.
+        failed: Whether the step ran out of substeps.
+        local_rewards: [environment, agent] the rewards over each agent's window.
+    """
 
     state: State
     reward: Array
@@ -36,17 +47,20 @@ class Transition(NamedTuple):
 
 
 class Simulation:
-    """Making one checks the task against the flow. Records and engines wait until they are used."""
+    """A flow and its task at one Reynolds number. It holds no state, but maps one to the next.
+
+    The constructor checks the task against the flow. Cached solutions are loaded, and engines are
+    built, only when they are first used.
+    """
 
     def __init__(self, setup: Setup, physics: Physics, guard: Guard, engine: EngineChoice) -> None:
-        self.physics, self._guard, self._engine = physics, guard, engine
-        if (fewest := guard.needed(np.array(guard.least_rate(physics.damping)))) > guard.budget:
-            raise InputError(
-                f"At Re {physics.reynolds:g}, diffusion between this span's planes needs "
-                f"{fewest:,} time steps in an action, and max_substeps is {guard.budget:,}: raise "
-                "that, or use fewer planes or a longer span."
-            )
-        self.starts = starts = Starts(physics, setup.spin_up)
+        self.physics = physics
+        self._guard = guard
+        self._engine = engine
+        _check_spanwise_diffusion(physics, guard)
+
+        starts = Starts(physics, setup.spin_up)
+        self.starts = starts
         site = Site(setup.flow, physics, lambda: starts.steady["velocity"], starts.history)
         self.task = Task(site, setup.task.cost, setup.task.reported, guard.interval)
         if site.is_local and not self.task.local_weight and not setup.task.local_weight_is_default:
@@ -55,34 +69,35 @@ class Simulation:
                 "nusselt, drag, lift, torque or control. Use such a cost, or local_weight=0."
             )
         self.sensors = Sensors(site, setup.task.sensors)
+
         self._lag_rates = None
         if self.task.measured.needs_resolved_lags:
             self._lag_rates = guard.rates_for_work(physics.lags, physics.span.dimensions)
-        self._steppers: dict[tuple[str, str], Stepper] = {}
-        self._device_sensors: dict[str, DeviceSensors] = {}
+        self._steppers: dict[tuple[str, str], Stepper] = {}  # By engine name and precision.
+        self._device_sensors: dict[str, DeviceSensors] = {}  # By precision.
 
-    def start(self, start: Start, perturbation: float, rng: np.random.Generator) -> State:
+    def draw_start(self, start: Start, perturbation: float, rng: np.random.Generator) -> State:
+        """Return the first state of one environment's episode."""
         stepper = self.stepper(self._engine.on_host)
         return self.starts.draw(start, perturbation, rng, stepper).detached()
 
-    def arrive(self, state: State) -> Transition:
-        """That of a reset to a state."""
+    def reset_transition(self, state: State) -> Transition:
+        """Return the transition of a reset to a state: its quantities, and no reward."""
         series = self.stepper(self._engine.on_host).present(state)
-        report, nothing = self.task.report(series), np.zeros(len(state))
         return Transition(
-            state,
-            nothing,
-            report,
-            nothing.astype(int),
-            state.rate * state.dt,
-            nothing > 0,
-            0 * state.control,
+            state=state,
+            reward=np.zeros(len(state)),
+            report=self.task.report(series),
+            substeps=np.zeros(len(state), dtype=int),
+            cfl=state.rate * state.dt,
+            failed=np.zeros(len(state), dtype=bool),
+            local_rewards=0 * state.control,
         )
 
     def step(
         self, state: State, actions: Array, num_threads: int, engine: EngineChoice | None = None
     ) -> Transition:
-        """Apply actions for one interval. If they are a tensor, so are the rewards."""
+        """Apply actions for one interval. If the actions are a tensor, so are the rewards."""
         stepper = self.stepper(engine)
         outcome = stepper.step(state, stepper.inputs.targets(actions), num_threads)
         rewards, report = self.task.rewards_and_report(outcome.series)
@@ -93,7 +108,7 @@ class Simulation:
             local_rewards[failed] = self.task.penalty
         return Transition(
             state=outcome.state,
-            reward=self._with_gradient(rewards, outcome),
+            reward=self._attach_to_graph(rewards, outcome),
             report=report,
             substeps=outcome.substeps,
             cfl=outcome.cfl,
@@ -102,7 +117,10 @@ class Simulation:
         )
 
     def observe(self, state: State, engine: EngineChoice | None = None) -> Array:
-        """Return [environment, entry] in double precision; a tensor if the engine has a device."""
+        """Return the observations as [environment, entry], in double precision.
+
+        The result is a tensor if the engine has a device.
+        """
         engine = engine or self._engine
         if not engine.entry.on_device:
             return self.sensors.read(state)
@@ -111,22 +129,6 @@ class Simulation:
 
             self._device_sensors[engine.precision] = DeviceSensors(self.sensors, engine.place)
         return self._device_sensors[engine.precision].read(state)
-
-    def _with_gradient(self, rewards: np.ndarray, outcome: Outcome) -> Array:
-        """After a step on tensors, return the rewards as a tensor in that step's graph.
-
-        The task stays on the host, as a cost may be any function of NumPy's arrays. So the rewards
-        join the graph through a term that is 0, and that has their slopes.
-        """
-        samples = outcome.taped_samples
-        if samples is None:
-            return rewards
-        if not samples.requires_grad:
-            return beside(samples, rewards)
-        slopes = np.concatenate(self.task.reward_slopes(outcome.series), axis=-1)
-        slopes[:, outcome.failed] = 0
-        zero = (samples - samples.detach()).nan_to_num()
-        return beside(samples, rewards) + (beside(samples, slopes) * zero).sum(dim=(0, 2))
 
     def step_back(
         self,
@@ -138,16 +140,36 @@ class Simulation:
         num_threads: int,
         engine: EngineChoice,
     ) -> tuple[Sensitivity, np.ndarray]:
-        """The adjoint of `step`: the sensitivities to its state and to its actions."""
+        """Apply the adjoint of `step`, and return the sensitivities to its state and its actions.
+
+        Args:
+            state, actions: The arguments of the step.
+            substeps: The substep count that the step took in each environment.
+            to_rewards, to_end: The sensitivities to the step's rewards and to its last state.
+        """
         stepper = self.stepper(engine)
-        run = state, stepper.inputs.targets(actions), substeps
+        targets = stepper.inputs.targets(actions)
         to_start, to_targets = pull_back(
-            stepper, *run, self.task.reward_slopes, to_rewards, to_end, num_threads
+            stepper,
+            state,
+            targets,
+            substeps,
+            self.task.reward_slopes,
+            to_rewards,
+            to_end,
+            num_threads,
         )
         return to_start, stepper.inputs.targets_back(actions, to_targets)
 
-    def record(self, state: State, actions: np.ndarray, substeps: list[int]) -> Any:
-        """One environment's summed reward, as pyadjoint's functional of its actions."""
+    def reduced_functional(
+        self, state: State, actions: np.ndarray, substeps: list[int]
+    ) -> "ReducedFunctional":
+        """Return one environment's summed reward as pyadjoint's functional of its actions.
+
+        Args:
+            actions: [interval, actuator]
+            substeps: The substep count of each interval.
+        """
         if self.physics.span:
             raise InputError("pyadjoint records two dimensions only: for a span, use gradient().")
         stepper = self.stepper(self._engine.for_adjoint("tape"))
@@ -155,6 +177,11 @@ class Simulation:
         return engine.record(stepper.inputs, state, actions, substeps, self.task)
 
     def linear_model(self, forced: bool = False) -> LinearModel:
+        """Return the equations linearised about the steady flow.
+
+        Args:
+            forced: Whether the noises and the disturbances follow the actions among the inputs.
+        """
         if self.physics.span:
             raise InputError(
                 "A linear model is two-dimensional: make the flow with span=None. For waves along "
@@ -163,11 +190,42 @@ class Simulation:
         return LinearModel(self.physics, self.starts.steady, forced)
 
     def stepper(self, engine: EngineChoice | None = None) -> Stepper:
-        """That of the environment's engine, or of another that a gradient needs."""
+        """Return the stepper of the environment's engine, or of another that a gradient needs."""
         engine = engine or self._engine
-        if (key := (engine.name, engine.precision)) not in self._steppers:
-            base_flow, readout = self.starts.base_flow, self.task.measured.readout
+        key = (engine.name, engine.precision)
+        if key not in self._steppers:
+            base_flow = self.starts.base_flow
+            readout = self.task.measured.readout
             self._steppers[key] = Stepper(
                 self.physics, readout, base_flow, self._guard, engine, self._lag_rates
             )
         return self._steppers[key]
+
+    def _attach_to_graph(self, rewards: np.ndarray, outcome: Outcome) -> Array:
+        """Return the rewards, as a tensor in the step's graph if the step was on tensors.
+
+        The task stays on the host, as a cost may be any function of NumPy's arrays. So the rewards
+        join the graph through a term whose value is 0, and whose derivatives are the rewards'.
+        """
+        samples = outcome.taped_samples
+        if samples is None:
+            return rewards
+        if not samples.requires_grad:
+            return beside(samples, rewards)
+        slopes = np.concatenate(self.task.reward_slopes(outcome.series), axis=-1)
+        slopes[:, outcome.failed] = 0
+        zero_with_gradient = (samples - samples.detach()).nan_to_num()
+        linear_term = (beside(samples, slopes) * zero_with_gradient).sum(dim=(0, 2))
+        return beside(samples, rewards) + linear_term
+
+
+def _check_spanwise_diffusion(physics: Physics, guard: Guard) -> None:
+    """Raise if the explicit diffusion along z alone needs more substeps than the budget allows."""
+    diffusion_rate = guard.least_rate(physics.damping)
+    min_substeps = guard.needed(np.array(diffusion_rate))
+    if min_substeps > guard.budget:
+        raise InputError(
+            f"At Re {physics.reynolds:g}, diffusion between this span's planes needs "
+            f"{min_substeps:,} time steps in an action, and max_substeps is {guard.budget:,}: "
+            "raise that, or use fewer planes or a longer span."
+        )

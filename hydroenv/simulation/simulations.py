@@ -1,4 +1,4 @@
-"""One flow and task at every Reynolds number, for a state whose environments may differ in that."""
+"""One flow and task at every Reynolds number that the environments of a batch may have."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -21,14 +21,20 @@ from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.state import State
 
 Members = np.ndarray | slice
-"""The environments of a batch that have one Reynolds number."""
+"""The index that selects the environments of a batch which have one Reynolds number."""
 Work = Callable[[Simulation, Members, int], Tree]
-"""It takes a simulation, the environments that are its own, and its share of the threads."""
+"""A function of a simulation, its environments and its share of the threads."""
+
+# Each Reynolds number has an engine of its own, with room for this times its share of the batch.
+_ENGINE_HEADROOM = 1.25
 
 
 class Simulations(PickledByValue):
-    """Attributes:
-    physics: At the first of the settings' Reynolds numbers.
+    """A `Simulation` for each Reynolds number, which is made when it is first looked up.
+
+    Attributes:
+        physics: The flow's physics at the first of the configured Reynolds numbers.
+        engine: The choice of engine, with the batch size and the threads for one Reynolds number.
     """
 
     def __init__(self, setup: Setup, size: int) -> None:
@@ -39,78 +45,111 @@ class Simulations(PickledByValue):
                 f"The {setup.engine.name} engine steps two dimensions only, and this flow has a "
                 "span: leave out `engine`."
             )
-        limits = setup.max_dt, setup.max_substeps, self.physics.is_closed
-        self.guard = Guard(setup.action_interval, *limits)
-        # Each Reynolds number has lanes of its own, with room for a little more than its share.
-        sharing = min(size, ceil(1.25 * size / len(set(setup.reynolds))))
-        threads = max(setup.num_threads // len(set(setup.reynolds)), 1)
-        self.engine = replace(setup.engine, batch_size=sharing, num_threads=threads)
+        self.guard = Guard(
+            setup.action_interval, setup.max_dt, setup.max_substeps, self.physics.is_closed
+        )
+
+        reynolds_count = len(set(setup.reynolds))
+        self.engine = replace(
+            setup.engine,
+            batch_size=min(size, ceil(_ENGINE_HEADROOM * size / reynolds_count)),
+            num_threads=max(setup.num_threads // reynolds_count, 1),
+        )
         check_memory(self.physics, self.engine, size, setup)
-        self._made: dict[float, Simulation] = {}
-        self.first  # noqa: B018  A bad cost or probe is refused now, before any work.
+
+        self._by_reynolds: dict[float, Simulation] = {}
+        _ = self.first  # Making it refuses a bad cost or probe now, before any work.
         warn_of_rough_mesh(setup, self.physics.at(max(setup.reynolds)))
         warn_of_short_steps(setup)
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_made": {}}  # They hold compiled code, and are made again.
+        # The simulations hold compiled code, so a copy makes them again.
+        return vars(self) | {"_by_reynolds": {}}
 
     def __getitem__(self, reynolds: float) -> Simulation:
-        if reynolds not in self._made:
+        if reynolds not in self._by_reynolds:
             physics = self.physics.at(reynolds)
             if reynolds > max(self.setup.reynolds):
                 warn_of_rough_mesh(self.setup, physics)
-            self._made[reynolds] = Simulation(self.setup, physics, self.guard, self.engine)
-        return self._made[reynolds]
+            self._by_reynolds[reynolds] = Simulation(self.setup, physics, self.guard, self.engine)
+        return self._by_reynolds[reynolds]
 
     @property
     def first(self) -> Simulation:
+        """The simulation at the first of the configured Reynolds numbers."""
         return self[self.physics.reynolds]
 
-    def keep(self, in_use: Collection[float]) -> None:
-        """Let go of those that are neither in use nor among the settings'."""
-        wanted = {*in_use, *self.setup.reynolds}
-        self._made = {reynolds: made for reynolds, made in self._made.items() if reynolds in wanted}
+    def discard_unused(self, reynolds_in_use: Collection[float]) -> None:
+        """Free the simulations whose Reynolds numbers are neither in use nor configured."""
+        needed = {*reynolds_in_use, *self.setup.reynolds}
+        self._by_reynolds = {
+            reynolds: simulation
+            for reynolds, simulation in self._by_reynolds.items()
+            if reynolds in needed
+        }
+
+    def reset_transition(self, state: State) -> Transition:
+        """Return the transition of a reset to a state."""
+
+        def reset_group(simulation: Simulation, members: Members, threads: int) -> Transition:
+            return simulation.reset_transition(state[members])
+
+        return self.map_by_reynolds(state, reset_group)
 
     def step(self, state: State, actions: Array, engine: EngineChoice | None = None) -> Transition:
         """Apply actions for one interval. A tensor is stepped on the engine's device."""
 
-        def step(simulation: Simulation, members: Members, threads: int) -> Transition:
+        def step_group(simulation: Simulation, members: Members, threads: int) -> Transition:
             return simulation.step(state[members], actions[members], threads, engine)
 
         if is_tensor(actions):
-            return self._each_on_device(state, step, engine or self.engine)
+            return self._map_on_device(state, step_group, engine or self.engine)
         with one_core():
-            return self.each(state, step)
+            return self.map_by_reynolds(state, step_group)
 
     def observe(self, state: State, engine: EngineChoice | None = None) -> Array:
-        """Return [environment, entry] in double precision; a tensor if the engine has a device."""
-        chosen = engine or self.engine
+        """Return the observations as [environment, entry], in double precision.
 
-        def observe(simulation: Simulation, members: Members, threads: int) -> Array:
-            return simulation.observe(state[members], chosen)
+        The result is a tensor if the engine has a device.
+        """
+        engine = engine or self.engine
 
-        if chosen.entry.on_device:
-            return self._each_on_device(state, observe, chosen)
-        return self.each(state, observe)
+        def observe_group(simulation: Simulation, members: Members, threads: int) -> Array:
+            return simulation.observe(state[members], engine)
 
-    def _each_on_device(self, state: State, work: Work[Tree], engine: EngineChoice) -> Tree:
-        """Work in this thread alone, since PyTorch's modes belong to it and its own threads help."""
-        with engine.place.working(self.setup.num_threads):
-            return self.each(state, work, threads=1)
+        if engine.entry.on_device:
+            return self._map_on_device(state, observe_group, engine)
+        return self.map_by_reynolds(state, observe_group)
 
-    def each(self, state: State, work: Work[Tree], threads: int | None = None) -> Tree:
-        """Work at each Reynolds number, on its environments and with its share of the threads."""
+    def map_by_reynolds(self, state: State, work: Work[Tree], threads: int | None = None) -> Tree:
+        """Call `work` for each Reynolds number, and join the results in the environments' order.
+
+        Args:
+            threads: The threads that the calls share. By default, they are all the configured ones.
+        """
         threads = threads or self.setup.num_threads
-        distinct = set(state.reynolds.tolist())
-        if len(distinct) == 1:
-            return work(self[distinct.pop()], slice(None), threads)
+        reynolds_numbers = set(state.reynolds.tolist())
+        if len(reynolds_numbers) == 1:
+            return work(self[reynolds_numbers.pop()], slice(None), threads)
+
         groups = {
-            self[value]: np.flatnonzero(state.reynolds == value) for value in sorted(distinct)
+            self[reynolds]: np.flatnonzero(state.reynolds == reynolds)
+            for reynolds in sorted(reynolds_numbers)
         }
+        threads_per_group = max(threads // len(groups), 1)
         results: dict[Simulation, Tree] = {}
 
-        def one(sim: Simulation) -> None:
-            results[sim] = work(sim, groups[sim], max(threads // len(groups), 1))
+        def work_on_group(simulation: Simulation) -> None:
+            results[simulation] = work(simulation, groups[simulation], threads_per_group)
 
-        share(one, list(groups)[::-1], threads)  # The highest takes longest.
-        return gather([results[sim] for sim in groups], list(groups.values()))
+        # The highest Reynolds number takes longest, so it goes first.
+        share(work_on_group, list(groups)[::-1], threads)
+        return gather([results[simulation] for simulation in groups], list(groups.values()))
+
+    def _map_on_device(self, state: State, work: Work[Tree], engine: EngineChoice) -> Tree:
+        """Call `map_by_reynolds` in the calling thread alone.
+
+        PyTorch's modes belong to the calling thread, and PyTorch has worker threads of its own.
+        """
+        with engine.place.working(self.setup.num_threads):
+            return self.map_by_reynolds(state, work, threads=1)

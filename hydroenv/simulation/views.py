@@ -1,10 +1,11 @@
-"""Looks at a batch's present flow: its fields, its surfaces and its frames."""
+"""Views of a batch's present flow: its fields, its surfaces and its rendered frames."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from hydroenv.fem.physics import Physics
 from hydroenv.measures.sampler import Sampler
 from hydroenv.measures.surface import Surface, surface
 from hydroenv.runtime.errors import InputError
@@ -19,38 +20,49 @@ from hydroenv.viz.span_painter import Sheet, SpanPainter
 
 
 class Views:
+    """The read-only views of a batch. Their sampler and painter are made when first used."""
+
     def __init__(self, batch: Batch) -> None:
-        self._batch, physics = batch, batch.physics
-        options = self._options
+        self._batch = batch
+        physics = batch.physics
+        options = self._render_options
         if physics.span:
             options = Sheet(physics.layout, options, physics.num_actions).options
-        Canvas(physics.mesh.cut.nodes, options)  # It refuses a frame that is too large.
+        Canvas(physics.mesh.cut.nodes, options)  # This refuses a frame that is too large.
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_batch": self._batch}  # The rest is large, and is made again.
+    def __getstate__(self) -> dict[str, object]:
+        return {"_batch": self._batch}  # The rest is large, and a copy makes it again.
 
-    def field(self, name: str, points: Any, outside: float | None) -> np.ndarray:
-        flows = list(self._batch.latest.state.fields)
-        return self._shaped(self._sampler.sample(name, flows, points, outside))
+    def field(self, name: str, points: ArrayLike | None, outside: float | None) -> np.ndarray:
+        """Return each environment's values of a field, at some points or else at the nodes."""
+        fields = list(self._batch.latest.state.fields)
+        return self._in_batch_shape(self._sampler.sample(name, fields, points, outside))
 
     def surface(self, boundary: Boundaries) -> Surface:
-        physics, state = self._batch.physics, self._batch.latest.state
+        """Return each environment's coefficients of pressure and friction along a boundary."""
+        physics = self._batch.physics
+        state = self._batch.latest.state
         if not labels(boundary):
             raise InputError(f"A surface needs a boundary, or a list of them, not {boundary!r}.")
         check_among("boundary", boundary, self._batch.setup.flow.boundaries)
-        facets, viscosities = (
-            physics.boundary.facets(labels(boundary)),
-            physics.reynolds_length / state.reynolds,
+        facets = physics.boundary.facets(labels(boundary))
+        viscosities = physics.reynolds_length / state.reynolds
+        by_environment = surface(physics, facets, list(state.fields), viscosities)
+        return by_environment._replace(
+            pressure=self._in_batch_shape(by_environment.pressure),
+            friction=self._in_batch_shape(by_environment.friction),
         )
-        *shape, pressure, friction = surface(physics, facets, list(state.fields), viscosities)
-        return Surface._make([*shape, self._shaped(pressure), self._shaped(friction)])
 
     def frames(self) -> tuple[np.ndarray, ...]:
+        """Return a rendered frame for each environment."""
         state = self._batch.latest.state
-        sources = map(self._sampler.source, state.fields)
-        return tuple(map(self._painter.paint, sources, state.control))
+        return tuple(
+            self._painter.paint(self._sampler.source(fields), control)
+            for fields, control in zip(state.fields, state.control, strict=True)
+        )
 
-    def _shaped(self, values: np.ndarray) -> np.ndarray:
+    def _in_batch_shape(self, values: np.ndarray) -> np.ndarray:
+        """Return `values[environment, ...]`, without the first axis for a single environment."""
         return values.reshape(self._batch.shape + values.shape[1:])
 
     @cached_property
@@ -58,31 +70,37 @@ class Views:
         return Sampler(self._batch.physics.layout)
 
     @cached_property
-    def _options(self) -> RenderOptions:
+    def _render_options(self) -> RenderOptions:
         setup = self._batch.setup
         return placed(setup.render_options, setup.flow, self._batch.physics.layout)
 
     @cached_property
     def _painter(self) -> Painter | SpanPainter:
-        physics, setup = self._batch.physics, self._batch.setup
-        mesh, flow = physics.mesh, setup.flow
+        physics = self._batch.physics
+        setup = self._batch.setup
+        flow = setup.flow
         scene = Scene(
-            mesh=mesh,
+            mesh=physics.mesh,
             walls=physics.boundary.given,
             # On a body, the sensor would hide all of its wall.
             sensor=physics.boundary.facets([] if flow.bodies else labels(flow.shear)),
-            actuators=[
-                np.abs(c.prescribed[mesh.facets[:, 2]])
-                .reshape(len(mesh.facets), c.prescribed.ndim)
-                .max(1, initial=0)
-                > 1e-9
-                for c in physics.controls
-            ],
+            actuators=_actuator_facets(physics),
             limits=physics.limits,
             probes=setup.task.probes,
             window=flow.window,
         )
-        typical = self._sampler.source(self._batch.simulations.first.starts.typical)
+        typical_flow = self._sampler.source(self._batch.simulations.first.starts.typical)
         if physics.span:
-            return SpanPainter(scene, physics.layout, self._options, typical)
-        return Painter(scene, self._options, typical)
+            return SpanPainter(scene, physics.layout, self._render_options, typical_flow)
+        return Painter(scene, self._render_options, typical_flow)
+
+
+def _actuator_facets(physics: Physics) -> list[np.ndarray]:
+    """Return for each actuator a mask of the facets on which it prescribes anything."""
+    midpoints = physics.mesh.facets[:, 2]
+    masks = []
+    for control in physics.controls:
+        component_count = control.prescribed.ndim  # 2 for a velocity, and 1 for a scalar.
+        values = control.prescribed[midpoints].reshape(len(midpoints), component_count)
+        masks.append(np.abs(values).max(axis=1, initial=0) > 1e-9)
+    return masks
