@@ -62,7 +62,7 @@ _register_built_in_flows()
 
 
 def __getattr__(name: str) -> _ModuleType:
-    # On first use only, as they are slow to import.
+    """Import a public module when it is first used, as these modules are slow to import."""
     if name in ("pettingzoo", "sb3", "torch", "torchrl", "wrappers"):
         return _importlib.import_module(f"hydroenv.{name}")
     raise AttributeError(f"module 'hydroenv' has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""What a single environment and a batch both offer, beyond Gymnasium's interface."""
+"""The methods that a single environment and a batch both offer, beyond Gymnasium's interface."""
 
 import os
 import warnings
@@ -8,13 +8,14 @@ from threading import RLock
 from typing import Any, cast
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from hydroenv.config.config import SETTINGS
 from hydroenv.config.setup import RENDER_MODES
-from hydroenv.envs.info import entry
+from hydroenv.envs.info import select_entry
 from hydroenv.envs.spaces import observation_box
 from hydroenv.io import checkpoint
 from hydroenv.measures.sampler import MeshData
@@ -35,33 +36,39 @@ METADATA: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 25}
 
 
 class FlowBase(PickledByValue):
-    """Calls from several threads take turns."""
+    """The base class of a single environment and of a batch. Calls from several threads take turns.
 
-    spec: Any
-    _fixed: frozenset[str] = frozenset()
+    Setting an attribute that has a keyword's name is refused, since it would have no effect.
 
-    def __init__(self, batch: Batch, also_fixed: tuple[str, ...] = ()) -> None:
-        self._batch, self._views, self._turn = batch, Views(batch), RLock()
+    Args:
+        also_read_only: The subclass's own keywords, which cannot be set as attributes either.
+    """
+
+    spec: EnvSpec | None
+    _read_only: frozenset[str] = frozenset()
+
+    def __init__(self, batch: Batch, also_read_only: tuple[str, ...] = ()) -> None:
+        self._batch = batch
+        self._views = Views(batch)
+        self._lock = RLock()
         self.render_mode = batch.setup.render_mode
-        self._fixed = frozenset(
-            {*SETTINGS, *batch.setup.config.flow_keywords, *also_fixed} - {"render_mode"}
-        )
+        keywords = {*SETTINGS, *batch.setup.config.flow_keywords, *also_read_only}
+        self._read_only = frozenset(keywords - {"render_mode"})
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_turn": None}
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_lock": None}
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes, _turn=RLock())
+    def __setstate__(self, attributes: dict[str, object]) -> None:
+        vars(self).update(attributes, _lock=RLock())
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._fixed:
-            per_episode = name in ("reynolds", "start", "perturbation")
-            other_way = f", or reset(options={{{name!r}: ...}})" * per_episode
-            raise ReadOnlyError(
-                f"{name} cannot be set on an environment: use gymnasium.make(id, {name}=...)"
-                f"{other_way}."
-            )
-        if name == "spec" and value is not None:  # Minari and others write it as JSON.
+        if name in self._read_only:
+            remedy = f"gymnasium.make(id, {name}=...)"
+            if name in ("reynolds", "start", "perturbation"):
+                remedy += f", or reset(options={{{name!r}: ...}})"
+            raise ReadOnlyError(f"{name} cannot be set on an environment: use {remedy}.")
+        if name == "spec" and value is not None:
+            # Minari and other libraries write the spec as JSON.
             value = replace(value, kwargs=as_plain(value.kwargs))
         super().__setattr__(name, value)
 
@@ -73,12 +80,15 @@ class FlowBase(PickledByValue):
     @property
     def actuator_limit(self) -> float | np.ndarray:
         """The control that an action of 1 asks for; an array if the actuators differ."""
-        return _shared(self._batch.physics.limits)
+        return _scalar_if_uniform(self._batch.physics.limits)
 
     @property
     def actuator_lag(self) -> float | np.ndarray:
-        """The time constant with which a control follows; an array if the actuators differ."""
-        return _shared(self._batch.physics.lags)
+        """The time constant with which a control follows its target.
+
+        It is an array if the actuators differ.
+        """
+        return _scalar_if_uniform(self._batch.physics.lags)
 
     @property
     def action_interval(self) -> float:
@@ -87,38 +97,54 @@ class FlowBase(PickledByValue):
 
     @property
     def reynolds(self) -> float | np.ndarray:
-        """That of the present episode; an array if a batch's environments differ."""
-        return _shared(self._batch.reynolds)
+        """The present episode's Reynolds number; an array if a batch's environments differ."""
+        return _scalar_if_uniform(self._batch.reynolds)
 
     @property
     def render_options(self) -> dict[str, Any]:
-        """The checked options of a frame. None stands for the flow's default."""
+        """The checked options for rendering a frame. None stands for the flow's default."""
         return asdict(self._batch.setup.render_options)
 
     @property
     def baseline(self) -> dict[str, Any]:
-        """The uncontrolled flow's means of the quantities in `info`, and of the `cost`, at the
-        present Reynolds number. In a batch that has several, each has a first axis."""
+        """The uncontrolled flow's means of the quantities in `info`, and of the `cost`.
+
+        The means are for the present Reynolds number. In a batch with several Reynolds numbers,
+        each mean has a first axis for the environments.
+        """
         batch = self._batch
-        with self._turn, one_core():
-            each = [batch.simulations[reynolds].task.baseline for reynolds in batch.reynolds]
-        if batch.shape and len({*batch.setup.reynolds, *batch.reynolds}) > 1:
-            return {name: np.array([own[name] for own in each]) for name in each[0]}
-        return entry(each[0], ())
+        with self._lock, one_core():
+            baselines = [batch.simulations[reynolds].task.baseline for reynolds in batch.reynolds]
+        has_several_reynolds = len({*batch.setup.reynolds, *batch.reynolds}) > 1
+        if not (batch.shape and has_several_reynolds):
+            return select_entry(baselines[0], ())
+        stacked = {}
+        for name in baselines[0]:
+            stacked[name] = np.array([baseline[name] for baseline in baselines])
+        return stacked
 
     def get_state(self) -> State:
-        """A picklable snapshot of the flow, from which `set_state` or a `start` goes on as if
-        unbroken. It holds no step count of the episode, and no generator for later resets."""
+        """Return a picklable snapshot of the flow.
+
+        From the snapshot, `set_state` or a `start` goes on as if the run were unbroken. It holds
+        neither the episode's step count nor the generator for later resets.
+        """
         return self._batch.latest.state.detached()
 
     def set_state(self, state: State) -> None:
-        """Go to a snapshot of the same domain. One environment's serves for all of a batch."""
-        with self._turn:
+        """Go to a snapshot from `get_state`, which must be of the same domain.
+
+        A snapshot of one environment serves for all the environments of a batch.
+        """
+        with self._lock:
             self._batch.restore(state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the state as a checkpoint, which serves as a `start`. It is atomic: whatever
-        happens, the path holds either what it held before or the whole checkpoint."""
+        """Write the state as a checkpoint, which serves as a `start`.
+
+        The write is atomic: whatever happens, the path holds either what it held before or the
+        whole checkpoint.
+        """
         save_with(self, path, extra={})
 
     @property
@@ -129,122 +155,134 @@ class FlowBase(PickledByValue):
     def field(
         self, name: str, points: ArrayLike | None = None, *, outside: float | None = None
     ) -> np.ndarray:
-        """The "velocity", "pressure", "vorticity" or "temperature" at `points[n, 2]` or the nodes.
+        """Return the values of a field at some points, or at the mesh's nodes.
 
-        A batch's has a first axis for its environments, and a velocity a last one for u and v. A
-        point that is not in the fluid is refused, unless a value is given for those `outside`.
-        A span takes `points[n, 3]`, and its velocity and vorticity have three components.
+        A batch's result has a first axis for its environments. A velocity has a last axis for u
+        and v. In a span, the velocity and the vorticity have three components.
+
+        Args:
+            name: "velocity", "pressure", "vorticity" or "temperature".
+            points: An array of shape `[n, 2]`, or `[n, 3]` in a span. None stands for the nodes.
+            outside: The value for points that are not in the fluid. Without it, such a point is
+                refused.
         """
-        with self._turn:
+        with self._lock:
             return self._views.field(name, points, outside)
 
     def surface(self, boundary: Boundaries) -> Surface:
-        """The coefficients of pressure and friction along a boundary, or along a list of them.
+        """Return the coefficients of pressure and friction along a boundary, or a list of them.
 
-        They are given at the middle of each edge, in order with the fluid on the left, as a named
-        tuple of `points`, `tangents`, `lengths`, `pressure` and `friction`.
+        The result is a named tuple of `points`, `tangents`, `lengths`, `pressure` and `friction`.
+        Its values are at the middle of each edge, in order with the fluid on the left.
         """
         return self._views.surface(boundary)
 
-    def gradient(self, actions: ArrayLike) -> tuple[Any, np.ndarray]:
-        """The summed reward of `actions[T, ...]` from the present state, and its gradient.
+    def gradient(self, actions: ArrayLike) -> tuple[float | np.ndarray, np.ndarray]:
+        """Return the summed reward of `actions[T, ...]` from the present state, and its gradient.
 
-        A batch gives one total for each environment. The state does not change, and an episode's
-        limit does not count. It works in double precision, with the guard's choices held fixed.
+        A batch gives one sum for each environment. The state does not change, and an episode's
+        step limit does not apply. The gradient is computed in double precision, with the guard's
+        choices of time step held fixed.
 
         Raises:
             SolverError: If a step runs out of substeps.
         """
-        with self._turn:
-            run = self.get_state(), self._sequence(actions)
-            totals, gradients = Gradients(self._batch.simulations).of_summed_reward(*run)
-        return totals if self._batch.shape else totals.item(), gradients.reshape(np.shape(actions))
+        with self._lock:
+            start = self.get_state()
+            checked_actions = self._check_action_sequence(actions)
+            adjoint = Gradients(self._batch.simulations)
+            totals, gradients = adjoint.of_summed_reward(start, checked_actions)
+        summed_reward = totals if self._batch.shape else totals.item()
+        return summed_reward, gradients.reshape(np.shape(actions))
 
     def linearize(
         self, *, disturbances: bool = False
     ) -> tuple[csr_array, csr_array, csr_array, csr_array, csr_array]:
-        """E, A, B, C and D of E x' = A x + B u, y = C x + D u, about the steady flow.
+        """Return E, A, B, C and D of E x' = A x + B u, y = C x + D u, about the steady flow.
 
-        u is one environment's action, and y its observation's departure from that of the steady
-        flow. x holds the departures of the free velocities and temperatures, the pressures
+        u is one environment's action. y is the departure of its observation from the steady flow's
+        observation. x holds the departures of the free velocities and temperatures, the pressures
         and the lagged controls.
 
         Args:
-            disturbances: Whether u, and the end of x, go on with the flow's noise, in standard
-                deviations, and then with the signal of each of its disturbances.
+            disturbances: Whether further inputs are appended to u and to x: first the flow's noise,
+                in standard deviations, and then the signal of each of its disturbances.
         """
         if np.ndim(self.reynolds):
             raise InputError("A linear model has one Reynolds number, and this batch has several.")
         simulation = self._batch.simulations[float(self.reynolds)]
         with one_core():
             model = simulation.linear_model(flag("disturbances", disturbances))
-            return model.E, model.A, model.B, *simulation.sensors.linearized(model)
+            C, D = simulation.sensors.linearized(model)
+            return model.E, model.A, model.B, C, D
 
-    def _sequence(self, actions: Any) -> np.ndarray:
-        def checked() -> np.ndarray:
-            if (
-                not isinstance(actions, Sized)
-                or getattr(actions, "ndim", 1) == 0
-                or not len(actions)
-            ):
+    def _check_action_sequence(self, actions: object) -> np.ndarray:
+        """Check rank 0's action sequence, and return it as [interval, environment, actuator]."""
+
+        def check() -> np.ndarray:
+            is_scalar_array = getattr(actions, "ndim", 1) == 0  # It has `__len__`, which raises.
+            if not isinstance(actions, Sized) or is_scalar_array or not len(actions):
                 raise InputError(
                     f"A gradient needs a sequence of one action or more, not {actions!r}."
                 )
             return self._batch.check_actions(cast(ArrayLike, actions), leading=(len(actions),))
 
-        return self._batch.ranks.on_first(checked)
+        return self._batch.ranks.on_first(check)
 
-    def _checked_for_step(self, actions: ArrayLike) -> np.ndarray:
-        checked = self._batch.ranks.on_first(lambda: self._batch.check_actions(actions))
+    def _check_step_actions(self, actions: ArrayLike) -> np.ndarray:
+        """Check rank 0's actions for one step, and return them as [environment, actuator]."""
+        checked_actions = self._batch.ranks.on_first(lambda: self._batch.check_actions(actions))
         if is_taped(actions):
             message = "No gradient flows through step(): use reduced_functional() or gradient()."
             warnings.warn(message, stacklevel=3)
-        return checked
+        return checked_actions
 
-    def _spaces(self) -> tuple[Box, Box]:
-        """One environment's observation space and action space."""
-        return (
-            observation_box(len(self.observation_names)),
-            Box(-1, 1, self._batch.physics.limits.shape, np.float32),
-        )
+    def _single_observation_space(self) -> Box:
+        return observation_box(len(self.observation_names))
 
-
-# The package's own wrappers and trainers come in by these, which keeps the environment's names few.
+    def _single_action_space(self) -> Box:
+        return Box(-1, 1, self._batch.physics.limits.shape, np.float32)
 
 
-def flow_under(env: Any) -> FlowBase:
-    """The environment or batch inside any wrappers."""
-    sim = getattr(env, "unwrapped", env)
-    sim = getattr(sim, "native_batch", sim)  # From under `AgentsAsEnvs`.
-    if not isinstance(sim, FlowBase):
+# The package's wrappers and trainers reach into an environment through the functions below, so that
+# the environment itself needs few public names.
+
+
+def flow_under(env: object) -> FlowBase:
+    """Return the environment or the native batch inside any wrappers."""
+    unwrapped = getattr(env, "unwrapped", env)
+    unwrapped = getattr(unwrapped, "native_batch", unwrapped)  # `AgentsAsEnvs` hides the batch.
+    if not isinstance(unwrapped, FlowBase):
         raise InputError(f"This needs an environment or a native batch of hydroenv, not {env!r}.")
-    return sim
+    return unwrapped
 
 
-def batch_of(env: Any) -> Batch:
+def batch_of(env: object) -> Batch:
+    """Return the `Batch` that holds the state of a wrapped or unwrapped environment."""
     return flow_under(env)._batch
 
 
-def description(env: Any) -> dict[str, Any]:
-    """The id and the keywords, as stored files have them."""
+def description(env: object) -> dict[str, Any]:
+    """Return an environment's id and keywords, in the form that stored files have."""
     spec = flow_under(env).spec
-    return {"id": spec and spec.id, "keywords": batch_of(env).setup.stored_keywords}
+    return {"id": spec.id if spec else None, "keywords": batch_of(env).setup.stored_keywords}
 
 
-def save_with(env: Any, path: Any, extra: Mapping[str, Any]) -> None:
-    """Write a checkpoint that holds further arrays."""
-    state = batch_of(env).latest.state
+def save_with(env: object, path: str | os.PathLike[str], extra: Mapping[str, ArrayLike]) -> None:
+    """Write a checkpoint of an environment, with further arrays beside its state."""
+    batch = batch_of(env)
+    state = batch.latest.state
     settings = description(env)
-    present = np.unique(state.reynolds).tolist()
-    listed = settings["keywords"]["reynolds"]
-    if not set(present) <= set(np.ravel(listed)):  # An option of `reset` chose them.
-        is_one = len(present) == 1 and not isinstance(listed, list)
-        settings["keywords"] = settings["keywords"] | {
-            "reynolds": present[0] if is_one else present
-        }
-    contents = state, settings, extra
-    batch_of(env).ranks.on_first(lambda: checkpoint.save(as_path("path", path), *contents))
+    present_reynolds = np.unique(state.reynolds).tolist()
+    configured_reynolds = settings["keywords"]["reynolds"]
+    if not set(present_reynolds) <= set(np.ravel(configured_reynolds)):
+        # An option of `reset` chose the Reynolds numbers, so they replace the keyword.
+        is_scalar = len(present_reynolds) == 1 and not isinstance(configured_reynolds, list)
+        stored_reynolds = present_reynolds[0] if is_scalar else present_reynolds
+        settings["keywords"] = settings["keywords"] | {"reynolds": stored_reynolds}
+    batch.ranks.on_first(lambda: checkpoint.save(as_path("path", path), state, settings, extra))
 
 
-def _shared(values: np.ndarray) -> float | np.ndarray:
+def _scalar_if_uniform(values: np.ndarray) -> float | np.ndarray:
+    """Return one number if all the values are equal, and otherwise a copy of the array."""
     return values.copy() if np.ptp(values) else float(values[0])

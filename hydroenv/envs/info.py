@@ -1,40 +1,48 @@
-"""A batch's `info`, and one environment's."""
+"""Conversions between a batch's `info` and the `info` of each of its environments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 
-def entry(info: Mapping[str, Any], index: int | tuple[()]) -> dict[str, Any]:
-    """One environment's part of a batch's `info`, with Python numbers for its scalars."""
+def select_entry(info: Mapping[str, Any], index: int | tuple[()]) -> dict[str, Any]:
+    """Return one environment's part of a batch's `info`, with Python numbers for its scalars.
 
-    def part(values: Any) -> Any:
+    Args:
+        index: The environment's number, or `()` for arrays that have no axis for the environments.
+    """
+    selected = {}
+    for key, values in info.items():
+        if key.startswith("_"):
+            continue
         if isinstance(values, Mapping):
-            return entry(values, index)
-        value = values[index]
-        return value.copy() if value.ndim else value.item()
+            selected[key] = select_entry(values, index)
+        else:
+            value = values[index]
+            selected[key] = value.copy() if value.ndim else value.item()
+    return selected
 
-    return {key: part(values) for key, values in info.items() if not key.startswith("_")}
 
-
-def split(info: Any, size: int) -> list[dict[str, Any]]:
-    """Each environment's part of a batch's `info`, as any wrappers may have left it."""
-    if not isinstance(info, Mapping):  # `DictInfoToList` has done it.
+def split(info: Mapping | Iterable[dict], size: int) -> list[dict[str, Any]]:
+    """Return each environment's part of a batch's `info`, as any wrappers may have left it."""
+    if not isinstance(info, Mapping):  # `DictInfoToList` has already split it.
         return list(info)
-    parts: list[dict[str, Any]] = [{} for _ in range(size)]
+    infos: list[dict[str, object]] = [{} for _ in range(size)]
     for key, values in info.items():
         is_mask = isinstance(key, str) and key.startswith("_") and key[1:] in info
-        if not is_mask:
-            mask = info.get(f"_{key}", [True] * size)
-            for part, value, is_there in zip(parts, _spread(values, size), mask, strict=True):
-                if is_there:
-                    part[key] = value
-    return parts
+        if is_mask:
+            continue
+        mask = info.get(f"_{key}", [True] * size)
+        split_values = _split_values(values, size)
+        for single_info, value, has_value in zip(infos, split_values, mask, strict=True):
+            if has_value:
+                single_info[key] = value
+    return infos
 
 
-def _spread(values: Any, size: int) -> Sequence[Any]:
-    """A value for each environment. One that has no entry for each belongs to them all."""
+def _split_values(values: object, size: int) -> Sequence[object]:
+    """Return a value for each environment. A value without an entry for each belongs to all."""
     if isinstance(values, Mapping):
         return split(values, size)
     if isinstance(values, np.ndarray) and values.shape[:1] == (size,):
@@ -44,8 +52,12 @@ def _spread(values: Any, size: int) -> Sequence[Any]:
     return [values] * size
 
 
-def with_masks(info: dict[str, Any], mask: np.ndarray) -> dict[str, Any]:
-    """With Gymnasium's `_key` beside each key, which tells the environments that have a value."""
+def with_masks(info: Mapping[str, object], mask: np.ndarray) -> dict[str, Any]:
+    """Return a batch's `info` with Gymnasium's `_key` beside each key.
+
+    Args:
+        mask: Which environments have the values.
+    """
     masked = {}
     for key, value in info.items():
         masked[key] = with_masks(value, mask) if isinstance(value, dict) else value

@@ -1,19 +1,22 @@
 """One environment, for `gymnasium.make`."""
 
 from copy import deepcopy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hydroenv.envs.base import METADATA, FlowBase
-from hydroenv.envs.info import entry
+from hydroenv.envs.info import select_entry
 from hydroenv.simulation.batch import Batch
 from hydroenv.simulation.gradients import Gradients
 from hydroenv.spec.source import FlowSource
 
-_ONLY = np.array([0])
+if TYPE_CHECKING:
+    from pyadjoint import ReducedFunctional
+
+_ONLY_INDEX = np.array([0])  # An environment is a batch of one.
 
 
 class FlowEnv(FlowBase, gym.Env):
@@ -21,44 +24,57 @@ class FlowEnv(FlowBase, gym.Env):
 
     metadata = METADATA
 
-    def __init__(self, flow: FlowSource, **keywords: Any) -> None:
-        super().__init__(Batch.of(flow, keywords, shape=()), also_fixed=("max_episode_steps",))
+    def __init__(self, flow: FlowSource, **keywords: object) -> None:
+        batch = Batch.of(flow, keywords, shape=())
+        super().__init__(batch, also_read_only=("max_episode_steps",))
         self.metadata = deepcopy(self.metadata)  # Gymnasium's batches write into it.
-        self.observation_space, self.action_space = self._spaces()
+        self.observation_space = self._single_observation_space()
+        self.action_space = self._single_action_space()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Start an episode. The options `start`, `perturbation` and `reynolds` last for it."""
+        """Start an episode.
+
+        The options `start`, `perturbation` and `reynolds` replace those keywords for this episode.
+        """
         batch = self._batch
-        with self._turn:
-            seed, checked = batch.ranks.on_first(lambda: (seed, batch.options(options)))
+        with self._lock:
+            seed, checked_options = batch.ranks.on_first(lambda: (seed, batch.options(options)))
             super().reset(seed=seed)
-            batch.reset(_ONLY, [self.np_random], checked)
-            return batch.observe()[0], entry(batch.info(), 0)
+            batch.reset(_ONLY_INDEX, [self.np_random], checked_options)
+            return batch.observe()[0], select_entry(batch.info(), 0)
 
     def step(self, action: ArrayLike) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         """Apply an action for one action interval."""
-        with self._turn:
-            (reward,) = self._batch.step(_ONLY, self._checked_for_step(action))
-            info = entry(self._batch.info(), 0)
-            return self._batch.observe()[0], float(reward), False, info["solver_failed"], info
+        with self._lock:
+            (reward,) = self._batch.step(_ONLY_INDEX, self._check_step_actions(action))
+            info = select_entry(self._batch.info(), 0)
+            observation = self._batch.observe()[0]
+            terminated = False  # A flow has no terminal state.
+            truncated = info["solver_failed"]
+            return observation, float(reward), terminated, truncated, info
 
     def render(self) -> Any:
-        """[row, column, 3] bytes of a frame, if `render_mode` is "rgb_array"."""
+        """Return a frame as bytes of shape `[row, column, 3]`, if `render_mode` is "rgb_array"."""
         return self._views.frames()[0] if self.render_mode else None
 
-    def reduced_functional(self, actions: ArrayLike) -> Any:
-        """The total of `gradient` as a pyadjoint `ReducedFunctional`, on the Firedrake engine.
+    def reduced_functional(self, actions: ArrayLike) -> "ReducedFunctional":
+        """Return the summed reward that `gradient` gives, as a pyadjoint `ReducedFunctional`.
 
-        Its controls are a flat list with one `AdjFloat` for each entry of `actions[T, n]`. It has a
-        tape of its own. A replay keeps the recorded time steps, and raises `SolverError` if at the
-        new actions they are no longer safe.
+        The functional runs on the Firedrake engine, and has a tape of its own. Its controls are a
+        flat list with one `AdjFloat` for each entry of `actions[T, n]`. A replay keeps the recorded
+        time steps, and raises `SolverError` if they are no longer safe at the new actions.
         """
-        with self._turn:
-            run = self.get_state(), self._sequence(actions)
-            return next(Gradients(self._batch.simulations).reduced_functionals(*run))
+        with self._lock:
+            start = self.get_state()
+            checked_actions = self._check_action_sequence(actions)
+            adjoint = Gradients(self._batch.simulations)
+            return next(adjoint.reduced_functionals(start, checked_actions))
 
-    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
-        """As in Gymnasium. But a keyword is refused, and not left on a wrapper to do nothing."""
-        return super().set_wrapper_attr(name, value, force=force or name in self._fixed)
+    def set_wrapper_attr(self, name: str, value: object, *, force: bool = True) -> bool:
+        """Set an attribute as Gymnasium does, but refuse the name of a keyword.
+
+        Otherwise the value would be left on a wrapper, where it would have no effect.
+        """
+        return super().set_wrapper_attr(name, value, force=force or name in self._read_only)

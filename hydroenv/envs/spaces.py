@@ -5,5 +5,5 @@ from gymnasium.spaces import Box
 
 
 def observation_box(size: int) -> Box:
-    """Return a space without bounds: the guard keeps every sensor finite, but no more."""
+    """Return a space without bounds. The guard keeps every sensor finite, but bounds none."""
     return Box(-np.inf, np.inf, (size,), np.float32)
