@@ -12,7 +12,7 @@ import numpy as np
 
 from hydroenv.fem.openings import SLOPE_DAMPING, STILL, Opening
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.quadratics import Distance, Flux, Square
+from hydroenv.fem.quadratics import Distance, Flux, GradientForm, Square
 from hydroenv.runtime.compiler import load_library
 from hydroenv.stepping.engines.compiled.cells import Cells
 from hydroenv.stepping.engines.compiled.matrices import FILLING, in_blocks, lane_by_lane
@@ -114,6 +114,10 @@ class Library:
             case Reading(target, Square(), _, scalar):
                 name, saves = "scalar_energy", [scalar]
                 stages = [[self._along(target, scalar, scalar, np.zeros(2), [])]]
+            case Reading(target, GradientForm(weights), velocity):
+                name, saves = "gradient_form", [velocity]
+                arguments = {"target": target, "velocity": velocity, "weights": weights}
+                stages = [[arguments | self._cells.all]]
         return Kernel(
             self._calls(name, stages), self._calls(f"{name}_transposed", stages[::-1]), saves
         )

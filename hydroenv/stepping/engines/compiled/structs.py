@@ -75,6 +75,8 @@ STRUCTS: dict[str, dict[str, str]] = {
     # Of the velocity less a reference, which is given for each cell.
     "measure": dict.fromkeys(["target", "velocity", "num_cells"], "long")
     | {"reference": "nodal*", "cells": "cell*"},
+    "gradient_measure": dict.fromkeys(["target", "velocity", "num_cells"], "long")
+    | {"cells": "cell*", "weights": "real[4][4]"},
     "scalar_equation": dict.fromkeys(["target", "count", "velocity", "scalar", "change"], "long")
     | {"nodes": "long", "num_cells": "long", "cells": "cell*", "diffusivity": "double"}
     | {"num_points": "long", "points": "point*"},
@@ -109,6 +111,7 @@ STRUCTS: dict[str, dict[str, str]] = {
 _DIFFERENTIABLE = {"blend": "mixture", "product": "matrix", "residual": "equation"}
 _DIFFERENTIABLE |= {
     "energy": "measure",
+    "gradient_form": "gradient_measure",
     "scalar_residual": "scalar_equation",
     "flux": "scalar_measure",
     "scalar_energy": "scalar_measure",

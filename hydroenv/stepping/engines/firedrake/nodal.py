@@ -8,12 +8,12 @@ import numpy as np
 from hydroenv.fem import forms
 from hydroenv.fem.fields import LEVELS, Fields, Variable
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.quadratics import Distance, Flux, Quadratic
+from hydroenv.fem.quadratics import Distance, Flux, GradientForm, Quadratic
 from hydroenv.fem.readout import Readout
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.firedrake import fd
 
-from ufl import inner  # isort: skip
+from ufl import as_vector, dot, grad, inner  # isort: skip
 
 
 class NodalFields:
@@ -92,6 +92,9 @@ class NodalFields:
         if isinstance(form, Distance):
             change = u - spaces.function(spaces.V, form.reference)
             return [forms.mass(change, change / 2)]
+        if isinstance(form, GradientForm):
+            g = as_vector([grad(u)[0, 0], grad(u)[0, 1], grad(u)[1, 0], grad(u)[1, 1]])
+            return [forms.mass(g, dot(fd.Constant(form.weights), g) / 2)]
         assert isinstance(form, Flux)  # Only a span has a `Square`.
         carried = self.levels[form.scalar][0] * fd.Constant(form.direction)
         masks = (spaces.on_cells(form.groups == group) for group in range(form.size))

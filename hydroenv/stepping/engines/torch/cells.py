@@ -68,6 +68,18 @@ class Cells:
         along = x * at_points[:, 0] + y * at_points[:, 1]
         return _times(self._weights, along * at_points[:, -1])
 
+    def gradient_form(self, weights: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
+        """Return the mean of g^T weights g / 2, where g = (du/dx, du/dy, dv/dx, dv/dy)."""
+        slopes = _times(self._slopes, velocity)  # [coordinate, point, component, cell, lane]
+        derivatives = []
+        for component in range(2):
+            along_second, along_third = slopes[:, :, component]
+            for gradients in self._gradients:  # Along x, and then along y.
+                derivatives.append(along_second * gradients[1] + along_third * gradients[2])
+        g = torch.stack(derivatives)
+        terms = g * _times(weights, g)
+        return _times(self._weights, terms[0] + terms[1] + terms[2] + terms[3]) / 2
+
     def crossing_rate(self, base_flow: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
         """[lane] as in `Triangulation`, of u - wind."""
         return self._crossing(velocity - base_flow, slice(3)).abs().amax(dim=(0, 1, 2))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hydroenv.fem.openings import Opening
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.quadratics import Distance, Flux, Square
+from hydroenv.fem.quadratics import Distance, Flux, GradientForm, Square
 from hydroenv.runtime.devices import Place
 from hydroenv.stepping.engines.torch.cells import Cells
 from hydroenv.stepping.engines.torch.kernels import (
@@ -161,6 +161,10 @@ class Interpreter:
                 groups = np.zeros_like(reads[0])
             case Flux(_, direction, groups):
                 function, reads = partial(cells.flux, *direction.tolist()), self.slots_of(u, f)
+            case GradientForm(weights):
+                function = partial(cells.gradient_form, self._place.real(weights))
+                reads = self.slots_of(u)
+                groups = np.zeros_like(self._areas, dtype=int)
             case _:
                 assert_never(reading.form)
         return Local(reading.target.start + groups, self._areas, function, reads, self._place)
