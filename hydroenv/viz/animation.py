@@ -9,20 +9,25 @@ import numpy as np
 
 from hydroenv.viz.movies import movie
 
-MAX_GIF_FRAMES = 200  # They wait in memory, and take some 40 kB each in the file.
+MAX_GIF_FRAMES = 200  # A GIF's frames wait in memory, and take some 40 kB each in the file.
 
 
 @contextmanager
 def animations(
     render: Callable[[], np.ndarray], fps: float, paths: Sequence[Path]
 ) -> Iterator[Callable[[int, int], None]]:
-    """Gives an `on_step` for a run. An MP4 gets every step, and a GIF some evenly spread ones."""
+    """Yield a callback `on_step(step, steps)` that adds the rendered frame to a movie at each path.
+
+    An MP4 gets every step. A GIF gets at most `MAX_GIF_FRAMES` evenly spaced steps. The choice is
+    made here, and not by the encoders, so that a step which no movie shows is never rendered.
+    """
     with ExitStack() as stack:
-        adders = {p: stack.enter_context(movie(p, fps)) for p in paths}
+        frame_adders = {path: stack.enter_context(movie(path, fps)) for path in paths}
 
         def on_step(step: int, steps: int) -> None:
-            for path, add in adders.items():
-                if path.suffix != ".gif" or step % ceil(steps / MAX_GIF_FRAMES) == 0:
-                    add(render())
+            for path, add_frame in frame_adders.items():
+                stride = ceil(steps / MAX_GIF_FRAMES) if path.suffix == ".gif" else 1
+                if step % stride == 0:
+                    add_frame(render())
 
         yield on_step

@@ -1,11 +1,11 @@
-"""Frames into a GIF or an MP4."""
+"""Writing frames to a GIF with Pillow, or to an MP4 with imageio-ffmpeg."""
 
 import shutil
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -13,62 +13,71 @@ from hydroenv.runtime.errors import InputError, require
 from hydroenv.runtime.files import replacing
 
 AddFrame = Callable[[np.ndarray], None]
-"""Takes [row, column, 3] bytes."""
-
-
-def require_encoder(path: Path) -> None:
-    if path.suffix.lower() not in _ENCODERS:
-        raise InputError(f"An animation's name must end in {' or '.join(_ENCODERS)}, not '{path}'.")
-    if path.suffix.lower() == ".mp4":
-        require("imageio_ffmpeg", extra="plot")
+"""A function that adds a frame of [row, column, 3] bytes to a movie."""
 
 
 @contextmanager
 def movie(path: Path, fps: float) -> Iterator[AddFrame]:
-    """Gives a function that adds a frame. The file appears, whole, when the block ends."""
-    require_encoder(path)
-    with replacing(path) as file, _ENCODERS[path.suffix.lower()](file, fps) as add:
-        yield add
+    """Yield a function that adds a frame. The file appears, whole, when the block ends."""
+    suffix = path.suffix.lower()
+    if suffix not in (".gif", ".mp4"):
+        raise InputError(f"An animation's name must end in .gif or .mp4, not '{path}'.")
+    if suffix == ".mp4":
+        require("imageio_ffmpeg", extra="plot")
+    writer = _gif_writer if suffix == ".gif" else _mp4_writer
+    with replacing(path) as file, writer(file, fps) as add_frame:
+        yield add_frame
 
 
 @contextmanager
-def _gif(file: BinaryIO, fps: float) -> Iterator[AddFrame]:
-    """The frames wait in memory, at one byte a pixel."""
+def _gif_writer(file: BinaryIO, fps: float) -> Iterator[AddFrame]:
+    """Collect frames, and save them with Pillow when the block ends.
+
+    Each frame is quantized as it arrives, rather than by `save`, so that it waits in memory at one
+    byte a pixel. Maximum coverage keeps rare colours, such as an actuator's. One round of k-means
+    then keeps white white.
+    """
     from PIL import Image
 
-    # These cover rare colours, as an actuator's. One round of k-means then keeps white white.
-    colours: dict[str, Any] = {"method": Image.Quantize.MAXCOVERAGE, "kmeans": 10**9}
     frames: list[Image.Image] = []
-    yield lambda frame: frames.append(Image.fromarray(frame).quantize(**colours))
+
+    def add_frame(frame: np.ndarray) -> None:
+        image = Image.fromarray(frame)
+        frames.append(image.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=10**9))
+
+    yield add_frame
     first, *rest = frames
     first.save(file, "GIF", save_all=True, append_images=rest, duration=1000 / fps, loop=0)
 
 
 @contextmanager
-def _mp4(file: BinaryIO, fps: float) -> Iterator[AddFrame]:
-    """Each frame goes to the encoder at once."""
-    with TemporaryDirectory() as folder:
-        draft = Path(folder, "movie.mp4")
-        with closing(encoder := _h264(draft, fps)):
-            next(encoder)
-            yield encoder.send
-        with draft.open("rb") as encoded:
-            shutil.copyfileobj(encoded, file)
+def _mp4_writer(file: BinaryIO, fps: float) -> Iterator[AddFrame]:
+    """Stream frames to FFmpeg, which starts at the first frame as it must be told their size.
 
-
-def _h264(path: Path, fps: float) -> Generator[None, np.ndarray, None]:
-    """Is sent frames. FFmpeg starts with the first, as it must be told their size."""
+    H.264 needs even sides. An odd side gets a copy of its last pixels, because imageio-ffmpeg would
+    resample the whole frame instead. FFmpeg cannot write an MP4 to an open file, so it writes a
+    temporary one. Matplotlib's writers are of no use here: they take figures, not arrays.
+    """
     from imageio_ffmpeg import write_frames
 
-    frame = yield
-    to_even = [(0, side % 2) for side in frame.shape[:2]] + [(0, 0)]  # As H.264 needs.
-    rows, columns, _ = np.pad(frame, to_even).shape
-    settings = {"fps": fps, "quality": 7, "macro_block_size": 2, "output_params": ["-threads", "1"]}
-    with closing(write_frames(path, (columns, rows), **settings)) as ffmpeg:
-        next(ffmpeg)
-        while True:
-            ffmpeg.send(np.ascontiguousarray(np.pad(frame, to_even, mode="edge")))
-            frame = yield
+    ffmpeg: Generator[None, np.ndarray | None, None] | None = None
 
+    def add_frame(frame: np.ndarray) -> None:
+        nonlocal ffmpeg
+        rows, columns, _ = frame.shape
+        frame = np.pad(frame, [(0, rows % 2), (0, columns % 2), (0, 0)], mode="edge")
+        if ffmpeg is None:
+            size = (frame.shape[1], frame.shape[0])
+            ffmpeg = write_frames(
+                draft, size, fps=fps, quality=7, macro_block_size=2, output_params=["-threads", "1"]
+            )
+            cleanup.enter_context(closing(ffmpeg))
+            next(ffmpeg)
+        ffmpeg.send(np.ascontiguousarray(frame))
 
-_ENCODERS = {".gif": _gif, ".mp4": _mp4}
+    with TemporaryDirectory() as folder:
+        draft = Path(folder, "movie.mp4")
+        with ExitStack() as cleanup:
+            yield add_frame
+        with draft.open("rb") as encoded:
+            shutil.copyfileobj(encoded, file)
