@@ -1,4 +1,4 @@
-"""What a checkpoint of format 1 lacks, or holds in another way."""
+"""Reading the parts of a state that a checkpoint of format 1 lacks, or holds in another way."""
 
 import json
 from collections.abc import Callable
@@ -26,74 +26,104 @@ from hydroenv.stepping.guard import WARINESS
 from hydroenv.stepping.ipcs import BDF2
 
 Reader = Callable[..., np.ndarray]
+"""A function `read(name, shape, dtype=float)` that returns a dataset's checked values."""
 
 
 def read_parts(
     file: h5py.File, read: Reader, setup: Setup, physics: Physics
 ) -> tuple[Layout, dict[str, np.ndarray]]:
-    """The layout, and those parts of a state that format 2 reads from datasets of their own."""
-    count, layout = len(file["time"]), _layout(file, setup.flow, physics)
-    patience = read("calm", (count,), int)  # Below zero, it counted a wary guard's further wait.
-    parts = {"rolled_back": patience < 0, "safe_steps": patience + WARINESS * (patience < 0)}
+    """Return the layout, and the parts of a state that later formats store as datasets.
 
-    key, reynolds = file.attrs["physics"].decode(), np.nan
+    If the file's physics is not this flow's at any known Reynolds number, then the stored key is
+    kept, the Reynolds number is NaN and the reaction is zero.
+    """
+    count = len(file["time"])
+    layout = _find_layout(file, setup.flow, physics)
+    # "calm" counted the safe steps. After a rollback, it started at -WARINESS.
+    calm = read("calm", (count,), int)
+    rolled_back = calm < 0
+
+    key = file.attrs["physics"].decode()
+    reynolds = np.nan
     reaction = np.zeros((count, *layout.shapes["reaction"]))
-    for candidate in map(physics.at, {*setup.reynolds, *_stated_reynolds(file)}):
-        if _key(setup.flow, candidate) == key:
-            key, reynolds = candidate.key, candidate.reynolds
-            reaction = _reaction(read, setup.flow, candidate, count)
+    for candidate in map(physics.at, {*setup.reynolds, *_read_reynolds(file)}):
+        if _format_1_key(setup.flow, candidate) == key:
+            key = candidate.key
+            reynolds = candidate.reynolds
+            reaction = _rebuild_reaction(read, setup.flow, candidate, count)
             break
-    stated = {"physics": np.full(count, key), "reynolds": np.full(count, reynolds)}
-    return layout, parts | stated | {"reaction": reaction}
+    return layout, {
+        "rolled_back": rolled_back,
+        "safe_steps": calm + WARINESS * rolled_back,
+        "physics": np.full(count, key),
+        "reynolds": np.full(count, reynolds),
+        "reaction": reaction,
+    }
 
 
-def _layout(file: h5py.File, flow: Flow, physics: Physics) -> Layout:
-    """The file does not hold its mesh, so another than ours must be one of the flow's own."""
-    if (key := file.attrs["geometry"].decode()) == physics.mesh.key:
+def _find_layout(file: h5py.File, flow: Flow, physics: Physics) -> Layout:
+    """Return the file's layout. The file has only a key for its mesh, which the flow must have."""
+    mesh_key = file.attrs["geometry"].decode()
+    if mesh_key == physics.mesh.key:
         return physics.layout
     for source in flow.meshes.values():
-        with suppress(InputError):  # One that is not in use need not be at hand.
-            if (mesh := triangulate(flow, source)).key == key:
+        with suppress(InputError):  # The file of a mesh that is not in use may be missing.
+            mesh = triangulate(flow, source)
+            if mesh.key == mesh_key:
                 return replace(physics.layout, mesh=mesh)
     raise InputError("it is from another mesh, or another flow")
 
 
-def _stated_reynolds(file: h5py.File) -> list[float]:
-    stated = json.loads(hdf5.dataset(file, "settings")[()])["keywords"]["reynolds"]
-    return [stated] if stated > 0 else []
+def _read_reynolds(file: h5py.File) -> list[float]:
+    """Return a list of the Reynolds number in the stored settings, if that is positive."""
+    reynolds = json.loads(hdf5.dataset(file, "settings")[()])["keywords"]["reynolds"]
+    return [reynolds] if reynolds > 0 else []
 
 
-def _key(flow: Flow, physics: Physics) -> str:
-    """The key of format 1, which took in what was measured too."""
-    mesh, facets = physics.mesh, physics.boundary.facets
-    held = physics.boundary.held[mesh.facets[:, 2]].diagonal(axis1=1, axis2=2) == 1
-    forcings = np.reshape([noise.force for noise in physics.noises], (-1, *mesh.nodes.shape))
-    data = (values.round(9) + 0.0 for values in (physics.inflow, forcings))
-    times = np.array([noise.signal.key for noise in physics.noises], dtype=float)
-    bodies = np.zeros((len(flow.bodies), len(mesh.nodes)), dtype=bool)
-    for on, body in zip(bodies, flow.bodies, strict=True):
-        on[mesh.facets[facets(labels(as_body(body).boundary))]] = True
+def _format_1_key(flow: Flow, physics: Physics) -> str:
+    """Return the physics key as format 1 computed it, with the measured boundaries included."""
+    mesh = physics.mesh
+    boundary = physics.boundary
+    midpoints = mesh.facets[:, 2]
+    is_held = boundary.held[midpoints].diagonal(axis1=1, axis2=2) == 1
+    noise_forces = np.reshape([noise.force for noise in physics.noises], (-1, *mesh.nodes.shape))
+    noise_signals = np.array([noise.signal.key for noise in physics.noises], dtype=float)
+    body_nodes = np.zeros((len(flow.bodies), len(mesh.nodes)), dtype=bool)
+    for is_on_body, body in zip(body_nodes, flow.bodies, strict=True):
+        facets = boundary.facets(labels(as_body(body).boundary))
+        is_on_body[mesh.facets[facets]] = True
     return digest(
-        mesh.key, physics.viscosity, held, *data, times, bodies, facets(labels(flow.shear))
+        mesh.key,
+        physics.viscosity,
+        is_held,
+        physics.inflow.round(9) + 0.0,  # Adding zero turns -0.0 into 0.0.
+        noise_forces.round(9) + 0.0,
+        noise_signals,
+        body_nodes,
+        boundary.facets(labels(flow.shear)),
     )
 
 
-def _reaction(read: Reader, flow: Flow, physics: Physics, count: int) -> np.ndarray:
-    """The file has each body's force, but not its spread over the nodes. The history gives that to
-    second order in the time step, and the least change makes the forces the file's."""
-    shapes, where = physics.layout.shapes, physics.layout.slices["reaction"]
-    levels = read("velocity", (count, LEVELS, *shapes["velocity"]))
-    pressures, dts = read("pressure", (count, *shapes["pressure"])), read("dt", (count,))
+def _rebuild_reaction(read: Reader, flow: Flow, physics: Physics, count: int) -> np.ndarray:
+    """Return the reaction force on the boundary, as [environment, boundary node, 2].
+
+    The file has each body's force, but not its distribution over the nodes. The velocity's history
+    gives that distribution to second order in the time step. A least-norm correction then makes the
+    bodies' forces equal to the stored ones.
+    """
+    shapes = physics.layout.shapes
+    velocities = read("velocity", (count, LEVELS, *shapes["velocity"]))
+    pressures = read("pressure", (count, *shapes["pressure"]))
+    dts = read("dt", (count,))
     residuals = [
         momentum.residual(physics, u[0], p, np.tensordot(BDF2, u, 1) / dt)
-        for u, p, dt in zip(levels, pressures, dts, strict=True)
+        for u, p, dt in zip(velocities, pressures, dts, strict=True)
     ]
     reaction = -np.array(residuals)[:, physics.boundary.nodes].reshape(count, -1)
     if flow.bodies:
         site = Site(flow, physics, lambda: physics.inflow)
-        rows = (
-            vstack([forces.drag(site).rows(), forces.lift(site).rows()]).tocsr()[:, where].toarray()
-        )
-        stored = read("readings", (count, len(rows) + 1))[:, :-1]
-        reaction += (stored - reaction @ rows.T) @ np.linalg.pinv(rows).T
+        force_rows = vstack([forces.drag(site).rows(), forces.lift(site).rows()]).tocsr()
+        to_forces = force_rows[:, physics.layout.slices["reaction"]].toarray()
+        stored_forces = read("readings", (count, len(to_forces) + 1))[:, :-1]
+        reaction += (stored_forces - reaction @ to_forces.T) @ np.linalg.pinv(to_forces).T
     return reaction.reshape(count, -1, 2)

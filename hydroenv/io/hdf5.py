@@ -7,19 +7,25 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hydroenv.runtime.errors import InputError
 
 VERSIONS = ("v110", "v110")  # The oldest format that has checksums on all of its metadata.
 
 # For any other filter, HDF5 would look for a plug-in to run.
-_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
-_LARGEST_CHUNK = 1 << 20  # In values, for one that is larger than its array.
+_SAFE_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
+_LARGEST_CHUNK = 1 << 20  # The most values in a chunk that is larger than its array.
 
 
 @contextmanager
 def reading(path: Path, noun: str) -> Iterator[h5py.File]:
-    """Any error in the block becomes one that names the file and the cause."""
+    """Open a file to read. Any error in the block becomes an `InputError` with the path and cause.
+
+    Args:
+        path: The HDF5 file.
+        noun: What the error calls the file, such as "checkpoint".
+    """
     try:
         if not path.is_file():
             raise InputError("there is no such file")
@@ -36,22 +42,22 @@ def reading(path: Path, noun: str) -> Iterator[h5py.File]:
 
 
 def dataset(file: h5py.File, name: str) -> h5py.Dataset:
-    """One whose values lie in this file, and can be read without running anything."""
+    """Return a dataset whose values lie in this file, and can be read without a plug-in."""
     if not isinstance(file.get(name, getlink=True), h5py.HardLink):
         raise InputError(f"it holds no {name!r}")
-    found = file[name]
-    layout = found.id.get_create_plist()
-    filters = {layout.get_filter(i)[0] for i in range(layout.get_nfilters())}
-    if found.external or found.is_virtual or filters - _FILTERS:
+    stored = file[name]
+    properties = stored.id.get_create_plist()
+    filters = {properties.get_filter(i)[0] for i in range(properties.get_nfilters())}
+    if stored.external or stored.is_virtual or filters - _SAFE_FILTERS:
         raise InputError(f"its {name!r} needs another file, or a plug-in")
-    return found
+    return stored
 
 
-def array(file: h5py.File, name: str, shape: tuple[int, ...], kind: type | np.dtype) -> np.ndarray:
-    """A dataset's values, which are read only if it declares this shape."""
-    found = dataset(file, name)
-    if found.shape != shape or not np.can_cast(found.dtype, kind, "same_kind"):
-        raise InputError(f"its {name!r} is {found.dtype} {found.shape}, not numbers {shape}")
-    if prod(found.chunks or ()) > max(prod(shape), _LARGEST_CHUNK):
+def array(file: h5py.File, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Return a dataset's values, which are read only if it declares this shape and kind of type."""
+    stored = dataset(file, name)
+    if stored.shape != shape or not np.can_cast(stored.dtype, dtype, "same_kind"):
+        raise InputError(f"its {name!r} is {stored.dtype} {stored.shape}, not numbers {shape}")
+    if prod(stored.chunks or ()) > max(prod(shape), _LARGEST_CHUNK):
         raise InputError(f"its {name!r} declares chunks that are larger than itself")
-    return np.array(found, dtype=kind)
+    return np.array(stored, dtype=dtype)

@@ -1,4 +1,4 @@
-"""The migration of stored settings that their release ignored, and that are now refused."""
+"""Finding stored settings that an earlier release ignored, and that this release refuses."""
 
 from hydroenv.config.config import Config
 from hydroenv.config.task_setup import reads_shared_probes
@@ -6,14 +6,13 @@ from hydroenv.spec.flow import Flow, longest_step
 
 
 def once_ignored(config: Config, flow: Flow) -> list[str]:
-    """Return the names of the settings that had no effect. Without them, the result is the same."""
+    """Return the names of the settings that had no effect, and so can be dropped."""
     names = []
     if config.engine == "firedrake" and config.num_threads not in (None, 1):
         names.append("num_threads")
     if config.max_dt is not None and config.max_dt > longest_step(flow):
         names.append("max_dt")
-    if config.probes is not None and not reads_shared_probes(
-        config.observation or flow.observation
-    ):
+    observation = config.observation or flow.observation
+    if config.probes is not None and not reads_shared_probes(observation):
         names.append("probes")
     return names

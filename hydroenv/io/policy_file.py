@@ -23,15 +23,15 @@ MAX_BYTES = 100_000_000
 
 @dataclass(frozen=True, eq=False)
 class PolicyFile:
-    """What the file holds: a network with tanh between its layers, on normalised observations.
+    """The contents of a policy's file: a network with tanh between its layers.
 
     Attributes:
-        env_id, config: The environment that it was trained on.
-        mean, scale, clip: The network sees `(observation - mean) / scale`, clipped to this size.
+        env_id, config: The environment that the policy was trained on.
+        mean, scale, clip: The network's input is `(observation - mean) / scale`, clipped to ±clip.
         layers: The weights [out, in] and the biases of each layer.
-        windows: If agents share the network, what each sees of an observation.
-        command, minutes: For a policy that ships, the command that trained it, and its time on one
-            core.
+        windows: If agents share the network, the part of an observation that each agent sees.
+        command, minutes: For a shipped policy, the command that trained it, and the training's
+            time on one core.
     """
 
     env_id: str
@@ -45,6 +45,7 @@ class PolicyFile:
     minutes: float = 0.0
 
     def save(self, path: Path) -> None:
+        """Write the policy in one atomic step."""
         entries: dict[str, Any] = {
             "hydroenv_policy": FORMAT,
             "env_id": self.env_id,
@@ -53,12 +54,15 @@ class PolicyFile:
             "scale": self.scale,
             "clip": self.clip,
         }
-        for depth, (weights, biases) in enumerate(self.layers):
-            entries |= {f"weights_{depth}": weights, f"biases_{depth}": biases}
+        for index, (weights, biases) in enumerate(self.layers):
+            entries[f"weights_{index}"] = weights
+            entries[f"biases_{index}"] = biases
         if self.windows:
-            entries |= {"windows": self.windows.entries, "observation_size": self.windows.size}
+            entries["windows"] = self.windows.entries
+            entries["observation_size"] = self.windows.size
         if self.command:
-            entries |= {"command": self.command, "minutes": self.minutes}
+            entries["command"] = self.command
+            entries["minutes"] = self.minutes
         with replacing(path) as file:
             np.savez(file, **entries)
 
@@ -85,29 +89,30 @@ class PolicyFile:
         if entries["hydroenv_policy"] > FORMAT:
             raise InputError(f"its format, {entries['hydroenv_policy']}, needs a newer hydroenv")
         env_id = str(entries["env_id"])
-        if ":" in env_id:  # Gymnasium would import what stands before it.
+        if ":" in env_id:  # Gymnasium would import the module named before the colon.
             raise InputError("its id names a module to import")
-        depth = sum(name.startswith("weights_") for name in entries)
+        layer_count = sum(name.startswith("weights_") for name in entries)
         return cls(
             env_id=env_id,
             config=Config.from_json(dict(json.loads(entries["keywords"]))),
             mean=entries["mean"],
             scale=entries["scale"],
             clip=entries["clip"],
-            layers=[(entries[f"weights_{i}"], entries[f"biases_{i}"]) for i in range(depth)],
-            windows=_windows(entries),
+            layers=[(entries[f"weights_{i}"], entries[f"biases_{i}"]) for i in range(layer_count)],
+            windows=_read_windows(entries),
             command=str(entries.get("command", "")),
             minutes=float(entries.get("minutes", 0)),
         )
 
 
 def policy_file(path: str | os.PathLike[str]) -> Path:
-    """Return the path of a policy, given either that or its training's folder."""
+    """Return the path of a policy, given either that path or the folder of its training."""
     path = as_path("A policy", path)
     return path / POLICY_FILE if path.is_dir() else path
 
 
-def _windows(entries: dict[str, Any]) -> Windows | None:
+def _read_windows(entries: dict[str, Any]) -> Windows | None:
+    """Return the agents' windows in an archive, or None if the policy is not for agents."""
     if "windows" not in entries:
         return None
     if not 0 < entries["observation_size"] < MAX_BYTES // 8:

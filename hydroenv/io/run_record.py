@@ -19,11 +19,14 @@ _FOREIGN = "it was not written by `hydroenv run` or `hydroenv train`"
 
 @dataclass(frozen=True)
 class Record:
-    """What a command was given, and what it ran on.
+    """A run record: what a command was given, and the machine that it ran on.
 
     Attributes:
+        command: "run" or "train".
+        id: The environment's id.
         settings: The value of each flag, with the seed, and with any defaults filled in.
-        inputs: For each flag that named a file, the name of its copy in the folder.
+        inputs: For each flag that named a file, the name of the file's copy in the run's folder.
+        versions, processor: The software and the processor that the command ran on.
     """
 
     command: str
@@ -37,7 +40,7 @@ class Record:
     def begin(
         cls, parent: Path, name: str, command: str, env_id: str, settings: dict[str, Any]
     ) -> Path:
-        """Make a new folder with the record, and with a copy of each file among the settings."""
+        """Return a new run folder, with the record and a copy of each file among the settings."""
         files = {flag: value for flag, value in settings.items() if isinstance(value, Path)}
         inputs = {flag: f"input-{flag}{path.suffix}" for flag, path in files.items()}
         values = {flag: value for flag, value in settings.items() if flag not in files}
@@ -45,12 +48,14 @@ class Record:
         folder = new_numbered_folder(parent, name)
         for flag, path in files.items():
             shutil.copyfile(path, folder / inputs[flag])
+        entries = {"hydroenv_run": FORMAT} | asdict(record)
         with replacing(folder / FILE) as draft:
-            draft.write(json.dumps({"hydroenv_run": FORMAT} | asdict(record), indent=2).encode())
+            draft.write(json.dumps(entries, indent=2).encode())
         return folder
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Read the record in a run's folder, or raise an `InputError` that says what is wrong."""
         try:
             return cls._read(folder / FILE)
         except InputError as error:
@@ -62,32 +67,37 @@ class Record:
         raise InputError(f"Cannot use the record '{folder / FILE}': {cause}.")
 
     def differences(self) -> list[str]:
-        """What is not now as it was, and so may change the last bits."""
-        then = self.versions | {"the processor": self.processor}
-        now = machine.versions() | {"the processor": machine.processor()}
-        return [f"{name} was {was}" for name, was in then.items() if now.get(name) != was]
+        """Return each version or processor that has changed since, and may change the last bits."""
+        recorded = self.versions | {"the processor": self.processor}
+        current = machine.versions() | {"the processor": machine.processor()}
+        return [f"{name} was {old}" for name, old in recorded.items() if current.get(name) != old]
 
     @classmethod
     def _read(cls, path: Path) -> Self:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"it is larger than the limit of {MAX_BYTES // 1000} kB")
         entries = json.loads(path.read_bytes())
-        if (found := _entry(entries, "hydroenv_run", Real)) > FORMAT:
-            raise InputError(f"its format, {found}, needs a newer hydroenv")
-        kinds = {field.name: get_origin(field.type) or field.type for field in fields(cls)}
-        record = cls(**{name: _entry(entries, name, kind) for name, kind in kinds.items()})
+        file_format = _checked_entry(entries, "hydroenv_run", Real)
+        if file_format > FORMAT:
+            raise InputError(f"its format, {file_format}, needs a newer hydroenv")
+        values = {}
+        for field in fields(cls):
+            expected_type = get_origin(field.type) or field.type
+            values[field.name] = _checked_entry(entries, field.name, expected_type)
+        record = cls(**values)
         if record.command not in ("run", "train"):
             raise InputError(f"{_FOREIGN}, as its command is {record.command!r}")
-        if record.id.partition(":")[1]:
+        if ":" in record.id:  # Gymnasium would import the module named before the colon.
             raise InputError("its id names a module to import")
         if any(Path(str(name)).name != name for name in record.inputs.values()):
             raise InputError("it names a file outside its folder")
         return record
 
 
-def _entry(entries: Any, name: str, kind: Any) -> Any:
+def _checked_entry(entries: object, name: str, expected_type: Any) -> Any:
+    """Return an entry of parsed JSON, which must exist and have the expected type."""
     if not isinstance(entries, dict) or name not in entries:
         raise InputError(f"{_FOREIGN}, as it has no {name!r}")
-    if not isinstance(entries[name], kind):
+    if not isinstance(entries[name], expected_type):
         raise InputError(f"{_FOREIGN}, as its {name!r} is {entries[name]!r:.60}")
     return entries[name]
