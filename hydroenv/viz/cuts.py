@@ -13,73 +13,98 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import Flow
 from hydroenv.tasks.sensors import MAX_PROBES
 from hydroenv.viz.options import RenderOptions
-from hydroenv.viz.shown import ALL_SHOWN, SHOWN, FieldSource, in_span
+from hydroenv.viz.shown import ALL_SHOWN, SHOWN, FieldSource, names_in_span
 
 
 def placed(options: RenderOptions, flow: Flow, layout: Layout) -> RenderOptions:
-    """The options, checked against a flow, and with the y and z of any span's cuts."""
-    nodes, span = layout.mesh.cut.nodes, layout.span
-    _, heights = options.bounds(nodes)
+    """Check options against a flow, and return them with a span's `view_y` and `slice_z` set."""
+    nodes = layout.mesh.cut.nodes
+    span = layout.span
+    _, y_bounds = options.bounds(nodes)
     if options.field in FIELDS:
         check_field(options.field, layout)
     if not span:
         if options.field not in SHOWN:
             raise InputError(f"This flow has no {options.field}, as it has no span.")
-        if (options.view_y, options.slice_z) != (None, None):
+        if options.view_y is not None or options.slice_z is not None:
             raise InputError("view_y and slice_z cut through a span, and this flow has none.")
         return options
-    bottom, top = nodes[:, 1].min(), nodes[:, 1].max()
-    y, z = options.view_y, options.slice_z
-    y = _telling_height(flow, *heights.clip(bottom, top)) if y is None else y
-    z = span.centres[span.segments // 2] if z is None else z
-    for name, value, low, high in [("view_y", y, bottom, top), ("slice_z", z, 0, span.length)]:
-        if not low <= value <= high:
-            raise InputError(f"{name} must be from {low:g} to {high:g}, not {value:g}.")
-    return replace(options, view_y=float(y), slice_z=float(z))
+
+    bottom = nodes[:, 1].min()
+    top = nodes[:, 1].max()
+    view_y = options.view_y
+    if view_y is None:
+        view_y = _default_view_y(flow, *y_bounds.clip(bottom, top))
+    slice_z = options.slice_z
+    if slice_z is None:
+        slice_z = span.centres[span.segments // 2]
+    _check_between("view_y", view_y, bottom, top)
+    _check_between("slice_z", slice_z, 0, span.length)
+    return replace(options, view_y=float(view_y), slice_z=float(slice_z))
 
 
 class Cuts:
-    """Args:
-        options: Placed ones.
-        x, z: The columns and the rows of the view from above.
+    """A sampler of a span's fields in the slice and in the view from above.
+
+    Args:
+        layout: The layout of a flow with a span.
+        options: Options with `view_y` and `slice_z` filled in.
+        x, z: The coordinates of the columns and of the rows of the view from above.
 
     Attributes:
-        shown: The scalars of the slice and of the view from above.
-        in_fluid: Whether each column is.
+        scalars: The scalar that the slice shows, and the scalar that the view from above shows.
+        in_fluid: Whether each column of the view from above lies in the fluid.
     """
 
     def __init__(
         self, layout: Layout, options: RenderOptions, x: np.ndarray, z: np.ndarray
     ) -> None:
-        mesh, span = layout.mesh.cut, layout.span
+        mesh = layout.mesh.cut
+        span = layout.span
         line = Points(mesh, np.column_stack([x, np.full(len(x), options.view_y)]))
-        self.x, self.z, self.in_fluid = x, z, line.in_fluid
-        self.shown = [ALL_SHOWN[name] for name in in_span(options.field)]
-        self._to_slice, self._to_rows = span.at(np.array([options.slice_z]))[0], span.at(z)
-        self._to_columns, self._planes = line.quadratic(), (span.count + 1, len(mesh.nodes))
+        self.x = x
+        self.z = z
+        self.in_fluid = line.in_fluid
+        self.scalars = [ALL_SHOWN[name] for name in names_in_span(options.field)]
+        self._planes_to_slice = span.at(np.array([options.slice_z]))[0]
+        self._planes_to_rows = span.at(z)
+        self._nodes_to_columns = line.quadratic()
+        self._volume_shape = (span.count + 1, len(mesh.nodes))
 
-    def of(self, volume: FieldSource) -> tuple[np.ndarray, np.ndarray]:
-        """[node] values in the slice, and [row, column] those seen from above."""
+    def sample(self, volume: FieldSource) -> tuple[np.ndarray, np.ndarray]:
+        """Return the slice's scalar as [node], and the scalar seen from above as [row, column]."""
 
         @cache
         def in_planes(name: str) -> np.ndarray:
             values = volume(name)
-            return values.reshape(*self._planes, *values.shape[1:])[:-1]
+            by_plane = values.reshape(*self._volume_shape, *values.shape[1:])
+            return by_plane[:-1]  # The last plane repeats the first.
 
         def in_slice(name: str) -> np.ndarray:
-            return np.tensordot(self._to_slice, in_planes(name), 1)
+            return np.tensordot(self._planes_to_slice, in_planes(name), 1)
 
         def from_above(name: str) -> np.ndarray:
-            on_line = np.array([self._to_columns @ plane for plane in in_planes(name)])
-            return np.tensordot(self._to_rows, on_line, 1)
+            on_line = np.array([self._nodes_to_columns @ plane for plane in in_planes(name)])
+            return np.tensordot(self._planes_to_rows, on_line, 1)
 
-        return self.shown[0].of(in_slice), self.shown[1].of(from_above)
+        slice_scalar, above_scalar = self.scalars
+        return slice_scalar.of(in_slice), above_scalar.of(from_above)
 
 
-def _telling_height(flow: Flow, bottom: float, top: float) -> float:
-    """A flow's own probes lie where its structures are. On a wall, there would be none to see."""
+def _default_view_y(flow: Flow, bottom: float, top: float) -> float:
+    """Return the median height of the flow's probes, or else the middle between two heights.
+
+    A flow's own probes lie where its structures are. Probes on a wall are passed over, as a view
+    along a wall would show no structure.
+    """
     if flow.probes is not None:
-        y = np.median(as_points("The flow's probes", flow.probes, MAX_PROBES, (2, 3))[:, 1])
+        probes = as_points("The flow's probes", flow.probes, MAX_PROBES, (2, 3))
+        y = np.median(probes[:, 1])
         if bottom < y < top:
             return y
     return (bottom + top) / 2
+
+
+def _check_between(name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise InputError(f"{name} must be from {low:g} to {high:g}, not {value:g}.")

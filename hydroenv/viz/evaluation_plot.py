@@ -22,16 +22,19 @@ def plot_evaluation(
     """Draw the two last frames, without and with control, above the curves of both runs."""
     panel_count = len(controlled.quantities) + 1
     rows, columns, _ = frames[0].shape
-    heights = [5 * rows / columns + 0.4, 1.4 * panel_count]
+    frame_height = 5 * rows / columns + 0.4
+    heights = [frame_height, 1.4 * panel_count]
     figure = Figure(figsize=(10, sum(heights) + 0.4), layout="constrained")
     above, below = figure.subfigures(2, squeeze=False, height_ratios=heights).flat
     *panels, control_panel = below.subplots(panel_count, sharex=True)
-    cases = [("without control", uncontrolled, "0.6"), ("with control", controlled, "C0")]
-    for axes, frame, (label, run, colour) in zip(above.subplots(1, 2), frames, cases, strict=True):
+    frame_panels = above.subplots(1, 2)
+
+    runs = [("without control", uncontrolled, "0.6"), ("with control", controlled, "C0")]
+    for axes, frame, (label, curves, colour) in zip(frame_panels, frames, runs, strict=True):
         axes.imshow(frame)
         axes.set(title=label, xticks=[], yticks=[])
-        for panel, (name, values) in zip(panels, run.quantities, strict=True):
-            panel.plot(run.time, values, colour, label=label)
+        for panel, (name, values) in zip(panels, curves.quantities, strict=True):
+            panel.plot(curves.time, values, colour, label=label)
             panel.set(ylabel=name)
     draw_traces(control_panel, controlled.time, controlled.control, linewidth=0.8)
     control_panel.set(xlabel="time", ylabel="control")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 FieldSource = Callable[[str], np.ndarray]
-"""Gives a field at the mesh's nodes by its name, as an environment's `field` does."""
+"""A function that returns a named field at the mesh's nodes, as an environment's `field` does."""
 Range = tuple[float, float]
 Colour = tuple[int, int, int]
 
@@ -19,15 +19,16 @@ _ROUND_OFF = 1e-9  # A field that varies by less than this is uniform.
 
 
 @dataclass(frozen=True)
-class Shown:
-    """One scalar.
+class Scalar:
+    """A scalar that a picture can show, with its colour scale.
 
     Attributes:
-        label: For a colour bar.
-        of: Its values at the nodes.
-        signed: Whether zero is white, between blue and red. Otherwise it goes from dark to light.
-        contrast: The larger it is, the more of a signed scalar's colours go to its weak values.
-        clipped: The share of the fluid that the default range leaves beyond each of its ends.
+        label: The label of a colour bar.
+        of: A function that computes the scalar at the nodes from a flow's fields.
+        signed: Whether the scale is blue below zero, white at zero and red above. Otherwise the
+            scale goes from dark to light.
+        contrast: For a signed scalar, a larger contrast gives more of the colours to weak values.
+        clipped: The share of the fluid's area that lies beyond each end of the default range.
     """
 
     label: str
@@ -37,72 +38,97 @@ class Shown:
     clipped: float = 0.0
 
     def default_range(self, values: np.ndarray, areas: np.ndarray) -> Range:
-        """From `values[..., node]`, with an area for each node."""
-        shares, weights = [self.clipped, 1 - self.clipped], np.broadcast_to(areas, values.shape)
-        low, high = np.quantile(values, shares, weights=weights, method="inverted_cdf").tolist()
+        """Return a range for `values[..., node]`, from quantiles weighted by the nodes' areas.
+
+        A signed scalar's range is symmetric about zero. A uniform field's range is widened.
+        """
+        quantiles = [self.clipped, 1 - self.clipped]
+        weights = np.broadcast_to(areas, values.shape)
+        low, high = np.quantile(values, quantiles, weights=weights, method="inverted_cdf").tolist()
         if self.signed:
-            low, high = min(low, -high), max(high, -low)
-        return (low, high) if high - low > _ROUND_OFF else (low - self.signed, high + 1)
+            high = max(high, -low)
+            low = -high
+        if high - low > _ROUND_OFF:
+            return low, high
+        return (low - 1, high + 1) if self.signed else (low, high + 1)
 
-    def steps(self, ends: Range, count: int) -> np.ndarray:
-        """Values across a range, whose colours are evenly spaced."""
+    def contour_levels(self, value_range: Range, count: int) -> np.ndarray:
+        """Return `count` values across a range, whose colours are evenly spaced."""
         if not self.signed:
-            return np.linspace(*ends, count)
-        first, last = np.arcsinh(self._gain(ends) * np.array(ends))
-        return np.sinh(np.linspace(first, last, count)) / self._gain(ends)
+            return np.linspace(*value_range, count)
+        gain = self._gain(value_range)
+        first, last = np.arcsinh(gain * np.array(value_range))
+        return np.sinh(np.linspace(first, last, count)) / gain
 
-    def colours(self, ends: Range, values: np.ndarray) -> np.ndarray:
-        """[value, 3] from 0 to 255."""
+    def colours(self, value_range: Range, values: np.ndarray) -> np.ndarray:
+        """Return the values' colours as [value, 3], from 0 to 255.
+
+        A signed scalar's position on its scale is arcsinh(gain * value) / arcsinh(contrast).
+        """
         if not self.signed:
-            return shades(_DARK_TO_LIGHT, np.interp(values, ends, (-1, 1)))
-        places = np.arcsinh(self._gain(ends) * values) / np.arcsinh(self.contrast)
-        return shades(_BLUE_WHITE_RED, places)
+            return interpolate_colours(_DARK_TO_LIGHT, np.interp(values, value_range, (-1, 1)))
+        positions = np.arcsinh(self._gain(value_range) * values) / np.arcsinh(self.contrast)
+        return interpolate_colours(_BLUE_WHITE_RED, positions)
 
-    def _gain(self, ends: Range) -> float:
-        return self.contrast / max(map(abs, ends))
+    def _gain(self, value_range: Range) -> float:
+        """Return the factor that scales the range's largest magnitude to `contrast`."""
+        return self.contrast / max(map(abs, value_range))
 
 
 SHOWN = {
     # A wall's vorticity is tens of times a wake's, and must not set the range.
-    "vorticity": Shown(
+    "vorticity": Scalar(
         "vorticity", lambda field: field("vorticity"), signed=True, contrast=8, clipped=0.001
     ),
-    "pressure": Shown("pressure", lambda field: field("pressure"), signed=True, clipped=0.0001),
-    "speed": Shown("speed", lambda field: np.hypot.reduce(field("velocity"), axis=-1)),
-    "u": Shown("$u$", lambda field: field("velocity")[..., 0]),
-    "v": Shown("$v$", lambda field: field("velocity")[..., 1], signed=True),
-    "temperature": Shown("temperature", lambda field: field("temperature")),
+    "pressure": Scalar("pressure", lambda field: field("pressure"), signed=True, clipped=0.0001),
+    "speed": Scalar("speed", lambda field: np.hypot.reduce(field("velocity"), axis=-1)),
+    "u": Scalar("$u$", lambda field: field("velocity")[..., 0]),
+    "v": Scalar("$v$", lambda field: field("velocity")[..., 1], signed=True),
+    "temperature": Scalar("temperature", lambda field: field("temperature")),
 }
+"""The scalars of a flow without a span, by name."""
 
 
-def _vorticity_along(axis: int) -> Shown:
+def _vorticity_component(axis: int) -> Scalar:
+    """Return the scalar for one component of a span's vorticity."""
     label = rf"$\omega_{'xyz'[axis]}$"
     return replace(SHOWN["vorticity"], label=label, of=lambda field: field("vorticity")[..., axis])
 
 
 ALL_SHOWN = SHOWN | {
-    "w": Shown("$w$", lambda field: field("velocity")[..., 2], signed=True),
-    **{f"vorticity-{name}": _vorticity_along(axis) for axis, name in enumerate("xyz")},
+    "w": Scalar("$w$", lambda field: field("velocity")[..., 2], signed=True),
+    "vorticity-x": _vorticity_component(0),
+    "vorticity-y": _vorticity_component(1),
+    "vorticity-z": _vorticity_component(2),
 }
-"""With those that only a span has."""
+"""Every scalar by name, including the scalars that only a span has."""
 
 
-def in_span(name: str) -> tuple[str, str]:
-    """What a field is in a slice, and from above. There, streamwise vortices tell the most."""
+def names_in_span(name: str) -> tuple[str, str]:
+    """Return the names of the scalars that show a field in a span's slice, and from above.
+
+    From above, "vorticity" is the streamwise component, as streamwise vortices tell the most there.
+    """
     return ("vorticity-z", "vorticity-x") if name == "vorticity" else (name, name)
 
 
-def shades(colours: Sequence[Colour], places: np.ndarray) -> np.ndarray:
-    """[place, 3] from colours that are evenly spread from -1 to 1."""
+def interpolate_colours(colours: Sequence[Colour], positions: np.ndarray) -> np.ndarray:
+    """Return [position, 3] colours on a scale whose `colours` are evenly spread from -1 to 1."""
     stops = np.linspace(-1, 1, len(colours))
-    return np.column_stack([np.interp(places, stops, band) for band in np.transpose(colours)])
+    channels = [np.interp(positions, stops, channel) for channel in np.transpose(colours)]
+    return np.column_stack(channels)
 
 
 def node_areas(points: np.ndarray, cells: np.ndarray, window: Sequence[float] | None) -> np.ndarray:
-    """Each node's share of the quadratic triangles that it belongs to. Outside the flow's own
-    window, where the fluid is calm, that all but vanishes."""
-    areas = np.abs(np.linalg.det(points[cells[:, 1:3]] - points[cells[:, :1]])) / 2
-    low, high = np.reshape([-np.inf, np.inf] * 2 if window is None else window, (2, 2)).T
+    """Return each node's share of the area of the quadratic triangles that it belongs to.
+
+    Nodes outside the flow's default window get almost no area, as the fluid there is calm.
+    """
+    edge_vectors = points[cells[:, 1:3]] - points[cells[:, :1]]
+    cell_areas = np.abs(np.linalg.det(edge_vectors)) / 2
+    areas = np.bincount(cells.ravel(), np.repeat(cell_areas / 6, 6), len(points))
+    if window is None:
+        return areas
+    low, high = np.reshape(window, (2, 2)).T
     is_inside = ((low <= points) & (points <= high)).all(axis=1)
-    shares = np.bincount(cells.ravel(), np.repeat(areas / 6, 6), len(points))
-    return np.where(is_inside, shares, 1e-12 * shares)
+    return np.where(is_inside, areas, 1e-12 * areas)

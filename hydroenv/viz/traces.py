@@ -1,18 +1,23 @@
-"""Series over time, of one number or of thousands."""
+"""Drawing time series, whether a quantity has one component or thousands."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-_MOST_LINES = 32
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
+_MAX_LINES = 32
 
 
 class Curves(NamedTuple):
-    """What a plot shows of a run.
+    """The time series that a plot shows of a run.
 
     Attributes:
-        quantities: The name and the [action] values of each. The first is the objective.
-        control: [action, actuator]
+        time: The time of each step.
+        quantities: Each quantity's name and its [step] values. The first is the objective.
+        control: The controls, as [step, actuator].
     """
 
     time: np.ndarray
@@ -20,13 +25,18 @@ class Curves(NamedTuple):
     control: np.ndarray
 
 
-def draw_traces(axes: Any, time: np.ndarray, values: np.ndarray, **style: Any) -> list[Any]:
-    """The lines of `values[step, ...]`. Too many to tell apart become two bands: their extremes,
-    and their mean with a standard deviation on each side. Only the first is then a line."""
-    if values[0].size <= _MOST_LINES:
+def draw_traces(axes: "Axes", time: np.ndarray, values: np.ndarray, **style: Any) -> list["Line2D"]:
+    """Draw a line for each component of `values[step, ...]`, and return the lines.
+
+    If there are too many components to tell apart, only the first gets a line. Two bands then show
+    the components' extremes, and their mean with a standard deviation on each side.
+    """
+    if values[0].size <= _MAX_LINES:
         return axes.plot(time, values, **style)
     (line,) = axes.plot(time, values[:, 0], **style)
-    mean, spread = values.mean(axis=1), values.std(axis=1)
-    for low, high in [(values.min(axis=1), values.max(axis=1)), (mean - spread, mean + spread)]:
+    mean = values.mean(axis=1)
+    deviation = values.std(axis=1)
+    bands = [(values.min(axis=1), values.max(axis=1)), (mean - deviation, mean + deviation)]
+    for low, high in bands:
         axes.fill_between(time, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     return [line]
