@@ -1,6 +1,6 @@
 """Imperfect sensors, for one environment or a batch: noise and delay.
 
-Environment i of a wrapped batch observes what the same environment would, wrapped alone.
+Environment i of a wrapped batch observes what the same environment would if it were wrapped alone.
 """
 
 from collections import deque
@@ -23,21 +23,35 @@ _NOISE_STREAM = 0x5E4503  # Keeps the noise apart from all that the environment 
 
 
 class _Channel(Protocol):
-    """The way from one environment's sensors to its agent."""
+    """The path of observations from one environment's sensors to its agent."""
 
-    def reset(self, seed: int | None) -> None: ...
-    def transmit(self, observation: np.ndarray) -> np.ndarray: ...
+    def reset(self, seed: int | None) -> None:
+        """Begin an episode."""
+
+    def transmit(self, observation: np.ndarray) -> np.ndarray:
+        """Return what the agent receives when the sensors read `observation`."""
 
 
-class _Noisy:
-    def __init__(self, std: ArrayLike, space: Any, depth: int) -> None:
-        _require_box(space)
-        self._std, self._depth = np.array(std), depth
-        self._bounds = np.nan_to_num(space.low), np.nan_to_num(space.high)  # Noise stays finite.
-        is_real = self._std.dtype.kind in "fiu" and self._std.shape in ((), space.shape)
-        if not is_real or not np.all(np.isfinite(self._std) & (self._std >= 0)):
+class _NoisyChannel:
+    """A channel that adds white Gaussian noise.
+
+    Args:
+        std: The noise's standard deviation.
+        space: The space of one environment's observations.
+        depth: The number of noise wrappers inside this one. Each depth draws different noise.
+    """
+
+    def __init__(self, std: ArrayLike, space: gym.Space, depth: int) -> None:
+        box = _require_box(space)
+        self._std = np.array(std)
+        self._depth = depth
+        # Finite bounds keep a noisy observation finite.
+        self._low = np.nan_to_num(box.low)
+        self._high = np.nan_to_num(box.high)
+        has_valid_form = self._std.dtype.kind in "fiu" and self._std.shape in ((), box.shape)
+        if not has_valid_form or not np.all(np.isfinite(self._std) & (self._std >= 0)):
             raise InputError(
-                f"std must be a positive number or 0, or {space.shape[0]} of them, not {std!r}."
+                f"std must be a positive number or 0, or {box.shape[0]} of them, not {std!r}."
             )
         self._rng = np.random.default_rng()
 
@@ -47,10 +61,12 @@ class _Noisy:
 
     def transmit(self, observation: np.ndarray) -> np.ndarray:
         noisy = observation + self._std * self._rng.standard_normal(observation.shape)
-        return noisy.clip(*self._bounds).astype(observation.dtype)
+        return noisy.clip(self._low, self._high).astype(observation.dtype)
 
 
-class _Delayed:
+class _DelayedChannel:
+    """A channel that gives the observation of `steps` steps ago, or else the episode's first."""
+
     def __init__(self, steps: int) -> None:
         self._recent: deque[np.ndarray] = deque(maxlen=count("steps", steps, least=0) + 1)
 
@@ -62,14 +78,18 @@ class _Delayed:
         return deepcopy(self._recent[0])
 
 
-class _Single(gym.ObservationWrapper):
+class _ChannelWrapper(gym.ObservationWrapper):
+    """A wrapper that passes one environment's observations through a channel."""
+
     def __init__(self, env: gym.Env, channel: _Channel) -> None:
         if not isinstance(env, gym.Env):
             raise InputError(f"To wrap a batch, use Vector{type(self).__name__}.")
         super().__init__(env)
         self._channel = channel
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, object] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._channel.reset(seed)
         return self.observation(observation), info
@@ -78,7 +98,9 @@ class _Single(gym.ObservationWrapper):
         return self._channel.transmit(observation)
 
 
-class _Batched(VectorWrapper):
+class _VectorChannelWrapper(VectorWrapper):
+    """A wrapper that passes the observations of each environment through its own channel."""
+
     def __init__(self, env: VectorEnv, new_channel: Callable[[], _Channel]) -> None:
         if not isinstance(env, VectorEnv):
             name = type(self).__name__.removeprefix("Vector")
@@ -86,12 +108,13 @@ class _Batched(VectorWrapper):
         _require_box(env.single_observation_space)
         super().__init__(env)
         self._channels = [new_channel() for _ in range(self.num_envs)]
-        self._mode = env.metadata["autoreset_mode"]
+        self._autoreset_mode = env.metadata["autoreset_mode"]
         self._ended = np.zeros(self.num_envs, dtype=bool)
         self._latest = list(np.zeros_like(self.observation_space.low))  # type: ignore[attr-defined]
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, dtype=bool)))
+        all_envs = np.ones(self.num_envs, dtype=bool)
+        mask = np.asarray((options or {}).get("reset_mask", all_envs))
         observations, info = self.env.reset(seed=seed, options=options)
         seeds = spread_seed(seed, self.num_envs)
         for i in np.flatnonzero(mask).tolist():
@@ -102,68 +125,76 @@ class _Batched(VectorWrapper):
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
-        same_step, ended = self._mode is AutoresetMode.SAME_STEP, terminated | truncated
+        ended = terminated | truncated
+        resets_in_same_step = self._autoreset_mode is AutoresetMode.SAME_STEP
+        was_reset = ended if resets_in_same_step else self._ended
         for i, channel in enumerate(self._channels):
-            if same_step and ended[i]:
-                # `DictInfoToList` turns `info` inside out.
-                holder, key = (
-                    (info["final_obs"], i) if isinstance(info, dict) else (info[i], "final_obs")
-                )
-                holder[key] = channel.transmit(holder[key])
-            if ended[i] if same_step else self._ended[i]:
+            if resets_in_same_step and ended[i]:
+                if isinstance(info, dict):
+                    info["final_obs"][i] = channel.transmit(info["final_obs"][i])
+                else:  # `DictInfoToList` has made `info` a list, with a dictionary for each.
+                    info[i]["final_obs"] = channel.transmit(info[i]["final_obs"])
+            if was_reset[i]:
                 channel.reset(None)
             self._latest[i] = channel.transmit(observations[i])
         self._ended = ended
         return np.array(self._latest), rewards, terminated, truncated, info
 
 
-class SensorNoise(_Single, RecordConstructorArgs):
-    """Adds white Gaussian noise, which follows the seed of `reset`.
+class SensorNoise(_ChannelWrapper, RecordConstructorArgs):
+    """A wrapper that adds white Gaussian noise to observations. The seed of `reset` sets the noise.
 
     Args:
-        std: Its standard deviation: one number, or one for each entry of the observation.
+        std: The noise's standard deviation: one number, or one for each entry of the observation.
     """
 
     def __init__(self, env: gym.Env, std: ArrayLike) -> None:
         RecordConstructorArgs.__init__(self, std=std)
         space = getattr(env, "single_observation_space", env.observation_space)
-        super().__init__(env, _Noisy(std, space, _noises_under(env)))
+        super().__init__(env, _NoisyChannel(std, space, _count_noise_wrappers(env)))
 
 
-class SensorDelay(_Single, RecordConstructorArgs):
-    """Shows the observation of some steps ago, or the episode's first until there is one.
+class SensorDelay(_ChannelWrapper, RecordConstructorArgs):
+    """A wrapper that gives the observation of `steps` steps ago.
 
-    Gymnasium's `DelayObservation` shows zeros at first, which no sensor in a flow would read.
+    In an episode's first steps, the wrapper gives the episode's first observation. Gymnasium's
+    `DelayObservation` gives zeros then, which no sensor in a flow would read.
     """
 
     def __init__(self, env: gym.Env, steps: int) -> None:
         RecordConstructorArgs.__init__(self, steps=steps)
-        super().__init__(env, _Delayed(steps))
+        super().__init__(env, _DelayedChannel(steps))
 
 
-class VectorSensorNoise(_Batched):
-    """`SensorNoise` for a batch."""
+class VectorSensorNoise(_VectorChannelWrapper):
+    """A `SensorNoise` for a batch."""
 
     def __init__(self, env: VectorEnv, std: ArrayLike) -> None:
-        super().__init__(env, lambda: _Noisy(std, env.single_observation_space, _noises_under(env)))
+        def new_channel() -> _Channel:
+            return _NoisyChannel(std, env.single_observation_space, _count_noise_wrappers(env))
+
+        super().__init__(env, new_channel)
 
 
-class VectorSensorDelay(_Batched):
-    """`SensorDelay` for a batch."""
+class VectorSensorDelay(_VectorChannelWrapper):
+    """A `SensorDelay` for a batch."""
 
     def __init__(self, env: VectorEnv, steps: int) -> None:
-        super().__init__(env, lambda: _Delayed(steps))
+        super().__init__(env, lambda: _DelayedChannel(steps))
 
 
-def _require_box(space: gym.Space) -> None:
+def _require_box(space: gym.Space) -> Box:
+    """Return an observation space, which must be a `Box`."""
     if not isinstance(space, Box):
         raise InputError(
             f"This wrapper needs observations in a Box, not a {type(space).__name__}: put it "
             "inside the wrapper that changes them."
         )
+    return space
 
 
-def _noises_under(env: Any) -> int:
-    """The noise wrappers already around an environment, from whose noise the next must differ."""
+def _count_noise_wrappers(env: gym.Env | VectorEnv) -> int:
+    """Return the number of noise wrappers among `env` and the wrappers inside it."""
     inner = getattr(env, "env", None)
-    return isinstance(env, SensorNoise | VectorSensorNoise) + (_noises_under(inner) if inner else 0)
+    inner_count = _count_noise_wrappers(inner) if inner else 0
+    return inner_count + isinstance(env, SensorNoise | VectorSensorNoise)
