@@ -1,7 +1,16 @@
-"""Writing files so that nothing is lost: not to a kill, and not to another writer."""
+"""Writing files so that neither a kill nor another writer can damage them.
+
+A file is written as a hidden draft beside its path, and is then renamed.
+
+Locks are taken with `filelock.lock_descriptor` on a file that is opened here. `filelock.FileLock`
+does not fit, for two reasons:
+
+- It leaves a lock file beside every output. Here the draft itself is locked, so nothing stays.
+- On a file system without locks it raises, or falls back on a marker file. The marker of a writer
+  that was killed on another node would block all later writers.
+"""
 
 import errno
-import fcntl
 import glob
 import os
 import time
@@ -12,6 +21,8 @@ from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryFile
 from typing import BinaryIO
+
+from filelock import lock_descriptor
 
 from hydroenv.runtime.errors import PathError
 
@@ -39,12 +50,11 @@ def has_locks(folder: Path) -> bool:
     """Whether files in a folder can be locked, which on some clusters they cannot."""
     with TemporaryFile(dir=folder, prefix=".") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return lock_descriptor(file.fileno(), blocking=False)
         except OSError as error:
             if error.errno not in _NO_LOCKS:
                 raise
             return False
-    return True
 
 
 @contextmanager
@@ -79,25 +89,22 @@ def sole_use(folder: Path) -> Iterator[None]:
     """
     require_writable(folder / _LOCK)
     with (folder / _LOCK).open("a+b") as file:
-        try:
-            if has_locks(folder):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if has_locks(folder) and not lock_descriptor(file.fileno(), blocking=False):
             raise PathError(
                 f"Another process is writing to '{folder}': let it end, or stop it first."
-            ) from None
+            )
         yield
 
 
 def discard_if_abandoned(draft: Path) -> None:
     """Remove a draft, unless a living process is writing it."""
     # NFS gives an exclusive lock only on a file that is open for writing.
-    with suppress(BlockingIOError, FileNotFoundError, PermissionError), draft.open("r+b") as file:
+    with suppress(FileNotFoundError, PermissionError), draft.open("r+b") as file:
         if has_locks(draft.parent):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        elif time.time() - draft.stat().st_mtime < _LONGEST_WRITE:
-            return
-        if _is_at(file, draft):
+            is_abandoned = lock_descriptor(file.fileno(), blocking=False)
+        else:
+            is_abandoned = time.time() - draft.stat().st_mtime >= _LONGEST_WRITE
+        if is_abandoned and _is_at(file, draft):
             draft.unlink()
 
 
@@ -130,7 +137,7 @@ def _shared_draft(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
         with os.fdopen(
             os.open(draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b"
         ) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            lock_descriptor(file.fileno())
             if _is_at(file, draft):  # Otherwise the writer before us has renamed it.
                 yield draft, file
                 return

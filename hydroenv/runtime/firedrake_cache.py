@@ -3,6 +3,9 @@
 Firedrake reads its files whenever it likes, so each process holds a shared lock on the folder for
 as long as it lives. Only one that finds itself alone, as it starts or ends, may empty it. Where
 there are no locks, none can tell, and none does.
+
+The shared lock is taken with `fcntl`. The one in `filelock`, `ReadWriteLock`, is an SQLite
+database: it raises if its own file is damaged, and a forked process cannot use it.
 """
 
 import atexit
@@ -12,6 +15,8 @@ import shutil
 import zlib
 from contextlib import suppress
 from pathlib import Path
+
+from filelock import lock_descriptor
 
 from hydroenv.runtime import cache
 from hydroenv.runtime.errors import PathError
@@ -32,9 +37,9 @@ def claim() -> Path:
 
 
 def _tend(folder: Path, lock: int) -> None:
-    # Others may use the folder, or it may have been cleared.
-    with suppress(BlockingIOError, FileNotFoundError, PathError):
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    if not lock_descriptor(lock, blocking=False):
+        return
+    with suppress(FileNotFoundError, PathError):  # The folder may have been cleared.
         files = [path for path in folder.glob("*/**/*") if path.is_file()]
         # A kernel's file never changes. Other files are databases, which keep themselves whole.
         sums = {
