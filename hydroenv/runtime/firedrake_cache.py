@@ -1,15 +1,21 @@
-"""Keeping Firedrake's part of the cache whole and bounded.
+"""Keeping Firedrake's part of the cache undamaged and within its size limit.
 
-Firedrake reads its files whenever it likes, so each process holds a shared lock on the folder for
-as long as it lives. Only one that finds itself alone, as it starts or ends, may empty it. Where
-there are no locks, none can tell, and none does.
+Firedrake may read its files at any time, so each process holds a shared lock on the folder for as
+long as it lives. A process may empty the folder only if it is the sole user, which it tests when it
+starts and when it ends. On a file system without locks no process can tell, so the folder is never
+checked or emptied.
 
-The shared lock is taken with `fcntl`. The one in `filelock`, `ReadWriteLock`, is an SQLite
-database: it raises if its own file is damaged, and a forked process cannot use it.
+Two parts are written by hand:
+
+- The shared lock is taken with `fcntl`. The one in `filelock`, `ReadWriteLock`, is an SQLite
+  database: it raises if its own file is damaged, and a forked process cannot use it.
+- The kernels' checksums are stored in a JSON file. Firedrake writes and loads its kernels itself,
+  without a check, so no caching library can stand in between.
 """
 
 import atexit
 import fcntl
+import json
 import os
 import shutil
 import zlib
@@ -23,38 +29,62 @@ from hydroenv.runtime.errors import PathError
 from hydroenv.runtime.files import has_locks, replacing
 from hydroenv.runtime.progress import announce
 
+_CHECKSUMS_FILE = "checksums.json"
+# A kernel's file never changes. The other files are databases, which protect themselves.
+_KERNEL_SUFFIXES = (".so", ".pickle")
+
 
 def claim() -> Path:
-    """The folder, which stays this process's to use."""
+    """Return Firedrake's cache folder, which no other process will empty while this one lives."""
     folder = cache.writable_folder("firedrake")
     if not has_locks(folder):
         return folder
     lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o666)
-    _tend(folder, lock)
+    _maintain_if_sole_user(folder, lock)
     fcntl.flock(lock, fcntl.LOCK_SH)
-    atexit.register(_tend, folder, lock)
+    atexit.register(_maintain_if_sole_user, folder, lock)
     return folder
 
 
-def _tend(folder: Path, lock: int) -> None:
-    if not lock_descriptor(lock, blocking=False):
-        return
-    with suppress(FileNotFoundError, PathError):  # The folder may have been cleared.
-        files = [path for path in folder.glob("*/**/*") if path.is_file()]
-        # A kernel's file never changes. Other files are databases, which keep themselves whole.
-        sums = {
-            b"%08x %s" % (zlib.crc32(path.read_bytes()), bytes(path.relative_to(folder)))
-            for path in files
-            if path.suffix in (".so", ".pickle")
-        }
-        (listing := folder / "checksums").touch()
-        names = {line.partition(b" ")[2] for line in sums}
-        changed = set(listing.read_bytes().splitlines()) - sums
-        if damaged := any(line.partition(b" ")[2] in names for line in changed):
-            announce(f"Firedrake's cache '{folder}' is damaged, and is emptied.")
-        if damaged or sum(path.stat().st_size for path in files) > cache.limit("firedrake"):
-            for part in filter(Path.is_dir, folder.iterdir()):
-                shutil.rmtree(part)
-            sums = set()
-        with replacing(listing) as draft:
-            draft.write(b"\n".join(sorted(sums)) + b"\n")
+def _maintain_if_sole_user(folder: Path, lock: int) -> None:
+    """Maintain the folder, unless another process holds a lock on the descriptor's file."""
+    if lock_descriptor(lock, blocking=False):
+        with suppress(FileNotFoundError, PathError):  # The cache may have been cleared meanwhile.
+            _maintain(folder)
+
+
+def _maintain(folder: Path) -> None:
+    """Empty the folder if it is damaged or too large, and store the checksums of what remains."""
+    files = [path for path in folder.glob("*/**/*") if path.is_file()]
+    checksums = {
+        str(path.relative_to(folder)): zlib.crc32(path.read_bytes())
+        for path in files
+        if path.suffix in _KERNEL_SUFFIXES
+    }
+    is_damaged = not _agree_with_stored(checksums, folder / _CHECKSUMS_FILE)
+    if is_damaged:
+        announce(f"Firedrake's cache '{folder}' is damaged, and is emptied.")
+
+    size = sum(path.stat().st_size for path in files)
+    if is_damaged or size > cache.limit("firedrake"):
+        for subfolder in filter(Path.is_dir, folder.iterdir()):
+            shutil.rmtree(subfolder)
+        checksums = {}
+    with replacing(folder / _CHECKSUMS_FILE) as draft:
+        draft.write(json.dumps(checksums).encode())
+
+
+def _agree_with_stored(checksums: dict[str, int], checksums_file: Path) -> bool:
+    """Return whether every kernel that has a stored checksum still matches it.
+
+    If the file of checksums is itself damaged, no kernel can be trusted.
+    """
+    try:
+        stored = json.loads(checksums_file.read_bytes())
+    except FileNotFoundError:
+        return True
+    except ValueError:
+        return False
+    if not isinstance(stored, dict):
+        return False
+    return all(stored[name] == checksums[name] for name in stored.keys() & checksums.keys())

@@ -108,6 +108,30 @@ print(fd.assemble(2 * fd.dx(fd.UnitIntervalMesh(1))))
     assert libraries and python(code) == "2.0"
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("pyop2/kernel.so", b"changed"),
+        ("checksums.json", b""),
+        ("checksums.json", b"\xff{"),
+        ("checksums.json", b"[1]"),
+    ],
+)
+def test_firedrakes_cache_is_emptied_with_a_message_only_if_damaged(name, content, empty):
+    def claim():
+        code = "from hydroenv.runtime.firedrake_cache import claim; claim()"
+        return subprocess.run(script(code), capture_output=True, text=True, check=True).stderr
+
+    folder = cache.writable_folder("firedrake")
+    kernel = folder / "pyop2" / "kernel.so"
+    kernel.parent.mkdir()
+    kernel.write_bytes(b"whole")
+    assert claim() == "" and kernel.exists()
+    (folder / name).write_bytes(content)
+    assert claim().count("is damaged, and is emptied") == 1
+    assert not kernel.exists()
+
+
 def test_a_full_disk_is_an_error_from_which_the_next_run_recovers(empty):
     entry("a")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
