@@ -1,1 +1,1 @@
-"""Caches, threads, errors and control values: what every other layer stands on."""
+"""The lowest layer: caches, files, threads, errors, and checks of input."""

@@ -1,27 +1,36 @@
-"""For code that serves NumPy's arrays and PyTorch's tensors alike. It never imports PyTorch."""
+"""Helpers for code that takes both NumPy arrays and PyTorch tensors. They never import PyTorch."""
 
 import sys
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 Array: TypeAlias = Any
-"""An array, or a tensor."""
+"""A NumPy array or a PyTorch tensor. The two share no type, and PyTorch is optional."""
 
 
 def is_tensor(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    """Return whether a value is a PyTorch tensor."""
+    torch = sys.modules.get("torch")  # No tensor exists unless PyTorch has been imported.
+    return isinstance(value, getattr(torch, "Tensor", ()))
 
 
-def library_of(array: Array) -> Any:
-    """The module whose functions take it. PyTorch's answer to NumPy's names too."""
+def library_of(array: Array) -> ModuleType:
+    """Return `torch` for a tensor, and `numpy` otherwise.
+
+    PyTorch accepts NumPy's names for many functions and keywords, so one call can serve both.
+    """
     return sys.modules["torch"] if is_tensor(array) else np
 
 
 def beside(array: Array, values: np.ndarray) -> Array:
-    """Some values, as a tensor on the array's device if that is a tensor."""
-    return library_of(array).tensor(values, device=array.device) if is_tensor(array) else values
+    """Return `values` as a tensor on the device of `array`, or unchanged if that is no tensor."""
+    if is_tensor(array):
+        return library_of(array).tensor(values, device=array.device)
+    return values
 
 
 def on_host(array: Array) -> np.ndarray:
+    """Return an array or a tensor as a NumPy array."""
     return array.numpy(force=True) if is_tensor(array) else array

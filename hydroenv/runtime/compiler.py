@@ -1,4 +1,4 @@
-"""Building C sources for this processor, once."""
+"""Compiling C sources for this processor, and caching the libraries."""
 
 import ctypes
 import os
@@ -21,88 +21,110 @@ _FLAGS = ("-O3", _NATIVE, "-ffp-contract=fast", "-shared", "-fPIC", "-pthread")
 
 
 def target_key() -> str:
-    return digest(_target())
+    """Return a cache key for the compiler's version and the processor's features."""
+    return digest(_predefined_macros())
 
 
 def compiler_version() -> str:
+    """Return the first line of the compiler's `--version`, or "none" if no compiler works."""
     try:
-        return _compile("--version").partition("\n")[0]
+        return _run_compiler("--version").partition("\n")[0]
     except InstallationError:
         return "none"
 
 
 def vector_bytes() -> int:
-    """The size of the vectors to compute on. Where registers hold 16, pairs of them serve."""
+    """Return the size of the kernels' SIMD vectors: 64 bytes with AVX-512, and 32 otherwise.
+
+    On a processor whose registers hold 16 bytes, a vector takes two registers.
+    """
     try:
-        is_wide = "__AVX512F__" in _target()
+        has_avx512 = "__AVX512F__" in _predefined_macros()
     except InstallationError:
-        is_wide = "avx512f" in processor.facts().get("flags", "").split()
-    return 64 if is_wide else 32
+        has_avx512 = "avx512f" in processor.facts().get("flags", "").split()
+    return 64 if has_avx512 else 32
 
 
 def load_library(folder: Path, headers: Mapping[str, str], **macros: object) -> ctypes.CDLL:
-    """A folder's sources as a loaded library, built with the macros and with further headers, by
-    name. Its calls release the GIL."""
+    """Load the library built from a folder's C sources, compiling it unless it is cached.
+
+    Calls into the library release the GIL.
+
+    Args:
+        folder: The folder with the `.c` and `.h` files.
+        headers: The text of further headers, by file name.
+        **macros: The preprocessor macros to define.
+    """
     flags = [*_FLAGS, *(f"-D{name}={value}" for name, value in macros.items())]
     files = sorted(folder.glob("*.[ch]"))
     sources = [str(file) for file in files if file.suffix == ".c"]
-    key = digest(
-        *(file.read_text() for file in files), *headers.values(), processor.design(), *flags
-    )
+    texts = [file.read_text() for file in files]
+    key = digest(*texts, *headers.values(), processor.design(), *flags)
     name = _library_name(f"{folder.name}-{key}")
 
     def build() -> bytes:
         with TemporaryDirectory(prefix="hydroenv-") as scratch:
             for header, text in headers.items():
                 Path(scratch, header).write_text(text)
-            _compile(*flags, f"-I{scratch}", *sources, "-o", str(library := Path(scratch) / name))
+            library = Path(scratch, name)
+            _run_compiler(*flags, f"-I{scratch}", *sources, "-o", str(library))
             if not library.exists():
-                raise _failure("wrote no library")
+                raise _compiler_error("wrote no library")
             return library.read_bytes()
 
     return cached("kernels", name, build, lambda path, _: ctypes.CDLL(str(path)))
 
 
 def _library_name(stem: str) -> str:
-    """That of this compiler's build; or where none works, of any compiler's in the cache."""
+    """Return the file name of this compiler's build of a library.
+
+    If no compiler works, return the name of a cached build by any compiler.
+    """
     try:
         return f"{stem}-{target_key()}.so"
     except InstallationError as error:
-        if (name := last_used("kernels", f"{stem}-*.so")) is None:
+        cached_name = last_used("kernels", f"{stem}-*.so")
+        if cached_name is None:
             raise
         if isinstance(error, CompilerError):
             announce(f"{error} Meanwhile, a kernel from the cache serves.")
-        return name
+        return cached_name
 
 
 @cache
-def _target() -> str:
-    """The compiler's predefined macros, which name its version and the processor's features."""
-    macros = _compile(_NATIVE, "-dM", "-E", "-x", "c", "-")
+def _predefined_macros() -> str:
+    """Return the compiler's own macros, which name its version and the processor's features."""
+    macros = _run_compiler(_NATIVE, "-dM", "-E", "-x", "c", "-")
     if "#define" not in macros:
-        raise _failure("does not act as one")
+        raise _compiler_error("does not act as one")
     return "\n".join(sorted(macros.splitlines()))
 
 
-def _compile(*arguments: str) -> str:
+def _run_compiler(*arguments: str) -> str:
+    """Run the compiler, and return its standard output."""
     try:
-        command = [*shlex.split(_named() or "cc"), *arguments]
+        command = [*shlex.split(_user_compiler() or "cc"), *arguments]
         process = subprocess.run(
             command, input="", capture_output=True, text=True, errors="replace", check=False
         )
     except FileNotFoundError:
-        raise _failure("was not found") from None
+        raise _compiler_error("was not found") from None
     except (OSError, ValueError) as error:
-        raise _failure(f"cannot be started ({getattr(error, 'strerror', error)})") from None
+        cause = getattr(error, "strerror", error)
+        raise _compiler_error(f"cannot be started ({cause})") from None
     if process.returncode:
-        raise _failure(f"failed ({process.stderr.strip() or f'status {process.returncode}'})")
+        cause = process.stderr.strip() or f"status {process.returncode}"
+        raise _compiler_error(f"failed ({cause})")
     return process.stdout
 
 
-def _named() -> str:
+def _user_compiler() -> str:
+    """Return the command in the variable CC, or "" if there is none."""
     return os.environ.get("CC", "").strip()
 
 
-def _failure(what: str) -> InstallationError:
-    kind = CompilerError if _named() else InstallationError
-    return kind(f"The C compiler {_named() or 'cc'!r} {what}: install GCC, or name another in CC.")
+def _compiler_error(problem: str) -> InstallationError:
+    """Return the error to raise. It is also an `InputError` if the user chose the compiler."""
+    error_type = CompilerError if _user_compiler() else InstallationError
+    compiler = _user_compiler() or "cc"
+    return error_type(f"The C compiler {compiler!r} {problem}: install GCC, or name another in CC.")

@@ -1,14 +1,14 @@
-"""PyTorch's devices, and constants that live on one."""
+"""PyTorch devices, their settings, and constant tensors and matrices on them."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, sparray, spmatrix
 
 from hydroenv.runtime.errors import InputError, InstallationError, require
 from hydroenv.runtime.machine import memory_bytes
@@ -18,13 +18,16 @@ require("torch", extra="torch")
 
 import torch  # noqa: E402
 
-_FULL = "ieee", "none"  # PyTorch's names for products that keep all of their digits.
+_FULL_PRECISION = ("ieee", "none")  # The values of `fp32_precision` that lose no digits.
 
 
 def find_device(name: str) -> torch.device:
-    """With its index, once it has shown that it computes in double precision, as the guard does."""
+    """Return the named device, with its index, after checking that it works.
+
+    The check computes in double precision, which the CFL guard needs.
+    """
     try:
-        kind = torch.device(name).type
+        device_type = torch.device(name).type
     except RuntimeError:
         raise InputError(
             f"Unknown device {name!r}. Give one of PyTorch's, such as 'cpu', 'cuda' or 'cuda:1'."
@@ -33,62 +36,71 @@ def find_device(name: str) -> torch.device:
         probe = torch.ones((), dtype=torch.float64, device=name)
         probe.item()
     except Exception as error:  # Its type depends on the device, and on how PyTorch was built.
-        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+        first_line = str(error).strip().partition("\n")[0]
+        cause = first_line.partition(". ")[0].rstrip(".")
         raise InstallationError(
             f"PyTorch {torch.__version__} cannot compute on the device {name!r} here ({cause}): "
-            f"check its driver and that PyTorch was built for {kind}, or use device='cpu'."
+            f"check its driver and that PyTorch was built for {device_type}, or use device='cpu'."
         ) from None
     return probe.device
 
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
-    """Limit PyTorch's threads, and give the caller's setting back afterwards."""
-    callers = torch.get_num_threads()
+    """Limit PyTorch's threads within a block, and restore the caller's setting afterwards."""
+    previous_count = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
         yield
     finally:
-        torch.set_num_threads(callers)
+        torch.set_num_threads(previous_count)
 
 
 @contextmanager
 def full_precision_products() -> Iterator[None]:
-    """Turn off TF32 and bfloat16 in matrix products, and give the caller's setting back."""
+    """Turn off TF32 and bfloat16 in matrix products, and restore the caller's settings after."""
     backends = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    callers = [backend.fp32_precision for backend in backends]
-    reduced = [(b, was) for b, was in zip(backends, callers, strict=True) if was not in _FULL]
-    for backend, _ in reduced:
+    reduced_settings = [
+        (backend, backend.fp32_precision)
+        for backend in backends
+        if backend.fp32_precision not in _FULL_PRECISION
+    ]
+    for backend, _ in reduced_settings:
         backend.fp32_precision = "ieee"
     try:
         yield
     finally:
-        for backend, was in reduced:
-            backend.fp32_precision = was
+        for backend, previous_precision in reduced_settings:
+            backend.fp32_precision = previous_precision
 
 
 @dataclass(frozen=True)
 class Place:
-    """A device, and the precision of the fields on it."""
+    """A device, and the floating-point type of the fields on it."""
 
     device: torch.device
     dtype: torch.dtype
 
     @classmethod
     def of(cls, name: str | None, precision: str) -> Self:
-        return cls(find_device(name or "cpu"), getattr(torch, np.dtype(precision).name))
+        """Return the place for a device's name (None is the CPU) and "single" or "double"."""
+        device = find_device(name or "cpu")
+        dtype = getattr(torch, np.dtype(precision).name)
+        return cls(device, dtype)
 
     def room(self) -> int:
-        """The bytes that are free on an accelerator; or all of the host's."""
+        """Return the free memory of an accelerator, or the host's total memory, in bytes."""
         if self.device.type == "cpu":
             return memory_bytes()
-        module, device = torch.get_device_module(self.device), self.device
-        kept = module.memory_reserved(device) - module.memory_allocated(device)
-        return module.mem_get_info(device)[0] + kept
+        backend = torch.get_device_module(self.device)
+        # PyTorch can reuse memory that it has reserved and not allocated.
+        reusable = backend.memory_reserved(self.device) - backend.memory_allocated(self.device)
+        free, _ = backend.mem_get_info(self.device)
+        return free + reusable
 
     @contextmanager
     def working(self, threads: int = 1) -> Iterator[None]:
-        """On so many threads, and outside any autocast or TF32, which would cut digits."""
+        """Run a block on a number of threads, without autocast or TF32, which would lose digits."""
         with torch_threads(threads), one_core(), full_precision_products(), ExitStack() as stack:
             torch.set_num_threads(threads)  # `one_core` is for BLAS, but limits OpenMP too.
             if torch.amp.is_autocast_available(self.device.type):
@@ -96,45 +108,50 @@ class Place:
             yield
 
     def empty(self, *shape: int) -> torch.Tensor:
+        """Return an uninitialised tensor in the fields' precision."""
         return torch.empty(shape, dtype=self.dtype, device=self.device)
 
     def real(self, values: ArrayLike) -> torch.Tensor:
+        """Copy values to the device, in the fields' precision."""
         return self.copy(values, self.dtype)
 
     def index(self, values: ArrayLike) -> torch.Tensor:
+        """Copy indices to the device, as 64-bit integers."""
         return self.copy(values, torch.int64)
 
     def copy(self, values: ArrayLike, dtype: torch.dtype | None = None) -> torch.Tensor:
-        # One made in the caller's inference mode could never take part in a gradient.
+        """Copy values to the device. By default they keep their type."""
+        # A tensor made in the caller's inference mode could never take part in a gradient.
         with torch.inference_mode(False):
             return torch.from_numpy(np.array(values, order="C")).to(self.device, dtype)
 
 
 @cache
 def place_of(device: str | None, precision: str) -> Place:
-    """Return a place, whose device is probed only the first time."""
+    """Return `Place.of(device, precision)`, checking the device only on the first call."""
     return Place.of(device, precision)
 
 
 class Sparse:
-    """A constant matrix, whose product is a weighted sum of embeddings.
+    """A constant sparse matrix on a device.
 
-    PyTorch's sparse tensors cannot be compiled, and scattering adds in no fixed order on a GPU.
-    This only gathers, and sums each row in one order.
+    Its product is computed by `embedding_bag`, which only gathers, and sums each row in a fixed
+    order. PyTorch's sparse tensors cannot be compiled, and scattering adds in no fixed order on a
+    GPU.
     """
 
-    def __init__(self, matrix: Any, place: Place) -> None:
-        matrix = csr_array(matrix)
-        self._values = place.real(matrix.data)
-        self._columns, self._ends = (
-            place.copy(part, torch.int32) for part in (matrix.indices, matrix.indptr)
-        )
+    def __init__(self, matrix: sparray | spmatrix | np.ndarray, place: Place) -> None:
+        csr = csr_array(matrix)
+        self._values = place.real(csr.data)
+        self._columns = place.copy(csr.indices, torch.int32)
+        self._row_offsets = place.copy(csr.indptr, torch.int32)
 
     def times(self, dense: torch.Tensor) -> torch.Tensor:
+        """Return the product of this [m, n] matrix and a dense [n, k] matrix."""
         return torch.nn.functional.embedding_bag(
             self._columns,
             dense,
-            self._ends,
+            self._row_offsets,
             mode="sum",
             per_sample_weights=self._values,
             include_last_offset=True,

@@ -1,4 +1,4 @@
-"""What the package raises. Each error carries one line with the cause and the remedy."""
+"""The package's errors and warnings. Each message is one line with the cause and the remedy."""
 
 import shlex
 import sys
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
-# What pip installs for an extra. Advice names these, as hydroenv itself is on no package index.
+# The packages of each extra. Error messages name these, because hydroenv is on no package index.
 EXTRAS = {
     "plot": ["imageio-ffmpeg", "matplotlib"],
     "train": ["imageio-ffmpeg", "matplotlib", "stable-baselines3", "tensorboardX"],
@@ -25,7 +25,7 @@ class InputError(HydroenvError, ValueError):
 
 
 class KeywordError(InputError, TypeError):
-    """A keyword that is not taken. Libraries that probe for one expect a `TypeError`."""
+    """A keyword that is not accepted. Libraries that probe for a keyword expect a `TypeError`."""
 
 
 class PathError(InputError, OSError):
@@ -33,7 +33,7 @@ class PathError(InputError, OSError):
 
 
 class ReadOnlyError(InputError, AttributeError):
-    """A setting that is fixed once the environment is made."""
+    """An attempt to change a setting that is fixed once the environment is made."""
 
 
 class InstallationError(HydroenvError, RuntimeError):
@@ -53,7 +53,7 @@ class SolverWarning(RuntimeWarning):
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
-    """The message for a name that is not known, with the nearest one that is."""
+    """Return the error message for an unknown name, which suggests the nearest known name."""
     known = list(known)
     nearest = get_close_matches(str(name), known, n=1)
     hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
@@ -61,7 +61,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 
 def require(module: str, extra: str) -> None:
-    """Raise, with the remedy, unless an optional dependency is installed."""
+    """Raise an `InstallationError` with the remedy, unless an optional dependency is installed."""
     if find_spec(module) is not None:
         return
     if extra == "firedrake":

@@ -16,7 +16,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryFile
@@ -27,13 +26,13 @@ from filelock import lock_descriptor
 from hydroenv.runtime.errors import PathError
 
 DRAFT_SUFFIX = ".draft"
-_LOCK = ".lock"
-_NO_LOCKS = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL}
-_LONGEST_WRITE = 7 * 24 * 3600  # In seconds. A record's draft is open for its whole spin-up.
+_LOCK_FILE = ".lock"
+_NO_LOCKS_ERRNOS = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL}
+_LONGEST_WRITE_SECONDS = 7 * 24 * 3600  # A cached solution's draft is open for its whole spin-up.
 
 
 def require_writable(path: Path) -> None:
-    """Raise, with the remedy, unless a file can be made at this path."""
+    """Raise a `PathError` with the remedy, unless a file can be made at this path."""
     folder = path.parent
     if not folder.is_dir():
         cause = f"there is no folder '{folder}'. Make it first, or choose another"
@@ -47,48 +46,56 @@ def require_writable(path: Path) -> None:
 
 
 def has_locks(folder: Path) -> bool:
-    """Whether files in a folder can be locked, which on some clusters they cannot."""
+    """Return whether files in a folder can be locked. On some clusters they cannot."""
     with TemporaryFile(dir=folder, prefix=".") as file:
         try:
             return lock_descriptor(file.fileno(), blocking=False)
         except OSError as error:
-            if error.errno not in _NO_LOCKS:
+            if error.errno not in _NO_LOCKS_ERRNOS:
                 raise
             return False
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A draft that takes the place of `path` when the block ends, unless it is empty.
+    """Open a draft that replaces `path` when the block ends.
 
-    Writers of one path take turns. A draft that a killed one left is taken over by the next.
-    Where there are no locks, each writer has a draft of its own, and the last one counts.
+    The draft is discarded if the block raises or writes nothing.
+
+    Writers of one path take turns. If a writer is killed, the next one takes over its draft. On a
+    file system without locks each writer has a separate draft, and the last one to finish wins.
     """
     path = path.resolve()
     require_writable(path)
-    open_draft = _shared_draft if has_locks(path.parent) else _own_draft
+    open_draft = _open_locked_draft if has_locks(path.parent) else _open_private_draft
     with open_draft(path) as (draft, file):
-        renamed = False
+        is_renamed = False
         try:
             file.truncate(0)
             yield file
             file.flush()
             if os.fstat(file.fileno()).st_size:
                 os.fsync(file.fileno())  # Or a power cut could leave the name without the data.
-                renamed = bool(draft.replace(path))
+                draft.replace(path)
+                is_renamed = True
         finally:
-            if not renamed:
+            if not is_renamed:
                 draft.unlink(missing_ok=True)
 
 
 @contextmanager
 def sole_use(folder: Path) -> Iterator[None]:
-    """Keep other processes out of a folder, or raise if one is in it.
+    """Keep other processes out of a folder during a block.
 
-    The lock ends with the process, however that ends. A file system without locks cannot tell.
+    The lock ends with the process, even if that is killed. On a file system without locks, other
+    processes are not detected.
+
+    Raises:
+        PathError: If another process is using the folder.
     """
-    require_writable(folder / _LOCK)
-    with (folder / _LOCK).open("a+b") as file:
+    lock_path = folder / _LOCK_FILE
+    require_writable(lock_path)
+    with lock_path.open("a+b") as file:
         if has_locks(folder) and not lock_descriptor(file.fileno(), blocking=False):
             raise PathError(
                 f"Another process is writing to '{folder}': let it end, or stop it first."
@@ -97,19 +104,22 @@ def sole_use(folder: Path) -> Iterator[None]:
 
 
 def discard_if_abandoned(draft: Path) -> None:
-    """Remove a draft, unless a living process is writing it."""
+    """Remove a draft, unless a living process is writing it.
+
+    On a file system without locks, only the draft's age can tell.
+    """
     # NFS gives an exclusive lock only on a file that is open for writing.
     with suppress(FileNotFoundError, PermissionError), draft.open("r+b") as file:
         if has_locks(draft.parent):
             is_abandoned = lock_descriptor(file.fileno(), blocking=False)
         else:
-            is_abandoned = time.time() - draft.stat().st_mtime >= _LONGEST_WRITE
-        if is_abandoned and _is_at(file, draft):
+            is_abandoned = time.time() - draft.stat().st_mtime >= _LONGEST_WRITE_SECONDS
+        if is_abandoned and _is_still_at(file, draft):
             draft.unlink()
 
 
 def make_folder(folder: Path) -> None:
-    """Make a folder and its parents, unless it is there."""
+    """Make a folder and its parents, unless it exists."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -121,38 +131,42 @@ def make_folder(folder: Path) -> None:
 def new_numbered_folder(parent: Path, name: str) -> Path:
     """Make the first of name-1, name-2, ... that is free, so that no result is overwritten."""
     make_folder(parent)
-    numbers = count(1)
+    number = 1
     while True:
+        folder = parent / f"{name}-{number}"
         try:
-            (folder := parent / f"{name}-{next(numbers)}").mkdir()
+            folder.mkdir()
         except FileExistsError:
-            continue
-        return folder
+            number += 1
+        else:
+            return folder
 
 
 @contextmanager
-def _shared_draft(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
+def _open_locked_draft(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """Wait for the lock on the one draft of a path, and yield the draft's path and open file."""
     draft = path.with_name(f".{path.name}{DRAFT_SUFFIX}")
     while True:
-        with os.fdopen(
-            os.open(draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b"
-        ) as file:
-            lock_descriptor(file.fileno())
-            if _is_at(file, draft):  # Otherwise the writer before us has renamed it.
+        descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        with os.fdopen(descriptor, "r+b") as file:
+            lock_descriptor(descriptor)
+            if _is_still_at(file, draft):  # Otherwise the previous writer renamed or removed it.
                 yield draft, file
                 return
 
 
 @contextmanager
-def _own_draft(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
-    for other in path.parent.glob(f".{glob.escape(path.name)}.*{DRAFT_SUFFIX}"):
-        discard_if_abandoned(other)
+def _open_private_draft(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """Make a draft with a unique name, and yield the draft's path and open file."""
+    for other_draft in path.parent.glob(f".{glob.escape(path.name)}.*{DRAFT_SUFFIX}"):
+        discard_if_abandoned(other_draft)
     draft = path.with_name(f".{path.name}.{token_hex(8)}{DRAFT_SUFFIX}")
     with draft.open("x+b") as file:
         yield draft, file
 
 
-def _is_at(file: BinaryIO, path: Path) -> bool:
+def _is_still_at(file: BinaryIO, path: Path) -> bool:
+    """Return whether a path still names an open file."""
     try:
         return os.path.samestat(os.fstat(file.fileno()), path.stat())
     except FileNotFoundError:

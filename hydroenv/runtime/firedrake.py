@@ -1,4 +1,8 @@
-"""Importing this module imports Firedrake: with its caches in ours, and the process unchanged."""
+"""The one place where Firedrake is imported, as `fd`.
+
+The import puts Firedrake's caches inside hydroenv's cache folder. It leaves the process's
+environment variables and BLAS threads as they were.
+"""
 
 import importlib
 import os
@@ -16,27 +20,28 @@ from hydroenv.runtime.threads import one_core
 
 
 def _import_firedrake() -> Any:
+    """Import Firedrake. The result is typed `Any`, so that `fd.Function` can serve as a type."""
     require("firedrake", extra="firedrake")
     folder = firedrake_cache.claim()
     variables = {
-        # PyOP2 builds for this processor, but would hand the result to any other.
+        # PyOP2 builds for this processor, but would reuse the result on any other.
         "PYOP2_CACHE_DIR": str(folder / "pyop2" / target_key()),
         "FIREDRAKE_TSFC_KERNEL_CACHE_DIR": str(folder / "tsfc"),
         # For loopy, whose databases need locks.
         "XDG_CACHE_HOME": str(folder if has_locks(folder) else cache.scratch()),
         "OMP_NUM_THREADS": "1",
     }
-    # The import changes the BLAS threads and the environment.
-    with one_core(), _environment(variables), warnings.catch_warnings():
-        # Left to Firedrake, PETSc would read the program's arguments as its own.
+    # The import changes the BLAS threads and the environment, so both are restored afterwards.
+    with one_core(), _temporary_environment(variables), warnings.catch_warnings():
+        # If Firedrake initialised PETSc, PETSc would read the program's arguments as its own.
         importlib.import_module("petsc4py").init([sys.executable])
         warnings.filterwarnings("ignore", ".*PETSc has already been initialised")
         return importlib.import_module("firedrake")
 
 
 @contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    """Set some variables for a block, and afterwards restore them all."""
+def _temporary_environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for a block, and restore the whole environment afterwards."""
     before = dict(os.environ)
     os.environ.update(variables)
     try:
@@ -48,12 +53,12 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 fd = _import_firedrake()
-_IMPORTED_BY = os.getpid()
+_IMPORTING_PID = os.getpid()
 
 
 def refuse_fork() -> None:
-    """Raise in a child forked after the import, where MPI would hang or crash."""
-    if os.getpid() != _IMPORTED_BY:
+    """Raise an `InstallationError` in a child forked after the import: MPI would hang or crash."""
+    if os.getpid() != _IMPORTING_PID:
         raise InstallationError(
             "The Firedrake engine cannot run in a forked process, as MPI does not survive a fork: "
             "start workers by 'spawn' or 'forkserver', or use engine='compiled'."

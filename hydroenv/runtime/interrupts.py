@@ -1,4 +1,4 @@
-"""Holding Ctrl-C back from code that it would damage."""
+"""Delaying Ctrl-C during code that must not be interrupted."""
 
 import signal
 import threading
@@ -9,11 +9,12 @@ from contextlib import contextmanager
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Deliver a Ctrl-C only when the block has ended."""
-    handler, pending = signal.getsignal(signal.SIGINT), []
+    handler = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield  # Then Python raises nothing here on a signal.
+        yield  # In these cases a signal raises no exception in the block.
         return
-    signal.signal(signal.SIGINT, lambda *delivery: pending.append(delivery))
+    pending = []  # The arguments of each delayed call of the handler.
+    signal.signal(signal.SIGINT, lambda *arguments: pending.append(arguments))
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""What a result depends on, beside its settings."""
+"""This machine's processor, memory and software versions."""
 
 import os
 import platform
@@ -10,35 +10,41 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.processor import facts
 
 _PACKAGES = ("hydroenv", "numpy", "scipy", "gymnasium", "stable-baselines3", "torch", "firedrake")
-_CONTAINERS_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CONTAINER_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def processor() -> str:
-    """Its name, its family and model where those are known, and the vectors that we use on it."""
-    known = facts()
-    model = (
-        f" (family {known['cpu family']}, model {known['model']})" if "cpu family" in known else ""
-    )
-    return f"{known.get('model name', platform.machine())}{model}, {8 * vector_bytes()}-bit vectors"
+    """Return the processor's name, its family and model if known, and the kernels' vector size."""
+    cpu_info = facts()
+    description = cpu_info.get("model name", platform.machine())
+    if "cpu family" in cpu_info:
+        description += f" (family {cpu_info['cpu family']}, model {cpu_info['model']})"
+    return f"{description}, {8 * vector_bytes()}-bit vectors"
 
 
 def memory_bytes() -> int:
-    """All of it, or a container's limit if that is less."""
-    limit = _CONTAINERS_LIMIT.read_text().strip() if _CONTAINERS_LIMIT.exists() else "max"
-    whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return whole if limit == "max" else min(whole, int(limit))
+    """Return the machine's total memory, or the container's limit if that is less."""
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if not _CONTAINER_MEMORY_LIMIT.exists():
+        return total
+    limit = _CONTAINER_MEMORY_LIMIT.read_text().strip()
+    return total if limit == "max" else min(total, int(limit))
 
 
 def require_memory(needed: float, job: str, remedy: str) -> None:
     """Raise an `InputError` if a job needs more bytes than this machine has."""
-    if needed > memory_bytes():
+    available = memory_bytes()
+    if needed > available:
         raise InputError(
             f"{job} would need about {needed / 1e9:.3g} GB, and this machine has "
-            f"{memory_bytes() / 1e9:.3g}: {remedy}."
+            f"{available / 1e9:.3g}: {remedy}."
         )
 
 
 def versions() -> dict[str, str]:
-    """Of Python, the C compiler, and those of our packages that are installed."""
-    found = {name: one.version for name in _PACKAGES for one in metadata.distributions(name=name)}
-    return {"python": platform.python_version(), "compiler": compiler_version(), **found}
+    """Return the versions of Python, the C compiler and the installed packages that matter."""
+    version_of = {"python": platform.python_version(), "compiler": compiler_version()}
+    for package in _PACKAGES:
+        for distribution in metadata.distributions(name=package):
+            version_of[package] = distribution.version
+    return version_of

@@ -1,35 +1,41 @@
-"""Objects that hold users' functions, which `pickle` alone cannot send to another process."""
+"""Pickling objects that hold a user's functions, which `pickle` alone often refuses."""
 
 import copyreg
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Self
 
 import cloudpickle
 
-_is_nested = ContextVar("is_nested", default=False)
+_inside_cloudpickle = ContextVar("inside_cloudpickle", default=False)
 
 
 class PickledByValue:
-    """Takes its lambdas and closures along, whichever pickler is asked."""
+    """A base class whose objects keep their lambdas and closures, whichever pickler is used."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        if _is_nested.get():  # A closure may well hold the object that holds it.
+    def __reduce__(self) -> tuple[object, ...]:
+        # A closure may hold the object that holds it, so cloudpickle is started only once.
+        # Within that call, objects are pickled in the ordinary way.
+        if _inside_cloudpickle.get():
             return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
-        outer = _is_nested.set(True)
+        token = _inside_cloudpickle.set(True)
         try:
             return cloudpickle.loads, (cloudpickle.dumps(self),)
         finally:
-            _is_nested.reset(outer)
+            _inside_cloudpickle.reset(token)
 
 
 class Declaration(PickledByValue):
-    """It never changes, so a copy is the thing itself, with the same functions."""
+    """A base class for immutable objects. A deep copy is the same object, functions included."""
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self
 
 
-def name_of(function: Any) -> str:
-    """How a stored file refers to a function. Nothing ever imports such a name from a file."""
-    named = getattr(function, "func", function)
-    return f"{named.__module__}:{getattr(named, '__qualname__', type(named).__qualname__)}"
+def name_of(function: object) -> str:
+    """Return "module:name", by which a stored file refers to a function.
+
+    The name is only a description: nothing ever imports a name that a file holds.
+    """
+    unwrapped = getattr(function, "func", function)  # A `functools.partial` has `func`.
+    name = getattr(unwrapped, "__qualname__", type(unwrapped).__qualname__)
+    return f"{unwrapped.__module__}:{name}"

@@ -1,4 +1,4 @@
-"""Values as JSON can hold them."""
+"""Converting values to the types that JSON can hold."""
 
 import os
 from collections.abc import Mapping
@@ -7,12 +7,12 @@ import numpy as np
 
 
 def as_plain(value: object) -> object:
-    """Return a value with Python's own lists, numbers and text for NumPy's, and for paths.
+    """Convert NumPy values and paths to Python's lists, numbers and strings, at any depth.
 
-    Anything else stays as it is.
+    Values of other types are returned unchanged.
     """
     if isinstance(value, np.float16 | np.float32):
-        return float(str(value))  # What was written: 0.01, not the 0.0099999998 that holds it.
+        return float(str(value))  # The number as it was written: 0.01, not 0.0099999998.
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, os.PathLike):

@@ -1,21 +1,34 @@
-"""What the system says of this machine's processor."""
+"""The operating system's description of this machine's processor."""
 
 import platform
 from functools import cache
 from pathlib import Path
 
-# What code that is built for one processor may rely on: on x86, and on Arm.
-_DESIGN = ("vendor_id", "cpu family", "model", "flags", "CPU implementer", "CPU part", "Features")
+# The entries of /proc/cpuinfo that decide which compiled code a processor can run.
+_X86_KEYS = ("vendor_id", "cpu family", "model", "flags")
+_ARM_KEYS = ("CPU implementer", "CPU part", "Features")
 
 
 @cache
 def facts() -> dict[str, str]:
-    description = Path("/proc/cpuinfo")
-    lines = description.read_text().splitlines() if description.exists() else []
-    return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    """Return the entries of /proc/cpuinfo, or none if that file does not exist."""
+    path = Path("/proc/cpuinfo")
+    if not path.exists():
+        return {}
+    entries = {}
+    for line in path.read_text().splitlines():
+        key, _, value = line.partition(":")
+        entries[key.strip()] = value.strip()
+    return entries
 
 
 def design() -> str:
-    """Equal on two machines only if they run the same code. An unknown one is this host's alone."""
-    known = [facts()[key] for key in _DESIGN if key in facts()]
-    return "\n".join([platform.machine(), *(known or [platform.node()])])
+    """Return a text that two machines share only if they can run the same compiled code.
+
+    An unknown processor is identified by the host's name, so it matches no other machine.
+    """
+    cpu_info = facts()
+    identifiers = [cpu_info[key] for key in _X86_KEYS + _ARM_KEYS if key in cpu_info]
+    if not identifiers:
+        identifiers = [platform.node()]
+    return "\n".join([platform.machine(), *identifiers])

@@ -1,49 +1,51 @@
-"""Progress of long work, on standard error."""
+"""Progress bars and messages, on standard error."""
 
 import sys
 import time
-from typing import Any
 
 from tqdm import tqdm
 
-_TRUSTED_AFTER = 3.0  # Seconds of work that an estimate of the time left needs.
+_SECONDS_BEFORE_ESTIMATE = 3.0  # The time left is shown only after this much work.
 
 
 class _Bar(tqdm):
-    """Estimates the time left only from the work after the first item, which includes set-up."""
+    """A progress bar whose estimate of the time left omits the first item, which includes setup."""
 
-    _first: tuple[float, float] | None = None  # The count and the time when that was done.
+    _first_update: tuple[float, float] | None = None  # The count and the time after that item.
 
     def update(self, n: float | None = 1) -> bool | None:
-        if self._first is None:
-            self._first = self.n + n, time.monotonic()
+        if self._first_update is None:
+            self._first_update = (self.n + n, time.monotonic())
         return super().update(n)
 
     @property
-    def format_dict(self) -> dict[str, Any]:
-        shown = super().format_dict
-        count, began = self._first or (self.n, time.monotonic())
-        seconds = time.monotonic() - began
-        if seconds > _TRUSTED_AFTER and self.n > count:
-            return shown | {"rate": (self.n - count) / seconds}
-        return shown | {"rate": 0}
+    def format_dict(self) -> dict[str, object]:
+        """The values that tqdm shows, with the rate measured since the first update."""
+        values = super().format_dict
+        if self._first_update is not None:
+            first_count, first_time = self._first_update
+            seconds = time.monotonic() - first_time
+            if seconds > _SECONDS_BEFORE_ESTIMATE and self.n > first_count:
+                return values | {"rate": (self.n - first_count) / seconds}
+        return values | {"rate": 0}
 
 
 def progress(title: str, unit: str, total: float | None = None, done: float = 0) -> tqdm:
-    """A progress bar, which is redrawn seldom when it goes to a log.
+    """Return a progress bar. If standard error is not a terminal, the bar is seldom redrawn.
 
-    Give a total only if it is known, as the bar then tells the time that is left.
+    Give a total only if it is known, because the bar then shows the time that is left.
     """
-    seconds = 0.2 if sys.stderr.isatty() else 20
+    redraw_seconds = 0.2 if sys.stderr.isatty() else 20
     return _Bar(
         desc=title,
         unit=f" {unit}",
         total=total,
         initial=done,
-        mininterval=seconds,
-        maxinterval=seconds,
+        mininterval=redraw_seconds,
+        maxinterval=redraw_seconds,
     )
 
 
 def announce(message: str) -> None:
+    """Print a message to standard error without breaking a progress bar."""
     tqdm.write(message, file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Processes that act as one: what rank 0 decides holds for all, and an error is raised on all."""
+"""MPI ranks that act as one: all use the results of rank 0, and an error is raised on all."""
 
 import pickle
 import sys
@@ -13,11 +13,11 @@ from hydroenv.runtime.errors import InputError, SolverError
 
 T = TypeVar("T")
 Communicator: TypeAlias = Any
-"""A communicator of mpi4py, which is optional and so cannot be named here."""
+"""An mpi4py communicator. mpi4py is optional, so its type cannot be imported here."""
 
 
 class Ranks:
-    """The ranks of an MPI communicator, or with None this process alone."""
+    """The ranks of an MPI communicator, or this process alone if the communicator is None."""
 
     def __init__(self, comm: Communicator | None = None) -> None:
         mpi = sys.modules.get("mpi4py.MPI")  # Whoever has a communicator has imported it.
@@ -27,20 +27,22 @@ class Ranks:
 
     @property
     def is_first(self) -> bool:
+        """Whether this process is rank 0."""
         return self.comm is None or self.comm.rank == 0
 
     def on_first(self, work: Callable[[], T]) -> T:
-        """The result of work that only rank 0 does."""
+        """Call `work` on rank 0 only, and return its result on every rank."""
         if self.comm is None:
             return work()
         with self.together():
             result = work() if self.is_first else None
-        # By cloudpickle, as a start may be a function.
-        sent = self.comm.bcast(cloudpickle.dumps(result) if self.is_first else None)
-        return result if self.is_first else pickle.loads(sent)  # type: ignore[return-value]
+        # The result may hold a function, such as an episode's start, which needs cloudpickle.
+        pickled = cloudpickle.dumps(result) if self.is_first else None
+        pickled = self.comm.bcast(pickled)
+        return result if self.is_first else pickle.loads(pickled)  # type: ignore[return-value]
 
     def share_generators(self, rngs: Sequence[np.random.Generator]) -> None:
-        """Put every rank's generators in the state of rank 0's."""
+        """Copy the states of rank 0's random generators to every rank."""
         if self.comm is not None:
             states = self.on_first(lambda: [rng.bit_generator.state for rng in rngs])
             for rng, state in zip(rngs, states, strict=True):
@@ -48,19 +50,24 @@ class Ranks:
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        """A block without communication, which fails on every rank if it fails on one."""
+        """Make a block raise on every rank if it raises on one. The block must not communicate."""
         try:
             yield
         except Exception as error:
             if self.comm is not None:
-                self.comm.allgather(_portable(error))
+                self.comm.allgather(_picklable(error))
             raise
-        if self.comm is not None and (errors := [e for e in self.comm.allgather(None) if e]):
-            raise errors[0]
+        if self.comm is not None:
+            for error_of_rank in self.comm.allgather(None):
+                if error_of_rank:
+                    raise error_of_rank
 
 
-def _portable(error: Exception) -> Exception:
-    """An error that cannot fail to travel, which would leave the other ranks waiting."""
+def _picklable(error: Exception) -> Exception:
+    """Return a copy of an error, or a `SolverError` that describes it if it cannot be pickled.
+
+    A failure to send the error would leave the other ranks waiting.
+    """
     try:
         return pickle.loads(pickle.dumps(error))
     except Exception:

@@ -1,4 +1,4 @@
-"""Our own threads, and keeping the numerical libraries on one core while we use them."""
+"""Running jobs on several threads, and limiting the numerical libraries to one."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -15,16 +15,19 @@ Job = TypeVar("Job")
 
 @cache
 def _controller() -> ThreadpoolController:
-    return ThreadpoolController()  # Takes milliseconds to find the libraries, so it is kept.
+    return ThreadpoolController()  # Finding the libraries takes milliseconds, so it is done once.
 
 
 def one_core() -> AbstractContextManager[object]:
-    """Limit BLAS and OpenMP to one thread, and give the caller's settings back afterwards."""
+    """Limit BLAS and OpenMP to one thread, and restore the caller's settings afterwards."""
     return _controller().limit(limits=1)
 
 
 def share(work: Callable[[Job], None], jobs: Sequence[Job], num_threads: int) -> None:
-    """Do the jobs on so many threads. The caller's is one of them, as it is awake and warm."""
+    """Call `work` on each job, using `num_threads` threads.
+
+    The calling thread is one of them, because it is already running and its CPU caches are warm.
+    """
     waiting = iter(jobs)
 
     def take_jobs() -> None:
@@ -32,13 +35,14 @@ def share(work: Callable[[Job], None], jobs: Sequence[Job], num_threads: int) ->
             for job in waiting:
                 work(job)
         finally:
-            deque(waiting, maxlen=0)  # After an error or a Ctrl-C, none is left for the others.
+            # Discard the remaining jobs, so that an error or a Ctrl-C stops the other threads too.
+            deque(waiting, maxlen=0)
 
     if num_threads == 1:
         return take_jobs()
     # A pool that lasts no longer than the call has nothing to close, and survives a fork.
     with ThreadPoolExecutor(num_threads) as pool:
-        others = [pool.submit(take_jobs) for _ in jobs[1:num_threads]]
+        futures = [pool.submit(take_jobs) for _ in jobs[1:num_threads]]
         take_jobs()
-        for other in others:
-            other.result()
+        for future in futures:
+            future.result()
