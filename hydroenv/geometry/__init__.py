@@ -1,1 +1,1 @@
-"""Meshes: as users have them, and as the triangles that the solver needs."""
+"""Reading and checking users' meshes, and turning them into the solver's triangles."""

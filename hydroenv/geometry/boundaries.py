@@ -1,13 +1,13 @@
-"""Which edges of a mesh make each of a flow's boundaries."""
+"""Assigning a mesh's boundary edges (facets) to the boundaries of a flow."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import combinations
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.geometry.contents import Contents
-from hydroenv.geometry.defects import layers, place
+from hydroenv.geometry.defects import count_layers, place
 from hydroenv.geometry.mesh import Label, Selector
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError
@@ -19,91 +19,125 @@ def find_boundaries(
     selectors: Mapping[Label, Sequence[Selector]],
     alike: Sequence[Collection[Label]],
 ) -> dict[Label, np.ndarray]:
-    """The facets of each boundary. Every facet is in one, or in several that are `alike`.
+    """Return the indices of the facets of each boundary.
+
+    Every facet must belong to one boundary, or to several that are `alike`.
 
     Args:
-        contents: With its points in the mesh's coordinates.
+        mesh: The triangles.
+        contents: The mesh file's contents, with the points in the coordinates of `mesh`.
+        selectors: For each boundary, the groups and tests that select its edges.
+        alike: Sets of boundaries that may share facets.
     """
-    missing = [
-        (label, one)
-        for label, several in selectors.items()
-        for one in several
-        if not callable(one) and not contents.find(one)
-    ]
-    if missing:
-        names = " or ".join(f"named {s!r}" if isinstance(s, str) else str(s) for _, s in missing)
-        raise InputError(
-            f"it has no group {names}; {contents.inventory()}. Give the flow's boundaries by tag, "
-            f"name or position, as in hydroenv.Mesh(file, boundaries={{{missing[0][0]!r}: ...}})"
-        )
-    claims = {label: np.zeros(len(mesh.facets), dtype=bool) for label in selectors}
-    for label, several in selectors.items():
-        for one in several:
-            if callable(one):
-                claims[label] |= _passing(mesh, label, one)
+    _check_groups_exist(contents, selectors)
+    masks = {}
+    for label, boundary_selectors in selectors.items():
+        mask = np.zeros(len(mesh.facets), dtype=bool)
+        for selector in boundary_selectors:
+            if callable(selector):
+                mask |= _select_by_test(mesh, label, selector)
             else:
-                claims[label] |= _in_group(mesh, contents, label, one)
-        if not claims[label].any():
-            low, high = place(mesh.nodes.min(axis=0)), place(mesh.nodes.max(axis=0))
+                mask |= _select_by_group(mesh, contents, label, selector)
+        if not mask.any():
+            low = place(mesh.nodes.min(axis=0))
+            high = place(mesh.nodes.max(axis=0))
             raise InputError(
                 f"no edge of its boundary, which spans {low} to {high}, belongs to {label!r}; "
                 f"{contents.inventory()}"
             )
-    _check_one_claim_each(mesh, contents, claims, alike)
-    return {label: np.flatnonzero(claimed) for label, claimed in claims.items()}
+        masks[label] = mask
+    _check_no_facet_is_shared(mesh, masks, alike)
+    _check_every_facet_is_assigned(mesh, contents, masks)
+    return {label: np.flatnonzero(mask) for label, mask in masks.items()}
 
 
-def _passing(mesh: Triangulation, label: Label, test: Callable[..., Any]) -> np.ndarray:
+def _check_groups_exist(contents: Contents, selectors: Mapping[Label, Sequence[Selector]]) -> None:
+    """Raise an `InputError` if a selector names a group that the file lacks."""
+    affected_labels = []
+    missing_groups = []
+    for label, boundary_selectors in selectors.items():
+        for selector in boundary_selectors:
+            if not callable(selector) and not contents.find(selector):
+                affected_labels.append(label)
+                is_name = isinstance(selector, str)
+                missing_groups.append(f"named {selector!r}" if is_name else str(selector))
+    if missing_groups:
+        raise InputError(
+            f"it has no group {' or '.join(missing_groups)}; {contents.inventory()}. Give the "
+            "flow's boundaries by tag, name or position, as in "
+            f"hydroenv.Mesh(file, boundaries={{{affected_labels[0]!r}: ...}})"
+        )
+
+
+def _select_by_test(
+    mesh: Triangulation, label: Label, test: Callable[..., ArrayLike]
+) -> np.ndarray:
+    """Return a [facet] mask of the facets whose midpoints pass a user's test of x and y."""
     x, y = mesh.nodes[mesh.facets[:, 2]].T
     try:
         try:
-            passes = np.broadcast_to(test(x, y), x.shape)
-        except (TypeError, ValueError):  # With `and` or `math`, it takes one point at a time.
-            passes = np.reshape([*map(test, x, y)], x.shape)
+            mask = np.broadcast_to(test(x, y), x.shape)
+        except (TypeError, ValueError):  # A test that uses `and` or `math` needs single points.
+            mask = np.array(list(map(test, x, y))).reshape(x.shape)
     except Exception as error:
         raise InputError(f"the test for {label!r} fails on x and y, with {error!r}") from error
-    if passes.dtype != bool:
-        raise InputError(f"the test for {label!r} must give True or False, not {passes.dtype}")
-    return passes
+    if mask.dtype != bool:
+        raise InputError(f"the test for {label!r} must give True or False, not {mask.dtype}")
+    return mask
 
 
-def _in_group(mesh: Triangulation, contents: Contents, label: Label, group: Label) -> np.ndarray:
-    edges = np.vstack([found.edges for found in contents.find(group)])
+def _select_by_group(
+    mesh: Triangulation, contents: Contents, label: Label, group: Label
+) -> np.ndarray:
+    """Return a [facet] mask of the facets in one of the file's groups of edges.
+
+    Edges of the group that lie outside the fluid are ignored. An edge inside it is an error.
+    """
+    edges = np.vstack([match.edges for match in contents.find(group)])
     if not len(edges):
         raise InputError(
             f"its group {group!r} has no edges, as when Gmsh saves all elements in format 2.2: "
             f"save it in format 4.1; {contents.inventory()}"
         )
-    midpoints = mesh.midpoints(edges)
-    others = contents.points[edges[~np.isin(midpoints, mesh.facets[:, 2])]].mean(axis=1)
-    if inside := next((place(point) for point in others if layers(mesh, point[None])[0]), None):
-        raise InputError(
-            f"{label!r} has a line inside the fluid at {inside}, and a boundary needs the fluid on "
-            "one side only; give the wall a thickness and cut it out, or take the line out of "
-            "the group"
-        )
-    return np.isin(mesh.facets[:, 2], midpoints)
-
-
-def _check_one_claim_each(
-    mesh: Triangulation,
-    contents: Contents,
-    claims: Mapping[Label, np.ndarray],
-    alike: Sequence[Collection[Label]],
-) -> None:
-    middles = mesh.nodes[mesh.facets[:, 2]]
-    for one, other in combinations(claims, 2):
-        shared = claims[one] & claims[other]
-        if shared.any() and not any(one in labels and other in labels for labels in alike):
+    midpoint_nodes = mesh.midpoints(edges)
+    is_facet = np.isin(midpoint_nodes, mesh.facets[:, 2])
+    for midpoint in contents.points[edges[~is_facet]].mean(axis=1):
+        if count_layers(mesh, midpoint[None])[0]:
             raise InputError(
-                f"its edge at {place(middles[shared][0])} belongs to both {one!r} and {other!r}; "
-                "leave it in one of them"
+                f"{label!r} has a line inside the fluid at {place(midpoint)}, and a boundary needs "
+                "the fluid on one side only; give the wall a thickness and cut it out, or take the "
+                "line out of the group"
             )
-    if len(unclaimed := np.flatnonzero(~np.any([*claims.values()], axis=0))):
-        node = mesh.facets[unclaimed[0], 2]
-        holders = [str(group) for group in contents.groups if node in mesh.midpoints(group.edges)]
-        raise InputError(
-            f"its boundary at {place(mesh.nodes[node])} belongs to none of: "
-            f"{', '.join(map(str, claims))}. In the file that edge is in "
-            f"{' and '.join(holders) or 'no group'}; {contents.inventory()}"
-        )
+    return np.isin(mesh.facets[:, 2], midpoint_nodes)
+
+
+def _check_no_facet_is_shared(
+    mesh: Triangulation, masks: Mapping[Label, np.ndarray], alike: Sequence[Collection[Label]]
+) -> None:
+    """Raise an `InputError` if two boundaries that are not `alike` share a facet."""
+    midpoints = mesh.nodes[mesh.facets[:, 2]]
+    for first, second in combinations(masks, 2):
+        is_shared = masks[first] & masks[second]
+        may_share = any(first in labels and second in labels for labels in alike)
+        if is_shared.any() and not may_share:
+            raise InputError(
+                f"its edge at {place(midpoints[is_shared][0])} belongs to both {first!r} and "
+                f"{second!r}; leave it in one of them"
+            )
+
+
+def _check_every_facet_is_assigned(
+    mesh: Triangulation, contents: Contents, masks: Mapping[Label, np.ndarray]
+) -> None:
+    """Raise an `InputError` if a facet belongs to no boundary."""
+    is_assigned = np.any(list(masks.values()), axis=0)
+    unassigned = np.flatnonzero(~is_assigned)
+    if not len(unassigned):
+        return
+    node = mesh.facets[unassigned[0], 2]
+    groups = [str(group) for group in contents.groups if node in mesh.midpoints(group.edges)]
+    raise InputError(
+        f"its boundary at {place(mesh.nodes[node])} belongs to none of: "
+        f"{', '.join(map(str, masks))}. In the file that edge is in "
+        f"{' and '.join(groups) or 'no group'}; {contents.inventory()}"
+    )

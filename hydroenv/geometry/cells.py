@@ -1,4 +1,4 @@
-"""From a file's points and cells to triangles in the plane."""
+"""Converting a mesh file's points and cells to triangles in the plane."""
 
 import numpy as np
 
@@ -7,13 +7,16 @@ from hydroenv.runtime.errors import InputError
 
 MAX_CELLS = 500_000
 
-# A rectangle's diagonals are equally good. In a slightly sheared plane one is better, whatever
-# the order of the corners and their last digits.
+# A rectangle can be split along either diagonal. A slight shear breaks the tie, so that the choice
+# does not depend on the order of the corners or on their last digits.
 _SHEAR = np.array([[1, 0], [1e-4, 1 + 0.618e-4]])
 
 
 def triangles_of(contents: Contents) -> tuple[np.ndarray, np.ndarray]:
-    """[point, 2] coordinates, and [triangle, 3] points."""
+    """Return [point, 2] coordinates and [triangle, 3] point indices.
+
+    Each quadrilateral is split into two triangles.
+    """
     count = len(contents.triangles) + 2 * len(contents.quadrilaterals)
     if not count:
         raise InputError(
@@ -22,38 +25,61 @@ def triangles_of(contents: Contents) -> tuple[np.ndarray, np.ndarray]:
         )
     if count > MAX_CELLS:
         raise InputError(f"its {count:,} cells are past the limit of {MAX_CELLS:,}")
-    size = len(contents.points)
-    for nodes in contents.triangles, contents.quadrilaterals, *(g.edges for g in contents.groups):
-        if ((nodes < 0) | (nodes >= size)).any():
-            raise InputError(f"a cell has a node outside its points 0 to {size - 1}")
-    used = np.zeros(size, dtype=bool)
-    used[contents.triangles] = used[contents.quadrilaterals] = True
-    points = _in_plane(contents.points, used)
-    return points, np.vstack([contents.triangles, _split(points, contents.quadrilaterals)])
+    _check_point_indices(contents)
+    is_used = np.zeros(len(contents.points), dtype=bool)
+    is_used[contents.triangles] = True
+    is_used[contents.quadrilaterals] = True
+    points = _planar_coordinates(contents.points, is_used)
+    halves = _split_quadrilaterals(points, contents.quadrilaterals)
+    return points, np.vstack([contents.triangles, halves])
 
 
-def _in_plane(points: np.ndarray, used: np.ndarray) -> np.ndarray:
+def _check_point_indices(contents: Contents) -> None:
+    """Raise an `InputError` if a cell or an edge refers to a point that does not exist."""
+    num_points = len(contents.points)
+    edges = [group.edges for group in contents.groups]
+    for indices in [contents.triangles, contents.quadrilaterals, *edges]:
+        if ((indices < 0) | (indices >= num_points)).any():
+            raise InputError(f"a cell has a node outside its points 0 to {num_points - 1}")
+
+
+def _planar_coordinates(points: np.ndarray, is_used: np.ndarray) -> np.ndarray:
+    """Return [point, 2] coordinates. Of three, drop the one that is constant over the cells."""
     if points.ndim != 2 or points.shape[1] not in (2, 3):
         raise InputError(f"its points have the shape {points.shape}, and need 2 or 3 coordinates")
-    if not np.isfinite(points[used]).all():
+    used_points = points[is_used]
+    if not np.isfinite(used_points).all():
         raise InputError("the coordinates of a node are not finite")
     if points.shape[1] == 3:
-        flat = np.flatnonzero(np.ptp(points[used], axis=0) <= 1e-7 * np.ptp(points[used]))
-        if not len(flat):
+        flat_axes = np.flatnonzero(np.ptp(used_points, axis=0) <= 1e-7 * np.ptp(used_points))
+        if not len(flat_axes):
             raise InputError("it is a surface in 3D; lay it in a plane of constant z")
-        points = np.delete(points, flat[-1], axis=1)
-    # To the digits of Gmsh's text, so that a binary file is the very same mesh.
-    return np.reshape([float(f"{x:.16g}") for x in points.ravel().tolist()], points.shape)
+        points = np.delete(points, flat_axes[-1], axis=1)
+    # Round to the 16 digits of Gmsh's text format, so that a binary file gives the same mesh.
+    coordinates = [float(f"{x:.16g}") for x in points.ravel().tolist()]
+    return np.reshape(coordinates, points.shape)
 
 
-def _split(points: np.ndarray, quadrilaterals: np.ndarray) -> np.ndarray:
-    """Through the two corners with the larger angles, as Delaunay would: so through any dent."""
-    corners = points[quadrilaterals] @ _SHEAR @ [1, 1j]
-    ahead, behind = (np.roll(corners, step, axis=1) - corners for step in (-1, 1))
-    area = (ahead[:, 1] + ahead[:, 0]).conj() * (ahead[:, 2] + ahead[:, 1])
-    angles = np.angle(ahead.conj() * behind) * np.sign(area.imag)[:, None] % (2 * np.pi)
-    is_even = angles @ [1, -1, 1, -1] > 0
-    turned = np.where(is_even[:, None], quadrilaterals, np.roll(quadrilaterals, 1, axis=1))
-    halves = turned[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3)
+def _split_quadrilaterals(points: np.ndarray, quadrilaterals: np.ndarray) -> np.ndarray:
+    """Return the [triangle, 3] halves of [quadrilateral, 4] cells.
+
+    The cut joins the two opposite corners whose angles have the larger sum, as in a Delaunay
+    triangulation. It therefore passes through any concave corner.
+    """
+    corners = points[quadrilaterals] @ _SHEAR @ [1, 1j]  # As complex numbers x + iy.
+    to_next = np.roll(corners, -1, axis=1) - corners
+    to_previous = np.roll(corners, 1, axis=1) - corners
+
+    diagonal_02 = to_next[:, 1] + to_next[:, 0]
+    diagonal_13 = to_next[:, 2] + to_next[:, 1]
+    orientation = np.sign((diagonal_02.conj() * diagonal_13).imag)  # 1 if counter-clockwise.
+    angles = (np.angle(to_next.conj() * to_previous) * orientation[:, None]) % (2 * np.pi)
+
+    # Rotate the corners where needed, so that every cut joins corners 0 and 2.
+    is_cut_at_02 = angles @ [1, -1, 1, -1] > 0
+    rotated = np.where(is_cut_at_02[:, None], quadrilaterals, np.roll(quadrilaterals, 1, axis=1))
+    halves = rotated[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3)
+
     # Some programs save a triangle as a quadrilateral with one corner twice.
-    return halves[(halves != np.roll(halves, 1, axis=1)).all(axis=1)]
+    has_distinct_corners = (halves != np.roll(halves, 1, axis=1)).all(axis=1)
+    return halves[has_distinct_corners]

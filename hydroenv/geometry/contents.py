@@ -1,4 +1,4 @@
-"""What a mesh file holds, whatever its format."""
+"""The contents of a mesh file, in one form for all formats."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,9 @@ class Group(NamedTuple):
     """Edges that a file lists under a tag, a name or both.
 
     Attributes:
-        edges: [edge, 2] points.
+        tag: The group's number in the file, if it has one.
+        name: The group's name in the file, if it has one.
+        edges: [edge, 2] point indices.
     """
 
     tag: int | None
@@ -27,13 +29,15 @@ class Group(NamedTuple):
 
 
 class Contents(NamedTuple):
-    """A mesh as it was saved. Of a curved cell or edge only the corners are kept.
+    """A mesh as it was saved. Curved cells and edges are reduced to their corners.
 
     Attributes:
         points: [point, 2 or 3] coordinates.
-        triangles, quadrilaterals: [cell, corner] points.
-        may_number_curves: Whether its tags may be those of single curves, where the user expects
-            those of physical groups.
+        triangles: [triangle, 3] point indices.
+        quadrilaterals: [quadrilateral, 4] point indices.
+        groups: The groups of edges.
+        may_number_curves: Whether the tags may be the numbers of single curves, where the user
+            expects the numbers of physical groups.
     """
 
     points: np.ndarray
@@ -43,17 +47,25 @@ class Contents(NamedTuple):
     may_number_curves: bool = False
 
     def find(self, label: Label) -> list[Group]:
-        """The groups with a tag or a name; failing that, with the name in other letter case."""
-        exact = [group for group in self.groups if label in (group.tag, group.name)]
-        folded = str(label).casefold()
-        return exact or [g for g in self.groups if g.name and g.name.casefold() == folded]
+        """Return the groups with a tag or a name. Letter case is ignored if none matches."""
+        exact_matches = [group for group in self.groups if label in (group.tag, group.name)]
+        if exact_matches:
+            return exact_matches
+        name = str(label).casefold()
+        return [group for group in self.groups if group.name and group.name.casefold() == name]
 
     def inventory(self) -> str:
+        """Return a clause for an error message that lists the groups."""
         if not self.groups:
             return "it has no groups of edges"
         return f"its groups of edges are {', '.join(map(str, self.groups))}"
 
 
-def stacked(blocks: list[np.ndarray], corners: int) -> np.ndarray:
-    """[cell, corner] the first columns of any number of blocks."""
-    return np.vstack([np.empty((0, corners), int), *(b[:, :corners].astype(int) for b in blocks)])
+def stack_corners(blocks: list[np.ndarray], corners: int) -> np.ndarray:
+    """Stack [cell, node] blocks into one [cell, corner] array. The list may be empty.
+
+    A cell's corners are its first nodes.
+    """
+    no_cells = np.empty((0, corners), int)
+    corner_blocks = [block[:, :corners].astype(int) for block in blocks]
+    return np.vstack([no_cells, *corner_blocks])

@@ -1,25 +1,30 @@
-"""Every format but Gmsh's and SU2's, through meshio."""
+"""Reading mesh formats other than Gmsh's and SU2's, through meshio."""
 
 import io
 import shutil
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING
 
 import meshio
 import numpy as np
 
-from hydroenv.geometry.contents import IS_3D, Contents, Group, stacked
+from hydroenv.geometry.contents import IS_3D, Contents, Group, stack_corners
 from hydroenv.runtime.errors import InputError
 
-# Not TetGen's, which are 3D, nor WKT, on which meshio's parser can take exponential time.
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+# TetGen's files are left out because they are 3D, and WKT because meshio's parser can take
+# exponential time on it. meshio only writes SVG.
 SUFFIXES = tuple(set(meshio.extension_to_filetypes) - {".ele", ".node", ".svg", ".wkt"})
 
-# Where a file has several arrays of whole numbers on its cells, these are the physical tags.
+# If a file has several integer arrays on its cells, the first of these holds the physical tags.
 _TAG_ARRAYS = ("gmsh:physical", "CellEntityIds", "cell_tags")
-# meshio's parsers that wait for ever on a file that is cut short, and whether each takes text.
-_READ_PAST_THE_END = {
+# The parsers of meshio that loop forever on a truncated file. For each suffix: meshio's name for
+# the format, and whether the parser takes a text stream.
+_LOOPING_PARSERS = {
     ".msh": ("ansys", False),
     ".mdpa": ("mdpa", False),
     ".ply": ("ply", False),
@@ -30,89 +35,126 @@ _READ_PAST_THE_END = {
 
 
 def read_with_meshio(path: Path) -> Contents:
-    """Raises whatever the format's parser trips over."""
+    """Read a mesh file. On a damaged file, the format's parser may raise any exception."""
     if path.suffix.lower() == ".xml":
-        # Alone, or meshio would take the facets' markers beside a DOLFIN file for the cells'.
+        # Read a copy in an empty folder. Otherwise meshio would find the facet markers beside a
+        # DOLFIN file, and take them for cell markers.
         with TemporaryDirectory() as folder:
-            return from_meshio(_read_quietly(shutil.copyfile(path, Path(folder, "mesh.xml"))))
+            copy = shutil.copyfile(path, Path(folder, "mesh.xml"))
+            return from_meshio(_read_quietly(copy))
     return from_meshio(_read_quietly(path))
 
 
 def from_meshio(mesh: meshio.Mesh) -> Contents:
-    blocks: dict[int, list[np.ndarray]] = {3: [], 4: []}
+    """Convert a `meshio.Mesh` to `Contents`."""
+    blocks_by_corners: dict[int, list[np.ndarray]] = {3: [], 4: []}
     for block in mesh.cells:
         if block.dim == 3:
             raise InputError(IS_3D)
         if block.dim == 2 and len(block):
-            blocks[_corners(block)].append(block.data)
-    cells = stacked(blocks[3], 3), stacked(blocks[4], 4)
-    return Contents(np.asarray(mesh.points, dtype=float), *cells, _groups(mesh))
+            blocks_by_corners[_count_corners(block)].append(block.data)
+    triangles = stack_corners(blocks_by_corners[3], 3)
+    quadrilaterals = stack_corners(blocks_by_corners[4], 4)
+    points = np.asarray(mesh.points, dtype=float)
+    return Contents(points, triangles, quadrilaterals, _edge_groups(mesh))
 
 
-class _EndingFile(io.FileIO):
-    """Raises when it is asked again and again for more than it has."""
+class _EofRaisingFile(io.FileIO):
+    """A file that raises `EOFError` once it has been read past its end many times."""
 
-    _patience = 100
+    _empty_reads_left = 100
 
-    def readinto(self, buffer: Any) -> int | None:
+    def readinto(self, buffer: "WriteableBuffer") -> int | None:
         size = super().readinto(buffer)
-        self._patience -= not size
-        if self._patience < 0:
+        if not size:
+            self._empty_reads_left -= 1
+        if self._empty_reads_left < 0:
             raise EOFError
         return size
 
 
 def _read_quietly(path: Path) -> meshio.Mesh:
+    """Call `meshio.read`, without letting it print, exit the process or loop forever."""
+    suffix = path.suffix.lower()
     try:
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            if path.suffix.lower() not in _READ_PAST_THE_END:
+            if suffix not in _LOOPING_PARSERS:
                 return meshio.read(path)
-            kind, is_text = _READ_PAST_THE_END[path.suffix.lower()]
-            file = io.BufferedReader(_EndingFile(path))
-            with io.TextIOWrapper(file) if is_text else file as opened:
-                return meshio.read(opened, kind)
+            file_format, takes_text = _LOOPING_PARSERS[suffix]
+            binary_stream = io.BufferedReader(_EofRaisingFile(path))
+            stream = io.TextIOWrapper(binary_stream) if takes_text else binary_stream
+            with stream:
+                return meshio.read(stream, file_format)
     except SystemExit:
         raise ValueError("meshio gave up.") from None
 
 
-def _corners(block: meshio.CellBlock) -> int:
-    kind, nodes = block.type.lower(), block.data.shape[1]
-    if "triangle" in kind or nodes == 3:
+def _count_corners(block: meshio.CellBlock) -> int:
+    """Return 3 for a block of triangles and 4 for one of quadrilaterals, of any order."""
+    cell_type = block.type.lower()
+    num_nodes = block.data.shape[1]
+    if "triangle" in cell_type or num_nodes == 3:
         return 3
-    if "quad" in kind or nodes == 4:
+    if "quad" in cell_type or num_nodes == 4:
         return 4
-    raise InputError(f"it has cells of {nodes} corners; use triangles and quadrilaterals")
+    raise InputError(f"it has cells of {num_nodes} corners; use triangles and quadrilaterals")
 
 
-def _groups(mesh: meshio.Mesh) -> list[Group]:
-    """Formats mark edges with a number on each, or list them under names, or both."""
-    lines = [k for k, block in enumerate(mesh.cells) if block.dim == 1 and len(block)]
-    edges, tags = stacked([mesh.cells[k].data for k in lines], 2), _tags(mesh, lines)
-    tag_of = {
+def _edge_groups(mesh: meshio.Mesh) -> list[Group]:
+    """Return the groups of edges. A format lists edges in named sets, tags each edge, or both."""
+    line_blocks = [k for k, block in enumerate(mesh.cells) if block.dim == 1 and len(block)]
+    edges = stack_corners([mesh.cells[k].data for k in line_blocks], 2)
+    tags = _edge_tags(mesh, line_blocks)
+    tag_of_name = {
         name: int(entry[0])
         for name, entry in mesh.field_data.items()
-        if np.shape(entry) == (2,) and entry[1] == 1  # A tag and its dimension.
+        if np.shape(entry) == (2,) and entry[1] == 1  # The entry is a tag and its dimension.
     }
+
     groups = []
-    for name, members in mesh.cell_sets.items():
-        if not name.startswith("gmsh:"):
-            listed = [k for k in lines if k < len(members) and members[k] is not None]
-            blocks = [mesh.cells[k].data[np.asarray(members[k], dtype=int)] for k in listed]
-            if len(found := stacked(blocks, 2)):
-                groups.append(Group(tag_of.get(name), name, found))
-    name_of = {tag: name for name, tag in tag_of.items()}
-    others = sorted({*tags.tolist()} - {group.tag for group in groups})
-    return groups + [Group(tag, name_of.get(tag), edges[tags == tag]) for tag in others]
+    for name, cell_set in mesh.cell_sets.items():
+        if name.startswith("gmsh:"):
+            continue
+        edges_in_set = _edges_in_set(mesh, line_blocks, cell_set)
+        if len(edges_in_set):
+            groups.append(Group(tag_of_name.get(name), name, edges_in_set))
+
+    name_of_tag = {tag: name for name, tag in tag_of_name.items()}
+    tags_without_set = set(tags.tolist()) - {group.tag for group in groups}
+    for tag in sorted(tags_without_set):
+        groups.append(Group(tag, name_of_tag.get(tag), edges[tags == tag]))
+    return groups
 
 
-def _tags(mesh: meshio.Mesh, lines: list[int]) -> np.ndarray:
-    """One for each edge in some blocks; none if no one array is clearly that of the tags."""
-    found = {}
-    for name, blocks in mesh.cell_data.items() if lines else []:
-        values = np.concatenate([np.ravel(blocks[k]) for k in lines])
-        is_scalar = len(values) == sum(len(mesh.cells[k]) for k in lines)
+def _edges_in_set(
+    mesh: meshio.Mesh, line_blocks: list[int], cell_set: list[np.ndarray | None]
+) -> np.ndarray:
+    """Return the [edge, 2] edges of a meshio cell set, which lists cell indices for each block."""
+    blocks = []
+    for k in line_blocks:
+        if k < len(cell_set) and cell_set[k] is not None:
+            members = np.asarray(cell_set[k], dtype=int)
+            blocks.append(mesh.cells[k].data[members])
+    return stack_corners(blocks, 2)
+
+
+def _edge_tags(mesh: meshio.Mesh, line_blocks: list[int]) -> np.ndarray:
+    """Return the tag of each edge in the blocks, or no tags if no array clearly holds them."""
+    no_tags = np.empty(0, dtype=int)
+    if not line_blocks:
+        return no_tags
+    num_edges = sum(len(mesh.cells[k]) for k in line_blocks)
+    candidates = {}
+    for name, data_by_block in mesh.cell_data.items():
+        values = np.concatenate([np.ravel(data_by_block[k]) for k in line_blocks])
+        is_scalar = len(values) == num_edges
         if is_scalar and values.dtype.kind in "iuf" and (values % 1 == 0).all():
-            found[name] = values.astype(int)
-    found.pop("gmsh:geometrical", None)
-    chosen = [found[name] for name in _TAG_ARRAYS if name in found][:1] or [*found.values()]
-    return chosen[0] if len(chosen) == 1 else np.empty(0, dtype=int)
+            candidates[name] = values.astype(int)
+    candidates.pop("gmsh:geometrical", None)
+
+    for name in _TAG_ARRAYS:
+        if name in candidates:
+            return candidates[name]
+    if len(candidates) == 1:
+        return next(iter(candidates.values()))
+    return no_tags

@@ -1,4 +1,4 @@
-"""A mesh as a user gives it: its source, its units, and which edges make each boundary."""
+"""A mesh as a user gives it: its source, its units, and the edges of each boundary."""
 
 import os
 import pickle
@@ -21,22 +21,23 @@ Label = str | int
 """The name or the number of a boundary."""
 
 Selector = Label | Callable[[np.ndarray, np.ndarray], ArrayLike]
-"""A group of a file's edges, or a test of the midpoints x and y of the boundary's edges."""
+"""A way to select edges: a group in the file, or a test of the x and y of their midpoints."""
 
 
 @dataclass(frozen=True)
 class Mesh:
-    """A mesh in other units, or with other boundary names, than a flow's.
+    """A mesh whose units or boundary names differ from those of the flow.
 
-    It stands wherever the path of a mesh does.
+    A `Mesh` can be given wherever the path of a mesh can.
 
     Attributes:
-        source: A Gmsh file, any other that meshio reads, or a `meshio.Mesh`.
-        boundaries: For each of the flow's boundaries that the file calls otherwise: a physical
-            tag, the file's name for it, a test of the edges' midpoints, or a list of those. A
-            test gets arrays x and y in the flow's coordinates, after `scale` and `shift`.
-        scale: What the file's coordinates are multiplied by.
-        shift: What is then added to them.
+        source: A Gmsh file, any other file that meshio reads, or a `meshio.Mesh`.
+        boundaries: The edges of each boundary that the file does not call by the flow's name for
+            it. Give a physical tag, a name in the file, a test of the edges' midpoints, or a list
+            of these. A test gets arrays x and y in the flow's coordinates, after `scale` and
+            `shift`.
+        scale: The factor by which the file's coordinates are multiplied.
+        shift: The offset that is added to the scaled coordinates.
     """
 
     source: str | os.PathLike[str] | meshio.Mesh
@@ -47,23 +48,23 @@ class Mesh:
     def __post_init__(self) -> None:
         if not isinstance(self.source, meshio.Mesh):
             object.__setattr__(self, "source", as_path("A mesh's source", self.source))
-        object.__setattr__(self, "boundaries", _boundaries(self.boundaries))
+        object.__setattr__(self, "boundaries", _checked_boundaries(self.boundaries))
         object.__setattr__(self, "scale", number("A mesh's scale", self.scale))
-        object.__setattr__(self, "shift", _shift(self.shift))
+        object.__setattr__(self, "shift", _checked_shift(self.shift))
 
     def __hash__(self) -> int:
         return hash((self.source, self.scale, self.shift))
 
-    def __deepcopy__(self, memo: Any) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # The tests are mostly lambdas, which pickle alone refuses.
         return _unpickle, (cloudpickle.dumps(vars(self)),)
 
     @property
     def name(self) -> str:
-        """That of its file."""
+        """The name of the mesh's file, or "meshio.Mesh" if the source is not a file."""
         return self.source.name if isinstance(self.source, Path) else "meshio.Mesh"
 
 
@@ -71,70 +72,98 @@ MeshSource: TypeAlias = Mesh | str | os.PathLike[str] | meshio.Mesh
 
 
 def as_mesh(value: MeshSource | Mapping[str, Any]) -> Mesh:
-    """A `Mesh`, from itself, its source or its JSON form."""
+    """Return a `Mesh`, given a `Mesh`, a source for one, or the result of `to_json`."""
     if isinstance(value, Mapping):
         return _from_json(value)
     return value if isinstance(value, Mesh) else Mesh(value)
 
 
-def as_label(value: Any) -> Label:
+def as_label(value: object) -> Label:
+    """Return a boundary's name or number, or raise an `InputError` if the value is neither."""
     if isinstance(value, bool) or not isinstance(value, str | Integral):
         raise InputError(f"A boundary is given by a name or a whole number, not {value!r}.")
     return value if isinstance(value, str) else int(value)
 
 
 def selectors(mesh: Mesh) -> dict[Label, tuple[Selector, ...]]:
-    return _boundaries(mesh.boundaries) or {}
+    """Return the selectors of each boundary that the user listed in `mesh.boundaries`."""
+    return _checked_boundaries(mesh.boundaries) or {}
 
 
 def to_json(mesh: Mesh) -> str | dict[str, Any]:
-    """The form for stored files: just the path, if that says all. A function is only named."""
+    """Return the form in which files store a mesh.
+
+    That is the path alone if the mesh has no other settings. Of a function, only the name is
+    stored.
+    """
     source = str(mesh.source.absolute()) if isinstance(mesh.source, Path) else None
     if source and mesh == Mesh(mesh.source):
         return source
-    pairs = [  # Not a dictionary, whose keys JSON would turn into text.
-        [label, [{"function": name_of(one)} if callable(one) else one for one in several]]
-        for label, several in selectors(mesh).items()
-    ]
-    return {"source": source, "boundaries": pairs, "scale": mesh.scale, "shift": [*mesh.shift]}
+    boundaries = []  # A list of pairs, because JSON would turn a dictionary's keys into text.
+    for label, boundary_selectors in selectors(mesh).items():
+        stored_selectors = [
+            {"function": name_of(selector)} if callable(selector) else selector
+            for selector in boundary_selectors
+        ]
+        boundaries.append([label, stored_selectors])
+    return {
+        "source": source,
+        "boundaries": boundaries,
+        "scale": mesh.scale,
+        "shift": list(mesh.shift),
+    }
 
 
-def _from_json(form: Mapping[str, Any]) -> Mesh:
+def _from_json(stored: Mapping[str, Any]) -> Mesh:
+    """Rebuild a `Mesh` from the dictionary that `to_json` returned."""
     remedy = "pass the same hydroenv.Mesh again, as the keyword `mesh`"
     try:
-        boundaries = dict(form.get("boundaries") or {})
-        listed = [one for some in boundaries.values() if isinstance(some, list) for one in some]
-        if functions := [one["function"] for one in listed if isinstance(one, Mapping)]:
+        boundaries = dict(stored.get("boundaries") or {})
+        functions = _stored_function_names(boundaries)
+        if functions:
             raise InputError(
                 f"The stored mesh finds a boundary with the function {functions[0]!r}, and no "
                 f"code is loaded from a file: {remedy}."
             )
-        if form["source"] is None:
+        if stored["source"] is None:
             raise InputError(f"The stored mesh was a meshio.Mesh, and not a file: {remedy}.")
-        return Mesh(**{**form, "boundaries": boundaries})
+        return Mesh(**{**stored, "boundaries": boundaries})
     except InputError:
         raise
     except (KeyError, TypeError, ValueError):
-        raise InputError(f"A mesh is a path or a hydroenv.Mesh, not {form!r}.") from None
+        raise InputError(f"A mesh is a path or a hydroenv.Mesh, not {stored!r}.") from None
+
+
+def _stored_function_names(boundaries: Mapping[Label, object]) -> list[str]:
+    """Return the names that `to_json` stored in place of functions."""
+    names = []
+    for stored_selectors in boundaries.values():
+        if isinstance(stored_selectors, list):
+            names += [entry["function"] for entry in stored_selectors if isinstance(entry, Mapping)]
+    return names
 
 
 def _unpickle(state: bytes) -> Mesh:
     return Mesh(**pickle.loads(state))
 
 
-def _boundaries(given: Any) -> dict[Label, tuple[Selector, ...]] | None:
-    if not isinstance(given, Mapping | None):
-        raise InputError(f"A mesh's boundaries must be a dictionary, not {given!r}.")
+def _checked_boundaries(boundaries: object) -> dict[Label, tuple[Selector, ...]] | None:
+    """Return a user's `boundaries` with a tuple of selectors for each, or None if it is empty."""
+    if not isinstance(boundaries, Mapping | None):
+        raise InputError(f"A mesh's boundaries must be a dictionary, not {boundaries!r}.")
     checked = {}
-    for label, value in (given or {}).items():
-        several = value if isinstance(value, list | tuple | set | range | np.ndarray) else [value]
-        checked[as_label(label)] = tuple(one if callable(one) else as_label(one) for one in several)
+    for label, value in (boundaries or {}).items():
+        entries = value if isinstance(value, list | tuple | set | range | np.ndarray) else [value]
+        checked[as_label(label)] = tuple(
+            entry if callable(entry) else as_label(entry) for entry in entries
+        )
     return checked or None
 
 
-def _shift(given: Any) -> tuple[float, float]:
+def _checked_shift(shift: ArrayLike) -> tuple[float, float]:
+    """Return a user's `shift` as two finite floats."""
     try:
-        x, y = np.asarray_chkfinite(given, dtype=float).reshape(2).tolist()
+        x, y = np.asarray_chkfinite(shift, dtype=float).reshape(2).tolist()
     except (TypeError, ValueError):
-        raise InputError(f"A mesh's shift must be two numbers, not {given!r}.") from None
+        raise InputError(f"A mesh's shift must be two numbers, not {shift!r}.") from None
     return x, y

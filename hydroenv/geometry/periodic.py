@@ -1,4 +1,4 @@
-"""A mesh whose opposite sides are joined."""
+"""Periodic meshes, made by joining pairs of a mesh's boundaries."""
 
 from collections.abc import Sequence
 
@@ -12,66 +12,116 @@ from hydroenv.geometry.mesh import Label
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError
 
-_MATCH = 1e-4  # How far a node may miss its image, as a share of the shortest edge of its side.
+# How far a node may lie from its periodic image, as a fraction of its boundary's shortest edge.
+_MATCH_TOLERANCE = 1e-4
 
 
 class PeriodicTriangulation(Triangulation):
-    """The cells of a cut mesh, on nodes of which each stands for all of its images. The joined
-    sides are no longer facets.
+    """A mesh in which each node stands for all of its periodic images.
+
+    It has the same cells as the cut mesh. The edges of the joined boundaries are no longer facets.
 
     Args:
-        of_cut: The node that each of the cut mesh's becomes.
+        cut: The mesh as it lies in the plane, with no boundaries joined.
+        of_cut: [cut node] the index in this mesh of each node of `cut`.
+        periods: [period, 2] the shift between each pair of joined boundaries.
     """
 
     def __init__(self, cut: Triangulation, of_cut: np.ndarray, periods: np.ndarray) -> None:
-        self._cut, self.of_cut, self.periods = cut, of_cut, periods
-        self.nodes = cut.nodes[np.unique(of_cut, return_index=True)[1]]
-        self.num_vertices = int(of_cut[: cut.num_vertices].max()) + 1
-        self.cells, self.areas, self.corners = of_cut[cut.cells], cut.areas, cut.corners
+        self._cut = cut
+        self.of_cut = of_cut
+        self.periods = periods
 
-        is_kept = np.bincount(of_cut)[of_cut[cut.facets[:, 2]]] == 1
-        self.facets, self.facet_cells = of_cut[cut.facets[is_kept]], cut.facet_cells[is_kept]
-        self.facet_points, number = cut.facet_points[is_kept], is_kept.cumsum() - 1
+        _, first_images = np.unique(of_cut, return_index=True)
+        self.nodes = cut.nodes[first_images]
+        self.num_vertices = int(of_cut[: cut.num_vertices].max()) + 1
+        self.cells = of_cut[cut.cells]
+        self.areas = cut.areas
+        self.corners = cut.corners
+
+        # A facet of the cut mesh remains a facet unless its midpoint was joined to another.
+        num_images = np.bincount(of_cut)
+        is_facet = num_images[of_cut[cut.facets[:, 2]]] == 1
+        self.facets = of_cut[cut.facets[is_facet]]
+        self.facet_cells = cut.facet_cells[is_facet]
+        self.facet_points = cut.facet_points[is_facet]
+        new_facet_index = is_facet.cumsum() - 1
         self.boundaries = {
-            label: number[facets[is_kept[facets]]] for label, facets in cut.boundaries.items()
+            label: new_facet_index[facets[is_facet[facets]]]
+            for label, facets in cut.boundaries.items()
         }
 
     @property
     def cut(self) -> Triangulation:
+        """The mesh as it lies in the plane, with no boundaries joined."""
         return self._cut
 
 
 def joined(cut: Triangulation, pairs: Sequence[Sequence[Label]]) -> Triangulation:
-    """With each pair of boundaries as one. The second must be the first, shifted."""
+    """Return a mesh with each pair of boundaries joined, or the mesh itself if there are no pairs.
+
+    The second boundary of a pair must be a shifted copy of the first.
+    """
     if not pairs:
         return cut
-    links, periods = zip(*(_links(cut, *pair) for pair in pairs), strict=True)
-    ones, others = np.hstack(links)
-    graph = coo_array((np.ones(len(ones)), (ones, others)), shape=(len(cut.nodes),) * 2)
-    groups = connected_components(graph, directed=False)[1]
-    first_of_group = np.unique(groups, return_index=True)[1]
-    of_cut = np.unique(first_of_group[groups], return_inverse=True)[1]
-
+    links = []
+    periods = []
+    for first, second in pairs:
+        node_pairs, shift = _match_nodes(cut, first, second)
+        links.append(node_pairs)
+        periods.append(shift)
+    of_cut = _merge_linked_nodes(len(cut.nodes), np.hstack(links))
     mesh = PeriodicTriangulation(cut, of_cut, np.array(periods))
-    edges = np.sort(mesh.cells[:, [[1, 2], [2, 0], [0, 1]]].reshape(-1, 2))
-    if len(np.unique(edges, axis=0)) != len(mesh.nodes) - mesh.num_vertices:
+
+    # With too few cells across a period, two different edges have the same pair of vertices.
+    vertex_pairs = np.sort(mesh.cells[:, [[1, 2], [2, 0], [0, 1]]].reshape(-1, 2))
+    num_edges = len(mesh.nodes) - mesh.num_vertices
+    if len(np.unique(vertex_pairs, axis=0)) != num_edges:
         raise InputError("it needs at least three cells between two periodic boundaries")
     return mesh
 
 
-def _links(mesh: Triangulation, one: Label, other: Label) -> tuple[np.ndarray, np.ndarray]:
-    """[2, node] those of one side and their images, and the shift between them."""
-    ours, theirs = (np.unique(mesh.facets[mesh.boundaries[label]]) for label in (one, other))
-    sides, remedy = f"its periodic boundaries {one!r} and {other!r}", "in Gmsh, use Periodic Curve"
-    if len(ours) != len(theirs):
-        edges = " and ".join(str(len(mesh.boundaries[label])) for label in (one, other))
-        raise InputError(f"{sides} must match, but have {edges} edges; {remedy}")
-    here, there = mesh.nodes[ours], mesh.nodes[theirs]
-    shift = (there.min(axis=0) + there.max(axis=0) - here.min(axis=0) - here.max(axis=0)) / 2
-    misses, images = KDTree(there).query(here + shift)
-    if misses.max() > _MATCH * np.hypot(*mesh.normals[mesh.boundaries[one]].T).min():
+def _merge_linked_nodes(num_nodes: int, links: np.ndarray) -> np.ndarray:
+    """Return each node's new index, once the [2, link] pairs of nodes are merged.
+
+    Links can form chains, as at the corners of a doubly periodic mesh. The merged nodes are
+    numbered in the order of their lowest old indices, so vertices still come first.
+    """
+    nodes, images = links
+    graph = coo_array((np.ones(len(nodes)), (nodes, images)), shape=(num_nodes, num_nodes))
+    _, component_of_node = connected_components(graph, directed=False)
+    _, first_node_of_component = np.unique(component_of_node, return_index=True)
+    _, new_index = np.unique(first_node_of_component[component_of_node], return_inverse=True)
+    return new_index
+
+
+def _match_nodes(mesh: Triangulation, first: Label, second: Label) -> tuple[np.ndarray, np.ndarray]:
+    """Pair each node of one periodic boundary with its image on the other.
+
+    Returns:
+        [2, node] the first boundary's nodes and their images, and the shift from node to image.
+    """
+    first_facets = mesh.boundaries[first]
+    second_facets = mesh.boundaries[second]
+    first_nodes = np.unique(mesh.facets[first_facets])
+    second_nodes = np.unique(mesh.facets[second_facets])
+    requirement = f"its periodic boundaries {first!r} and {second!r} must match"
+    remedy = "in Gmsh, use Periodic Curve"
+    if len(first_nodes) != len(second_nodes):
         raise InputError(
-            f"{sides} must match, but the node at {place(here[misses.argmax()])} has no image at "
-            f"{place(here[misses.argmax()] + shift)}; {remedy}"
+            f"{requirement}, but have {len(first_facets)} and {len(second_facets)} edges; {remedy}"
         )
-    return np.array([ours, theirs[images]]), shift
+
+    # The shift is the offset between the centres of the two bounding boxes.
+    points = mesh.nodes[first_nodes]
+    images = mesh.nodes[second_nodes]
+    shift = (images.min(axis=0) + images.max(axis=0) - points.min(axis=0) - points.max(axis=0)) / 2
+    distances, nearest = KDTree(images).query(points + shift)
+    shortest_edge = np.hypot(*mesh.normals[first_facets].T).min()
+    if distances.max() > _MATCH_TOLERANCE * shortest_edge:
+        worst_point = points[distances.argmax()]
+        raise InputError(
+            f"{requirement}, but the node at {place(worst_point)} has no image at "
+            f"{place(worst_point + shift)}; {remedy}"
+        )
+    return np.array([first_nodes, second_nodes[nearest]]), shift

@@ -1,9 +1,12 @@
-"""From a user's mesh to the solver's triangles, or to one error that names the file."""
+"""Reading a user's mesh into the solver's triangles.
+
+Throughout `geometry`, the message of an `InputError` about a mesh's contents is only a clause, such
+as "it has no groups of edges". `naming` turns the clause into a sentence that names the file.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import meshio
 import numpy as np
@@ -13,17 +16,17 @@ from hydroenv.geometry.cells import triangles_of
 from hydroenv.geometry.contents import Contents
 from hydroenv.geometry.defects import check_conforming
 from hydroenv.geometry.formats import SUFFIXES, from_meshio, read_with_meshio
-from hydroenv.geometry.mesh import Label, Mesh, selectors
-from hydroenv.geometry.msh import MARK, read_msh
+from hydroenv.geometry.mesh import Label, Mesh, Selector, selectors
+from hydroenv.geometry.msh import MSH_HEADER, read_msh
 from hydroenv.geometry.su2 import read_su2
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError
 
-MAX_BYTES = 100_000_000  # About four times the text of the largest mesh.
+MAX_BYTES = 100_000_000  # About four times the size of the largest mesh as a text file.
 
-_GEOMETRIES = (".geo", ".geo_unrolled", ".brep", ".step", ".stp", ".iges", ".igs")
-_GMSH_MEDIT = b" MeshVersionFormatted"  # Other programs write no space first.
-_SCRIPT_WORDS = (b"Point(", b"Point (", b"SetFactory(", b"Physical Curve", b"Physical Line")
+_GEOMETRY_SUFFIXES = (".geo", ".geo_unrolled", ".brep", ".step", ".stp", ".iges", ".igs")
+_GMSH_MEDIT_HEADER = b" MeshVersionFormatted"  # Other programs write no leading space.
+_GMSH_SCRIPT_WORDS = (b"Point(", b"Point (", b"SetFactory(", b"Physical Curve", b"Physical Line")
 
 
 def read_mesh(
@@ -32,36 +35,45 @@ def read_mesh(
     aliases: Mapping[Label, Label] | None = None,
     alike: Sequence[Collection[Label]] = (),
 ) -> Triangulation:
-    """The triangles, with their whole boundary shared out among the labels.
+    """Read and check a mesh, and assign each of its boundary edges to one of a flow's boundaries.
 
     Args:
-        aliases: What else a file may call a label, if it has no group of that name.
-        alike: Sets of labels that have one condition, and whose groups may therefore overlap.
+        mesh: The user's mesh.
+        labels: The flow's boundaries.
+        aliases: A second name for some labels, which is used if the file lacks the first.
+        alike: Sets of labels with the same boundary condition, whose groups may therefore overlap.
     """
     with naming(mesh):
-        given = selectors(mesh)
-        if extra := [label for label in given if label not in labels]:
-            known = ", ".join(map(repr, labels))
-            raise InputError(f"the flow has no boundary {extra[0]!r}; it has {known}")
+        user_selectors = selectors(mesh)
+        for label in user_selectors:
+            if label not in labels:
+                known = ", ".join(map(repr, labels))
+                raise InputError(f"the flow has no boundary {label!r}; it has {known}")
         contents, triangulation = load(mesh)
         check_conforming(triangulation)
 
-        def own(label: Label) -> Label:
-            names = label, (aliases or {}).get(label, label)
-            return next((name for name in names if contents.find(name)), label)
-
-        wanted = {label: given.get(label, (own(label),)) for label in labels}
-        _check_numbers_are_clear(contents, wanted)
-        # Where the user picks the edges, an overlap is a slip.
-        alike = [set(some) - set(given) for some in alike]
-        triangulation.boundaries = find_boundaries(triangulation, contents, wanted, alike)
+        all_selectors = {}
+        for label in labels:
+            default_group = _label_in_file(contents, label, aliases or {})
+            all_selectors[label] = user_selectors.get(label, (default_group,))
+        _check_tags_are_unambiguous(contents, all_selectors)
+        # Where the user selects the edges, an overlap is a mistake.
+        may_overlap = [set(alike_labels) - set(user_selectors) for alike_labels in alike]
+        triangulation.boundaries = find_boundaries(
+            triangulation, contents, all_selectors, may_overlap
+        )
         return triangulation
 
 
 def load(mesh: Mesh) -> tuple[Contents, Triangulation]:
-    """What the source holds and its triangles, both in the flow's coordinates."""
-    source = mesh.source
-    contents = from_meshio(source) if isinstance(source, meshio.Mesh) else _read(Path(source))
+    """Return a mesh's contents and its triangles, both in the flow's coordinates.
+
+    The triangles have no boundaries yet, and are not checked for cracks or overlaps.
+    """
+    if isinstance(mesh.source, meshio.Mesh):
+        contents = from_meshio(mesh.source)
+    else:
+        contents = _read_file(Path(mesh.source))
     points, triangles = triangles_of(contents)
     points = points * mesh.scale + mesh.shift
     return contents._replace(points=points), Triangulation(points, triangles, {})
@@ -69,7 +81,7 @@ def load(mesh: Mesh) -> tuple[Contents, Triangulation]:
 
 @contextmanager
 def naming(mesh: Mesh) -> Iterator[None]:
-    """Turns a cause into a whole message."""
+    """Begin the message of any `InputError` in a block with "Cannot use the mesh" and its path."""
     try:
         yield
     except InputError as error:
@@ -77,7 +89,16 @@ def naming(mesh: Mesh) -> Iterator[None]:
         raise InputError(f"Cannot use the mesh{name}: {error}.") from error.__cause__
 
 
-def _read(path: Path) -> Contents:
+def _label_in_file(contents: Contents, label: Label, aliases: Mapping[Label, Label]) -> Label:
+    """Return a label's alias if the file has only that, and the label otherwise."""
+    alias = aliases.get(label, label)
+    if not contents.find(label) and contents.find(alias):
+        return alias
+    return label
+
+
+def _read_file(path: Path) -> Contents:
+    """Read a mesh file of any format. Every failure is raised as an `InputError`."""
     if not path.is_file():
         raise InputError("there is no such file")
     if path.stat().st_size > MAX_BYTES:
@@ -86,11 +107,12 @@ def _read(path: Path) -> Contents:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(error.strerror) from error
-    if MARK not in data:
+    is_gmsh = MSH_HEADER in data
+    if not is_gmsh:
         _check_is_a_mesh(path, data)
     try:
-        with np.errstate(invalid="raise"):  # Such as "nan" where a node's number belongs.
-            if MARK in data:
+        with np.errstate(invalid="raise"):  # For example on "nan" where a node's number belongs.
+            if is_gmsh:
                 return read_msh(data)
             if path.suffix.lower() == ".su2":
                 return read_su2(data)
@@ -102,8 +124,8 @@ def _read(path: Path) -> Contents:
         raise InputError(f"its format needs the package {error.name}; install that") from error
     except OSError as error:
         raise InputError(f"it or a file that it names cannot be read ({error})") from error
-    except Exception as error:  # A parser raises whatever it happens to trip over.
-        if MARK in data or path.suffix.lower() == ".msh":
+    except Exception as error:  # A parser may raise any exception on a damaged file.
+        if is_gmsh or path.suffix.lower() == ".msh":
             raise InputError("it is not a whole Gmsh file; save it again") from error
         raise InputError(
             f"it is not a whole {path.suffix} file, or is of a dialect that is not read; save it "
@@ -112,20 +134,34 @@ def _read(path: Path) -> Contents:
 
 
 def _may_number_curves(data: bytes, contents: Contents) -> bool:
-    """Whether Gmsh wrote a Medit file, in which every tag is on one connected curve.
+    """Return whether a file is a Medit file from Gmsh in which each tag marks one connected curve.
 
-    By default Gmsh puts its curves' numbers there, and nothing in the file says which it did.
+    By default Gmsh tags the edges of a Medit file with the numbers of its curves, not of the
+    physical groups. Nothing in the file says which numbers it wrote.
     """
-    if not data.startswith(_GMSH_MEDIT):
+    if not data.startswith(_GMSH_MEDIT_HEADER):
         return False
-    uses = (np.unique(group.edges, return_counts=True)[1] for group in contents.groups)
-    return all(np.count_nonzero(of_points == 1) <= 2 for of_points in uses)
+    for group in contents.groups:
+        _, edges_per_point = np.unique(group.edges, return_counts=True)
+        num_loose_ends = np.count_nonzero(edges_per_point == 1)
+        if num_loose_ends > 2:
+            return False
+    return True
 
 
-def _check_numbers_are_clear(contents: Contents, wanted: Mapping[Label, Sequence[Any]]) -> None:
-    """Someone who lists several numbers for a boundary has seen that they are curves."""
-    numbers = [[one for one in some if isinstance(one, int)] for some in wanted.values()]
-    if contents.may_number_curves and max(map(len, numbers)) == 1:
+def _check_tags_are_unambiguous(
+    contents: Contents, all_selectors: Mapping[Label, Sequence[Selector]]
+) -> None:
+    """Raise an `InputError` if tags that are meant as physical groups may select single curves.
+
+    A user who lists several tags for one boundary is taken to know that they number curves.
+    """
+    if not contents.may_number_curves:
+        return
+    tag_counts = []
+    for boundary_selectors in all_selectors.values():
+        tag_counts.append(sum(isinstance(selector, int) for selector in boundary_selectors))
+    if max(tag_counts) == 1:
         raise InputError(
             "Gmsh numbers a Medit file's edges by their curves, and not by their physical groups, "
             "so these numbers may pick the wrong boundaries; save it as .msh, or give each "
@@ -134,6 +170,7 @@ def _check_numbers_are_clear(contents: Contents, wanted: Mapping[Label, Sequence
 
 
 def _check_is_a_mesh(path: Path, data: bytes) -> None:
+    """Raise an `InputError` if a file without Gmsh's header is clearly no readable mesh."""
     name = path.name.lower()
     if not data:
         raise InputError("the file is empty; save it again")
@@ -141,9 +178,8 @@ def _check_is_a_mesh(path: Path, data: bytes) -> None:
         raise InputError(
             "it is a Git LFS pointer, and not the mesh; fetch that with `git lfs pull`"
         )
-    if name.endswith(_GEOMETRIES) or (
-        name.endswith(".msh") and any(map(data.count, _SCRIPT_WORDS))
-    ):
+    is_misnamed_script = name.endswith(".msh") and any(word in data for word in _GMSH_SCRIPT_WORDS)
+    if name.endswith(_GEOMETRY_SUFFIXES) or is_misnamed_script:
         raise InputError(
             "it is a geometry or a Gmsh script, which is never run; make a mesh of it with "
             "`gmsh -2 FILE`, and give the .msh file"

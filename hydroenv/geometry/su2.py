@@ -1,6 +1,9 @@
-"""SU2's format. meshio's reader drops the markers' names, and fails on Windows' line ends."""
+"""Reading SU2's mesh format.
 
-from collections import defaultdict
+meshio's reader is not used, because it drops the markers' names and fails on Windows line endings.
+"""
+
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -8,29 +11,21 @@ import numpy as np
 from hydroenv.geometry.contents import IS_3D, Contents, Group
 from hydroenv.runtime.errors import InputError
 
-_CORNERS = {"3": 2, "5": 3, "9": 4}  # By VTK's number for the type of cell.
+_CORNERS_OF_TYPE = {"3": 2, "5": 3, "9": 4}  # VTK's numbers for line, triangle and quadrilateral.
 
 
 def read_su2(data: bytes) -> Contents:
-    """Raises a ValueError or a LookupError for a damaged file."""
-    uncommented = (
-        line.partition("%")[0] for line in data.decode("utf-8-sig", "replace").splitlines()
-    )
-    lines = filter(str.strip, uncommented)
+    """Parse the bytes of an SU2 file.
 
-    def rows(count: str) -> list[list[str]]:
-        length = int(count.split()[0])
-        if len(found := [line.split() for line in islice(lines, length)]) < length:
-            raise ValueError("A section is shorter than it says.")
-        return found
-
-    def cells(count: str, *kinds: int) -> list[np.ndarray]:
-        blocks = defaultdict(list)
-        for kind, *nodes in rows(count):
-            blocks[_CORNERS[kind]].append(nodes[: _CORNERS[kind]])
-        return [np.array(blocks[n], dtype=int).reshape(-1, n) for n in kinds]
-
-    read, groups, name = {}, [], ""
+    Raises:
+        InputError: If the mesh is 3D or has several zones.
+        ValueError, LookupError: If the file is damaged.
+    """
+    lines = _lines_without_comments(data)
+    points = None
+    cells = None
+    groups = []
+    marker = ""
     for line in lines:
         keyword, _, value = (part.strip() for part in line.partition("="))
         if keyword == "NDIME" and int(value) == 3:
@@ -38,14 +33,45 @@ def read_su2(data: bytes) -> Contents:
         if keyword == "NZONE" and int(value) > 1:
             raise InputError("it has several zones; save the fluid's alone")
         if keyword == "NPOIN":
-            read[keyword] = [np.array([row[:2] for row in rows(value)], dtype=float)]
+            points = np.array([row[:2] for row in _read_rows(lines, value)], dtype=float)
         elif keyword == "NELEM":
-            read[keyword] = cells(value, 3, 4)
+            rows = _read_rows(lines, value)
+            cells = (_select_cells(rows, corners=3), _select_cells(rows, corners=4))
         elif keyword == "MARKER_TAG":
-            name = value
+            marker = value
         elif keyword == "MARKER_ELEMS":
-            (edges,) = cells(value, 2)
-            is_tag = name.isdecimal()
-            groups.append(Group(int(name), None, edges) if is_tag else Group(None, name, edges))
-    (points,), (triangles, quadrilaterals) = read["NPOIN"], read["NELEM"]
+            edges = _select_cells(_read_rows(lines, value), corners=2)
+            if marker.isdecimal():
+                groups.append(Group(tag=int(marker), name=None, edges=edges))
+            else:
+                groups.append(Group(tag=None, name=marker, edges=edges))
+    if points is None or cells is None:
+        raise ValueError("The section NPOIN or NELEM is missing.")
+    triangles, quadrilaterals = cells
     return Contents(points, triangles, quadrilaterals, groups)
+
+
+def _lines_without_comments(data: bytes) -> Iterator[str]:
+    """Yield each line up to its "%", unless that leaves it blank."""
+    for line in data.decode("utf-8-sig", "replace").splitlines():
+        text = line.partition("%")[0]
+        if text.strip():
+            yield text
+
+
+def _read_rows(lines: Iterator[str], header_value: str) -> list[list[str]]:
+    """Consume a section's lines, and return the words of each.
+
+    The first word after the "=" of the section's header is the number of lines.
+    """
+    count = int(header_value.split()[0])
+    rows = [line.split() for line in islice(lines, count)]
+    if len(rows) < count:
+        raise ValueError("A section is shorter than it says.")
+    return rows
+
+
+def _select_cells(rows: list[list[str]], corners: int) -> np.ndarray:
+    """Return the [cell, corner] point indices of the rows whose cells have that many corners."""
+    cells = [nodes[:corners] for kind, *nodes in rows if _CORNERS_OF_TYPE[kind] == corners]
+    return np.array(cells, dtype=int).reshape(-1, corners)
