@@ -87,7 +87,7 @@ def test_drafts_that_kills_left_are_removed(locks, left):
     for name in (".old.draft", ".recent.draft"):
         (records / name).touch()
     os.utime(records / ".old.draft", (0, 0))
-    python("from hydroenv.runtime.cache import cached_record; cached_record('a', lambda: {'a': 1})")
+    python("from hydroenv.runtime import cache; cache.cached_solution('a', lambda: {'a': 1})")
     assert names_in(records) == [*left, "a.record"]
 
 
