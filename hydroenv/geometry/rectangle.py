@@ -6,18 +6,23 @@ import numpy as np
 from hydroenv.geometry.mesh import Mesh
 
 
-def rectangle(x: np.ndarray, y: np.ndarray) -> Mesh:
+def rectangle(x: np.ndarray, y: np.ndarray, *, alternating: bool = True) -> Mesh:
     """Return a mesh on the grid lines x and y, with the boundaries left, right, bottom and top.
 
-    Each grid cell is split into two triangles, along alternating diagonals. With an even number of
-    columns and rows, the pattern is therefore its own mirror image.
+    Each grid cell is split into two triangles.
+
+    Args:
+        alternating: Whether the diagonals alternate. With an even number of columns and rows, the
+            mesh is then its own mirror image. Otherwise all diagonals are parallel, so that a
+            parallel flow stays exactly parallel.
     """
     points = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1).reshape(-1, 2)
     index = np.arange(len(points)).reshape(len(x), len(y))
 
     quads = np.stack([index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]], axis=-1)
-    is_odd = np.indices(quads.shape[:2]).sum(axis=0) % 2 == 1
-    quads[is_odd] = np.roll(quads[is_odd], 1, axis=-1)  # This selects the other diagonal.
+    if alternating:
+        is_odd = np.indices(quads.shape[:2]).sum(axis=0) % 2 == 1
+        quads[is_odd] = np.roll(quads[is_odd], 1, axis=-1)  # This selects the other diagonal.
     triangles = quads[..., [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 
     sides = {"left": index[0], "right": index[-1], "bottom": index[:, 0], "top": index[:, -1]}

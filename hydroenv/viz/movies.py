@@ -58,7 +58,7 @@ def _mp4_writer(file: BinaryIO, fps: float) -> Iterator[AddFrame]:
     resample the whole frame instead. FFmpeg cannot write an MP4 to an open file, so it writes a
     temporary one. Matplotlib's writers are of no use here: they take figures, not arrays.
     """
-    from imageio_ffmpeg import write_frames
+    from imageio_ffmpeg import count_frames_and_secs, write_frames
 
     ffmpeg: Generator[None, np.ndarray | None, None] | None = None
 
@@ -79,5 +79,6 @@ def _mp4_writer(file: BinaryIO, fps: float) -> Iterator[AddFrame]:
         draft = Path(folder, "movie.mp4")
         with ExitStack() as cleanup:
             yield add_frame
+        count_frames_and_secs(draft)  # It raises if FFmpeg failed, which `write_frames` does not.
         with draft.open("rb") as encoded:
             shutil.copyfileobj(encoded, file)

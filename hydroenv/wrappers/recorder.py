@@ -18,7 +18,7 @@ from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.interrupts import uninterrupted
 
-FORMAT = 2  # It adds spans, whose cells are wedges. A flow without one is still written as 1.
+FORMAT = 2  # Format 2 adds spans, whose cells are wedges.
 
 
 class _Recording:
