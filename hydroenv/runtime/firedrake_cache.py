@@ -42,8 +42,14 @@ def claim() -> Path:
     lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o666)
     _maintain_if_sole_user(folder, lock)
     fcntl.flock(lock, fcntl.LOCK_SH)
-    atexit.register(_maintain_if_sole_user, folder, lock)
+    atexit.register(_maintain_at_exit, folder, lock, claiming_pid=os.getpid())
     return folder
+
+
+def _maintain_at_exit(folder: Path, lock: int, claiming_pid: int) -> None:
+    # A forked child shares its parent's lock, so it would take itself for the sole user.
+    if os.getpid() == claiming_pid:
+        _maintain_if_sole_user(folder, lock)
 
 
 def _maintain_if_sole_user(folder: Path, lock: int) -> None:

@@ -194,6 +194,22 @@ def test_firedrakes_cache_is_emptied_only_by_its_last_user(empty):
     assert not kernel.exists()
 
 
+def test_a_forked_child_that_ends_leaves_firedrakes_cache_to_its_parent(empty):
+    code = """
+import os
+from hydroenv.runtime.firedrake_cache import claim
+kernel = claim() / "pyop2" / "kernel.so"
+kernel.parent.mkdir()
+kernel.write_bytes(b"in use")
+if os.fork() == 0:
+    sys.exit()
+os.wait()
+print(kernel.exists())
+"""
+    assert python(code, HYDROENV_CACHE_GB="0") == "True"
+    assert not list(empty.rglob("kernel.so"))  # The parent emptied the cache when it ended.
+
+
 def test_a_limit_that_is_no_number_is_refused(empty, monkeypatch):
     monkeypatch.setenv("HYDROENV_CACHE_GB", "5 GB")
     with pytest.raises(hydroenv.InputError, match="HYDROENV_CACHE_GB"):
