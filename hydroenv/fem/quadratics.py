@@ -1,4 +1,8 @@
-"""The readings that are not linear in the fields."""
+"""The readings that are quadratic in the fields.
+
+Each form gives `size` readings. Its `read` evaluates them with NumPy, and every engine has an
+implementation of its own.
+"""
 
 from dataclasses import dataclass
 
@@ -11,14 +15,19 @@ from hydroenv.geometry.triangulation import Triangulation
 
 @dataclass(frozen=True, eq=False)
 class Distance:
-    """Half the squared distance of the velocity from a reference [node, 2]."""
+    """Half the integral of |u - reference|^2, where u is the velocity.
+
+    Attributes:
+        reference: [node, 2] the velocity from which the distance is measured.
+    """
 
     reference: np.ndarray
     size = 1
 
     def read(self, fields: Fields, operators: Operators) -> np.ndarray:
-        change = fields["velocity"] - self.reference
-        return np.array([np.sum(change * (operators.mass @ change)) / 2])
+        """Return the integral, as an array of one entry."""
+        difference = fields["velocity"] - self.reference
+        return np.array([np.sum(difference * (operators.mass @ difference)) / 2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +35,10 @@ class Flux:
     """The integral of a scalar times the velocity along a direction, over each group of cells.
 
     Attributes:
-        groups: [cell] the number of each one's.
+        scalar: The name of the scalar.
+        direction: [2] the vector by which the velocity is multiplied.
+        groups: [cell] the number of each cell's group.
+        size: The number of groups.
     """
 
     scalar: str
@@ -35,18 +47,25 @@ class Flux:
     size: int = 1
 
     def read(self, fields: Fields, operators: Operators) -> np.ndarray:
+        """Return [group] the integral over each group of cells."""
         speed = fields["velocity"] @ self.direction
-        return np.bincount(self.groups, operators.integrals(speed, fields[self.scalar]), self.size)
+        cell_fluxes = operators.integrals(speed, fields[self.scalar])
+        return np.bincount(self.groups, cell_fluxes, self.size)
 
 
 @dataclass(frozen=True, eq=False)
 class Square:
-    """Half the integral of a scalar's square."""
+    """Half the integral of a scalar's square.
+
+    Attributes:
+        scalar: The name of the scalar.
+    """
 
     scalar: str
     size = 1
 
     def read(self, fields: Fields, operators: Operators) -> np.ndarray:
+        """Return the integral, as an array of one entry."""
         values = fields[self.scalar]
         return np.array([values @ (operators.mass @ values) / 2])
 

@@ -1,4 +1,7 @@
-"""What an engine does. It is made from a `Physics`, a `Readout`, a wind and its `EngineChoice`."""
+"""The interfaces of the engines.
+
+Every engine is constructed from a `Physics`, a `Readout`, a base flow and an `EngineChoice`.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
@@ -13,87 +16,105 @@ from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.state import State
 
 if TYPE_CHECKING:
+    from pyadjoint import ReducedFunctional
     from torch import Tensor
 
     from hydroenv.runtime.devices import Place
 
 
 class Run(Protocol):
-    """Some environments, loaded into an engine."""
+    """A group of environments that are loaded into an engine."""
 
     def read(self) -> np.ndarray:
-        """[environment, reading] the readout of the present fields."""
+        """Return [environment, reading] the readout of the present fields."""
 
     def advance(self, inputs: np.ndarray) -> np.ndarray:
-        """Take one step, to `inputs[environment, input]`, and read."""
+        """Take one time step that ends at `inputs[environment, input]`, and return the readings."""
 
     def crossing_rates(self) -> np.ndarray:
-        """Each environment's `Physics.rate`, which is NaN or infinite if a field is."""
+        """Return [environment] `Physics.rate`, which is NaN or infinite if a field is."""
 
     def finish(self, which: np.ndarray) -> list[Fields]:
-        """Give some environments' fields, after which their readings mean nothing. The run ends
-        with the last of them."""
+        """Return the fields of the environments with the indices `which`.
+
+        Later readings of those environments are meaningless. The run ends when all of its
+        environments are finished.
+        """
 
 
 class Engine(Protocol):
+    """Code that advances the fields of one flow by time steps of the scheme."""
+
     width: int
-    """The most environments in one run."""
+    """The greatest number of environments in one run."""
 
     def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> Run:
-        """Load environments whose histories are spaced by `dt`: one for all, or one for each."""
+        """Load some environments, and return their run.
+
+        Args:
+            fields: The fields of each environment.
+            dt: The time step, by which the histories are spaced: one for all, or one for each.
+        """
 
 
 class TapedRun(Run, Protocol):
+    """A run that keeps what its adjoint needs."""
+
     def pull_back(
         self, to_fields: np.ndarray, to_readings: np.ndarray
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        """End the run by going back through one `read` and all the steps after it.
+        """Run the adjoint of one `read` and of all the steps after it, which ends the run.
 
         Args:
-            to_fields: [environment, value] some number's sensitivity to the last fields' values.
-            to_readings: [steps + 1, environment, reading] its direct sensitivity to those.
+            to_fields: [environment, value] an objective's sensitivity to the last fields.
+            to_readings: [steps + 1, environment, reading] its direct sensitivity to the readings.
 
         Returns:
-            Its sensitivity to each environment's first fields, and to [step, environment, input].
+            The objective's sensitivity to each environment's first fields, and
+            [step, environment, input] its sensitivity to the inputs.
         """
 
 
 class TransposableEngine(Engine, Protocol):
-    """One that can run its operations transposed and backwards."""
+    """An engine whose adjoint runs its operations transposed and in reverse order."""
 
     def begin_taped(self, fields: Sequence[Fields], dt: float) -> TapedRun:
-        """As `begin`, for a run that keeps what its way back needs."""
+        """Load some environments that share a time step, and return a run with an adjoint."""
 
 
 class DeviceEngine(TransposableEngine, Protocol):
-    """One whose fields can stay on a device of PyTorch's."""
+    """An engine whose fields can stay on a PyTorch device."""
 
     place: "Place"
 
+    # `choice` is an `EngineChoice`, whose module imports this one.
     @staticmethod
     def bytes_for(physics: Physics, choice: Any, engines: int) -> float:
-        """About the most that so many of these take on their device, if one runs at a time."""
+        """Estimate the peak device memory of a number of engines, of which one runs at a time."""
 
     def interval(self, dt: float, checks: Sequence[bool]) -> Callable[..., tuple["Tensor", ...]]:
-        """A differentiable function that takes a step for each of `checks`. The shapes of its
-        arguments fix all that it does, and it never waits for the device.
+        """Return a differentiable function that takes one time step for each entry of `checks`.
 
-        It takes `values[environment, ...]` and `inputs[step, environment, input]`. It gives the
-        last values, [steps + 1, environment, reading], and [check, environment] the crossing
-        rates after those steps that are checked.
+        The function takes `values[environment, ...]` and `inputs[step, environment, input]`. It
+        returns the last values, [steps + 1, environment, reading] the readings, and
+        [check, environment] the crossing rates after the steps whose entry is true.
+
+        The shapes of the arguments fix all that the function does. It never waits for the device.
         """
 
 
 class Objective(Protocol):
-    """A number for each environment from an interval, and its derivatives."""
+    """The reward of an action interval, with its derivatives."""
 
-    def reward(self, series: Series) -> np.ndarray: ...
+    def reward(self, series: Series) -> np.ndarray:
+        """Return [environment] the reward of an interval."""
 
-    def reward_slopes(self, series: Series) -> tuple[np.ndarray, np.ndarray]: ...
+    def reward_slopes(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
+        """Return the reward's derivatives by the readings of the series, and by its inputs."""
 
 
 class TapingEngine(Engine, Protocol):
-    """One whose steps pyadjoint can record."""
+    """An engine whose steps pyadjoint can record."""
 
     def record(
         self,
@@ -102,6 +123,13 @@ class TapingEngine(Engine, Protocol):
         actions: np.ndarray,
         substeps: Sequence[int],
         objective: Objective,
-    ) -> Callable[[Any], float]:
-        """One environment's summed reward as a `ReducedFunctional` of `actions[interval,
-        actuator]`, on a tape of its own, with each interval divided as given."""
+    ) -> "ReducedFunctional":
+        """Return one environment's summed reward as a functional of its actions, on a new tape.
+
+        Args:
+            inputs: The map from the controls' targets to the inputs at each time step.
+            state: The state from which the environment starts.
+            actions: [interval, actuator] the actions at which the run is recorded.
+            substeps: The number of time steps in each interval.
+            objective: The reward of an interval.
+        """

@@ -1,4 +1,4 @@
-"""The program's operations as C kernels, with environments in the vector lanes."""
+"""The compiled engine: the program's operations as C kernels, with environments in vector lanes."""
 
 from hydroenv.stepping.engines.compiled.engine import CompiledEngine
 

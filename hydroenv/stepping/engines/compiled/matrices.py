@@ -1,7 +1,8 @@
-"""A product's rows, in small dense blocks.
+"""The memory layouts of sparse matrices, for the kernels "product" and "modal_product".
 
-Neighbouring rows have mostly the same columns. Taken together, they fetch each of those once, and
-fill a vector even for one environment.
+A product's rows are grouped into small dense blocks. Neighbouring rows have mostly the same
+columns. Taken together, they fetch each column's value once, and fill a vector even for a single
+environment.
 """
 
 from collections.abc import Sequence
@@ -14,95 +15,152 @@ from hydroenv.stepping.program.factors import passed_on
 from hydroenv.stepping.program.operations import Rows
 
 FILLING = -1
-"""The row of a block that only fills it up."""
+"""The row number that marks a row which only pads its block."""
 
 
 def in_blocks(
     numbers: np.ndarray, matrix: csr_array, shift: int | None, build: Build
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The structures `block` and `column` of some rows. A block's targets are the rows' numbers.
+    """Return some rows as C structures `block` and `column`.
+
+    A block's targets are the numbers of its rows.
 
     Args:
-        shift: From the source to the target, if the two overlap.
+        numbers: The number of each row.
+        matrix: The rows. This array is resized in place.
+        shift: The target's first slot minus the source's, or None if the two do not overlap.
     """
-    height, missing = build.rows, -len(numbers) % (2 * build.rows)
+    height = build.rows
+    num_padding_rows = -len(numbers) % (2 * height)
+    # The column that each row writes to. A separate target lies beyond the source's columns.
     targets = numbers + (matrix.shape[1] if shift is None else shift)
-    beyond = max(targets.max() + 1, matrix.shape[1])
-    targets = np.pad(targets, (0, missing), constant_values=beyond)
-    matrix.resize(len(targets), beyond + 1)
-    rows, widths = _blocks(targets, matrix, height)
-    entries = _all_at_once(targets[rows], matrix[rows], height).tocoo()
-    numbers = np.pad(numbers, (0, missing), constant_values=FILLING)[rows]
+    unused_column = max(targets.max() + 1, matrix.shape[1])
+    targets = np.pad(targets, (0, num_padding_rows), constant_values=unused_column)
+    matrix.resize(len(targets), unused_column + 1)
 
-    block, row = np.divmod(entries.row.astype(np.long), height)
-    keys, column = np.unique(block * matrix.shape[1] + entries.col, return_inverse=True)
-    counts = np.bincount(keys // matrix.shape[1], minlength=len(widths))
-    # A block is filled up with its last column, as any other slot might hold a NaN.
-    filling = -counts % PACK
-    copies = np.ones(len(keys), dtype=int)
-    copies[counts.cumsum()[counts > 0] - 1] += filling[counts > 0]
-    values = np.zeros((copies.sum(), height), build.real)
-    values[(copies.cumsum() - copies)[column], row] = entries.data
-    blocks = {"target": numbers.reshape(len(widths), -1, build.cells), "width": widths}
-    return (
-        array_of("block", build, **blocks, columns=counts + filling),
-        array_of(
-            "column",
-            build,
-            offset=build.lanes * (keys % matrix.shape[1]).repeat(copies),
-            value=build.spread(values.reshape(-1, height // build.cells, build.cells)),
-        ),
+    rows, widths = _group_rows(targets, matrix, height)
+    block_matrix = _without_waits_in_blocks(targets[rows], matrix[rows], height)
+    columns, columns_per_block = _dense_columns(block_matrix, len(widths), build)
+    numbers = np.pad(numbers, (0, num_padding_rows), constant_values=FILLING)[rows]
+    blocks = array_of(
+        "block",
+        build,
+        target=numbers.reshape(len(widths), -1, build.cells),
+        columns=columns_per_block,
+        width=widths,
     )
+    return blocks, columns
 
 
 def lane_by_lane(modes: Sequence[Rows], build: Build) -> dict[str, np.ndarray]:
-    """The arrays of a `modal`: each lane's rows, on the pattern of them all."""
-    numbers, sizes = (
-        modes[0].numbers,
-        coo_array(sum(abs(rows.matrix) for rows in dict.fromkeys(modes))),
-    )
+    """Return the arrays of the C structure `modal`, from the rows of each lane.
+
+    All lanes share one sparsity pattern, which is the union of their patterns.
+    """
+    numbers = modes[0].numbers
+    distinct_modes = dict.fromkeys(modes)
+    magnitudes = coo_array(sum(abs(rows.matrix) for rows in distinct_modes))
     # The factors of short waves decay fast, and most of their entries are below round-off.
-    kept = (sizes.data > np.finfo(build.real).eps / 16) | (numbers[sizes.row] == sizes.col)
-    row, column = sizes.row[kept], sizes.col[kept]
+    is_significant = magnitudes.data > np.finfo(build.real).eps / 16
+    is_kept = is_significant | (numbers[magnitudes.row] == magnitudes.col)
+    row = magnitudes.row[is_kept]
+    column = magnitudes.col[is_kept]
+
+    # Each row is padded to whole packs, with zeros in its diagonal's column.
     counts = np.bincount(row, minlength=len(numbers))
-    filling = -counts % PACK
-    places = np.arange(len(row)) + (filling.cumsum() - filling)[row]
-    columns, ends = numbers.repeat(counts + filling), (counts + filling).cumsum()
-    columns[places], values = column, np.zeros((len(columns), len(modes)), build.real)
+    padding = -counts % PACK
+    padded_counts = counts + padding
+    positions = np.arange(len(row)) + (padding.cumsum() - padding)[row]
+    columns = numbers.repeat(padded_counts)
+    columns[positions] = column
+    values = np.zeros((len(columns), len(modes)), build.real)
     for lane, rows in enumerate(modes):
-        values[places, lane] = rows.matrix[row, column]
-    indices = {"rows": numbers, "ends": ends, "columns": columns}
-    return {name: array.astype(np.intc) for name, array in indices.items()} | {"values": values}
+        values[positions, lane] = rows.matrix[row, column]
+    return {
+        "rows": numbers.astype(np.intc),
+        "ends": padded_counts.cumsum().astype(np.intc),
+        "columns": columns.astype(np.intc),
+        "values": values,
+    }
 
 
-def _blocks(targets: np.ndarray, matrix: csr_array, height: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, block by block, and each block's width. Rows of u and of v go into blocks of their
-    own. Away from slip walls those are equal, and one of width 2 serves for both."""
-    u = np.arange(0, len(targets), 2)
-    u += targets[u] > targets[u + 1]
-    v, lengths = u ^ 1, np.diff(matrix.indptr)
-    row = np.arange(len(targets)).repeat(lengths)
-    is_mixed = np.bincount(row // 2, (matrix.indices - targets[row]) % 2, len(u)) > 0
-    is_apart = (~is_mixed & (targets[v] == targets[u] + 1)).reshape(-1, height).all(axis=1)
+def _dense_columns(
+    matrix: csr_array, num_blocks: int, build: Build
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the C structures `column` of all blocks, and the number of them in each block."""
+    height = build.rows
+    num_columns = matrix.shape[1]
+    entries = matrix.tocoo()
+    block, row_in_block = np.divmod(entries.row.astype(np.long), height)
+    # A key stands for one column of one block.
+    keys, key_of_entry = np.unique(block * num_columns + entries.col, return_inverse=True)
+    counts = np.bincount(keys // num_columns, minlength=num_blocks)
 
-    shifted = matrix[u]
-    shifted.indices += 1
-    is_equal = np.diff((shifted != matrix[v]).indptr) == 0
-    is_twin = is_apart & is_equal.reshape(-1, height).all(axis=1)
+    # Zeros pad a block to whole packs. They repeat its last column, as any other slot might hold
+    # a NaN.
+    padding = -counts % PACK
+    last_keys = counts.cumsum()[counts > 0] - 1
+    copies = np.ones(len(keys), dtype=int)
+    copies[last_keys] += padding[counts > 0]
+    first_copy = copies.cumsum() - copies
+    values = np.zeros((copies.sum(), height), build.real)
+    values[first_copy[key_of_entry], row_in_block] = entries.data
+    columns = array_of(
+        "column",
+        build,
+        offset=build.lanes * (keys % num_columns).repeat(copies),
+        value=build.spread(values.reshape(-1, height // build.cells, build.cells)),
+    )
+    return columns, counts + padding
 
-    apart = np.stack([u.reshape(-1, height), v.reshape(-1, height)], axis=1)
-    rows = np.where(is_apart[:, None, None], apart, np.arange(len(targets)).reshape(apart.shape))
+
+def _group_rows(
+    targets: np.ndarray, matrix: csr_array, height: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the indices of the rows, block by block, and the width of each block.
+
+    Every `2 * height` consecutive rows make up to two blocks. Where the velocity's components do
+    not mix, the rows of u go into one block and the rows of v into the other. Away from slip walls
+    those two blocks are equal, and one block of width 2 serves for both.
+    """
+    # In each pair of rows, the row of u is the one with the lower target.
+    u_rows = np.arange(0, len(targets), 2)
+    u_rows += targets[u_rows] > targets[u_rows + 1]
+    v_rows = u_rows ^ 1
+
+    # A pair mixes the components if it reads a column at an odd distance from a row's target.
+    row_of_entry = np.arange(len(targets)).repeat(np.diff(matrix.indptr))
+    reads_other_component = (matrix.indices - targets[row_of_entry]) % 2
+    is_mixed = np.bincount(row_of_entry // 2, reads_other_component, len(u_rows)) > 0
+    is_adjacent = targets[v_rows] == targets[u_rows] + 1
+    is_separable = (~is_mixed & is_adjacent).reshape(-1, height).all(axis=1)
+
+    shifted_u = matrix[u_rows]
+    shifted_u.indices += 1
+    is_equal = np.diff((shifted_u != matrix[v_rows]).indptr) == 0
+    is_twin = is_separable & is_equal.reshape(-1, height).all(axis=1)
+
+    separated = np.stack([u_rows.reshape(-1, height), v_rows.reshape(-1, height)], axis=1)
+    consecutive = np.arange(len(targets)).reshape(separated.shape)
+    rows = np.where(is_separable[:, None, None], separated, consecutive)
+    # Twin blocks have the widths (2, 0), and all others (1, 1).
     widths = np.column_stack([1 + is_twin, ~is_twin])
     return rows[widths > 0].ravel(), widths[widths > 0]
 
 
-def _all_at_once(targets: np.ndarray, matrix: csr_array, height: int) -> csr_array:
-    """The same product, with no row reading the result of an earlier one of its own block."""
-    entries, writers = matrix.tocoo(), np.full(matrix.shape[1], -1)
-    writers[targets] = np.arange(len(targets))
-    writer = writers[entries.col]
+def _without_waits_in_blocks(targets: np.ndarray, matrix: csr_array, height: int) -> csr_array:
+    """Return an equivalent matrix, in which no row reads the result of an earlier row of its block.
+
+    Such a result is replaced by the earlier row itself, so a block's rows can be applied at once.
+    """
+    entries = matrix.tocoo()
+    writer_of_column = np.full(matrix.shape[1], -1)
+    writer_of_column[targets] = np.arange(len(targets))
+    writer = writer_of_column[entries.col]
     waits = (writer < entries.row) & (writer // height == entries.row // height)
-    on_results = entries.data[waits], (entries.row[waits], writer[waits])
-    earlier = csr_array(on_results, shape=(len(targets), len(targets)))
+    on_earlier_rows = csr_array(
+        (entries.data[waits], (entries.row[waits], writer[waits])),
+        shape=(len(targets), len(targets)),
+    )
     others = csr_array((entries.data * ~waits, matrix.indices, matrix.indptr), shape=matrix.shape)
-    return passed_on(earlier) @ others
+    return passed_on(on_earlier_rows) @ others

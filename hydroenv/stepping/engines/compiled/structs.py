@@ -1,115 +1,248 @@
-"""The kernels' structures, declared once: for their C header and for their NumPy types."""
+"""The kernels' structures, declared once for both their C header and their NumPy types."""
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-PACK = 4  # A block's columns come in packs, so that its loop has few turns.
+PACK = 4  # A block's columns come in packs of this size, so that its loop has few iterations.
+
+Member = np.ndarray | range | list[int] | float
+"""The value of a structure's member: see `array_of`."""
+Arguments = dict[str, Member]
+"""The members of the structure that a kernel takes, by name."""
 
 
 @dataclass(frozen=True)
 class Build:
-    """What the kernels are compiled for: so many environments and cells in a vector of reals."""
+    """The settings for which the kernels are compiled. A vector holds `lanes * cells` reals.
+
+    Attributes:
+        real: The floating-point type.
+        lanes: The number of environments, or of a span's planes, in a vector.
+        cells: The number of cells side by side in a vector.
+        blocks: The number of blocks in the work array. Only a span with more planes than lanes
+            has several.
+        spans: Whether to build the kernels for spans, which takes as long as all the others.
+    """
 
     real: np.dtype
     lanes: int
     cells: int
-    blocks: int = 1  # Of the work array, for a span with more planes than lanes.
-    spans: bool = False  # Whether to build their kernels, which takes as long as all the others.
+    blocks: int = 1
+    spans: bool = False
 
     @property
-    def macros(self) -> dict[str, object]:
-        real = {4: "float", 8: "double"}[self.real.itemsize]
-        sizes = {"LANES": self.lanes, "CELLS": self.cells, "PACK": PACK, "SPANS": int(self.spans)}
-        side_by_side = self.for_products.cells
-        blocks = {"ROWS_IN_VECTOR": side_by_side, "STACKED": self.for_products.rows // side_by_side}
-        return {"REAL": real, **blocks, **sizes}
+    def macros(self) -> dict[str, str | int]:
+        """The macros that the C sources need, by name."""
+        rows_in_vector = self.for_products.cells
+        return {
+            "REAL": {4: "float", 8: "double"}[self.real.itemsize],
+            "ROWS_IN_VECTOR": rows_in_vector,
+            "STACKED": self.for_products.rows // rows_in_vector,
+            "LANES": self.lanes,
+            "CELLS": self.cells,
+            "PACK": PACK,
+            "SPANS": int(self.spans),
+        }
 
     @property
     def for_products(self) -> "Build":
-        """Rows lie side by side only for the narrowest batches. Each entry of the matrix is then
-        stored for every lane, and with more of those, reading it would cost more than it saves."""
+        """The settings for sparse products, in which a matrix's rows take the place of cells.
+
+        Rows lie side by side only for the narrowest batches. Each entry of the matrix is then
+        stored once for every lane, and with more lanes, reading it would cost more than it saves.
+        """
         return self if self.lanes * self.real.itemsize <= 8 else replace(self, cells=1)
 
     @property
     def rows(self) -> int:
-        """Those in a block of a matrix."""
+        """The number of rows in a block of a matrix."""
         return max(self.cells, 2)
 
     @property
     def shared(self) -> int:
-        """The reals in a number of the geometry."""
+        """The number of reals in the C type `shared`, which holds one number of the geometry."""
         return 1 if self.cells == 1 else self.cells * self.lanes
 
     def spread(self, values: np.ndarray) -> np.ndarray:
-        """Numbers [..., cell] that all environments share, as the type `shared`."""
+        """Return `values[..., cell]`, which all environments share, as the C type `shared`."""
         return values.repeat(self.shared // self.cells, axis=-1)
 
 
-# Each member has the type of a slot's offset or a count ("long"), of an array's address (with a
-# "*"), or of a number or array within the structure.
+# The members of each structure, with their C types. A "long" is mostly a count or the offset of a
+# slot. A type with a "*" is the address of an array. Any other member is a number or an array
+# within the structure.
 STRUCTS: dict[str, dict[str, str]] = {
-    # As in Triangulation: the vertices, then the midpoint opposite each; the barycentric gradients.
-    "cell": {"node": "int[6][CELLS]", "vertex": "int[3][CELLS]"}
-    | {"gradient": "shared[3][2]", "area": "shared"},
+    # As in `Triangulation`, the nodes are the vertices and then the midpoint opposite each vertex,
+    # and the gradients belong to the barycentric coordinates.
+    "cell": {
+        "node": "int[6][CELLS]",
+        "vertex": "int[3][CELLS]",
+        "gradient": "shared[3][2]",
+        "area": "shared",
+    },
+    # A velocity at the nodes of a cell.
     "nodal": {"value": "shared[6][2]"},
-    # A quadrature point of an `Opening`, with its cell's basis functions and their normal slopes.
-    # `on_side` counts the points from this one to the end of its side.
-    "point": {"node": "int[6]", "on_side": "int", "value": "real[6]", "across": "real[6]"}
-    | {"normal": "real[2]", "weight": "real", "slope_damping": "real", "ambient": "real"},
-    # A source, and its weight in each target: fixed + timed / dt.
+    # A quadrature point of an `Opening`.
+    "point": {
+        "node": "int[6]",
+        "on_side": "int",  # The number of points from this one to the end of its side.
+        "value": "real[6]",  # The basis functions of the point's cell.
+        "across": "real[6]",  # Their derivatives along the normal.
+        "normal": "real[2]",
+        "weight": "real",
+        "slope_damping": "real",
+        "ambient": "real",
+    },
+    # One source of a `Blend`. Its weight in each target is fixed + timed / dt.
     "term": {"source": "int", "fixed": "real[2]", "timed": "real[2]"},
-    "mixture": dict.fromkeys(["targets", "terms", "count", "per_dt"], "long")
-    | {"target": "int*", "term": "term*"},
-    # One of width 2 acts on two neighbouring slots alike. An offset counts reals into the source.
+    # A `Blend`.
+    "mixture": {
+        "targets": "long",
+        "terms": "long",
+        "count": "long",
+        "per_dt": "long",
+        "target": "int*",
+        "term": "term*",
+    },
+    # Some rows of a matrix. A block of width 2 acts on two neighbouring slots alike.
     "block": {"target": "int[STACKED][CELLS]", "columns": "int", "width": "int"},
+    # One column of a block. The offset counts reals from the start of the source.
     "column": {"offset": "int", "value": "shared[STACKED]"},
-    # Unless only_per_dt is 0, the lanes with another time step are left alone.
-    "matrix": dict.fromkeys(["source", "num_blocks", "num_columns", "per_dt"], "long")
-    | {"blocks": "block*", "columns": "column*", "only_per_dt": "double"},
-    "equation": dict.fromkeys(["target", "count", "velocity", "acceleration", "pressure"], "long")
-    | {"num_cells": "long", "cells": "cell*", "num_points": "long", "points": "point*"}
-    | {"nu": "double", "still": "double"},
-    # Of the velocity less a reference, which is given for each cell.
-    "measure": dict.fromkeys(["target", "velocity", "num_cells"], "long")
-    | {"reference": "nodal*", "cells": "cell*"},
-    "gradient_measure": dict.fromkeys(["target", "velocity", "num_cells"], "long")
-    | {"cells": "cell*", "weights": "real[4][4]"},
-    "scalar_equation": dict.fromkeys(["target", "count", "velocity", "scalar", "change"], "long")
-    | {"nodes": "long", "num_cells": "long", "cells": "cell*", "diffusivity": "double"}
-    | {"num_points": "long", "points": "point*"},
-    # Along the direction (x, y), with a target for each group of cells.
-    "scalar_measure": dict.fromkeys(["target", "count", "velocity", "scalar", "num_cells"], "long")
-    | {"nodes": "long", "cells": "cell*", "group": "int*", "x": "double", "y": "double"},
-    # The target is the fluxes and then the imbalances. The first of the fields is the velocity.
-    "span_equations": dict.fromkeys(["target", "count", "velocity", "spanwise", "nodes"], "long")
-    | dict.fromkeys(["departures", "slopes", "imbalances", "fields", "num_cells"], "long")
-    | {"cells": "cell*", "residuals": "int*", "diffusivities": "real*"},
-    # The blocks are `stride` slots apart. A matrix is [target's block, source's plane, lane].
-    "dense": dict.fromkeys(["target", "source", "count", "adds", "blocks", "stride"], "long")
-    | {"matrix": "real*", "transposed": "real*"},
-    # The same for a matrix that is `own` times the identity, plus `all` in every entry.
-    "uniform": dict.fromkeys(["target", "source", "count", "adds", "blocks", "stride"], "long")
-    | {"own": "double", "all": "double"},
-    # Compressed rows, with a value in each lane.
-    "modal": dict.fromkeys(["target", "count"], "long")
-    | {"rows": "int*", "ends": "int*", "columns": "int*", "values": "real*"},
-    # A point's `ambient` is the speed at which the wind enters, and its weight a rate per speed.
-    "entrance": dict.fromkeys(["target", "velocity", "num_points"], "long") | {"points": "point*"},
-    "extent": dict.fromkeys(["target", "source", "count"], "long"),
+    # A `Product`.
+    "matrix": {
+        "source": "long",
+        "num_blocks": "long",
+        "num_columns": "long",
+        "per_dt": "long",
+        "blocks": "block*",
+        "columns": "column*",
+        "only_per_dt": "double",  # Unless this is 0, lanes with another 1/dt are left alone.
+    },
+    # A `Residual`.
+    "equation": {
+        "target": "long",
+        "count": "long",
+        "velocity": "long",
+        "acceleration": "long",
+        "pressure": "long",
+        "num_cells": "long",
+        "cells": "cell*",
+        "num_points": "long",
+        "points": "point*",
+        "nu": "double",
+        "still": "double",
+    },
+    # A measure of the velocity minus a reference, which is given for each cell.
+    "measure": {
+        "target": "long",
+        "velocity": "long",
+        "num_cells": "long",
+        "reference": "nodal*",
+        "cells": "cell*",
+    },
+    # A `GradientForm`.
+    "gradient_measure": {
+        "target": "long",
+        "velocity": "long",
+        "num_cells": "long",
+        "cells": "cell*",
+        "weights": "real[4][4]",
+    },
+    # A `ScalarResidual`.
+    "scalar_equation": {
+        "target": "long",
+        "count": "long",
+        "velocity": "long",
+        "scalar": "long",
+        "change": "long",
+        "nodes": "long",
+        "num_cells": "long",
+        "cells": "cell*",
+        "diffusivity": "double",
+        "num_points": "long",
+        "points": "point*",
+    },
+    # A measure of a scalar along the direction (x, y), with a target for each group of cells.
+    "scalar_measure": {
+        "target": "long",
+        "count": "long",
+        "velocity": "long",
+        "scalar": "long",
+        "num_cells": "long",
+        "nodes": "long",
+        "cells": "cell*",
+        "group": "int*",
+        "x": "double",
+        "y": "double",
+    },
+    # A `SpanTerms`.
+    "span_equations": {
+        "target": "long",  # The fluxes, and then the imbalances.
+        "count": "long",
+        "velocity": "long",
+        "spanwise": "long",
+        "nodes": "long",
+        "departures": "long",
+        "slopes": "long",
+        "imbalances": "long",
+        "fields": "long",  # The number of fields, of which the first is the velocity.
+        "num_cells": "long",
+        "cells": "cell*",
+        "residuals": "int*",
+        "diffusivities": "real*",
+    },
+    # An `Across`.
+    "dense": {
+        "target": "long",
+        "source": "long",
+        "count": "long",
+        "adds": "long",
+        "blocks": "long",
+        "stride": "long",  # The number of slots from one block of the work array to the next.
+        "matrix": "real*",  # [target's block, source's plane, lane], as is the transposed one.
+        "transposed": "real*",
+    },
+    # An `Across` whose matrix is `own` times the identity, plus `all` in every entry.
+    "uniform": {
+        "target": "long",
+        "source": "long",
+        "count": "long",
+        "adds": "long",
+        "blocks": "long",
+        "stride": "long",
+        "own": "double",
+        "all": "double",
+    },
+    # A `ModalProduct`: compressed sparse rows, with a value for each lane.
+    "modal": {
+        "target": "long",
+        "count": "long",
+        "rows": "int*",
+        "ends": "int*",
+        "columns": "int*",
+        "values": "real*",
+    },
+    # The points where fluid may enter. Here a point's `ambient` is the speed at which the base flow
+    # enters, and its `weight` is a rate per speed.
+    "entrance": {"target": "long", "velocity": "long", "num_points": "long", "points": "point*"},
+    # A range of slots, and the target of their greatest magnitude.
+    "extent": {"target": "long", "source": "long", "count": "long"},
     # Entry i of each of the arrays, which are given by their addresses, has the slot place[i].
     "transfer": {"count": "long", "place": "int*", "arrays": "long*"},
-    # It waits until so many of the calls before it are done.
+    # A call of a kernel. It starts when `after` of the earlier calls are done.
     "call": {"kernel": "long", "arguments": "long", "after": "long"},
-    # The first slot of its block, in the work array and in what was saved.
+    # Calls on one block of the work array. `first` and `saved` are that block's first slot in the
+    # work array and in the values saved for the adjoint.
     "chain": {"first": "long", "saved": "long", "count": "long", "calls": "call*"},
 }
 
-# Each of these has a twin named *_transposed, which takes the same arguments.
-_DIFFERENTIABLE = {"blend": "mixture", "product": "matrix", "residual": "equation"}
-_DIFFERENTIABLE |= {
+# Each of these kernels has an adjoint named *_transposed, which takes the same structure.
+_DIFFERENTIABLE = {
+    "blend": "mixture",
+    "product": "matrix",
+    "residual": "equation",
     "energy": "measure",
     "gradient_form": "gradient_measure",
     "scalar_residual": "scalar_equation",
@@ -120,76 +253,100 @@ _DIFFERENTIABLE |= {
     "across_alike": "uniform",
     "modal_product": "modal",
 }
-KERNELS = {"load": "transfer", "store": "transfer", "in_block": "chain", "largest": "extent"}
-KERNELS |= {
+# The structure that each kernel takes.
+KERNELS = {
+    "load": "transfer",
+    "store": "transfer",
+    "in_block": "chain",
+    "largest": "extent",
     "crossing_rates": "measure",
     "entering_rate": "entrance",
     "steepest_slope": "scalar_measure",
-}
-KERNELS |= {
-    name + suffix: struct
-    for name, struct in _DIFFERENTIABLE.items()
-    for suffix in ("", "_transposed")
+    **_DIFFERENTIABLE,
+    **{f"{name}_transposed": struct for name, struct in _DIFFERENTIABLE.items()},
 }
 
 
 def header(build: Build) -> str:
-    """The structures and the kernels' prototypes, against which the compiler checks the sources."""
-    lines = [f"#define {name} {value}" for name, value in _shuffles(build).items()]
-    for name, members in STRUCTS.items():
-        declared = [_declaration(member, kind) for member, kind in members.items()]
-        lines.append(f"typedef struct {{ {' '.join(declared)} }} {name};")
-    return "\n".join([*lines, *(f"KERNEL({name}, {of});" for name, of in KERNELS.items()), ""])
+    """Return the text of structs.h, which declares the structures and the kernels.
 
-
-def array_of(struct: str, build: Build, **members: Any) -> np.ndarray:
-    """Structures from a value, or an array of them, for each member.
-
-    A range stands for its first slot. Where an address is wanted an array gives it, and must then
-    outlive the structures.
+    The compiler checks the sources against these declarations.
     """
-    kinds = STRUCTS[struct]
-    if members.keys() != kinds.keys():
-        raise TypeError(f"A {struct} has {list(kinds)}, not {list(members)}.")
-    values = {name: _value(members[name], kind, build) for name, kind in kinds.items()}
-    dtype, first = _dtype(struct, build), next(iter(kinds))
-    shape = np.shape(values[first])
-    structs = np.zeros(shape[: len(shape) - dtype[first].ndim], dtype)
+    lines = [f"#define {name} {order}" for name, order in _shuffles(build).items()]
+    for name, members in STRUCTS.items():
+        declarations = " ".join(_declaration(member, c_type) for member, c_type in members.items())
+        lines.append(f"typedef struct {{ {declarations} }} {name};")
+    lines += [f"KERNEL({name}, {struct});" for name, struct in KERNELS.items()]
+    return "\n".join(lines) + "\n"
+
+
+def array_of(struct: str, build: Build, **members: Member) -> np.ndarray:
+    """Return an array of C structures, from a value or an array of values for each member.
+
+    The structure's first member sets the shape of the result. A range stands for its first slot.
+    A pointer is given as the array that it points at, which must outlive the structures.
+
+    Raises:
+        TypeError: If the members are not those of the structure, or a pointer's array is of the
+            wrong type or is not contiguous.
+    """
+    c_types = STRUCTS[struct]
+    if members.keys() != c_types.keys():
+        raise TypeError(f"A {struct} has {list(c_types)}, not {list(members)}.")
+    values = {name: _stored_value(members[name], c_type, build) for name, c_type in c_types.items()}
+    dtype = _dtype(struct, build)
+    first_member = next(iter(c_types))
+    shape = np.shape(values[first_member])
+    structs = np.zeros(shape[: len(shape) - dtype[first_member].ndim], dtype)
     for name, value in values.items():
         structs[name] = value
     return structs
 
 
 def _shuffles(build: Build) -> dict[str, str]:
-    """The orders that turn two vectors of pairs into one of each component, and back; and those
-    that swap neighbouring runs of so many cells."""
+    """Return the index lists of the vector shuffles, by the name of their macro.
+
+    UNZIP turns two vectors of pairs into one vector for each component, and ZIP turns them back.
+    SWAP_n swaps neighbouring runs of n cells.
+    """
     width = build.cells * build.lanes
-    unzipped = np.arange(2 * width).reshape(-1, 2, build.lanes).swapaxes(0, 1)
-    halved = {"UNZIP": unzipped, "ZIP": unzipped.argsort(axis=None)}
-    orders = {f"{name}_{k}": o.reshape(2, -1)[k] for name, o in halved.items() for k in range(2)}
-    orders |= {f"SWAP_{n}": (np.arange(width) ^ n * build.lanes) % width for n in (1, 2, 4, 8)}
+    unzip = np.arange(2 * width).reshape(-1, 2, build.lanes).swapaxes(0, 1)
+    orders = {}
+    orders["UNZIP_0"], orders["UNZIP_1"] = unzip.reshape(2, -1)
+    orders["ZIP_0"], orders["ZIP_1"] = unzip.argsort(axis=None).reshape(2, -1)
+    for n in (1, 2, 4, 8):
+        orders[f"SWAP_{n}"] = (np.arange(width) ^ (n * build.lanes)) % width
     return {name: ", ".join(map(str, order)) for name, order in orders.items()}
 
 
-def _declaration(member: str, kind: str) -> str:
-    base, bracket, sizes = kind.partition("[")
-    return f"const {base[:-1]} *{member};" if "*" in base else f"{base} {member}{bracket}{sizes};"
+def _declaration(member: str, c_type: str) -> str:
+    """Return the C declaration of a structure's member."""
+    if c_type.endswith("*"):
+        return f"const {c_type[:-1]} *{member};"
+    base, bracket, sizes = c_type.partition("[")
+    return f"{base} {member}{bracket}{sizes};"
 
 
-def _value(value: Any, kind: str, build: Build) -> Any:
-    if not kind.endswith("*"):
+def _stored_value(value: Member, c_type: str, build: Build) -> Member:
+    """Return what a structure stores for a member: a first slot, an address or the value itself."""
+    if not c_type.endswith("*"):
         return value.start if isinstance(value, range) else value
-    if value.dtype != _dtype(kind[:-1], build) or not value.flags.c_contiguous:
-        raise TypeError(f"A {kind} cannot point at an array of {value.dtype}, or one with gaps.")
+    assert isinstance(value, np.ndarray)
+    if value.dtype != _dtype(c_type[:-1], build) or not value.flags.c_contiguous:
+        raise TypeError(f"A {c_type} cannot point at an array of {value.dtype}, or one with gaps.")
     return value.ctypes.data
 
 
 @cache
-def _dtype(kind: str, build: Build) -> np.dtype:
-    if kind in STRUCTS:
-        return np.dtype([(name, _dtype(k, build)) for name, k in STRUCTS[kind].items()], align=True)
-    base, *sizes = kind.replace("]", "").split("[")
-    shape: Any = [build.macros.get(size) or int(size) for size in sizes]
-    numbers = {"int": np.intc, "long": np.long, "double": np.double}
-    number = np.uintp if "*" in base else numbers.get(base, build.real)
-    return np.dtype((number, (*shape, *[build.shared] * (base == "shared"))))
+def _dtype(c_type: str, build: Build) -> np.dtype:
+    """Return the NumPy type that has the memory layout of a C type."""
+    if c_type in STRUCTS:
+        members = [(name, _dtype(part, build)) for name, part in STRUCTS[c_type].items()]
+        return np.dtype(members, align=True)
+    base, *sizes = c_type.replace("]", "").split("[")
+    shape = [int(build.macros.get(size, size)) for size in sizes]
+    if base == "shared":
+        shape.append(build.shared)
+    number_types = {"int": np.intc, "long": np.long, "double": np.double}
+    number_type = np.uintp if "*" in base else number_types.get(base, build.real)
+    return np.dtype((number_type, tuple(shape)))

@@ -1,4 +1,4 @@
-"""The scheme as UFL forms, stepped by Firedrake: the plain twin of the compiled engine."""
+"""The Firedrake engine: the scheme as UFL forms, which take the compiled engine's step."""
 
 from hydroenv.stepping.engines.firedrake.engine import FiredrakeEngine
 

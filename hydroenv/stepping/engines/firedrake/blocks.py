@@ -1,9 +1,12 @@
-"""Our own operations on pyadjoint's tape."""
+"""Custom operations on pyadjoint's tape.
+
+Each is a `pyadjoint.Block`. pyadjoint calls a block's methods with positional arguments, and those
+that a method does not need are collected in `unused`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,157 +17,227 @@ from hydroenv.runtime.firedrake import fd
 from hydroenv.stepping.engines.protocols import Objective
 
 import pyadjoint  # isort: skip
+from pyadjoint.block_variable import BlockVariable  # isort: skip
 from pyadjoint.overloaded_function import overload_function  # isort: skip
 
-_NUDGE = 1e-4  # Of the values, for a second derivative from two first ones.
+# The step, relative to the values, of the central difference that gives second derivatives.
+_RELATIVE_STEP = 1e-4
 
 
 def interval_reward(
-    objective: Objective, series: Series, functions: list[Any], check: Callable[[list[Any]], None]
+    objective: Objective,
+    series: Series,
+    functions: list[fd.Function],
+    check: Callable[[list[fd.Function]], None],
 ) -> pyadjoint.AdjFloat:
-    """The reward of a series of taped numbers. Every replay makes the check on the functions too:
-    in a block of its own, which nothing depends on, pyadjoint would prune it."""
+    """Return the reward of a series of taped numbers, as a taped number.
 
-    def at(values: np.ndarray) -> Series:
+    Every replay of the tape also calls `check` on the replayed `functions`. The check shares the
+    reward's block, because pyadjoint would prune a block on which nothing depends.
+    """
+
+    def series_with(values: np.ndarray) -> Series:
         readings, inputs = np.split(values, [series.readings.size])
-        shaped = readings.reshape(series.readings.shape), inputs.reshape(series.inputs.shape)
-        return replace(series, readings=shaped[0], inputs=shaped[1])
+        return replace(
+            series,
+            readings=readings.reshape(series.readings.shape),
+            inputs=inputs.reshape(series.inputs.shape),
+        )
 
-    return _Number(
-        [*series.readings.flat, *series.inputs.flat],
-        lambda values: objective.reward(at(values)).item(),
-        lambda values: np.concatenate(objective.reward_slopes(at(values)), axis=None),
-        functions,
-        check,
-    ).recorded()
+    def reward(values: np.ndarray) -> float:
+        return objective.reward(series_with(values)).item()
+
+    def reward_slopes(values: np.ndarray) -> np.ndarray:
+        return np.concatenate(objective.reward_slopes(series_with(values)), axis=None)
+
+    numbers = [*series.readings.flat, *series.inputs.flat]
+    return _NumpyFunction(numbers, reward, reward_slopes, functions, check).record()
 
 
 def balance(actions: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """`balanced`, of taped numbers."""
+    """Return `balanced(actions, weights)` for an array of taped numbers."""
     blocks = [
-        _Number(
+        _NumpyFunction(
             list(actions),
-            partial(_entry, unit, weights),
-            partial(balanced_back, to_balanced=unit, weights=weights),
+            value=partial(_balanced_entry, unit, weights),
+            slopes=partial(balanced_back, to_balanced=unit, weights=weights),
         )
         for unit in np.eye(len(actions))
     ]
-    return np.array([block.recorded() for block in blocks], dtype=object)
+    return np.array([block.record() for block in blocks], dtype=object)
 
 
-def _entry(unit: np.ndarray, weights: np.ndarray, actions: np.ndarray) -> float:
+def _balanced_entry(unit: np.ndarray, weights: np.ndarray, actions: np.ndarray) -> float:
+    """Return the entry of the balanced actions that a unit vector picks."""
     return float(unit @ balanced(actions, weights))
 
 
-class _Number(pyadjoint.Block):
-    """A function of some numbers, whose value and slopes NumPy finds."""
+class _NumpyFunction(pyadjoint.Block):
+    """A scalar function of some numbers, whose value and gradient NumPy computes.
+
+    Args:
+        numbers: The function's arguments, taped or not.
+        value: Gives the function's value, from an array of the arguments.
+        slopes: Gives the function's gradient, from an array of the arguments.
+        functions: Further dependencies, which do not affect the value.
+        check: Is called with the replayed `functions` in every replay.
+    """
 
     def __init__(
         self,
-        numbers: list[Any],
+        numbers: list[float],
         value: Callable[[np.ndarray], float],
         slopes: Callable[[np.ndarray], np.ndarray],
-        functions: Sequence[Any] = (),
-        check: Callable[[list[Any]], None] = lambda functions: None,
+        functions: Sequence[fd.Function] = (),
+        check: Callable[[list[fd.Function]], None] = lambda functions: None,
     ) -> None:
         super().__init__()
-        self._value, self._slopes, self._check, self._count = value, slopes, check, len(numbers)
+        self._value = value
+        self._slopes = slopes
+        self._check = check
+        self._num_arguments = len(numbers)
         for number in numbers:
-            is_taped = isinstance(number, pyadjoint.AdjFloat)
-            self.add_dependency(number if is_taped else pyadjoint.AdjFloat(number))
+            is_adj_float = isinstance(number, pyadjoint.AdjFloat)
+            self.add_dependency(number if is_adj_float else pyadjoint.AdjFloat(number))
         for function in functions:
             self.add_dependency(function)
 
-    def recorded(self) -> pyadjoint.AdjFloat:
+    def record(self) -> pyadjoint.AdjFloat:
+        """Add this block to the working tape, and return its result."""
         pyadjoint.get_working_tape().add_block(self)
-        result = pyadjoint.AdjFloat(self._value(self._values()))
+        result = pyadjoint.AdjFloat(self._value(self._arguments()))
         self.add_output(result.create_block_variable())
         return result
 
-    def recompute_component(self, inputs: list[Any], *rest: Any) -> float:
-        self._check(inputs[self._count :])
-        return pyadjoint.AdjFloat(self._value(self._values()))
+    def recompute_component(self, inputs: list[float | fd.Function], *unused: object) -> float:
+        self._check(inputs[self._num_arguments :])
+        return pyadjoint.AdjFloat(self._value(self._arguments()))
 
-    def prepare_evaluate_adj(self, inputs: Any, adj_inputs: list[float], *rest: Any) -> np.ndarray:
-        return adj_inputs[0] * self._slopes(self._values())
+    def prepare_evaluate_adj(
+        self, inputs: object, adj_inputs: list[float], *unused: object
+    ) -> np.ndarray:
+        return adj_inputs[0] * self._slopes(self._arguments())
 
-    def evaluate_adj_component(self, *arguments: Any) -> float | None:
-        *_, index, prepared = arguments
-        return float(prepared[index]) if index < self._count else None
+    def evaluate_adj_component(
+        self,
+        inputs: object,
+        adj_inputs: object,
+        block_variable: BlockVariable,
+        index: int,
+        prepared: np.ndarray,
+    ) -> float | None:
+        return self._component(prepared, index)
 
-    def evaluate_tlm_component(self, *arguments: Any) -> float:
-        return float(self._slopes(self._values()) @ self._tangent())
+    def evaluate_tlm_component(self, *unused: object) -> float:
+        return float(self._slopes(self._arguments()) @ self._tangent())
 
     def prepare_evaluate_hessian(
-        self, inputs: Any, hessian_inputs: list[float], adj_inputs: list[float], *rest: Any
+        self, inputs: object, hessian_inputs: list[float], adj_inputs: list[float], *unused: object
     ) -> np.ndarray:
-        values, tangent = self._values(), self._tangent()
-        nudge = _NUDGE * (np.abs(values).max() or 1) / (np.abs(tangent).max() or 1)
-        ahead, behind = (self._slopes(values + sign * nudge * tangent) for sign in (1, -1))
-        curvature = (ahead - behind) / (2 * nudge)
-        return (hessian_inputs[0] or 0) * self._slopes(values) + adj_inputs[0] * curvature
+        arguments = self._arguments()
+        tangent = self._tangent()
+        h = _RELATIVE_STEP * (np.abs(arguments).max() or 1) / (np.abs(tangent).max() or 1)
+        ahead = self._slopes(arguments + h * tangent)
+        behind = self._slopes(arguments - h * tangent)
+        curvature = (ahead - behind) / (2 * h)
+        return (hessian_inputs[0] or 0) * self._slopes(arguments) + adj_inputs[0] * curvature
 
-    def evaluate_hessian_component(self, *arguments: Any) -> float | None:
-        *_, index, _, prepared = arguments
-        return float(prepared[index]) if index < self._count else None
+    def evaluate_hessian_component(
+        self,
+        inputs: object,
+        hessian_inputs: object,
+        adj_inputs: object,
+        block_variable: BlockVariable,
+        index: int,
+        relevant_dependencies: object,
+        prepared: np.ndarray,
+    ) -> float | None:
+        return self._component(prepared, index)
 
-    def _values(self) -> np.ndarray:
-        return np.array([x.saved_output for x in self.get_dependencies()[: self._count]], float)
+    def _component(self, derivatives: np.ndarray, index: int) -> float | None:
+        """Return the derivative by one dependency, or None if that is one of the `functions`."""
+        return float(derivatives[index]) if index < self._num_arguments else None
+
+    def _arguments(self) -> np.ndarray:
+        variables = self.get_dependencies()[: self._num_arguments]
+        return np.array([variable.saved_output for variable in variables], float)
 
     def _tangent(self) -> np.ndarray:
-        return np.array([x.tlm_value or 0 for x in self.get_dependencies()[: self._count]], float)
+        variables = self.get_dependencies()[: self._num_arguments]
+        return np.array([variable.tlm_value or 0 for variable in variables], float)
 
 
 def set_constant(constant: fd.Function, value: float) -> None:
-    """Firedrake's own `assign` passes a number's tangent on as a number, which no form takes."""
+    """Assign a number, which may be taped, to a function in the space of constants.
+
+    Firedrake's own `assign` passes a number's tangent on as a number, which no form accepts.
+    """
     value = as_control(value)
     with pyadjoint.stop_annotating():
         constant.assign(float(value))
     if pyadjoint.annotate_tape():
-        pyadjoint.get_working_tape().add_block(block := _Constant(value))
+        block = _SetConstant(value)
+        pyadjoint.get_working_tape().add_block(block)
         block.add_output(constant.create_block_variable())
 
 
-class _Constant(pyadjoint.Block):
+class _SetConstant(pyadjoint.Block):
+    """The assignment of a number to a function in the space of constants."""
+
     def __init__(self, value: float) -> None:
         super().__init__()
         self.add_dependency(value if is_taped(value) else pyadjoint.AdjFloat(value))
 
-    def recompute_component(self, inputs: list[float], variable: Any, *rest: Any) -> fd.Function:
-        return fd.Function(variable.output.function_space(), val=float(inputs[0]))
+    def recompute_component(
+        self, inputs: list[float], block_variable: BlockVariable, *unused: object
+    ) -> fd.Function:
+        return fd.Function(block_variable.output.function_space(), val=float(inputs[0]))
 
-    def evaluate_tlm_component(self, inputs: Any, tangents: list[float], *rest: Any) -> fd.Function:
-        return self.recompute_component([tangents[0] or 0], *rest)
+    def evaluate_tlm_component(
+        self,
+        inputs: object,
+        tlm_inputs: list[float],
+        block_variable: BlockVariable,
+        *unused: object,
+    ) -> fd.Function:
+        return self.recompute_component([tlm_inputs[0] or 0], block_variable)
 
-    def evaluate_adj_component(self, inputs: Any, adj_inputs: list[Any], *rest: Any) -> float:
+    def evaluate_adj_component(
+        self, inputs: object, adj_inputs: list[fd.Cofunction], *unused: object
+    ) -> float:
         return float(adj_inputs[0].dat.data_ro.sum())
 
-    def evaluate_hessian_component(self, inputs: Any, hessian_inputs: Any, *rest: Any) -> float:
+    def evaluate_hessian_component(
+        self, inputs: object, hessian_inputs: list[fd.Cofunction], *unused: object
+    ) -> float:
         return self.evaluate_adj_component(inputs, hessian_inputs)
 
 
 class _Clip(pyadjoint.Block):
-    """Taped, because a replay may go where the recording did not."""
+    """The clipping of an action to [-1, 1].
 
-    def __init__(self, action: float, **ignored: Any) -> None:
+    Clipping is taped, because a replay may pass a limit that the recording did not.
+    """
+
+    def __init__(self, action: float, **unused: object) -> None:
         super().__init__()
         self.add_dependency(action)
 
-    def recompute_component(self, inputs: list[float], *rest: Any) -> float:
+    def recompute_component(self, inputs: list[float], *unused: object) -> float:
         return _clipped(inputs[0])
 
     def evaluate_adj_component(
-        self, inputs: list[float], adj_inputs: list[float], *rest: Any
+        self, inputs: list[float], adj_inputs: list[float], *unused: object
     ) -> float:
         return adj_inputs[0] * (abs(inputs[0]) <= 1)
 
     def evaluate_tlm_component(
-        self, inputs: list[float], tlm_inputs: list[float], *rest: Any
+        self, inputs: list[float], tlm_inputs: list[float], *unused: object
     ) -> float:
         return self.evaluate_adj_component(inputs, tlm_inputs)
 
     def evaluate_hessian_component(
-        self, inputs: list[float], hessian_inputs: list[float], *rest: Any
+        self, inputs: list[float], hessian_inputs: list[float], *unused: object
     ) -> float:
         return self.evaluate_adj_component(inputs, hessian_inputs)
 

@@ -1,6 +1,7 @@
-"""The scheme as an engine, which stays off the caller's tape."""
+"""The Firedrake scheme as an engine. Its steps are never recorded on the caller's tape."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -22,9 +23,9 @@ from pyadjoint import ReducedFunctional, no_annotations  # isort: skip
 
 
 class FiredrakeEngine:
-    """Steps one environment at a time, so it is its own `Run`.
+    """An engine that steps one environment at a time, and so serves as its own `Run`.
 
-    Across `comm`, every rank gets rank 0's readings and rates. So the guards all decide alike.
+    Every rank of `comm` gets rank 0's readings and rates, so the guards of all ranks decide alike.
     """
 
     width = 1
@@ -34,13 +35,14 @@ class FiredrakeEngine:
         self, physics: Physics, readout: Readout, base_flow: np.ndarray, choice: EngineChoice
     ) -> None:
         refuse_fork()
-        fixed = [scalar.facets for scalar in physics.scalars]
+        prescribed = [scalar.facets for scalar in physics.scalars]
         openings = [physics.opening_of(scalar).facets for scalar in physics.scalars]
-        self._spaces = Spaces(physics.boundary, choice.comm, fixed + openings)
-        self._ingredients = physics, readout, self._spaces, base_flow
-        self._scheme = Scheme(*self._ingredients)
+        self._spaces = Spaces(physics.boundary, choice.comm, prescribed + openings)
+        self._new_scheme = partial(Scheme, physics, readout, self._spaces, base_flow)
+        self._scheme = self._new_scheme()
 
     def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> Self:
+        """Load the fields of one environment, and return this engine as its run."""
         refuse_fork()
         self._scheme.load(*fields)
         self._dt = np.asarray(dt).item()
@@ -48,17 +50,21 @@ class FiredrakeEngine:
 
     @no_annotations
     def read(self) -> np.ndarray:
+        """Return [1, reading] the readout of the present fields."""
         return self._spaces.mesh.comm.bcast(np.array([self._scheme.read()]))
 
     @no_annotations
     def advance(self, inputs: np.ndarray) -> np.ndarray:
+        """Take one time step that ends at `inputs[1, input]`, and return the readings."""
         self._scheme.step(self._dt, *inputs)
         return self.read()
 
     def crossing_rates(self) -> np.ndarray:
+        """Return `Physics.rate`, as an array of one entry."""
         return np.array([self._scheme.rate(self._scheme.present)])
 
     def finish(self, which: np.ndarray) -> list[Fields]:
+        """Return the fields of the one environment, in a list."""
         return [self._scheme.unload()]
 
     def record(
@@ -69,6 +75,7 @@ class FiredrakeEngine:
         substeps: Sequence[int],
         objective: Objective,
     ) -> ReducedFunctional:
+        """Return the summed reward as a functional of the actions: see `TapingEngine`."""
         refuse_fork()
         # A tape needs a scheme of its own, as it keeps hold of the functions and their past values.
-        return tape_run(Scheme(*self._ingredients), inputs, state, actions, substeps, objective)
+        return tape_run(self._new_scheme(), inputs, state, actions, substeps, objective)

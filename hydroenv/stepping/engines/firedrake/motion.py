@@ -1,4 +1,4 @@
-"""A body's motion in Firedrake."""
+"""The motion of a body on a spring, in Firedrake. `coupling.py` explains the method."""
 
 from collections.abc import Callable
 
@@ -15,34 +15,41 @@ from hydroenv.stepping.ipcs import EXTRAPOLATION
 
 
 class Motion:
-    """Attributes:
-    new: The extrapolated values, with which a step is taken.
-    frame, moves: The velocity of the mesh, and what that adds to the prescribed one.
+    """The displacement and the velocity of a body, whose frame the mesh follows.
+
+    Attributes:
+        new: The extrapolated displacement and velocity with which a step is taken, by name.
+        mesh_velocity: The velocity of the mesh.
+        wall_velocity: What the body's motion adds to the prescribed velocity on the boundary.
     """
 
     def __init__(self, physics: Physics, spaces: Spaces, state: NodalFields) -> None:
         assert physics.spring_coupling
-        self._physics, self._state, self._amount = physics, state, fd.Function(spaces.R)
+        self._physics = physics
+        self._state = state
+        self._amount = fd.Function(spaces.R)
         self.new = {name: fd.Function(spaces.R) for name in MOTION}
-        self.frame = self.new["body_velocity"] * fd.Constant(ACROSS)
-        self.moves = self.new["body_velocity"] * spaces.function(
-            spaces.V, physics.spring_coupling.velocity
-        )
+        body_velocity = self.new["body_velocity"]
+        self.mesh_velocity = body_velocity * fd.Constant(ACROSS)
+        unit_wall_velocity = spaces.function(spaces.V, physics.spring_coupling.velocity)
+        self.wall_velocity = body_velocity * unit_wall_velocity
 
     def predict(self) -> None:
+        """Extrapolate the body's motion to the end of the step."""
         for name, guess in self.new.items():
             guess.assign(combine(EXTRAPOLATION, self._state.levels[name]))
 
     def amender(self, base_flow: np.ndarray, dt: float) -> Callable[[], None]:
-        found = [
-            (self._state.dot(lack), self._state.paired_with(change))
-            for lack, change in amendments(self._physics, base_flow, dt)
+        """Return a function that corrects the state after a step, so the body's equations hold."""
+        corrections = [
+            (self._state.dot(deficit), self._state.paired_with(change))
+            for deficit, change in amendments(self._physics, base_flow, dt)
         ]
 
         def amend() -> None:
-            for lack, pairs in found:
-                set_constant(self._amount, fd.assemble(lack))
-                for function, change in pairs:
+            for deficit_form, changes in corrections:
+                set_constant(self._amount, fd.assemble(deficit_form))
+                for function, change in changes:
                     function.assign(function + self._amount * change)
 
         return amend

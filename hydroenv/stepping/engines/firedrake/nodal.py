@@ -1,7 +1,6 @@
 """The state's variables as Firedrake's functions, and a readout as forms on them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,35 +13,41 @@ from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.firedrake import fd
 
 from ufl import as_vector, dot, grad, inner  # isort: skip
+from ufl.core.expr import Expr  # isort: skip
 
 
 class NodalFields:
-    """Attributes:
-    levels: Each variable's functions, newest first. One on the boundary is given at all nodes.
+    """The state of one environment, held in Firedrake functions.
+
+    Attributes:
+        levels: Each variable's functions by its name, with the newest level first. A variable that
+            lives on the boundary has a function on all nodes.
     """
 
     def __init__(self, physics: Physics, spaces: Spaces) -> None:
-        self._layout, self._spaces = physics.layout, spaces
+        self._layout = physics.layout
+        self._spaces = spaces
+        # The nodes at which a variable has values, by the kind of place that it lives on.
         self._nodes = {
             "nodes": np.arange(len(physics.mesh.nodes)),
             "vertices": np.arange(physics.mesh.num_vertices),
             "boundary": physics.boundary.nodes,
             "domain": np.arange(1),
         }
-        own_spaces = {"vertices": spaces.Q, "domain": spaces.R}
-        self.levels = {
-            variable.name: [
-                fd.Function(own_spaces.get(variable.lives_on, self._space(variable)))
-                for _ in range(LEVELS if variable.has_history else 1)
-            ]
-            for variable in self._layout.variables
-        }
+        lower_order_spaces = {"vertices": spaces.Q, "domain": spaces.R}
+        self.levels: dict[str, list[fd.Function]] = {}
+        for variable in self._layout.variables:
+            space = lower_order_spaces.get(variable.lives_on, self._quadratic_space(variable))
+            num_levels = LEVELS if variable.has_history else 1
+            self.levels[variable.name] = [fd.Function(space) for _ in range(num_levels)]
 
     def load(self, fields: Fields) -> None:
+        """Write the values of some fields into the functions."""
         for variable, function, values in self._levels_of(fields):
             self._spaces.write(function, self._at_all_nodes(variable, values))
 
     def unload(self) -> Fields:
+        """Return the values of the functions as fields."""
         arrays = {}
         for variable in self._layout.variables:
             nodes = self._nodes[variable.lives_on]
@@ -51,80 +56,101 @@ class NodalFields:
         return self._layout.fields(**arrays)
 
     def forms(self, readout: Readout) -> list[fd.Form | None]:
-        """A form for each reading; None for one that is always 0."""
-        rows = [self.dot(Fields(row, self._layout)) for row in readout.rows.toarray()]
-        return [*rows, *(form for each in readout.quadratics for form in self._quadratic(each))]
+        """Return a form for each reading, or None for a reading that is always 0."""
+        reading_forms = [self.dot(Fields(row, self._layout)) for row in readout.rows.toarray()]
+        for quadratic in readout.quadratics:
+            reading_forms += self._quadratic_forms(quadratic)
+        return reading_forms
 
     def dot(self, row: Fields) -> fd.Form | None:
-        """The dot product of the present values with a row's; None if those are all 0."""
-        terms = [
-            inner(self._spaces.function(self._space(v), self._at_all_nodes(v, values)), function)
-            for v, function, values in self._levels_of(row)
-            if values.any()
-        ]
+        """Return the form of the state's dot product with a row, or None if the row is all 0."""
+        terms = []
+        for variable, function, values in self._levels_of(row):
+            if values.any():
+                space = self._quadratic_space(variable)
+                weights = self._spaces.function(space, self._at_all_nodes(variable, values))
+                terms.append(inner(weights, function))
         return self._spaces.at_nodes(sum(terms)) if terms else None
 
-    def paired_with(self, fields: Fields) -> list[tuple[fd.Function, Any]]:
-        """Each function in which some fields are not 0, and their values in it."""
-        return [
-            (
-                function,
-                values.item()
-                if v.lives_on == "domain"
-                else self._spaces.function(
-                    function.function_space(), self._at_all_nodes(v, values)
-                ),
-            )
-            for v, function, values in self._levels_of(fields)
-            if values.any()
-        ]
+    def paired_with(self, fields: Fields) -> list[tuple[fd.Function, fd.Function | float]]:
+        """Pair each function of the state with its part of some fields, unless that part is 0."""
+        pairs = []
+        for variable, function, values in self._levels_of(fields):
+            if not values.any():
+                continue
+            if variable.lives_on == "domain":
+                part = values.item()
+            else:
+                padded = self._at_all_nodes(variable, values)
+                part = self._spaces.function(function.function_space(), padded)
+            pairs.append((function, part))
+        return pairs
 
     def _levels_of(self, fields: Fields) -> Iterator[tuple[Variable, fd.Function, np.ndarray]]:
+        """Yield, for each level of each variable, the variable, its function and its values."""
         for variable in self._layout.variables:
             functions = self.levels[variable.name]
-            shape = len(functions), *self._layout.shapes[variable.name]
+            shape = (len(functions), *self._layout.shapes[variable.name])
             levels = self._layout.view(fields.values, variable).reshape(shape)
             for function, values in zip(functions, levels, strict=True):
                 yield variable, function, values
 
-    def _quadratic(self, form: Quadratic) -> list[fd.Form]:
-        spaces, u = self._spaces, self.levels["velocity"][0]
-        if isinstance(form, Distance):
-            change = u - spaces.function(spaces.V, form.reference)
-            return [forms.mass(change, change / 2)]
-        if isinstance(form, GradientForm):
+    def _quadratic_forms(self, quadratic: Quadratic) -> list[fd.Form]:
+        """Return a form for each of a quadratic's readings."""
+        spaces = self._spaces
+        u = self.levels["velocity"][0]
+        if isinstance(quadratic, Distance):
+            difference = u - spaces.function(spaces.V, quadratic.reference)
+            return [forms.mass(difference, difference / 2)]
+        if isinstance(quadratic, GradientForm):
             g = as_vector([grad(u)[0, 0], grad(u)[0, 1], grad(u)[1, 0], grad(u)[1, 1]])
-            return [forms.mass(g, dot(fd.Constant(form.weights), g) / 2)]
-        assert isinstance(form, Flux)  # Only a span has a `Square`.
-        carried = self.levels[form.scalar][0] * fd.Constant(form.direction)
-        masks = (spaces.on_cells(form.groups == group) for group in range(form.size))
-        return [forms.mass(mask * carried, u) for mask in masks]
+            return [forms.mass(g, dot(fd.Constant(quadratic.weights), g) / 2)]
+        assert isinstance(quadratic, Flux)  # Only a span has a `Square`.
+        directed_scalar = self.levels[quadratic.scalar][0] * fd.Constant(quadratic.direction)
+        masks = (spaces.on_cells(quadratic.groups == group) for group in range(quadratic.size))
+        return [forms.mass(mask * directed_scalar, u) for mask in masks]
 
-    def _space(self, variable: Variable) -> fd.FunctionSpace:
+    def _quadratic_space(self, variable: Variable) -> fd.FunctionSpace:
+        """Return the space on all nodes that has the variable's number of components."""
         return self._spaces.V if variable.components else self._spaces.S
 
     def _at_all_nodes(self, variable: Variable, values: np.ndarray) -> np.ndarray:
+        """Return a variable's values, with zeros at the nodes where it does not live."""
         padded = np.zeros((len(self._nodes["nodes"]), *variable.components))
         padded[self._nodes[variable.lives_on]] = values
         return padded
 
 
 def driven(
-    physics: Physics, name: str, space: fd.FunctionSpace, spaces: Spaces, inputs: Sequence[Any]
-) -> tuple[Any, list[Any]]:
-    """A variable's boundary values and its sources, in terms of the inputs' coefficients.
+    physics: Physics,
+    name: str,
+    space: fd.FunctionSpace,
+    spaces: Spaces,
+    inputs: Sequence[fd.Function],
+) -> tuple[Expr, list[Expr]]:
+    """Return a variable's boundary values and its sources, as expressions of the inputs.
 
-    The former are lifted into the forms. As Dirichlet data, a control would silently get a wrong
-    gradient from pyadjoint.
+    The boundary values are to be lifted into the forms. As Dirichlet data, a control would
+    silently get a wrong gradient from pyadjoint.
+
+    Args:
+        name: The variable's name.
+        space: The variable's function space.
+        inputs: The coefficient that holds the value of each of `physics.inputs`.
     """
-    lifting, sources = spaces.function(space, physics.prescribed(name)), []
-    for value, each in zip(inputs, physics.inputs, strict=True):
-        if each.variable == name and each.prescribed.any():
-            lifting = lifting + value * spaces.function(space, each.prescribed)
-        if each.variable == name and each.source.any():
-            sources.append(value * spaces.function(space, each.source))
+    lifting = spaces.function(space, physics.prescribed(name))
+    sources = []
+    for value, effect in zip(inputs, physics.inputs, strict=True):
+        if effect.variable != name:
+            continue
+        if effect.prescribed.any():
+            lifting = lifting + value * spaces.function(space, effect.prescribed)
+        if effect.source.any():
+            sources.append(value * spaces.function(space, effect.source))
     return lifting, sources
 
 
-def combine(weights: Sequence[Any], terms: Sequence[Any]) -> Any:
-    return sum(weight * term for weight, term in zip(weights, terms, strict=True))
+def combine(weights: Sequence[float], terms: Sequence[Expr]) -> Expr:
+    """Return the weighted sum of some expressions."""
+    first, *others = [weight * term for weight, term in zip(weights, terms, strict=True)]
+    return sum(others, first)

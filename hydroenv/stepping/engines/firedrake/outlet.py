@@ -19,14 +19,16 @@ _TINY = 1e-100  # Keeps a quotient defined where nothing enters.
 
 
 class Outlet:
-    """Call `update` before each step, as the terms hold integrals over the outlet.
+    """The outlet's terms in the momentum equation.
+
+    The terms hold integrals over the outlet, so `update` must be called before each step.
 
     Args:
-        carrier: The extrapolated velocity past the mesh.
+        carrier: The extrapolated velocity relative to the mesh.
         scalars: The extrapolated value of each scalar, by its name.
 
     Attributes:
-        unknowns: The functions that its solvers write to.
+        unknowns: The functions that the outlet's solvers write to.
     """
 
     def __init__(
@@ -51,13 +53,14 @@ class Outlet:
         self._pressure = self._hydrostatic_pressure(physics, scalars) if is_buoyant else None
 
     def update(self) -> None:
+        """Recompute the hydrostatic pressure and the integrals from the present fields."""
         for solver in self._solvers:
             solver.solve()
         for constant, form in self._integrals:
             set_constant(constant, fd.assemble(form))
 
     def explicit(self, base_flow: Expr, v: Expr) -> fd.Form:
-        """Return all of the terms, at the extrapolated fields."""
+        """Return all of the outlet's terms at the extrapolated fields, tested with v."""
         form = fd.Form([])
         for counterflow, side in self._counterflows:
             form += forms.backflow(self._carrier, base_flow, v, counterflow, side)
@@ -67,7 +70,7 @@ class Outlet:
         return form
 
     def implicit(self, base_flow: Expr, u: Expr, v: Expr) -> fd.Form:
-        """Return the term on a step's correction u, where the wind enters."""
+        """Return the term on a step's correction u, where the base flow enters."""
         outlet = self._spaces.outlet
         return forms.implicit_backflow(base_flow, u, v, outlet) if outlet else fd.Form([])
 
@@ -81,21 +84,24 @@ class Outlet:
         """Return the pressure of `hydrostatics.outlet_load`, found by a solve along the outlet."""
         spaces = self._spaces
         mesh = physics.mesh
-        buoyancy = sum(
-            (scalars[s.name] - spaces.function(spaces.S, stratification(physics.boundary, s)))
-            * fd.Constant(s.buoyancy)
-            for s in physics.scalars
-        )
+        forces = []
+        for scalar in physics.scalars:
+            background = spaces.function(spaces.S, stratification(physics.boundary, scalar))
+            forces.append((scalars[scalar.name] - background) * fd.Constant(scalar.buoyancy))
+        buoyancy = sum(forces)
+
         pressure = fd.Function(spaces.S)
+        # The solve pins the pressure off the outlet, and at one node of each connected part of the
+        # outlet. Each part's mean is subtracted afterwards.
         levelled = pressure
-        is_pinned = np.ones(len(mesh.nodes))  # Off the outlet, and at one node of each part of it.
+        is_pinned = np.ones(len(mesh.nodes))
         for facets in physics.boundary.connected_outlets:
             nodes = np.unique(mesh.facets[facets])
             is_pinned[nodes[1:]] = 0
             length = float(Edges(mesh, facets).weight.sum())
             mean = self._integral(pressure / length * spaces.measure(facets))
-            is_on = np.isin(np.arange(len(mesh.nodes)), nodes)
-            levelled = levelled - mean * spaces.function(spaces.S, 1.0 * is_on)
+            is_on_part = np.isin(np.arange(len(mesh.nodes)), nodes)
+            levelled = levelled - mean * spaces.function(spaces.S, 1.0 * is_on_part)
 
         p = fd.TrialFunction(spaces.S)
         q = fd.TestFunction(spaces.S)

@@ -1,13 +1,13 @@
 """Linear solvers that are set up once."""
 
 from collections.abc import Callable
-from typing import Any
 
 from hydroenv.fem.boundary import Boundary
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.firedrake import fd
 
 from ufl import Identity, inner  # isort: skip
+from ufl.core.expr import Expr  # isort: skip
 
 _LU = {"ksp_type": "preonly", "pc_type": "lu"}
 # PETSc's own factorisation solves several times faster, but needs a single rank and no pivoting.
@@ -16,38 +16,55 @@ _ROBUST_LU = _LU | {"pc_factor_mat_solver_type": "mumps", "mat_mumps_icntl_14": 
 _DIAGONAL = {"ksp_type": "preonly", "pc_type": "jacobi"}
 
 
-def direct(residual: fd.Form, unknown: fd.Function, conditions: Any = None) -> Any:
-    return _solver(
-        residual, unknown, _FAST_LU if unknown.comm.size == 1 else _ROBUST_LU, conditions
-    )
+def direct(
+    residual: fd.Form, unknown: fd.Function, conditions: list[fd.DirichletBC] | None = None
+) -> fd.LinearVariationalSolver:
+    """Return a solver of residual = 0 by LU factorisation."""
+    parameters = _FAST_LU if unknown.comm.size == 1 else _ROBUST_LU
+    return _solver(residual, unknown, parameters, conditions)
 
 
-def diagonal(residual: fd.Form, unknown: fd.Function) -> Any:
+def diagonal(residual: fd.Form, unknown: fd.Function) -> fd.LinearVariationalSolver:
+    """Return a solver of residual = 0, for a residual whose matrix is diagonal."""
     return _solver(residual, unknown, _DIAGONAL)
 
 
 def constrained_solver(
     boundary: Boundary,
     spaces: Spaces,
-    residual: Callable[[Any, Any], fd.Form],
-    lifting: Any,
+    residual: Callable[[Expr, Expr], fd.Form],
+    lifting: Expr,
     velocity: fd.Function,
 ) -> tuple[Callable[[], None], fd.Function]:
-    """A function that sets `velocity` to the solution which equals `lifting` in all that is
-    prescribed; and the unknown that it uses."""
+    """Set up the solution of a linear equation for a velocity with prescribed boundary values.
+
+    Args:
+        residual: Gives the equation's form, from a velocity and a test function.
+        lifting: A velocity that has the prescribed values.
+        velocity: The function that receives the solution.
+
+    Returns:
+        A function that solves the equation, and the unknown that its solver writes to.
+    """
     V = spaces.V
     if boundary.is_oblique:
         # No Dirichlet condition can hold a mix of u and v, so a multiplier at each node does.
-        unknown, held = fd.Function(V * V), fd.TensorFunctionSpace(spaces.mesh, "CG", 2)
-        (u, push), (v, test) = fd.TrialFunctions(V * V), fd.TestFunctions(V * V)
-        P = spaces.function(held, boundary.held)
-        hold = inner(P * push, v) + inner(P * u + (Identity(2) - P) * push, test)
-        solver = _solver(residual(lifting + u, v) + spaces.at_nodes(hold), unknown, _ROBUST_LU)
-        interior, set_velocity = fd.split(unknown)[0], velocity.interpolate
+        unknown = fd.Function(V * V)
+        tensor_space = fd.TensorFunctionSpace(spaces.mesh, "CG", 2)
+        u, multiplier = fd.TrialFunctions(V * V)
+        v, multiplier_test = fd.TestFunctions(V * V)
+        P = spaces.function(tensor_space, boundary.held)  # Projects onto the prescribed directions.
+        constraint_force = inner(P * multiplier, v)
+        constraint = inner(P * u + (Identity(2) - P) * multiplier, multiplier_test)
+        equation = residual(lifting + u, v) + spaces.at_nodes(constraint_force + constraint)
+        solver = _solver(equation, unknown, _ROBUST_LU)
+        interior = fd.split(unknown)[0]
+        set_velocity = velocity.interpolate
     else:
-        unknown = interior = fd.Function(V)
+        unknown = fd.Function(V)
         equation = residual(lifting + fd.TrialFunction(V), fd.TestFunction(V))
         solver = direct(equation, unknown, spaces.homogeneous_conditions())
+        interior = unknown
         set_velocity = velocity.assign
 
     def solve() -> None:
@@ -58,8 +75,11 @@ def constrained_solver(
 
 
 def _solver(
-    residual: fd.Form, unknown: fd.Function, parameters: dict[str, str], conditions: Any = None
-) -> Any:
-    system = fd.system(residual)
-    problem = fd.LinearVariationalProblem(*system, unknown, conditions, constant_jacobian=True)
+    residual: fd.Form,
+    unknown: fd.Function,
+    parameters: dict[str, str],
+    conditions: list[fd.DirichletBC] | None = None,
+) -> fd.LinearVariationalSolver:
+    lhs, rhs = fd.system(residual)
+    problem = fd.LinearVariationalProblem(lhs, rhs, unknown, conditions, constant_jacobian=True)
     return fd.LinearVariationalSolver(problem, solver_parameters=parameters)

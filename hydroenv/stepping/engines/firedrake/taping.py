@@ -1,14 +1,17 @@
 """A run on the Firedrake engine, recorded by pyadjoint."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.fem.readout import Series, trapezoid
 from hydroenv.runtime.errors import InputError, SolverError
+from hydroenv.runtime.firedrake import fd
 from hydroenv.runtime.threads import one_core
 from hydroenv.stepping.engines.firedrake.blocks import balance, clip, interval_reward
 from hydroenv.stepping.engines.firedrake.scheme import Scheme
@@ -30,46 +33,88 @@ def tape_run(
     substeps: Sequence[int],
     objective: Objective,
 ) -> pyadjoint.ReducedFunctional:
+    """Record one environment's run on a new tape, and return its summed reward as a functional.
+
+    `TapingEngine.record` describes the arguments.
+    """
     scheme.load(state.fields[0])
-    was_taping = pyadjoint.annotate_tape()
-    with pyadjoint.set_working_tape() as tape:
-        pyadjoint.continue_annotation()
-        try:
-            # In arrays of objects, NumPy's arithmetic is that of AdjFloat, and so is taped.
-            taped = np.frompyfunc(pyadjoint.AdjFloat, 1, 1)(actions)
-            controls = [pyadjoint.Control(action) for action in taped.flat]
-            readings, total = [scheme.read()], 0.0
-            for action, n in zip(np.frompyfunc(clip, 1, 1)(taped), substeps, strict=True):
-                dt, checked = inputs.interval / n, []
-                shares = action
-                if scheme.physics.balanced:
-                    shares = balance(action, scheme.physics.balance_weights)
-                driven = inputs.over_interval(state, shares * scheme.physics.limits, n)
-                scheme.mix_history(respacing(dt / state.dt[0]))
-                readings = readings[-1:]
-                for step, (values,) in enumerate(driven[1:], start=1):
-                    scheme.step(dt, values)
-                    readings.append(scheme.read())
-                    if Guard.checks(step, n):
-                        checked += [f.copy(deepcopy=True) for f in scheme.present.values()]
-                times, weights = state.time + inputs.elapsed(n)[:, None], trapezoid(np.array([n]))
-                series = Series(np.array(readings, dtype=object)[:, None], driven, times, weights)
-                total += interval_reward(objective, series, checked, partial(_check, scheme, dt))
-                control = driven[-1, :, : len(action)]
-                state = replace(state.changed(time=times[-1], dt=dt), control=control)
-        finally:
-            if not was_taping:
-                pyadjoint.pause_annotation()
+    with pyadjoint.set_working_tape() as tape, _annotating():
+        # In arrays of objects, NumPy's arithmetic is that of AdjFloat, and so is taped.
+        taped_actions = np.frompyfunc(pyadjoint.AdjFloat, 1, 1)(actions)
+        controls = [pyadjoint.Control(action) for action in taped_actions.flat]
+        last_readings = scheme.read()
+        clipped_actions = np.frompyfunc(clip, 1, 1)(taped_actions)
+        total = 0.0
+        for action, count in zip(clipped_actions, substeps, strict=True):
+            dt = inputs.interval / count
+            input_values = inputs.over_interval(state, _control_targets(scheme, action), count)
+            scheme.mix_history(respacing(dt / state.dt[0]))
+            step_readings, watched = _take_steps(scheme, dt, input_values[1:])
+
+            readings = np.array([last_readings, *step_readings], dtype=object)[:, None]
+            times = state.time + inputs.elapsed(count)[:, None]
+            series = Series(readings, input_values, times, trapezoid(np.array([count])))
+            total += interval_reward(objective, series, watched, partial(_check_cfl, scheme, dt))
+
+            last_readings = step_readings[-1]
+            last_control = input_values[-1, :, : len(action)]
+            state = replace(state.changed(time=times[-1], dt=dt), control=last_control)
     return _Functional(total, controls, tape=tape)
 
 
-def _check(scheme: Scheme, dt: float, functions: Sequence[Any]) -> None:
-    """The guard's checks of an interval, on the watched variables at each of them in turn."""
+@contextmanager
+def _annotating() -> Iterator[None]:
+    """Let pyadjoint record within a block, and restore the caller's setting afterwards."""
+    was_annotating = pyadjoint.annotate_tape()
+    pyadjoint.continue_annotation()
+    try:
+        yield
+    finally:
+        if not was_annotating:
+            pyadjoint.pause_annotation()
+
+
+def _control_targets(scheme: Scheme, action: np.ndarray) -> np.ndarray:
+    """Return [actuator] the controls' targets in physical units, from a taped, clipped action."""
+    physics = scheme.physics
+    if physics.balanced:
+        action = balance(action, physics.balance_weights)
+    return action * physics.limits
+
+
+def _take_steps(
+    scheme: Scheme, dt: float, input_values: np.ndarray
+) -> tuple[list[list[float]], list[fd.Function]]:
+    """Take the time steps of one interval, which end at `input_values[step, 1, input]`.
+
+    Returns:
+        The readings after each step, and copies of the variables in `scheme.present` after each
+        step that the guard checks.
+    """
+    readings = []
+    watched = []
+    for step, (values,) in enumerate(input_values, start=1):
+        scheme.step(dt, values)
+        readings.append(scheme.read())
+        if Guard.checks(step, len(input_values)):
+            watched += [function.copy(deepcopy=True) for function in scheme.present.values()]
+    return readings, watched
+
+
+def _check_cfl(scheme: Scheme, dt: float, watched: Sequence[fd.Function]) -> None:
+    """Raise a `SolverError` if the guard would reject an interval.
+
+    Args:
+        watched: The variables in `scheme.present`, at one checked step after another.
+    """
     names = list(scheme.present)
-    moments = (functions[i : i + len(names)] for i in range(0, len(functions), len(names)))
-    cfl = dt * np.max([scheme.rate(dict(zip(names, moment, strict=True))) for moment in moments])
+    rates = []
+    for start in range(0, len(watched), len(names)):
+        functions = watched[start : start + len(names)]
+        rates.append(scheme.rate(dict(zip(names, functions, strict=True))))
+    cfl = dt * np.max(rates)
     guard = Guard(dt, dt, closed=scheme.physics.is_closed)
-    if not guard.is_safe(cfl):
+    if not guard.is_safe(np.asarray(cfl)):
         raise SolverError(
             f"At these actions the recorded steps reach a CFL number of {cfl:.3g}, past the "
             f"limit of {guard.limit}. Record again from them, bound the actions, or lower max_dt."
@@ -77,32 +122,45 @@ def _check(scheme: Scheme, dt: float, functions: Sequence[Any]) -> None:
 
 
 class _Functional(pyadjoint.ReducedFunctional):
-    """Takes plain arrays of actions too, and gives no derivative of half a replay."""
+    """A reduced functional that also accepts an ordinary array of actions.
 
-    _is_whole = True
+    After a replay that did not finish, it refuses to give derivatives. The arguments of
+    `derivative`, `tlm` and `hessian` go to pyadjoint unchanged.
+    """
 
-    def __call__(self, values: Any) -> float:
+    _replay_finished = True
+
+    def __call__(self, values: ArrayLike) -> float:
         actions = np.ravel(np.array(values, dtype=float))
         if len(actions) != len(self.controls) or np.isnan(actions).any():
             raise InputError(f"The functional needs {len(self.controls)} actions, with no NaN.")
-        self._is_whole = False
-        # Firedrake's solves look for their tape as the working one.
-        with pyadjoint.set_working_tape(self.tape), one_core():
+        self._replay_finished = False
+        with self._on_own_tape():
             total = super().__call__([pyadjoint.AdjFloat(action) for action in actions])
-        self._is_whole = True
+        self._replay_finished = True
         return total
 
-    def derivative(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._differentiated(super().derivative, *arguments, **keywords)
+    def derivative(self, *arguments: object, **keywords: object) -> Any:
+        self._require_finished_replay()
+        with self._on_own_tape():
+            return super().derivative(*arguments, **keywords)
 
-    def tlm(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._differentiated(super().tlm, *arguments, **keywords)
+    def tlm(self, *arguments: object, **keywords: object) -> Any:
+        self._require_finished_replay()
+        with self._on_own_tape():
+            return super().tlm(*arguments, **keywords)
 
-    def hessian(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._differentiated(super().hessian, *arguments, **keywords)
+    def hessian(self, *arguments: object, **keywords: object) -> Any:
+        self._require_finished_replay()
+        with self._on_own_tape():
+            return super().hessian(*arguments, **keywords)
 
-    def _differentiated(self, method: Any, *arguments: Any, **keywords: Any) -> Any:
-        if not self._is_whole:
+    def _require_finished_replay(self) -> None:
+        if not self._replay_finished:
             raise SolverError("The last replay did not finish: evaluate the functional again.")
+
+    @contextmanager
+    def _on_own_tape(self) -> Iterator[None]:
+        """Make this functional's tape the working tape, where Firedrake's solves look for it."""
         with pyadjoint.set_working_tape(self.tape), one_core():
-            return method(*arguments, **keywords)
+            yield

@@ -1,7 +1,6 @@
-"""A scalar's step in Firedrake."""
+"""The time step of a transported scalar, in Firedrake."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,18 @@ from hydroenv.stepping.engines.firedrake.nodal import NodalFields, combine, driv
 from hydroenv.stepping.engines.firedrake.solvers import diagonal, direct
 from hydroenv.stepping.ipcs import BDF2, EXTRAPOLATION
 
+from ufl.core.expr import Expr  # isort: skip
+
 
 class Transport:
-    """Attributes:
-    buoyancy: Its force on the fluid, extrapolated.
-    new: Its value after the step.
+    """The convection-diffusion equation of one scalar.
+
+    Attributes:
+        name: The scalar's name.
+        new: The scalar after the step.
+        extrapolated: The scalar at the end of the step, extrapolated from its history.
+        buoyancy: The force of the extrapolated scalar on the fluid.
+        unknowns: The functions that the solvers write to.
     """
 
     def __init__(
@@ -27,7 +33,7 @@ class Transport:
         scalar: Scalar,
         spaces: Spaces,
         state: NodalFields,
-        inputs: Sequence[Any],
+        inputs: Sequence[fd.Function],
         base_flow: np.ndarray,
     ) -> None:
         self._spaces = spaces
@@ -35,37 +41,47 @@ class Transport:
         self._conditions = spaces.zero_on(spaces.S, scalar.facets)
         self._opening = spaces.measure(physics.opening_of(scalar).facets)
         self._ambient = spaces.function(spaces.S, equations.ambient(physics, scalar, base_flow))
-        self._levels, (self._flux,) = state.levels[scalar.name], state.levels[scalar.flux]
+        self._levels = state.levels[scalar.name]
+        (self._flux,) = state.levels[scalar.flux]
         self._diffusivity = fd.Constant(physics.viscosity / scalar.prandtl)
         self._lifting, self._sources = driven(physics, scalar.name, spaces.S, spaces, inputs)
-        self.new, self._interior = fd.Function(spaces.S), fd.Function(spaces.S)
+        self.new = fd.Function(spaces.S)
+        self._interior = fd.Function(spaces.S)
         self.unknowns = [self._interior, self._flux]
         self.extrapolated = combine(EXTRAPOLATION, self._levels)
         self.buoyancy = self.extrapolated * fd.Constant(scalar.buoyancy)
 
-    def solver(self, dt: fd.Constant, base_flow: Any, u_star: Any) -> Callable[[], None]:
-        spaces, star = self._spaces, self.extrapolated
-        trial, test = fd.TrialFunction(spaces.S), fd.TestFunction(spaces.S)
+    def solver(self, dt: fd.Constant, base_flow: Expr, u_star: Expr) -> Callable[[], None]:
+        """Return a function that finds the new scalar, and then its flux through the walls.
 
-        def residual(f: Any) -> fd.Form:
+        Args:
+            u_star: The extrapolated velocity.
+        """
+        spaces = self._spaces
+        f_star = self.extrapolated
+        trial = fd.TrialFunction(spaces.S)
+        test = fd.TestFunction(spaces.S)
+
+        def residual(f: Expr) -> fd.Form:
             dfdt = combine(BDF2, [f, *self._levels[:2]]) / dt
+            dfdt_minus_sources = sum((-source for source in self._sources), dfdt)
             form = (
-                forms.mass(sum((-source for source in self._sources), dfdt), test)
+                forms.mass(dfdt_minus_sources, test)
                 + forms.convection(base_flow, f, test)
-                + forms.convection(u_star - base_flow, star, test)
+                + forms.convection(u_star - base_flow, f_star, test)
                 + forms.diffusion(self._diffusivity * f, test)
             )
             if self._opening:
-                form += forms.scalar_inflow(u_star, star - self._ambient, test, self._opening)
-                form += forms.scalar_inflow(base_flow, f - star, test, self._opening)
+                form += forms.scalar_inflow(u_star, f_star - self._ambient, test, self._opening)
+                form += forms.scalar_inflow(base_flow, f - f_star, test, self._opening)
             return form
 
-        inside = direct(residual(self._lifting + trial), self._interior, self._conditions)
-        at_walls = diagonal(spaces.at_nodes(trial * test) - residual(self.new), self._flux)
+        interior_solver = direct(residual(self._lifting + trial), self._interior, self._conditions)
+        flux_solver = diagonal(spaces.at_nodes(trial * test) - residual(self.new), self._flux)
 
         def solve() -> None:
-            inside.solve()
+            interior_solver.solve()
             self.new.assign(self._lifting + self._interior)
-            at_walls.solve()
+            flux_solver.solve()
 
         return solve

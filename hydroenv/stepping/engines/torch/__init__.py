@@ -1,4 +1,4 @@
-"""The program's operations on any of PyTorch's devices."""
+"""The torch engine, which runs the program's operations on any PyTorch device."""
 
 from hydroenv.stepping.engines.torch.engine import TorchEngine
 

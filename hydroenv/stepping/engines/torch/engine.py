@@ -1,4 +1,4 @@
-"""The lists of kernels that make up a step, and the ways to run them."""
+"""The torch engine: the lists of kernels that make up a step, and the ways to run them."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -21,103 +21,141 @@ from hydroenv.stepping.engines.torch.interpreter import Interpreter
 from hydroenv.stepping.engines.torch.interval import Interval
 from hydroenv.stepping.engines.torch.kernels import Assignment, picking
 from hydroenv.stepping.engines.torch.openings import OpeningTerms
-from hydroenv.stepping.engines.torch.run import Plan, Port
+from hydroenv.stepping.engines.torch.run import Plan, Port, Rate
 from hydroenv.stepping.program.step import Program
 
-# Few lanes waste little on a rung that few environments want. An accelerator needs many to be busy.
-_CPU_LANES, _ACCELERATOR_LANES = 8, 512
-_COPIES = 30  # Of a lane's fields: its slots, and the values at the cells' points.
-# Entries of the matrices, with those of eight rungs; and of the pressure's factors.
-_PER_NODE, _PER_VERTEX = 1200, 100
+# The greatest numbers of lanes. Few lanes waste little on a substep count that few environments
+# need, but an accelerator needs many lanes to be busy.
+_CPU_LANES = 8
+_ACCELERATOR_LANES = 512
+# A lane takes about this many times the memory of its fields, for its slots and for the values at
+# the cells' quadrature points.
+_FIELD_COPIES = 30
+_ENTRIES_PER_NODE = 1200  # In the matrices, including the factors for eight time steps.
+_ENTRIES_PER_VERTEX = 100  # In the pressure's factors.
+_INDEX_BYTES = 4
 
 
 class TorchEngine:
-    """All lanes of a run have one time step, so a run meets one set of factors and needs no mask.
+    """An engine that runs the program on a PyTorch device. It implements `DeviceEngine`.
 
-    The ring of the history is turned back after each step. That costs a copy, and makes every
-    step the same list.
+    All lanes of a run have the same time step, so a run uses one set of factors and needs no mask.
+
+    The ring of the history's levels is turned back after each step. That costs a copy, and makes
+    every step the same list of kernels.
     """
 
     def __init__(
         self, physics: Physics, readout: Readout, base_flow: np.ndarray, choice: EngineChoice
     ) -> None:
         dtype = np.dtype(choice.precision)
-        self.place = place = Place(torch.device(choice.device or "cpu"), getattr(torch, dtype.name))
+        place = Place(torch.device(choice.device or "cpu"), getattr(torch, dtype.name))
+        program = Program(physics, readout, base_flow, dtype)
+        slots = program.slots
+        interpreter = Interpreter(physics, slots, place)
+        self.place = place
         self.width = _width(physics, choice)
-        self._program = program = Program(physics, readout, base_flow, dtype)
-        self._interpreter = interpreter = Interpreter(physics, at := program.slots, place)
-        self._predict, self._correct, read = (
-            interpreter.kernels(part(0))
-            for part in (program.predict, program.correct, program.read)
-        )
-        turned = picking(at.places[1], at.size)
-        self._turn_back = Assignment(at.places[0], turned, place)
+        self._program = program
+        self._interpreter = interpreter
+        self._predict = interpreter.kernels(program.predict(0))
+        self._correct = interpreter.kernels(program.correct(0))
+        self._turn_back = Assignment(slots.places[0], picking(slots.places[1], slots.size), place)
 
-        cells, (operations, carrier) = interpreter.cells, program.carrier(0)
-        crossing_rate = partial(cells.crossing_rate, cells.constant(base_flow))
-        rates: list[tuple[Callable[[torch.Tensor], torch.Tensor], np.ndarray]] = [
-            (crossing_rate, interpreter.slots_of(carrier))
-        ]
-        opening = physics.any_opening
-        if len(opening):
-            of_base_flow = place.real(opening.entering_speed(base_flow)[:, None])
-            entering_rate = partial(OpeningTerms(opening, place).explicit_rate, of_base_flow)
-            rates.append((entering_rate, interpreter.slots_of(carrier, nodes=opening.cell_nodes.T)))
-        for scalar in physics.scalars:
-            present = at.history(scalar.name, 0)[0]
-            rates.append((_rate_of(cells, scalar), interpreter.slots_of(present)))
-        self._shared = Plan(
+        carrier_operations, carrier = program.carrier(0)
+        # `_plan` fills in the time step and the step's kernels.
+        self._plan_template = Plan(
             place=place,
             dt=0.0,
-            size=at.size,
+            size=slots.size,
             span=physics.span,
-            one=at.one,
-            inputs=Port(at.inputs, physics.span, place, shared=len(physics.forcings)),
+            one=slots.one,
+            inputs=Port(slots.inputs, physics.span, place, shared=len(physics.forcings)),
             readings=Port(program.readings, physics.span, place),
-            places=place.index(at.places[0]),
+            places=place.index(slots.places[0]),
             step=[],
-            read=read,
-            before_rates=interpreter.kernels(operations),
-            rates=[(rate, place.index(slots)) for rate, slots in rates],
+            read=interpreter.kernels(program.read(0)),
+            before_rates=interpreter.kernels(carrier_operations),
+            rates=self._rates(physics, base_flow, carrier),
         )
-        self._plans, self._building = dict[float, Plan](), Lock()
+        self._plans: dict[float, Plan] = {}
+        self._lock = Lock()
 
     @staticmethod
     def bytes_for(physics: Physics, choice: EngineChoice, engines: int) -> float:
-        mesh, planes = physics.mesh, physics.span.count
-        real = np.dtype(choice.precision).itemsize
-        lanes = _width(physics, choice) * planes * physics.layout.size * _COPIES * real
-        entries = _PER_NODE * len(mesh.nodes) + _PER_VERTEX * mesh.num_vertices * planes
-        return lanes + engines * entries * (real + 4)
+        """Estimate the peak device memory of a number of engines, of which one runs at a time."""
+        mesh = physics.mesh
+        planes = physics.span.count
+        real_bytes = np.dtype(choice.precision).itemsize
+        lanes = _width(physics, choice) * planes
+        run_bytes = lanes * physics.layout.size * _FIELD_COPIES * real_bytes
+        entries = _ENTRIES_PER_NODE * len(mesh.nodes)
+        entries += _ENTRIES_PER_VERTEX * mesh.num_vertices * planes
+        return run_bytes + engines * entries * (real_bytes + _INDEX_BYTES)
 
     def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> HostRun:
+        """Load some environments, with one time step for all or one for each."""
         dts = np.broadcast_to(dt, len(fields)).tolist()
         return HostRun(fields, list(map(self._plan, dts)), taped=False)
 
     def begin_taped(self, fields: Sequence[Fields], dt: float) -> HostRun:
+        """Load some environments that share a time step, and return a run with an adjoint."""
         return HostRun(fields, [self._plan(dt)] * len(fields), taped=True)
 
     def interval(self, dt: float, checks: Sequence[bool]) -> Interval:
+        """Return a differentiable function that takes one time step for each entry of `checks`."""
         return Interval(self._plan(dt), checks)
 
+    def _rates(self, physics: Physics, base_flow: np.ndarray, carrier: range) -> list[Rate]:
+        """Return the rates that the guard watches.
+
+        These are the velocity's crossing rate, the rate of any entering fluid, and a rate for each
+        scalar.
+
+        Args:
+            carrier: The slots of the velocity relative to the mesh.
+        """
+        place = self.place
+        cells = self._interpreter.cells
+        slots_of = self._interpreter.slots_of
+        crossing_rate = partial(cells.crossing_rate, cells.constant(base_flow))
+        rates = [Rate(crossing_rate, place.index(slots_of(carrier)))]
+        opening = physics.any_opening
+        if len(opening):
+            base_flow_speed = place.real(opening.entering_speed(base_flow)[:, None])
+            entering_rate = partial(OpeningTerms(opening, place).explicit_rate, base_flow_speed)
+            reads = slots_of(carrier, nodes=opening.cell_nodes.T)
+            rates.append(Rate(entering_rate, place.index(reads)))
+        for scalar in physics.scalars:
+            present = self._program.slots.history(scalar.name, 0)[0]
+            rates.append(Rate(_scalar_rate(cells, scalar), place.index(slots_of(present))))
+        return rates
+
     def _plan(self, dt: float) -> Plan:
-        with self._building:
+        """Return the plan for a time step, which is made when it is first needed."""
+        with self._lock:
             if dt not in self._plans:
-                program, kernels = self._program, self._interpreter.kernels
-                solve, amend = kernels(program.solve(dt)), kernels(program.amend(dt)[0])
+                solve = self._interpreter.kernels(self._program.solve(dt))
+                amend = self._interpreter.kernels(self._program.amend(dt)[0])
                 step = [*self._predict, *solve, *self._correct, *amend, self._turn_back]
-                self._plans[dt] = self._shared._replace(dt=dt, step=step)
+                self._plans[dt] = self._plan_template._replace(dt=dt, step=step)
             return self._plans[dt]
 
 
 def _width(physics: Physics, choice: EngineChoice) -> int:
-    """A power of two, so that no vector loop ends within a slot, and all lanes round alike."""
+    """Return the greatest number of environments in one run.
+
+    The width is a power of two, so that no vector loop ends within a slot and all lanes round
+    alike.
+    """
     is_cpu = torch.device(choice.device or "cpu").type == "cpu"
-    room = (_CPU_LANES if is_cpu else _ACCELERATOR_LANES) // physics.span.count
-    return 1 << (min(choice.batch_size, max(room, 1)) - 1).bit_length()
+    max_lanes = _CPU_LANES if is_cpu else _ACCELERATOR_LANES
+    max_environments = max(max_lanes // physics.span.count, 1)
+    environments = min(choice.batch_size, max_environments)
+    return 1 << (environments - 1).bit_length()
 
 
-def _rate_of(cells: Cells, scalar: Scalar) -> Callable[[torch.Tensor], torch.Tensor]:
+def _scalar_rate(cells: Cells, scalar: Scalar) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Return the function that gives [lane] a scalar's rate, from its values in the cells."""
     if isinstance(scalar, SpanwiseVelocity):
         return lambda values: scalar.rate_at(values.abs().amax(dim=(0, 1, 2)))
     x, y = scalar.buoyancy.tolist()

@@ -1,4 +1,4 @@
-"""The protocol `TapedRun`, for callers whose arrays are NumPy's."""
+"""Runs on a device, for callers that work with NumPy arrays."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,39 +10,58 @@ from hydroenv.stepping.engines.torch.run import Plan, Run
 
 
 class HostRun:
-    """A run on the device for each time step, given each environment's plan."""
+    """A group of environments on the device. It implements the protocol `TapedRun`.
+
+    The environments that have the same time step share one `Run`.
+
+    Args:
+        fields: The fields of each environment.
+        plans: The plan for each environment's time step.
+        taped: Whether `pull_back` will be called. That needs one time step for all.
+    """
 
     def __init__(self, fields: Sequence[Fields], plans: Sequence[Plan], taped: bool) -> None:
-        self._layout, self._place = fields[0].layout, plans[0].place
-        dts, self._runs = np.array([plan.dt for plan in plans]), []
+        self._layout = fields[0].layout
+        self._place = plans[0].place
+        # Each run, with the indices of its environments.
+        self._runs: list[tuple[Run, np.ndarray]] = []
+        dts = np.array([plan.dt for plan in plans])
         for dt in np.unique(dts):
-            own = np.flatnonzero(dts == dt)
-            values = self._place.real([fields[i].values for i in own.tolist()])
-            self._runs.append((Run(plans[int(own[0])], values, taped), own))
-        self._order = np.argsort(np.concatenate([own for _, own in self._runs]))
+            members = np.flatnonzero(dts == dt)
+            values = self._place.real([fields[i].values for i in members.tolist()])
+            run = Run(plans[int(members[0])], values, taped)
+            self._runs.append((run, members))
+        self._callers_order = np.argsort(np.concatenate([members for _, members in self._runs]))
 
     def read(self) -> np.ndarray:
-        return self._each(lambda run, _: run.read())
+        """Return [environment, reading] the readout of the present fields."""
+        return self._collect(lambda run, _: run.read())
 
     def advance(self, inputs: np.ndarray) -> np.ndarray:
-        return self._each(lambda run, own: run.advance(self._place.real(inputs[own])))
+        """Take one time step that ends at `inputs[environment, input]`, and return the readings."""
+        return self._collect(lambda run, members: run.advance(self._place.real(inputs[members])))
 
     def crossing_rates(self) -> np.ndarray:
-        return self._each(lambda run, _: run.crossing_rates())
+        """Return [environment] `Physics.rate`."""
+        return self._collect(lambda run, _: run.crossing_rates())
 
     def finish(self, which: np.ndarray) -> list[Fields]:
-        values = self._each(lambda run, _: run.values())
+        """Return the fields of the environments with the indices `which`."""
+        values = self._collect(lambda run, _: run.values())
         return [Fields(values[i].copy(), self._layout) for i in which]
 
     def pull_back(
         self, to_fields: np.ndarray, to_readings: np.ndarray
     ) -> tuple[list[np.ndarray], np.ndarray]:
+        """Return the sensitivities to the first fields and to the inputs, and end the run."""
         ((run, _),) = self._runs
-        with self._place.working():
-            to_first, to_inputs = run.pull_back(*map(self._place.real, (to_fields, to_readings)))
+        place = self._place
+        with place.working():
+            to_first, to_inputs = run.pull_back(place.real(to_fields), place.real(to_readings))
         return list(to_first.numpy(force=True)), to_inputs.numpy(force=True)
 
-    def _each(self, work: Callable[[Run, np.ndarray], torch.Tensor]) -> np.ndarray:
+    def _collect(self, function: Callable[[Run, np.ndarray], torch.Tensor]) -> np.ndarray:
+        """Call a function on each run and its members, and return [environment, ...] the result."""
         with self._place.working():
-            parts = [work(run, own).numpy(force=True) for run, own in self._runs]
-        return np.concatenate(parts)[self._order]
+            parts = [function(run, members).numpy(force=True) for run, members in self._runs]
+        return np.concatenate(parts)[self._callers_order]

@@ -1,4 +1,4 @@
-"""A whole interval in one call, as a differentiable function of tensors."""
+"""A whole action interval in one call, as a differentiable function of tensors."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,19 +10,28 @@ from hydroenv.stepping.engines.torch.run import Plan, Run
 
 
 class Interval:
-    """See the protocol `DeviceEngine`."""
+    """The function that `DeviceEngine.interval` returns.
+
+    Attributes:
+        plan: The kernels for the interval's time step.
+        checks: For each step, whether the crossing rates are measured after it.
+    """
 
     def __init__(self, plan: Plan, checks: Sequence[bool]) -> None:
-        self.plan, self.checks = plan, checks
+        self.plan = plan
+        self.checks = checks
 
     def __call__(self, values: torch.Tensor, inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """Return the last values, the readings and the crossing rates, in autograd's graph."""
         if torch.is_grad_enabled() and (values.requires_grad or inputs.requires_grad):
             return _Checkpointed.apply(self, values, inputs)
         return self.forward(values, inputs)
 
     def forward(self, values: torch.Tensor, inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """Return the last values, the readings and the crossing rates, with no adjoint."""
         run = Run(self.plan, values)
-        readings, rates = [run.read()], []
+        readings = [run.read()]
+        rates = []
         for step, is_checked in enumerate(self.checks):
             readings.append(run.advance(inputs[step]))
             if is_checked:
@@ -31,28 +40,37 @@ class Interval:
 
 
 class _Checkpointed(torch.autograd.Function):
-    """It keeps the first fields alone. The way back runs the interval again, onto a tape."""
+    """An interval as one node of autograd's graph.
+
+    The forward pass keeps only the first fields and the inputs. The backward pass runs the
+    interval again, onto a tape. Autograd's `ctx` takes any attribute.
+    """
 
     @staticmethod
-    def forward(ctx: Any, interval: Interval, *arguments: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        results = interval.forward(*arguments)
-        ctx.plan, ctx.threads = interval.plan, torch.get_num_threads()
-        ctx.save_for_backward(*arguments)
-        ctx.mark_non_differentiable(results[-1])
-        return results
+    def forward(
+        ctx: Any, interval: Interval, values: torch.Tensor, inputs: torch.Tensor
+    ) -> tuple[torch.Tensor, ...]:
+        last_values, readings, rates = interval.forward(values, inputs)
+        ctx.plan = interval.plan
+        ctx.threads = torch.get_num_threads()
+        ctx.save_for_backward(values, inputs)
+        ctx.mark_non_differentiable(rates)
+        return last_values, readings, rates
 
     @staticmethod
-    def backward(ctx: Any, *incoming: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+    def backward(ctx: Any, *to_outputs: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise SolverError("A step has no second derivative, so create_graph must be False.")
-        (values, inputs), (to_end, to_readings, _) = ctx.saved_tensors, incoming
+        values, inputs = ctx.saved_tensors
+        to_last_values, to_readings, _ = to_outputs
         with ctx.plan.place.working(ctx.threads):
             run = Run(ctx.plan, values, taped=True)
             run.read()
-            for step in inputs:
-                run.advance(step)
-            to_values, to_inputs = run.pull_back(to_end, to_readings)
-        # A lane that was rolled back matters to nothing, but 0 times its tape may be NaN.
-        matters = to_end.flatten(1).any(dim=1) | to_readings[1:].any(dim=(0, 2))
+            for step_inputs in inputs:
+                run.advance(step_inputs)
+            to_values, to_inputs = run.pull_back(to_last_values, to_readings)
+        # Nothing depends on an environment that was rolled back, but 0 times its tape may be NaN.
+        matters = to_last_values.flatten(1).any(dim=1) | to_readings[1:].any(dim=(0, 2))
         to_values = to_values.movedim(0, -1).where(matters, 0).movedim(-1, 0)
-        return None, to_values, to_inputs.where(matters[:, None], 0)
+        to_inputs = to_inputs.where(matters[:, None], 0)
+        return None, to_values, to_inputs

@@ -1,5 +1,7 @@
-"""The kinds of change to the work tensor, each with its transpose. None scatters, so none adds in
-an order that could vary."""
+"""The kernels that change the work tensor, each with its transpose.
+
+No kernel uses a scattering sum, whose order of additions could vary from run to run.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,11 +18,14 @@ from hydroenv.runtime.devices import Place, Sparse
 
 @dataclass
 class Work:
-    """Attributes:
-    slots: [slot, lane] the values; on the way back, the sensitivities to them. The lanes are the
-        environments, for one plane after another.
-    dt: The time step of every lane.
-    tape: If there is to be a way back, what each nonlinear kernel has read.
+    """The work tensor of a run, with what the kernels need beside it.
+
+    Attributes:
+        slots: [slot, lane] the values, or in the adjoint the sensitivities to them. The lanes are
+            the environments, for one plane after another.
+        environments: The number of environments.
+        dt: The time step of every lane.
+        tape: The values that each nonlinear kernel has read, or None if no adjoint will follow.
     """
 
     slots: torch.Tensor
@@ -29,64 +34,81 @@ class Work:
     tape: list[torch.Tensor] | None = None
 
     def __getitem__(self, which: range) -> torch.Tensor:
-        """A view."""
+        """Return [slot, lane] a view of some slots."""
         return self.slots[which.start : which.stop]
 
     def by_plane(self, which: range) -> torch.Tensor:
-        """[slot, plane, environment] a view."""
+        """Return [slot, plane, environment] a view of some slots."""
         return self[which].unflatten(1, (-1, self.environments))
 
 
 class Kernel(Protocol):
-    def forward(self, work: Work) -> None: ...
+    """A change to the work tensor, with its adjoint."""
 
-    def backward(self, work: Work) -> None: ...
+    def forward(self, work: Work) -> None:
+        """Apply the change to the values."""
+
+    def backward(self, work: Work) -> None:
+        """Apply the transposed change to the sensitivities."""
 
 
 class Assignment:
-    """work[targets] = matrix @ work, for all rows at once. Its transpose is one too."""
+    """The kernel work[targets] = matrix @ work, for all rows at once.
+
+    Its transpose is an assignment too.
+    """
 
     def __init__(self, targets: np.ndarray, matrix: csr_array, place: Place) -> None:
-        own = picking(targets, matrix.shape[1])
-        changes = np.diff((matrix != own).indptr) > 0
-        self._targets, self._matrix, self._place = targets[changes], matrix[changes], place
-        self._rows, self._product = place.index(self._targets), Sparse(self._matrix, place)
+        # A row that only copies its target onto itself is left out.
+        identity_rows = picking(targets, matrix.shape[1])
+        changes_target = np.diff((matrix != identity_rows).indptr) > 0
+        self._targets = targets[changes_target]
+        self._matrix = matrix[changes_target]
+        self._place = place
+        self._device_targets = place.index(self._targets)
+        self._device_matrix = Sparse(self._matrix, place)
 
     def forward(self, work: Work) -> None:
-        if len(self._rows):
-            work.slots.index_copy_(0, self._rows, self._product.times(work.slots))
+        if len(self._device_targets):
+            work.slots.index_copy_(0, self._device_targets, self._device_matrix.times(work.slots))
 
     def backward(self, work: Work) -> None:
         self._transposed.forward(work)
 
     @cached_property
     def _transposed(self) -> "Assignment":
-        slots = np.arange(self._matrix.shape[1])
-        kept = diags_array(1.0 * ~np.isin(slots, self._targets))
-        whole = csr_array(self._matrix.T @ picking(self._targets, len(slots)) + kept)
-        return Assignment(slots, whole, self._place)
+        all_slots = np.arange(self._matrix.shape[1])
+        from_targets = self._matrix.T @ picking(self._targets, len(all_slots))
+        identity_off_targets = diags_array(1.0 * ~np.isin(all_slots, self._targets))
+        return Assignment(all_slots, csr_array(from_targets + identity_off_targets), self._place)
 
 
 class Mix:
-    """targets = (fixed + timed / dt) @ sources, for ranges that are the same or apart."""
+    """The kernel targets = (fixed + timed / dt) @ sources.
+
+    Any two of the ranges of slots must be either equal or disjoint.
+    """
 
     def __init__(
         self, targets: Sequence[range], sources: Sequence[range], fixed: ArrayLike, timed: ArrayLike
     ) -> None:
-        self._targets, self._sources = targets, sources
+        self._targets = targets
+        self._sources = sources
         weights = np.empty((len(targets), len(sources), 2))
-        weights[..., 0], weights[..., 1] = fixed, timed
+        weights[..., 0] = fixed
+        weights[..., 1] = timed
         self._weights = weights.tolist()
 
     def forward(self, work: Work) -> None:
         sources = [work[source] for source in self._sources]
-        results = [_combined(weights, sources, work.dt) for weights in self._weights]
+        results = [_weighted_sum(row, sources, work.dt) for row in self._weights]
         for target, result in zip(self._targets, results, strict=True):
             work[target].copy_(result)
 
     def backward(self, work: Work) -> None:
         targets = [work[target] for target in self._targets]
-        results = [_combined(own, targets, work.dt) for own in zip(*self._weights, strict=True)]
+        columns = zip(*self._weights, strict=True)
+        results = [_weighted_sum(column, targets, work.dt) for column in columns]
         for target in targets:
             target.zero_()
         for source, result in zip(self._sources, results, strict=True):
@@ -94,26 +116,31 @@ class Mix:
 
 
 class Modal:
-    """An assignment within some slots, whose rows are each for one slot of one plane."""
+    """An assignment within a range of slots, with a separate row for each slot of each plane."""
 
     def __init__(self, slots: range, assignment: Assignment) -> None:
-        self._slots, self._assignment = slots, assignment
+        self._slots = slots
+        self._assignment = assignment
 
     def forward(self, work: Work) -> None:
-        self._assignment.forward(self._unfolded(work))
+        self._assignment.forward(self._planes_as_slots(work))
 
     def backward(self, work: Work) -> None:
-        self._assignment.backward(self._unfolded(work))
+        self._assignment.backward(self._planes_as_slots(work))
 
-    def _unfolded(self, work: Work) -> Work:
+    def _planes_as_slots(self, work: Work) -> Work:
+        """Return a view of the range of slots as [slot * planes + plane, environment]."""
         return Work(work[self._slots].view(-1, work.environments), work.environments, work.dt)
 
 
 class Dense:
-    """target = matrix @ source, across the planes; or with that added to it."""
+    """The kernel target = matrix @ source, across the planes. With `adds`, it adds to target."""
 
     def __init__(self, target: range, matrix: torch.Tensor, source: range, adds: bool) -> None:
-        self._target, self._matrix, self._source, self._adds = target, matrix, source, adds
+        self._target = target
+        self._matrix = matrix
+        self._source = source
+        self._adds = adds
 
     def forward(self, work: Work) -> None:
         result = torch.einsum("pq,sqe->spe", self._matrix, work.by_plane(self._source))
@@ -128,11 +155,15 @@ class Dense:
 
 
 class Local:
-    """work[writes] += weights * function(work[reads]), for what is nonlinear in a cell.
+    """The kernel work[writes] += weights * function(work[reads]), for a cell's nonlinear terms.
+
+    No slot may be in both `writes` and `reads`.
 
     Args:
-        writes, reads: Slots, in the shapes of its result and its argument, less their lanes. None
-            is in both.
+        writes: The slots of the function's result, in its shape without the lanes.
+        weights: The factors of the result, which broadcast to the shape of `writes`.
+        function: A function of tensors that autograd can differentiate.
+        reads: The slots of the function's argument, in its shape without the lanes.
     """
 
     def __init__(
@@ -143,52 +174,62 @@ class Local:
         reads: np.ndarray,
         place: Place,
     ) -> None:
-        self._function, self._shape, self._place = function, reads.shape, place
-        (targets, rows), (sources, numbers) = (
-            np.unique(slots.ravel(), return_inverse=True) for slots in (writes, reads)
-        )
-        self._targets, self._sources, self._numbers = map(place.index, (targets, sources, numbers))
-        weighing = diags_array(np.broadcast_to(weights, writes.shape).ravel())
-        assembly = picking(rows, len(targets)).T @ weighing
-        self._assembly = Sparse(assembly, place)
-        self._matrices = assembly, picking(numbers, len(sources))
+        self._function = function
+        self._argument_shape = reads.shape
+        self._place = place
+        targets, target_of_write = np.unique(writes.ravel(), return_inverse=True)
+        sources, source_of_read = np.unique(reads.ravel(), return_inverse=True)
+        self._targets = place.index(targets)
+        self._sources = place.index(sources)
+        self._source_of_read = place.index(source_of_read)
+
+        weighting = diags_array(np.broadcast_to(weights, writes.shape).ravel())
+        self._assembly_matrix = picking(target_of_write, len(targets)).T @ weighting
+        self._gathering_matrix = picking(source_of_read, len(sources))
+        self._assembly = Sparse(self._assembly_matrix, place)
 
     def forward(self, work: Work) -> None:
-        read = work.slots.index_select(0, self._sources)
+        source_values = work.slots.index_select(0, self._sources)
         if work.tape is not None:
-            work.tape.append(read)
-        result = self._function(self._spread(read))
+            work.tape.append(source_values)
+        result = self._function(self._argument(source_values))
         _add(work, self._targets, self._assembly.times(result.flatten(end_dim=-2)))
 
     def backward(self, work: Work) -> None:
         assert work.tape
-        from_targets, to_sources = self._transposes
-        result, back = torch.func.vjp(self._function, self._spread(work.tape.pop()))[:2]
-        to_result = from_targets.times(work.slots.index_select(0, self._targets))
-        (to_reads,) = back(to_result.view(result.shape))
-        _add(work, self._sources, to_sources.times(to_reads.flatten(end_dim=-2)))
+        assembly_transposed, gathering_transposed = self._transposes
+        argument = self._argument(work.tape.pop())
+        result, pull_back = torch.func.vjp(self._function, argument)[:2]
+        to_result = assembly_transposed.times(work.slots.index_select(0, self._targets))
+        (to_argument,) = pull_back(to_result.view(result.shape))
+        _add(work, self._sources, gathering_transposed.times(to_argument.flatten(end_dim=-2)))
 
-    def _spread(self, read: torch.Tensor) -> torch.Tensor:
-        return read.index_select(0, self._numbers).unflatten(0, self._shape)
+    def _argument(self, source_values: torch.Tensor) -> torch.Tensor:
+        """Return the function's argument, from the values of the distinct slots that it reads."""
+        gathered = source_values.index_select(0, self._source_of_read)
+        return gathered.unflatten(0, self._argument_shape)
 
     @cached_property
     def _transposes(self) -> list[Sparse]:
-        return [Sparse(matrix.T, self._place) for matrix in self._matrices]
+        matrices = [self._assembly_matrix, self._gathering_matrix]
+        return [Sparse(matrix.T, self._place) for matrix in matrices]
 
 
 def picking(slots: np.ndarray, width: int) -> csr_array:
-    """The rows that read one slot each."""
+    """Return a matrix of `width` columns, whose row i picks the entry `slots[i]` of a vector."""
     return csr_array((np.ones(len(slots)), slots, np.arange(len(slots) + 1)), (len(slots), width))
 
 
-def _add(work: Work, distinct: torch.Tensor, values: torch.Tensor) -> None:
-    work.slots.index_copy_(0, distinct, work.slots.index_select(0, distinct) + values)
+def _add(work: Work, slots: torch.Tensor, values: torch.Tensor) -> None:
+    """Add values to some slots, which must be distinct."""
+    work.slots.index_copy_(0, slots, work.slots.index_select(0, slots) + values)
 
 
-def _combined(
+def _weighted_sum(
     weights: Sequence[Sequence[float]], terms: Sequence[torch.Tensor], dt: float
 ) -> torch.Tensor:
-    # A fused multiply-add would round otherwise in the lanes that end a vector loop.
+    """Return the sum of (fixed + timed / dt) * term, given a pair (fixed, timed) for each term."""
+    # A fused multiply-add would round differently in the lanes that end a vector loop.
     first, *others = [
         (fixed + timed / dt) * term for (fixed, timed), term in zip(weights, terms, strict=True)
     ]

@@ -9,9 +9,10 @@ from hydroenv.runtime.devices import Place, Sparse
 
 
 class OpeningTerms:
-    """Fields are [node, component, point, lane], at the six nodes of each point's cell.
+    """The terms for fluid that enters through an opening, at its quadrature points.
 
-    The terms come back in the same shape, each tested with its node's basis function.
+    Fields are [node, component, point, lane], at the six nodes of each point's cell. A term is
+    returned in the same shape, multiplied by each node's basis function.
     """
 
     def __init__(self, opening: Opening, place: Place) -> None:
@@ -23,42 +24,57 @@ class OpeningTerms:
         self._rate_per_speed = place.real(opening.rate_per_speed[:, None])
         self._side = place.index(opening.side)
         by_side = csr_array((opening.weight, (opening.side, np.arange(len(opening)))))
-        self._integrals = Sparse(by_side, place)
+        self._side_integrals = Sparse(by_side, place)
 
     def momentum(self, ambient: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
-        """`ambient` is the wind's speed along the outlet."""
-        here = _at_points(self._value, velocity)
-        slope = _at_points(self._across, velocity)
-        outward = self._outward_speed(here)
-        squared_slope = slope[0].square() + slope[1].square()
-        ratio = squared_slope / (squared_slope + here[0].square() + here[1].square() + STILL)
+        """Return the outlet's term in the momentum equation.
+
+        Args:
+            ambient: [point, 1] the base flow's speed along the outlet.
+        """
+        u = _at_points(self._value, velocity)
+        dudn = _at_points(self._across, velocity)
+        outward = self._outward_speed(u)
+        squared_slope = dudn[0].square() + dudn[1].square()
+        ratio = squared_slope / (squared_slope + u[0].square() + u[1].square() + STILL)
         roughness = ratio.square() * (3 - 2 * ratio)
-        bracket = self._slope_damping * slope + self._counterflow(outward) * roughness * here / 2
-        sliding = (self._tangent[0] * here[0] + self._tangent[1] * here[1] - ambient) / 2
-        return self._value * (torch.relu(-outward) * (bracket + self._tangent * sliding))
+        bracket = self._slope_damping * dudn + self._counterflow(outward) * roughness * u / 2
+        sliding = (self._tangent[0] * u[0] + self._tangent[1] * u[1] - ambient) / 2
+        entering = torch.relu(-outward)
+        return self._value * (entering * (bracket + self._tangent * sliding))
 
     def scalar(self, ambient: torch.Tensor, fields: torch.Tensor) -> torch.Tensor:
-        """The fields are the velocity, and then the scalar."""
-        here = _at_points(self._value, fields)
-        return self._value * (torch.relu(-self._outward_speed(here)) * (here[2:] - ambient))
+        """Return the opening's term in a scalar's equation.
 
-    def explicit_rate(self, of_base_flow: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
-        """Return [lane] `Opening.explicit_rate`, given the speed at which the wind enters."""
+        Args:
+            ambient: [point, 1] the value of the scalar that entering fluid brings.
+            fields: The velocity's components, and then the scalar.
+        """
+        at_points = _at_points(self._value, fields)
+        entering = torch.relu(-self._outward_speed(at_points))
+        return self._value * (entering * (at_points[2:] - ambient))
+
+    def explicit_rate(self, base_flow_speed: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
+        """Return [lane] `Opening.explicit_rate`, given the speed at which the base flow enters."""
         entering = torch.relu(-self._outward_speed(_at_points(self._value, velocity)))
-        return (self._rate_per_speed * (entering - of_base_flow).abs()).amax(dim=0)
+        return (self._rate_per_speed * (entering - base_flow_speed).abs()).amax(dim=0)
 
-    def _outward_speed(self, here: torch.Tensor) -> torch.Tensor:
-        return self._normal[0] * here[0] + self._normal[1] * here[1]
+    def _outward_speed(self, u: torch.Tensor) -> torch.Tensor:
+        return self._normal[0] * u[0] + self._normal[1] * u[1]
 
     def _counterflow(self, outward: torch.Tensor) -> torch.Tensor:
-        leaving = self._integrals.times(torch.relu(outward))
-        entering = self._integrals.times(torch.relu(-outward))
+        """Return [point, lane] the outflow of each point's side over its inflow, at most 1."""
+        leaving = self._side_integrals.times(torch.relu(outward))
+        entering = self._side_integrals.times(torch.relu(-outward))
         mostly_enters = entering > leaving
         share = (leaving / entering.where(mostly_enters, 1)).where(mostly_enters, 1)
         return share.index_select(0, self._side)
 
 
 def _at_points(basis: torch.Tensor, fields: torch.Tensor) -> torch.Tensor:
-    """Sum over the nodes in one order, so that no bit depends on the other lanes."""
+    """Return [component, point, lane] the sum over the nodes of the basis times the fields.
+
+    The order of the sum is fixed, so that no bit depends on the other lanes.
+    """
     first, *others = basis * fields
     return sum(others, first)

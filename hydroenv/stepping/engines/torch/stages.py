@@ -1,8 +1,9 @@
-"""A product in place, as a few stages in each of which no row waits for another.
+"""Splitting a product in place into a few stages, in each of which no row waits for another.
 
-Taken level by level, a triangular solve has hundreds of them. So levels are joined into bands, and
-each band's own triangle is inverted. After nested dissection, a band that is as deep as all those
-below it falls into small separate blocks, whose inverses are about as large as the factor.
+A row's level is the length of the longest chain of rows that it waits for. A triangular solve has
+hundreds of levels, too many for a stage each. So levels are joined into bands, and each band's own
+triangle is inverted. After nested dissection, a band that is as deep as all the bands below it
+falls into small separate blocks, whose inverses are about as large as the factor.
 """
 
 import numpy as np
@@ -10,54 +11,72 @@ from scipy.sparse import csr_array
 
 from hydroenv.stepping.program.factors import passed_on
 
-_FIRST_BAND = 16  # Levels.
+_LEVELS_IN_FIRST_BAND = 16
 
 Stage = tuple[np.ndarray, csr_array]
-"""Some slots, and the rows on all slots that give their new values."""
+"""Some target slots, and the matrix rows that give their new values from all slots."""
 
 
 def stages(targets: np.ndarray, matrix: csr_array, negligible: float) -> list[Stage]:
-    """Those of `work[targets[i]] = matrix[i] @ work`, for one row after another.
+    """Return the stages of `work[targets[i]] = matrix[i] @ work`, taken one row after another.
 
     Args:
         negligible: Entries of an inverse that are smaller than this are dropped.
     """
-    entries, writers = matrix.tocoo(), np.full(matrix.shape[1], -1)
-    writers[targets] = np.arange(len(targets))
-    rows, writer = entries.row, writers[entries.col]
+    num_rows = len(targets)
+    entries = matrix.tocoo()
+    rows = entries.row
+    writer_of_slot = np.full(matrix.shape[1], -1)
+    writer_of_slot[targets] = np.arange(num_rows)
+    # For each entry, the row that writes the slot which the entry reads.
+    writer = writer_of_slot[entries.col]
     waits = (writer >= 0) & (writer < rows)
     if not waits.any():
         return [(targets, matrix)]
     assert (writer <= rows).all(), "A row that reads a later one's target must keep its turn."
 
-    def part(kept: np.ndarray, columns: np.ndarray, width: int) -> csr_array:
-        return csr_array((entries.data[kept], (rows[kept], columns[kept])), (len(targets), width))
+    def submatrix(is_kept: np.ndarray, columns: np.ndarray, width: int) -> csr_array:
+        positions = (rows[is_kept], columns[is_kept])
+        return csr_array((entries.data[is_kept], positions), (num_rows, width))
 
-    bands = _bands(part(waits, writer, len(targets)), from_end=targets[0] > targets[-1])
-    within = waits & (bands[writer] == bands[rows])
-    given = part(~within, entries.col, matrix.shape[1])
-    inverse = _inverse(part(within, writer, len(targets)), negligible)
+    bands = _bands(submatrix(waits, writer, num_rows), from_end=targets[0] > targets[-1])
+    waits_in_band = waits & (bands[writer] == bands[rows])
+    known_terms = submatrix(~waits_in_band, entries.col, matrix.shape[1])
+    inverse = _inverse(submatrix(waits_in_band, writer, num_rows), negligible)
+    # The inverse's columns are rows so far, and must be slots.
     inverse = csr_array((inverse.data, targets[inverse.indices], inverse.indptr), matrix.shape)
-    found = []
+
+    # A band first sums the terms that are already known, and then applies its triangle's inverse.
+    all_stages = []
     for band in np.unique(bands):
-        own = np.flatnonzero(bands == band)
-        found += [(targets[own], given[own]), (targets[own], inverse[own])]
-    return found
+        band_rows = np.flatnonzero(bands == band)
+        all_stages.append((targets[band_rows], known_terms[band_rows]))
+        all_stages.append((targets[band_rows], inverse[band_rows]))
+    return all_stages
 
 
 def _bands(waits: csr_array, from_end: bool) -> np.ndarray:
-    """[row] ascending in the order of work. Levels count from the leaves of the elimination tree,
-    at which a backward sweep ends."""
+    """Return [row] the band of each row. Bands are to be applied in ascending order.
+
+    Args:
+        waits: [row, row] a matrix with an entry where a row waits for an earlier row.
+        from_end: Whether the rows are a backward sweep. Levels count from the leaves of the
+            elimination tree, at which a backward sweep ends.
+    """
     if from_end:
-        return -_bands(csr_array(waits.T)[::-1][:, ::-1], from_end=False)[::-1]
+        reversed_waits = csr_array(waits.T)[::-1][:, ::-1]
+        return -_bands(reversed_waits, from_end=False)[::-1]
     levels = np.zeros(waits.shape[0], dtype=int)
-    for row, earlier in enumerate(np.split(waits.indices, waits.indptr[1:-1])):
-        levels[row] = levels[earlier].max(initial=-1) + 1
-    return np.frexp(levels // _FIRST_BAND)[1]
+    for row, earlier_rows in enumerate(np.split(waits.indices, waits.indptr[1:-1])):
+        levels[row] = levels[earlier_rows].max(initial=-1) + 1
+    # With the binary exponent as the band, each band is as deep as all those before it.
+    _, exponents = np.frexp(levels // _LEVELS_IN_FIRST_BAND)
+    return exponents
 
 
-def _inverse(earlier: csr_array, negligible: float) -> csr_array:
-    inverse = passed_on(earlier)
+def _inverse(triangle: csr_array, negligible: float) -> csr_array:
+    """Return the inverse of 1 - triangle, without its negligible entries."""
+    inverse = passed_on(triangle)
     inverse.data[np.abs(inverse.data) < negligible] = 0
     inverse.eliminate_zeros()
     return csr_array(inverse)

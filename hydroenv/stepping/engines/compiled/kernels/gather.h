@@ -1,4 +1,4 @@
-/* Between a field's slots and the cells that lie side by side in a vector. */
+/* Moving values between a field's slots and the cells that lie side by side in a vector. */
 
 #pragma once
 #include "lanes.h"
@@ -19,7 +19,7 @@ INLINE void scatter_pair(pair *field, places at, wide x, wide y) {
     field[*at][0] += x, field[*at][1] += y;
 }
 
-#else /* A pair moves in one piece, and shuffles part its components. */
+#else /* A pair moves in one piece, and shuffles separate its components. */
 
 #ifdef __clang__
 #define SHUFFLE __builtin_shufflevector
@@ -56,7 +56,7 @@ INLINE void scatter(lanes *field, places at, wide values) {
     EACH(k, CELLS) field[at[k]] += (by_cell){values}.cell[k];
 }
 
-/* In whole vectors: summed cell by cell, a single environment's adjoint takes twice as long. */
+/* The sum works on whole vectors. Cell by cell, one environment's adjoint takes twice as long. */
 #define FOLD(half) if (CELLS > half) values += SHUFFLE(values, values, SWAP_##half)
 
 INLINE lanes sum_of_cells(wide values) {
@@ -66,12 +66,12 @@ INLINE lanes sum_of_cells(wide values) {
     return (by_cell){values}.cell[0];
 }
 
-/* A comparison loses a NaN, so `poison` brings it: it is 0 or NaN. */
+/* A comparison drops a NaN. `poison`, which is 0 or NaN, carries it into the result. */
 INLINE lanes largest_of_cells(wide values, wide poison) {
     lanes largest = zero;
     EACH(k, CELLS) {
-        lanes own = (by_cell){values}.cell[k];
-        largest = where_positive(own - largest, own, largest);
+        lanes value = (by_cell){values}.cell[k];
+        largest = where_positive(value - largest, value, largest);
     }
     return largest + sum_of_cells(poison);
 }

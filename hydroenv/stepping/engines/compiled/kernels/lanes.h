@@ -1,12 +1,12 @@
 /* The compiled engine's kernels, built with -DREAL=float|double, -DLANES and -DCELLS.
  *
- * Each acts on one work array, at slots given as offsets into it. A slot holds one value for each
- * of LANES environments, so every entry of a matrix is read once for all of them, and no lane ever
- * sees another. Where that leaves room in a vector, CELLS cells lie side by side in it. The meaning
- * of the operations is in program/operations.py.
+ * A kernel acts on one work array, at slots given as offsets into it. A slot holds one value for
+ * each of LANES environments, so every entry of a matrix is read once for all of them. No lane ever
+ * reads another. If the lanes do not fill a vector, CELLS cells lie side by side in it.
+ * program/operations.py defines the operations.
  *
  * A kernel named *_transposed is an operation's adjoint. It acts on an array of sensitivities with
- * the same slots: it moves those of the operation's target onto its sources.
+ * the same slots, and moves the sensitivities of the operation's target onto its sources.
  */
 
 #pragma once
@@ -24,7 +24,8 @@ typedef real lanes VECTOR(LANES);
 typedef lanes pair[2];
 typedef real duo VECTOR(2 * LANES); /* A pair as one vector, where that fits. */
 
-/* A value in each environment and cell; and one of the geometry, which environments share. */
+/* A `wide` has a value for each environment and cell. A `shared` is a number of the geometry, which
+ * is the same in all environments. */
 typedef real wide VECTOR(CELLS * LANES);
 #if CELLS == 1
 typedef real shared;
@@ -58,10 +59,10 @@ INLINE lanes where_positive(lanes test, lanes value, lanes otherwise) {
 #endif
 }
 
-/* Every kernel has this form. `saved` is the velocity of the forward run, for the adjoint of a
- * nonlinear operation. */
+/* Every kernel has this form. For the adjoint of a nonlinear operation, `saved` holds the fields
+ * of the forward run, which mostly begin with the velocity. */
 #define KERNEL(name, arguments) \
     void name(lanes *work, const arguments *a, __attribute__((unused)) const pair *saved)
 typedef KERNEL(kernel, void);
 
-#include "structs.h" /* Written by structs.py, which declares them for both languages. */
+#include "structs.h" /* Written by structs.py, for both C and NumPy. */

@@ -1,4 +1,4 @@
-/* The fluctuation energy with its adjoint, and the rate that the guard watches. */
+/* The fluctuation energy with its adjoint, and the rates that the guard watches. */
 
 #include "opening.h"
 #include "triangle.h"
@@ -39,7 +39,7 @@ KERNEL(energy_transposed, measure) {
     }
 }
 
-/* As Triangulation.crossing_rate, of u - base_flow. */
+/* Triangulation.crossing_rate of the velocity minus the base flow. */
 KERNEL(crossing_rates, measure) {
     const pair *u = (pair *)(work + a->velocity);
     wide fastest = zeros, poison = zeros;
@@ -61,7 +61,7 @@ KERNEL(crossing_rates, measure) {
     work[a->target] = largest_of_cells(fastest, poison);
 }
 
-/* As Opening.explicit_rate. */
+/* Opening.explicit_rate */
 KERNEL(entering_rate, entrance) {
     lanes fastest = zero;
     for (const point *p = a->points; p < a->points + a->num_points; p++) {

@@ -38,17 +38,17 @@ KERNEL(residual, equation) {
 INLINE void cell_residual_transposed(const cell *c, const pair *r_bar, const pair *u, pair *u_bar,
                                       pair *dudt_bar, lanes *p_bar, real nu) {
     wide nodal[2][6], velocity[2][7], v[2][6], change_bar[2][6], tested[2][6];
-    wide by_wind[2][7] = {0}, by_flux[2][6] = {0}, by_pressure[3] = {0};
+    wide by_velocity[2][7] = {0}, by_flux[2][6] = {0}, by_pressure[3] = {0};
     velocity_at_points(c, u, nodal, velocity);
     EACH(n, 6) gather_pair(r_bar, c->node[n], &v[0][n], &v[1][n]);
     EACH(e, 2) {
         wide v_gradient[2][3];
         EACH(n, 6) v[e][n] *= -c->area;
         transport_transposed(c, velocity, nodal[e], v[e], nu, v_gradient, change_bar[e], by_flux[e],
-                             by_wind);
+                             by_velocity);
         add_moments_of_linear(-1, v_gradient[e], by_pressure);
     }
-    EACH(e, 2) test_at_points(by_wind[e], tested[e]);
+    EACH(e, 2) test_at_points(by_velocity[e], tested[e]);
     EACH(n, 6) {
         scatter_pair(dudt_bar, c->node[n], change_bar[0][n], change_bar[1][n]);
         scatter_pair(u_bar, c->node[n], tested[0][n] + by_flux[0][n], tested[1][n] + by_flux[1][n]);

@@ -68,8 +68,8 @@ INLINE crossing crossing_of(const point *side, const pair *u) {
                       where_positive(surplus, per_entering, zero)};
 }
 
-/* What the term is made of at one point. `ratio` is |du/dn|^2 over `total`, and `sliding` is
- * half of the speed along the outlet, less the base_flow's. */
+/* The parts of the outlet's term at one point. `ratio` is |du/dn|^2 over `total`, and `sliding` is
+ * half of the speed along the outlet, minus the base flow's. */
 typedef struct { pair here, slope; real tangent[2]; lanes entering, total, ratio, roughness, sliding; }
 local_flow;
 

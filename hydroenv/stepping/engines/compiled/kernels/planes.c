@@ -1,4 +1,4 @@
-/* What acts across a span's planes, and their adjoints.
+/* The kernels that act across a span's planes, and their adjoints.
  *
  * The planes fill the lanes of one block of the work array after another. All other kernels see a
  * single block, and take its lanes for environments.
@@ -10,11 +10,11 @@
 
 #if SPANS
 
-/* Some calls in a row on one block, which then stays in the cache. */
+/* Makes consecutive calls on one block, which then stays in the cache. */
 KERNEL(in_block, chain) {
-    const pair *own = saved ? (const pair *)((const lanes *)saved + a->saved) : 0;
+    const pair *block_saved = saved ? (const pair *)((const lanes *)saved + a->saved) : 0;
     for (const call *c = a->calls; c < a->calls + a->count; c++)
-        ((kernel *)c->kernel)(work + a->first, (void *)c->arguments, own);
+        ((kernel *)c->kernel)(work + a->first, (void *)c->arguments, block_saved);
 }
 
 enum { TILE = 8 }; /* Slots that share each load of the matrix. */
@@ -61,7 +61,7 @@ INLINE lanes swapped(lanes values, const int k) {
 #endif
 }
 
-/* The sum of a slot's lanes. */
+/* Returns the sum of a slot's lanes, in every lane. */
 INLINE lanes in_every_lane(lanes values) {
     EACH(step, 4) if (LANES >> step > 1) values += swapped(values, LANES >> (step + 1));
     return values;
@@ -88,7 +88,7 @@ KERNEL(across_alike_transposed, uniform) {
     add_up_planes(a, work + a->target, work + a->source, !a->adds, 1);
 }
 
-/* In place, with a value in each lane. A row's entries come in packs. */
+/* A sparse product in place, with a matrix for each lane. A row's entries come in packs. */
 KERNEL(modal_product, modal) {
     lanes *x = work + a->target;
     const lanes *value = (const lanes *)a->values;
@@ -110,7 +110,7 @@ KERNEL(modal_product_transposed, modal) {
     }
 }
 
-/* The greatest size in some slots; NaN if any is. */
+/* The greatest magnitude in some slots, or NaN if any of them is NaN. */
 KERNEL(largest, extent) {
     lanes most = zero, poison = zero;
     for (const lanes *x = work + a->source, *end = x + a->count; x < end; x++) {

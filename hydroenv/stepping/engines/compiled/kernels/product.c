@@ -55,7 +55,7 @@ INLINE void spread(const int width, lanes *work, lanes *source, const block *b, 
     }
 }
 
-/* In every lane, as an adjoint run has one time step. */
+/* The adjoint acts on every lane, because all lanes of an adjoint run have the same time step. */
 KERNEL(product_transposed, matrix) {
     const column *k = a->columns + a->num_columns;
     for (const block *b = a->blocks + a->num_blocks; b-- > a->blocks;) {

@@ -1,4 +1,4 @@
-/* The one entry point: a whole step in one call, so that threads seldom meet at Python's lock. */
+/* The only entry point. A whole step is one call, so threads seldom wait for Python's GIL. */
 
 #include <pthread.h>
 #include <sched.h>
@@ -45,8 +45,8 @@ static void *take_calls(void *argument) {
     return 0;
 }
 
-/* Threads that last no longer than the call survive no fork, and need no closing. One that starts
- * late, or not at all, only leaves more calls to the others. */
+/* The threads end with this call, so a fork cannot lose them and nothing needs closing. A thread
+ * that starts late, or not at all, only leaves more calls to the others. */
 void run(lanes *work, int count, const call *calls, int threads, const pair *saved) {
     job j = {work, calls, saved, count, 0, 0};
     pthread_t others[threads];

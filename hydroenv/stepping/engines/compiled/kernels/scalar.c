@@ -1,6 +1,6 @@
 /* A transported scalar: its residual and its flux, with their adjoints, and its buoyancy's rate.
  *
- * An adjoint has saved the velocity, and then the scalar.
+ * For an adjoint, `saved` holds the velocity and then the scalar.
  */
 
 #include "opening.h"
@@ -15,12 +15,12 @@ KERNEL(scalar_residual, scalar_equation) {
     const real diffusivity = a->diffusivity;
     for (long i = 0; i < a->count; i++) r[i] = zero;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        wide nodal[2][6], velocity[2][7], own[6], change[6], residual[6], flux[2][3] = {0};
+        wide nodal[2][6], velocity[2][7], f_nodal[6], change[6], residual[6], flux[2][3] = {0};
         prefetch_nodes(c, end, (pair *)(work + a->velocity));
         prefetch_scalar(c, end, f), prefetch_scalar(c, end, dfdt), prefetch_scalar(c, end, r);
         velocity_at_points(c, (pair *)(work + a->velocity), nodal, velocity);
-        EACH(n, 6) own[n] = gather(f, c->node[n]), change[n] = gather(dfdt, c->node[n]);
-        transport(c, velocity, own, change, diffusivity, residual, flux);
+        EACH(n, 6) f_nodal[n] = gather(f, c->node[n]), change[n] = gather(dfdt, c->node[n]);
+        transport(c, velocity, f_nodal, change, diffusivity, residual, flux);
         add_flux(c, flux, residual);
         EACH(n, 6) scatter(r, c->node[n], -c->area * residual[n]);
     }
@@ -31,19 +31,19 @@ KERNEL(scalar_residual, scalar_equation) {
 KERNEL(scalar_residual_transposed, scalar_equation) {
     lanes *r_bar = work + a->target;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        wide nodal[2][6], velocity[2][7], own[6], v[6], v_gradient[2][3], change_bar[6];
-        wide own_bar[6] = {0}, base_flow_bar[2][7] = {0}, tested[2][6];
+        wide nodal[2][6], velocity[2][7], f_nodal[6], v[6], v_gradient[2][3], change_bar[6];
+        wide f_bar[6] = {0}, velocity_bar[2][7] = {0}, tested[2][6];
         prefetch_nodes(c, end, saved), prefetch_nodes(c, end, (pair *)(work + a->velocity));
         prefetch_scalar(c, end, SAVED_SCALAR(a)), prefetch_scalar(c, end, r_bar);
         prefetch_scalar(c, end, work + a->scalar), prefetch_scalar(c, end, work + a->change);
         velocity_at_points(c, saved, nodal, velocity);
-        EACH(n, 6) own[n] = gather(SAVED_SCALAR(a), c->node[n]);
+        EACH(n, 6) f_nodal[n] = gather(SAVED_SCALAR(a), c->node[n]);
         EACH(n, 6) v[n] = -c->area * gather(r_bar, c->node[n]);
-        transport_transposed(c, velocity, own, v, a->diffusivity, v_gradient, change_bar, own_bar,
-                             base_flow_bar);
-        EACH(e, 2) test_at_points(base_flow_bar[e], tested[e]);
+        transport_transposed(c, velocity, f_nodal, v, a->diffusivity, v_gradient, change_bar,
+                             f_bar, velocity_bar);
+        EACH(e, 2) test_at_points(velocity_bar[e], tested[e]);
         EACH(n, 6) {
-            scatter(work + a->scalar, c->node[n], own_bar[n]);
+            scatter(work + a->scalar, c->node[n], f_bar[n]);
             scatter(work + a->change, c->node[n], change_bar[n]);
             scatter_pair((pair *)(work + a->velocity), c->node[n], tested[0][n], tested[1][n]);
         }
@@ -57,12 +57,12 @@ KERNEL(scalar_residual_transposed, scalar_equation) {
 INLINE void flux_factors(const cell *c, const scalar_measure *a, const pair *u, const lanes *f,
                          wide speed[7], wide scalar[7]) {
     const real x = a->x, y = a->y;
-    wide along[6], own[6], here[2];
+    wide along[6], f_nodal[6], here[2];
     EACH(n, 6) {
         gather_pair(u, c->node[n], &here[0], &here[1]);
-        along[n] = x * here[0] + y * here[1], own[n] = gather(f, c->node[n]);
+        along[n] = x * here[0] + y * here[1], f_nodal[n] = gather(f, c->node[n]);
     }
-    quadratic_at_points(along, speed), quadratic_at_points(own, scalar);
+    quadratic_at_points(along, speed), quadratic_at_points(f_nodal, scalar);
 }
 
 /* f (u . direction), integrated over each group of cells */
@@ -107,13 +107,13 @@ KERNEL(steepest_slope, scalar_measure) {
     work[a->target] = largest_of_cells(steepest, poison);
 }
 
-/* 1/2 f^2, integrated. Its adjoint has saved the scalar alone. */
+/* 1/2 f^2, integrated. For its adjoint, `saved` holds the scalar alone. */
 KERNEL(scalar_energy, scalar_measure) {
     wide total = zeros;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        wide own[6], at[7], mean = zeros;
-        EACH(n, 6) own[n] = gather(work + a->scalar, c->node[n]);
-        quadratic_at_points(own, at);
+        wide f_nodal[6], at[7], mean = zeros;
+        EACH(n, 6) f_nodal[n] = gather(work + a->scalar, c->node[n]);
+        quadratic_at_points(f_nodal, at);
         EACH(q, 7) mean += (q < 6 ? orbits[q / 3] : centroid).weight * at[q] * at[q];
         total += c->area * mean;
     }
@@ -124,9 +124,9 @@ KERNEL(scalar_energy_transposed, scalar_measure) {
     const wide moved = gather(work + a->target, (places){0});
     work[a->target] = zero;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
-        wide own[6], at[7], tested[6];
-        EACH(n, 6) own[n] = gather((const lanes *)saved, c->node[n]);
-        quadratic_at_points(own, at), test_at_points(at, tested);
+        wide f_nodal[6], at[7], tested[6];
+        EACH(n, 6) f_nodal[n] = gather((const lanes *)saved, c->node[n]);
+        quadratic_at_points(f_nodal, at), test_at_points(at, tested);
         EACH(n, 6) scatter(work + a->scalar, c->node[n], c->area * moved * tested[n]);
     }
 }

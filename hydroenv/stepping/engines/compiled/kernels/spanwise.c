@@ -1,7 +1,7 @@
 /* The terms of program/spanwise.py within a plane, and their adjoint.
  *
- * A stack has the velocity's pairs, and then each scalar. The adjoint has saved the velocity, w,
- * and the stacks of the departures and the slopes.
+ * A stack holds the velocity's pairs, and then each scalar. For the adjoint, `saved` holds the
+ * velocity, w, the stack of the departures and the stack of the slopes.
  */
 
 #include "triangle.h"
@@ -32,8 +32,9 @@ INLINE void halves_transposed(const cell *c, const halves *h_bar, pair *u_bar, l
     EACH(n, 6) scatter_pair(u_bar, c->node[n], c->area / 2 * by_u[0][n], c->area / 2 * by_u[1][n]);
 }
 
-/* One of u, v, w and the scalars, in one cell. Its first slot in a stack and in the work array are
- * `stacked` and `residual`; those of the cell's nodes, and of a coming cell's, count from either. */
+/* One of u, v, w and the scalars, in one cell. `stacked` is its first slot in a stack, and
+ * `residual` is the first slot of its residual in the work array. `nodes` has the offsets of the
+ * cell's nodes from either, and `coming` has the offsets of a later cell's nodes. */
 typedef struct { long stacked, residual; real diffusivity; int nodes[6][CELLS], coming[6]; } component;
 
 INLINE component component_in(const cell *c, const span_equations *a, long e) {
@@ -45,21 +46,21 @@ INLINE component component_in(const cell *c, const span_equations *a, long e) {
     return f;
 }
 
-/* With so many fields in play, the processor's own guesses only crowd its cache. */
-INLINE void foresee(const lanes *field, const component *f) {
+/* With so many fields in use, the processor's automatic prefetching only crowds its cache. */
+INLINE void prefetch_coming(const lanes *field, const component *f) {
     if (CELLS == 1) EACH(n, 6) prefetch(field + f->coming[n], 1);
 }
 
 INLINE void at_points(const lanes *field, const component *f, wide out[7]) {
     wide nodal[6];
-    foresee(field, f);
+    prefetch_coming(field, f);
     EACH(n, 6) nodal[n] = gather(field, f->nodes[n]);
     quadratic_at_points(nodal, out);
 }
 
 INLINE void add_tested(lanes *field, const component *f, const wide terms[7]) {
     wide tested[6];
-    foresee(field, f);
+    prefetch_coming(field, f);
     test_at_points(terms, tested);
     EACH(n, 6) scatter(field, f->nodes[n], tested[n]);
 }
@@ -74,17 +75,17 @@ KERNEL(span_terms, span_equations) {
         _Pragma("GCC unroll 1")
         for (long e = 0; e <= a->fields; e++) {
             const component f = component_in(c, a, e);
-            lanes *own = work + f.stacked, *residual = work + f.residual, *imbalance = own + a->imbalances;
+            lanes *stack = work + f.stacked, *residual = work + f.residual, *imbalance = stack + a->imbalances;
             wide departure[7], slope[7], terms[7], spread[6], carried[6];
-            at_points(own + a->departures, &f, departure);
+            at_points(stack + a->departures, &f, departure);
             EACH(q, 7) terms[q] = h.divergence[q] * departure[q];
             test_at_points(terms, spread);
-            at_points(own + a->slopes, &f, slope);
+            at_points(stack + a->slopes, &f, slope);
             EACH(q, 7) terms[q] = h.w[q] * departure[q] - f.diffusivity * c->area * slope[q];
-            add_tested(own + a->target, &f, terms);
+            add_tested(stack + a->target, &f, terms);
             EACH(q, 7) terms[q] = h.w[q] * slope[q];
             test_at_points(terms, carried);
-            foresee(residual, &f), foresee(imbalance, &f);
+            prefetch_coming(residual, &f), prefetch_coming(imbalance, &f);
             EACH(n, 6) scatter(residual, f.nodes[n], -carried[n] - spread[n]);
             EACH(n, 6) scatter(imbalance, f.nodes[n], carried[n] - spread[n]);
         }
@@ -99,11 +100,11 @@ KERNEL(span_terms_transposed, span_equations) {
         halves_at_points(c, saved, w, &h);
         for (long e = 0; e <= a->fields; e++) {
             const component f = component_in(c, a, e);
-            lanes *own = work + f.stacked;
+            lanes *stack = work + f.stacked;
             wide departure[7], slope[7], residual[7], flux[7], imbalance[7], terms[2][7];
             at_points(departures + f.stacked, &f, departure), at_points(slopes + f.stacked, &f, slope);
-            at_points(work + f.residual, &f, residual), at_points(own + a->target, &f, flux);
-            at_points(own + a->imbalances, &f, imbalance);
+            at_points(work + f.residual, &f, residual), at_points(stack + a->target, &f, flux);
+            at_points(stack + a->imbalances, &f, imbalance);
             EACH(q, 7) {
                 wide spread = -residual[q] - imbalance[q], carried = imbalance[q] - residual[q];
                 terms[0][q] = spread * h.divergence[q] + flux[q] * h.w[q];
@@ -111,7 +112,7 @@ KERNEL(span_terms_transposed, span_equations) {
                 h_bar.w[q] += carried * slope[q] + flux[q] * departure[q];
                 h_bar.divergence[q] += spread * departure[q];
             }
-            add_tested(own + a->departures, &f, terms[0]), add_tested(own + a->slopes, &f, terms[1]);
+            add_tested(stack + a->departures, &f, terms[0]), add_tested(stack + a->slopes, &f, terms[1]);
         }
         halves_transposed(c, &h_bar, (pair *)(work + a->velocity), work + a->spanwise);
     }

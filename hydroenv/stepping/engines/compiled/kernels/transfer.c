@@ -1,4 +1,4 @@
-/* Between the environments' own arrays and the lanes.
+/* Copying between the environments' separate arrays and the lanes of the work array.
  *
  * Entry i of each array belongs in the slot place[i]. Squares of LANES entries of LANES arrays are
  * transposed at once, so that memory is only ever touched in whole vectors.

@@ -1,4 +1,5 @@
-/* What the flow does to one quadratic field in a cell: a component of the velocity, or a scalar. */
+/* Convection and diffusion of one quadratic field f in a cell: a component of the velocity, or a
+ * scalar. */
 
 #pragma once
 #include "triangle.h"
@@ -8,8 +9,8 @@ INLINE void velocity_at_points(const cell *c, const pair *u, wide nodal[2][6], w
     EACH(e, 2) quadratic_at_points(nodal[e], out[e]);
 }
 
-/* The means of (df/dt + u . grad f) times each basis function; and the moments of nu grad f, which
- * are left for add_flux. */
+/* Sets `residual` to the means of (df/dt + u . grad f) times each basis function. Adds the moments
+ * of nu grad f to `flux`, which the caller passes to add_flux. */
 INLINE void transport(const cell *c, wide velocity[2][7], const wide f[6], const wide change[6],
                       real nu, wide residual[6], wide flux[2][3]) {
     wide inertia[7], gradient[2][3], slope[7];
@@ -23,11 +24,12 @@ INLINE void transport(const cell *c, wide velocity[2][7], const wide f[6], const
     EACH(d, 2) add_moments_of_linear(nu, gradient[d], flux[d]);
 }
 
-/* The adjoint of that and of add_flux, in which the sensitivity v acts as the test function. It
- * sets v's gradient and the sensitivity to df/dt, and adds to those to f and to u at the points. */
+/* The adjoint of transport followed by add_flux. The sensitivity v acts as the test function.
+ * Sets v's gradient and the sensitivity to df/dt. Adds to the sensitivity to f, and to the
+ * sensitivity to the velocity at the quadrature points. */
 INLINE void transport_transposed(const cell *c, wide velocity[2][7], const wide f[6],
                                  const wide v[6], real nu, wide v_gradient[2][3],
-                                 wide change_bar[6], wide f_bar[6], wide base_flow_bar[2][7]) {
+                                 wide change_bar[6], wide f_bar[6], wide velocity_bar[2][7]) {
     wide v_at[7], gradient[2][3], flux[2][3];
     quadratic_at_points(v, v_at);
     test_at_points(v_at, change_bar);
@@ -36,7 +38,7 @@ INLINE void transport_transposed(const cell *c, wide velocity[2][7], const wide 
     EACH(d, 2) {
         wide slope[7], carried[7];
         linear_at_points(gradient[d], slope);
-        EACH(q, 7) base_flow_bar[d][q] += v_at[q] * slope[q], carried[q] = v_at[q] * velocity[d][q];
+        EACH(q, 7) velocity_bar[d][q] += v_at[q] * slope[q], carried[q] = v_at[q] * velocity[d][q];
         moments_at_points(carried, flux[d]);
         add_moments_of_linear(nu, v_gradient[d], flux[d]);
     }

@@ -56,7 +56,8 @@ INLINE void moments_at_points(const wide f[7], wide out[3]) {
     }
 }
 
-/* The same for a linear f, given at the vertices, times a scale. */
+/* Adds scale times the mean of f times each barycentric coordinate. Here f is linear, and is given
+ * at the vertices. */
 INLINE void add_moments_of_linear(real scale, const wide f[3], wide out[3]) {
     wide sum = f[0] + f[1] + f[2];
     EACH(k, 3) out[k] += scale / 12 * (f[k] + sum);
@@ -72,7 +73,8 @@ INLINE void quadratic_at_points(const wide f[6], wide out[7]) {
     out[6] = centroid.all_vertices * vertices + centroid.all_midpoints * midpoints;
 }
 
-/* The mean over the cell of f times each basis function: the transpose of the above, weighted. */
+/* The mean over the cell of f times each basis function. This is the transpose of
+ * quadratic_at_points, with the rule's weights. */
 INLINE void test_at_points(const wide f[7], wide out[6]) {
     wide vertices = centroid.weight * centroid.all_vertices * f[6];
     wide midpoints = centroid.weight * centroid.all_midpoints * f[6];
@@ -90,7 +92,8 @@ INLINE void test_at_points(const wide f[7], wide out[6]) {
     }
 }
 
-/* The gradient, which is linear, by direction and vertex: from the slopes along its two edges. */
+/* Sets out[direction][vertex] to the gradient of f, which is linear in the cell. The gradient at a
+ * vertex follows from the slopes along the two edges that meet there. */
 INLINE void gradient_at_vertices(const cell *c, const wide f[6], wide out[2][3]) {
     EACH(k, 3) {
         int i = (k + 1) % 3, j = (k + 2) % 3;
@@ -99,8 +102,8 @@ INLINE void gradient_at_vertices(const cell *c, const wide f[6], wide out[2][3])
     }
 }
 
-/* Its transpose: adds the mean of a flux dotted with each basis function's gradient, given the
- * moments of the flux's components. */
+/* The transpose of gradient_at_vertices. Adds the mean of a flux dotted with each basis function's
+ * gradient, given the moments of the flux's components. */
 INLINE void add_flux(const cell *c, wide moments[2][3], wide out[6]) {
     EACH(k, 3) {
         int i = (k + 1) % 3, j = (k + 2) % 3;
