@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from hydroenv.cli import main
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.wrappers import Recorder
 
 # NumPy's and SciPy's wheels each bring a BLAS, and both must be found.
-with threadpool_limits(2), one_core():
+with threadpool_limits(2), single_threaded_blas():
     assert [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"] == [
         1,
         1,

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from hydroenv.fem.fields import Fields
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.firedrake import fd
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 
 import hydrogym.firedrake as hgym  # isort: skip
 
@@ -49,7 +49,7 @@ def run(
     env.solver.reset()
 
     idle = np.zeros(env.flow.num_inputs)
-    with one_core():
+    with single_threaded_blas():
         for _ in range(WARM_UP):
             env.step(idle)
         started = time.perf_counter()

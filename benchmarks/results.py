@@ -24,7 +24,7 @@ from hydroenv.evaluation.result import Estimate
 from hydroenv.evaluation.runs import TestEpisodes
 from hydroenv.flows.record import Benchmark
 from hydroenv.flows.registry import NAMESPACE, RECORDS
-from hydroenv.io.training_file import minutes_spent
+from hydroenv.io.training_file import training_minutes
 from hydroenv.spec.flow import evaluation_steps
 from hydroenv.training import METHODS
 
@@ -59,7 +59,7 @@ def contestant(name: str, level: str, method: str) -> tuple[object, str, str]:
         ):
             raise SystemExit(f"The training by {method} failed.")
         (run,) = Path(folder).iterdir()
-        return hydroenv.load_policy(run), method, f"{minutes_spent(run):.1f}"
+        return hydroenv.load_policy(run), method, f"{training_minutes(run):.1f}"
 
 
 def measure(case: str, task: Benchmark, methods: list[str] | None) -> None:

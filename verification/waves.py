@@ -59,7 +59,10 @@ def _mode(channel: Steady, alpha: float, beta: float) -> tuple[complex, np.ndarr
 def _stepped(channel: Steady, beta: float, mode: np.ndarray, interval: float = 12) -> complex:
     """The eigenvalue that a mode shows in a span, in its second interval. In one, it must turn by
     less than half a circle."""
-    physics, wave = one_wavelength(channel.physics.left_alone(), beta), mode.real / abs(mode).max()
+    physics, wave = (
+        one_wavelength(channel.physics.uncontrolled_physics(), beta),
+        mode.real / abs(mode).max(),
+    )
     _, cosine, sine, _ = 1e-5 * physics.span.modes
     start = physics.layout.extruded(channel.fields).with_added(
         velocity=wave[:, :2, None] * cosine, spanwise=wave[:, 2:] * sine

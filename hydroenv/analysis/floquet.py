@@ -13,9 +13,9 @@ from hydroenv.fem.planes import SPANWISE
 from hydroenv.fem.waves import one_wavelength
 from hydroenv.runtime.errors import InputError, SolverError, SolverWarning
 from hydroenv.runtime.progress import progress
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.stepping.engines import EngineChoice
-from hydroenv.stepping.guard import DEFAULT_BUDGET, MOST_DAMPING
+from hydroenv.stepping.guard import DEFAULT_BUDGET, MAX_DAMPING
 from hydroenv.stepping.ipcs import respaced
 
 # The greatest value of the wave that is added to the orbit. The wave's square lies in other modes
@@ -33,7 +33,7 @@ def leading_multipliers(orbit: Orbit, wavenumber: float, count: int) -> Modes:
         InputError: If viscosity damps the wavenumber too strongly for the time steps.
         SolverError: If the flow diverges, or if every multiplier is lost in round-off.
     """
-    with one_core():
+    with single_threaded_blas():
         period_map = _PeriodMap(orbit, wavenumber)
         first_wave = _random_wave(orbit.fields, period_map.layout)
         multipliers, vectors = _arnoldi(period_map, first_wave, count, f"Wavenumber {wavenumber:g}")
@@ -68,7 +68,7 @@ class _PeriodMap:
     def __init__(self, orbit: Orbit, wavenumber: float) -> None:
         physics = one_wavelength(orbit.physics, wavenumber)
         # Diffusion along z is explicit, so a short wave may need shorter steps than the orbit.
-        refinement = max(orbit.dt * physics.damping / MOST_DAMPING, 1)
+        refinement = max(orbit.dt * physics.damping / MAX_DAMPING, 1)
         if refinement > DEFAULT_BUDGET:
             raise InputError(
                 f"Viscosity wipes out a wavenumber of {wavenumber:g}: use a lower one."

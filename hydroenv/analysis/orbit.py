@@ -11,7 +11,7 @@ from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
 from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.progress import progress
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.starts.attractor import Attractor
 from hydroenv.stepping.engines import Engine
 from hydroenv.stepping.guard import Guard
@@ -51,13 +51,13 @@ def periodic_orbit(physics: Physics, max_dt: float) -> Orbit:
     Raises:
         InputError: If the flow is not periodic, or if it has several attractors.
     """
-    physics = physics.left_alone()
+    physics = physics.uncontrolled_physics()
     refusal = f"The flow at Re {physics.reynolds:g} is not periodic"
     if physics.noises:
         raise InputError(f"{refusal}: noise drives it.")
     if len(physics.patterns) > 1:
         raise InputError("This flow has several attractors: choose one by its keywords.")
-    with one_core():
+    with single_threaded_blas():
         attractor = Attractor(physics)
         max_period = physics.settling_time
         guard = Guard(max_period, max_dt, closed=physics.is_closed)

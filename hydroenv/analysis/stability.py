@@ -10,7 +10,7 @@ from hydroenv.fem.physics import Physics
 from hydroenv.fem.waves import wave_pencil
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.starts.steady import steady_flow
 
 _SHIFTS_TO_TOP_FREQUENCY = 8  # The default shifts from frequency 0 up to the highest one expected.
@@ -23,7 +23,7 @@ def steady_pencil(physics: Physics, wavenumber: float = 0) -> Pencil:
     Args:
         wavenumber: The perturbations' wavenumber along z.
     """
-    with one_core():
+    with single_threaded_blas():
         steady = steady_flow(physics)
         if wavenumber:
             return wave_pencil(physics, steady, wavenumber)
@@ -50,7 +50,7 @@ def leading_modes(pencil: Pencil, shifts: Sequence[complex]) -> Modes:
     noise = np.random.default_rng(0).normal(size=pencil.E.shape[0]).astype(complex)
     first_guess = pencil.E @ noise
     velocities: dict[complex, np.ndarray] = {}  # By eigenvalue.
-    with one_core(), progress("Eigenvalues", "shifts", total=len(shifts)) as bar:
+    with single_threaded_blas(), progress("Eigenvalues", "shifts", total=len(shifts)) as bar:
         for shift in shifts:
             eigenvalues, modes = _eigenpairs_near(pencil, complex(shift), first_guess)
             for eigenvalue, mode in zip(eigenvalues, modes.T, strict=True):

@@ -32,14 +32,14 @@ from hydroenv.cli.stability import DEFAULT_EIGENVALUE_COUNT, DEFAULT_MULTIPLIER_
 from hydroenv.cli.train import DEFAULT_METHOD, train
 from hydroenv.config.config import Config
 from hydroenv.envs.registry import find_spec, flow_of
-from hydroenv.io.migration import once_ignored
+from hydroenv.io.migration import formerly_ignored_settings
 from hydroenv.io.policy_file import policy_file
 from hydroenv.measures.sampler import FIELD_NAMES
 from hydroenv.runtime.errors import InputError, require, unknown
 from hydroenv.spec.flow import EVALUATION_STEPS
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training import METHODS
-from hydroenv.viz.shown import ALL_SHOWN
+from hydroenv.viz.shown import ALL_SCALARS
 
 
 def parse(words: Sequence[str] | None) -> Namespace:
@@ -111,7 +111,7 @@ def _drop_ignored_settings(recorded: Namespace) -> None:
     config = Config(**{name: getattr(recorded, name) for name in relevant_settings})
     # A PD controller or a saved policy may choose sensors that read the probes.
     has_feedback = recorded.command is run and recorded.policy not in ("none", "random")
-    for name in once_ignored(config, flow):
+    for name in formerly_ignored_settings(config, flow):
         if name == "probes" and has_feedback and not recorded.observation:
             continue
         setattr(recorded, name, None)
@@ -263,7 +263,7 @@ def _add_run_flags(parser: ArgumentParser) -> None:
     add("--output", **_OUTPUT)
 
     add = parser.add_argument_group("for --animate, --video and --figure").add_argument
-    add("--field", choices=ALL_SHOWN, help="the field to draw; the default depends on the flow")
+    add("--field", choices=ALL_SCALARS, help="the field to draw; the default depends on the flow")
     add("--window", type=float, nargs=4, metavar=("LEFT", "RIGHT", "BOTTOM", "TOP"))
     add("--size", type=int, nargs="+", metavar="PIXELS", help="the width, and perhaps the height")
     add("--range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the colour scale's limits")

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from hydroenv.control.laws import Controller
-from hydroenv.envs.base import batch_of, flow_under
+from hydroenv.envs.base import batch_of, unwrap_flow
 from hydroenv.envs.single import FlowEnv
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.machine import require_memory
@@ -81,7 +81,7 @@ def roll_out(
         title: The title of the progress bar.
         on_step: Called after each step with the step's index, from 0, and the number of steps.
     """
-    sim = flow_under(env)
+    sim = unwrap_flow(env)
     setup = batch_of(env).setup
     names = setup.task.objective
     steps = count_actions(duration, sim.action_interval)

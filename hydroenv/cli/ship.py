@@ -8,7 +8,7 @@ from pathlib import Path
 from hydroenv.cli.folders import recorded_command
 from hydroenv.io.policy_file import policy_file
 from hydroenv.io.run_record import Record
-from hydroenv.io.training_file import minutes_spent
+from hydroenv.io.training_file import training_minutes
 from hydroenv.policies.policy import Policy
 from hydroenv.policies.shipped import shipped_path
 from hydroenv.runtime.errors import InputError
@@ -27,7 +27,7 @@ def ship(folder: Path) -> None:
         policy,
         config=policy.config.without(*_TRAINING_ONLY_SETTINGS),
         command=shlex.join(["hydroenv", *recorded_command(folder, record.id)]),
-        minutes=minutes_spent(folder),
+        minutes=training_minutes(folder),
     )
     level = shipped.keywords.get("level", "easy")
     shipped.save(shipped_path(record.id, level))

@@ -22,7 +22,7 @@ from hydroenv.io.policy_file import POLICY_FILE
 from hydroenv.io.training_file import TRAINING_FILE
 from hydroenv.runtime.checks import count, number
 from hydroenv.runtime.errors import InputError, require
-from hydroenv.runtime.files import sole_use
+from hydroenv.runtime.files import exclusive_use
 from hydroenv.runtime.interrupts import uninterrupted
 from hydroenv.runtime.machine import require_memory
 from hydroenv.runtime.progress import progress
@@ -56,7 +56,7 @@ def train(arguments: Namespace) -> None:
     _check_memory(evaluator.batch, hyperparameters, arguments.method)
 
     folder = arguments.resume or create_run_folder("train", spec, arguments)
-    with sole_use(folder):
+    with exclusive_use(folder):
         try:
             training_class = resolve_name(METHODS[arguments.method])
             training = training_class(spec.id, config, hyperparameters, arguments.seed)

@@ -25,7 +25,7 @@ from hydroenv.runtime.controls import is_taped
 from hydroenv.runtime.errors import InputError, ReadOnlyError
 from hydroenv.runtime.pickling import PickledByValue
 from hydroenv.runtime.plain import as_plain
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.simulation.batch import Batch
 from hydroenv.simulation.gradients import Gradients
 from hydroenv.simulation.views import Views
@@ -113,7 +113,7 @@ class FlowBase(PickledByValue):
         each mean has a first axis for the environments.
         """
         batch = self._batch
-        with self._lock, one_core():
+        with self._lock, single_threaded_blas():
             baselines = [batch.simulations[reynolds].task.baseline for reynolds in batch.reynolds]
         has_several_reynolds = len({*batch.setup.reynolds, *batch.reynolds}) > 1
         if not (batch.shape and has_several_reynolds):
@@ -145,7 +145,7 @@ class FlowBase(PickledByValue):
         The write is atomic: whatever happens, the path holds either what it held before or the
         whole checkpoint.
         """
-        save_with(self, path, extra={})
+        save_checkpoint_with(self, path, extra={})
 
     @property
     def mesh(self) -> MeshData:
@@ -211,7 +211,7 @@ class FlowBase(PickledByValue):
         if np.ndim(self.reynolds):
             raise InputError("A linear model has one Reynolds number, and this batch has several.")
         simulation = self._batch.simulations[float(self.reynolds)]
-        with one_core():
+        with single_threaded_blas():
             model = simulation.linear_model(flag("disturbances", disturbances))
             C, D = simulation.sensors.linearized(model)
             return model.E, model.A, model.B, C, D
@@ -248,7 +248,7 @@ class FlowBase(PickledByValue):
 # the environment itself needs few public names.
 
 
-def flow_under(env: object) -> FlowBase:
+def unwrap_flow(env: object) -> FlowBase:
     """Return the environment or the native batch inside any wrappers."""
     unwrapped = getattr(env, "unwrapped", env)
     unwrapped = getattr(unwrapped, "native_batch", unwrapped)  # `AgentsAsEnvs` hides the batch.
@@ -259,16 +259,18 @@ def flow_under(env: object) -> FlowBase:
 
 def batch_of(env: object) -> Batch:
     """Return the `Batch` that holds the state of a wrapped or unwrapped environment."""
-    return flow_under(env)._batch
+    return unwrap_flow(env)._batch
 
 
 def description(env: object) -> dict[str, Any]:
     """Return an environment's id and keywords, in the form that stored files have."""
-    spec = flow_under(env).spec
+    spec = unwrap_flow(env).spec
     return {"id": spec.id if spec else None, "keywords": batch_of(env).setup.stored_keywords}
 
 
-def save_with(env: object, path: str | os.PathLike[str], extra: Mapping[str, ArrayLike]) -> None:
+def save_checkpoint_with(
+    env: object, path: str | os.PathLike[str], extra: Mapping[str, ArrayLike]
+) -> None:
     """Write a checkpoint of an environment, with further arrays beside its state."""
     batch = batch_of(env)
     state = batch.latest.state

@@ -26,15 +26,15 @@ class Episodes:
         elapsed: The steps of each environment's episode so far.
         rewards: [environment] the rewards of the last step.
         local_rewards: [environment, agent] the last step's rewards over each agent's window.
-        holds_ended: Whether, without autoreset, an episode that has ended waits for its reset while
-            the others step. Otherwise such a step is refused.
+        pauses_ended_episodes: Whether, without autoreset, an episode that has ended waits for its
+            reset while the others step. Otherwise such a step is refused.
     """
 
     def __init__(self, batch: Batch, limit: int | None, mode: AutoresetMode) -> None:
         self._batch = batch
         self._autoreset_mode = mode
         self.limit = limit
-        self.holds_ended = False
+        self.pauses_ended_episodes = False
         self.rewards = np.zeros(batch.size)
         self.local_rewards = np.zeros((batch.size, batch.physics.num_actions))
         self.rngs = [np_random()[0] for _ in range(batch.size)]
@@ -78,7 +78,7 @@ class Episodes:
         batch = self._batch
         ended_before = self._has_ended
         is_manual = self._autoreset_mode is AutoresetMode.DISABLED
-        if ended_before.any() and is_manual and not self.holds_ended:
+        if ended_before.any() and is_manual and not self.pauses_ended_episodes:
             raise ResetNeeded(
                 f"The episodes of environments {np.flatnonzero(ended_before).tolist()} have ended: "
                 "reset them, with options={'reset_mask': truncated}."
@@ -113,7 +113,7 @@ class Episodes:
         mask = np.asarray(requested.pop("reset_mask", np.ones(size, dtype=bool)))
         if mask.dtype != bool or mask.shape != (size,) or not mask.any():
             raise InputError(f"reset_mask must be {size} booleans, one of them true.")
-        seeds = spread_seed(seed, size)
+        seeds = seeds_for_batch(seed, size)
         return mask, seeds, self._batch.options(requested, also_known=["reset_mask"])
 
     def _restart_counts(self, mask: np.ndarray) -> None:
@@ -126,7 +126,7 @@ class Episodes:
             self._restart_counts(mask)
 
 
-def spread_seed(seed: object, size: int) -> list[int | None]:
+def seeds_for_batch(seed: object, size: int) -> list[int | None]:
     """Return a seed for each environment, from None, from one number or from a list.
 
     From one number, environment i gets seed + i.

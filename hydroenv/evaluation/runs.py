@@ -111,7 +111,8 @@ def _run_batch(
 
     # Names that start with an underscore are Gymnasium's masks.
     names = [name for name in means[0] if name not in _NOT_REPORTED and not name.startswith("_")]
-    frames = envs.render() or [[]] * envs.num_envs  # Without a render mode, each frame is empty.
+    # Without a render mode, each frame is empty.
+    frames = envs.render() or [np.empty(0)] * envs.num_envs
     return Runs(
         means={name: summed_over_bodies(name, means) for name in names},
         signals={name: summed_over_bodies(name, infos) for name in _OSCILLATING if name in names},

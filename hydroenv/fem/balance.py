@@ -6,7 +6,7 @@ import numpy as np
 
 from hydroenv.fem.boundary import SIMPSON_WEIGHTS, Boundary
 from hydroenv.fem.inputs import Control
-from hydroenv.runtime.arrays import Array, beside, library_of
+from hydroenv.runtime.arrays import Array, array_module, beside
 
 # Equal jets on a curved wall have slightly different fluxes. Effects within this relative
 # tolerance count as equal if the flow has an outlet, which takes up the difference.
@@ -37,11 +37,13 @@ def balance_weights(boundary: Boundary, controls: Sequence[Control]) -> np.ndarr
 def balanced(actions: Array, weights: np.ndarray) -> Array:
     """Return the nearest actions whose net effect is 0, scaled down if any of them exceeds 1."""
     centred = without_net_effect(actions, weights)
-    peak = library_of(actions).amax(abs(centred), axis=-1, keepdims=True)
+    peak = array_module(actions).amax(abs(centred), axis=-1, keepdims=True)
     return centred / peak.clip(1)
 
 
-def balanced_back(actions: np.ndarray, to_balanced: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def balanced_adjoint(
+    actions: np.ndarray, to_balanced: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """Return the gradient with respect to the actions: the reverse-mode derivative of `balanced`.
 
     Args:

@@ -127,7 +127,7 @@ class Boundary:
         return np.array([0])
 
     @property
-    def is_levelled(self) -> bool:
+    def has_zero_mean_pressure(self) -> bool:
         """Whether the pressure's mean is held at 0, because the flow has no `anchor`."""
         return not len(self.anchor)
 

@@ -126,7 +126,7 @@ class LinearModel:
             C += rows[:, self._indices_of(physics.motion)] @ self._motion
 
         on_pressure = rows[:, slices["pressure"]]
-        if physics.boundary.is_levelled:
+        if physics.boundary.has_zero_mean_pressure:
             mean = csr_array(physics.operators.lumped_mass[None] / physics.mesh.areas.sum())
             on_pressure -= csr_array(on_pressure.sum(axis=1)[:, None]) @ mean
         C += on_pressure @ self.pressure

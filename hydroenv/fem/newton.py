@@ -49,7 +49,7 @@ def solve_steady(
         raise stalled(reached, physics.reynolds)
 
     variables = _variables(physics, saddle, unknowns)
-    if physics.boundary.is_levelled:
+    if physics.boundary.has_zero_mean_pressure:
         mean_pressure = np.average(variables["pressure"], weights=physics.operators.lumped_mass)
         variables["pressure"] -= mean_pressure
     if physics.spring_coupling:

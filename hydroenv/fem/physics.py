@@ -139,7 +139,7 @@ class Physics:
         """Return this flow at another Reynolds number."""
         return replace(self, reynolds=float(reynolds))
 
-    def left_alone(self) -> Self:
+    def uncontrolled_physics(self) -> Self:
         """Return the uncontrolled flow, without actuators and disturbances.
 
         The starts of episodes belong to that flow.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hydroenv.fem.profiles import sample, sample_2d_or_3d, sample_volume
-from hydroenv.runtime.arrays import Array, library_of
+from hydroenv.runtime.arrays import Array, array_module
 from hydroenv.runtime.cache import rounded
 from hydroenv.spec.inputs import Profile
 from hydroenv.spec.span import Span
@@ -61,7 +61,7 @@ class Planes:
 
     def in_each_segment(self, points: np.ndarray) -> np.ndarray:
         """Return [point, 3] points. Points without a z are repeated at every segment's centre."""
-        return points if points.shape[1] == 3 else at_each(self.centres, points)
+        return points if points.shape[1] == 3 else repeat_at_each_z(self.centres, points)
 
     def resampled(self, values: np.ndarray, onto: "Planes") -> np.ndarray:
         """Interpolate a field onto the planes of another span of the same length."""
@@ -84,7 +84,7 @@ class Planes:
         The first variable is the velocity within a plane, and the last is w. Oblique rolls go
         unstable before either of these rates reaches the limit, so part of w's rate is added.
         """
-        xp = library_of(rates)
+        xp = array_module(rates)
         return xp.maximum(xp.amax(rates, 0), rates[0] + _SHARE_OF_SPANWISE_RATE * rates[-1])
 
     @property
@@ -223,7 +223,7 @@ class _Flat(Planes):
         return sample(profile, nodes, "A pattern")
 
     def overall_rate(self, rates: Array) -> Array:
-        return library_of(rates).amax(rates, 0)
+        return array_module(rates).amax(rates, 0)
 
     def spread(self, values: np.ndarray, shared: int = 0) -> np.ndarray:
         return values
@@ -233,6 +233,6 @@ FLAT = _Flat(length=1.0, count=1)
 """The planes of every two-dimensional flow."""
 
 
-def at_each(z: np.ndarray, points: np.ndarray) -> np.ndarray:
+def repeat_at_each_z(z: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Return [z * point, 3] the points of a plane, repeated at one z after another."""
     return np.column_stack([np.tile(points, (len(z), 1)), z.repeat(len(points))])

@@ -77,8 +77,8 @@ class Spaces:
         node_tree = KDTree(triangulation.cut.nodes)
         _, cut_vertices = node_tree.query(self._node_coordinates("CG", 1))
         _, cut_nodes = node_tree.query(self._node_coordinates("CG", 2))
-        self._vertices = triangulation.of_cut[cut_vertices]
-        self._nodes = triangulation.of_cut[cut_nodes]
+        self._vertices = triangulation.node_of_cut_node[cut_vertices]
+        self._nodes = triangulation.node_of_cut_node[cut_nodes]
         self.anchor = self.measure(boundary.anchor)
         self.outlet = self.measure(boundary.outlet)
 

@@ -23,26 +23,28 @@ class PeriodicTriangulation(Triangulation):
 
     Args:
         cut: The mesh as it lies in the plane, with no boundaries joined.
-        of_cut: [cut node] the index in this mesh of each node of `cut`.
+        node_of_cut_node: [cut node] the index in this mesh of each node of `cut`.
         periods: [period, 2] the shift between each pair of joined boundaries.
     """
 
-    def __init__(self, cut: Triangulation, of_cut: np.ndarray, periods: np.ndarray) -> None:
+    def __init__(
+        self, cut: Triangulation, node_of_cut_node: np.ndarray, periods: np.ndarray
+    ) -> None:
         self._cut = cut
-        self.of_cut = of_cut
+        self.node_of_cut_node = node_of_cut_node
         self.periods = periods
 
-        _, first_images = np.unique(of_cut, return_index=True)
+        _, first_images = np.unique(node_of_cut_node, return_index=True)
         self.nodes = cut.nodes[first_images]
-        self.num_vertices = int(of_cut[: cut.num_vertices].max()) + 1
-        self.cells = of_cut[cut.cells]
+        self.num_vertices = int(node_of_cut_node[: cut.num_vertices].max()) + 1
+        self.cells = node_of_cut_node[cut.cells]
         self.areas = cut.areas
         self.corners = cut.corners
 
         # A facet of the cut mesh remains a facet unless its midpoint was joined to another.
-        num_images = np.bincount(of_cut)
-        is_facet = num_images[of_cut[cut.facets[:, 2]]] == 1
-        self.facets = of_cut[cut.facets[is_facet]]
+        num_images = np.bincount(node_of_cut_node)
+        is_facet = num_images[node_of_cut_node[cut.facets[:, 2]]] == 1
+        self.facets = node_of_cut_node[cut.facets[is_facet]]
         self.facet_cells = cut.facet_cells[is_facet]
         self.facet_points = cut.facet_points[is_facet]
         new_facet_index = is_facet.cumsum() - 1
@@ -70,8 +72,8 @@ def joined(cut: Triangulation, pairs: Sequence[Sequence[Label]]) -> Triangulatio
         node_pairs, shift = _match_nodes(cut, first, second)
         links.append(node_pairs)
         periods.append(shift)
-    of_cut = _merge_linked_nodes(len(cut.nodes), np.hstack(links))
-    mesh = PeriodicTriangulation(cut, of_cut, np.array(periods))
+    node_of_cut_node = _merge_linked_nodes(len(cut.nodes), np.hstack(links))
+    mesh = PeriodicTriangulation(cut, node_of_cut_node, np.array(periods))
 
     # With too few cells across a period, two different edges have the same pair of vertices.
     vertex_pairs = np.sort(mesh.cells[:, [[1, 2], [2, 0], [0, 1]]].reshape(-1, 2))

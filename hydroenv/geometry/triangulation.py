@@ -36,7 +36,7 @@ class Triangulation:
         facet_cells: [facet] the cell that each facet belongs to.
         boundaries: The indices of the facets of each boundary.
         periods: [period, 2] the shifts that map a periodic mesh onto itself.
-        of_cut: [cut node] the index in this mesh of each node of `cut`.
+        node_of_cut_node: [cut node] the index in this mesh of each node of `cut`.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class Triangulation:
         }
 
         self.periods = np.empty((0, 2))
-        self.of_cut = np.arange(len(self.nodes))
+        self.node_of_cut_node = np.arange(len(self.nodes))
 
     @property
     def cut(self) -> "Triangulation":

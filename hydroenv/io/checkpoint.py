@@ -101,7 +101,7 @@ def _geometry_datasets(layout: Layout) -> dict[str, ArrayLike]:
     }
     if len(mesh.periods):
         datasets["mesh/periods"] = mesh.periods
-        datasets["mesh/joined"] = mesh.of_cut
+        datasets["mesh/joined"] = mesh.node_of_cut_node
     if layout.span:
         datasets["span/length"] = layout.span.length
         datasets["span/planes"] = layout.span.count

@@ -22,7 +22,7 @@ from hydroenv.spec.body import as_body
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.inputs import labels
 from hydroenv.spec.meshing import triangulate
-from hydroenv.stepping.guard import WARINESS
+from hydroenv.stepping.guard import EXTRA_SAFE_STEPS_AFTER_ROLLBACK
 from hydroenv.stepping.ipcs import BDF2
 
 Reader = Callable[..., np.ndarray]
@@ -39,7 +39,7 @@ def read_parts(
     """
     count = len(file["time"])
     layout = _find_layout(file, setup.flow, physics)
-    # "calm" counted the safe steps. After a rollback, it started at -WARINESS.
+    # "calm" counted the safe steps. After a rollback, it started below 0, by the extra steps.
     calm = read("calm", (count,), int)
     rolled_back = calm < 0
 
@@ -54,7 +54,7 @@ def read_parts(
             break
     return layout, {
         "rolled_back": rolled_back,
-        "safe_steps": calm + WARINESS * rolled_back,
+        "safe_steps": calm + EXTRA_SAFE_STEPS_AFTER_ROLLBACK * rolled_back,
         "physics": np.full(count, key),
         "reynolds": np.full(count, reynolds),
         "reaction": reaction,

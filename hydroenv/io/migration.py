@@ -5,7 +5,7 @@ from hydroenv.config.task_setup import reads_shared_probes
 from hydroenv.spec.flow import Flow, longest_step
 
 
-def once_ignored(config: Config, flow: Flow) -> list[str]:
+def formerly_ignored_settings(config: Config, flow: Flow) -> list[str]:
     """Return the names of the settings that had no effect, and so can be dropped."""
     names = []
     if config.engine == "firedrake" and config.num_threads not in (None, 1):

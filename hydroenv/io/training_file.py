@@ -9,7 +9,7 @@ EPISODE_COLUMNS = "steps", "environment", "length", "return"
 """The columns stored for each finished episode. "steps" is the training's step count at its end."""
 
 
-def minutes_spent(folder: Path) -> float:
+def training_minutes(folder: Path) -> float:
     """Return the processor time, in minutes, of the training that a folder holds."""
     with hdf5.reading(folder / TRAINING_FILE, "training") as file:
         return hdf5.array(file, "training/seconds", (), float).item() / 60

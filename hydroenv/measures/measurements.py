@@ -88,7 +88,7 @@ class Measurements:
             readings[:, self._columns[name]] = quantity.uncontrolled(history)
         return readings
 
-    def as_shown(self, name: str, values: np.ndarray) -> np.ndarray:
+    def in_user_shape(self, name: str, values: np.ndarray) -> np.ndarray:
         """Return values in the shape that users get: a scalar quantity has no column axis."""
         quantity = self.quantities[name]
         return values if quantity.is_vector or quantity.columns > 1 else values[..., 0]

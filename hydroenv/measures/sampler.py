@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, diags_array, kron
 
 from hydroenv.fem.fields import Fields, Layout
 from hydroenv.fem.operators import Operators
-from hydroenv.fem.planes import Planes, at_each
+from hydroenv.fem.planes import Planes, repeat_at_each_z
 from hydroenv.fem.probes import FIELDS, Grid, Probe, Probes, check_field, components_of
 from hydroenv.fem.sampling import Points
 from hydroenv.runtime.checks import as_points
@@ -49,7 +49,7 @@ class MeshData(NamedTuple):
         mass = Operators(mesh, anchor=np.arange(0)).mass
         if not span:
             return cls(mesh.nodes.copy(), mesh.cells[:, [0, 1, 2, 5, 3, 4]], mass)
-        points = at_each(_z_with_periodic_end(span), mesh.nodes)
+        points = repeat_at_each_z(_z_with_periodic_end(span), mesh.nodes)
         nodes_per_plane = len(mesh.nodes)
         first_wedges = np.hstack([mesh.quarters, mesh.quarters + nodes_per_plane])
         plane_offsets = nodes_per_plane * np.arange(span.count)[:, None, None]
@@ -90,7 +90,9 @@ class Sampler:
             z = _z_with_periodic_end(span)
             return np.reshape([self.in_planes(name, fields, z) for fields in flows], shape)
         elif name in ("velocity", "temperature"):  # These are stored at the nodes.
-            return np.array([fields[name][self._mesh.of_cut] for fields in flows], dtype=float)
+            return np.array(
+                [fields[name][self._mesh.node_of_cut_node] for fields in flows], dtype=float
+            )
         else:
             probes = self._node_probes
         values = np.reshape([probes[name].read(fields.values) for fields in flows], shape)

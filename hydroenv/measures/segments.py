@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, kron
 
 from hydroenv.fem.inputs import Control
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.planes import at_each
+from hydroenv.fem.planes import repeat_at_each_z
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.spec.agents import Agents
 
@@ -77,7 +77,7 @@ class SpanSegments(Segments):
     def __init__(self, physics: Physics, agents: Agents) -> None:
         self._span = physics.span
         self._plane = PlaneSegments(physics.plane, agents)
-        self.centres = at_each(self._span.centres, self._plane.centres)
+        self.centres = repeat_at_each_z(self._span.centres, self._plane.centres)
 
         z_windows = _windows(len(self._span.centres), agents.sizes[1], wraps=True)
         self.seen_along = _membership(z_windows)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hydroenv.envs.registry import find_spec, flow_of
-from hydroenv.io.migration import once_ignored
+from hydroenv.io.migration import formerly_ignored_settings
 from hydroenv.io.policy_file import PolicyFile
 from hydroenv.runtime.errors import InputError
 
@@ -98,6 +98,6 @@ class Policy(PolicyFile):
             raise InputError("its network gives no finite action")
         with suppress(InputError):  # A user's flow need not be registered in this process.
             flow = flow_of(find_spec(policy.env_id), policy.config)
-            ignored_settings = once_ignored(policy.config, flow)
+            ignored_settings = formerly_ignored_settings(policy.config, flow)
             return replace(policy, config=policy.config.without(*ignored_settings))
         return policy

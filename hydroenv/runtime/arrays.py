@@ -16,7 +16,7 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(torch, "Tensor", ()))
 
 
-def library_of(array: Array) -> ModuleType:
+def array_module(array: Array) -> ModuleType:
     """Return `torch` for a tensor, and `numpy` otherwise.
 
     PyTorch accepts NumPy's names for many functions and keywords, so one call can serve both.
@@ -27,7 +27,7 @@ def library_of(array: Array) -> ModuleType:
 def beside(array: Array, values: np.ndarray) -> Array:
     """Return `values` as a tensor on the device of `array`, or unchanged if that is no tensor."""
     if is_tensor(array):
-        return library_of(array).tensor(values, device=array.device)
+        return array_module(array).tensor(values, device=array.device)
     return values
 
 

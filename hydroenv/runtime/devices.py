@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, sparray, spmatrix
 
 from hydroenv.runtime.errors import InputError, InstallationError, require
 from hydroenv.runtime.machine import memory_bytes
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 
 require("torch", extra="torch")
 
@@ -101,8 +101,15 @@ class Place:
     @contextmanager
     def working(self, threads: int = 1) -> Iterator[None]:
         """Run a block on a number of threads, without autocast or TF32, which would lose digits."""
-        with torch_threads(threads), one_core(), full_precision_products(), ExitStack() as stack:
-            torch.set_num_threads(threads)  # `one_core` is for BLAS, but limits OpenMP too.
+        with (
+            torch_threads(threads),
+            single_threaded_blas(),
+            full_precision_products(),
+            ExitStack() as stack,
+        ):
+            torch.set_num_threads(
+                threads
+            )  # `single_threaded_blas` is for BLAS, but limits OpenMP too.
             if torch.amp.is_autocast_available(self.device.type):
                 stack.enter_context(torch.autocast(self.device.type, enabled=False))
             yield

@@ -84,7 +84,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def sole_use(folder: Path) -> Iterator[None]:
+def exclusive_use(folder: Path) -> Iterator[None]:
     """Keep other processes out of a folder during a block.
 
     The lock ends with the process, even if that is killed. On a file system without locks, other

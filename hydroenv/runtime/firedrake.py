@@ -16,7 +16,7 @@ from hydroenv.runtime import cache, firedrake_cache
 from hydroenv.runtime.compiler import target_key
 from hydroenv.runtime.errors import InstallationError, require
 from hydroenv.runtime.files import has_locks
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 
 
 def _import_firedrake() -> Any:
@@ -32,7 +32,7 @@ def _import_firedrake() -> Any:
         "OMP_NUM_THREADS": "1",
     }
     # The import changes the BLAS threads and the environment, so both are restored afterwards.
-    with one_core(), _temporary_environment(variables), warnings.catch_warnings():
+    with single_threaded_blas(), _temporary_environment(variables), warnings.catch_warnings():
         # If Firedrake initialised PETSc, PETSc would read the program's arguments as its own.
         importlib.import_module("petsc4py").init([sys.executable])
         warnings.filterwarnings("ignore", ".*PETSc has already been initialised")

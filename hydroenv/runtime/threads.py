@@ -18,7 +18,7 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()  # Finding the libraries takes milliseconds, so it is done once.
 
 
-def one_core() -> AbstractContextManager[object]:
+def single_threaded_blas() -> AbstractContextManager[object]:
     """Limit BLAS and OpenMP to one thread, and restore the caller's settings afterwards."""
     return _controller().limit(limits=1)
 

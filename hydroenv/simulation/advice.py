@@ -7,7 +7,7 @@ import numpy as np
 from hydroenv.config.setup import Setup
 from hydroenv.fem.physics import Physics
 from hydroenv.runtime.errors import SolverWarning
-from hydroenv.spec.flow import watched_walls
+from hydroenv.spec.flow import body_and_actuator_walls
 from hydroenv.spec.inputs import labels
 from hydroenv.stepping.guard import NOISY_DT
 
@@ -23,7 +23,7 @@ def warn_of_rough_mesh(setup: Setup, physics: Physics) -> None:
     """
     flow = setup.flow
     mesh = physics.mesh
-    walls_of_interest = [*labels(flow.shear), *watched_walls(flow)]
+    walls_of_interest = [*labels(flow.shear), *body_and_actuator_walls(flow)]
     facets = physics.boundary.facets(walls_of_interest or flow.walls)
     if not len(facets):
         return

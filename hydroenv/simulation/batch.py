@@ -26,7 +26,7 @@ from hydroenv.runtime.checks import choice
 from hydroenv.runtime.errors import InputError, SolverWarning
 from hydroenv.runtime.pickling import PickledByValue
 from hydroenv.runtime.ranks import Ranks
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.simulation.simulation import Transition
 from hydroenv.simulation.simulations import Simulations
 from hydroenv.simulation.trees import gather
@@ -134,7 +134,7 @@ class Batch(PickledByValue):
             raise ResetNeeded("The first reset must be of every environment.")
         self.ranks.share_generators(rngs)
         choices = [self._choose_start(i, rngs[i], options) for i in indices]
-        with one_core():
+        with single_threaded_blas():
             if self.ranks.comm is not None:
                 # A rank that failed to load a solution later would leave the others in a solve.
                 with self.ranks.together():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hydroenv.runtime.errors import InputError, SolverError
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.simulation.simulation import Simulation, Transition
 from hydroenv.simulation.simulations import Members, Simulations
 from hydroenv.stepping.adjoint import Sensitivity
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from pyadjoint import ReducedFunctional
 
 # If a run's states need more memory than this, only some are stored. That costs a second run.
-KEPT_BYTES = 500_000_000
+MAX_STORED_STATE_BYTES = 500_000_000
 MAX_TAPED_STEPS = 2000
 
 
@@ -84,7 +84,7 @@ class Gradients:
                 self._engine,
             )
 
-        with one_core():
+        with single_threaded_blas():
             return self._simulations.map_by_reynolds(state, step_group_back)
 
     def observe_back(self, state: State, to_observations: np.ndarray) -> Sensitivity:
@@ -114,7 +114,7 @@ class Gradients:
         # The guard chooses alike on every engine, so the fast engine can find the substep counts.
         substeps = np.array([transition.substeps for transition in self._run(start, actions)])
         for i, reynolds in enumerate(start.reynolds.tolist()):
-            with one_core():
+            with single_threaded_blas():
                 functional = self._simulations[reynolds].reduced_functional(
                     start[i], actions[:, i], substeps[:, i].tolist()
                 )
@@ -136,7 +136,7 @@ class Gradients:
         """Return the summed rewards and their gradients from a forward and a backward sweep."""
         interval_count = len(actions)
         sensitivity = Sensitivity.zero(start)
-        all_states_fit = interval_count * sensitivity.fields.nbytes <= KEPT_BYTES
+        all_states_fit = interval_count * sensitivity.fields.nbytes <= MAX_STORED_STATE_BYTES
         stride = 1 if all_states_fit else ceil(sqrt(interval_count))
 
         states = {0: start}  # The state at the start of an interval, by the interval's number.

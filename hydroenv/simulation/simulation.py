@@ -159,7 +159,7 @@ class Simulation:
             to_end,
             num_threads,
         )
-        return to_start, stepper.inputs.targets_back(actions, to_targets)
+        return to_start, stepper.inputs.targets_adjoint(actions, to_targets)
 
     def reduced_functional(
         self, state: State, actions: np.ndarray, substeps: list[int]

@@ -11,7 +11,7 @@ from hydroenv.fem.physics import Physics
 from hydroenv.runtime.arrays import Array, is_tensor
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import PickledByValue
-from hydroenv.runtime.threads import one_core, share
+from hydroenv.runtime.threads import share, single_threaded_blas
 from hydroenv.simulation.advice import warn_of_rough_mesh, warn_of_short_steps
 from hydroenv.simulation.memory import check_memory
 from hydroenv.simulation.simulation import Simulation, Transition
@@ -104,7 +104,7 @@ class Simulations(PickledByValue):
 
         if is_tensor(actions):
             return self._map_on_device(state, step_group, engine or self.engine)
-        with one_core():
+        with single_threaded_blas():
             return self.map_by_reynolds(state, step_group)
 
     def observe(self, state: State, engine: EngineChoice | None = None) -> Array:

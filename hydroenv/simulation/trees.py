@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hydroenv.runtime.arrays import library_of
+from hydroenv.runtime.arrays import array_module
 from hydroenv.stepping.state import State
 
 Tree = TypeVar("Tree")
@@ -41,4 +41,4 @@ def _concatenate_and_select(parts: Sequence[Any], positions: np.ndarray) -> Any:
         return make_tuple(branches)
     if isinstance(first, State):
         return State.join(parts)[positions]
-    return library_of(first).concatenate(parts)[positions]
+    return array_module(first).concatenate(parts)[positions]

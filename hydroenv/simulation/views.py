@@ -13,10 +13,10 @@ from hydroenv.simulation.batch import Batch
 from hydroenv.spec.flow import check_among
 from hydroenv.spec.inputs import Boundaries, labels
 from hydroenv.viz.canvas import Canvas
-from hydroenv.viz.cuts import placed
+from hydroenv.viz.cuts import resolve_cuts
 from hydroenv.viz.options import RenderOptions
 from hydroenv.viz.painter import Painter, Scene
-from hydroenv.viz.span_painter import Sheet, SpanPainter
+from hydroenv.viz.span_painter import SpanFrameLayout, SpanPainter
 
 
 class Views:
@@ -27,7 +27,7 @@ class Views:
         physics = batch.physics
         options = self._render_options
         if physics.span:
-            options = Sheet(physics.layout, options, physics.num_actions).options
+            options = SpanFrameLayout(physics.layout, options, physics.num_actions).options
         Canvas(physics.mesh.cut.nodes, options)  # This refuses a frame that is too large.
 
     def __getstate__(self) -> dict[str, object]:
@@ -72,7 +72,7 @@ class Views:
     @cached_property
     def _render_options(self) -> RenderOptions:
         setup = self._batch.setup
-        return placed(setup.render_options, setup.flow, self._batch.physics.layout)
+        return resolve_cuts(setup.render_options, setup.flow, self._batch.physics.layout)
 
     @cached_property
     def _painter(self) -> Painter | SpanPainter:

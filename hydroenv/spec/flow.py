@@ -279,7 +279,7 @@ def buoyancy_of(flow: Flow) -> tuple[float, float]:
     return (0.0, 1.0) if flow.heat.buoyancy is None else flow.heat.buoyancy
 
 
-def watched_walls(flow: Flow) -> list[Label]:
+def body_and_actuator_walls(flow: Flow) -> list[Label]:
     """Return the labels of the bodies' walls, followed by those of the actuated boundaries."""
     walls = []
     for entry in flow.bodies:

@@ -15,8 +15,8 @@ from hydroenv.measures.history import History
 from hydroenv.runtime.cache import cached_solution, digest, rounded
 from hydroenv.runtime.progress import progress
 from hydroenv.runtime.solutions import find_solution
-from hydroenv.starts.ensemble import compressed, state_of
-from hydroenv.starts.known import known_near
+from hydroenv.starts.ensemble import compressed, ensemble_state
+from hydroenv.starts.known import similar_built_in_flow
 from hydroenv.starts.spin_up import Guess, spin_up, uncontrolled
 from hydroenv.starts.transfer import interpolated
 from hydroenv.stepping.ipcs import lagrange_weights
@@ -52,7 +52,7 @@ def attractor_name(physics: Physics) -> str:
 
 def attractor_solution(physics: Physics) -> dict[str, ArrayLike]:
     """Spin a flow up, starting from the attractor of a similar built-in flow if there is one."""
-    similar = None if physics.patterns else known_near(physics)
+    similar = None if physics.patterns else similar_built_in_flow(physics)
     if similar is None:
         return spin_up(physics)
     similar_attractor = Attractor(similar)
@@ -64,7 +64,7 @@ def attractor_solution(physics: Physics) -> dict[str, ArrayLike]:
     return spin_up(physics, guess)
 
 
-def by_pattern(physics: Physics) -> list[Physics]:
+def split_by_pattern(physics: Physics) -> list[Physics]:
     """Return a copy of the physics for each of its patterns, or itself if it has no pattern."""
     if not physics.patterns:
         return [physics]
@@ -106,7 +106,7 @@ class Attractor:
         """Return the state at a phase from 0 to 1 of the period, or else of a long run."""
         if self.is_periodic:
             return self.state_in_cycle(phase, stepper)
-        values = state_of(self._ensemble, int(phase * _ENSEMBLE_SIZE))
+        values = ensemble_state(self._ensemble, int(phase * _ENSEMBLE_SIZE))
         level, pressure = np.split(values, [self.physics.layout.level_size])
         return stepper.restart(self._fields_from(level, pressure))
 

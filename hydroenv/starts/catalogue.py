@@ -10,7 +10,7 @@ from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
 from hydroenv.measures.history import History, history_readout, history_sample
 from hydroenv.spec.inputs import Profile
-from hydroenv.starts.attractor import Attractor, by_pattern
+from hydroenv.starts.attractor import Attractor, split_by_pattern
 from hydroenv.starts.further_history import history_with, read_further
 from hydroenv.starts.solenoidal import Projection, SpanProjection
 from hydroenv.starts.steady import nearest_steady_flow, steady_flow, with_reaction
@@ -178,7 +178,7 @@ class Starts:
     def _attractors(self) -> list[Attractor | Volume]:
         """One attractor for each of the flow's patterns, or its only attractor."""
         attractor_class = Volume if self._physics.span else Attractor
-        return [attractor_class(physics) for physics in by_pattern(self._physics)]
+        return [attractor_class(physics) for physics in split_by_pattern(self._physics)]
 
     @cached_property
     def _projection(self) -> Projection | SpanProjection:

@@ -38,7 +38,7 @@ def compressed(states: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def state_of(ensemble: Mapping[str, np.ndarray], number: int) -> np.ndarray:
+def ensemble_state(ensemble: Mapping[str, np.ndarray], number: int) -> np.ndarray:
     """Return the values of one state of an ensemble that `compressed` made."""
     weights = ensemble["weights"][number].astype(float)
     return ensemble["mean"] + np.einsum("m,mv->v", weights, ensemble["modes"])

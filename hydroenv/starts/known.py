@@ -15,7 +15,7 @@ _SIMILARITY_TOLERANCE = 0.02
 _MIN_REYNOLDS_RATIO = 0.5
 
 
-def known_near(physics: Physics) -> Physics | None:
+def similar_built_in_flow(physics: Physics) -> Physics | None:
     """Return the built-in flow from which this one differs only in its mesh or Reynolds number.
 
     The result is on its default mesh, for which its solutions ship. It is None if no built-in flow

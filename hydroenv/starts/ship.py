@@ -13,10 +13,15 @@ from hydroenv.flows.registry import RECORDS
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
 from hydroenv.runtime.solutions import SHIPPED, find_solution, ship_solution, shipped_file
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.objective import objective_of
-from hydroenv.starts.attractor import Attractor, attractor_name, attractor_solution, by_pattern
+from hydroenv.starts.attractor import (
+    Attractor,
+    attractor_name,
+    attractor_solution,
+    split_by_pattern,
+)
 from hydroenv.starts.further_history import further_history_name, further_history_solution
 from hydroenv.starts.steady import steady_flow, steady_name, steady_solution
 from hydroenv.starts.volume import Volume, volume_name, volume_solution
@@ -30,7 +35,7 @@ def recipes() -> Iterator[Recipe]:
     for record in RECORDS:
         flow = record.make_flow()
         for mesh in record.shipped_meshes:
-            for physics in by_pattern(Physics.of(flow, flow.meshes[mesh])):
+            for physics in split_by_pattern(Physics.of(flow, flow.meshes[mesh])):
                 yield from _recipes_of(flow, physics)
 
 
@@ -69,5 +74,5 @@ def ship() -> None:
 
 
 if __name__ == "__main__":
-    with one_core():
+    with single_threaded_blas():
         ship()

@@ -74,7 +74,7 @@ def uncontrolled(
     Raises:
         SolverError: If the flow diverges.
     """
-    uncontrolled_physics = physics.left_alone()
+    uncontrolled_physics = physics.uncontrolled_physics()
     steady_velocity = nearest_steady_flow(physics.section)["velocity"]
     guard = Guard(interval, physics.max_dt, closed=physics.is_closed)
     readout = history_readout(uncontrolled_physics, steady_velocity)

@@ -10,7 +10,7 @@ from hydroenv.fem.newton import solve_steady, stalled
 from hydroenv.fem.physics import Physics
 from hydroenv.runtime.cache import digest
 from hydroenv.runtime.solutions import find_solution
-from hydroenv.starts.known import known_near
+from hydroenv.starts.known import similar_built_in_flow
 from hydroenv.starts.transfer import interpolated
 
 _VERSION = 3
@@ -48,7 +48,7 @@ def steady_name(physics: Physics) -> str:
 
 def steady_solution(physics: Physics) -> dict[str, np.ndarray]:
     """Solve for the steady flow, starting from a similar built-in flow if there is one."""
-    similar = known_near(physics)
+    similar = similar_built_in_flow(physics)
     if similar is None:
         return solve_steady(physics, enough=_MIN_REYNOLDS_SHARE)
     guess_reynolds = physics.reynolds_length / similar.viscosity

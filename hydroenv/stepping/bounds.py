@@ -12,7 +12,7 @@ import numpy as np
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.planes import SPANWISE
 from hydroenv.fem.scalars import Scalar
-from hydroenv.runtime.arrays import Array, library_of
+from hydroenv.runtime.arrays import Array, array_module
 
 # A sharp front makes the elements overshoot, by up to about the range itself. A scalar may stray
 # this many half-ranges from the middle, which is past any such ripple.
@@ -77,7 +77,7 @@ class ScalarBounds:
             start, end: The environment's `Fields.values` before and after the interval.
             allowed: [scalar] the environment's row of the result of `allowed`.
         """
-        xp = library_of(allowed)
+        xp = array_module(allowed)
         in_range = xp.ones_like(allowed.sum(), dtype=bool)
         for scalar, limit in zip(self._ranges, allowed, strict=True):
             before = abs(start[scalar.where] - scalar.middle).max()

@@ -12,7 +12,7 @@ from hydroenv.fem.fields import LEVELS
 from hydroenv.fem.readout import Series, trapezoid
 from hydroenv.runtime.devices import Place
 from hydroenv.stepping.attempts import AttemptStats, IntervalEnd
-from hydroenv.stepping.device_fields import DeviceFields, DeviceState, resident_of
+from hydroenv.stepping.device_fields import DeviceFields, DeviceState, device_state_of
 from hydroenv.stepping.discretisation import Discretisation
 from hydroenv.stepping.engines import DeviceEngine
 from hydroenv.stepping.ipcs import respacing
@@ -121,7 +121,7 @@ class DeviceAttempts:
         self._start = start
         self._targets = targets
         self._place = place
-        self._device_start = resident_of(start, place)
+        self._device_start = device_state_of(start, place)
         self._end_values = torch.empty_like(self._device_start.values)
         self._rows_and_samples: list[tuple[torch.Tensor, torch.Tensor]] = []
 

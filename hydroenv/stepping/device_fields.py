@@ -57,7 +57,7 @@ class DeviceFields(Fields):
         return Fields, (self.values, self.layout)
 
 
-def resident_of(state: State, place: Place, slots: np.ndarray | None = None) -> DeviceState:
+def device_state_of(state: State, place: Place, slots: np.ndarray | None = None) -> DeviceState:
     """Return a state's values and controls on a device.
 
     Tensors that are on a device already keep their autograd graph.

@@ -19,11 +19,11 @@ TARGET = 0.305  # The CFL number to stay under. The gap to the limit lets the fl
 # ripple off, but a closed flow keeps it.
 CLOSED_SHARE = 0.5
 # The explicit decay rate times dt that counts as the CFL limit. Past 12/17, the decay is unstable.
-MOST_DAMPING = 0.5
+MAX_DAMPING = 0.5
 # The guard lengthens dt only after this many substeps at which a longer dt would have been safe.
-PATIENCE = 20
+SAFE_STEPS_TO_COARSEN = 20
 # After a rollback it waits for this many more, since a burst that came unforeseen will come again.
-WARINESS = 400
+EXTRA_SAFE_STEPS_AFTER_ROLLBACK = 400
 CHECK_EVERY = 4  # A check costs a tenth of a substep, and the rate changes little in four.
 DEFAULT_BUDGET = 100  # In units of the smallest substep count.
 MAX_SUBSTEPS = 10**6  # The cap on any budget.
@@ -86,7 +86,7 @@ class Guard:
 
     def least_rate(self, damping: float) -> float:
         """Return the crossing rate that limits dt as much as an explicit decay rate does."""
-        return self.limit * damping / MOST_DAMPING
+        return self.limit * damping / MAX_DAMPING
 
     def rates_for_work(self, lags: np.ndarray, dimensions: int) -> np.ndarray:
         """Return for each lag a crossing rate that asks for enough substeps to measure the work.
@@ -117,9 +117,9 @@ class Guard:
         """Choose each environment's substep count for the coming interval.
 
         The count rises as soon as the rate requires it. It falls only to the next allowed count,
-        and only after `PATIENCE` substeps in a row at which that would have been safe. After a
-        rollback, `WARINESS` such substeps must pass first. So the count stays up for as long as
-        bursts keep needing it.
+        and only after `SAFE_STEPS_TO_COARSEN` substeps in a row at which that would have been safe.
+        After a rollback, `EXTRA_SAFE_STEPS_AFTER_ROLLBACK` such substeps must pass first. So the
+        count stays up for as long as bursts keep needing it.
 
         Args:
             dt: The length of the last interval's substeps.
@@ -133,15 +133,19 @@ class Guard:
         last_steps = self._round_up(np.round(self.interval / dt))
         needed_steps = self.needed(rate)
         could_coarsen = needed_steps < last_steps
-        required_safe_steps = PATIENCE + WARINESS * rolled_back
+        required_safe_steps = SAFE_STEPS_TO_COARSEN + EXTRA_SAFE_STEPS_AFTER_ROLLBACK * rolled_back
         coarsens = could_coarsen & (safe_steps + last_steps >= required_safe_steps)
         next_lower_count = self._round_down(last_steps - 1)
         steps = np.where(coarsens, next_lower_count, np.maximum(needed_steps, last_steps))
         steps = self._round_down(steps.clip(max=self.budget))
 
         safe_steps = np.where(could_coarsen & ~coarsens, safe_steps + last_steps, 0)
-        forgets_rollback = rolled_back & (safe_steps >= WARINESS)
-        return steps, safe_steps - WARINESS * forgets_rollback, rolled_back & ~forgets_rollback
+        forgets_rollback = rolled_back & (safe_steps >= EXTRA_SAFE_STEPS_AFTER_ROLLBACK)
+        return (
+            steps,
+            safe_steps - EXTRA_SAFE_STEPS_AFTER_ROLLBACK * forgets_rollback,
+            rolled_back & ~forgets_rollback,
+        )
 
     def retry(self, steps: np.ndarray, breaches: np.ndarray, spent: np.ndarray) -> np.ndarray:
         """Return the substep count for another attempt, or 0 where the budget allows none.

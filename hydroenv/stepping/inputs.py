@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hydroenv.fem.balance import balanced, balanced_back
+from hydroenv.fem.balance import balanced, balanced_adjoint
 from hydroenv.fem.physics import Physics
 from hydroenv.runtime.arrays import Array, beside
 from hydroenv.stepping.state import State
@@ -27,12 +27,12 @@ class Inputs:
             fractions = balanced(fractions, self._physics.balance_weights)
         return fractions * beside(actions, self._physics.limits)
 
-    def targets_back(self, actions: np.ndarray, to_targets: np.ndarray) -> np.ndarray:
+    def targets_adjoint(self, actions: np.ndarray, to_targets: np.ndarray) -> np.ndarray:
         """Return the sensitivity to the actions from that to their targets: `targets`' adjoint."""
         to_clipped = to_targets * self._physics.limits
         if self._physics.balanced:
             weights = self._physics.balance_weights
-            to_clipped = balanced_back(actions.clip(-1, 1), to_clipped, weights)
+            to_clipped = balanced_adjoint(actions.clip(-1, 1), to_clipped, weights)
         return to_clipped * (np.abs(actions) <= 1)
 
     def elapsed(self, steps: int) -> np.ndarray:

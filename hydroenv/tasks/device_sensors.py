@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hydroenv.runtime.devices import Place, Sparse
-from hydroenv.stepping.device_fields import resident_of
+from hydroenv.stepping.device_fields import device_state_of
 from hydroenv.stepping.state import State
 from hydroenv.tasks.sensors import Sensors
 
@@ -26,7 +26,7 @@ class DeviceSensors:
 
     def read(self, state: State) -> torch.Tensor:
         """Return the observations as [environment, entry], in double precision."""
-        resident = resident_of(state, self._place, self._touched_slots)
+        resident = device_state_of(state, self._place, self._touched_slots)
         # The environments go last, so that one product samples all planes of all environments.
         values = resident.values.double().movedim(0, -1).flatten(1).contiguous()
         samples = self._rows.times(values).view(-1, len(state))

@@ -184,7 +184,7 @@ class _ValuesByMoment(Mapping[str, np.ndarray]):
                 "that to `quantities`."
             )
         values = np.array(self._values[name])
-        return self._measured.as_shown(name, values.reshape(-1, values.shape[-1]))
+        return self._measured.in_user_shape(name, values.reshape(-1, values.shape[-1]))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
@@ -208,7 +208,7 @@ class _DummyValues(dict[str, np.ndarray]):
     def __missing__(self, name: str) -> np.ndarray:
         measured = Measurements(self._site, [choice("quantity", name, QUANTITIES)])
         values = self._value_by_moment[:, None].repeat(measured.quantities[name].columns, axis=1)
-        self[name] = measured.as_shown(name, values)
+        self[name] = measured.in_user_shape(name, values)
         return self[name]
 
 

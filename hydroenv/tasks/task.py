@@ -146,7 +146,9 @@ class Task:
         return self._local_costs(self._sample_history(np.zeros(1))).mean(axis=0)
 
     def _report(self, series: Series, values: Values) -> Report:
-        reported = {name: self.measured.as_shown(name, values[name]) for name in self._reported}
+        reported = {
+            name: self.measured.in_user_shape(name, values[name]) for name in self._reported
+        }
         return Report(
             last={name: steps[-1] for name, steps in reported.items()},
             mean={name: series.mean(steps) for name, steps in reported.items()},

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from hydroenv.config.config import Config
-from hydroenv.envs.base import batch_of, save_with
+from hydroenv.envs.base import batch_of, save_checkpoint_with
 from hydroenv.envs.vector import FlowVectorEnv, episodes_of
 from hydroenv.io import hdf5
 from hydroenv.io.training_file import EPISODE_COLUMNS
@@ -140,7 +140,9 @@ class Training(ABC):
         arrays["seconds"] = self.seconds
         arrays["episodes"] = self.returns.ended
         arrays["running"] = self.returns.running
-        save_with(self.sim, path, {f"training/{name}": values for name, values in arrays.items()})
+        save_checkpoint_with(
+            self.sim, path, {f"training/{name}": values for name, values in arrays.items()}
+        )
 
     def load(self, path: Path) -> None:
         """Restore the batch and the learner from a file that `save` wrote."""

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from hydroenv.envs.base import batch_of, flow_under
+from hydroenv.envs.base import batch_of, unwrap_flow
 from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.sb3 import make_vec_env
 from hydroenv.training.base import Arrays, LogStep, Training, statistics_arrays
@@ -65,7 +65,7 @@ class SampledTraining(Training):
             ],
         )
         unwrapped = vec_env.get_attr("unwrapped")[0]
-        self.sim = cast(FlowVectorEnv, flow_under(unwrapped))
+        self.sim = cast(FlowVectorEnv, unwrap_flow(unwrapped))
         self.env = VecNormalize(vec_env, gamma=self.hyperparameters.discount)
         self.model = self._make_model()
         self.model.set_logger(Logger(None, []))  # This logger writes nothing.

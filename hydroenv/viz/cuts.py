@@ -13,10 +13,10 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import Flow
 from hydroenv.tasks.sensors import MAX_PROBES
 from hydroenv.viz.options import RenderOptions
-from hydroenv.viz.shown import ALL_SHOWN, SHOWN, FieldSource, names_in_span
+from hydroenv.viz.shown import ALL_SCALARS, FLAT_SCALARS, FieldSource, names_in_span
 
 
-def placed(options: RenderOptions, flow: Flow, layout: Layout) -> RenderOptions:
+def resolve_cuts(options: RenderOptions, flow: Flow, layout: Layout) -> RenderOptions:
     """Check options against a flow, and return them with a span's `view_y` and `slice_z` set."""
     nodes = layout.mesh.cut.nodes
     span = layout.span
@@ -24,7 +24,7 @@ def placed(options: RenderOptions, flow: Flow, layout: Layout) -> RenderOptions:
     if options.field in FIELDS:
         check_field(options.field, layout)
     if not span:
-        if options.field not in SHOWN:
+        if options.field not in FLAT_SCALARS:
             raise InputError(f"This flow has no {options.field}, as it has no span.")
         if options.view_y is not None or options.slice_z is not None:
             raise InputError("view_y and slice_z cut through a span, and this flow has none.")
@@ -65,7 +65,7 @@ class Cuts:
         self.x = x
         self.z = z
         self.in_fluid = line.in_fluid
-        self.scalars = [ALL_SHOWN[name] for name in names_in_span(options.field)]
+        self.scalars = [ALL_SCALARS[name] for name in names_in_span(options.field)]
         self._planes_to_slice = span.at(np.array([options.slice_z]))[0]
         self._planes_to_rows = span.at(z)
         self._nodes_to_columns = line.quadratic()

@@ -19,7 +19,7 @@ from matplotlib.tri import Triangulation
 from hydroenv.measures.sampler import MeshData
 from hydroenv.viz.cuts import Cuts
 from hydroenv.viz.options import RenderOptions
-from hydroenv.viz.shown import SHOWN, SOLID
+from hydroenv.viz.shown import FLAT_SCALARS, SOLID
 from hydroenv.viz.traces import draw_traces
 
 # Lengths in inches. Matplotlib's own layouts cannot align the traces with a field of fixed
@@ -84,7 +84,7 @@ class EpisodeFigure:
         self._time = traces["time"]
         self._range = options.range
         self._cuts = cuts
-        self._scalar = cuts.scalars[0] if cuts else SHOWN[options.field]
+        self._scalar = cuts.scalars[0] if cuts else FLAT_SCALARS[options.field]
         x, y = mesh.points.T
         self._triangles = Triangulation(x, y, mesh.cells[:, _QUARTERS].reshape(-1, 3))
         quantities = {name: values for name, values in traces.items() if name != "time"}

@@ -10,7 +10,7 @@ import numpy as np
 from hydroenv.runtime.checks import choice, count, flag
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import Flow
-from hydroenv.viz.shown import ALL_SHOWN, Range
+from hydroenv.viz.shown import ALL_SCALARS, Range
 
 _SHORTEST_SIDE = 16
 _LONGEST_SIDE = 8192
@@ -21,7 +21,7 @@ class RenderOptions:
     """The checked `render_options`. None leaves the choice to the flow.
 
     Attributes:
-        field: The name of the scalar to show, which is a key of `ALL_SHOWN`.
+        field: The name of the scalar to show, which is a key of `ALL_SCALARS`.
         window: The left, right, bottom and top of the region to show.
         size: The width in pixels, or the width and the height.
         range: The values at the two ends of the colour scale.
@@ -114,7 +114,7 @@ def _check_coordinate(name: str, value: Any) -> float:
 
 
 _CHECKS: dict[str, Callable[[object], object]] = {
-    "field": lambda value: choice("field", value, ALL_SHOWN),
+    "field": lambda value: choice("field", value, ALL_SCALARS),
     "window": lambda value: _check_intervals("window", value, ("left", "right", "bottom", "top")),
     "size": _check_size,
     "range": lambda value: _check_intervals("range", value, ("low", "high")),

@@ -10,7 +10,7 @@ from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.viz.canvas import Canvas
 from hydroenv.viz.options import RenderOptions
 from hydroenv.viz.palette import NO_FLUID, PROBE, SENSOR, WALL, Palette, actuator_colours
-from hydroenv.viz.shown import ALL_SHOWN, FieldSource, node_areas
+from hydroenv.viz.shown import ALL_SCALARS, FieldSource, node_areas
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class Painter:
         from hydroenv.viz.gauges import Gauges  # Pillow is slow to import.
 
         mesh = scene.mesh.cut
-        self._scalar = ALL_SHOWN[options.field]
+        self._scalar = ALL_SCALARS[options.field]
         self._limits = scene.limits
         canvas = Canvas(mesh.nodes, options)
         self.canvas = canvas

@@ -144,7 +144,7 @@ def _draw_field(axes: Axes, mesh: Triangulation, values: np.ndarray, title: str)
     x, y = mesh.cut.nodes.T
     triangles = tri.Triangulation(x, y, mesh.cut.quarters)
     levels = np.linspace(-1.01, 1.01, 32)
-    axes.tricontourf(triangles, values[mesh.of_cut], levels, cmap="RdBu_r")
+    axes.tricontourf(triangles, values[mesh.node_of_cut_node], levels, cmap="RdBu_r")
     axes.set(title=title, aspect=1, facecolor="0.75")
 
 

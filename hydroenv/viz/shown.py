@@ -75,7 +75,7 @@ class Scalar:
         return self.contrast / max(map(abs, value_range))
 
 
-SHOWN = {
+FLAT_SCALARS = {
     # A wall's vorticity is tens of times a wake's, and must not set the range.
     "vorticity": Scalar(
         "vorticity", lambda field: field("vorticity"), signed=True, contrast=8, clipped=0.001
@@ -92,10 +92,12 @@ SHOWN = {
 def _vorticity_component(axis: int) -> Scalar:
     """Return the scalar for one component of a span's vorticity."""
     label = rf"$\omega_{'xyz'[axis]}$"
-    return replace(SHOWN["vorticity"], label=label, of=lambda field: field("vorticity")[..., axis])
+    return replace(
+        FLAT_SCALARS["vorticity"], label=label, of=lambda field: field("vorticity")[..., axis]
+    )
 
 
-ALL_SHOWN = SHOWN | {
+ALL_SCALARS = FLAT_SCALARS | {
     "w": Scalar("$w$", lambda field: field("velocity")[..., 2], signed=True),
     "vorticity-x": _vorticity_component(0),
     "vorticity-y": _vorticity_component(1),

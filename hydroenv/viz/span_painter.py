@@ -16,7 +16,7 @@ from hydroenv.viz.cuts import Cuts
 from hydroenv.viz.options import RenderOptions
 from hydroenv.viz.painter import Painter, Scene
 from hydroenv.viz.palette import NO_FLUID, PROBE, actuator_colours
-from hydroenv.viz.shown import ALL_SHOWN, FieldSource, names_in_span, node_areas
+from hydroenv.viz.shown import ALL_SCALARS, FieldSource, names_in_span, node_areas
 
 _MAX_GAUGES = 16  # More actuators are shown as a map.
 # Lengths as shares of the window's width.
@@ -25,7 +25,7 @@ _TICK_LENGTH = 0.02
 _MAX_MAP_HEIGHT = 1 / 3
 
 
-class Sheet:
+class SpanFrameLayout:
     """The places of a span's parts in one frame, in the slice's x and y.
 
     Args:
@@ -89,11 +89,11 @@ class SpanPainter:
         mesh = scene.mesh.cut
         span = layout.span
         actuator_count = len(scene.limits)
-        sheet = Sheet(layout, options, actuator_count)
+        sheet = SpanFrameLayout(layout, options, actuator_count)
         self._limits = scene.limits
 
         field, _ = names_in_span(options.field)
-        scalar = ALL_SHOWN[field]
+        scalar = ALL_SCALARS[field]
         value_range = options.range or scalar.default_range(
             scalar.of(typical).reshape(-1, len(mesh.nodes)),
             node_areas(mesh.nodes, mesh.cells, scene.window),
@@ -136,7 +136,7 @@ class SpanPainter:
         self._gauges.draw(frame, actions, colours)
         return frame
 
-    def _mark_pixels(self, scene: Scene, sheet: Sheet, span: Planes) -> np.ndarray:
+    def _mark_pixels(self, scene: Scene, sheet: SpanFrameLayout, span: Planes) -> np.ndarray:
         """Return each pixel's mark as [row, column], or 0 for a pixel without a mark.
 
         A mark is an index in a table of the palette's colours, followed by the actuators' colours.
@@ -151,7 +151,7 @@ class SpanPainter:
         palette_size = len(self._slice_painter.palette.colours)
         return np.where(actuators < 0, marks, palette_size + actuators)
 
-    def _actuator_at_pixels(self, scene: Scene, sheet: Sheet, span: Planes) -> np.ndarray:
+    def _actuator_at_pixels(self, scene: Scene, sheet: SpanFrameLayout, span: Planes) -> np.ndarray:
         """Return the actuator that each [row, column] shows, on a body or in the map, or -1."""
         canvas = self._slice_painter.canvas
         x, y = canvas.axes()

@@ -9,7 +9,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
 from hydroenv.envs.agents import Team
-from hydroenv.envs.base import flow_under
+from hydroenv.envs.base import unwrap_flow
 from hydroenv.envs.vector import FlowVectorEnv, episodes_of
 from hydroenv.runtime.errors import InputError
 
@@ -43,7 +43,7 @@ class AgentsAsEnvs(VectorWrapper):
     """
 
     def __init__(self, env: VectorEnv) -> None:
-        sim = flow_under(env)
+        sim = unwrap_flow(env)
         if not isinstance(sim, FlowVectorEnv):
             raise InputError("AgentsAsEnvs takes a batch. For one flow, use hydroenv.pettingzoo.")
         super().__init__(env)

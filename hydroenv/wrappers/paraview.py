@@ -10,7 +10,7 @@ import meshio
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hydroenv.envs.base import batch_of, flow_under
+from hydroenv.envs.base import batch_of, unwrap_flow
 from hydroenv.fem.probes import components_of, fields_of
 from hydroenv.measures.sampler import field_names
 from hydroenv.runtime.checks import as_path, count
@@ -50,7 +50,7 @@ class ParaViewWriter(gym.Wrapper):
                 "ParaViewWriter takes one environment. For a batch, use VectorRecorder."
             )
         super().__init__(env)
-        self._sim = flow_under(env)
+        self._sim = unwrap_flow(env)
         self._folder = as_path("folder", folder)
         layout = batch_of(env).physics.layout
         self._fields = fields_of(layout) if fields is None else field_names(fields, layout)
@@ -106,7 +106,7 @@ class ParaViewWriter(gym.Wrapper):
 def frame_bytes(env: gym.Env) -> float:
     """Return the approximate size of one compressed frame with every field."""
     layout = batch_of(env).physics.layout
-    points, cells, _ = flow_under(env).mesh
+    points, cells, _ = unwrap_flow(env).mesh
     components = sum(len(components_of(name, layout)) for name in fields_of(layout))
     cell_count = 3 * len(cells) if layout.span else len(cells)
     return len(points) * (_POINT_BYTES + _VALUE_BYTES * components) + _CELL_BYTES * cell_count

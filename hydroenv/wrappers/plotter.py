@@ -10,15 +10,15 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
-from hydroenv.envs.base import batch_of, flow_under
+from hydroenv.envs.base import batch_of, unwrap_flow
 from hydroenv.fem.fields import Layout
 from hydroenv.measures.sampler import MeshData
 from hydroenv.runtime.checks import as_path, number
 from hydroenv.runtime.errors import InputError, require
-from hydroenv.viz.cuts import Cuts, placed
+from hydroenv.viz.cuts import Cuts, resolve_cuts
 from hydroenv.viz.movies import movie
 from hydroenv.viz.options import RenderOptions
-from hydroenv.viz.shown import SHOWN, Range, node_areas
+from hydroenv.viz.shown import FLAT_SCALARS, Range, node_areas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,7 +65,7 @@ class Plotter(gym.Wrapper):
             raise InputError("Plotter takes one environment, not a batch.")
         super().__init__(env)
         require("matplotlib", extra="plot")
-        self._sim = flow_under(env)
+        self._sim = unwrap_flow(env)
         options = self._sim.render_options
         if field not in (None, options["field"]):
             options["range"] = None  # The environment's range is for another field.
@@ -82,12 +82,12 @@ class Plotter(gym.Wrapper):
         batch = batch_of(env)
         layout = batch.physics.layout
         self._flow = batch.setup.flow
-        self._options = placed(RenderOptions.of(options), self._flow, layout)
+        self._options = resolve_cuts(RenderOptions.of(options), self._flow, layout)
         if self._options.size and min(self._options.size) < _SHORTEST_SIDE:
             raise InputError(f"A figure's size must be at least {_SHORTEST_SIDE}, for its labels.")
         self._mesh = MeshData.of(layout.plane)
         self._cuts = _contour_cuts(layout, self._options) if layout.span else None
-        self._scalar = self._cuts.scalars[0] if self._cuts else SHOWN[self._options.field]
+        self._scalar = self._cuts.scalars[0] if self._cuts else FLAT_SCALARS[self._options.field]
 
         self._trace_rows: list[dict[str, np.ndarray]] = []
         self._snapshots: dict[int, list[np.ndarray]] = {}  # The views of the field, by step.

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from numpy.typing import ArrayLike
 
-from hydroenv.envs.base import batch_of, description, flow_under
+from hydroenv.envs.base import batch_of, description, unwrap_flow
 from hydroenv.io.tables import Tables
 from hydroenv.measures.sampler import field_names
 from hydroenv.runtime.checks import as_path, count
@@ -32,7 +32,7 @@ class _Recording:
         fields_every: int,
         flush_every: int,
     ) -> None:
-        self._sim = flow_under(env)
+        self._sim = unwrap_flow(env)
         self._fields = field_names(fields, batch_of(env).physics.layout)
         self._fields_every = count("fields_every", fields_every)
         self._flush_every = count("flush_every", flush_every)

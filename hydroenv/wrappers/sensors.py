@@ -15,7 +15,7 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from numpy.typing import ArrayLike
 
-from hydroenv.envs.episodes import spread_seed
+from hydroenv.envs.episodes import seeds_for_batch
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 
@@ -116,7 +116,7 @@ class _VectorChannelWrapper(VectorWrapper):
         all_envs = np.ones(self.num_envs, dtype=bool)
         mask = np.asarray((options or {}).get("reset_mask", all_envs))
         observations, info = self.env.reset(seed=seed, options=options)
-        seeds = spread_seed(seed, self.num_envs)
+        seeds = seeds_for_batch(seed, self.num_envs)
         for i in np.flatnonzero(mask).tolist():
             self._channels[i].reset(seeds[i])
             self._latest[i] = self._channels[i].transmit(observations[i])

@@ -14,7 +14,7 @@ from hydroenv.envs.base import batch_of
 from hydroenv.evaluation.candidate import classical_for
 from hydroenv.flows.convection import diagonal_rolls
 from hydroenv.runtime.solutions import shipped_file
-from hydroenv.starts.attractor import by_pattern
+from hydroenv.starts.attractor import split_by_pattern
 from hydroenv.starts.volume import volume_name
 
 # These take whole episodes, or a perturbation that would need thousands of steps.
@@ -41,7 +41,7 @@ def test_each_level_is_harder_and_its_mesh_resolves_it(name):
 @pytest.mark.parametrize("name", SPANS)
 def test_a_start_ships_that_is_developed_and_three_dimensional(name):
     env = make(name, precision="single")
-    for physics in by_pattern(physics_of(env)):
+    for physics in split_by_pattern(physics_of(env)):
         assert shipped_file(volume_name(physics)).exists()
     run = episode(env, np.zeros((2, *env.action_space.shape)))
     assert np.abs(env.unwrapped.field("velocity")[:, 2]).max() > 0.05

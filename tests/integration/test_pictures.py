@@ -14,7 +14,7 @@ import hydroenv
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.viz.options import RenderOptions
 from hydroenv.viz.painter import Painter, Scene
-from hydroenv.viz.shown import SHOWN
+from hydroenv.viz.shown import FLAT_SCALARS
 
 
 def test_a_field_at_points_is_what_probes_read_there():
@@ -96,7 +96,7 @@ def test_each_pixel_has_the_colour_of_the_chosen_field_at_its_place(field):
     u, v = sim.field("velocity", points).T
     values = {"u": u, "v": v, "speed": np.hypot(u, v)}.get(field)
     values = sim.field(field, points) if values is None else values
-    expected = SHOWN[field].colours(ends, values.clip(*ends)).reshape(60, 80, 3)
+    expected = FLAT_SCALARS[field].colours(ends, values.clip(*ends)).reshape(60, 80, 3)
     # The vorticity jumps from cell to cell, and is drawn through its means at the nodes.
     assert np.abs(frame - expected).mean() < (4 if field == "vorticity" else 0.5)
     assert expected.std(axis=(0, 1)).max() > 10  # A wrong place would show.
@@ -151,10 +151,10 @@ def square_at_rest(actuators, **options):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("field", SHOWN)
+@pytest.mark.parametrize("field", FLAT_SCALARS)
 def test_a_flow_at_rest_is_one_colour_in_a_window_without_walls_or_probes(field):
     frame = square_at_rest(1, field=field, window=(0.2, 0.6, 0.2, 0.6), gauges=False)([0.5])
-    assert share(frame, (250, 250, 250) if SHOWN[field].signed else (34, 22, 84)) == 1
+    assert share(frame, (250, 250, 250) if FLAT_SCALARS[field].signed else (34, 22, 84)) == 1
 
 
 def test_a_gauges_bar_is_as_long_as_the_action_and_on_its_side():

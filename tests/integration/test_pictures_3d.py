@@ -20,7 +20,7 @@ from hydroenv.flows.turbulence import turbulent_channel
 from hydroenv.geometry.rectangle import rectangle
 from hydroenv.io.probes import read_probes
 from hydroenv.viz.palette import actuator_colours
-from hydroenv.viz.shown import ALL_SHOWN, SOLID
+from hydroenv.viz.shown import ALL_SCALARS, SOLID
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -80,8 +80,8 @@ def test_each_pixel_of_both_views_has_the_colour_of_its_place(channel, field, in
         "slice": (in_slice, frame[-100:], grid(centres, 1 - centres[:100, None], 0.13)),
     }
     for name, pixels, points in views.values():
-        values = ALL_SHOWN[name].of(lambda name, points=points: sim.field(name, points))
-        expected = ALL_SHOWN[name].colours(ends, values.clip(*ends)).reshape(pixels.shape)
+        values = ALL_SCALARS[name].of(lambda name, points=points: sim.field(name, points))
+        expected = ALL_SCALARS[name].colours(ends, values.clip(*ends)).reshape(pixels.shape)
         inner = np.s_[:-3, 6:-6]  # Without the ticks, and the actuators.
         error = np.abs(pixels - expected)[inner].mean()
         # A speed is drawn through its values at the nodes, and a vorticity through its means there.

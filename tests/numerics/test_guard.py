@@ -14,7 +14,7 @@ import hydroenv
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.single import FlowEnv
 from hydroenv.fem.fields import Fields
-from hydroenv.stepping.guard import LIMIT, PATIENCE, TARGET, Guard
+from hydroenv.stepping.guard import LIMIT, SAFE_STEPS_TO_COARSEN, TARGET, Guard
 
 
 @pytest.mark.parametrize("name", CYLINDERS)
@@ -155,14 +155,14 @@ def test_the_bursts_of_the_cavity_are_not_rolled_back_in_every_period(monkeypatc
 
     monkeypatch.setattr(Guard, "retry", counting)
     usual = rollbacks()
-    monkeypatch.setattr("hydroenv.stepping.guard.WARINESS", 0)
+    monkeypatch.setattr("hydroenv.stepping.guard.EXTRA_SAFE_STEPS_AFTER_ROLLBACK", 0)
     assert 0 < usual < rollbacks() / 2
 
 
 def test_a_short_lull_does_not_lengthen_the_step():
     guard, dt, chosen = Guard(0.01, 0.025), np.array([0.005]), []
     memory = np.array([0]), np.array([False])
-    for rate in [0] * (PATIENCE // 2 - 1) + [50] + [0] * (PATIENCE // 2):
+    for rate in [0] * (SAFE_STEPS_TO_COARSEN // 2 - 1) + [50] + [0] * (SAFE_STEPS_TO_COARSEN // 2):
         steps, *memory = guard.choose(dt, np.array([rate]), *memory)
         chosen.append(steps[0])
-    assert chosen == [2] * (PATIENCE - 1) + [1]
+    assert chosen == [2] * (SAFE_STEPS_TO_COARSEN - 1) + [1]

@@ -10,7 +10,7 @@ from support import assert_near, episode, make, physics_of, play, velocity
 
 import hydroenv
 from hydroenv.fem.newton import solve_steady
-from hydroenv.starts.known import known_near
+from hydroenv.starts.known import similar_built_in_flow
 from hydroenv.starts.spin_up import spin_up
 from hydroenv.starts.steady import steady_solution
 
@@ -137,14 +137,14 @@ def test_starts_cover_the_whole_attractor_of_a_flow_that_is_not_periodic(small):
 def test_a_first_reset_sets_out_from_the_nearest_known_flow(small):
     known = physics_of(make())
     for keywords in ({"reynolds": 150}, {"mesh": "medium"}):
-        assert known_near(physics_of(make("CylinderJets", **keywords))).key == known.key
+        assert similar_built_in_flow(physics_of(make("CylinderJets", **keywords))).key == known.key
     others = [
         known,
         known.at(20),
         physics_of(small(reynolds=100)),
         replace(known, inflow=0 * known.inflow),
     ]
-    assert list(map(known_near, others)) == [None] * 4
+    assert list(map(similar_built_in_flow, others)) == [None] * 4
 
     near, from_rest = steady_solution(known.at(120)), solve_steady(known.at(120))
     assert_allclose(near["velocity"], from_rest["velocity"], atol=1e-9)

@@ -30,7 +30,7 @@ CHANNEL = replace(flow_of("TurbulentChannel"), reynolds=10, **SQUARE)
 
 def as_orbit(steady):
     """An orbit with a period of 2: a steady flow has every one."""
-    return Orbit(steady.physics.left_alone(), steady.velocity, steady.fields, 0.02, 2.0)
+    return Orbit(steady.physics.uncontrolled_physics(), steady.velocity, steady.fields, 0.02, 2.0)
 
 
 def rows_of(printed):

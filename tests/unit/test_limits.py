@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import hydroenv
 from hydroenv import InputError
 from hydroenv.runtime import progress
-from hydroenv.runtime.files import sole_use
+from hydroenv.runtime.files import exclusive_use
 from hydroenv.training.defaults import defaults_for, replayed_steps
 from hydroenv.wrappers import Recorder
 
@@ -36,7 +36,7 @@ def test_an_own_flow_is_trained_on_the_sensors_that_it_declares(trained):
 
 
 def test_a_training_cannot_be_resumed_while_another_is_in_its_folder(cli, trained):
-    with sole_use(trained):
+    with exclusive_use(trained):
         assert "Another process" in cli("train --resume", trained, status=2)
     cli("train --resume", trained)
 

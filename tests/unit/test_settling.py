@@ -6,7 +6,7 @@ from pytest import approx
 from support import episode, make_vec
 
 import hydroenv
-from hydroenv.starts.ensemble import compressed, state_of
+from hydroenv.starts.ensemble import compressed, ensemble_state
 from hydroenv.starts.settling import has_settled, is_stationary
 
 WINDOWS = np.arange(1, 1001)
@@ -45,7 +45,7 @@ def test_an_ensemble_keeps_its_states():
     states = 5 + rng.normal(size=(20, 4)) @ rng.normal(size=(4, 300))
     ensemble = compressed(states)
     assert len(ensemble["modes"]) == 4
-    assert np.std(state_of(ensemble, 7) - states[7]) < 0.03 * states.std()
+    assert np.std(ensemble_state(ensemble, 7) - states[7]) < 0.03 * states.std()
 
 
 @pytest.mark.parametrize("name", ["Cavity", "BackwardStep"])

@@ -35,7 +35,7 @@ def sweeps(system: csr_array, tolerance: float, regions: np.ndarray) -> tuple[Ro
     return Rows.of(forward, order, row_regions), Rows.of(backward, order[::-1], row_regions)
 
 
-def passed_on(earlier: csr_array) -> csr_array:
+def triangular_inverse(earlier: csr_array) -> csr_array:
     """Return the inverse of I - E, for a strictly triangular matrix E = `earlier`.
 
     The inverse is the product (I + E) (I + E^2) (I + E^4) ..., which ends as the powers reach 0.

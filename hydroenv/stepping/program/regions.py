@@ -45,7 +45,7 @@ def order_with_joining_last(regions: np.ndarray) -> np.ndarray:
     return np.argsort(regions == JOINING, kind="stable")
 
 
-def runs_of(regions: np.ndarray) -> list[slice]:
+def region_runs(regions: np.ndarray) -> list[slice]:
     """Return a slice for each run of consecutive entries that have the same region."""
     changes = np.flatnonzero(np.diff(regions)) + 1
     return [slice(start, stop) for start, stop in pairwise([0, *changes, len(regions)])]

@@ -109,7 +109,7 @@ class Program:
         self._divergence = Rows.of(divergence, order_with_joining_last(regions), regions)
         poisson = diags_array(-1 / lumped_mass) @ operators.poisson[vertices][:, vertices]
         self._poisson_sweeps = () if self._span else sweeps(poisson, 0, regions)
-        has_zero_mean = physics.boundary.is_levelled
+        has_zero_mean = physics.boundary.has_zero_mean_pressure
         self._mean_weights = lumped_mass[None] / lumped_mass.sum() if has_zero_mean else None
 
     def predict(self, turn: int) -> list[Operation]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from hydroenv.fem.physics import Physics
 from hydroenv.stepping.engines.compiled.structs import Arguments, Build, array_of
-from hydroenv.stepping.program.regions import runs_of
+from hydroenv.stepping.program.regions import region_runs
 
 
 class Cells:
@@ -67,7 +67,7 @@ def _cells_by_region(nodes: np.ndarray, regions: np.ndarray, per_vector: int) ->
     cell_regions = regions[nodes.max(axis=1)]
     # The joining cells come last. Within a region, the cells walk through memory in order.
     order = np.lexsort([nodes.min(axis=1), cell_regions, cell_regions < 0])
-    parts = [order[run] for run in runs_of(cell_regions[order])]
+    parts = [order[run] for run in region_runs(cell_regions[order])]
     return [np.pad(part, (0, -len(part) % per_vector), "edge") for part in parts]
 
 

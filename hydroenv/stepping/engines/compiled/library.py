@@ -36,7 +36,7 @@ from hydroenv.stepping.program.operations import (
     ScalarResidual,
     SpanTerms,
 )
-from hydroenv.stepping.program.regions import JOINING, runs_of
+from hydroenv.stepping.program.regions import JOINING, region_runs
 from hydroenv.stepping.program.slots import Slots
 
 SOURCES = Path(__file__).with_name("kernels")
@@ -271,7 +271,7 @@ class Library:
         if shift not in layouts:
             build = self._build.for_products
             layout = []
-            for run in runs_of(rows.regions):
+            for run in region_runs(rows.regions):
                 blocks, columns = in_blocks(rows.numbers[run], rows.matrix[run], shift, build)
                 layout.append(_RegionRows(run.start, blocks, columns))
             layouts[shift] = layout

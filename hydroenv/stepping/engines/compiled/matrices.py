@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from hydroenv.stepping.engines.compiled.structs import PACK, Build, array_of
-from hydroenv.stepping.program.factors import passed_on
+from hydroenv.stepping.program.factors import triangular_inverse
 from hydroenv.stepping.program.operations import Rows
 
 FILLING = -1
@@ -163,4 +163,4 @@ def _without_waits_in_blocks(targets: np.ndarray, matrix: csr_array, height: int
         shape=(len(targets), len(targets)),
     )
     others = csr_array((entries.data * ~waits, matrix.indices, matrix.indptr), shape=matrix.shape)
-    return passed_on(on_earlier_rows) @ others
+    return triangular_inverse(on_earlier_rows) @ others

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from hydroenv.fem.balance import balanced, balanced_back
+from hydroenv.fem.balance import balanced, balanced_adjoint
 from hydroenv.fem.readout import Series
 from hydroenv.runtime.controls import as_control, is_taped
 from hydroenv.runtime.firedrake import fd
@@ -60,7 +60,7 @@ def balance(actions: np.ndarray, weights: np.ndarray) -> np.ndarray:
         _NumpyFunction(
             list(actions),
             value=partial(_balanced_entry, unit, weights),
-            slopes=partial(balanced_back, to_balanced=unit, weights=weights),
+            slopes=partial(balanced_adjoint, to_balanced=unit, weights=weights),
         )
         for unit in np.eye(len(actions))
     ]

@@ -165,7 +165,7 @@ class Scheme:
         q = fd.TestFunction(spaces.Q)
         div_u = forms.divergence(self._u, q)
         poisson = forms.poisson(psi, q, spaces.anchor)
-        if self.physics.boundary.is_levelled:
+        if self.physics.boundary.has_zero_mean_pressure:
             # Pinning the first node makes the matrix regular. A step then removes the mean.
             first_node = spaces.function(spaces.S, np.eye(1, len(self.physics.mesh.nodes))[0])
             poisson += spaces.at_nodes(first_node * psi * q)
@@ -177,7 +177,7 @@ class Scheme:
         """Find the potential of the new velocity, and update the pressure with it."""
         physics = self.physics
         self._poisson_solver.solve()
-        if physics.boundary.is_levelled:
+        if physics.boundary.has_zero_mean_pressure:
             area = float(physics.mesh.areas.sum())
             set_constant(self._psi_mean, fd.assemble(self._psi * fd.dx) / area)
             self._psi.assign(self._psi - self._psi_mean)

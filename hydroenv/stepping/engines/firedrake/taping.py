@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from hydroenv.fem.readout import Series, trapezoid
 from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.firedrake import fd
-from hydroenv.runtime.threads import one_core
+from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.stepping.engines.firedrake.blocks import balance, clip, interval_reward
 from hydroenv.stepping.engines.firedrake.scheme import Scheme
 from hydroenv.stepping.engines.protocols import Objective
@@ -162,5 +162,5 @@ class _Functional(pyadjoint.ReducedFunctional):
     @contextmanager
     def _on_own_tape(self) -> Iterator[None]:
         """Make this functional's tape the working tape, where Firedrake's solves look for it."""
-        with pyadjoint.set_working_tape(self.tape), one_core():
+        with pyadjoint.set_working_tape(self.tape), single_threaded_blas():
             yield

@@ -9,7 +9,7 @@ falls into small separate blocks, whose inverses are about as large as the facto
 import numpy as np
 from scipy.sparse import csr_array
 
-from hydroenv.stepping.program.factors import passed_on
+from hydroenv.stepping.program.factors import triangular_inverse
 
 _LEVELS_IN_FIRST_BAND = 16
 
@@ -76,7 +76,7 @@ def _bands(waits: csr_array, from_end: bool) -> np.ndarray:
 
 def _inverse(triangle: csr_array, negligible: float) -> csr_array:
     """Return the inverse of 1 - triangle, without its negligible entries."""
-    inverse = passed_on(triangle)
+    inverse = triangular_inverse(triangle)
     inverse.data[np.abs(inverse.data) < negligible] = 0
     inverse.eliminate_zeros()
     return csr_array(inverse)
