@@ -173,7 +173,11 @@ def _in_each_segment(flow: Flow, probes: np.ndarray) -> np.ndarray:
 
 
 def _reported(flow: Flow, config: Config, objective: Objective) -> tuple[str, ...]:
-    """Return the names of the quantities in `info`, in order and without repeats."""
+    """Return the names of the quantities in `info`, in order and without repeats.
+
+    The terms of the flow's default cost are among them, whatever cost the configuration sets. The
+    configuration's cost adds no names.
+    """
     names = [objective.quantity]
     if flow.bodies:
         names += ["drag", "lift"]
@@ -191,7 +195,7 @@ def _reported(flow: Flow, config: Config, objective: Objective) -> tuple[str, ..
         requested = [requested]
     for name in requested:
         names.append(choice("quantity", name, QUANTITIES))
-    if isinstance(config.reynolds, list):
+    if isinstance(config.reynolds, list):  # `Config` holds any sequence to draw from as a list.
         names += ["reynolds"]
     return tuple(dict.fromkeys(names))
 

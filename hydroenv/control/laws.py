@@ -50,6 +50,9 @@ class Merging:
     the heaters amplify the longest mode. Otherwise each heater opposes the vertical velocity above
     it.
 
+    The probes must be in the heaters' order, and evenly spaced over one period. Each gain is a
+    number, or [environment, 1] for gains that differ across a batch.
+
     Args:
         opposing: The gain on the vertical velocity, once the rolls have merged.
         feeding: The gain on the longest mode, until the rolls have merged.
@@ -60,6 +63,7 @@ class Merging:
         self._feeding = np.asarray(feeding)
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
+        """Return the actions [environment, heater] for observations [environment, 2 * heater]."""
         v = observations[:, 1::2].astype(float)  # The observation alternates between u and v.
         spectrum = np.fft.rfft(v)
         wavenumbers = np.arange(spectrum.shape[1])

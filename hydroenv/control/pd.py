@@ -55,6 +55,7 @@ class PDController:
         if filter_time is None:
             filter_time = self._dt
         filter_time = number("filter_time", filter_time, or_zero=True)
+        # The share of the filtered rate that outlasts one action. A time of 0 turns the filter off.
         self._filter_decay = np.exp(-self._dt / filter_time) if filter_time else 0.0
         self._last_error = np.full(self._shape, np.nan)  # NaN until an episode's first observation.
         self._error_rate = np.zeros(self._shape)
@@ -75,6 +76,8 @@ class PDController:
 
     def __call__(self, observation: ArrayLike) -> np.ndarray:
         readings = np.asarray(observation, dtype=float)[..., self._sensor_indices]
+        # A batch of one and a single environment both accept [entry] as well as [1, entry]. So the
+        # readings take the controller's batch shape, and the action takes back the observation's.
         error = self._setpoint - readings.reshape(*self._shape[:-1], len(self._sensor_indices))
         # The rate is 0 at an episode's first step, which avoids a derivative kick.
         unfiltered_rate = np.nan_to_num(error - self._last_error) / self._dt

@@ -51,9 +51,13 @@ class LinearModel:
     spring, and last the inputs' values.
 
     Args:
+        steady: The steady flow about which the equations are linearised.
         forced: Whether a includes the noises and the disturbances, after the actions.
 
     Attributes:
+        E, A: [equation, entry of x] the square matrices. E has no entries in the rows of the
+            constraints, and of inputs without a lag.
+        B: [equation, input] the matrix through which a drives the inputs' values.
         velocity: The matrix that gives the velocity from x.
         pressure: The matrix that gives the pressure from x.
         control: The matrix that gives the controls from x.
@@ -74,6 +78,8 @@ class LinearModel:
         input_values = identity[inputs_start:]
         body_velocity = self._motion[1:]
 
+        # The stacked values are the velocity and then the scalars, at every node. The free ones
+        # are unknowns of the saddle. The inputs and a moving wall set those on the boundary.
         prescribed, sources = _input_matrices(physics, inputs)
         self._stack = saddle.stack @ fluid_unknowns + prescribed @ input_values
         if physics.spring_coupling:
@@ -92,6 +98,8 @@ class LinearModel:
         if physics.spring_coupling:
             self._force += _mesh_motion_force(physics, steady) @ body_velocity
 
+        # The transposes put each equation in the row of its unknown: the equations of motion in
+        # the rows of the free values, and the constraints in the rows of the multipliers.
         continuity = saddle.multipliers.T @ saddle.constraints @ self._stack
         fluid_E = saddle.stack.T @ self._inertia
         fluid_A = saddle.stack.T @ self._force + continuity
@@ -208,6 +216,7 @@ def _input_matrices(physics: Physics, inputs: Sequence[Input]) -> tuple[csr_arra
     shapes = physics.layout.shapes
     effects = []
     for flow_input in inputs:
+        # Each array has two rows: the prescribed values, and the source.
         by_variable = [
             flow_input.on(name, shapes[name][1:]).reshape(2, -1) for name in physics.transported
         ]

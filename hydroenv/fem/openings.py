@@ -42,6 +42,9 @@ class Opening(Edges):
     No quadrature rule is exact across the kink of the entering speed. So that the engines agree,
     all of them use these points.
 
+    From `Edges` come the [point, node] matrices `value` and `across`, which give a field and its
+    derivative along the outward normal. A `velocity` or a `base_flow` is a [node, 2] array.
+
     Args:
         sides: The facets of each straight or smoothly curved side.
 
@@ -122,12 +125,16 @@ class Opening(Edges):
         return self.value.T @ (weights[:, None] * damping)
 
     def momentum_jacobian(self, velocity: np.ndarray) -> csr_array:
-        """Return the derivative of `momentum_residual` with respect to the velocity's values."""
+        """Return the derivative of `momentum_residual` with respect to the velocity's values.
+
+        Both the rows and the columns are in the order u0, v0, u1, v1, ...
+        """
         u = self.value @ velocity
         dudn = self.across @ velocity
         entering = self.entering_speed(velocity)
         counterflow, counterflow_jacobian = self._counterflow(velocity)
         roughness, by_u, by_dudn = _roughness(u, dudn)
+        # `dotted(vectors, operator)` is the matrix that gives vectors . (operator @ velocity).
         roughness_jacobian = dotted(by_u, self.value) + dotted(by_dudn, self.across)
         strength = counterflow * roughness
         damping = self._steady_damping(u, dudn, strength)

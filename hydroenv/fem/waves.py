@@ -29,13 +29,21 @@ def wave_pencil(physics: Physics, steady: Fields, wavenumber: float) -> Pencil:
     """Return the linearised equations of a wave with this wavenumber along z.
 
     The unknowns begin with those of a `Saddle` that includes w. In a closed flow the `Saddle` omits
-    the first pressure, which is the last unknown here.
+    the first pressure, to fix the pressure's level. A wave's pressure has no free level, so that
+    pressure is needed here, and is the last unknown.
+
+    Args:
+        physics: The two-dimensional flow.
+        steady: The steady solution of that flow.
+        wavenumber: 2 pi over the wavelength along z.
     """
+    # One plane is the two-dimensional flow, with w as one more scalar.
     plane = replace(one_wavelength(physics, wavenumber).plane, flow_rate=None)
     saddle = Saddle(plane)
     operators = plane.operators
     num_nodes = len(plane.mesh.nodes)
-    num_saddle_pressures = saddle.pressure.nnz
+    num_saddle_pressures = saddle.pressure.nnz  # The matrix holds a 1 for each unknown pressure.
+    # This matrix gives the stacked values (u and v, the scalars, and w) from the free ones.
     free_values = saddle.stack[:, :-num_saddle_pressures]
 
     base_state = {name: steady[name] for name in physics.transported}

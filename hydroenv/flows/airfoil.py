@@ -47,13 +47,14 @@ def airfoil(*, level: str = "easy", angle: float = 10.0) -> Flow:
     """
     if not isinstance(angle, Real) or not abs(float(angle)) <= MAX_ANGLE:
         raise InputError(f"angle must be from -{MAX_ANGLE} to {MAX_ANGLE} degrees, not {angle!r}.")
-    mesh_rotation = radians(MESHED_ANGLE - angle)
+    mesh_rotation = radians(MESHED_ANGLE - angle)  # Counter-clockwise, which lowers the nose.
     chord = np.exp(-1j * radians(angle))  # From the nose to the tail, as x + iy.
     jets = [
         Placed(partial(jet, position=position, chord=chord), chord_line(angle))
         for position in JET_POSITIONS
     ]
     return Flow(
+        # The mesh turns with the airfoil within 0.8 chords of the origin, and stays put beyond 6.
         meshes={
             name: turned(path, mesh_rotation, within=0.8, beyond=6)
             for name, path in packaged_meshes("airfoil", level).items()

@@ -61,7 +61,7 @@ def rayleigh_benard(
     pair_counts = _roll_pair_counts(width, rolls)
     # The mesh is refined as much as the boundary layers are thinner than at the easy level.
     refinement = max(rayleigh * max(prandtl, 1) / 8e4, 1) ** 0.25
-    _check_cell_count(width, heaters, refinement)
+    _check_cell_count(width, heaters, refinement)  # This is the fineness of the coarse mesh.
     largest_odd_window = heaters - 1 + heaters % 2
     return Flow(
         meshes=_meshes(width, heaters, refinement),
@@ -74,7 +74,7 @@ def rayleigh_benard(
             Actuator(
                 boundary="bottom",
                 profile=floor_patch(index, heaters, width),
-                limit=0.75,
+                limit=0.75,  # As a share of the temperature difference between the plates.
                 lag=0.1,
                 acts_on="temperature",
             )
@@ -173,12 +173,18 @@ def _mesh(width: float, heaters: int, fineness: float) -> Mesh:
 
 
 def _columns_and_rows(width: float, heaters: int, fineness: float) -> tuple[int, int]:
+    """Return the numbers of columns and rows of rectangles, each of which holds two cells.
+
+    At a fineness of 1, there are 12 rows, and at least 7.6 columns in each unit of width. The rows,
+    and the columns above each heater, are even in number.
+    """
     columns_per_heater = 2 * ceil(3.8 * fineness * width / heaters)
     rows = 2 * round(6 * fineness)
     return heaters * columns_per_heater, rows
 
 
 def _check_cell_count(width: float, heaters: int, fineness: float) -> None:
+    """Raise an `InputError` if the mesh of this fineness would have too many cells."""
     columns, rows = _columns_and_rows(width, heaters, fineness)
     cells = 2 * columns * rows
     if cells > MAX_CELLS:

@@ -16,7 +16,7 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator
 from hydroenv.spec.span import Span
 
-FRICTION_SPEED = 0.064
+FRICTION_SPEED = 0.064  # u_tau in bulk speeds: the friction Reynolds number over the bulk one.
 FRICTION_REYNOLDS = 180
 SENSOR_Y_PLUS = 15  # The sensors' height, in wall units.
 _GRADING = 1.6  # The strength of the tanh stretching that refines the cells towards the wall.
@@ -62,6 +62,7 @@ def turbulent_channel(*, level: str = "easy", planes: int | None = None) -> Flow
     )
     if planes is None:
         planes = box.patches_along_z
+    # The actuators and probes below make one row along x. The span repeats it in each segment.
     patches = box.patches_along_x
     patch_centres = (np.arange(patches) + 0.5) * box.length / patches
     return Flow(

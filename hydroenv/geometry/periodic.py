@@ -119,7 +119,7 @@ def _match_nodes(mesh: Triangulation, first: Label, second: Label) -> tuple[np.n
     images = mesh.nodes[second_nodes]
     shift = (images.min(axis=0) + images.max(axis=0) - points.min(axis=0) - points.max(axis=0)) / 2
     distances, nearest = KDTree(images).query(points + shift)
-    shortest_edge = np.hypot(*mesh.normals[first_facets].T).min()
+    shortest_edge = np.hypot(*mesh.normals[first_facets].T).min()  # A normal has its edge's length.
     if distances.max() > _MATCH_TOLERANCE * shortest_edge:
         worst_point = points[distances.argmax()]
         raise InputError(

@@ -197,9 +197,9 @@ def _read_entry(path: Path) -> bytes | None:
 
 def _build_entry(section: str, path: Path, build: Callable[[], bytes]) -> None:
     """Build and write an entry, unless another process does so while this one awaits its turn."""
-    with replacing(path) as draft:
+    with replacing(path) as draft:  # This waits for any other writer of the path.
         if _read_entry(path) is not None:
-            return
+            return  # An empty draft is discarded, so the other writer's entry stays.
         if path.exists():
             announce(f"The cache's entry '{path}' is damaged, and is made again.")
         content = build()

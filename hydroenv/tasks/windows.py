@@ -29,6 +29,8 @@ class Windows:
         offset from the segment's centre. So every agent's observation has the same layout.
 
         Args:
+            segments: The division of the flow, with one segment for each agent. Its `windows` are
+                the segments that each agent sees, as [agent, place in the window].
             kinds: The kind of each entry, such as "u" or "T".
             places: The position at which each entry is measured, as [entry, axis], or NaN.
         """
@@ -36,6 +38,7 @@ class Windows:
         num_agents = len(segments.windows)
         has_place = ~np.isnan(places[:, 0])
         segment_of_entry, offsets = segments.locate(np.nan_to_num(places))
+        # Offsets are rounded, so that round-off cannot order two segments' entries differently.
         by_offset = np.lexsort(offsets.round(5).T[::-1])  # By x, then by y, then by z.
 
         tables = [np.empty((num_segments, 0), dtype=int)]
