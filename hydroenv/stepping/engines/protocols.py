@@ -26,7 +26,7 @@ class Run(Protocol):
     """A group of environments that are loaded into an engine."""
 
     def read(self) -> np.ndarray:
-        """Return [environment, reading] the readout of the first fields. Call it before `advance`."""
+        """Return [environment, reading] the first readings. Call it before `advance`."""
 
     def advance(self, inputs: np.ndarray) -> np.ndarray:
         """Take one time step that ends at `inputs[environment, input]`, and return the readings."""
