@@ -116,13 +116,18 @@ class _BatchVecEnv(VecEnv):
         self._observations: list[object] = []  # The latest observation of each environment.
 
     def reset(self) -> VecEnvObs:
-        """Reset every environment, with one reset of the batch for each distinct set of options."""
+        """Reset every environment, with one reset of the batch for each distinct set of options.
+
+        `VecEnv` holds each environment's options and seed for this reset in `_options` and
+        `_seeds`. Its methods `set_options` and `seed` fill them.
+        """
         pending = np.ones(self.num_envs, dtype=bool)
         while pending.any():
             options = self._options[pending.argmax()]
             is_equal = [data_equivalence(other, options, exact=True) for other in self._options]
             group = pending & is_equal
-            # A batch's very first reset must include every environment.
+            # A batch's very first reset must include every environment. Those with other options
+            # stay pending, and are reset again.
             is_first_reset = not self._observations
             self._reset_some(pending if is_first_reset else group, self._seeds, options)
             pending = pending & ~group

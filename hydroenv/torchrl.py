@@ -53,9 +53,8 @@ class _BatchedFlow(EnvBase):
         self.sim = sim
         self._takes_tensors = engine.entry.on_device
         self._next_seed: int | None = None
-        episodes_of(
-            sim
-        ).pauses_ended_episodes = True  # `FrameSkipTransform` steps past an episode's end.
+        # `FrameSkipTransform` steps past an episode's end.
+        episodes_of(sim).pauses_ended_episodes = True
 
         observation, info = sim.reset()  # Only a reset shows the shapes in `info`.
         self.observation_spec = _spec_of(self._to_tensordict(observation, info))

@@ -87,7 +87,11 @@ def _arguments_to_resume(typed: Namespace) -> Namespace:
 
 
 def _recorded_arguments(folder: Path, typed: Namespace) -> Namespace:
-    """Return the arguments in a folder's run record, with the id and the device that were typed."""
+    """Return the arguments in a folder's run record, with the id and the device that were typed.
+
+    Parsing leaves a cost as words, so a record alone imports no function. If the recorded cost is a
+    function, the user must type it again. A typed cost must equal the recorded one.
+    """
     words = recorded_command(folder, typed.id)
     try:
         recorded = _parse_words(words)

@@ -24,7 +24,7 @@ class Episodes:
         limit: The steps after which an episode is truncated, or None for no limit.
         rngs: Each environment's generator, from which its next start is drawn.
         elapsed: The steps of each environment's episode so far.
-        rewards: [environment] the rewards of the last step.
+        rewards: [environment] the rewards of the last step, always as a NumPy array.
         local_rewards: [environment, agent] the last step's rewards over each agent's window.
         pauses_ended_episodes: Whether, without autoreset, an episode that has ended waits for its
             reset while the others step. Otherwise such a step is refused.
@@ -69,7 +69,11 @@ class Episodes:
     ) -> tuple[Array, np.ndarray, dict[str, Any]]:
         """Step the environments whose episodes go on, and reset others as the autoreset mode says.
 
+        An environment whose episode ended at an earlier step ignores its action, and gets a reward
+        of 0.
+
         Args:
+            actions: [environment, actuator]. If they are a tensor, so are the rewards.
             observe: The function that gives the observations for `final_obs`.
 
         Returns:
@@ -91,7 +95,7 @@ class Episodes:
         self.elapsed = self.elapsed + 1
         self.local_rewards = np.where(ended_before[:, None], 0, batch.latest.local_rewards)
         self.rewards = np.where(ended_before, 0, batch.latest.reward)
-        if not is_manual:
+        if not is_manual:  # Only `NEXT_STEP` leaves such episodes: `SAME_STEP` resets them below.
             self._autoreset(ended_before)
 
         truncated = batch.latest.failed | (self.elapsed >= (self.limit or np.inf))

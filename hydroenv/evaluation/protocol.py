@@ -88,7 +88,13 @@ def evaluation_config(id: str, policy_config: Config, overrides: Config) -> Conf
 
 
 def _next_finer_mesh(flow: Flow, training_mesh: MeshChoice | None) -> str | None:
-    """Return the name of the flow's mesh that is listed nearest to this one, and has more cells."""
+    """Return the name of the flow's mesh that is listed nearest to this one, and has more cells.
+
+    A flow may list its meshes in any order, so cells must be counted. That means reading or making
+    a mesh, so the search stops at the first finer one. Of two meshes that are equally near, the
+    later one is tried first. The result is None if no mesh is finer, or if the training's mesh is
+    not one of the flow's.
+    """
     names = list(flow.meshes)
     if not isinstance(training_mesh, str) or training_mesh not in names:
         return None

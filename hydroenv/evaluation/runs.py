@@ -93,7 +93,7 @@ def _run_batch(
     """Run one episode in each environment of a batch. Environment i gets `seed + i`."""
     options = {"perturbation": episodes.perturbation, "reynolds": episodes.reynolds}
     observations, _ = envs.reset(seed=seed, options=options)
-    baseline_cost = envs.baseline["cost"]
+    baseline_cost = envs.baseline["cost"]  # A reward is this uncontrolled cost minus the cost.
     infos = []
     means = []
     for _ in range(episodes.steps):

@@ -38,7 +38,8 @@ _SCALAR_TYPES: dict[str, type] = {
     "safe_steps": int,
     "rolled_back": bool,
 }
-# The datasets of those attributes that the format calls by another name.
+# The datasets of those attributes that the format calls by another name. The format also calls
+# the base flows "wind".
 _DATASET_NAMES = {"safe_steps": "slack", "rolled_back": "wary"}
 # A value outside its dataset's range shows that the file is damaged.
 _RANGES = {"time": (0, 1e12), "dt": (1e-12, 1e12), "rate": (0, 1e30), "noise_seed": (0, 2**63)}
@@ -120,6 +121,8 @@ def load(path: Path, setup: Setup, physics: Physics, batch_size: int) -> State:
     with hdf5.reading(path, "checkpoint") as file:
         file_format = _read_format(file)
         count = _count_environments(file, batch_size)
+        # `parts` collects the arguments of `State`. From format 1 it also gets the variable
+        # "reaction", which is moved into the fields below.
         if file_format == 1:
             if physics.span:
                 raise InputError("it is from a flow with other fields")
@@ -199,7 +202,7 @@ def _read_fields(
 
 
 def _read_base_flows(file: h5py.File, layout: Layout, count: int) -> np.ndarray:
-    """Return each environment's `BaseFlow`."""
+    """Return each environment's `BaseFlow`, from the distinct base flows and an index into them."""
     shape = (len(hdf5.dataset(file, "wind")), *layout.shapes["velocity"])
     velocities = _read_checked(file, "wind", shape)
     base_flows = np.array([BaseFlow.of(velocity) for velocity in velocities])
@@ -239,6 +242,8 @@ def _read_layout(file: h5py.File, physics: Physics) -> Layout:
         # With the same rounded key, it is the flow's mesh as another machine computes it.
         if stored_mesh.rounded_key != mesh.rounded_key:
             mesh = stored_mesh
+    # The stored mesh has no boundary conditions, so the count comes from the stored reaction. The
+    # cap keeps a damaged file from declaring a huge one.
     boundary_nodes = min(hdf5.dataset(file, "reaction").shape[1], len(mesh.nodes))
     return replace(physics.layout, mesh=mesh, boundary_nodes=boundary_nodes, span=_read_span(file))
 

@@ -124,6 +124,7 @@ def _rebuild_reaction(read: Reader, flow: Flow, physics: Physics, count: int) ->
         site = Site(flow, physics, lambda: physics.inflow)
         force_rows = vstack([forces.drag(site).rows(), forces.lift(site).rows()]).tocsr()
         to_forces = force_rows[:, physics.layout.slices["reaction"]].toarray()
+        # "readings" holds each body's drag, then each body's lift, and last the shear.
         stored_forces = read("readings", (count, len(to_forces) + 1))[:, :-1]
         reaction += (stored_forces - reaction @ to_forces.T) @ np.linalg.pinv(to_forces).T
     return reaction.reshape(count, -1, 2)

@@ -254,7 +254,7 @@ class Batch(PickledByValue):
         has_choice = len(starts) > 1 or len(reynolds_numbers) > 1
         if has_choice:
             # The choice comes from a side stream, so that the episode itself is that of an
-            # environment which had no choice.
+            # environment which had no choice. `jumped` gives a copy, and does not advance `rng`.
             side_stream = np.random.Generator(cast(np.random.PCG64, rng.bit_generator).jumped())
             start_draw, reynolds_draw = side_stream.random(2)
             start = starts[int(start_draw * len(starts))]

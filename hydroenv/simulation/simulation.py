@@ -207,13 +207,15 @@ class Simulation:
         The task stays on the host, as a cost may be any function of NumPy's arrays. So the rewards
         join the graph through a term whose value is 0, and whose derivatives are the rewards'.
         """
-        samples = outcome.taped_samples
+        samples = outcome.taped_samples  # [substep, environment, readings and then inputs]
         if samples is None:
             return rewards
         if not samples.requires_grad:
             return beside(samples, rewards)
+        # The rewards' derivatives with respect to the samples, in the samples' shape.
         slopes = np.concatenate(self.task.reward_slopes(outcome.series), axis=-1)
         slopes[:, outcome.failed] = 0
+        # `nan_to_num` keeps the term at 0 even where a sample is not finite.
         zero_with_gradient = (samples - samples.detach()).nan_to_num()
         linear_term = (beside(samples, slopes) * zero_with_gradient).sum(dim=(0, 2))
         return beside(samples, rewards) + linear_term

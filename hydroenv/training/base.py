@@ -101,7 +101,7 @@ class Training(ABC):
         rollout_history: list[float] = []
 
         def log_step(rewards: np.ndarray, objectives: np.ndarray | None, ended: np.ndarray) -> None:
-            if objectives is None:
+            if objectives is None:  # A reward is the uncontrolled flow's cost minus the cost.
                 objectives = self.sim.baseline["cost"] - rewards
             rollout_history.append(np.mean(objectives))
             batch_steps = len(self.history) + len(rollout_history)

@@ -70,6 +70,8 @@ class GradientTraining(Training):
         hyperparameters = self.hyperparameters
         batch = batch_of(self.sim)
         flow = DifferentiableFlow(self.sim, precision=batch.setup.engine.precision)
+        # The rollout steps a copy of the flow, so the batch counts no steps and ends no episodes.
+        # Both are done here, which means that an episode can end only where a rollout does.
         episodes = episodes_of(self.sim)
         episodes.elapsed = episodes.elapsed + hyperparameters.rollout_steps
         ended = episodes.elapsed >= hyperparameters.episode_steps

@@ -60,11 +60,12 @@ class SACTraining(SampledTraining):
             buffer_size=buffer_steps * self.env.num_envs,
             learning_starts=0,
             batch_size=hyperparameters.minibatch,
-            gradient_steps=hyperparameters.epochs,
+            gradient_steps=hyperparameters.epochs,  # After each step of the batch.
             gamma=hyperparameters.discount,
             learning_rate=lambda _: self.learning_rate,
-            ent_coef="auto_0.02",
-            # SAC's default target would keep stirring the flow at full scale to the end.
+            ent_coef="auto_0.02",  # The entropy's weight is learned, and starts at 0.02.
+            # The target is the entropy of uniform noise from -exploration to exploration. SAC's
+            # default target would keep stirring the flow at full scale to the end.
             target_entropy=num_outputs * log(2 * hyperparameters.exploration),
             policy_kwargs={"net_arch": [64, 64], "activation_fn": torch.nn.Tanh},
             seed=self.seed,

@@ -99,9 +99,8 @@ def _fit_frame(
     """
     if size is None:
         scale = min(np.sqrt(_DEFAULT_PIXELS / extent.prod()), _LONGEST_DEFAULT_SIDE / extent.max())
-        sides = 16 * np.ceil(
-            (extent * scale + 2 * margin) / 16
-        )  # Video codecs want multiples of 16.
+        # Video codecs want multiples of 16.
+        sides = 16 * np.ceil((extent * scale + 2 * margin) / 16)
         return sides, scale
     margin = min(margin, min(size) // 16)
     inner_sides = np.array(size) - 2 * margin

@@ -66,13 +66,19 @@ class Cuts:
         self.z = z
         self.in_fluid = line.in_fluid
         self.scalars = [ALL_SCALARS[name] for name in names_in_span(options.field)]
+        # Interpolation weights. They are [plane] and [row, plane] along z, where a field is a
+        # Fourier series, and [column, node] within a plane.
         self._planes_to_slice = span.at(np.array([options.slice_z]))[0]
         self._planes_to_rows = span.at(z)
         self._nodes_to_columns = line.quadratic()
         self._volume_shape = (span.count + 1, len(mesh.nodes))
 
     def sample(self, volume: FieldSource) -> tuple[np.ndarray, np.ndarray]:
-        """Return the slice's scalar as [node], and the scalar seen from above as [row, column]."""
+        """Return the slice's scalar as [node], and the scalar seen from above as [row, column].
+
+        Args:
+            volume: The fields at the nodes of each plane in turn, as an environment gives them.
+        """
 
         @cache
         def in_planes(name: str) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 All three parts share one canvas, as if they had been folded into the slice's plane. So their x
 agree, and z runs down the frame, as it does for someone who looks down on a right-handed x, y, z.
+
+A span is cut along z into equal segments. Each segment has its own copy of a plane's actuators.
 """
 
 from dataclasses import replace
@@ -152,7 +154,12 @@ class SpanPainter:
         return np.where(actuators < 0, marks, palette_size + actuators)
 
     def _actuator_at_pixels(self, scene: Scene, sheet: SpanFrameLayout, span: Planes) -> np.ndarray:
-        """Return the actuator that each [row, column] shows, on a body or in the map, or -1."""
+        """Return the actuator that each [row, column] shows, on a body or in the map, or -1.
+
+        Where the view from above cuts through a body, a column shows the actuator that lies at its
+        x, in the segment of each row. The map has a row of tiles for each segment, and a column of
+        tiles for each actuator in a plane.
+        """
         canvas = self._slice_painter.canvas
         x, y = canvas.axes()
         numbers = _actuator_numbers(scene, span)

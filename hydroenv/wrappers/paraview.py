@@ -117,6 +117,10 @@ def _split_wedges(wedges: np.ndarray) -> np.ndarray:
 
     VTK's releases disagree on the orientation of a wedge. In some releases, every integral over
     wedges would have the wrong sign.
+
+    Args:
+        wedges: [wedge, 6] the nodes of a counter-clockwise triangle, and then the same nodes in the
+            next plane, whose numbers are all higher.
     """
     # With the nodes sorted by number, two neighbours cut the face between them in the same way.
     tetrahedra = np.sort(wedges)[:, [[0, 1, 2, 3], [1, 2, 3, 4], [2, 3, 4, 5]]]
