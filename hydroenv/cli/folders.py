@@ -54,7 +54,7 @@ def recorded_command(folder: Path, env_id: str | None) -> list[str]:
     words = [record.command, record.id]
     for name, value in (record.settings | input_files).items():
         if not _is_safe_setting(name, value):
-            raise InputError(f"The record in '{folder}' has a setting that none can: {name!r}.")
+            raise InputError(f"The record in '{folder}' has a forbidden setting: {name!r}.")
         words += _setting_as_words(name, value)
     return words
 

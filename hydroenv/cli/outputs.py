@@ -15,7 +15,9 @@ from hydroenv.cli.keywords import flag_name
 from hydroenv.cli.rollout import Trace, count_actions, roll_out
 from hydroenv.config.config import Config
 from hydroenv.control.laws import Controller
+from hydroenv.envs.base import batch_of
 from hydroenv.envs.single import FlowEnv
+from hydroenv.measures.sampler import field_names
 from hydroenv.runtime.errors import InputError, require
 from hydroenv.runtime.progress import announce
 
@@ -93,7 +95,9 @@ def run_with_outputs(
 
 
 def _check_run_is_possible(sim: FlowEnv, arguments: Namespace) -> None:
-    """Raise if an output needs a missing package, or if the memory or the disk is too small."""
+    """Raise if an output needs a missing field or package, or more memory or disk than there is."""
+    if arguments.record:
+        field_names(arguments.record, batch_of(sim).physics.layout)
     if arguments.plot:
         require("matplotlib", extra="plot")
     if arguments.video or "mp4" in (arguments.figure or []):

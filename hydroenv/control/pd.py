@@ -26,8 +26,8 @@ class PDController:
             the lift if the forces are observed. To give each actuator its own sensor, pass a list
             of names, or a name without its number: "T" stands for "T_0", "T_1" and so on.
         setpoint: The reading to hold.
-        filter_time: The time constant of the first-order filter on the derivative. By default, the
-            action interval.
+        filter_time: The time constant of the first-order filter on the derivative, or 0 for no
+            filter. By default, the action interval.
         limit: The magnitude at which the action is clipped.
     """
 

@@ -40,3 +40,8 @@ def test_a_run_cannot_lie_under_a_file(cli, tmp_path):
     assert "the folder 'file'" in cli(
         "run CylinderRotary --time 0.5 --checkpoint --output file", status=2
     )
+
+
+def test_a_run_that_cannot_record_a_field_leaves_no_folder(cli, tmp_path):
+    assert "temperature" in cli("run CylinderRotary --time 0.5 --record temperature", status=2)
+    assert names_in(tmp_path) == []
