@@ -90,6 +90,12 @@ class _PeriodMap:
         self.layout = physics.layout.plane
 
     def __call__(self, wave: np.ndarray) -> np.ndarray:
+        """Return [value] the wave one period later, from its values in `layout`.
+
+        The wave is scaled down and added to the orbit. After a period, the fields are projected
+        onto the wave's orthonormal shapes along z. The orbit itself is uniform along z, so the
+        projection removes it, and no unperturbed run is needed.
+        """
         scale = _WAVE_AMPLITUDE / np.abs(wave).max()
         perturbation = scale * wave[:, None] * self._shapes_along_z
         start = Fields(self._orbit_start.values + perturbation, self._orbit_start.layout)

@@ -13,7 +13,8 @@ from hydroenv.runtime.progress import progress
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.starts.steady import steady_flow
 
-_SHIFTS_TO_TOP_FREQUENCY = 8  # The default shifts from frequency 0 up to the highest one expected.
+# The number of default shifts from frequency 0 to the highest one expected, with both ends counted.
+_SHIFTS_TO_TOP_FREQUENCY = 8
 _MODES_PER_SHIFT = 4
 
 
@@ -33,8 +34,9 @@ def steady_pencil(physics: Physics, wavenumber: float = 0) -> Pencil:
 def default_shifts(action_interval: float) -> list[complex]:
     """Return evenly spaced shifts, from frequency 0 to just past the flow's highest frequency.
 
-    A flow's default action interval is taken to be a tenth of its shortest period. The shifts lie
-    to the right of the imaginary axis, so the least stable modes are the nearest to them.
+    A shift is a growth rate plus i times an angular frequency. A flow's default action interval is
+    taken to be a tenth of its shortest period. The shifts lie to the right of the imaginary axis,
+    so the least stable modes are the nearest to them.
     """
     top_frequency = 2 * np.pi / (10 * action_interval)
     spacing = top_frequency / (_SHIFTS_TO_TOP_FREQUENCY - 1)

@@ -82,9 +82,12 @@ def _displaced_area(site: Site, body: Body) -> float:
     for chain in boundary.chains(boundary.facets(labels(body.boundary))):
         facets = facets_in_order(mesh, chain)
         edges = mesh.facet_points[facets, 1] - mesh.facet_points[facets, 0]
+        # The end of each edge, from the chain's start. With that origin, a chord adds no area.
         x, y = edges.cumsum(axis=0).T
         is_loop = mesh.facets[facets[0], 0] == mesh.facets[facets[-1], 1]
+        # A loop that ends away from its start has run along a whole period.
         if not is_loop or np.allclose([x[-1], y[-1]], 0):
+            # The shoelace formula. With the fluid on its left, an outline runs clockwise.
             area += np.sum(y * edges[:, 0] - x * edges[:, 1]) / 2
     return area
 

@@ -55,7 +55,10 @@ class SignedPower(Quantity):
         return 0.0
 
     def value(self, series: Series) -> np.ndarray:
-        """Return at each moment the mean power of the substeps on either side of it."""
+        """Return at each moment the mean power of the substeps on either side of it.
+
+        A series of a single moment has no substeps, and gets the instantaneous power.
+        """
         controls = series.inputs[..., : self._num_controls]
         loads = self._loads(series)
         if len(loads) == 1:
@@ -149,7 +152,9 @@ class Power(SignedPower):
 def _mean_over_steps(loads: np.ndarray) -> np.ndarray:
     """Return [step, ...] each substep's impulse divided by dt, from the loads at its ends.
 
-    BDF2's rate of change is 3/2 of the last step's mean rate, less 1/2 of the one before it.
+    BDF2's rate of change is 3/2 of the last step's mean rate, less 1/2 of the one before it. The
+    loads are related to their means in the same way, and that relation is solved for one mean after
+    another. The mean before the first substep is not known, and the first load stands in for it.
     """
     means = loads.copy()
     for step in range(1, len(loads)):
@@ -171,6 +176,7 @@ def _steps_around_moments(series: Series) -> tuple[np.ndarray, np.ndarray]:
 
     At the start and at the end of an environment's interval, both are the one adjacent substep.
     """
+    # An environment with n substeps has n + 1 moments of nonzero weight. The rest are padding.
     last_step = (np.count_nonzero(series.weights, axis=0)[:, None] - 2).clip(min=0)
     moments = np.arange(len(series.weights))[:, None, None]
     return (moments - 1).clip(0, last_step), moments.clip(0, last_step)

@@ -57,6 +57,7 @@ def facets_in_order(mesh: Triangulation, facets: np.ndarray) -> np.ndarray:
     unvisited_by_start = dict(zip(starts.tolist(), facets.tolist(), strict=True))
     open_starts = np.setdiff1d(starts, ends)
     ordered = []
+    # The mesh numbers its vertices from left to right.
     for vertex in [*open_starts, *np.sort(starts)]:
         while vertex in unvisited_by_start:
             facet = unvisited_by_start.pop(vertex)

@@ -111,7 +111,10 @@ class Attractor:
         return stepper.restart(self._fields_from(level, pressure))
 
     def state_in_cycle(self, phase: float, stepper: Stepper) -> State:
-        """Return the state at a phase from 0 to 1 of the period that follows the snapshot."""
+        """Return the state at a phase from 0 to 1 of the period, interpolated between the frames.
+
+        Phase 0 is not the snapshot itself, but lies a few frames after it.
+        """
         cycle = self._cycle
         first_frame, fraction = divmod(phase * _FRAMES_PER_PERIOD, 1)
         stencil = slice(int(first_frame), int(first_frame) + _STENCIL_SIZE)
@@ -158,7 +161,12 @@ class Attractor:
         return find_solution(self.ensemble_name, self.ensemble_solution)
 
     def _cycle_solution(self) -> dict[str, ArrayLike]:
-        """Return the frames of one period, and the further frames that the last stencil needs."""
+        """Return the frames of one period, and the further frames that the last stencil needs.
+
+        Returns:
+            "levels" [frame, value] holds the present values of the variables that have a history,
+            and "instants" [frame, value] those of the others. "rate" is the peak crossing rate.
+        """
         frame_count = _DISCARDED_FRAMES + _FRAMES_PER_PERIOD + _STENCIL_SIZE - 1
         run = self._run(self._frame_spacing)
         frames = State.join(islice(run, _DISCARDED_FRAMES, frame_count))

@@ -148,7 +148,7 @@ class SpanProjection:
         """Return w with 0 where it is prescribed, and with a flux that conserves the volume."""
         physics = self._physics
         operators = physics.operators
-        is_free = 1.0 * ~physics.scalars[-1].is_fixed
+        is_free = 1.0 * ~physics.scalars[-1].is_fixed  # The last scalar is w.
         w = w * is_free[:, None]
         if physics.is_closed:
             # Without an outlet, the flux through a plane is what the walls have let in before it.
@@ -156,6 +156,7 @@ class SpanProjection:
             divergence = operators.divergence @ boundary_velocity.reshape(-1, len(d_dz))
             wall_inflow = -divergence.sum(axis=0)
             flux = operators.weights @ w
+            # The pseudo-inverse of d/dz integrates along z. The flux keeps its mean over the span.
             missing_flux = np.linalg.pinv(d_dz, 1e-10) @ wall_inflow + flux.mean() - flux
             w += np.outer(is_free, missing_flux) / (operators.weights @ is_free)
         return w

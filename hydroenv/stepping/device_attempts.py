@@ -75,9 +75,14 @@ class Interval:
         self._bounds = problem.bounds
 
     def __call__(self, lanes: Lanes) -> LaneResults:
-        """Attempt the interval in every lane."""
+        """Attempt the interval in every lane.
+
+        Every lane takes all the substeps, since stopping early would mean waiting for the device.
+        The statistics are then those of an attempt that stopped at its first breach.
+        """
         controls = lanes.control + self._lag_progress * (lanes.targets - lanes.control)
         inputs = torch.cat([controls, lanes.signals.transpose(0, 1)], dim=2)
+        # The readings are [steps + 1, lane, reading], and the rates are [check, lane].
         end, readings, rates = self._advance(self._respaced(lanes), inputs[1:])
         samples = torch.cat([readings, inputs], dim=2)
 
@@ -85,9 +90,11 @@ class Interval:
             is_bounded = torch.vmap(self._bounds.are_met)(lanes.values, end, lanes.allowed)
             last_rate = rates[-1].where(is_bounded, torch.inf)
             rates = torch.vstack([rates[:-1], last_rate])
+        # A running maximum, which keeps a NaN too, fails every check from the first breach on.
         peaks_so_far = rates.cummax(dim=0).values.clip(min=self._least_rate)
         checks_passed = (peaks_so_far * self._dt <= self._cfl_limit).sum(dim=0)
         is_safe = checks_passed == len(rates)
+        # The index of the first check that failed, or of the final check if none did.
         last_check = checks_passed.clip(max=len(rates) - 1)
         # `is_safe` broadcasts along the last axis, so the lanes are moved there.
         end_or_start = end.movedim(0, -1).where(is_safe, lanes.values.movedim(0, -1))

@@ -89,15 +89,24 @@ class Guard:
         return self.limit * damping / MAX_DAMPING
 
     def rates_for_work(self, lags: np.ndarray, dimensions: int) -> np.ndarray:
-        """Return for each lag a crossing rate that asks for enough substeps to measure the work.
+        """Return [actuator] crossing rates that ask for enough substeps to measure the work.
+
+        The mechanical work of an actuator is accurate only if dt resolves the lag of its control.
+        That demand is expressed as a rate, so that `needed` treats it like the flow's own rate.
+
+        Args:
+            lags: [actuator] the time constant with which each control follows its target.
+            dimensions: The number of the flow's dimensions, 2 or 3.
 
         Raises:
             InputError: If the budget does not allow so many substeps.
         """
         steps_in_lag = _STEPS_IN_LAG_BY_DIMENSIONS[dimensions]
+        # The second term keeps the cap from being too low where `max_dt` allows few substeps.
         max_steps = max(_MAX_REFINEMENT_FOR_WORK * self.substep_counts[0], 8 * _MIN_STEPS_FOR_WORK)
         steps_to_resolve_lags = steps_in_lag * self.interval / lags.clip(min=MIN_DT)
         steps = steps_to_resolve_lags.clip(_MIN_STEPS_FOR_WORK, max_steps)
+        # Just below a whole number, so that round-off cannot raise the count to the next one.
         rates = steps * (1 - 1e-9) * self._cfl_target / self.interval
         needed = self.needed(rates.max())
         if needed > self.budget:
@@ -147,7 +156,7 @@ class Guard:
             rolled_back & ~forgets_rollback,
         )
 
-    def retry(self, steps: np.ndarray, breaches: np.ndarray, spent: np.ndarray) -> np.ndarray:
+    def retry(self, steps: np.ndarray, breaches: np.ndarray, steps_used: np.ndarray) -> np.ndarray:
         """Return the substep count for another attempt, or 0 where the budget allows none.
 
         The count moves up the allowed counts by one place for each breach so far. The size of a
@@ -156,11 +165,11 @@ class Guard:
         Args:
             steps: The substep count of the attempt that breached the limit.
             breaches: The number of breaches in this interval, including the last.
-            spent: The substeps that this interval's attempts have cost so far.
+            steps_used: The substeps that this interval's attempts have cost so far.
         """
         index = np.searchsorted(self.substep_counts, steps) + breaches
         wanted = self.substep_counts[index.clip(max=len(self.substep_counts) - 1)]
-        affordable = self._round_down(np.minimum(wanted, self.budget - spent))
+        affordable = self._round_down(np.minimum(wanted, self.budget - steps_used))
         return np.where(affordable > steps, affordable, 0)
 
     @overload

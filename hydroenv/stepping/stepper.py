@@ -161,12 +161,14 @@ class Stepper(Discretisation):
         present = fields.history[0]
         inputs = np.zeros((1, physics.num_inputs)) if like is None else self.inputs.behind(like)
         rate = physics.rate(fields, self.base_flow.velocity)
+        # Of the variables without a history, these two are kept as first estimates.
         fields = fields.only("pressure", "drive")
         for _ in range(2):
             constant_history = fields.with_history(present)
             run = self.engine(self.base_flow).begin([constant_history], self.dt_for(rate))
             run.advance(inputs)
             (fields,) = run.finish(np.array([0]))
+        # From a constant history, a step of BDF2 makes only 2/3 of the change dt * acceleration.
         change_per_step = BDF2[0] * (fields.history[0] - present)
         history = present - np.arange(LEVELS)[:, None] * change_per_step
         state = self.state_at_time_zero(fields.with_history(history), rate)

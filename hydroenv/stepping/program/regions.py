@@ -16,7 +16,9 @@ _MIN_CELLS = 10_000  # In a smaller mesh, a step is over before a thread has wok
 def regions_of(cells: np.ndarray) -> np.ndarray:
     """Return [point] each point's region, labelled by its first point, or `JOINING`.
 
-    No cell, and no row of a factor, has points of two regions unless its last point joins them.
+    A region is a subtree of the elimination tree, and the joining points are the separators above
+    those subtrees. So no cell has points of two regions. In a factor, only the row of a joining
+    point can read from two regions.
 
     Args:
         cells: [cell, point] the cells' points, numbered in an order of nested dissection.
@@ -27,6 +29,7 @@ def regions_of(cells: np.ndarray) -> np.ndarray:
     lowest_neighbour = np.arange(count)
     np.minimum.at(lowest_neighbour, cells, cells.min(axis=1, keepdims=True))
     # Through earlier points, point i is connected to those from first[i] to i, and to no others.
+    # That range is the subtree of point i.
     first = lowest_neighbour.tolist()
     for i in range(count):
         start = i
@@ -34,7 +37,7 @@ def regions_of(cells: np.ndarray) -> np.ndarray:
             start = first[start - 1]
         first[i] = start
     is_small = np.arange(count) - first < count / _MIN_REGIONS
-    # A point's region is the largest of the small ranges that contain it.
+    # A point's region is the largest of the small subtrees that contain it.
     small_starts = np.where(is_small, first, count)
     region_starts = np.minimum.accumulate(small_starts[::-1])[::-1]
     return np.where(is_small, region_starts, JOINING)

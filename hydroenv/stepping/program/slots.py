@@ -26,8 +26,9 @@ class Slots:
         size: The number of slots allocated so far.
         one: A slot that holds the constant 1.
         per_dt: A slot that holds each lane's 1 / dt.
-        spare: Two slots for an engine's own use.
-        rates: The slots in which an engine gathers the crossing rates.
+        spare: Two slots that nothing reads, to which an engine's padding rows can write.
+        rates: The slots in which an engine gathers the crossing rates: one for the velocity, one
+            for entering fluid, and one for each scalar.
         inputs: The slots of the controls and the forcings' signals.
         places: For each turn, the slot of each entry of `Fields.values`.
         order: For each variable, the entry of its values that each of its slots holds.

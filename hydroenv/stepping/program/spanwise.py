@@ -109,12 +109,20 @@ class Spanwise:
 
 
 def _modal_poisson_sweeps(physics: Physics, regions: np.ndarray) -> list[tuple[Rows, ...]]:
-    """Return every Fourier mode's forward sweep for the potential, and then its backward sweep."""
+    """Return [sweep][mode] the forward and the backward sweeps that solve for the potential.
+
+    The Fourier mode with the wavenumber beta solves lap psi - beta^2 psi = div u in the plane. For
+    short waves, beta^2 is raised by up to a factor of 4.
+
+    Args:
+        regions: [vertex] the region of each vertex, in the order of elimination.
+    """
     operators = physics.operators
     vertices = operators.vertex_order
     wavenumbers = physics.span.wavenumbers
     # With the lumped mass, a mode's matrix bounds its Schur complement from above, as in 2D.
     per_mass = diags_array(1 / operators.lumped_mass[vertices])
+    # Only the mean's matrix can be singular, and so needs the pinned value that `poisson` adds.
     mean_matrix = per_mass @ operators.poisson[vertices][:, vertices]
     wave_matrix = per_mass @ operators.laplacian[vertices][:, vertices]
     identity = eye_array(len(vertices))

@@ -221,6 +221,7 @@ class Library:
             count=len(block_calls),
             calls=self._table(block_calls),
         )
+        # The chain need not wait for those of the earlier blocks, which come just before it.
         return chain._replace(keep_alive=[*chain.keep_alive, block_calls], overlap=block)
 
     def _staged(self, name: str, stages: Stages, saves: Sequence[range] = ()) -> Kernel:
@@ -302,6 +303,12 @@ class Library:
         return [stage]
 
     def _across(self, across: Across) -> Kernel:
+        """Return the kernel of a product across the planes. Each call acts on all the blocks.
+
+        A mean over the span, or a departure from it, has one value on its matrix's diagonal and
+        another everywhere else. It needs only a sum over the planes, which "across_alike" takes.
+        Any other matrix is applied as a dense product.
+        """
         build = self._build
         common: Arguments = {
             "adds": across.adds,

@@ -21,9 +21,11 @@ FILLING = -1
 def in_blocks(
     numbers: np.ndarray, matrix: csr_array, shift: int | None, build: Build
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return some rows as C structures `block` and `column`.
+    """Return some rows as an array of C structures `block`, and an array of their `column`s.
 
-    A block's targets are the numbers of its rows.
+    A block is `build.rows` rows of the matrix, and has nothing to do with a block of the work
+    array. Its member "target" holds the numbers of its rows, or `FILLING`. The caller must turn
+    those numbers into slots.
 
     Args:
         numbers: The number of each row.

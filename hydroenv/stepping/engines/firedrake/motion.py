@@ -42,13 +42,13 @@ class Motion:
     def amender(self, base_flow: np.ndarray, dt: float) -> Callable[[], None]:
         """Return a function that corrects the state after a step, so the body's equations hold."""
         corrections = [
-            (self._state.dot(deficit), self._state.paired_with(change))
-            for deficit, change in amendments(self._physics, base_flow, dt)
+            (self._state.dot(defect), self._state.paired_with(change))
+            for defect, change in amendments(self._physics, base_flow, dt)
         ]
 
         def amend() -> None:
-            for deficit_form, changes in corrections:
-                set_constant(self._amount, fd.assemble(deficit_form))
+            for defect_form, changes in corrections:
+                set_constant(self._amount, fd.assemble(defect_form))
                 for function, change in changes:
                     function.assign(function + self._amount * change)
 

@@ -81,7 +81,12 @@ class Outlet:
         return constant
 
     def _hydrostatic_pressure(self, physics: Physics, scalars: Mapping[str, Expr]) -> Expr:
-        """Return the pressure of `hydrostatics.outlet_load`, found by a solve along the outlet."""
+        """Set up the solve for the outlet's hydrostatic pressure p, and return its expression.
+
+        With t the outlet's tangent, grad p . t is a least-squares fit to buoyancy . t. The mean of
+        p over each connected part of the outlet is 0. The buoyancy leaves out that of the ambient
+        stratification. `hydrostatics.outlet_load` gives the same pressure as a matrix.
+        """
         spaces = self._spaces
         mesh = physics.mesh
         forces = []
@@ -93,7 +98,7 @@ class Outlet:
         pressure = fd.Function(spaces.S)
         # The solve pins the pressure off the outlet, and at one node of each connected part of the
         # outlet. Each part's mean is subtracted afterwards.
-        levelled = pressure
+        zero_mean_pressure = pressure
         is_pinned = np.ones(len(mesh.nodes))
         for facets in physics.boundary.connected_outlets:
             nodes = np.unique(mesh.facets[facets])
@@ -101,7 +106,8 @@ class Outlet:
             length = float(Edges(mesh, facets).weight.sum())
             mean = self._integral(pressure / length * spaces.measure(facets))
             is_on_part = np.isin(np.arange(len(mesh.nodes)), nodes)
-            levelled = levelled - mean * spaces.function(spaces.S, 1.0 * is_on_part)
+            on_part = spaces.function(spaces.S, 1.0 * is_on_part)
+            zero_mean_pressure = zero_mean_pressure - mean * on_part
 
         p = fd.TrialFunction(spaces.S)
         q = fd.TestFunction(spaces.S)
@@ -110,4 +116,4 @@ class Outlet:
         pinning = spaces.at_nodes(spaces.function(spaces.S, is_pinned) * p * q)
         self._solvers.append(direct(balance * spaces.outlet + pinning, pressure))
         self.unknowns.append(pressure)
-        return levelled
+        return zero_mean_pressure

@@ -38,6 +38,8 @@ def constrained_solver(
 ) -> tuple[Callable[[], None], fd.Function]:
     """Set up the solution of a linear equation for a velocity with prescribed boundary values.
 
+    The velocity is `lifting` plus an interior part, which is 0 in every prescribed direction.
+
     Args:
         residual: Gives the equation's form, from a velocity and a test function.
         lifting: A velocity that has the prescribed values.
@@ -48,13 +50,15 @@ def constrained_solver(
     """
     V = spaces.V
     if boundary.is_oblique:
-        # No Dirichlet condition can hold a mix of u and v, so a multiplier at each node does.
+        # A slip wall that is not along an axis prescribes a mix of u and v. No Dirichlet condition
+        # can hold that, so a Lagrange multiplier at each node does.
         unknown = fd.Function(V * V)
         tensor_space = fd.TensorFunctionSpace(spaces.mesh, "CG", 2)
         u, multiplier = fd.TrialFunctions(V * V)
         v, multiplier_test = fd.TestFunctions(V * V)
         P = spaces.function(tensor_space, boundary.held)  # Projects onto the prescribed directions.
         constraint_force = inner(P * multiplier, v)
+        # In a prescribed direction u is 0, and in a free direction the multiplier is.
         constraint = inner(P * u + (Identity(2) - P) * multiplier, multiplier_test)
         equation = residual(lifting + u, v) + spaces.at_nodes(constraint_force + constraint)
         solver = _solver(equation, unknown, _ROBUST_LU)

@@ -35,13 +35,19 @@ def tape_run(
 ) -> pyadjoint.ReducedFunctional:
     """Record one environment's run on a new tape, and return its summed reward as a functional.
 
-    `TapingEngine.record` describes the arguments.
+    Args:
+        scheme: A scheme that nothing else uses, since the tape keeps hold of its functions.
+        inputs: The map from the controls' targets to the inputs at each time step.
+        state: The state from which the environment starts.
+        actions: [interval, actuator] the actions at which the run is recorded.
+        substeps: The number of time steps in each interval.
+        objective: The reward of an interval.
     """
     scheme.load(state.fields[0])
     with pyadjoint.set_working_tape() as tape, _annotating():
         # In arrays of objects, NumPy's arithmetic is that of AdjFloat, and so is taped.
         taped_actions = np.frompyfunc(pyadjoint.AdjFloat, 1, 1)(actions)
-        controls = [pyadjoint.Control(action) for action in taped_actions.flat]
+        tape_controls = [pyadjoint.Control(action) for action in taped_actions.flat]
         last_readings = scheme.read()
         clipped_actions = np.frompyfunc(clip, 1, 1)(taped_actions)
         total = 0.0
@@ -58,8 +64,9 @@ def tape_run(
 
             last_readings = step_readings[-1]
             last_control = input_values[-1, :, : len(action)]
+            # `changed` would cast the taped control to floats, and so cut it from the tape.
             state = replace(state.changed(time=times[-1], dt=dt), control=last_control)
-    return _Functional(total, controls, tape=tape)
+    return _Functional(total, tape_controls, tape=tape)
 
 
 @contextmanager

@@ -70,6 +70,8 @@ class _Checkpointed(torch.autograd.Function):
                 run.advance(step_inputs)
             to_values, to_inputs = run.pull_back(to_last_values, to_readings)
         # Nothing depends on an environment that was rolled back, but 0 times its tape may be NaN.
+        # So an environment gets sensitivities of 0 unless a result of its steps has one. The first
+        # readings come before any step, and do not count.
         matters = to_last_values.flatten(1).any(dim=1) | to_readings[1:].any(dim=(0, 2))
         to_values = to_values.movedim(0, -1).where(matters, 0).movedim(-1, 0)
         to_inputs = to_inputs.where(matters[:, None], 0)

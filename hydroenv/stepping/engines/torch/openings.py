@@ -29,6 +29,13 @@ class OpeningTerms:
     def momentum(self, ambient: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
         """Return the outlet's term in the momentum equation.
 
+        With a the entering speed, h the cell's height, t the tangent and U the base flow, it is
+
+            a (SLOPE_DAMPING h du/dn + counterflow roughness u / 2 + ((u - U) . t) t / 2)
+
+        The parts enforce du/dn = 0, cancel the kinetic energy that a vortex draws in, and give
+        entering fluid the base flow's tangential speed. `fem/openings.py` gives the reasons.
+
         Args:
             ambient: [point, 1] the base flow's speed along the outlet.
         """
@@ -37,11 +44,12 @@ class OpeningTerms:
         outward = self._outward_speed(u)
         squared_slope = dudn[0].square() + dudn[1].square()
         ratio = squared_slope / (squared_slope + u[0].square() + u[1].square() + STILL)
+        # A smooth step from 0 in a developed flow to 1 where |du/dn| is well above |u|.
         roughness = ratio.square() * (3 - 2 * ratio)
-        bracket = self._slope_damping * dudn + self._counterflow(outward) * roughness * u / 2
+        damping = self._slope_damping * dudn + self._counterflow(outward) * roughness * u / 2
         sliding = (self._tangent[0] * u[0] + self._tangent[1] * u[1] - ambient) / 2
         entering = torch.relu(-outward)
-        return self._value * (entering * (bracket + self._tangent * sliding))
+        return self._value * (entering * (damping + self._tangent * sliding))
 
     def scalar(self, ambient: torch.Tensor, fields: torch.Tensor) -> torch.Tensor:
         """Return the opening's term in a scalar's equation.
