@@ -109,6 +109,20 @@ def test_arrays_give_the_same_info_observations_and_gradient(channel, changes):
     assert_near(*(envs.gradient(actions)[1] for envs in pair), 1e-9)
 
 
+def test_a_cost_that_counts_only_as_the_last_interval_starts_has_its_whole_gradient(channel):
+    def cost(q):
+        return q["energy"] * np.isclose(q["time"], 0.05)
+
+    pair = [channel(device=device, cost=cost, perturbation=0.3) for device in (DEVICE, None)]
+    actions = random_actions(pair[0], 2)
+    for envs in pair:
+        envs.reset(seed=0)
+    on_device, on_host = pair
+    taped = ON_DEVICE(actions, requires_grad=True)
+    sum(on_device.step(action)[1].sum() for action in taped).backward()
+    assert_near(taped.grad.numpy(force=True), on_host.gradient(actions)[1], 1e-9)
+
+
 @pytest.mark.parametrize("precision", ROUND_OFF)
 @pytest.mark.parametrize("changes", [{}, SPANNED], ids=["plain", "spanned"])
 def test_no_bit_depends_on_the_other_environments(channel, changes, precision):

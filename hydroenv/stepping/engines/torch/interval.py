@@ -69,10 +69,11 @@ class _Checkpointed(torch.autograd.Function):
             for step_inputs in inputs:
                 run.advance(step_inputs)
             to_values, to_inputs = run.pull_back(to_last_values, to_readings)
-        # Nothing depends on an environment that was rolled back, but 0 times its tape may be NaN.
-        # So an environment gets sensitivities of 0 unless a result of its steps has one. The first
-        # readings come before any step, and do not count.
-        matters = to_last_values.flatten(1).any(dim=1) | to_readings[1:].any(dim=(0, 2))
-        to_values = to_values.movedim(0, -1).where(matters, 0).movedim(-1, 0)
-        to_inputs = to_inputs.where(matters[:, None], 0)
+        # Nothing depends on the steps of an environment that was rolled back, but 0 times its tape
+        # may be NaN. Such an environment gets sensitivities of 0. Where the tape is finite, the
+        # sensitivity to the first readings, which come before any step, is kept.
+        steps_matter = to_last_values.flatten(1).any(dim=1) | to_readings[1:].any(dim=(0, 2))
+        is_finite = to_values.flatten(1).isfinite().all(dim=1)
+        to_values = to_values.movedim(0, -1).where(steps_matter | is_finite, 0).movedim(-1, 0)
+        to_inputs = to_inputs.where(steps_matter[:, None], 0)
         return None, to_values, to_inputs
