@@ -42,6 +42,8 @@ class TaskRecord:
         levels: How the manual describes the three levels. By default, it gives their Reynolds
             numbers.
         shipped_meshes: The meshes whose steady flow and attractor ship, at the default level.
+        scatter: The share of the baseline within which the mean cost of eight uncontrolled episodes
+            lies. It is greater for a noisy or chaotic flow.
         classical: For each level, the best classical controller that was found.
         classical_family: The family in which `benchmarks.classical` searches for that controller.
         ppo: PPO's hyperparameters, from which the other methods derive theirs. If this is None, the
@@ -57,6 +59,7 @@ class TaskRecord:
     page: str
     levels: tuple[str, str, str] | None = None
     shipped_meshes: Sequence[str] = ("coarse",)
+    scatter: float = 0.01
     classical: Mapping[str, Classical] = field(default_factory=dict)
     classical_family: Family | None = None
     ppo: Hyperparameters | None = None

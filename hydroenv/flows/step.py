@@ -44,6 +44,7 @@ BACKWARD_STEP = TaskRecord(
     make_flow=backward_step,
     page="step",
     levels=("Re 600, with noise", "twice the noise", "four times the noise"),
+    scatter=0.1,
     classical={
         "easy": feed_forward(
             probes=[(-0.6, 0.25), (-0.6, 0.1)],

@@ -25,6 +25,8 @@ from support import (
 )
 
 import hydroenv
+from hydroenv.envs.registry import find_spec
+from hydroenv.flows.registry import record_of
 
 pytestmark = pytest.mark.parametrize("name", NAMES)
 
@@ -177,14 +179,13 @@ def test_the_options_of_a_reset_last_for_one_episode(name):
 
 
 def test_without_control_the_reward_is_zero_on_average(name, register):
+    scatter = record_of(find_spec(name).id).scatter
     if flow_of(name).disturbances:  # The baseline is that of the undisturbed flow.
         name = register(replace(flow_of(name), disturbances=[]))
     # The baseline is a mean over patterns, which eight draws do not share out evenly.
     envs = make_vec(8, name, precision="single", **{"rolls": 1} if flow_of(name).patterns else {})
     run = episode(envs, np.zeros((flow_of(name).episode_steps, *envs.action_space.shape)))
-    # A noisy flow's mean is uncertain, here and in its baseline, by a few percent.
-    share = 0.1 if flow_of(name).noise else 0.01
-    assert abs(run["reward"].mean()) < share * abs(envs.baseline["cost"])
+    assert abs(run["reward"].mean()) < scatter * abs(envs.baseline["cost"])
 
 
 def test_the_specification_is_json(name):
