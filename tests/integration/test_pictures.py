@@ -8,7 +8,7 @@ import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
-from support import DISTINCT, episode, kept_bytes, make, make_vec
+from support import DISTINCT, episode, flow_of, kept_bytes, make, make_vec
 
 import hydroenv
 from hydroenv.geometry.triangulation import Triangulation
@@ -64,7 +64,10 @@ def test_a_frame_shows_the_vorticity_the_probes_and_what_the_actuators_do(name):
     assert idle.dtype == np.uint8 and idle.shape[2] == 3
     redness = idle[..., 0].astype(int) - idle[..., 2]
     assert (redness > 60).mean() > 0.001 and (redness < -60).mean() > 0.001
-    assert share(idle, (0, 0, 0)) > 0 and share(idle, (20, 95, 60)) > 0
+    assert share(idle, (0, 0, 0)) > 0
+    # A body force has no place on a boundary to be drawn at.
+    has_actuated_wall = any(each.boundary is not None for each in flow_of(name).actuators)
+    assert (share(idle, (20, 95, 60)) > 0) == has_actuated_wall
     env.step((-1.0) ** np.arange(env.action_space.shape[0]))
     assert share(env.render(), (20, 95, 60)) == 0
 
@@ -107,7 +110,8 @@ def test_the_default_range_saturates_little_more_than_the_walls(name):
     _, frame = frame_of(name, field="vorticity")
     darkest = share(frame, (8, 30, 78)) + share(frame, (84, 2, 24))
     assert darkest < 0.004
-    assert darkest or name == "RayleighBenard"  # Its extremes lie under the lines of its plates.
+    # Convection's extremes lie under the lines of its plates.
+    assert darkest or name == "RayleighBenard" or not flow_of(name).walls
 
 
 def test_the_default_range_leaves_the_wake_unsaturated():

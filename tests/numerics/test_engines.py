@@ -10,6 +10,7 @@ from support import (
     assert_engines_agree,
     brisk,
     episode,
+    flow_of,
     make,
     make_vec,
     order,
@@ -33,10 +34,10 @@ INTERVALS = {"Cavity": 0.02, "Pinball-v0": 0.02, "Airfoil": 0.02, "AirfoilGust":
 
 @pytest.mark.parametrize("name", DISTINCT)
 def test_the_engines_agree_under_actions_that_change_the_step(name):
-    envs = [
-        make(name, engine=e, action_interval=INTERVALS.get(name, 0.1))
-        for e in ("compiled", "firedrake")
-    ]
+    keywords = {"action_interval": INTERVALS.get(name, 0.1)}
+    if flow_of(name).actuators[0].boundary is None:  # A body force must be strong to act so soon.
+        keywords["actuator_limit"] = 20
+    envs = [make(name, engine=engine, **keywords) for engine in ("compiled", "firedrake")]
     sizes = np.array([0.1, 9, 9, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 1])[:, None]
     actions = sizes * random_actions(envs[0], len(sizes), seed=1)
     run = assert_engines_agree(*envs, actions, perturbation=stirring(name))

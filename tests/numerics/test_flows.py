@@ -159,7 +159,9 @@ def test_continuation_reaches_the_default_reynolds_number_and_twice_that(name):
     assert_allclose(solve_steady(shipped.physics)["velocity"], shipped.velocity, atol=1e-8)
     doubled = Steady(flow, "coarse", 2 * flow.reynolds)
     assert np.abs(doubled.physics.operators.divergence @ doubled.velocity.ravel()).max() < 1e-10
-    assert 0.01 < np.abs(doubled.velocity - shipped.velocity).max() < 1.5
+    # Under a steady force, the speed grows with the Reynolds number.
+    speed = np.abs(shipped.velocity).max() if flow.force else 1
+    assert 0.01 < np.abs(doubled.velocity - shipped.velocity).max() / speed < 1.5
 
 
 def test_a_continuation_that_stalls_names_the_reynolds_number_that_it_reached(small):
