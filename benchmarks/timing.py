@@ -61,18 +61,20 @@ def in_turns(*works: Callable[[], object], rounds: int) -> np.ndarray:
 
 
 class Transplant:
-    """A coarse mesh's developed flow and wind on a mesh where a spin-up would take hours. It steps
+    """A coarse mesh's developed flow and base flow on a mesh where a spin-up would take hours.
+
+    It steps
     under the guard without control, as in an environment."""
 
     def __init__(self, name: str, mesh: str, num_envs: int, precision: str = "single") -> None:
         coarse = batch_of(started(name, precision="double"))
-        flow, state = coarse.settings.flow, coarse.latest.state
+        flow, state = coarse.setup.flow, coarse.latest.state
         self.file, self.interval = flow.meshes[mesh], flow.action_interval
         self.physics = physics = Physics.of(flow, self.file)
         mean = coarse.physics.layout.fields(velocity=state.base_flow[0].velocity)
         base_flow = interpolated(mean, physics)["velocity"]
         # The energy costs as much whatever it is the distance from.
-        measured = Measurements(Site(flow, physics, lambda: base_flow), coarse.settings.reported)
+        measured = Measurements(Site(flow, physics, lambda: base_flow), coarse.setup.task.reported)
         engine = EngineChoice(precision=precision, batch_size=num_envs)
         guard = Guard(flow.action_interval, flow.max_dt, closed=physics.is_closed)
         self._stepper = Stepper(physics, measured.readout, base_flow, guard, engine)

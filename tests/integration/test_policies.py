@@ -30,7 +30,7 @@ print(drag(lambda observation: [0.0]), drag(policy))
 
 
 def test_a_policy_gives_without_pytorch_the_drag_that_its_training_printed(cli, monkeypatch):
-    monkeypatch.setattr("hydroenv.spec.flow.JUDGED_ACTIONS", 100)
+    monkeypatch.setattr("hydroenv.spec.flow.EVALUATION_STEPS", 100)
     sizes = "--steps 32 --num-envs 2 --rollout-steps 8 --minibatch 8 --learning-rate 0.03"
     printed = cli(f"train CylinderRotary {sizes}")
     drags = [float(word) for word in python(JUDGE, "runs/CylinderRotary-1", 2).split()]

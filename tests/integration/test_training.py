@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from support import DATA, figure
 
+from hydroenv.config.config import Config
 from hydroenv.policies.policy import Policy
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training import METHODS
@@ -75,7 +76,8 @@ def training_by(method, name="CylinderRotary", **changes):
     tuning = {"steps": 32, "num_envs": 2, "rollout_steps": 4, "episode_steps": 6, "minibatch": 8}
     tuning = Hyperparameters(**tuning | {"learning_rate": 0.01, "epochs": 2} | changes)
     keywords = {"action_interval": 0.05, "observation": ["control", "forces"]}
-    return resolve_name(METHODS[method])(name, keywords if "Cyl" in name else {}, tuning, seed=0)
+    config = Config(**keywords) if "Cyl" in name else Config()
+    return resolve_name(METHODS[method])(name, config, tuning, seed=0)
 
 
 def trained(training, updates=None):

@@ -26,7 +26,7 @@ from verification.steady import Steady
 
 def test_the_channel_has_the_probes_and_the_episode_of_rabault_et_al():
     env = make("ChannelCylinderJets")
-    probes = batch_of(env).setup.probes
+    probes = batch_of(env).setup.task.shared_probes
     assert env.observation_space.shape == (151,) and env.spec.max_episode_steps == 80
     assert np.isclose(np.hypot(*probes.T), 0.7).sum() == 36
     assert env.unwrapped.baseline["drag"] == approx(3.2, rel=0.01)
