@@ -6,12 +6,14 @@ import gymnasium as gym
 import meshing
 import pytest
 from hypothesis import settings
-from support import ROOT, flow_of, output_of
+from support import NAMES, ROOT, SPANS, flow_of, output_of
 
 import hydroenv
 from hydroenv.cli import main
 
 OFFLINE = ["--no-index", "--no-deps", "--no-cache-dir"]
+# Of a test's cases for several ids, the quick tier runs these: one flat flow, and one span.
+QUICK_IDS = {"CylinderJets", "TurbulentChannel"}
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=15)
 settings.load_profile("seeded")
@@ -23,6 +25,16 @@ def pytest_configure(config):
         folder = TemporaryDirectory(prefix="hydroenv-tests-")
         config.add_cleanup(folder.cleanup)
         os.environ["HYDROENV_CACHE_DIR"] = folder.name
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Move a test's cases for all but the quick ids to the slow tier."""
+    slow_ids = {*NAMES, *SPANS} - QUICK_IDS
+    for item in items:
+        name = item.callspec.params.get("name") if hasattr(item, "callspec") else None
+        if isinstance(name, str) and {name, name.removesuffix("-v0")} & slow_ids:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

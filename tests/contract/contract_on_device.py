@@ -1,6 +1,6 @@
 """The contract's tests on the torch engine. They are slow on a processor, so they run only by name:
 
-./run pytest tests/contract/contract_on_device.py
+./run pytest -m '' tests/contract/contract_on_device.py
 """
 
 from functools import partial

@@ -65,6 +65,7 @@ for precision, (actions, expected) in runs.items():
     assert python(code, name).split() == list(runs)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_moves_between_engines_and_starts_a_batch(saved):
     expected = play(saved, [0.3, 0.1])["reward"]
     firedrake = make(engine="firedrake", action_interval=0.05, start="run.h5")
@@ -97,6 +98,7 @@ def test_a_checkpoint_keeps_the_wind_of_another_machine(saved):
     assert episode(make(action_interval=0.05), [0.3], start="run.h5")["reward"] == expected != usual
 
 
+@pytest.mark.slow
 def test_a_checkpoint_from_another_reynolds_number_is_a_start(saved):
     run = episode(make(reynolds=200, start="run.h5"), [0.0] * 4)
     assert run["time"][-1] == approx(1.1) and run["drag"][-1] == approx(1.35, abs=0.15)
@@ -114,6 +116,7 @@ def test_each_reset_follows_its_own_start(saved):
     assert_equal(episode(from_file, [0.3]), first)
 
 
+@pytest.mark.slow
 def test_resets_from_a_file_keep_no_memory_and_no_file(saved):
     files = psutil.Process().num_fds()
     kept = kept_bytes(lambda: saved.reset(options={"start": "run.h5"}), repeats=200)

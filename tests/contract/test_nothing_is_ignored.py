@@ -59,6 +59,7 @@ def test_no_keyword_is_left_out_of_these_tests():
     assert set(SETTINGS) == {*OTHER_VALUES, *SHOWN_BY_THE_ENGINE, *REFUSED_ALONE}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("keyword", OTHER_VALUES)
 def test_a_keyword_changes_the_result(outcome, keyword):
@@ -168,6 +169,7 @@ def result_of(cli, small, monkeypatch, tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flag", "others"), RUN_FLAGS.items())
 def test_a_flag_of_run_changes_the_result(result_of, cli, flag, others):
     line = "run Own --time 0.3 --start rest"
@@ -186,6 +188,7 @@ def test_a_pd_sensor_is_read_from_the_observation_that_was_asked_for(cli):
     assert "Unknown sensor 'lift'" in cli(line, status=2)
 
 
+@pytest.mark.slow
 def test_each_flag_of_train_changes_the_policy(result_of, small, monkeypatch):
     small({"action_interval": 0.005})  # The policy is judged over 400 actions.
     line = "train Own --no-spin-up --action-interval 1 --steps 16"

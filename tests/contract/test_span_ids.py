@@ -80,6 +80,7 @@ def test_a_policy_and_a_classical_controller_ship_and_fit(name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "policy", "steps", "least"),
     [

@@ -124,6 +124,7 @@ def test_each_heater_has_a_pd_controller_of_its_own():
         hydroenv.PDController(make(NAME), 1, sensor="T")
 
 
+@pytest.mark.slow
 def test_the_command_trains_one_policy_that_all_agents_share(cli):
     flags = "--steps 8 --num-envs 2 --rollout-steps 2 --episode-steps 3 --minibatch 24 --epochs 1"
     printed = cli(f"train {NAME} --rayleigh 3000 --width 2 --heaters 4 {flags}")

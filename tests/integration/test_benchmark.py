@@ -67,6 +67,7 @@ def test_a_policy_and_a_classical_controller_ship_and_fit(name, level):
     assert controller_for(envs)(envs.reset(seed=0)[0]).shape == envs.action_space.shape
 
 
+@pytest.mark.slow
 def test_a_shipped_policys_command_trains_such_a_policy(cli):
     shipped = hydroenv.load_policy("CylinderRotary")
     small = "--steps 4 --num-envs 2 --rollout-steps 2 --minibatch 4"
@@ -126,6 +127,7 @@ def test_the_figures_are_those_of_the_test_episodes_run_by_hand():
     assert result.window == (0.75, 1.5) and result.failed == 0
 
 
+@pytest.mark.slow
 def test_the_default_mesh_is_finer_than_the_trainings():
     result = hydroenv.evaluate("CylinderRotary", DATA / "policy-format-1.npz", 1, steps=2)
     assert result.keywords["mesh"] == "medium" and np.isnan(result.saving.error)

@@ -46,6 +46,7 @@ def test_run_prints_the_energy_of_a_flow_without_bodies(cli):
     assert figure("shear amplitude", printed) > 1
 
 
+@pytest.mark.slow
 def test_run_finds_a_users_flow_by_its_module(cli, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     assert figure("mean drag", cli("run square_cylinder:SquareJets --time 2")) > 1
@@ -86,6 +87,7 @@ def test_random_actions_follow_the_seed(cli):
     assert runs[0] == runs[1] != runs[2]
 
 
+@pytest.mark.slow
 def test_pd_control_halves_the_lift(cli):
     gains = "--policy pd --kp 0.25 --kd 0.4 --filter-time 0.3 --sensor lift"
     printed = cli(f"run CylinderRotary --time 60 --action-interval 0.1 {gains}")

@@ -63,6 +63,7 @@ def test_run_prints_the_cost_and_the_quantities(cli):
     assert figure("mean power", printed) == 0
 
 
+@pytest.mark.slow
 def test_a_function_is_imported_only_when_it_is_typed(cli, small_flow, register):
     id, name = register(small_flow), f"{__name__}:lift_squared"
     printed = cli(f"train {id} {TINY} --reynolds 10 20 --no-spin-up --cost {name}")

@@ -15,6 +15,7 @@ SNIPPETS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SNIPPETS)
 def test_a_snippet_runs_on_the_installed_package_without_a_warning(name, installed):
     output_of([sys.executable, "-W", "error::UserWarning", "-c", SNIPPETS[name]])

@@ -37,6 +37,7 @@ def test_every_example_has_a_test():
     assert [name for name in programs if name not in tested] == []
 
 
+@pytest.mark.slow
 def test_wake_feedback_lowers_the_drag():
     without, controlled = main("wake_feedback", "np.array([0, 0.6]), duration=40")
     assert without == approx(1.488, rel=0.005) and controlled < 1.41
@@ -52,16 +53,19 @@ def test_a_square_cylinder_gets_the_batch_the_guard_and_the_sensors():
     assert sucking[0] < drag < blowing[0] and one_sided[1] < -0.2
 
 
+@pytest.mark.slow
 def test_sb3s_ppo_learns_within_two_episodes():
     first, second = main("train_with_sb3", "'ppo', steps=5120")
     assert second > first + 3
 
 
+@pytest.mark.slow
 def test_sb3s_sac_learns():
     first, *_, last = main("train_with_sb3", "'sac', steps=3840, episode_steps=60")
     assert last > first + 3
 
 
+@pytest.mark.slow
 def test_ppo_across_ranks_learns_from_two_batches_and_keeps_its_weights_equal():
     flags = ["--updates", "4", "--steps", "40"]
     printed = mpiexec(2, [sys.executable, EXAMPLES / "train_with_mpi.py", *flags])
@@ -70,6 +74,7 @@ def test_ppo_across_ranks_learns_from_two_batches_and_keeps_its_weights_equal():
     assert (rewards[:, 0] != rewards[:, 1]).all() and rewards[-1].mean() > rewards[0].mean()
 
 
+@pytest.mark.slow
 def test_rllib_trains_remote_runners_with_many_sensors_or_many_agents_and_no_warning(tmp_path):
     code = f"""
 sys.path.append({str(EXAMPLES)!r})
@@ -92,6 +97,7 @@ def test_pd_halves_the_lift():
     assert with_plot("pd_sweep", "50, kp=np.array([0.25, 0.5]), kd=np.array([0.2, 0.4])") < 0.5
 
 
+@pytest.mark.slow
 def test_pyadjoint_finds_the_best_actions():
     gain = with_plot("open_loop_pyadjoint", "actions=2, interval=0.025, iterations=6")
     env = make(action_interval=0.025, max_dt=0.0125)
@@ -99,23 +105,28 @@ def test_pyadjoint_finds_the_best_actions():
     assert gain == approx(max(grid.values()) - grid[0, 0], rel=0.05) and gain > 0
 
 
+@pytest.mark.slow
 def test_planning_ahead_lowers_the_drag():
     assert with_plot("receding_horizon", "duration=4, horizon=32, iterations=2") > 0.002
 
 
+@pytest.mark.slow
 def test_backpropagation_finds_a_policy_that_lowers_the_drag():
     assert with_plot("backpropagate_policy", "updates=3, window=24, duration=30") > 0.01
 
 
+@pytest.mark.slow
 def test_lqg_holds_the_unstable_steady_flow():
     assert with_plot("lqg", "'CylinderRotary', duration=130") < 0.01
 
 
+@pytest.mark.slow
 def test_feed_forward_damps_the_noise_behind_the_step():
     without, controlled = main("feed_forward", "actions=140")
     assert controlled < 0.8 * without
 
 
+@pytest.mark.slow
 def test_the_lift_follows_its_signal():
     without, controlled = main("track_lift", "duration=6, horizon=6, iterations=4")
     assert controlled < 0.3 * without
@@ -130,6 +141,7 @@ def test_sampled_plans_lower_the_drag():
     assert with_plot("sampling_mpc", "duration=4, horizon=24, samples=8") > 0.002
 
 
+@pytest.mark.slow
 def test_one_policy_is_judged_at_each_reynolds_number(cli):
     flags = "--steps 16 --num-envs 2 --rollout-steps 8 --minibatch 8 --no-spin-up --reynolds 10 20"
     printed = cli(f"train ChannelCylinderJets {flags} --observation control pressure reynolds")

@@ -29,6 +29,7 @@ def arrays(folder):
     return dict(np.load(Path(folder, "policy.npz")))
 
 
+@pytest.mark.slow
 def test_a_training_is_judged_resumed_and_repeated_to_the_bit(cli):
     (earlier := Path("runs/CylinderRotary-1")).mkdir(parents=True)
     printed = cli(f"train {SMALL}")
@@ -123,6 +124,7 @@ def test_the_gradient_method_learns_and_logs_its_returns(cli, register, small_fl
     assert "has no --epochs" in cli("train CylinderRotary --method gradient --epochs 2", status=2)
 
 
+@pytest.mark.slow
 def test_a_stored_training_of_format_1_is_still_resumed(cli):
     folder = Path(shutil.copytree(DATA / "training-format-1", "stored"))
     with h5py.File(folder / "training.h5") as stored:

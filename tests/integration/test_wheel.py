@@ -26,6 +26,7 @@ def test_the_wheel_is_small_and_is_what_these_tests_import(wheel, site):
     assert python("import hydroenv; print(hydroenv.__file__)").startswith(str(site))
 
 
+@pytest.mark.slow
 def test_every_id_runs_without_firedrake_on_an_empty_cache(tmp_path):
     code = """
 from support import *
@@ -38,6 +39,7 @@ for name in NAMES:
     assert list(map(float, printed.split())) == expected
 
 
+@pytest.mark.slow
 def test_a_new_flow_needs_no_firedrake_and_gives_the_firedrake_engines_results(
     small_flow, tmp_path
 ):

@@ -11,6 +11,7 @@ from hydroenv.flows.airfoil import GUST_EVERY, gusts
 from verification.steady import Steady
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("angle", "lift", "drag"), [(0, 0, 0.120), (5, 0.247, 0.130)])
 def test_the_steady_forces_at_other_angles_are_those_of_kurtulus(angle, lift, drag):
     (ours,), (our_lift,) = Steady(hydroenv.get_flow("Airfoil", angle=angle), "coarse").forces()

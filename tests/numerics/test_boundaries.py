@@ -15,6 +15,7 @@ import hydroenv
 from verification.steady import Steady
 
 
+@pytest.mark.slow
 def test_the_whole_geometry_turned_gives_the_force_turned(small_flow, register):
     angle, results = np.radians(30), []
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

@@ -21,6 +21,7 @@ def test_the_steady_flow_has_the_reference_drag_and_stays_put(mesh):
     assert_allclose(play(env, [0.0] * 2)["obs"], [[info["drag"], 0]] * 2, atol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mesh", "precision"), [("coarse", "double"), ("coarse", "single"), ("medium", "single")]
 )
@@ -67,6 +68,7 @@ def test_the_jets_have_the_flux_of_their_control(same_sign, lower):
     assert np.abs(velocity(env)[nodes]).max() == approx(np.pi * 0.1 / np.radians(10), rel=0.005)
 
 
+@pytest.mark.slow
 def test_feedback_that_lowers_drag_earns_a_positive_reward():
     env = make(observation="velocity", probes=[(2, 0)], action_interval=0.05, precision="single")
     sim, filtered, rows = env.unwrapped, 0.0, []
@@ -127,6 +129,7 @@ def test_a_perturbation_has_its_size_and_no_divergence():
     assert not (physics_of(env).boundary.projection @ change.ravel()).any()
 
 
+@pytest.mark.slow
 def test_another_reynolds_number_has_its_own_steady_flow_wind_and_baseline():
     usual, viscous = make(), make(reynolds=20)
     usual.reset(seed=0)

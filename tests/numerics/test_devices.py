@@ -123,6 +123,7 @@ def test_a_cost_that_counts_only_as_the_last_interval_starts_has_its_whole_gradi
     assert_near(taped.grad.numpy(force=True), on_host.gradient(actions)[1], 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ROUND_OFF)
 @pytest.mark.parametrize("changes", [{}, SPANNED], ids=["plain", "spanned"])
 def test_no_bit_depends_on_the_other_environments(channel, changes, precision):

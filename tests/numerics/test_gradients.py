@@ -136,6 +136,7 @@ def test_a_replay_whose_steps_are_no_longer_safe_raises():
     assert functional(np.zeros((1, 1))) == approx(total_of(sim, [0.0]), abs=1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("use", ["optimize_tape", "tlm", "hessian"])
 def test_a_replay_is_still_checked_after_pyadjoint_has_pruned_the_tape(use):
     sim = make("CylinderJets", engine="firedrake", action_interval=0.06).unwrapped
@@ -158,6 +159,7 @@ def count_blocks():
     return sum(issubclass(type(kept), pyadjoint.Block) for kept in gc.get_objects())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
 def test_gradients_leave_no_trace_even_when_they_fail(engine):
     sim = make("CylinderJets", engine=engine, action_interval=0.015, max_substeps=1).unwrapped

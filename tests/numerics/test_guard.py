@@ -17,6 +17,7 @@ from hydroenv.fem.fields import Fields
 from hydroenv.stepping.guard import LIMIT, SAFE_STEPS_TO_COARSEN, TARGET, Guard
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CYLINDERS)
 @pytest.mark.parametrize("keywords", [{}, {"start": "rest"}, {"reynolds": 200, "spin_up": False}])
 def test_violent_actions_never_fail(name, keywords):
@@ -78,6 +79,7 @@ def test_out_of_substeps_the_last_good_state_comes_back_with_one_warning(engine)
     assert not env.step(0.0)[3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
 @pytest.mark.parametrize("poison", [np.nan, 1e200])
 def test_a_blow_up_never_reaches_the_caller(engine, poison):
@@ -140,6 +142,7 @@ def test_the_round_off_that_a_blow_up_amplifies_does_not_choose_the_next_try(pre
     assert episode(env, actions, seed=3)["substeps"].tolist() == [40, 50, 50]
 
 
+@pytest.mark.slow
 def test_the_bursts_of_the_cavity_are_not_rolled_back_in_every_period(monkeypatch):
     rolled_back = []
     retry = Guard.retry

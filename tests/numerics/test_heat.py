@@ -135,6 +135,7 @@ def test_the_stream_carries_off_the_heat_that_the_walls_give(small):
     assert np.trapezoid(carried, y) == approx(fluxes @ [4, np.pi] / (20 * 0.7), rel=0.005)
 
 
+@pytest.mark.slow
 def test_every_kind_of_heater_is_the_same_on_both_engines_and_has_its_gradient(small):
     keywords = {"cost": {"lift": 1, "wall_nusselt": 1, "nusselt": 0.1}, "spin_up": False}
     envs = [small(warm_wall((0, 0.5)), engine=e, **keywords) for e in ("compiled", "firedrake")]

@@ -126,6 +126,7 @@ def stirred(engine):
 ACTIONS = np.array([[0.8], [-0.5]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["firedrake", "torch"])
 def test_the_engines_agree_on_open_boundaries_and_on_their_gradient(engine):
     ours = stirred("compiled")

@@ -68,6 +68,7 @@ def test_the_flow_rate_holds_under_actions_where_a_force_lets_it_fall(periodic):
     assert rates["flow_rate"] == approx(1, abs=1e-12) and rates["force"] < 0.999
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changes", [DRIVES["flow_rate"], box(6) | DRIVES["force"]])
 def test_the_engines_and_the_gradients_agree(periodic, changes):
     changes = changes | {"force": lambda x, y: (np.sin(y), 0)}

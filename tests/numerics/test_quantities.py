@@ -134,6 +134,7 @@ def mean_power(name, size, **keywords):
     return episode(env, flips)["mean_power"].mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "size", "keywords", "short_step"),
     [

@@ -161,6 +161,7 @@ def test_on_a_grid_that_is_far_too_coarse_the_departures_make_no_energy_or_momen
     assert np.abs(sim.mesh.mass_matrix.sum(axis=0) @ sim.field("velocity")).max() < 1e-7 * TURN**3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("planes", "precision"), [(6, "double"), (5, "single"), (32, "single")])
 def test_any_number_of_planes_and_of_threads_gives_the_same(made, planes, precision):
     usual = episode(made(box(), start=beltrami, max_dt=0.025), [0.5])["obs"]
@@ -310,6 +311,7 @@ def test_a_checkpoint_goes_on_bit_for_bit_and_serves_other_planes(made, tmp_path
         made(duct(), start=path)
 
 
+@pytest.mark.slow
 def test_an_interrupted_spin_up_goes_on_to_the_same_bits(made, tmp_path, monkeypatch):
     def spun_up():
         env = made(duct(homogeneous=True), spin_up=True)
@@ -334,6 +336,7 @@ def test_an_interrupted_spin_up_goes_on_to_the_same_bits(made, tmp_path, monkeyp
     assert len(windows) == volume._WINDOWS + 1
 
 
+@pytest.mark.slow
 def test_starts_are_drawn_from_patterns_of_two_or_three_coordinates(made, monkeypatch):
     monkeypatch.setattr(volume, "_SAMPLES", 1)
     patterns = [lambda x, y: (np.sin(y), 0), lambda x, y, z: (np.sin(z), np.sin(z), np.sin(x))]

@@ -71,6 +71,7 @@ def test_the_fluid_on_the_wall_moves_with_the_body(mounted):
     assert_allclose([u, v], [0 * u, speed + spin / 2], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_elastic_cylinder_vibrates_down_to_a_mass_ratio_of_one():
     env = make("ElasticCylinder", mass_ratio=1, spin_up=False, precision="single")
     episode(env, [0.5] * 8)

@@ -37,6 +37,7 @@ def rows_of(printed):
     return [line.split() for line in printed.splitlines()[2:] if not line.startswith("plot")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "mesh"),
     [
@@ -95,6 +96,7 @@ def test_convection_sets_in_along_z_in_the_section_of_a_span(cli):
     assert rows_of(cli("stability RayleighBenard3D --rayleigh 1750 --shift 0.05"))[0] == flat[1:]
 
 
+@pytest.mark.slow
 def test_a_wake_is_unstable_to_mode_a(cli, register, tmp_path):
     build(SOURCES / "cylinder.geo", {"wall": 0.1, "outlet": 0.5, "far": 2}, tmp_path / "wake.msh")
     id = register(replace(flow_of("CylinderRotary"), settling_time=12))

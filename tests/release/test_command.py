@@ -125,6 +125,7 @@ def test_train_leaves_a_policy_that_run_takes_with_its_keywords():
     assert keywords["precision"] == "double" and steps["action"][1].all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "value"),
     [
@@ -168,6 +169,7 @@ def test_stability_takes_a_reynolds_number_and_a_mesh():
     assert slowest("--reynolds", 2.5, "--mesh", MESH) < slowest() < 0
 
 
+@pytest.mark.slow
 def test_cache_is_shown_filled_and_cleared(monkeypatch):
     def kept():
         return [path for path in Path("cache").rglob("*") if path.is_file()]

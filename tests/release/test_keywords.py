@@ -70,6 +70,7 @@ def test_meshes_by_name_and_by_path():
         make("CylinderRotary", reynolds=2000, mesh="fine")
 
 
+@pytest.mark.slow
 def test_the_firedrake_engine_on_a_communicator_agrees_with_the_compiled_one():
     from mpi4py import MPI
 

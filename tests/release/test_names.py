@@ -67,6 +67,7 @@ def test_a_missing_compiler_is_an_installation_error_and_wrappers_need_no_import
     assert python(code, CC="no-such-compiler", HYDROENV_CACHE_DIR="cache").strip() == "Recorder"
 
 
+@pytest.mark.slow
 def test_prepare_fills_the_cache_and_clear_cache_empties_it(monkeypatch):
     def kept():
         return {path.name for path in Path("cache").rglob("*") if path.is_file()}
@@ -157,6 +158,7 @@ def test_gradient_is_that_of_the_summed_reward(sim):
     assert (totals[1], gradients[:, 1]) == (approx(total), approx(gradient))
 
 
+@pytest.mark.slow
 def test_reduced_functional_has_the_same_total_and_gradient(sim):
     actions = np.array([[0.3, -0.2]])
     functional, (total, gradient) = sim.reduced_functional(actions=actions), sim.gradient(actions)

@@ -29,6 +29,7 @@ def entry(name, size=1):
     return bool(built)
 
 
+@pytest.mark.slow
 def test_every_cache_lives_in_one_folder_which_can_be_cleared(empty, tmp_path):
     (home := tmp_path / "home").mkdir()
     code = "from support import *; make(engine='firedrake').reset(); make().reset()"
@@ -41,6 +42,7 @@ def test_every_cache_lives_in_one_folder_which_can_be_cleared(empty, tmp_path):
     assert names_in(empty) == ["firedrake"]
 
 
+@pytest.mark.slow
 def test_four_processes_on_an_empty_cache_do_the_work_once(empty, tmp_path):
     compiler, log = tmp_path / "cc", tmp_path / "log"
     compiler.write_text(f'#!/bin/sh\necho "$@" >> "{log}"\nexec cc "$@"\n')
@@ -54,6 +56,7 @@ def test_four_processes_on_an_empty_cache_do_the_work_once(empty, tmp_path):
     assert log.read_text().count("-shared") == 1
 
 
+@pytest.mark.slow
 def test_ranks_with_an_environment_each_fill_an_empty_cache(empty):
     code = """
 from mpi4py import MPI
@@ -67,6 +70,7 @@ if rewards:
     assert abs(idle) < 0.01 < -spun
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("during", [kills.during_saves, kills.during_fills])
 def test_a_kill_loses_nothing(during, tmp_path):
     during(tmp_path, 3, np.random.default_rng(0))  # It asserts that all is whole after each.
@@ -83,6 +87,7 @@ def test_an_interrupted_build_leaves_nothing(empty):
     assert [entry("a"), entry("a")] == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage", [lambda b: b"", lambda b: b[:999], lambda b: b[:999] + b[:998:-1]]
 )
@@ -96,6 +101,7 @@ def test_damaged_entries_are_made_again(damage, empty):
     assert all(path.stat().st_size == len(content) for path, content in whole.items())
 
 
+@pytest.mark.slow
 def test_a_damaged_kernel_of_firedrakes_is_not_loaded(empty):
     code = """
 from hydroenv.runtime.firedrake import fd
@@ -108,6 +114,7 @@ print(fd.assemble(2 * fd.dx(fd.UnitIntervalMesh(1))))
     assert libraries and python(code) == "2.0"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -145,6 +152,7 @@ def test_a_full_disk_is_an_error_from_which_the_next_run_recovers(empty):
     assert [entry("a"), entry("b")] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_read_only_cache_is_read_and_what_it_lacks_is_built_elsewhere(empty):
     def run(code):
         def obey_permissions():  # Even as root: PR_CAPBSET_DROP, CAP_DAC_OVERRIDE.
@@ -171,6 +179,7 @@ def test_the_least_recently_used_entries_make_room(empty, monkeypatch):
     assert names_in(cache.folder("records")) == ["a.record", "c.record", "d.record"]
 
 
+@pytest.mark.slow
 def test_eviction_takes_nothing_from_a_running_environment(empty, monkeypatch):
     env = make()
     expected = episode(env, [1.0])["reward"]

@@ -42,6 +42,7 @@ except OSError:
     assert python(refusal, library) == "refused"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("locks", LOCKS, indirect=True)
 def test_the_cache_a_checkpoint_a_recording_and_a_run_work(locks, tmp_path):
     code = """
@@ -91,6 +92,7 @@ def test_drafts_that_kills_left_are_removed(locks, left):
     assert names_in(records) == [*left, "a.record"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("locks", ["NFS", "ENOSYS"], indirect=True)
 def test_firedrake_builds_its_kernels(locks):
     code = """
@@ -100,6 +102,7 @@ print(fd.assemble(2 * fd.dx(fd.UnitIntervalMesh(1))))
     assert python(code) == "2.0"
 
 
+@pytest.mark.slow
 def test_a_filled_cache_needs_no_compiler_on_the_same_processor(tmp_path):
     bare = {"PATH": str(tmp_path), "CC": ""}
     assert "False The C compiler 'cc' was not found" in python(STEP_OR_ERROR, **bare)

@@ -50,6 +50,7 @@ def test_the_baseline_of_a_function_is_its_mean_over_an_episodes_times():
     assert baseline["cost"] == approx(160 * 0.25 / 2 + 4 + 0.3586**2 / 2, abs=2e-3)
 
 
+@pytest.mark.slow
 def test_a_new_task_needs_no_new_record(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("HYDROENV_CACHE_DIR", str(tmp_path))
     episode(make(), [0.1])
@@ -69,6 +70,7 @@ def test_the_gradient_follows_the_cost(name, cost):
     assert_near(gradient, differences(lambda x: total_of(sim, x), ACTIONS, 1e-4), 1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cost", [EVERY_TERM, FUNCTIONS["ratio"]], ids=["weights", "function"])
 def test_the_engines_agree_on_a_cost_its_quantities_and_its_gradient(small, cost):
     keywords = {"cost": cost, "quantities": list(EVERY_TERM), "spin_up": False}

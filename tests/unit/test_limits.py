@@ -117,6 +117,7 @@ def test_the_time_left_leaves_out_the_set_up(monkeypatch):
         assert "<01:30" in str(bar)
 
 
+@pytest.mark.slow
 def test_after_cache_fill_a_training_compiles_nothing(tmp_path):
     code = """
 import os, pathlib

@@ -1,6 +1,7 @@
 """The contract, over drawn actions, intervals, seeds and points of save and restore."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_equal
@@ -26,6 +27,7 @@ def cases(draw):
     return keywords, draw(st.integers(0, 2**63)), np.array(actions)
 
 
+@pytest.mark.slow
 @given(cases())
 def test_any_actions_give_finite_results_and_the_exact_lag(case):
     keywords, seed, actions = case
@@ -45,6 +47,7 @@ def test_any_actions_give_finite_results_and_the_exact_lag(case):
     assert_allclose(run["control"], targets + memory * (before - targets), atol=1e-12)
 
 
+@pytest.mark.slow
 @given(case=cases(), cut=st.integers(0, 4), through_a_file=st.booleans())
 def test_a_run_may_be_cut_anywhere(tmp_path_factory, case, cut, through_a_file):
     keywords, seed, actions = case
@@ -61,6 +64,7 @@ def test_a_run_may_be_cut_anywhere(tmp_path_factory, case, cut, through_a_file):
     assert_equal(episode(env, actions[cut:], seed + 1, start=start), expected)
 
 
+@pytest.mark.slow
 @given(cases(), st.integers(0, 2), st.floats(-1, 1))
 def test_an_environment_does_not_feel_its_neighbours(case, place, others):
     keywords, seed, actions = case

@@ -33,6 +33,7 @@ def libraries():
     return {m.path for m in psutil.Process().memory_maps() if ".so" in m.path}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No gradient flows")
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
 def test_new_actions_steps_and_starts_load_no_code_and_tape_nothing(engine, tape):
@@ -75,6 +76,7 @@ print([name for name in ("firedrake", "mpi4py", "petsc4py", "torch") if name in 
     assert python(code) == "[]"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
 @pytest.mark.parametrize("imports", ["numpy, torch, hydroenv", "hydroenv, numpy, torch"])
 def test_one_thread_works_and_the_callers_settings_stay(imports, engine):

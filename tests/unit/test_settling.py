@@ -30,6 +30,7 @@ def test_chaos_is_stationary_and_never_settled():
     assert is_stationary(sizes) and not any(has_settled(sizes[:n]) for n in range(40))
 
 
+@pytest.mark.slow
 def test_the_baseline_of_a_heavy_body_is_that_of_its_full_swing(small):
     """The wake settles in a few windows, and the swing in more than fifty."""
     spring = hydroenv.Spring(mass_ratio=60, damping=0.02, reduced_velocity=4.5)

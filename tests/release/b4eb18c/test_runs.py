@@ -59,6 +59,7 @@ def test_a_stopped_training_is_resumed_to_the_releases_policy(method):
     assert_equal(resumed["training/history"][:8], stored["training/history"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", TRAININGS)
 def test_a_training_is_repeated_from_its_record_to_the_same_policy(method):
     folder, means = repeat(TRAININGS[method])
