@@ -84,6 +84,7 @@ def test_seeds_make_environments_differ_and_runs_repeat():
         envs.reset(seed=[1, 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("context", ["fork", "forkserver", "spawn"])
 def test_workers_differ_without_a_seed_repeat_with_one_and_leave_no_child(context):
     expected = episode(make_vec(2, num_threads=2), [[0.5, -0.5]])

@@ -42,6 +42,7 @@ def saved(in_empty_folder):
     return env
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DISTINCT)
 def test_a_new_process_goes_on_bit_for_bit(name):
     runs = {}

@@ -59,6 +59,7 @@ def test_run_says_when_there_is_no_period(cli):
     assert "Strouhal number: none" in cli("run CylinderRotary --time 40 --action-interval 4")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

@@ -43,6 +43,7 @@ def test_wake_feedback_lowers_the_drag():
     assert without == approx(1.488, rel=0.005) and controlled < 1.41
 
 
+@pytest.mark.slow
 def test_a_square_cylinder_gets_the_batch_the_guard_and_the_sensors():
     path = EXAMPLES / "square_cylinder.py"
     assert len(path.read_text().splitlines()) < 50
@@ -132,11 +133,13 @@ def test_the_lift_follows_its_signal():
     assert controlled < 0.3 * without
 
 
+@pytest.mark.slow
 def test_feedback_rejects_most_of_a_gust():
     without, controlled = main("reject_gust", "np.array([0, 4]), duration=12, seed=0")
     assert controlled < 0.5 * without
 
 
+@pytest.mark.slow
 def test_sampled_plans_lower_the_drag():
     assert with_plot("sampling_mpc", "duration=4, horizon=24, samples=8") > 0.002
 

@@ -88,6 +88,7 @@ def test_velocity_is_of_second_order_in_time(options):
     assert 1.8 < order(velocities) < 2.3
 
 
+@pytest.mark.slow
 def test_the_order_holds_across_changes_of_step():
     velocities = []
     for n in (24, 48, 96):
@@ -138,6 +139,7 @@ def test_each_share_of_a_vector_between_cells_and_lanes_gives_the_same(small, nu
     )
 
 
+@pytest.mark.slow
 def test_threads_within_one_environment_change_no_bit():
     envs = [make(mesh="medium", num_threads=n, action_interval=0.05) for n in (1, 5)]
     assert_equal(*(episode(env, [0.5, -1, 0.2]) for env in envs))

@@ -32,6 +32,7 @@ def test_the_channel_has_the_probes_and_the_episode_of_rabault_et_al():
     assert env.unwrapped.baseline["drag"] == approx(3.2, rel=0.01)
 
 
+@pytest.mark.slow
 def test_the_cavity_runs_from_rest_until_its_first_vortex_has_left():
     run = episode(make("Cavity", precision="single"), np.zeros(150), start="rest")
     assert run["time"][-1] > 5 and not run["solver_failed"].any()

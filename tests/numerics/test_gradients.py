@@ -60,6 +60,7 @@ def test_the_gradient_equals_differences_across_a_change_of_step(name):
     assert len({before.dt[0], *steps}) > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DISTINCT)
 def test_the_engines_gradients_agree(name):
     (ours, actions), (plain, _) = stirred(name), stirred(name, engine="firedrake")

@@ -45,6 +45,7 @@ EVERY_KIND = {
 }
 
 
+@pytest.mark.slow
 def test_the_engines_and_differences_agree_on_every_kind_of_input(small):
     ours, plain = (
         small(EVERY_KIND, engine=engine).unwrapped for engine in ("compiled", "firedrake")

@@ -115,6 +115,7 @@ def test_a_filled_cache_needs_no_compiler_on_the_same_processor(tmp_path):
     assert "was not found" in python(another + STEP_OR_ERROR, **bare)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("compiler", "cause"),
     [

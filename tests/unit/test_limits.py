@@ -132,6 +132,7 @@ print(sorted(map(str, set(cache.rglob("*")) - before)))
     assert python(code, tmp_path, HYDROENV_CACHE_DIR=str(tmp_path / "cache")).endswith("[]")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["CylinderRotary", "TurbulentChannel"])
 def test_the_size_of_a_series_for_paraview_is_told_first(name, capsys, in_empty_folder):
     assert hydroenv.cli.main(["run", name, "--time", "2", "--paraview"]) == 0
