@@ -18,6 +18,7 @@ _MODULES_AND_RECORDS = [
     "airfoil:AIRFOIL",
     "airfoil:AIRFOIL_GUST",
     "elastic:ELASTIC_CYLINDER",
+    "kolmogorov:KOLMOGOROV",
     "wake:CYLINDER_JETS_3D",
     "convection:RAYLEIGH_BENARD_3D",
     "turbulence:TURBULENT_CHANNEL",

@@ -5,6 +5,7 @@ from functools import partial
 
 from hydroenv.measures import energy, fieldless, forces, friction, heat, power, shear
 from hydroenv.measures.departure import Departure
+from hydroenv.measures.dissipation import Dissipation
 from hydroenv.measures.motion import Motion
 from hydroenv.measures.quantity import Quantity, Site
 from hydroenv.measures.spanned import Spanned
@@ -20,6 +21,7 @@ QUANTITIES: dict[str, Callable[[Site], Quantity]] = {
     "signed_power": power.SignedPower,
     "power": power.Power,
     "energy": energy.Energy,
+    "dissipation": Dissipation,
     "shear": shear.shear,
     "friction": friction.friction,
     "nusselt": heat.nusselt,
