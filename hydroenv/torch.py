@@ -11,7 +11,7 @@ from hydroenv.envs.base import batch_of
 from hydroenv.runtime.errors import InputError, SolverError, require
 from hydroenv.simulation.batch import Batch
 from hydroenv.simulation.gradients import Gradients, require_gradient
-from hydroenv.stepping.adjoint import Sensitivity
+from hydroenv.stepping.adjoint import Sensitivity, Trace
 from hydroenv.stepping.state import State
 from hydroenv.tasks.task import Report
 
@@ -128,7 +128,7 @@ class _HostFlow:
 
         # The adjoint must not refer to this object, which holds the graph. With that cycle,
         # neither would ever be freed.
-        adjoint = partial(_step_adjoint, self._gradients, start, actions, transition.substeps, end)
+        adjoint = partial(_step_adjoint, self._gradients, start, actions, transition.trace, end)
         outputs = [*_state_placeholders(end), self._observe(end), torch.tensor(transition.reward)]
         outputs_in_graph = _Step.apply(outputs, adjoint, action, *self._placeholders)
         *self._placeholders, observation, reward = outputs_in_graph
@@ -155,7 +155,7 @@ def _step_adjoint(
     gradients: Gradients,
     start: State,
     actions: np.ndarray,
-    substeps: np.ndarray,
+    trace: Trace,
     end: State,
     output_gradients: list[np.ndarray],
 ) -> list[np.ndarray]:
@@ -168,7 +168,7 @@ def _step_adjoint(
     *through_later_steps, to_observations, to_rewards = output_gradients
     through_observation = gradients.observe_back(end, to_observations)
     to_end = Sensitivity(*map(np.add, through_later_steps, through_observation))
-    to_start, to_actions = gradients.step_back(start, actions, substeps, to_rewards, to_end)
+    to_start, to_actions = gradients.step_back(start, actions, trace, to_rewards, to_end)
     return [to_actions, *to_start]
 
 

@@ -13,7 +13,7 @@ from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.progress import progress
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.starts.attractor import Attractor
-from hydroenv.stepping.engines import Engine
+from hydroenv.stepping.engines import Attempt, Engine
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.ipcs import lagrange_weights
 from hydroenv.stepping.stepper import Stepper
@@ -95,10 +95,8 @@ def advance_unguarded(engine: Engine, fields: Fields, dt: float, steps: int) -> 
     Raises:
         SolverError: If the flow diverges.
     """
-    run = engine.begin([fields], dt)
-    for _ in range(steps):
-        run.advance(np.zeros((1, 0)))
-    (end,) = run.finish(np.array([0]))
+    no_inputs = np.zeros((steps + 1, 1, 0))
+    (end,) = engine.attempt(Attempt([fields], np.array([steps]), np.array([dt]), no_inputs)).fields
     if not np.abs(end.values).max() < _DIVERGED_VALUE:
         raise SolverError(f"The flow diverged in time steps of {dt:.3g}: give a lower --max-dt.")
     return end

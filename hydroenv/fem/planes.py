@@ -17,7 +17,7 @@ SPANWISE = "spanwise"
 """The name of the variable w, the velocity along z."""
 # The fraction of w's rate that is added to the rate within a plane. This value was measured to
 # keep diagonal rolls steady on 8 to 24 planes.
-_SHARE_OF_SPANWISE_RATE = 0.5
+SHARE_OF_SPANWISE_RATE = 0.5
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Planes:
         unstable before either of these rates reaches the limit, so part of w's rate is added.
         """
         xp = array_module(rates)
-        return xp.maximum(xp.amax(rates, 0), rates[0] + _SHARE_OF_SPANWISE_RATE * rates[-1])
+        return xp.maximum(xp.amax(rates, 0), rates[0] + SHARE_OF_SPANWISE_RATE * rates[-1])
 
     @property
     def spacing(self) -> float:

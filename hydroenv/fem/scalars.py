@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,17 @@ from hydroenv.runtime.arrays import Array
 # The fraction of the buoyancy frequency that the CFL guard counts. Buoyancy is explicit too, but
 # unlike convection it is no faster for a mesh's finest waves.
 BUOYANCY_SHARE = 0.5
+
+
+class RateLaw(NamedTuple):
+    """The rule that turns a peak value into a rate: a factor times the peak, or times its root."""
+
+    factor: float
+    takes_root: bool
+
+    def __call__(self, peak: Array) -> Array:
+        """Return the rate at a peak value."""
+        return self.factor * (peak**0.5 if self.takes_root else peak)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +73,9 @@ class Scalar:
         at_corners = values[self.mesh.cells[:, :3]]
         basis_slopes = self.mesh.gradients @ self.buoyancy
         buoyancy_slopes = np.einsum("ck...,ck->c...", at_corners, basis_slopes)
-        return self.rate_at(np.abs(buoyancy_slopes).max())
+        return self.rate_law(np.abs(buoyancy_slopes).max())
 
-    def rate_at(self, peak: Array) -> Array:
-        """Return the `rate`, from the greatest magnitude of buoyancy . grad(scalar)."""
-        return BUOYANCY_SHARE * peak**0.5
+    @property
+    def rate_law(self) -> RateLaw:
+        """The rule that gives the `rate` from the greatest magnitude of buoyancy . grad(scalar)."""
+        return RateLaw(BUOYANCY_SHARE, takes_root=True)

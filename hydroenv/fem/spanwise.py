@@ -6,8 +6,7 @@ import numpy as np
 
 from hydroenv.fem.boundary import Boundary
 from hydroenv.fem.planes import SPANWISE, Planes
-from hydroenv.fem.scalars import Scalar
-from hydroenv.runtime.arrays import Array
+from hydroenv.fem.scalars import RateLaw, Scalar
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +23,12 @@ class SpanwiseVelocity(Scalar):
 
     def rate(self, values: np.ndarray) -> float:
         """Return the rate of convection along z, for the CFL guard."""
-        return self.rate_at(np.abs(values).max())
+        return self.rate_law(np.abs(values).max())
 
-    def rate_at(self, peak: Array) -> Array:
-        """Return the `rate`, from the greatest magnitude of w."""
-        return peak / self.spacing
+    @property
+    def rate_law(self) -> RateLaw:
+        """The rule that gives the `rate` from the greatest magnitude of w."""
+        return RateLaw(1 / self.spacing, takes_root=False)
 
 
 def spanwise_velocity(boundary: Boundary, planes: Planes) -> SpanwiseVelocity:

@@ -17,7 +17,7 @@ from hydroenv.runtime.progress import announce
 
 _NATIVE = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
 # No fast-math: it would reorder sums, and remove the checks for NaN.
-_FLAGS = ("-O3", _NATIVE, "-ffp-contract=fast", "-shared", "-fPIC", "-pthread")
+_FLAGS = ("-O3", _NATIVE, "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC", "-pthread")
 
 
 def target_key() -> str:

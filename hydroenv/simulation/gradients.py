@@ -4,6 +4,7 @@ A variable named `to_x` holds a sensitivity: the derivative of the differentiate
 """
 
 import gc
+import weakref
 from collections.abc import Iterator
 from math import ceil, sqrt
 from typing import TYPE_CHECKING
@@ -14,15 +15,18 @@ from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.simulation.simulation import Simulation, Transition
 from hydroenv.simulation.simulations import Members, Simulations
-from hydroenv.stepping.adjoint import Sensitivity
+from hydroenv.stepping.adjoint import Sensitivity, Trace
 from hydroenv.stepping.state import State
 
 if TYPE_CHECKING:
     from pyadjoint import ReducedFunctional
 
-# If a run's states need more memory than this, only some are stored. That costs a second run.
-MAX_STORED_STATE_BYTES = 500_000_000
+# The memory for a run's states and tapes. An interval without a tape is run a second time. If even
+# the states need more than this, only some are stored, which costs a third run.
+MAX_STORED_BYTES = 500_000_000
 MAX_TAPED_STEPS = 2000
+# Where the run's length is not known, half of the memory is left for the states.
+_ROOM_BESIDE_A_GRAPH = MAX_STORED_BYTES / 2
 
 
 def require_gradient(transition: Transition) -> None:
@@ -48,18 +52,30 @@ class Gradients:
     def __init__(self, simulations: Simulations, precision: str = "double") -> None:
         self._simulations = simulations
         self._engine = simulations.engine.for_adjoint("transpose", precision)
+        self._bytes_on_tapes = 0
 
-    def step(self, state: State, actions: np.ndarray) -> Transition:
-        """Apply actions for one interval, on the engine that `step_back` transposes."""
-        transition = self._simulations.step(state, actions, self._engine)
+    def step(
+        self, state: State, actions: np.ndarray, room_for_tapes: float = _ROOM_BESIDE_A_GRAPH
+    ) -> Transition:
+        """Apply actions for one interval, on the engine that `step_back` transposes.
+
+        Args:
+            room_for_tapes: The step keeps a tape unless those of earlier steps that are still in
+                use hold this many bytes.
+        """
+        max_taped_steps = MAX_TAPED_STEPS if self._bytes_on_tapes < room_for_tapes else 0
+        transition = self._simulations.step(state, actions, self._engine, max_taped_steps)
         require_gradient(transition)
+        for tape in {lane.group.result.tape for lane in transition.taped_lanes if lane}:
+            self._count_bytes(tape.nbytes)
+            weakref.finalize(tape, self._count_bytes, -tape.nbytes)
         return transition
 
     def step_back(
         self,
         state: State,
         actions: np.ndarray,
-        substeps: np.ndarray,
+        trace: Trace,
         to_rewards: np.ndarray,
         to_end: Sensitivity,
     ) -> tuple[Sensitivity, np.ndarray]:
@@ -67,7 +83,7 @@ class Gradients:
 
         Args:
             state, actions: The arguments of the step.
-            substeps: The substep count that the step took in each environment.
+            trace: What the step left for its adjoint.
             to_rewards, to_end: The sensitivities to the step's rewards and to its last state.
         """
 
@@ -77,7 +93,7 @@ class Gradients:
             return simulation.step_back(
                 state[members],
                 actions[members],
-                substeps[members],
+                Trace(trace.substeps[members], trace.taped_lanes[members]),
                 to_rewards[members],
                 Sensitivity(to_end.fields[members], to_end.control[members]),
                 threads,
@@ -120,6 +136,9 @@ class Gradients:
                 )
             yield functional
 
+    def _count_bytes(self, change: int) -> None:
+        self._bytes_on_tapes += change
+
     def _by_tape(self, start: State, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the summed rewards and their gradients from a tape for each environment."""
         totals = np.empty(actions.shape[1])
@@ -136,15 +155,16 @@ class Gradients:
         """Return the summed rewards and their gradients from a forward and a backward sweep."""
         interval_count = len(actions)
         sensitivity = Sensitivity.zero(start)
-        all_states_fit = interval_count * sensitivity.fields.nbytes <= MAX_STORED_STATE_BYTES
-        stride = 1 if all_states_fit else ceil(sqrt(interval_count))
+        room_for_tapes = MAX_STORED_BYTES - interval_count * sensitivity.fields.nbytes
+        stride = 1 if room_for_tapes >= 0 else ceil(sqrt(interval_count))
 
         states = {0: start}  # The state at the start of an interval, by the interval's number.
-        substeps = []
+        traces = []
         totals = np.zeros(len(start))
-        for next_interval, transition in enumerate(self._run(start, actions), start=1):
+        run = self._run(start, actions, room_for_tapes)
+        for next_interval, transition in enumerate(run, start=1):
             totals += transition.reward
-            substeps.append(transition.substeps)
+            traces.append(transition.trace)
             if next_interval % stride == 0:
                 states[next_interval] = transition.state
 
@@ -156,13 +176,15 @@ class Gradients:
                 for next_interval, transition in enumerate(rerun, start=last_stored + 1):
                     states[next_interval] = transition.state
             sensitivity, gradients[t] = self.step_back(
-                states.pop(t), actions[t], substeps[t], np.ones(len(start)), sensitivity
+                states.pop(t), actions[t], traces.pop(), np.ones(len(start)), sensitivity
             )
         return totals, gradients
 
-    def _run(self, state: State, actions: np.ndarray) -> Iterator[Transition]:
+    def _run(
+        self, state: State, actions: np.ndarray, room_for_tapes: float = 0
+    ) -> Iterator[Transition]:
         """Yield the transition of each interval of `actions[interval, environment, actuator]`."""
         for action in actions:
-            transition = self.step(state, action)
+            transition = self.step(state, action, room_for_tapes)
             state = transition.state
             yield transition

@@ -11,7 +11,7 @@ from hydroenv.measures.quantity import Site
 from hydroenv.runtime.arrays import Array, beside
 from hydroenv.runtime.errors import InputError
 from hydroenv.starts.catalogue import Start, Starts
-from hydroenv.stepping.adjoint import Sensitivity, pull_back
+from hydroenv.stepping.adjoint import Sensitivity, Trace, pull_back
 from hydroenv.stepping.engines import EngineChoice, TapingEngine
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.state import State
@@ -35,6 +35,7 @@ class Transition(NamedTuple):
         cfl: The CFL number.
         failed: Whether the step ran out of substeps.
         local_rewards: [environment, agent] the rewards over each agent's window.
+        taped_lanes: As in `Trace`.
     """
 
     state: State
@@ -44,6 +45,12 @@ class Transition(NamedTuple):
     cfl: np.ndarray
     failed: np.ndarray
     local_rewards: np.ndarray
+    taped_lanes: np.ndarray
+
+    @property
+    def trace(self) -> Trace:
+        """What the step left for its adjoint."""
+        return Trace(self.substeps, self.taped_lanes)
 
 
 class Simulation:
@@ -92,14 +99,24 @@ class Simulation:
             cfl=state.rate * state.dt,
             failed=np.zeros(len(state), dtype=bool),
             local_rewards=0 * state.control,
+            taped_lanes=np.full(len(state), None),
         )
 
     def step(
-        self, state: State, actions: Array, num_threads: int, engine: EngineChoice | None = None
+        self,
+        state: State,
+        actions: Array,
+        num_threads: int,
+        engine: EngineChoice | None = None,
+        max_taped_steps: int = 0,
     ) -> Transition:
-        """Apply actions for one interval. If the actions are a tensor, so are the rewards."""
+        """Apply actions for one interval. If the actions are a tensor, so are the rewards.
+
+        Args:
+            max_taped_steps: An interval of at most this many substeps keeps a tape.
+        """
         stepper = self.stepper(engine)
-        outcome = stepper.step(state, stepper.inputs.targets(actions), num_threads)
+        outcome = stepper.step(state, stepper.inputs.targets(actions), num_threads, max_taped_steps)
         rewards, report = self.task.rewards_and_report(outcome.series)
         local_rewards = self.task.local_rewards(outcome.series, rewards)
         failed = outcome.failed
@@ -114,6 +131,7 @@ class Simulation:
             cfl=outcome.cfl,
             failed=failed,
             local_rewards=local_rewards,
+            taped_lanes=outcome.taped_lanes,
         )
 
     def observe(self, state: State, engine: EngineChoice | None = None) -> Array:
@@ -134,7 +152,7 @@ class Simulation:
         self,
         state: State,
         actions: np.ndarray,
-        substeps: np.ndarray,
+        trace: Trace,
         to_rewards: np.ndarray,
         to_end: Sensitivity,
         num_threads: int,
@@ -144,7 +162,7 @@ class Simulation:
 
         Args:
             state, actions: The arguments of the step.
-            substeps: The substep count that the step took in each environment.
+            trace: What the step left for its adjoint.
             to_rewards, to_end: The sensitivities to the step's rewards and to its last state.
         """
         stepper = self.stepper(engine)
@@ -153,7 +171,7 @@ class Simulation:
             stepper,
             state,
             targets,
-            substeps,
+            trace,
             self.task.reward_slopes,
             to_rewards,
             to_end,

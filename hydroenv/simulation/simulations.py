@@ -96,11 +96,23 @@ class Simulations(PickledByValue):
 
         return self.map_by_reynolds(state, reset_group)
 
-    def step(self, state: State, actions: Array, engine: EngineChoice | None = None) -> Transition:
-        """Apply actions for one interval. A tensor is stepped on the engine's device."""
+    def step(
+        self,
+        state: State,
+        actions: Array,
+        engine: EngineChoice | None = None,
+        max_taped_steps: int = 0,
+    ) -> Transition:
+        """Apply actions for one interval. A tensor is stepped on the engine's device.
+
+        Args:
+            max_taped_steps: An interval of at most this many substeps keeps a tape.
+        """
 
         def step_group(simulation: Simulation, members: Members, threads: int) -> Transition:
-            return simulation.step(state[members], actions[members], threads, engine)
+            return simulation.step(
+                state[members], actions[members], threads, engine, max_taped_steps
+            )
 
         if is_tensor(actions):
             return self._map_on_device(state, step_group, engine or self.engine)

@@ -4,13 +4,14 @@ A name `to_x` holds the sensitivity to x: the derivative of the differentiated s
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from hydroenv.fem.fields import Fields
-from hydroenv.fem.readout import Series, trapezoid
-from hydroenv.stepping.engines import TransposableEngine
+from hydroenv.fem.readout import Series
+from hydroenv.runtime.threads import share
+from hydroenv.stepping.group import GroupAttempt
 from hydroenv.stepping.ipcs import respaced
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
@@ -37,11 +38,23 @@ class Sensitivity(NamedTuple):
         return cls(np.zeros(shape), np.zeros_like(state.control))
 
 
+class Trace(NamedTuple):
+    """What the forward run of an interval leaves for its adjoint.
+
+    Attributes:
+        substeps: [environment] the substep counts.
+        taped_lanes: [environment] the `Lane` of an attempt that kept a tape, or else None.
+    """
+
+    substeps: np.ndarray
+    taped_lanes: np.ndarray
+
+
 def pull_back(
     stepper: Stepper,
     state: State,
     targets: np.ndarray,
-    substeps: np.ndarray,
+    trace: Trace,
     slopes: RewardSlopes,
     to_rewards: np.ndarray,
     to_end: Sensitivity,
@@ -49,12 +62,13 @@ def pull_back(
 ) -> tuple[Sensitivity, np.ndarray]:
     """Propagate sensitivities backwards through one interval.
 
-    The interval is run again, so that the caller need keep only its first state.
+    An environment without a tape runs the interval again, so a caller that is short of memory need
+    keep only the first state.
 
     Args:
         state: The state at the interval's start.
         targets: [environment, actuator] the controls' targets during the interval.
-        substeps: [environment] the substep counts of the forward run.
+        trace: What the forward run left for the adjoint.
         slopes: The derivatives of the reward.
         to_rewards: [environment] the sensitivity to the interval's reward.
         to_end: The sensitivity to the state at the interval's end.
@@ -64,37 +78,51 @@ def pull_back(
     """
     inputs = stepper.inputs
     num_actions = targets.shape[1]
-    to_start = Sensitivity.zero(state)
-    to_targets = np.zeros_like(targets)
+    to_start = Sensitivity(np.empty_like(to_end.fields), np.empty_like(to_end.control))
+    to_targets = np.empty_like(targets)
 
-    def pull_back_group(group: np.ndarray) -> None:
-        start = state[group]
-        steps = int(substeps[group[0]])
-        dt = inputs.interval / steps
-        input_values = inputs.over_interval(start, targets[group], steps)
-        engine = cast(TransposableEngine, stepper.engine(start.base_flow[0]))
-        run = engine.begin_taped(start.fields_for(dt), dt)
-        readings = np.array([run.read(), *map(run.advance, input_values[1:])])
-        times = start.time + inputs.elapsed(steps)[:, None]
-        series = Series(readings, input_values, times, trapezoid(substeps[group]))
+    def pull_back_group(group: GroupAttempt, lanes: np.ndarray, numbers: np.ndarray) -> None:
+        """Run the adjoint of some of a group's lanes, which hold the environments `numbers`."""
+        reward_by_readings, reward_by_inputs = slopes(group.series_of(lanes))
+        to_readings = to_rewards[numbers, None] * reward_by_readings
+        to_inputs = to_rewards[numbers, None] * reward_by_inputs
+        to_respaced_fields, to_inputs_via_flow = group.pull_back(
+            lanes, [to_end.fields[number] for number in numbers], to_readings
+        )
+        to_inputs += to_inputs_via_flow
 
-        reward_by_readings, reward_by_inputs = slopes(series)
-        to_readings = to_rewards[group, None] * reward_by_readings
-        to_inputs = to_rewards[group, None] * reward_by_inputs
-        to_respaced_fields, to_inputs_via_flow = run.pull_back(to_end.fields[group], to_readings)
-        to_inputs[1:] += to_inputs_via_flow
+        for column, number in enumerate(numbers.tolist()):
+            steps = int(trace.substeps[number])
+            # At each step, control = (1 - progress) * first control + progress * target.
+            to_controls = to_inputs[: steps + 1, column, :num_actions]
+            to_controls[-1] += to_end.control[number]
+            to_targets[number] = (inputs.progress(steps)[:, 0] * to_controls).sum(axis=0)
+            to_start.control[number] = to_controls.sum(axis=0) - to_targets[number]
 
-        # At each step, control = (1 - progress) * first control + progress * target.
-        to_controls = to_inputs[..., :num_actions]
-        to_controls[-1] += to_end.control[group]
-        to_targets[group] = (inputs.progress(steps) * to_controls).sum(axis=0)
-        to_start.control[group] = to_controls.sum(axis=0) - to_targets[group]
-
-        for number, values in zip(group, to_respaced_fields, strict=True):
-            to_fields = Fields(values, stepper.physics.layout)
-            dt_ratio = dt / state.dt[number]
+            to_fields = Fields(to_respaced_fields[column], stepper.physics.layout)
+            dt_ratio = inputs.interval / steps / state.dt[number]
             to_start.fields[number] = respaced(to_fields, dt_ratio, transposed=True).values
 
-    queues = [np.flatnonzero(substeps == count) for count in np.unique(substeps)]
-    stepper.for_each_group(state, queues, pull_back_group, num_threads)
+    numbers_by_group: dict[GroupAttempt, list[int]] = {}
+    untaped = []
+    for number, lane in enumerate(trace.taped_lanes):
+        if lane is None:
+            untaped.append(number)
+        else:
+            numbers_by_group.setdefault(lane.group, []).append(number)
+
+    def pull_back_taped(group: GroupAttempt) -> None:
+        numbers = np.array(numbers_by_group[group])
+        lanes = np.array([lane.number for lane in trace.taped_lanes[numbers]])
+        pull_back_group(group, lanes, numbers)
+
+    def run_again_and_pull_back(numbers: np.ndarray) -> None:
+        steps = trace.substeps[numbers]
+        group = GroupAttempt(stepper, state[numbers], targets[numbers], steps, is_taped=True)
+        pull_back_group(group, np.arange(len(numbers)), numbers)
+
+    share(pull_back_taped, list(numbers_by_group), num_threads)
+    if untaped:
+        longest_first = np.array(untaped)[np.argsort(-trace.substeps[untaped], kind="stable")]
+        stepper.for_each_group(state, [longest_first], run_again_and_pull_back, num_threads)
     return to_start, to_targets

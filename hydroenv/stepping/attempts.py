@@ -29,12 +29,14 @@ class IntervalEnd(NamedTuple):
     Attributes:
         fields: [environment] the `Fields` at the interval's end.
         series: The readings and inputs at each substep. After a failure it holds only the start.
+        taped_lanes: [environment] the `Lane` of an attempt that kept a tape, or else None.
         taped_samples: On a device, [step, environment, ...] the series' readings and inputs as a
             tensor through which gradients flow.
     """
 
     fields: np.ndarray
     series: Series
+    taped_lanes: np.ndarray
     taped_samples: Array | None = None
 
 

@@ -161,7 +161,8 @@ class DeviceAttempts:
         steps_done = np.minimum(np.arange(len(samples))[:, None], substeps)
         progress = steps_done / substeps.clip(1)
         time = self._start.time + self._problem.guard.interval * progress
-        return IntervalEnd(fields, Series(readings, inputs, time, trapezoid(substeps)), samples)
+        series = Series(readings, inputs, time, trapezoid(substeps))
+        return IntervalEnd(fields, series, np.full(len(substeps), None), samples)
 
     def _run_group(self, group: np.ndarray, steps: int) -> LaneResults:
         """Attempt the interval for environments that share a base flow and a substep count."""

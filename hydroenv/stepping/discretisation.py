@@ -51,6 +51,12 @@ class Discretisation:
             self._engines[base_flow] = engine
         return self._engines[base_flow]
 
+    def is_one_group(self, state: State) -> bool:
+        """Return whether all environments fit the lanes of the only engine that there is."""
+        if len(self._engines) > 1 or len(state) > self._engines[self.base_flow].width:
+            return False
+        return all(base_flow == self.base_flow for base_flow in state.base_flow.tolist())
+
     def for_each_group(
         self,
         state: State,

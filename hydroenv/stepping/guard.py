@@ -6,7 +6,8 @@ Along a span, convection by w and diffusion are explicit too. A scalar that leav
 as an infinite rate: see `bounds.py`.
 """
 
-from math import ceil
+from bisect import bisect_left, bisect_right
+from math import ceil, isnan
 from typing import overload
 
 import numpy as np
@@ -78,6 +79,8 @@ class Guard:
         self.substep_counts = np.unique(np.ceil(fewest * _REFINEMENTS)).astype(int)
         self._zero_and_counts = np.append(0, self.substep_counts)
         self.budget = min(max_substeps or DEFAULT_BUDGET * fewest, MAX_SUBSTEPS)
+        self._counts: list[int] = self.substep_counts.tolist()
+        self._last_affordable = bisect_right(self._counts, self.budget) - 1
 
     def could_choose(self, dt: float) -> bool:
         """Return whether `dt` belongs to an allowed substep count within the budget."""
@@ -139,22 +142,37 @@ class Guard:
         Returns:
             The substep counts, and the new values of `safe_steps` and of `rolled_back`.
         """
-        last_steps = self._round_up(np.round(self.interval / dt))
-        needed_steps = self.needed(rate)
-        could_coarsen = needed_steps < last_steps
-        required_safe_steps = SAFE_STEPS_TO_COARSEN + EXTRA_SAFE_STEPS_AFTER_ROLLBACK * rolled_back
-        coarsens = could_coarsen & (safe_steps + last_steps >= required_safe_steps)
-        next_lower_count = self._round_down(last_steps - 1)
-        steps = np.where(coarsens, next_lower_count, np.maximum(needed_steps, last_steps))
-        steps = self._round_down(steps.clip(max=self.budget))
+        # Plain numbers are faster than NumPy's arrays for all but the largest batches.
+        memories = zip(safe_steps.tolist(), rolled_back.tolist(), strict=True)
+        choices = [
+            self._choose_one(last_dt, expected_rate, *memory)
+            for last_dt, expected_rate, memory in zip(
+                dt.tolist(), rate.tolist(), memories, strict=True
+            )
+        ]
+        steps, new_safe_steps, new_rolled_back = zip(*choices, strict=True)
+        return np.array(steps), np.array(new_safe_steps), np.array(new_rolled_back)
 
-        safe_steps = np.where(could_coarsen & ~coarsens, safe_steps + last_steps, 0)
-        forgets_rollback = rolled_back & (safe_steps >= EXTRA_SAFE_STEPS_AFTER_ROLLBACK)
-        return (
-            steps,
-            safe_steps - EXTRA_SAFE_STEPS_AFTER_ROLLBACK * forgets_rollback,
-            rolled_back & ~forgets_rollback,
-        )
+    def _choose_one(
+        self, dt: float, rate: float, safe_steps: int, rolled_back: bool
+    ) -> tuple[int, int, bool]:
+        """Return `choose` for one environment."""
+        last = self._index_of_at_least(round(self.interval / dt))
+        needed = self._index_of_at_least(self.interval * rate / self._cfl_target)
+        chosen = max(needed, last)
+        safe_steps = safe_steps + self._counts[last] if needed < last else 0
+        if safe_steps >= SAFE_STEPS_TO_COARSEN + EXTRA_SAFE_STEPS_AFTER_ROLLBACK * rolled_back:
+            chosen = last - 1
+            safe_steps = 0
+        if rolled_back and safe_steps >= EXTRA_SAFE_STEPS_AFTER_ROLLBACK:
+            safe_steps -= EXTRA_SAFE_STEPS_AFTER_ROLLBACK
+            rolled_back = False
+        return self._counts[min(chosen, self._last_affordable)], safe_steps, rolled_back
+
+    def _index_of_at_least(self, steps: float) -> int:
+        """Return the index of `_round_up` among the allowed counts."""
+        largest = len(self._counts) - 1
+        return largest if isnan(steps) else bisect_left(self._counts, steps, hi=largest)
 
     def retry(self, steps: np.ndarray, breaches: np.ndarray, steps_used: np.ndarray) -> np.ndarray:
         """Return the substep count for another attempt, or 0 where the budget allows none.

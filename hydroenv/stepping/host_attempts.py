@@ -5,30 +5,50 @@ import numpy as np
 from hydroenv.fem.readout import Series
 from hydroenv.stepping.attempts import AttemptStats, IntervalEnd
 from hydroenv.stepping.discretisation import Discretisation
+from hydroenv.stepping.group import GroupAttempt, Lane
 from hydroenv.stepping.state import State
 
 
 class HostAttempts:
-    """`Attempts` on the host. Environments share an engine's lanes even if their dt differs."""
+    """`Attempts` on the host. Environments share an engine's lanes even if their dt differs.
+
+    Args:
+        max_taped_steps: An attempt of at most this many substeps keeps what the adjoint needs.
+    """
 
     def __init__(
-        self, problem: Discretisation, start: State, targets: np.ndarray, num_threads: int
+        self,
+        problem: Discretisation,
+        start: State,
+        targets: np.ndarray,
+        num_threads: int,
+        max_taped_steps: int = 0,
     ) -> None:
         self._problem = problem
         self._start = start
         self._targets = targets
         self._num_threads = num_threads
-        self._fields = start.fields.copy()
-        self._samples: dict[int, np.ndarray] = {}
+        self._max_taped_steps = max_taped_steps
+        self._lanes: dict[int, Lane] = {}  # Of each environment's last attempt.
+        self._whole_batch: GroupAttempt | None = None  # If the last attempt was of all, in order.
 
     def run(self, steps: np.ndarray) -> AttemptStats:
         """Attempt the interval in `steps[environment]` substeps. A count of 0 skips that one."""
+        self._whole_batch = None
+        if steps.all() and self._problem.is_one_group(self._start):
+            self._whole_batch = self._attempt(self._start, self._targets, steps.copy())
+            self._lanes = {number: Lane(self._whole_batch, number) for number in range(len(steps))}
+            result = self._whole_batch.result
+            return AttemptStats(result.peak_rate, result.steps_taken)
+
         stats = AttemptStats(np.zeros(len(steps)), np.zeros_like(steps))
 
-        def run_group(group: np.ndarray) -> None:
-            peak_rate, steps_taken = self._run_group(group, steps[group])
-            stats.peak_rate[group] = peak_rate
-            stats.steps_taken[group] = steps_taken
+        def run_group(numbers: np.ndarray) -> None:
+            group = self._attempt(self._start[numbers], self._targets[numbers], steps[numbers])
+            stats.peak_rate[numbers] = group.result.peak_rate
+            stats.steps_taken[numbers] = group.result.steps_taken
+            for lane, number in enumerate(numbers.tolist()):
+                self._lanes[number] = Lane(group, lane)
 
         # The longest runs come first, and runs of similar length share a group.
         queue = np.argsort(-steps, kind="stable")[: np.count_nonzero(steps)]
@@ -37,73 +57,28 @@ class HostAttempts:
 
     def finish(self, substeps: np.ndarray) -> IntervalEnd:
         """Return the last attempts' results. `substeps[environment]` is 0 where all failed."""
-        samples = [
-            self._samples[number] if steps else self._problem.present_samples(self._start[number])
-            for number, steps in enumerate(substeps.tolist())
-        ]
-        return IntervalEnd(self._fields, Series.of(samples, self._problem.reading_count))
+        lanes = [self._lanes[number] for number in range(len(substeps))]
+        fields = np.empty(len(lanes), dtype=object)
+        taped_lanes = np.empty(len(lanes), dtype=object)
+        for number, lane in enumerate(lanes):
+            result = lane.group.result
+            fields[number] = result.fields[lane.number]
+            if result.tape is not None:
+                taped_lanes[number] = lane
+        return IntervalEnd(fields, self._series(lanes, substeps), taped_lanes)
 
-    def _run_group(self, group: np.ndarray, steps: np.ndarray) -> AttemptStats:
-        """Step each environment of a group to the interval's end, or to its first breach."""
-        problem = self._problem
-        guard = problem.guard
-        start = self._start[group]
-        dts = guard.interval / steps
-        samples = self._samples_with_inputs(start, self._targets[group], steps)
-        readings = samples[..., : problem.reading_count]
-        inputs = samples[..., problem.reading_count : -1]
+    def _attempt(self, start: State, targets: np.ndarray, steps: np.ndarray) -> GroupAttempt:
+        is_taped = max(steps.tolist()) <= self._max_taped_steps
+        return GroupAttempt(self._problem, start, targets, steps, is_taped)
 
-        peak_rate = np.full(len(group), problem.least_rate)
-        steps_taken = np.zeros_like(steps)
-        is_running = np.ones(len(group), dtype=bool)
-        is_checked = guard.checks(np.arange(1, len(samples))[:, None], steps)
-        run = problem.engine(start.base_flow[0]).begin(start.fields_for(dts), dts)
-        readings[0] = run.read()
-        for step, any_is_checked in enumerate(is_checked.any(axis=1).tolist(), start=1):
-            readings[step] = run.advance(inputs[step])
-            if not any_is_checked:
-                continue
-            checked = is_running & is_checked[step - 1]
-            if not checked.any():
-                continue
-            np.maximum(peak_rate, run.crossing_rates(), out=peak_rate, where=checked)
-            has_breached = ~guard.is_safe(peak_rate * dts)
-            ended = np.flatnonzero(checked & ((steps == step) | has_breached))
-            if len(ended):
-                self._fields[group[ended]] = run.finish(ended)
-                steps_taken[ended] = step
-                is_running[ended] = False
-                if not is_running.any():
-                    break
-
-        if len(problem.bounds):
-            peak_rate[~self._stayed_in_bounds(start, self._fields[group], inputs)] = np.inf
-        for lane, number in enumerate(group.tolist()):
-            self._samples[number] = samples[: steps[lane] + 1, lane]
-        return AttemptStats(peak_rate, steps_taken)
-
-    def _samples_with_inputs(
-        self, start: State, targets: np.ndarray, steps: np.ndarray
-    ) -> np.ndarray:
-        """Return [step, environment, ...] zeros for the readings, then the inputs and the time."""
-        problem = self._problem
-        width = problem.reading_count + problem.physics.num_inputs + 1
-        samples = np.zeros((steps.max() + 1, len(start), width))
-        for count in set(steps.tolist()):
-            lanes = np.flatnonzero(steps == count)
-            inputs = problem.inputs.over_interval(start[lanes], targets[lanes], count)
-            elapsed = problem.inputs.elapsed(count)[:, None]
-            samples[: count + 1, lanes, problem.reading_count : -1] = inputs
-            samples[: count + 1, lanes, -1] = start.time[lanes] + elapsed
-        return samples
-
-    def _stayed_in_bounds(self, start: State, ends: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """Return [environment] whether every scalar is still within its physical range."""
-        problem = self._problem
-        signals = inputs[..., problem.physics.num_actions :]
-        allowed = problem.bounds.allowed(signals, start.time + problem.guard.interval)
-        in_bounds = [
-            problem.bounds.are_met(before.values, after.values, distances)
-            for before, after, distances in zip(start.fields, ends, allowed, strict=True)
-        ]
-        return np.array(in_bounds, dtype=bool)
+    def _series(self, lanes: list[Lane], substeps: np.ndarray) -> Series:
+        """Return the series of all environments. That of a failure holds only the start."""
+        if self._whole_batch and substeps.all():
+            return self._whole_batch.series()
+        samples = []
+        for number, lane in enumerate(lanes):
+            if substeps[number]:
+                samples.append(lane.group.samples(lane.number))
+            else:
+                samples.append(self._problem.present_samples(self._start[number]))
+        return Series.of(samples, self._problem.reading_count)

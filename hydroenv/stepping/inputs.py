@@ -19,6 +19,7 @@ class Inputs:
         self._physics = physics
         self._has_no_lag = physics.lags == 0
         self._nonzero_lags = np.where(self._has_no_lag, 1, physics.lags)
+        self._progress_by_steps: dict[int, np.ndarray] = {}
 
     def targets(self, actions: Array) -> Array:
         """Return [..., actuator] the controls that the actions ask for, in physical units."""
@@ -44,14 +45,42 @@ class Inputs:
 
         After the time t, that fraction is 1 - exp(-t / lag).
         """
-        elapsed = self.elapsed(steps)[:, None, None]
-        return np.where(self._has_no_lag, elapsed > 0, -np.expm1(-elapsed / self._nonzero_lags))
+        if steps not in self._progress_by_steps:
+            elapsed = self.elapsed(steps)[:, None, None]
+            lagging = -np.expm1(-elapsed / self._nonzero_lags)
+            progress = np.where(self._has_no_lag, elapsed > 0, lagging)
+            progress.setflags(write=False)
+            self._progress_by_steps[steps] = progress
+        return self._progress_by_steps[steps]
 
     def over_interval(self, state: State, targets: np.ndarray, steps: int) -> np.ndarray:
         """Return [steps + 1, environment, input] while the controls move towards their targets."""
         controls = state.control + self.progress(steps) * (targets - state.control)
+        if not self._physics.forcings:
+            return controls
         signals = self.signals(state, self.elapsed(steps))
         return np.concatenate([controls, signals], axis=-1)
+
+    def at_each_step(
+        self, state: State, targets: np.ndarray, steps: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return [step, environment, input] the inputs, and [step, environment] the time.
+
+        Args:
+            steps: [environment] the substep counts. Both results are 0 after an environment's last.
+        """
+        counts = set(steps.tolist())
+        if len(counts) == 1:
+            (count,) = counts
+            time = state.time + self.elapsed(count)[:, None]
+            return self.over_interval(state, targets, count), time
+        inputs = np.zeros((max(counts) + 1, len(state), self._physics.num_inputs))
+        time = np.zeros(inputs.shape[:2])
+        for count in counts:
+            alike = np.flatnonzero(steps == count)
+            inputs[: count + 1, alike] = self.over_interval(state[alike], targets[alike], count)
+            time[: count + 1, alike] = state.time[alike] + self.elapsed(count)[:, None]
+        return inputs, time
 
     def at(self, state: State) -> np.ndarray:
         """Return [environment, input] the inputs at the state's own time."""

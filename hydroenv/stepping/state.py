@@ -72,6 +72,8 @@ class State:
 
     def __getitem__(self, which: np.ndarray | np.integer | int | slice) -> Self:
         """Return the states of some environments. A single index gives a batch of one."""
+        if isinstance(which, slice) and which == slice(None):
+            return self
         numbers = np.arange(len(self))[which].reshape(-1)
         if numbers.tolist() == list(range(len(self))):
             return self
@@ -79,12 +81,16 @@ class State:
 
     def changed(self, **values: object) -> Self:
         """Return a copy with some attributes replaced, by one value for all or by one for each."""
-        arrays = vars(self).copy()
+        arrays = {}
         for name, value in values.items():
             array = getattr(self, name).copy()
             array[...] = value
             arrays[name] = array
-        return type(self)(**arrays)
+        return self.with_arrays(**arrays)
+
+    def with_arrays(self, **arrays: np.ndarray) -> Self:
+        """Return a copy with some attributes replaced by these arrays, which become read-only."""
+        return type(self)(**vars(self) | arrays)
 
     def detached(self) -> Self:
         """Return this state, cut from any autograd graph."""
@@ -95,7 +101,7 @@ class State:
 
     def fields_for(self, dt: float | np.ndarray) -> list[Fields]:
         """Return each environment's fields, with their history interpolated to `dt`."""
-        return list(map(respaced, self.fields, dt / self.dt))
+        return list(map(respaced, self.fields.tolist(), (dt / self.dt).tolist()))
 
     @classmethod
     def join(cls, states: Iterable[Self]) -> Self:

@@ -8,9 +8,9 @@ from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout, Series
 from hydroenv.runtime.arrays import Array, is_tensor, on_host
-from hydroenv.stepping.attempts import Attempts
+from hydroenv.stepping.attempts import Attempts, AttemptStats
 from hydroenv.stepping.discretisation import Discretisation
-from hydroenv.stepping.engines import EngineChoice
+from hydroenv.stepping.engines import Attempt, EngineChoice
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.host_attempts import HostAttempts
 from hydroenv.stepping.ipcs import BDF2
@@ -32,6 +32,7 @@ class Outcome:
         series: The readings and inputs at each substep. After a failure it holds only the start.
         substeps: [environment] the interval's substep count, or 0 after a failure.
         cfl: [environment] the peak CFL number of the last attempt.
+        taped_lanes: [environment] the `Lane` of an attempt that kept a tape, or else None.
         taped_samples: After a step on tensors, the differentiable samples: see `IntervalEnd`.
     """
 
@@ -39,6 +40,7 @@ class Outcome:
     series: Series
     substeps: np.ndarray
     cfl: np.ndarray
+    taped_lanes: np.ndarray
     taped_samples: Array | None = None
 
     @property
@@ -67,56 +69,52 @@ class Stepper(Discretisation):
         rates = [physics.mesh.crossing_rate(control.velocity) for control in physics.controls]
         self._actuator_rates = np.tile(rates, physics.segments)
         self._lag_rates = lag_rates
+        self._final_progress = self.inputs.progress(1)[-1]
 
-    def step(self, state: State, targets: Array, num_threads: int = 1) -> Outcome:
+    def step(
+        self, state: State, targets: Array, num_threads: int = 1, max_taped_steps: int = 0
+    ) -> Outcome:
         """Advance by one interval, while the controls move towards `targets[environment, :]`.
 
         An environment that breaches the CFL limit tries again with more substeps, until its budget
         is used up. If the targets are a tensor, the fields stay on the engine's device.
+
+        Args:
+            max_taped_steps: On the host, an attempt of at most this many substeps keeps a tape.
         """
-        guard = self.guard
         expected_rate = self._expected_rate(state, on_host(targets))
-        steps, safe_steps, rolled_back = guard.choose(
+        steps, safe_steps, rolled_back = self.guard.choose(
             state.dt, expected_rate, state.safe_steps, state.rolled_back
         )
-        attempts = self._attempts(state, targets, num_threads)
-        steps_used = np.zeros(len(state), dtype=int)
-        breaches = np.zeros(len(state), dtype=int)
-        substeps = np.zeros(len(state), dtype=int)
-        rate = state.rate.copy()
-        cfl = np.zeros(len(state))
-        # `steps` is the count of each environment's next attempt, or 0 if it makes no more.
-        while steps.any():
-            is_trying = steps > 0
-            peak_rate, steps_taken = attempts.run(steps)
-            steps_used += steps_taken
-            dts = guard.interval / steps[is_trying]
-            cfl[is_trying] = np.fmin(peak_rate[is_trying] * dts, _GREATEST_CFL)
-            succeeded = is_trying & guard.is_safe(cfl)
-            rate[succeeded] = peak_rate[succeeded]
-            substeps[succeeded] = steps[succeeded]
-            steps[succeeded] = 0
-            breached = np.flatnonzero(steps)
-            if len(breached):
-                breaches[breached] += 1
-                steps[breached] = guard.retry(
-                    steps[breached], breaches[breached], steps_used[breached]
-                )
-                safe_steps[breached] = 0
-                rolled_back[breached] = True
+        attempts = self._attempts(state, targets, num_threads, max_taped_steps)
+        stats = attempts.run(steps)
+        dt = self.guard.interval / steps
+        rate = stats.peak_rate
+        cfl = rate * dt
+        is_safe = self.guard.is_safe(cfl)
+        if is_safe.all():
+            substeps = steps
+            fields, series, taped_lanes, taped_samples = attempts.finish(substeps)
+        else:
+            substeps, rate, cfl = self._retry(attempts, steps, stats)
+            fields, series, taped_lanes, taped_samples = attempts.finish(substeps)
+            failed = substeps == 0
+            fields = np.where(failed, state.fields, fields)
+            dt = np.where(failed, state.dt, self.guard.interval / np.maximum(substeps, 1))
+            rate = np.where(failed, state.rate, rate)
+            safe_steps = np.where(failed, state.safe_steps, safe_steps * is_safe)
+            rolled_back = np.where(failed, state.rolled_back, rolled_back | ~is_safe)
 
-        fields, series, taped_samples = attempts.finish(substeps)
-        failed = substeps == 0
-        end = state.changed(
-            fields=np.where(failed, state.fields, fields),
-            time=series.time[-1],
-            control=series.inputs[-1, :, : self.physics.num_actions],
-            dt=np.where(failed, state.dt, guard.interval / np.maximum(substeps, 1)),
+        end = state.with_arrays(
+            fields=fields,
+            time=series.time[-1].copy(),
+            control=series.inputs[-1, :, : self.physics.num_actions].copy(),
+            dt=dt,
             rate=rate,
-            safe_steps=np.where(failed, state.safe_steps, safe_steps),
-            rolled_back=np.where(failed, state.rolled_back, rolled_back),
+            safe_steps=safe_steps,
+            rolled_back=rolled_back,
         )
-        return Outcome(end, series, substeps, cfl, taped_samples)
+        return Outcome(end, series, substeps, cfl, taped_lanes, taped_samples)
 
     def state_at_time_zero(self, fields: Fields, rate: float) -> State:
         """Return the state of one environment at time 0, without control.
@@ -161,13 +159,13 @@ class Stepper(Discretisation):
         present = fields.history[0]
         inputs = np.zeros((1, physics.num_inputs)) if like is None else self.inputs.behind(like)
         rate = physics.rate(fields, self.base_flow.velocity)
+        dts = np.array([self.dt_for(rate)])
         # Of the variables without a history, these two are kept as first estimates.
         fields = fields.only("pressure", "drive")
         for _ in range(2):
             constant_history = fields.with_history(present)
-            run = self.engine(self.base_flow).begin([constant_history], self.dt_for(rate))
-            run.advance(inputs)
-            (fields,) = run.finish(np.array([0]))
+            attempt = Attempt([constant_history], np.array([1]), dts, np.array([inputs, inputs]))
+            (fields,) = self.engine(self.base_flow).attempt(attempt).fields
         # From a constant history, a step of BDF2 makes only 2/3 of the change dt * acceleration.
         change_per_step = BDF2[0] * (fields.history[0] - present)
         history = present - np.arange(LEVELS)[:, None] * change_per_step
@@ -194,10 +192,47 @@ class Stepper(Discretisation):
             fields=fields, reynolds=physics.reynolds, actuation=physics.actuation_key
         )
 
-    def _attempts(self, state: State, targets: Array, num_threads: int) -> Attempts:
+    def _retry(
+        self, attempts: Attempts, steps: np.ndarray, stats: AttemptStats
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Repeat the attempts that breached the limit, until each succeeds or has no budget left.
+
+        Args:
+            steps, stats: The substep counts of the first attempts, and their statistics.
+
+        Returns:
+            For each environment's last attempt: its substep count, or 0 if it failed, its peak
+            rate, and its CFL number.
+        """
+        guard = self.guard
+        steps_used = np.zeros(len(steps), dtype=int)
+        breaches = np.zeros(len(steps), dtype=int)
+        substeps = np.zeros(len(steps), dtype=int)
+        rate = np.zeros(len(steps))
+        cfl = np.zeros(len(steps))
+        # `steps` is the count of each environment's latest attempt, or 0 if it makes no more.
+        while True:
+            has_tried = steps > 0
+            steps_used += stats.steps_taken
+            rate[has_tried] = stats.peak_rate[has_tried]
+            dts = guard.interval / steps[has_tried]
+            cfl[has_tried] = np.fmin(rate[has_tried] * dts, _GREATEST_CFL)
+            succeeded = has_tried & guard.is_safe(cfl)
+            substeps[succeeded] = steps[succeeded]
+
+            breached = has_tried & ~succeeded
+            breaches += breached
+            steps = np.where(breached, guard.retry(steps, breaches, steps_used), 0)
+            if not steps.any():
+                return substeps, rate, cfl
+            stats = attempts.run(steps)
+
+    def _attempts(
+        self, state: State, targets: Array, num_threads: int, max_taped_steps: int
+    ) -> Attempts:
         """Return attempts on the device if the targets are a tensor, and else on the host."""
         if not is_tensor(targets):
-            return HostAttempts(self, state, targets, num_threads)
+            return HostAttempts(self, state, targets, num_threads, max_taped_steps)
         from hydroenv.stepping.device_attempts import DeviceAttempts  # PyTorch is optional.
 
         return DeviceAttempts(self, state, targets, self._engine_choice.place)
@@ -205,9 +240,9 @@ class Stepper(Discretisation):
     def _expected_rate(self, state: State, targets: np.ndarray) -> np.ndarray:
         """Return the last interval's crossing rate, or a greater one that the controls ask for."""
         moves = targets - state.control
-        final_control = state.control + self.inputs.progress(1)[-1] * moves
-        rates = [state.rate, np.abs(final_control) * self._actuator_rates]
+        final_control = state.control + self._final_progress * moves
+        rates = np.abs(final_control) * self._actuator_rates
         if self._lag_rates is not None:
             is_moving = np.abs(moves) > _SLIGHT_MOVE * np.abs(targets) + _AT_REST
-            rates.append(is_moving * self._lag_rates)
-        return np.column_stack(rates).max(axis=1)
+            rates = np.maximum(rates, is_moving * self._lag_rates)
+        return np.maximum(state.rate, rates.max(axis=1, initial=0))

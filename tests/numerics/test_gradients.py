@@ -105,7 +105,7 @@ def test_sparse_checkpoints_give_the_same_bits(monkeypatch):
     sim, _ = stirred("CylinderJets")
     actions = random_actions(sim, 11)
     dense = sim.gradient(actions)
-    monkeypatch.setattr(gradients, "MAX_STORED_STATE_BYTES", 0)
+    monkeypatch.setattr(gradients, "MAX_STORED_BYTES", 0)
     assert_equal(sim.gradient(actions), dense)
 
 

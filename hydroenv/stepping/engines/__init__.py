@@ -13,26 +13,14 @@ from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
 from hydroenv.runtime.checks import choice
 from hydroenv.runtime.errors import InputError, require
-from hydroenv.stepping.engines.protocols import (
-    DeviceEngine,
-    Engine,
-    TapingEngine,
-    TransposableEngine,
-)
+from hydroenv.stepping.engines.protocols import Attempt, DeviceEngine, Engine, TapingEngine
 
 if TYPE_CHECKING:
     from mpi4py import MPI
 
     from hydroenv.runtime.devices import Place
 
-__all__ = [
-    "ENGINES",
-    "DeviceEngine",
-    "Engine",
-    "EngineChoice",
-    "TapingEngine",
-    "TransposableEngine",
-]
+__all__ = ["ENGINES", "Attempt", "DeviceEngine", "Engine", "EngineChoice", "TapingEngine"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +30,7 @@ class Entry:
     Attributes:
         source: The engine's class, as "folder:Class" within this package.
         precisions: The precisions in which the engine can compute.
-        adjoint: "transpose" for a `TransposableEngine`, "tape" for a `TapingEngine`, or None.
+        adjoint: "transpose" if an attempt can keep a `Tape`, "tape" for a `TapingEngine`, or None.
         parallel: What can share the engine's work: threads, or the ranks of a communicator.
         needs: The name of an optional package that the engine needs, and of the extra that has it.
         spans: Whether the engine steps flows in three dimensions.

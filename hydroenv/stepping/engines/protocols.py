@@ -4,10 +4,9 @@ Every engine is constructed from a `Physics`, a `Readout`, a base flow and an `E
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
@@ -22,52 +21,45 @@ if TYPE_CHECKING:
     from hydroenv.runtime.devices import Place
 
 
-class Run(Protocol):
-    """A group of environments that are loaded into an engine."""
+class Attempt(NamedTuple):
+    """An attempt of a group of environments at one interval. Their time steps may differ.
 
-    def read(self) -> np.ndarray:
-        """Return [environment, reading] the first readings. Call it before `advance`."""
+    Attributes:
+        fields: Each environment's fields, whose history is spaced by its time step.
+        steps: [environment] the number of time steps to take.
+        dts: [environment] the time steps.
+        inputs: [step, environment, input] the inputs at the start, and at the end of each step.
+        cfl_limit: An environment stops at the first of `Guard.checks` that finds its CFL number
+            above this limit, or NaN.
+        is_taped: Whether to keep what the adjoint needs. Only an engine whose `Entry.adjoint` is
+            "transpose" can.
+    """
 
-    def advance(self, inputs: np.ndarray) -> np.ndarray:
-        """Take one time step that ends at `inputs[environment, input]`, and return the readings."""
-
-    def crossing_rates(self) -> np.ndarray:
-        """Return [environment] `Physics.rate`, which is NaN or infinite if a field is."""
-
-    def finish(self, which: np.ndarray) -> list[Fields]:
-        """Return the fields of the environments with the indices `which`.
-
-        Later readings of those environments are meaningless. The run ends when all of its
-        environments are finished.
-        """
-
-
-class Engine(Protocol):
-    """Code that advances the fields of one flow by time steps of the scheme."""
-
-    width: int
-    """The greatest number of environments in one run."""
-
-    def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> Run:
-        """Load some environments, and return their run.
-
-        Args:
-            fields: The fields of each environment.
-            dt: The time step, by which the histories are spaced: one for all, or one for each.
-        """
+    fields: Sequence[Fields]
+    steps: np.ndarray
+    dts: np.ndarray
+    inputs: np.ndarray
+    cfl_limit: float = np.inf
+    is_taped: bool = False
 
 
-class TapedRun(Run, Protocol):
-    """A run that keeps what its adjoint needs."""
+class Tape(Protocol):
+    """What an attempt has kept for its adjoint, which runs its operations transposed."""
+
+    nbytes: int
+    """The memory that the tape holds."""
 
     def pull_back(
-        self, to_fields: np.ndarray, to_readings: np.ndarray
+        self, steps: np.ndarray, to_fields: Sequence[np.ndarray], to_readings: np.ndarray
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        """Run the adjoint of one `read` and of all the steps after it, which ends the run.
+        """Run the adjoint of the attempt.
 
         Args:
-            to_fields: [environment, value] an objective's sensitivity to the last fields.
-            to_readings: [steps + 1, environment, reading] its direct sensitivity to the readings.
+            steps: [environment] the attempt's steps, or 0 to leave an environment out. The results
+                for such an environment are meaningless.
+            to_fields: An objective's sensitivity to each environment's last `Fields.values`.
+            to_readings: [step, environment, reading] its direct sensitivity to the readings, up to
+                the greatest of the `steps`.
 
         Returns:
             The objective's sensitivity to each environment's first fields, and
@@ -75,14 +67,36 @@ class TapedRun(Run, Protocol):
         """
 
 
-class TransposableEngine(Engine, Protocol):
-    """An engine whose adjoint runs its operations transposed and in reverse order."""
+class Result(NamedTuple):
+    """The result of an `Attempt`.
 
-    def begin_taped(self, fields: Sequence[Fields], dt: float) -> TapedRun:
-        """Load some environments that share a time step, and return a run with an adjoint."""
+    Attributes:
+        fields: Each environment's fields where it stopped.
+        readings: [step, environment, reading] the readout at the start and after each step. An
+            environment's readings after it stopped are meaningless.
+        peak_rate: [environment] the greatest `Physics.rate` that a check found, or NaN.
+        steps_taken: [environment] the number of steps until it stopped.
+        tape: The tape, if the attempt asked for one.
+    """
+
+    fields: list[Fields]
+    readings: np.ndarray
+    peak_rate: np.ndarray
+    steps_taken: np.ndarray
+    tape: Tape | None = None
 
 
-class DeviceEngine(TransposableEngine, Protocol):
+class Engine(Protocol):
+    """Code that advances the fields of one flow by time steps of the scheme."""
+
+    width: int
+    """The greatest number of environments in one attempt."""
+
+    def attempt(self, attempt: Attempt) -> Result:
+        """Step each environment of a group to its last step, or to its first breach."""
+
+
+class DeviceEngine(Engine, Protocol):
     """An engine whose fields can stay on a PyTorch device."""
 
     place: "Place"

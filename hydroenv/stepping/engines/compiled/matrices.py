@@ -86,6 +86,23 @@ def lane_by_lane(modes: Sequence[Rows], build: Build) -> dict[str, np.ndarray]:
     }
 
 
+def padded_to_packs(block_of_column: np.ndarray, num_blocks: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return how often each column appears, and how many columns each block then has.
+
+    Zeros pad a block to whole packs. They repeat its last column, as any other slot might hold a
+    NaN.
+
+    Args:
+        block_of_column: The block of each column, in ascending order.
+    """
+    counts = np.bincount(block_of_column, minlength=num_blocks)
+    padding = -counts % PACK
+    last_columns = counts.cumsum()[counts > 0] - 1
+    copies = np.ones(len(block_of_column), dtype=int)
+    copies[last_columns] += padding[counts > 0]
+    return copies, counts + padding
+
+
 def _dense_columns(
     matrix: csr_array, num_blocks: int, build: Build
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -96,14 +113,7 @@ def _dense_columns(
     block, row_in_block = np.divmod(entries.row.astype(np.long), height)
     # A key stands for one column of one block.
     keys, key_of_entry = np.unique(block * num_columns + entries.col, return_inverse=True)
-    counts = np.bincount(keys // num_columns, minlength=num_blocks)
-
-    # Zeros pad a block to whole packs. They repeat its last column, as any other slot might hold
-    # a NaN.
-    padding = -counts % PACK
-    last_keys = counts.cumsum()[counts > 0] - 1
-    copies = np.ones(len(keys), dtype=int)
-    copies[last_keys] += padding[counts > 0]
+    copies, columns_per_block = padded_to_packs(keys // num_columns, num_blocks)
     first_copy = copies.cumsum() - copies
     values = np.zeros((copies.sum(), height), build.real)
     values[first_copy[key_of_entry], row_in_block] = entries.data
@@ -113,7 +123,7 @@ def _dense_columns(
         offset=build.lanes * (keys % num_columns).repeat(copies),
         value=build.spread(values.reshape(-1, height // build.cells, build.cells)),
     )
-    return columns, counts + padding
+    return columns, columns_per_block
 
 
 def _group_rows(

@@ -6,6 +6,8 @@ from functools import cache
 import numpy as np
 
 PACK = 4  # A block's columns come in packs of this size, so that its loop has few iterations.
+MIXED = 4  # The number of time steps whose matrices one product can serve, given as many lanes.
+_BYTES_OF_PRODUCT_VECTOR = 32
 
 Member = np.ndarray | range | list[int] | float
 """The value of a structure's member: see `array_of`."""
@@ -43,6 +45,7 @@ class Build:
             "LANES": self.lanes,
             "CELLS": self.cells,
             "PACK": PACK,
+            "MIXED": MIXED,
             "SPANS": int(self.spans),
         }
 
@@ -52,8 +55,13 @@ class Build:
 
         Rows lie side by side only for the narrowest batches. Each entry of the matrix is then
         stored once for every lane, and with more lanes, reading it would cost more than it saves.
+        Such a product waits for memory, and a block with fewer rows holds fewer zeros. So it uses
+        at most half of a 64-byte vector.
         """
-        return self if self.lanes * self.real.itemsize <= 8 else replace(self, cells=1)
+        lane_bytes = self.lanes * self.real.itemsize
+        if lane_bytes > 8:
+            return replace(self, cells=1)
+        return replace(self, cells=min(self.cells, _BYTES_OF_PRODUCT_VECTOR // lane_bytes))
 
     @property
     def rows(self) -> int:
@@ -119,6 +127,17 @@ STRUCTS: dict[str, dict[str, str]] = {
         "blocks": "block*",
         "columns": "column*",
         "only_per_dt": "double",  # Unless this is 0, lanes with another 1/dt are left alone.
+    },
+    # One column of a block, with a value for each of several time steps.
+    "mixed_column": {"offset": "int", "value": "real[STACKED][MIXED]"},
+    # The same `Product` at several time steps. Lanes with another 1/dt are left alone.
+    "mixed_matrix": {
+        "source": "long",
+        "num_blocks": "long",
+        "per_dt": "long",
+        "blocks": "block*",
+        "columns": "mixed_column*",
+        "per_dts": "real[MIXED]",
     },
     # A `Residual`.
     "equation": {
@@ -227,16 +246,57 @@ STRUCTS: dict[str, dict[str, str]] = {
     # The points where fluid may enter. Here a point's `ambient` is the speed at which the base flow
     # enters, and its `weight` is a rate per speed.
     "entrance": {"target": "long", "velocity": "long", "num_points": "long", "points": "point*"},
-    # A range of slots, and the target of their greatest magnitude.
+    # A range of slots, and the target of their greatest magnitude. "save" has no target.
     "extent": {"target": "long", "source": "long", "count": "long"},
-    # Entry i of each of the arrays, which are given by their addresses, has the slot place[i].
-    "transfer": {"count": "long", "place": "int*", "arrays": "long*"},
-    # A call of a kernel. It starts when `after` of the earlier calls are done.
-    "call": {"kernel": "long", "arguments": "long", "after": "long"},
+    # A call of a kernel. It starts when `after` of the earlier calls are done. The values that it
+    # saves, or that were saved for it, begin at the slot `saved` of a step's tape.
+    "call": {"kernel": "long", "arguments": "long", "after": "long", "saved": "long"},
     # Calls on one block of the work array. `first` and `saved` are that block's first slot in the
-    # work array and in the values saved for the adjoint.
+    # work array and in a step's tape.
     "chain": {"first": "long", "saved": "long", "count": "long", "calls": "call*"},
+    # Calls, and the number of threads that share them.
+    "sequence": {"count": "long", "calls": "call*", "threads": "long"},
+    # A `RateLaw`.
+    "rate_law": {"factor": "double", "takes_root": "long"},
+    # All that interval.c needs to step a group, forwards or backwards.
+    "plan": {
+        "size": "long",  # The number of slots in a block of the work array.
+        "blocks": "long",
+        "planes": "long",
+        "segments": "long",
+        "entries": "long",  # The number of values in the fields of one plane.
+        "places": "int*",  # [turn, entry] the slot of each of those values.
+        "one": "long",
+        "per_dt": "long",
+        "first_input": "long",
+        "segment_inputs": "long",
+        "shared_inputs": "long",
+        "first_reading": "long",
+        "readings": "long",  # Of one segment.
+        "first_rate": "long",
+        "rates": "long",
+        "rate_laws": "rate_law*",
+        "share_of_spanwise_rate": "double",
+        "check_every": "long",
+        "tape_size": "long",  # The number of slots that a step saves in each block.
+        "read": "sequence*",  # The readout before the first step.
+        "step": "sequence*",  # For each turn, one step and the readout after it.
+        "measure_rates": "sequence*",  # For each turn.
+    },
+    # One environment of a group. `start` and `end` are the addresses of its fields' values.
+    # `steps_taken` is 0 until its attempt has ended.
+    "member": {
+        "steps": "long",
+        "dt": "double",
+        "start": "long",
+        "end": "long",
+        "steps_taken": "long",
+        "peak_rate": "double",
+    },
 }
+
+# These structures are laid out for `Build.for_products`.
+_OF_PRODUCTS = ("block", "column", "mixed_column")
 
 # Each of these kernels has an adjoint named *_transposed, which takes the same structure.
 _DIFFERENTIABLE = {
@@ -255,8 +315,8 @@ _DIFFERENTIABLE = {
 }
 # The structure that each kernel takes.
 KERNELS = {
-    "load": "transfer",
-    "store": "transfer",
+    "save": "extent",
+    "mixed_product": "mixed_matrix",
     "in_block": "chain",
     "largest": "extent",
     "crossing_rates": "measure",
@@ -294,7 +354,7 @@ def array_of(struct: str, build: Build, **members: Member) -> np.ndarray:
     if members.keys() != c_types.keys():
         raise TypeError(f"A {struct} has {list(c_types)}, not {list(members)}.")
     values = {name: _stored_value(members[name], c_type, build) for name, c_type in c_types.items()}
-    dtype = _dtype(struct, build)
+    dtype = dtype_of(struct, build)
     first_member = next(iter(c_types))
     shape = np.shape(values[first_member])
     structs = np.zeros(shape[: len(shape) - dtype[first_member].ndim], dtype)
@@ -307,7 +367,8 @@ def _shuffles(build: Build) -> dict[str, str]:
     """Return the index lists of the vector shuffles, by the name of their macro.
 
     UNZIP turns two vectors of pairs into one vector for each component, and ZIP turns them back.
-    SWAP_n swaps neighbouring runs of n cells.
+    SWAP_n swaps neighbouring runs of n cells. FIRST_MIXED leaves all but the first `MIXED` lanes
+    undefined.
     """
     width = build.cells * build.lanes
     unzip = np.arange(2 * width).reshape(-1, 2, build.lanes).swapaxes(0, 1)
@@ -316,6 +377,7 @@ def _shuffles(build: Build) -> dict[str, str]:
     orders["ZIP_0"], orders["ZIP_1"] = unzip.argsort(axis=None).reshape(2, -1)
     for n in (1, 2, 4, 8):
         orders[f"SWAP_{n}"] = (np.arange(width) ^ (n * build.lanes)) % width
+    orders["FIRST_MIXED"] = np.where(np.arange(build.lanes) < MIXED, np.arange(build.lanes), -1)
     return {name: ", ".join(map(str, order)) for name, order in orders.items()}
 
 
@@ -332,16 +394,18 @@ def _stored_value(value: Member, c_type: str, build: Build) -> Member:
     if not c_type.endswith("*"):
         return value.start if isinstance(value, range) else value
     assert isinstance(value, np.ndarray)
-    if value.dtype != _dtype(c_type[:-1], build) or not value.flags.c_contiguous:
+    if value.dtype != dtype_of(c_type[:-1], build) or not value.flags.c_contiguous:
         raise TypeError(f"A {c_type} cannot point at an array of {value.dtype}, or one with gaps.")
     return value.ctypes.data
 
 
 @cache
-def _dtype(c_type: str, build: Build) -> np.dtype:
+def dtype_of(c_type: str, build: Build) -> np.dtype:
     """Return the NumPy type that has the memory layout of a C type."""
+    if c_type in _OF_PRODUCTS:
+        build = build.for_products
     if c_type in STRUCTS:
-        members = [(name, _dtype(part, build)) for name, part in STRUCTS[c_type].items()]
+        members = [(name, dtype_of(part, build)) for name, part in STRUCTS[c_type].items()]
         return np.dtype(members, align=True)
     base, *sizes = c_type.replace("]", "").split("[")
     shape = [int(build.macros.get(size, size)) for size in sizes]

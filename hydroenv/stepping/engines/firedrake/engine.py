@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
@@ -15,7 +13,8 @@ from hydroenv.runtime.firedrake import refuse_fork
 from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.engines.firedrake.scheme import Scheme
 from hydroenv.stepping.engines.firedrake.taping import tape_run
-from hydroenv.stepping.engines.protocols import Objective
+from hydroenv.stepping.engines.protocols import Attempt, Objective, Result
+from hydroenv.stepping.engines.stepwise import attempt_stepwise
 from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.state import State
 
@@ -41,12 +40,12 @@ class FiredrakeEngine:
         self._new_scheme = partial(Scheme, physics, readout, self._spaces, base_flow)
         self._scheme = self._new_scheme()
 
-    def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> Self:
-        """Load the fields of one environment, and return this engine as its run."""
+    def attempt(self, attempt: Attempt) -> Result:
+        """Step one environment to its last step, or to its first breach."""
         refuse_fork()
-        self._scheme.load(*fields)
-        self._dt = np.asarray(dt).item()
-        return self
+        self._scheme.load(*attempt.fields)
+        self._dt = attempt.dts.item()
+        return attempt_stepwise(self, attempt)
 
     @no_annotations
     def read(self) -> np.ndarray:
@@ -63,7 +62,7 @@ class FiredrakeEngine:
         """Return `Physics.rate`, as an array of one entry."""
         return np.array([self._scheme.rate(self._scheme.present)])
 
-    def finish(self, which: np.ndarray) -> list[Fields]:
+    def fields(self) -> list[Fields]:
         """Return the fields of the one environment, in a list."""
         return [self._scheme.unload()]
 

@@ -6,17 +6,16 @@ from threading import Lock
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 
-from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
 from hydroenv.fem.scalars import Scalar
 from hydroenv.fem.spanwise import SpanwiseVelocity
 from hydroenv.runtime.devices import Place
 from hydroenv.stepping.engines import EngineChoice
+from hydroenv.stepping.engines.protocols import Attempt, Result
 from hydroenv.stepping.engines.torch.cells import Cells
-from hydroenv.stepping.engines.torch.host import HostRun
+from hydroenv.stepping.engines.torch.host import attempt_from_host
 from hydroenv.stepping.engines.torch.interpreter import Interpreter
 from hydroenv.stepping.engines.torch.interval import Interval
 from hydroenv.stepping.engines.torch.kernels import Assignment, picking
@@ -92,14 +91,9 @@ class TorchEngine:
         entries += _ENTRIES_PER_VERTEX * mesh.num_vertices * planes
         return run_bytes + engines * entries * (real_bytes + _INDEX_BYTES)
 
-    def begin(self, fields: Sequence[Fields], dt: ArrayLike) -> HostRun:
-        """Load some environments, with one time step for all or one for each."""
-        dts = np.broadcast_to(dt, len(fields)).tolist()
-        return HostRun(fields, list(map(self._plan, dts)), taped=False)
-
-    def begin_taped(self, fields: Sequence[Fields], dt: float) -> HostRun:
-        """Load some environments that share a time step, and return a run with an adjoint."""
-        return HostRun(fields, [self._plan(dt)] * len(fields), taped=True)
+    def attempt(self, attempt: Attempt) -> Result:
+        """Step each environment of a group to its last step, or to its first breach."""
+        return attempt_from_host(attempt, self._plan)
 
     def interval(self, dt: float, checks: Sequence[bool]) -> Interval:
         """Return a differentiable function that takes one time step for each entry of `checks`."""
@@ -157,6 +151,6 @@ def _width(physics: Physics, choice: EngineChoice) -> int:
 def _scalar_rate(cells: Cells, scalar: Scalar) -> Callable[[torch.Tensor], torch.Tensor]:
     """Return the function that gives [lane] a scalar's rate, from its values in the cells."""
     if isinstance(scalar, SpanwiseVelocity):
-        return lambda values: scalar.rate_at(values.abs().amax(dim=(0, 1, 2)))
+        return lambda values: scalar.rate_law(values.abs().amax(dim=(0, 1, 2)))
     x, y = scalar.buoyancy.tolist()
-    return lambda values: scalar.rate_at(cells.steepest_slope(x, y, values))
+    return lambda values: scalar.rate_law(cells.steepest_slope(x, y, values))

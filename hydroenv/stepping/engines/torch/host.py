@@ -1,4 +1,4 @@
-"""Runs on a device, for callers that work with NumPy arrays."""
+"""Attempts on a device, for callers that work with NumPy arrays."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,62 +6,93 @@ import numpy as np
 import torch
 
 from hydroenv.fem.fields import Fields
+from hydroenv.stepping.engines.protocols import Attempt, Result
+from hydroenv.stepping.engines.stepwise import attempt_stepwise
 from hydroenv.stepping.engines.torch.run import Plan, Run
 
 
-class HostRun:
-    """A group of environments on the device. It implements the protocol `TapedRun`.
+def attempt_from_host(attempt: Attempt, plan_for: Callable[[float], Plan]) -> Result:
+    """Make an attempt, in which the environments that have the same time step share a run."""
+    count = len(attempt.steps)
+    fields = list(attempt.fields)
+    peak_rate = np.zeros(count)
+    steps_taken = np.zeros_like(attempt.steps)
+    readings_of_each = [np.empty(0)] * count
+    runs = []
+    for dt in np.unique(attempt.dts).tolist():
+        members = np.flatnonzero(attempt.dts == dt)
+        part = attempt._replace(
+            fields=[attempt.fields[number] for number in members.tolist()],
+            steps=attempt.steps[members],
+            dts=attempt.dts[members],
+            inputs=attempt.inputs[:, members],
+        )
+        run = _HostRun(plan_for(dt), part.fields, attempt.is_taped)
+        runs.append((run, members))
+        result = attempt_stepwise(run, part)
+        peak_rate[members] = result.peak_rate
+        steps_taken[members] = result.steps_taken
+        later_steps = len(attempt.inputs) - len(result.readings)
+        for lane, number in enumerate(members.tolist()):
+            fields[number] = result.fields[lane]
+            readings_of_each[number] = np.pad(result.readings[:, lane], [(0, later_steps), (0, 0)])
+    tape = _HostTape(runs, attempt.inputs.shape[-1]) if attempt.is_taped else None
+    return Result(fields, np.stack(readings_of_each, axis=1), peak_rate, steps_taken, tape)
 
-    The environments that have the same time step share one `Run`.
 
-    Args:
-        fields: The fields of each environment.
-        plans: The plan for each environment's time step.
-        taped: Whether `pull_back` will be called. That needs one time step for all.
-    """
+class _HostRun:
+    """A run on the device that takes and returns NumPy arrays. It implements the protocol `Run`."""
 
-    def __init__(self, fields: Sequence[Fields], plans: Sequence[Plan], taped: bool) -> None:
+    def __init__(self, plan: Plan, fields: Sequence[Fields], is_taped: bool) -> None:
         self._layout = fields[0].layout
-        self._place = plans[0].place
-        # Each run, with the indices of its environments.
-        self._runs: list[tuple[Run, np.ndarray]] = []
-        dts = np.array([plan.dt for plan in plans])
-        for dt in np.unique(dts):
-            members = np.flatnonzero(dts == dt)
-            values = self._place.real([fields[i].values for i in members.tolist()])
-            run = Run(plans[int(members[0])], values, taped)
-            self._runs.append((run, members))
-        self._callers_order = np.argsort(np.concatenate([members for _, members in self._runs]))
+        self._place = plan.place
+        self.run = Run(plan, plan.place.real([each.values for each in fields]), is_taped)
 
     def read(self) -> np.ndarray:
-        """Return [environment, reading] the readout of the present fields."""
-        return self._collect(lambda run, _: run.read())
+        return self._on_host(self.run.read)
 
     def advance(self, inputs: np.ndarray) -> np.ndarray:
-        """Take one time step that ends at `inputs[environment, input]`, and return the readings."""
-        return self._collect(lambda run, members: run.advance(self._place.real(inputs[members])))
+        return self._on_host(lambda: self.run.advance(self._place.real(inputs)))
 
     def crossing_rates(self) -> np.ndarray:
-        """Return [environment] `Physics.rate`."""
-        return self._collect(lambda run, _: run.crossing_rates())
+        return self._on_host(self.run.crossing_rates)
 
-    def finish(self, which: np.ndarray) -> list[Fields]:
-        """Return the fields of the environments with the indices `which`."""
-        values = self._collect(lambda run, _: run.values())
-        return [Fields(values[i].copy(), self._layout) for i in which]
+    def fields(self) -> list[Fields]:
+        return [Fields(values.copy(), self._layout) for values in self._on_host(self.run.values)]
 
     def pull_back(
         self, to_fields: np.ndarray, to_readings: np.ndarray
-    ) -> tuple[list[np.ndarray], np.ndarray]:
-        """Return the sensitivities to the first fields and to the inputs, and end the run."""
-        ((run, _),) = self._runs
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sensitivities to the first fields and to each step's inputs."""
         place = self._place
         with place.working():
-            to_first, to_inputs = run.pull_back(place.real(to_fields), place.real(to_readings))
-        return list(to_first.numpy(force=True)), to_inputs.numpy(force=True)
+            to_first, to_inputs = self.run.pull_back(place.real(to_fields), place.real(to_readings))
+        return to_first.numpy(force=True), to_inputs.numpy(force=True)
 
-    def _collect(self, function: Callable[[Run, np.ndarray], torch.Tensor]) -> np.ndarray:
-        """Call a function on each run and its members, and return [environment, ...] the result."""
+    def _on_host(self, function: Callable[[], torch.Tensor]) -> np.ndarray:
         with self._place.working():
-            parts = [function(run, members).numpy(force=True) for run, members in self._runs]
-        return np.concatenate(parts)[self._callers_order]
+            return function().numpy(force=True).copy()
+
+
+class _HostTape:
+    """The taped runs of an attempt, each with its environments. It implements `Tape`."""
+
+    def __init__(self, runs: list[tuple[_HostRun, np.ndarray]], num_inputs: int) -> None:
+        self._runs = runs
+        self._num_inputs = num_inputs
+        self.nbytes = sum(run.run.nbytes for run, _ in runs)
+
+    def pull_back(
+        self, steps: np.ndarray, to_fields: Sequence[np.ndarray], to_readings: np.ndarray
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """Return the sensitivities to the first fields and to the inputs."""
+        to_last = np.array(to_fields)
+        to_first = np.zeros_like(to_last)
+        to_inputs = np.zeros((*to_readings.shape[:2], self._num_inputs))
+        for run, members in self._runs:
+            end = steps[members].max() + 1
+            if end > 1:
+                to_first[members], to_inputs[1:end, members] = run.pull_back(
+                    to_last[members], to_readings[:end, members]
+                )
+        return list(to_first), to_inputs

@@ -1,6 +1,7 @@
 """A group of environments in the lanes of a work tensor. Nothing here waits for the device."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -87,7 +88,7 @@ class Plan(NamedTuple):
 
 
 class Run:
-    """The counterpart on tensors of the protocol `TapedRun`, for one time step.
+    """Environments with one time step, in a work tensor on the device.
 
     Args:
         values: [environment, ...] the values of the first fields.
@@ -101,6 +102,11 @@ class Run:
         self._work = Work(slots, len(values), plan.dt, tape=[] if taped else None)
         self._load(values)
         self._work[plan.one].fill_(1)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory of the work tensor and of the tape."""
+        return sum(tensor.nbytes for tensor in [self._work.slots, *(self._work.tape or ())])
 
     def values(self) -> torch.Tensor:
         """Return [environment, ...] the values of the present fields."""
@@ -128,24 +134,25 @@ class Run:
     def pull_back(
         self, to_values: torch.Tensor, to_readings: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return the sensitivities to the first values and to the inputs, and end the run.
+        """Return the sensitivities to the first values and to the inputs. No step may follow.
 
         Args:
             to_values: [environment, ...] the sensitivity to the last values.
             to_readings: [steps + 1, environment, reading] the sensitivity to the readings.
         """
         plan = self._plan
-        work = self._work
+        # The kernels consume a copy of the tape, so that the adjoint can be run again.
+        work = replace(self._work, tape=list(self._work.tape or ()))
         # From here on, the work tensor holds sensitivities in place of values.
         work.slots.zero_()
         self._load(to_values)
         to_inputs = []
         for step in reversed(range(len(to_readings))):
             plan.readings.put(work, to_readings[step] * plan.readings.share)
-            self._backward(plan.read)
+            _backward(plan.read, work)
             if step > 0:
                 work[plan.inputs.slots].zero_()
-                self._backward(plan.step)
+                _backward(plan.step, work)
                 to_inputs.append(plan.inputs.get(work))
         return self.values(), torch.stack(to_inputs[::-1])
 
@@ -157,6 +164,7 @@ class Run:
         for kernel in kernels:
             kernel.forward(self._work)
 
-    def _backward(self, kernels: Sequence[Kernel]) -> None:
-        for kernel in reversed(kernels):
-            kernel.backward(self._work)
+
+def _backward(kernels: Sequence[Kernel], work: Work) -> None:
+    for kernel in reversed(kernels):
+        kernel.backward(work)

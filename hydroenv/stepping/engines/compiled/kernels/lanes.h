@@ -21,6 +21,7 @@ typedef real lanes;
 #else
 typedef real lanes VECTOR(LANES);
 #endif
+typedef union { lanes all; real lane[LANES]; } by_lane;
 typedef lanes pair[2];
 typedef real duo VECTOR(2 * LANES); /* A pair as one vector, where that fits. */
 

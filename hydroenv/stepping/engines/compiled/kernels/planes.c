@@ -6,15 +6,14 @@
 
 #include <string.h>
 
-#include "lanes.h"
+#include "run.h"
 
 #if SPANS
 
 /* Makes consecutive calls on one block, which then stays in the cache. */
 KERNEL(in_block, chain) {
-    const pair *block_saved = saved ? (const pair *)((const lanes *)saved + a->saved) : 0;
-    for (const call *c = a->calls; c < a->calls + a->count; c++)
-        ((kernel *)c->kernel)(work + a->first, (void *)c->arguments, block_saved);
+    const lanes *tape = saved ? (const lanes *)saved + a->saved : 0;
+    for (const call *c = a->calls; c < a->calls + a->count; c++) make_call(c, work + a->first, tape);
 }
 
 enum { TILE = 8 }; /* Slots that share each load of the matrix. */

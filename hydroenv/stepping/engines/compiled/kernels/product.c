@@ -18,9 +18,25 @@ INLINE wide in_every_cell(const lanes *slot) {
 
 #define SLOTS_OF(column) ((lanes *)((real *)source + (column).offset))
 
+/* Returns 1 in the lanes that a product changes, and 0 in the others. */
+INLINE lanes chosen_lanes(const lanes *work, const matrix *a) {
+    by_lane chosen = {work[a->per_dt]};
+    EACH(l, LANES) chosen.lane[l] = !a->only_per_dt || chosen.lane[l] == (real)a->only_per_dt;
+    return chosen.all;
+}
+
+INLINE void put_rows(lanes *work, const int target[CELLS], wide rows, lanes chosen) {
+    EACH(r, CELLS) {
+        lanes *y = work + target[r], result = (by_cell){rows}.cell[r];
+        *y = LANES == 1 ? result : where_positive(chosen, result, *y);
+    }
+}
+
+/* Several partial sums hide the latency of an addition. But where `mixed_product` may stand in for
+ * this kernel, a row is one sum, so that a further entry of 0 changes no bit of it. */
 INLINE void multiply(const int width, lanes *work, lanes *source, const block *b, const column *k,
                      lanes chosen) {
-    const int turns = STACKED * width > 4 ? 1 : STACKED * width > 2 ? 2 : PACK; /* Hide latency. */
+    const int turns = LANES >= MIXED || STACKED * width > 4 ? 1 : STACKED * width > 2 ? 2 : PACK;
     wide sum[PACK][STACKED][2] = {0};
     for (const column *end = k + b->columns; k < end; k += PACK) EACH(j, PACK) EACH(c, width) {
         wide x = in_every_cell(SLOTS_OF(k[j]) + c);
@@ -28,26 +44,27 @@ INLINE void multiply(const int width, lanes *work, lanes *source, const block *b
     }
     EACH(i, STACKED) EACH(c, width) {
         EACH(j, turns - 1) sum[0][i][c] += sum[j + 1][i][c];
-        EACH(r, CELLS) {
-            lanes *y = work + b->target[i][r] + c, result = (by_cell){sum[0][i][c]}.cell[r];
-            *y = LANES == 1 ? result : where_positive(chosen, result, *y);
-        }
+        put_rows(work + c, b->target[i], sum[0][i][c], chosen);
     }
 }
 
 KERNEL(product, matrix) {
-    union { lanes all; real lane[LANES]; } chosen = {work[a->per_dt]};
-    EACH(l, LANES) chosen.lane[l] = !a->only_per_dt || chosen.lane[l] == (real)a->only_per_dt;
+    const lanes chosen = chosen_lanes(work, a);
     const column *k = a->columns;
     for (const block *b = a->blocks, *end = b + a->num_blocks; b < end; k += b++->columns)
-        if (b->width == 2) multiply(2, work, work + a->source, b, k, chosen.all);
-        else multiply(1, work, work + a->source, b, k, chosen.all);
+        if (b->width == 2) multiply(2, work, work + a->source, b, k, chosen);
+        else multiply(1, work, work + a->source, b, k, chosen);
 }
 
-INLINE void spread(const int width, lanes *work, lanes *source, const block *b, const column *k) {
+INLINE void spread(const int width, lanes *work, lanes *source, const block *b, const column *k,
+                   lanes chosen) {
     wide moved[STACKED][2];
-    EACH(i, STACKED) EACH(c, width) moved[i][c] = gather(work + c, b->target[i]);
-    EACH(i, STACKED) EACH(c, width) EACH(r, CELLS) work[b->target[i][r] + c] = zero;
+    EACH(i, STACKED) EACH(c, width) {
+        by_cell rows = {gather(work + c, b->target[i])};
+        if (LANES > 1) EACH(r, CELLS) rows.cell[r] = where_positive(chosen, rows.cell[r], zero);
+        moved[i][c] = rows.all;
+    }
+    EACH(i, STACKED) EACH(c, width) put_rows(work + c, b->target[i], zeros, chosen);
     for (const column *end = k + b->columns; k < end; k++) EACH(c, width) {
         wide sum = k->value[0] * moved[0][c];
         EACH(i, STACKED - 1) sum += k->value[i + 1] * moved[i + 1][c];
@@ -55,12 +72,51 @@ INLINE void spread(const int width, lanes *work, lanes *source, const block *b, 
     }
 }
 
-/* The adjoint acts on every lane, because all lanes of an adjoint run have the same time step. */
 KERNEL(product_transposed, matrix) {
+    const lanes chosen = chosen_lanes(work, a);
     const column *k = a->columns + a->num_columns;
     for (const block *b = a->blocks + a->num_blocks; b-- > a->blocks;) {
         k -= b->columns;
-        if (b->width == 2) spread(2, work, work + a->source, b, k);
-        else spread(1, work, work + a->source, b, k);
+        if (b->width == 2) spread(2, work, work + a->source, b, k, chosen);
+        else spread(1, work, work + a->source, b, k, chosen);
     }
 }
+
+#if LANES >= MIXED /* ---- A product with the matrix of each lane's own time step: see mixing.py. ---- */
+
+typedef __typeof__(_Generic((real)0, float: 0, double: 0LL)) indices __attribute__((vector_size(sizeof(lanes))));
+typedef real few VECTOR(MIXED);
+
+/* Returns values[index] in each lane. */
+INLINE lanes picked(const real values[MIXED], indices index) {
+#if __GNUC__ >= 12 /* One load, and one permutation. */
+    const few loaded = *(const few *)values;
+    return __builtin_shuffle((lanes)__builtin_shufflevector(loaded, loaded, FIRST_MIXED), index);
+#else
+    lanes result = zero;
+    EACH(l, LANES) result[l] = values[index[l]];
+    return result;
+#endif
+}
+
+INLINE void multiply_mixed(const int width, lanes *work, lanes *source, const block *b,
+                           const mixed_column *k, indices index, lanes chosen) {
+    lanes sum[STACKED][2] = {0};
+    for (const mixed_column *end = k + b->columns; k < end; k += PACK) EACH(j, PACK) EACH(i, STACKED) {
+        const lanes value = picked(k[j].value[i], index);
+        EACH(c, width) sum[i][c] += value * SLOTS_OF(k[j])[c];
+    }
+    EACH(i, STACKED) EACH(c, width) put_rows(work + c, b->target[i], sum[i][c], chosen);
+}
+
+KERNEL(mixed_product, mixed_matrix) {
+    indices index = {0};
+    lanes chosen = zero;
+    EACH(l, LANES) EACH(m, MIXED) if (work[a->per_dt][l] == a->per_dts[m]) index[l] = m, chosen[l] = 1;
+    const mixed_column *k = a->columns;
+    for (const block *b = a->blocks, *end = b + a->num_blocks; b < end; k += b++->columns)
+        if (b->width == 2) multiply_mixed(2, work, work + a->source, b, k, index, chosen);
+        else multiply_mixed(1, work, work + a->source, b, k, index, chosen);
+}
+
+#endif

@@ -1,10 +1,10 @@
-/* The only entry point. A whole step is one call, so threads seldom wait for Python's GIL. */
+/* Making a sequence of calls, on one thread or on several. */
 
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "lanes.h"
+#include "run.h"
 
 #if defined(__x86_64__)
 enum { FLUSH_DENORMALS = 0x8040 };
@@ -27,7 +27,7 @@ INLINE void set_mode(unsigned long mode) { (void)mode; }
 typedef struct {
     lanes *work;
     const call *calls;
-    const pair *saved;
+    const lanes *tape;
     int count;
     atomic_int taken, done;
 } job;
@@ -39,7 +39,7 @@ static void *take_calls(void *argument) {
     set_mode(callers_mode | FLUSH_DENORMALS);
     for (int i; (i = j->taken++) < j->count; j->done++) {
         while (j->done < j->calls[i].after) sched_yield();
-        ((kernel *)j->calls[i].kernel)(j->work, (void *)j->calls[i].arguments, j->saved);
+        make_call(&j->calls[i], j->work, j->tape);
     }
     set_mode(callers_mode);
     return 0;
@@ -47,8 +47,9 @@ static void *take_calls(void *argument) {
 
 /* The threads end with this call, so a fork cannot lose them and nothing needs closing. A thread
  * that starts late, or not at all, only leaves more calls to the others. */
-void run(lanes *work, int count, const call *calls, int threads, const pair *saved) {
-    job j = {work, calls, saved, count, 0, 0};
+void run(lanes *work, const sequence *calls, lanes *tape) {
+    job j = {work, calls->calls, tape, calls->count, 0, 0};
+    const int threads = calls->threads;
     pthread_t others[threads];
     int started = 0;
     while (started < threads - 1 && !pthread_create(&others[started], 0, take_calls, &j)) started++;
