@@ -16,7 +16,7 @@ def select_entry(info: Mapping[str, Any], index: int | tuple[()]) -> dict[str, A
     for key, values in info.items():
         if key.startswith("_"):
             continue
-        if isinstance(values, Mapping):
+        if isinstance(values, dict):
             selected[key] = select_entry(values, index)
         else:
             value = values[index]

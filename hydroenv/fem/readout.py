@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -36,7 +36,7 @@ class Readout:
     def linear(self, flows: Iterable[Fields]) -> np.ndarray:
         """Return the linear readings in double precision: [flow, row], or [flow, row, plane]."""
         columns, rows = self._compressed_rows
-        values = np.array([fields.values[columns] for fields in flows])
+        values = np.array([fields.values.take(columns, axis=0) for fields in flows], dtype=float)
         if values.ndim == 2:
             return (rows @ values.T).T
         return np.array([rows @ flow_values for flow_values in values])
@@ -55,7 +55,7 @@ class Readout:
     @cached_property
     def _compressed_rows(self) -> tuple[np.ndarray, csr_array]:
         """The columns that `rows` uses, and `rows` on only those. No other value is fetched."""
-        columns = np.unique(self.rows.indices)
+        columns = np.unique(self.rows.indices).astype(np.intp)
         return columns, self.rows[:, columns]
 
 
@@ -103,7 +103,7 @@ class Series:
         weights = self.weights.reshape(self.weights.shape + (1,) * (values.ndim - 2))
         # `sum` chooses its order of addition by the array's shape. An environment's last bit would
         # then depend on the other environments in the batch.
-        return np.cumsum(weights * values, axis=0)[-1]
+        return np.add.accumulate(weights * values)[-1]
 
 
 def trapezoid(steps: np.ndarray) -> np.ndarray:
@@ -118,3 +118,11 @@ def trapezoid(steps: np.ndarray) -> np.ndarray:
     is_only_sample = sample + steps == 0
     weights = 1.0 * begins_a_step + ends_a_step + is_only_sample
     return weights / weights.sum(axis=0)
+
+
+@lru_cache(maxsize=64)
+def uniform_trapezoid(steps: int, count: int) -> np.ndarray:
+    """Return a read-only `trapezoid` for `count` environments that all take the same steps."""
+    weights = trapezoid(np.full(count, steps))
+    weights.setflags(write=False)
+    return weights

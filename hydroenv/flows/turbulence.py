@@ -89,7 +89,7 @@ def turbulent_channel(*, level: str = "easy", planes: int | None = None) -> Flow
         observation="fluctuation",
         action_interval=0.05,
         episode_steps=3000,
-        max_dt=0.0125,
+        max_dt=0.025,
         settling_time=100,
     )
 

@@ -1,7 +1,6 @@
 """Several quantities, read together."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -95,7 +94,8 @@ class Measurements:
 
     def _series_of(self, name: str, series: Series) -> Series:
         """Return a series that holds only one quantity's readings."""
-        return replace(series, readings=series.readings[..., self._columns[name]])
+        readings = series.readings.take(self._columns[name], axis=-1)
+        return Series(readings, series.inputs, series.time, series.weights)
 
     @cached_property
     def _rows(self) -> dict[str, csr_array]:

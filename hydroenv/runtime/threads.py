@@ -1,26 +1,40 @@
 """Running jobs on several threads, and limiting the numerical libraries to one."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  The controller sees only the BLAS libraries loaded before it.
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 Job = TypeVar("Job")
 
 
 @cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()  # Finding the libraries takes milliseconds, so it is done once.
+def _libraries() -> list[LibController]:
+    # Finding the libraries takes milliseconds, so it is done once.
+    return ThreadpoolController().lib_controllers
 
 
-def single_threaded_blas() -> AbstractContextManager[object]:
-    """Limit BLAS and OpenMP to one thread, and restore the caller's settings afterwards."""
-    return _controller().limit(limits=1)
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Limit BLAS and OpenMP to one thread, and restore the caller's settings afterwards.
+
+    Every step passes through here. `ThreadpoolController.limit` would take a twentieth of a short
+    step, because it also asks each library for its version and its processor.
+    """
+    settings = [(library, library.get_num_threads()) for library in _libraries()]
+    limited = [(library, threads) for library, threads in settings if threads != 1]
+    for library, _ in limited:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, threads in limited:
+            library.set_num_threads(threads)
 
 
 def share(work: Callable[[Job], None], jobs: Sequence[Job], num_threads: int) -> None:

@@ -177,8 +177,11 @@ class Batch(PickledByValue):
         Args:
             actions: [environment, actuator] for the whole batch.
         """
-        state = self.latest.state[indices]
-        selected_actions = actions[indices]
+        state = self.latest.state
+        selected_actions = actions
+        if len(indices) < self.size:
+            state = state[indices]
+            selected_actions = actions[indices]
         if self.is_on_device and not is_tensor(actions):
             state = state.detached()
             selected_actions = self.setup.engine.place.copy(selected_actions)

@@ -15,6 +15,7 @@ from hydroenv.measures.history import History
 from hydroenv.runtime.cache import cached_solution, digest, rounded
 from hydroenv.runtime.progress import progress
 from hydroenv.runtime.solutions import find_solution
+from hydroenv.starts.base_flow import has_mean_profile
 from hydroenv.starts.ensemble import compressed, ensemble_state
 from hydroenv.starts.known import similar_built_in_flow
 from hydroenv.starts.spin_up import Guess, spin_up, uncontrolled
@@ -46,6 +47,8 @@ def attractor_name(physics: Physics) -> str:
     key_parts.extend(rounded(pattern) for pattern in physics.patterns)
     if physics.homogeneous:
         key_parts.append(np.array(True))
+    if has_mean_profile(physics):
+        key_parts.append(np.array("about the mean profile"))
     key = digest(physics.solution_key, *key_parts, physics.max_dt, physics.settling_time, _VERSION)
     return f"attractor-{key}"
 

@@ -11,6 +11,7 @@ from hydroenv.fem.physics import Physics
 from hydroenv.measures.history import history_readout, strongest_signal
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
+from hydroenv.starts.base_flow import base_flow_of
 from hydroenv.starts.oscillation import dominant_period, over_whole_periods
 from hydroenv.starts.settling import error_of_mean, has_settled, is_stationary
 from hydroenv.starts.solenoidal import Projection
@@ -90,16 +91,6 @@ def uncontrolled(
             )
         state = outcome.state
         yield outcome
-
-
-def base_flow_of(physics: Physics, mean: np.ndarray) -> np.ndarray:
-    """Return the base flow for a mean velocity: that mean, or zero if the flow has several states.
-
-    A homogeneous flow can lie anywhere along its period, and a flow with patterns has several
-    attractors. No one mean serves all those states.
-    """
-    has_one_mean = not physics.homogeneous and not physics.patterns
-    return mean * has_one_mean
 
 
 class _Window(NamedTuple):

@@ -19,8 +19,9 @@ from hydroenv.runtime.cache import cached_solution, digest
 from hydroenv.runtime.progress import progress
 from hydroenv.runtime.solutions import find_solution
 from hydroenv.starts.attractor import Attractor, attractor_name
+from hydroenv.starts.base_flow import base_flow_of
 from hydroenv.starts.solenoidal import SpanProjection
-from hydroenv.starts.spin_up import Guess, base_flow_of, uncontrolled
+from hydroenv.starts.spin_up import Guess, uncontrolled
 from hydroenv.starts.steady import nearest_steady_flow
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Stepper
@@ -147,8 +148,8 @@ def _window(physics: Physics, previous: _Window | None, bar: tqdm) -> _Window:
 def _perturbed_section(physics: Physics) -> Guess:
     """Return the two-dimensional flow in every plane, with its pattern and a perturbation."""
     if physics.homogeneous or physics.patterns:
-        base_flow = np.zeros(physics.inflow.shape)
         section = nearest_steady_flow(physics.section)
+        base_flow = base_flow_of(physics, section["velocity"])
     else:
         attractor = Attractor(physics.section)
         base_flow = attractor.base_flow

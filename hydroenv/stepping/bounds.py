@@ -5,6 +5,7 @@ and its sources give it. The CFL number does not show a scalar that leaves this 
 passive scalar has no effect on the velocity.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.planes import SPANWISE
 from hydroenv.fem.scalars import Scalar
-from hydroenv.runtime.arrays import Array, array_module
+from hydroenv.runtime.arrays import Array
 
 # A sharp front makes the elements overshoot, by up to about the range itself. A scalar may stray
 # this many half-ranges from the middle, which is past any such ripple.
@@ -46,6 +47,8 @@ class ScalarBounds:
         self._ranges = [
             _range_of(scalar, physics) for scalar in physics.scalars if scalar.name != SPANWISE
         ]
+        has_sources = any(scalar.source_effects.any() for scalar in self._ranges)
+        self._is_constant = not physics.forcings and not has_sources
 
     def __len__(self) -> int:
         return len(self._ranges)
@@ -57,8 +60,17 @@ class ScalarBounds:
             signals: [step, environment, forcing] the noise and disturbances over the interval.
             time: [environment] the time at the interval's end.
         """
+        if self._is_constant:
+            return self._allowed_under_controls.repeat(len(time), axis=0)
+        return self._allowed(np.abs(signals).max(axis=0).clip(min=1), time)
+
+    @cached_property
+    def _allowed_under_controls(self) -> np.ndarray:
+        """[1, scalar] the result of `allowed`, for a flow in which it never changes."""
+        return self._allowed(max_signals=np.zeros((1, 0)), time=np.zeros(1))
+
+    def _allowed(self, max_signals: np.ndarray, time: np.ndarray) -> np.ndarray:
         max_controls = np.broadcast_to(self._control_limits, (len(time), len(self._control_limits)))
-        max_signals = np.abs(signals).max(axis=0).clip(min=1)
         max_inputs = np.hstack([max_controls, max_signals])
         allowed = np.empty((len(time), len(self)))
         for number, scalar in enumerate(self._ranges):
@@ -77,12 +89,13 @@ class ScalarBounds:
             start, end: The environment's `Fields.values` before and after the interval.
             allowed: [scalar] the environment's row of the result of `allowed`.
         """
-        xp = array_module(allowed)
-        in_range = xp.ones_like(allowed.sum(), dtype=bool)
-        for scalar, limit in zip(self._ranges, allowed, strict=True):
+        in_range = True
+        for number, scalar in enumerate(self._ranges):
+            limit = allowed[number]
             before = abs(start[scalar.where] - scalar.middle).max()
             after = abs(end[scalar.where] - scalar.middle).max()
-            in_range = in_range & (after <= xp.where(before > limit, 2 * before, limit))
+            has_not_doubled = (before > limit) & (after <= 2 * before)
+            in_range = in_range & ((after <= limit) | has_not_doubled)
         return in_range
 
 

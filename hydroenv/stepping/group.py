@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hydroenv.fem.readout import Series, trapezoid
+from hydroenv.fem.readout import Series, uniform_trapezoid
 from hydroenv.stepping.discretisation import Discretisation
 from hydroenv.stepping.engines.protocols import Attempt, Result
 from hydroenv.stepping.state import State
@@ -47,9 +47,11 @@ class GroupAttempt:
 
     def series(self) -> Series:
         """Return the series of the whole group, of which every lane must have succeeded."""
-        if len(set(self.steps.tolist())) > 1:
-            return self.series_of(np.arange(len(self.steps)))
-        return Series(self.result.readings, self._inputs, self._time, trapezoid(self.steps))
+        steps = self.steps.tolist()
+        if len(set(steps)) > 1:
+            return self.series_of(np.arange(len(steps)))
+        weights = uniform_trapezoid(steps[0], len(steps))
+        return Series(self.result.readings, self._inputs, self._time, weights)
 
     def series_of(self, lanes: np.ndarray) -> Series:
         """Return the series of some lanes that succeeded."""

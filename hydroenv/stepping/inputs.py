@@ -1,5 +1,7 @@
 """What drives a flow through an interval: the lagged controls, the noise and the disturbances."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from hydroenv.fem.balance import balanced, balanced_adjoint
@@ -38,7 +40,7 @@ class Inputs:
 
     def elapsed(self, steps: int) -> np.ndarray:
         """Return [steps + 1] the time since the interval's start, from 0 to the whole interval."""
-        return self.interval * (np.arange(steps + 1) / steps)
+        return _elapsed(self.interval, steps)
 
     def progress(self, steps: int) -> np.ndarray:
         """Return [steps + 1, 1, actuator] the fraction of the way to its target a control has gone.
@@ -103,3 +105,10 @@ class Inputs:
             for row, (seed, start) in enumerate(zip(state.noise_seed, state.time, strict=True)):
                 values[:, row, column] = forcing.signal.values(seed, start + elapsed)
         return values
+
+
+@lru_cache(maxsize=64)
+def _elapsed(interval: float, steps: int) -> np.ndarray:
+    elapsed = interval * (np.arange(steps + 1) / steps)
+    elapsed.setflags(write=False)
+    return elapsed

@@ -90,7 +90,7 @@ class State:
 
     def with_arrays(self, **arrays: np.ndarray) -> Self:
         """Return a copy with some attributes replaced by these arrays, which become read-only."""
-        return type(self)(**vars(self) | arrays)
+        return type(self)(*(vars(self) | arrays).values())
 
     def detached(self) -> Self:
         """Return this state, cut from any autograd graph."""

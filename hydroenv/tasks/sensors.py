@@ -100,6 +100,7 @@ class Sensors:
         self._readout = Readout(csr_array(vstack([probe.rows for probe in on_fields])))
         self._mix = csr_array(block_diag([probe.mix for probe in on_fields]))
         self._on_scalars = csr_array(vstack(on_scalars))
+        self._reads_scalars = self._on_scalars.nnz > 0
 
     @cached_property
     def windows(self) -> Windows:
@@ -129,9 +130,11 @@ class Sensors:
 
     def read(self, state: State) -> np.ndarray:
         """Return the observations as [environment, entry], in double precision."""
-        scalars = np.column_stack([getattr(state, name) for name in _STATE_SCALARS])
         samples = self._readout.linear(state.fields).reshape(len(state), -1)
-        entries = self._mix @ samples.T + self._on_scalars @ scalars.T
+        entries = self._mix @ samples.T
+        if self._reads_scalars:
+            scalars = np.column_stack([getattr(state, name) for name in _STATE_SCALARS])
+            entries += self._on_scalars @ scalars.T
         return self.subtract_means(entries.T)
 
     def pull_back(self, to_observations: np.ndarray) -> Sensitivity:

@@ -15,7 +15,7 @@ import numpy as np
 
 from hydroenv.stepping.engines.compiled.calls import Call, Library
 from hydroenv.stepping.engines.compiled.matrices import padded_to_packs
-from hydroenv.stepping.engines.compiled.structs import MIXED, array_of
+from hydroenv.stepping.engines.compiled.structs import MIXED, PACK, array_of
 
 
 def mixed_calls(library: Library, calls_of_each_dt: Sequence[list[Call]]) -> list[Call]:
@@ -139,4 +139,5 @@ def _merged_columns(
     for k, (table_keys, values) in enumerate(zip(keys_of_tables, values_of_tables, strict=True)):
         merged_values[first_copy[keys.searchsorted(table_keys)], :, k] = values
     columns = array_of("mixed_column", build, offset=offsets.repeat(copies), value=merged_values)
-    return columns, columns_per_block
+    # The kernel loads whole vectors, so a pack of zeros follows the last block.
+    return np.append(columns, np.zeros(PACK, columns.dtype)), columns_per_block

@@ -367,8 +367,7 @@ def _shuffles(build: Build) -> dict[str, str]:
     """Return the index lists of the vector shuffles, by the name of their macro.
 
     UNZIP turns two vectors of pairs into one vector for each component, and ZIP turns them back.
-    SWAP_n swaps neighbouring runs of n cells. FIRST_MIXED leaves all but the first `MIXED` lanes
-    undefined.
+    SWAP_n swaps neighbouring runs of n cells.
     """
     width = build.cells * build.lanes
     unzip = np.arange(2 * width).reshape(-1, 2, build.lanes).swapaxes(0, 1)
@@ -377,7 +376,6 @@ def _shuffles(build: Build) -> dict[str, str]:
     orders["ZIP_0"], orders["ZIP_1"] = unzip.argsort(axis=None).reshape(2, -1)
     for n in (1, 2, 4, 8):
         orders[f"SWAP_{n}"] = (np.arange(width) ^ (n * build.lanes)) % width
-    orders["FIRST_MIXED"] = np.where(np.arange(build.lanes) < MIXED, np.arange(build.lanes), -1)
     return {name: ", ".join(map(str, order)) for name, order in orders.items()}
 
 

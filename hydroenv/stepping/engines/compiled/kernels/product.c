@@ -85,17 +85,18 @@ KERNEL(product_transposed, matrix) {
 #if LANES >= MIXED /* ---- A product with the matrix of each lane's own time step: see mixing.py. ---- */
 
 typedef __typeof__(_Generic((real)0, float: 0, double: 0LL)) indices __attribute__((vector_size(sizeof(lanes))));
-typedef real few VECTOR(MIXED);
 
-/* Returns values[index] in each lane. */
-INLINE lanes picked(const real values[MIXED], indices index) {
-#if __GNUC__ >= 12 /* One load, and one permutation. */
-    const few loaded = *(const few *)values;
-    return __builtin_shuffle((lanes)__builtin_shufflevector(loaded, loaded, FIRST_MIXED), index);
-#else
+/* Returns each lane's value in one row of a column. The load takes a whole vector, which several
+ * rows may share, and which may reach into the following columns. */
+INLINE lanes picked(const mixed_column *k, const int row, indices index) {
+    const lanes values = ((const lanes *)k->value)[row * MIXED / LANES];
+    index += row * MIXED % LANES;
+#ifdef __clang__
     lanes result = zero;
     EACH(l, LANES) result[l] = values[index[l]];
     return result;
+#else
+    return __builtin_shuffle(values, index);
 #endif
 }
 
@@ -103,7 +104,7 @@ INLINE void multiply_mixed(const int width, lanes *work, lanes *source, const bl
                            const mixed_column *k, indices index, lanes chosen) {
     lanes sum[STACKED][2] = {0};
     for (const mixed_column *end = k + b->columns; k < end; k += PACK) EACH(j, PACK) EACH(i, STACKED) {
-        const lanes value = picked(k[j].value[i], index);
+        const lanes value = picked(&k[j], i, index);
         EACH(c, width) sum[i][c] += value * SLOTS_OF(k[j])[c];
     }
     EACH(i, STACKED) EACH(c, width) put_rows(work + c, b->target[i], sum[i][c], chosen);
