@@ -9,7 +9,7 @@ from math import ceil, floor
 import numpy as np
 
 from hydroenv.control.classical import Classical, merging, pd_for_each_actuator
-from hydroenv.flows.levels import LEVELS, at_level
+from hydroenv.flows.levels import FORMER_COARSE, LEVELS, at_level
 from hydroenv.flows.profiles import Vector, floor_patch
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.cells import MAX_CELLS
@@ -29,7 +29,7 @@ MIN_WAVELENGTH = 1.4
 MAX_WAVELENGTH = 3.3
 # Diagonal rolls persist in the square box at this Rayleigh number, but not at 8e3.
 MAX_DIAGONAL_RAYLEIGH = 6e3
-FINENESS = {"coarse": 1, "medium": 2, "fine": 3}
+FINENESS = {"coarse": 1, "medium": 2, "fine": 3, FORMER_COARSE: 1}
 
 
 def rayleigh_benard(

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from hydroenv.flows.levels import at_level
+from hydroenv.flows.levels import FORMER_COARSE, at_level
 from hydroenv.flows.profiles import Vector
 from hydroenv.flows.record import TaskRecord
 from hydroenv.geometry.mesh import Mesh
@@ -25,6 +25,7 @@ def kolmogorov(*, level: str = "easy") -> Flow:
         "coarse": coarse_cells,
         "medium": 3 * coarse_cells // 2,
         "fine": 2 * coarse_cells,
+        FORMER_COARSE: coarse_cells,
     }
     waves = [
         partial(longest_wave, along=axis, phase=phase) for axis in "xy" for phase in (0, np.pi / 2)

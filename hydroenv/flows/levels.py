@@ -6,6 +6,8 @@ from typing import TypeVar
 from hydroenv.runtime.checks import choice
 
 LEVELS = ("easy", "medium", "hard")
+# The name of the mesh that was "coarse" in release 0.1. That release's stored files need it.
+FORMER_COARSE = "coarse-0.1"
 
 Value = TypeVar("Value")
 
@@ -17,8 +19,13 @@ def at_level(level: str, easy: Value, medium: Value, hard: Value) -> Value:
 
 
 def packaged_meshes(geometry: str, level: str = "easy") -> dict[str, Path]:
-    """Return the files of a geometry's three meshes. A harder level has a finer "coarse" mesh."""
+    """Return the files of a geometry's meshes. A harder level has a finer "coarse" mesh."""
     coarse_suffix = at_level(level, "coarse", "level-medium", "level-hard")
-    suffixes = {"coarse": coarse_suffix, "medium": "medium", "fine": "fine"}
+    suffixes = {
+        "coarse": coarse_suffix,
+        "medium": "medium",
+        "fine": "fine",
+        FORMER_COARSE: coarse_suffix,
+    }
     folder = Path(__file__).parent / "meshes"
     return {name: folder / f"{geometry}-{suffix}.msh" for name, suffix in suffixes.items()}

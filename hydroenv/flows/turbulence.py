@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hydroenv.control.classical import pd_on
-from hydroenv.flows.levels import LEVELS, at_level
+from hydroenv.flows.levels import FORMER_COARSE, LEVELS, at_level
 from hydroenv.flows.profiles import floor_patch
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.mesh import Mesh
@@ -42,6 +42,7 @@ _RESOLUTIONS = {
     "coarse": _Resolution(2, 12),
     "medium": _Resolution(3, 20),
     "fine": _Resolution(4, 32),
+    FORMER_COARSE: _Resolution(2, 12),
 }
 
 
