@@ -164,7 +164,10 @@ def _snap_to_boundary(mesh: Triangulation, point: np.ndarray, noun: str) -> np.n
 
 
 def _bulge(mesh: Triangulation, chords: np.ndarray, facet: int) -> float:
-    """Return how far a curved wall may lie beyond one of its straight facets.
+    """Return how far outside the mesh a curved wall may lie, at one of its straight facets.
+
+    A wall around the fluid bulges past its facets. A body's wall passes behind the vertices if they
+    are placed so that the polygon has the body's area.
 
     Args:
         chords: [facet, 2] the vector from each facet's start to its end.
@@ -173,11 +176,13 @@ def _bulge(mesh: Triangulation, chords: np.ndarray, facet: int) -> float:
     previous = complex(*chords[mesh.facets[:, 1] == start][0])
     current = complex(*chords[facet])
     following = complex(*chords[mesh.facets[:, 0] == end][0])
+    turns = np.angle([current / previous, following / current])
     # Take the lesser of the facet's two turns, as the other may be a corner.
-    turn = np.angle([current / previous, following / current]).min()
-    if 0 < turn < _SHARPEST_BEND:
-        return np.hypot(*chords[facet]) * turn / 4
-    return 0
+    turn = np.abs(turns).min()
+    if turns.prod() <= 0 or turn >= _SHARPEST_BEND:
+        return 0
+    is_on_body = turns[0] < 0
+    return abs(current) * turn / (8 if is_on_body else 4)
 
 
 def barycentric(mesh: Triangulation, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
