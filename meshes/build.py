@@ -1,5 +1,6 @@
-"""Build the package's meshes from their Gmsh sources: ./run python meshes/build.py [GEOMETRY ...]
+"""Build the package's meshes from their sources: ./run python -m meshes.build [NAME ...]
 
+A name is a Gmsh source such as `cylinder`, or a searched mesh such as `rotary-default`.
 The shipped starts are keyed by the mesh, so run `python -m hydroenv.starts.ship` after a change.
 """
 
@@ -8,10 +9,18 @@ from pathlib import Path
 
 import gmsh
 
+from meshes.families import FAMILIES
+from meshes.session import gmsh_session, number_by_neighbourhood
+from meshes.stored import WINNERS, load
+
 SOURCES = Path(__file__).parent
 TARGET = SOURCES.parent / "hydroenv" / "flows" / "meshes"
 
+# The family of each file that a search has found.
+SEARCHED = {f"{family}-default": family for family in ("rotary",)}
+
 # Beside its three meshes, a geometry has one that stands in for `coarse` at each harder level.
+# Where a search has found the default, the mesh that is called "coarse" here is `coarse-0.1`.
 SIZES = {
     "cylinder": {
         "coarse": {"wall": 1 / 16, "outlet": 1 / 5, "far": 1},
@@ -74,38 +83,33 @@ SIZES = {
 }
 
 
-def number_by_neighbourhood() -> None:
-    """Give neighbouring nodes and cells near numbers, so that the file packs a seventh smaller."""
-    mesh = gmsh.model.mesh
-    mesh.renumberNodes(*mesh.computeRenumbering("RCMK"))
-    for _, surface in gmsh.model.getEntities(2):
-        _, nodes = mesh.getElementsByType(2, surface)
-        first_nodes = nodes.reshape(-1, 3).min(axis=1)
-        mesh.reorderElements(2, surface, first_nodes.argsort(kind="stable"))
-    mesh.renumberElements()
-
-
 def build(source: Path, sizes: dict[str, float], target: Path) -> int:
     """Mesh a source file with the given constants, and return the number of cells."""
-    gmsh.initialize(readConfigFiles=False)
-    try:
-        gmsh.option.setNumber("General.Verbosity", 2)
+    with gmsh_session():
         for name, size in sizes.items():
             gmsh.parser.setNumber(name, [size])
         gmsh.merge(str(source))
-        gmsh.option.setNumber("Mesh.Smoothing", 10)
         gmsh.model.mesh.generate(2)
         number_by_neighbourhood()
         gmsh.write(str(target))
         # The mirror has done its work; left in, other readers take it for a periodic domain.
         target.write_text(target.read_text().partition("$Periodic")[0])
         return len(gmsh.model.mesh.getElementsByType(2)[0])
-    finally:
-        gmsh.finalize()
+
+
+def build_files(name: str) -> None:
+    """Write a searched mesh into the package, or all the meshes of a Gmsh source."""
+    if name in SEARCHED:
+        family = SEARCHED[name]
+        target = TARGET / f"{name}.msh"
+        _, cells = FAMILIES[family].build(load(WINNERS)[family], target)
+        print(f"{target.name}: {cells} cells")
+        return
+    for mesh, sizes in SIZES[name].items():
+        target = TARGET / f"{name}-{mesh}.msh"
+        print(f"{target.name}: {build(SOURCES / f'{name}.geo', sizes, target)} cells")
 
 
 if __name__ == "__main__":
-    for geometry in sys.argv[1:] or SIZES:
-        for name, sizes in SIZES[geometry].items():
-            target = TARGET / f"{geometry}-{name}.msh"
-            print(f"{target.name}: {build(SOURCES / f'{geometry}.geo', sizes, target)} cells")
+    for name in sys.argv[1:] or [*SIZES, *SEARCHED]:
+        build_files(name)

@@ -14,7 +14,7 @@ from hydroenv.flows.profiles import Vector, floor_patch
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.cells import MAX_CELLS
 from hydroenv.geometry.mesh import Mesh
-from hydroenv.geometry.rectangle import rectangle
+from hydroenv.geometry.rectangle import rectangle, split_grid
 from hydroenv.runtime.checks import count, number
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.agents import Agents
@@ -156,6 +156,22 @@ def _roll_pair_counts(width: float, rolls: int | None) -> Sequence[int]:
 def _midpoints(parts: int, length: float) -> np.ndarray:
     """Return the midpoints of equal parts of the interval from 0 to `length`."""
     return (np.arange(parts) + 0.5) * length / parts
+
+
+def layer_mesh(columns: int, rows: int, heights: Sequence[float], band: int) -> Mesh:
+    """Return a mesh of the layer at its default width, which is the same when turned upside down.
+
+    All columns are alike, so the rolls depend little on their sideways position.
+
+    Args:
+        heights: The heights of the rows nearest to a plate, in units of the other rows' height.
+        band: The number of neighbouring rows whose diagonals are parallel, counted from a plate.
+    """
+    rows_from_plate = np.minimum(np.arange(rows), np.arange(rows)[::-1])
+    row_heights = np.append(heights, np.ones(rows))[rows_from_plate]
+    y = np.append(0, row_heights.cumsum())
+    is_flipped = np.tile(rows_from_plate // band % 2 == 1, (columns, 1))
+    return split_grid(np.linspace(0, np.pi, columns + 1), y / y[-1], is_flipped)
 
 
 def _meshes(width: float, heaters: int, refinement: float) -> dict[str, Mesh]:

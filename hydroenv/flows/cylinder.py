@@ -20,7 +20,7 @@ LAG = 0.0556  # As in HydroGym 1.0.
 def cylinder_rotary(*, level: str = "easy") -> Flow:
     """Lower a cylinder's drag by spinning it; the control is its counter-clockwise rate."""
     actuator = Actuator(boundary="cylinder", profile=SPINNING_CYLINDER, limit=np.pi / 2, lag=LAG)
-    return _cylinder(level, actuator)
+    return _cylinder(level, actuator, searched_mesh="rotary")
 
 
 def cylinder_jets(*, same_sign: bool = False, level: str = "easy") -> Flow:
@@ -32,12 +32,12 @@ def cylinder_jets(*, same_sign: bool = False, level: str = "easy") -> Flow:
     """
     profile = cylinder_jet_pair(lower=1 if flag("same_sign", same_sign) else -1)
     actuator = Actuator(boundary="cylinder", profile=profile, flux=2, limit=0.1, lag=LAG)
-    return _cylinder(level, actuator)
+    return _cylinder(level, actuator, searched_mesh=None)
 
 
-def _cylinder(level: str, actuator: Actuator) -> Flow:
+def _cylinder(level: str, actuator: Actuator, searched_mesh: str | None) -> Flow:
     return Flow(
-        meshes=packaged_meshes("cylinder", level),
+        meshes=packaged_meshes("cylinder", level, searched_mesh),
         reynolds=at_level(level, 100, 250, 500),
         inflow={"inlet": uniform},
         walls=["cylinder"],

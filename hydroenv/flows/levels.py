@@ -18,14 +18,22 @@ def at_level(level: str, easy: Value, medium: Value, hard: Value) -> Value:
     return value_by_level[choice("level", level, LEVELS)]
 
 
-def packaged_meshes(geometry: str, level: str = "easy") -> dict[str, Path]:
-    """Return the files of a geometry's meshes. A harder level has a finer "coarse" mesh."""
+def packaged_meshes(
+    geometry: str, level: str = "easy", searched: str | None = None
+) -> dict[str, Path]:
+    """Return the files of a geometry's meshes. A harder level has a finer "coarse" mesh.
+
+    Args:
+        searched: The name of the search in meshes/ that has found the easy level's "coarse" mesh.
+    """
     coarse_suffix = at_level(level, "coarse", "level-medium", "level-hard")
-    suffixes = {
-        "coarse": coarse_suffix,
-        "medium": "medium",
-        "fine": "fine",
-        FORMER_COARSE: coarse_suffix,
+    stems = {
+        "coarse": f"{geometry}-{coarse_suffix}",
+        "medium": f"{geometry}-medium",
+        "fine": f"{geometry}-fine",
+        FORMER_COARSE: f"{geometry}-{coarse_suffix}",
     }
+    if searched and level == "easy":
+        stems["coarse"] = f"{searched}-default"
     folder = Path(__file__).parent / "meshes"
-    return {name: folder / f"{geometry}-{suffix}.msh" for name, suffix in suffixes.items()}
+    return {name: folder / f"{stem}.msh" for name, stem in stems.items()}

@@ -16,13 +16,22 @@ def rectangle(x: np.ndarray, y: np.ndarray, *, alternating: bool = True) -> Mesh
             mesh is then its own mirror image. Otherwise all diagonals are parallel, so that a
             parallel flow stays exactly parallel.
     """
+    columns, rows = np.indices((len(x) - 1, len(y) - 1))
+    is_odd = (columns + rows) % 2 == 1
+    return split_grid(x, y, is_flipped=is_odd & alternating)
+
+
+def split_grid(x: np.ndarray, y: np.ndarray, is_flipped: np.ndarray) -> Mesh:
+    """Return the mesh of `rectangle`, with any pattern of diagonals.
+
+    Args:
+        is_flipped: [column, row] whether each grid cell's diagonal falls, instead of rising.
+    """
     points = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1).reshape(-1, 2)
     index = np.arange(len(points)).reshape(len(x), len(y))
 
     quads = np.stack([index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]], axis=-1)
-    if alternating:
-        is_odd = np.indices(quads.shape[:2]).sum(axis=0) % 2 == 1
-        quads[is_odd] = np.roll(quads[is_odd], 1, axis=-1)  # This selects the other diagonal.
+    quads[is_flipped] = np.roll(quads[is_flipped], 1, axis=-1)
     triangles = quads[..., [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 
     sides = {"left": index[0], "right": index[-1], "bottom": index[:, 0], "top": index[:, -1]}
