@@ -9,12 +9,12 @@ from math import ceil, floor
 import numpy as np
 
 from hydroenv.control.classical import Classical, merging, pd_for_each_actuator
-from hydroenv.flows.levels import LEVELS, at_level
+from hydroenv.flows.levels import FORMER_COARSE, LEVELS, at_level
 from hydroenv.flows.profiles import Vector, floor_patch
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.cells import MAX_CELLS
 from hydroenv.geometry.mesh import Mesh
-from hydroenv.geometry.rectangle import rectangle
+from hydroenv.geometry.rectangle import rectangle, split_grid
 from hydroenv.runtime.checks import count, number
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.agents import Agents
@@ -29,7 +29,7 @@ MIN_WAVELENGTH = 1.4
 MAX_WAVELENGTH = 3.3
 # Diagonal rolls persist in the square box at this Rayleigh number, but not at 8e3.
 MAX_DIAGONAL_RAYLEIGH = 6e3
-FINENESS = {"coarse": 1, "medium": 2, "fine": 3}
+FINENESS = {"coarse": 1, "medium": 2, "fine": 3, FORMER_COARSE: 1}
 
 
 def rayleigh_benard(
@@ -156,6 +156,22 @@ def _roll_pair_counts(width: float, rolls: int | None) -> Sequence[int]:
 def _midpoints(parts: int, length: float) -> np.ndarray:
     """Return the midpoints of equal parts of the interval from 0 to `length`."""
     return (np.arange(parts) + 0.5) * length / parts
+
+
+def layer_mesh(columns: int, rows: int, heights: Sequence[float], band: int) -> Mesh:
+    """Return a mesh of the layer at its default width, which is the same when turned upside down.
+
+    All columns are alike, so the rolls depend little on their sideways position.
+
+    Args:
+        heights: The heights of the rows nearest to a plate, in units of the other rows' height.
+        band: The number of neighbouring rows whose diagonals are parallel, counted from a plate.
+    """
+    rows_from_plate = np.minimum(np.arange(rows), np.arange(rows)[::-1])
+    row_heights = np.append(heights, np.ones(rows))[rows_from_plate]
+    y = np.append(0, row_heights.cumsum())
+    is_flipped = np.tile(rows_from_plate // band % 2 == 1, (columns, 1))
+    return split_grid(np.linspace(0, np.pi, columns + 1), y / y[-1], is_flipped)
 
 
 def _meshes(width: float, heaters: int, refinement: float) -> dict[str, Mesh]:
