@@ -16,23 +16,29 @@ from hydroenv.runtime.machine import processor
 ID = "hydroenv/CylinderRotary-v0"
 
 
-def compare(engine: str, num_envs: int, count: int) -> None:
-    """The gradient of gentle random actions beside a plain run of them, both warm."""
+def compare(engine: str, num_envs: int, count: int, rounds: int = 5) -> None:
+    """Print the cost of the gradient of gentle random actions, beside a plain run of them.
+
+    The two take turns, after a first round in which every matrix is factored.
+    """
     envs = gym.make_vec(ID, num_envs=num_envs, engine=engine, max_episode_steps=-1)
     actions = np.random.default_rng(0).uniform(-0.5, 0.5, (count, num_envs))
-    envs.reset(seed=0)
-    envs.gradient(actions[:2])
-    seconds = [time.perf_counter()]
-    envs.gradient(actions)
-    seconds.append(time.perf_counter())
-    for action in actions:
-        envs.step(action)
-    gradient, forward = np.diff([*seconds, time.perf_counter()])
-    duration = count * envs.action_interval
+    gradient_seconds = []
+    forward_seconds = []
+    for _ in range(1 + rounds):
+        envs.reset(seed=0)
+        start = time.perf_counter()
+        envs.gradient(actions)
+        middle = time.perf_counter()
+        for action in actions:
+            envs.step(action)
+        gradient_seconds.append(middle - start)
+        forward_seconds.append(time.perf_counter() - middle)
+    ratio = np.median(np.divide(gradient_seconds, forward_seconds)[1:])
+    forward = np.median(forward_seconds[1:]) / (count * envs.action_interval * num_envs)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     print(
-        f"| {engine} | {num_envs} | {duration:g} | {count} | {forward / duration / num_envs:.3g} "
-        f"| {gradient / forward:.2f} | {peak:,.0f} |",
+        f"| {engine} | {num_envs} | {count} | {forward:.3g} | {ratio:.2f} | {peak:,.0f} |",
         flush=True,
     )
 
@@ -57,13 +63,13 @@ def main() -> None:
     interval = gym.make(ID).unwrapped.action_interval
     print(f"The action interval is {interval:g}. Seconds are for each time unit and environment.")
     print(
-        "| Engine | Batch | Horizon, time units | Actions | Forward, seconds "
-        "| Gradient, in forward runs | Peak MB so far |"
+        "| Engine | Batch | Actions | Forward, seconds | Gradient, in forward runs | Peak MB so far |"
     )
-    print("|---" * 7 + "|")
-    compare("compiled", 1, 400)
-    compare("compiled", 4, 60)
-    compare("firedrake", 1, 4)
+    print("|---" * 6 + "|")
+    compare("compiled", 1, 100)
+    compare("compiled", 4, 100, rounds=3)
+    compare("compiled", 16, 100, rounds=1)
+    compare("firedrake", 1, 4, rounds=1)
     for engine in ("compiled", "firedrake"):
         repeat(engine)
 

@@ -11,6 +11,7 @@ import hydroenv
 from benchmarks.timing import engine_of, in_a_new_process, in_turns, on_one_core, started
 from hydroenv.envs.base import batch_of
 from hydroenv.simulation.memory import needed_bytes
+from hydroenv.stepping.engines import Attempt
 
 ACTIONS = {"CylinderJets3D": 12, "RayleighBenard3D": 60, "TurbulentChannel": 400}
 STEPS = 10
@@ -27,8 +28,12 @@ def stepping(name: str, planes: int | None) -> Callable[[], object]:
     state, engine = envs.get_state(), engine_of(envs)
     groups = [state.fields[i : i + engine.width] for i in range(0, len(state), engine.width)]
     dt, count = state.dt[0] / 4, envs.single_action_space.shape[0]
-    runs = [(engine.begin(list(group), dt), np.zeros((len(group), count))) for group in groups]
-    return lambda: [run.advance(inputs) for run, inputs in runs for _ in range(STEPS)]
+    attempts = []
+    for group in groups:
+        steps = np.full(len(group), STEPS)
+        no_control = np.zeros((STEPS + 1, len(group), count))
+        attempts.append(Attempt(list(group), steps, np.full(len(group), dt), no_control))
+    return lambda: list(map(engine.attempt, attempts))
 
 
 def per_action(name: str, threads: int, precision: str, size: float) -> tuple[float, ...]:

@@ -153,7 +153,9 @@ def _mirrored(triangles: np.ndarray) -> np.ndarray:
 def _shared_points(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct corners as [point, 2], and the triangles as [cell, 3] indices of them."""
     corners = np.column_stack([triangles.real.ravel(), triangles.imag.ravel()])
-    first_copies = [min(copies) for copies in KDTree(corners).query_ball_point(corners, _SAME_POINT)]
+    first_copies = [
+        min(copies) for copies in KDTree(corners).query_ball_point(corners, _SAME_POINT)
+    ]
     distinct, indices = np.unique(first_copies, return_inverse=True)
     points = corners[distinct].round(8) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
     return points, indices.reshape(-1, 3)

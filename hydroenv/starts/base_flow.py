@@ -1,4 +1,4 @@
-"""The base flow that suits an attractor. The nearer the flow stays to it, the longer is its step."""
+"""The base flow that suits an attractor. A flow that stays near it takes long steps."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _SHIFTS = 48  # The mean along a period is taken over this many evenly spaced sh
 
 
 def has_mean_profile(physics: Physics) -> bool:
-    """Return whether a flow is homogeneous, with one mean profile that its boundaries hold in place.
+    """Return whether a flow is homogeneous, with a mean profile that its boundaries hold in place.
 
     In a box with two periods, the profile wanders across the box.
     """

@@ -24,6 +24,9 @@ def similar_built_in_flow(physics: Physics) -> Physics | None:
     """
     if physics.scalars or len(physics.mesh.periods) or physics.force.any():
         return None
+    # Two built-in flows may share a domain, and must not wait for each other's solutions.
+    if any(built_in.solution_key == physics.solution_key for built_in in _built_in_physics()):
+        return None
     for built_in in _built_in_physics():
         if _is_good_guess(built_in, physics):
             return built_in
@@ -42,10 +45,9 @@ def _built_in_physics() -> list[Physics]:
 
 
 def _is_good_guess(built_in: Physics, physics: Physics) -> bool:
-    """Return whether a built-in flow is similar to `physics`, without being the very same."""
+    """Return whether a built-in flow is similar to `physics`."""
     return (
-        built_in.solution_key != physics.solution_key
-        and physics.viscosity < built_in.viscosity / _MIN_REYNOLDS_RATIO
+        physics.viscosity < built_in.viscosity / _MIN_REYNOLDS_RATIO
         and has_same_domain(built_in.mesh, physics.mesh)
         and np.allclose(
             _boundary_summary(built_in),

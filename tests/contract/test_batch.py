@@ -11,7 +11,7 @@ from stable_baselines3.common.env_util import make_vec_env as sb3_make_vec_env
 from support import DISTINCT, brisk, episode, make, make_vec, play, random_actions, stirring
 
 import hydroenv
-from hydroenv.stepping.engines.compiled.engine import CompiledRun
+from hydroenv.stepping.engines.compiled.engine import CompiledEngine
 
 ID = "hydroenv/CylinderRotary-v0"
 
@@ -64,11 +64,18 @@ def test_a_failing_environment_costs_its_batch_no_more_than_the_budget(monkeypat
     envs.set_state(
         state.changed(fields=[first, second.with_added(velocity=20 * second["velocity"]), third])
     )
-    steps, advance = [], CompiledRun.advance
-    monkeypatch.setattr(CompiledRun, "advance", lambda *a: steps.append(1) or advance(*a))
+    steps = []
+    attempt = CompiledEngine.attempt
+
+    def counted_attempt(*arguments):
+        result = attempt(*arguments)
+        steps.append(result.steps_taken.max())
+        return result
+
+    monkeypatch.setattr(CompiledEngine, "attempt", counted_attempt)
     with pytest.warns(hydroenv.SolverWarning):
         assert envs.step([0, 0, 0])[3].tolist() == [False, True, False]
-    assert 10 < len(steps) <= 10 + 30
+    assert 10 < sum(steps) <= 10 + 30
 
 
 def test_seeds_make_environments_differ_and_runs_repeat():

@@ -23,9 +23,9 @@ from support import (
 from hydroenv.fem.quadratics import Distance
 from hydroenv.fem.readout import Readout
 from hydroenv.measures.history import wall_rows
-from hydroenv.stepping.engines import ENGINES, EngineChoice
+from hydroenv.stepping.engines import ENGINES, Attempt, EngineChoice
 from hydroenv.stepping.engines.compiled import structs
-from hydroenv.stepping.engines.compiled.library import SOURCES
+from hydroenv.stepping.engines.compiled.calls import SOURCES
 from hydroenv.stepping.program.regions import JOINING, regions_of
 
 # Short, as the Firedrake engine is slow, but long enough for the guard to change the step.
@@ -52,12 +52,12 @@ def test_the_engines_agree_on_backflow_and_on_every_reading(name):
     start = physics.layout.fields(velocity=swirl, pressure=np.cos(x[: physics.mesh.num_vertices]))
     base_flow = 0.5 * swirl[:, ::-1]
     for engine in ENGINES:
-        run = EngineChoice(engine).build(
-            physics, Readout(wall_rows(physics), [Distance(-base_flow)]), base_flow
-        )
-        run, inputs = run.begin([start], 0.002), np.ones((1, len(physics.inputs)))
-        readings = [run.advance(size * inputs)[0] for size in (0.1, 0.3)]
-        results.append(np.concatenate([*readings, run.crossing_rates(), run.finish([0])[0].values]))
+        readout = Readout(wall_rows(physics), [Distance(-base_flow)])
+        built = EngineChoice(engine).build(physics, readout, base_flow)
+        inputs = np.multiply.outer([0, 0.1, 0.3], np.ones((1, len(physics.inputs))))
+        result = built.attempt(Attempt([start], np.array([2]), np.array([0.002]), inputs))
+        parts = [result.readings.ravel(), result.peak_rate, result.fields[0].values]
+        results.append(np.concatenate(parts))
     for result in results[1:]:
         assert_allclose(results[0], result, rtol=1e-8, atol=1e-7)
 
@@ -123,7 +123,7 @@ def test_a_changed_member_of_a_structure_is_refused_on_both_sides(tmp_path):
     with pytest.raises(TypeError, match="A call has"):
         structs.array_of("call", build, kernel=1, argument=2)
     with pytest.raises(TypeError, match="cannot point at an array of int64"):
-        structs.array_of("transfer", build, count=1, place=np.arange(2), arrays=0)
+        structs.array_of("sequence", build, count=1, calls=np.arange(2), threads=1)
 
 
 @pytest.mark.parametrize("num_envs", [1, 2, 4])
@@ -137,6 +137,54 @@ def test_each_share_of_a_vector_between_cells_and_lanes_gives_the_same(small, nu
     assert_allclose(
         few.gradient(actions[:, :num_envs])[1], full.gradient(actions)[1][:, :num_envs], rtol=1e-9
     )
+
+
+@pytest.mark.parametrize("precision", ["single", "double"])
+@pytest.mark.parametrize("name", ["CylinderRotary", "RayleighBenard", "ElasticCylinder"])
+def test_lanes_with_different_time_steps_get_the_bits_that_they_would_get_alone(name, precision):
+    """Six time steps need two mixed solves. The adjoint must give each lane its own bits too."""
+    env = make(name)
+    env.reset(seed=0)
+    physics = physics_of(env)
+    state = env.unwrapped.get_state()
+    readout = Readout(wall_rows(physics))
+    choice = EngineChoice(precision=precision, batch_size=16)
+    engine = choice.build(physics, readout, state.base_flow[0].velocity)
+    steps = np.array([5, 2, 8, 3, 4, 6, 2, 5])[: engine.width]
+    inputs = np.full((steps.max() + 1, len(steps), physics.num_inputs), 0.1)
+    to_fields = np.cos(np.arange(physics.layout.size))
+
+    def forward_and_back(lanes):
+        counts = steps[lanes]
+        attempt = Attempt(
+            fields=[state.fields[0]] * len(lanes),
+            steps=counts,
+            dts=0.04 / counts,
+            inputs=inputs[: counts.max() + 1, lanes],
+            is_taped=True,
+        )
+        result = engine.attempt(attempt)
+        is_taken = np.arange(counts.max() + 1)[:, None, None] <= counts[:, None]
+        to_readings = is_taken * np.ones_like(result.readings)
+        return result, *result.tape.pull_back(counts, [to_fields] * len(lanes), to_readings)
+
+    together, to_starts, to_inputs = forward_and_back(np.arange(len(steps)))
+    for lane, count in enumerate(steps):
+        alone, (to_start,), to_own_inputs = forward_and_back(np.array([lane]))
+        assert np.isfinite(to_start).all() and to_own_inputs.any()
+        assert_equal(together.fields[lane].values, alone.fields[0].values)
+        assert_equal(together.readings[: count + 1, lane], alone.readings[:, 0])
+        assert_equal(to_starts[lane], to_start)
+        assert_equal(to_inputs[: count + 1, lane], to_own_inputs[:, 0])
+
+
+def test_pauses_for_python_within_an_interval_change_no_bit(small, monkeypatch):
+    unbroken = small(num_envs=3, spin_up=False)
+    actions = random_actions(unbroken, 2)
+    expected = episode(unbroken, actions), unbroken.gradient(actions)
+    monkeypatch.setattr("hydroenv.stepping.engines.compiled.engine._VALUES_PER_CALL", 1)
+    paused = small(num_envs=3, spin_up=False)
+    assert_equal((episode(paused, actions), paused.gradient(actions)), expected)
 
 
 @pytest.mark.slow

@@ -109,6 +109,16 @@ def test_sparse_checkpoints_give_the_same_bits(monkeypatch):
     assert_equal(sim.gradient(actions), dense)
 
 
+def test_a_batch_with_room_for_only_some_tapes_gets_the_same_bits(monkeypatch):
+    envs = make_vec(3, "CylinderJets")
+    envs.reset(seed=0)
+    actions = random_actions(envs, 4) * np.array([1, 0.5, 0])[:, None]
+    all_taped = envs.gradient(actions)
+    state_bytes = 3 * 8 * envs.get_state().fields[0].values.size
+    monkeypatch.setattr(gradients, "MAX_STORED_BYTES", len(actions) * state_bytes + 1)
+    assert_equal(envs.gradient(actions), all_taped)
+
+
 def test_the_functional_replays_as_a_fresh_run_and_passes_the_taylor_test():
     sim = make("CylinderJets", engine="firedrake", action_interval=0.01, max_dt=0.005).unwrapped
     sim.reset(seed=0)

@@ -49,7 +49,7 @@ def misjudged(env, **changes):
 
 
 def test_a_breach_is_rolled_back_and_leaves_no_trace():
-    env = make()
+    env = make("CylinderJets")
     env.reset(seed=0, options={"start": "rest", "perturbation": 1.0})
     honest = env.unwrapped.get_state()
     longest = honest.fields_for(0.025)

@@ -14,7 +14,7 @@ from hydroenv.fem.readout import Readout
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.measures.quantity import Quantity
 from hydroenv.measures.registry import QUANTITIES
-from hydroenv.stepping.engines import ENGINES, EngineChoice
+from hydroenv.stepping.engines import ENGINES, Attempt, EngineChoice
 
 # No two entries of the upper triangle are equal, so a mix-up of derivatives shows.
 WEIGHTS = np.array(
@@ -74,11 +74,11 @@ def test_an_engine_reads_what_numpy_reads(small, engine, batch_size):
     built = EngineChoice(engine, batch_size=batch_size).build(physics, readout, 0 * swirl)
     starts = [physics.layout.fields(velocity=swirl / (1 + k)) for k in range(built.width)]
 
-    run = built.begin(starts, 0.002)
-    assert_allclose(run.read(), readout.read(starts, physics.operators), rtol=1e-11)
-    readings = run.advance(np.ones((len(starts), len(physics.inputs))))
-    ends = run.finish(np.arange(len(starts)))
-    assert_allclose(readings, readout.read(ends, physics.operators), rtol=1e-11)
+    steps = np.ones(len(starts), dtype=int)
+    inputs = np.ones((2, len(starts), len(physics.inputs)))
+    result = built.attempt(Attempt(starts, steps, 0.002 * steps, inputs))
+    for readings, fields in zip(result.readings, [starts, result.fields], strict=True):
+        assert_allclose(readings, readout.read(fields, physics.operators), rtol=1e-11)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

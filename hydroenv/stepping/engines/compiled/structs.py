@@ -332,7 +332,11 @@ def header(build: Build) -> str:
 
     The compiler checks the sources against these declarations.
     """
-    lines = [f"#define {name} {order}" for name, order in _shuffles(build).items()]
+    lines = []
+    for variant in dict.fromkeys([build, build.for_products]):
+        lines.append(f"#if CELLS == {variant.cells}")
+        lines += [f"#define {name} {order}" for name, order in _shuffles(variant).items()]
+        lines.append("#endif")
     for name, members in STRUCTS.items():
         declarations = " ".join(_declaration(member, c_type) for member, c_type in members.items())
         lines.append(f"typedef struct {{ {declarations} }} {name};")
