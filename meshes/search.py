@@ -27,6 +27,8 @@ from meshes.trials import measure, trial_of
 MARGIN = 0.8  # The share of each tolerance that a mesh may use without a penalty.
 _PENALTY = 2  # An error that passes the margin by a whole tolerance adds this many times the work.
 _CHANGED_PARAMETERS = 3  # In one candidate, on average.
+_CHANCE_OF_LONG_SHOT = 0.15  # Of running a candidate that can win only by needing fewer substeps.
+_ONE_COUNT_FEWER = 0.8  # What the guard's next lower substep count leaves of the work.
 
 
 class Result(NamedTuple):
@@ -83,12 +85,17 @@ def mutated(family: Family, sizes: Sizes, step: float, rng: np.random.Generator)
     return changed
 
 
-def evaluate(family: Family, mesh: Mesh, score_to_beat: float) -> Result | None:
-    """Return a mesh's result, or None as soon as it fails, warns or cannot beat a score."""
+def evaluate(family: Family, mesh: Mesh, least_work: float, score_to_beat: float) -> Result | None:
+    """Return a mesh's result, or None as soon as it fails, warns or cannot beat a score.
+
+    Args:
+        least_work: The work that is assumed for as long as the runs have shown less.
+    """
     try:
         with warnings.catch_warnings(action="error", category=SolverWarning):
             for result in _results_so_far(family, mesh):
-                if not result.score < score_to_beat:
+                hoped_for = result._replace(work=max(result.work, least_work))
+                if not hoped_for.score < score_to_beat:
                     return None
     except (InputError, SolverError, SolverWarning):
         return None
@@ -126,23 +133,16 @@ def search(name: str, candidates: int, step: float, seed: int) -> None:
             while True:
                 sizes = mutated(family, best_sizes, step, rng)
                 mesh, cells = family.build(sizes, path)
-                if _is_worth_running(cells, best_cells, best, rng):
+                work_at_same_substeps = cells / best_cells * best.work
+                if work_at_same_substeps <= best.score or rng.random() < _CHANCE_OF_LONG_SHOT:
                     break
-            result = evaluate(family, mesh, best.score)
+            result = evaluate(family, mesh, _ONE_COUNT_FEWER * work_at_same_substeps, best.score)
             if result is not None:
                 best = result
                 best_sizes = sizes
                 best_cells = cells
                 store(WINNERS, name, dict(sizes))
                 print(f"Candidate {number}: {cells} cells, {best}", flush=True)
-
-
-def _is_worth_running(cells: int, best_cells: int, best: Result, rng: np.random.Generator) -> bool:
-    """Return whether to run a mesh.
-
-    A mesh that would lose at the best one's substeps, even with no error, is seldom run.
-    """
-    return cells / best_cells * best.work <= best.score or rng.random() < 0.15
 
 
 if __name__ == "__main__":

@@ -32,10 +32,10 @@ def cylinder_jets(*, same_sign: bool = False, level: str = "easy") -> Flow:
     """
     profile = cylinder_jet_pair(lower=1 if flag("same_sign", same_sign) else -1)
     actuator = Actuator(boundary="cylinder", profile=profile, flux=2, limit=0.1, lag=LAG)
-    return _cylinder(level, actuator, searched_mesh=None)
+    return _cylinder(level, actuator, searched_mesh="jets")
 
 
-def _cylinder(level: str, actuator: Actuator, searched_mesh: str | None) -> Flow:
+def _cylinder(level: str, actuator: Actuator, searched_mesh: str) -> Flow:
     return Flow(
         meshes=packaged_meshes("cylinder", level, searched_mesh),
         reynolds=at_level(level, 100, 250, 500),
