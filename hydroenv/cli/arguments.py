@@ -30,13 +30,14 @@ from hydroenv.cli.outputs import FIGURE_FORMATS, requests_output
 from hydroenv.cli.run import CONTROLLERS, run
 from hydroenv.cli.stability import DEFAULT_EIGENVALUE_COUNT, DEFAULT_MULTIPLIER_COUNT, stability
 from hydroenv.cli.train import DEFAULT_METHOD, train
-from hydroenv.config.config import Config
+from hydroenv.config.config import SETTINGS, Config
 from hydroenv.envs.registry import find_spec, flow_of
-from hydroenv.io.migration import formerly_ignored_settings
+from hydroenv.io.migration import StoredSettings, migrated
 from hydroenv.io.policy_file import policy_file
+from hydroenv.io.run_record import Record
 from hydroenv.measures.sampler import FIELD_NAMES
 from hydroenv.runtime.errors import InputError, require, unknown
-from hydroenv.spec.flow import EVALUATION_STEPS
+from hydroenv.spec.flow import EVALUATION_STEPS, Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training import METHODS
 from hydroenv.viz.shown import ALL_SCALARS
@@ -92,7 +93,8 @@ def _recorded_arguments(folder: Path, typed: Namespace) -> Namespace:
     Parsing leaves a cost as words, so a record alone imports no function. If the recorded cost is a
     function, the user must type it again. A typed cost must equal the recorded one.
     """
-    words = recorded_command(folder, typed.id)
+    record = Record.load(folder)
+    words = recorded_command(record, folder, typed.id)
     try:
         recorded = _parse_words(words)
     except InputError as error:
@@ -102,23 +104,33 @@ def _recorded_arguments(folder: Path, typed: Namespace) -> Namespace:
             f"The cost of the run in '{folder}' is {' '.join(recorded.cost or ['the default'])}. "
             "--cost must name it again if it is a function, as a record imports nothing."
         )
-    _drop_ignored_settings(recorded)
+    recorded = _migrated_arguments(recorded, record.file_format)
     recorded.id = typed.id or recorded.id
     recorded.device = typed.device
     return recorded
 
 
-def _drop_ignored_settings(recorded: Namespace) -> None:
-    """Unset the recorded flags that an earlier release ignored, and that are now refused."""
-    flow = flow_of(find_spec(recorded.id), Config.from_keywords(flow_keywords(recorded)))
-    relevant_settings = ["engine", "num_threads", "max_dt", "observation", "probes"]
-    config = Config(**{name: getattr(recorded, name) for name in relevant_settings})
-    # A PD controller or a saved policy may choose sensors that read the probes.
-    has_feedback = recorded.command is run and recorded.policy not in ("none", "random")
-    for name in formerly_ignored_settings(config, flow):
-        if name == "probes" and has_feedback and not recorded.observation:
-            continue
-        setattr(recorded, name, None)
+def _migrated_arguments(recorded: Namespace, file_format: int) -> Namespace:
+    """Return the arguments that do today what a record's arguments did in its own release."""
+    stored = StoredSettings(recorded.id, vars(recorded), _chosen_by_controller(recorded))
+    settings = migrated(stored, "run record", file_format, _find_flow)
+    return Namespace(**{**settings.keywords, "id": settings.env_id})
+
+
+def _chosen_by_controller(arguments: Namespace) -> list[str]:
+    """Return the keywords that a command's controller may choose, where no flag sets them."""
+    if arguments.command is not run:
+        return []
+    if arguments.policy not in CONTROLLERS:  # A saved policy, whose own file is migrated.
+        return list(SETTINGS)
+    return ["observation"] if arguments.policy == "pd" else []
+
+
+def _find_flow(settings: StoredSettings) -> Flow:
+    """Return the flow for settings whose keywords are parsed arguments."""
+    arguments = Namespace(**settings.keywords)
+    keywords = {"level": arguments.level} | flow_keywords(arguments)
+    return flow_of(find_spec(settings.env_id), Config.from_keywords(keywords))
 
 
 def _parse_words(words: Sequence[str]) -> Namespace:

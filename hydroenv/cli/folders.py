@@ -7,12 +7,20 @@ from pathlib import Path
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.cli.keywords import flag_name
+from hydroenv.config.mesh_choice import COARSE, is_tuned
+from hydroenv.config.setup import Setup
 from hydroenv.envs.registry import find_spec, short_name
 from hydroenv.io.run_record import Record
 from hydroenv.runtime.errors import InputError
 
 NOT_SETTINGS = ("command", "id", "output", "resume", "device", "flow_keyword_defaults")
 """The parsed arguments that a run record never holds among its settings."""
+
+
+def name_tuned_mesh(arguments: Namespace, setup: Setup) -> None:
+    """If the Reynolds number chose the coarse mesh, write the mesh's name into the arguments."""
+    if arguments.mesh in (None, COARSE) and is_tuned(setup.config.mesh):
+        arguments.mesh = setup.config.mesh
 
 
 def create_run_folder(command: str, spec: EnvSpec, arguments: Namespace) -> Path:
@@ -27,16 +35,16 @@ def create_run_folder(command: str, spec: EnvSpec, arguments: Namespace) -> Path
     return folder
 
 
-def recorded_command(folder: Path, env_id: str | None) -> list[str]:
-    """Return a folder's run record as the words of a command line.
+def recorded_command(record: Record, folder: Path, env_id: str | None) -> list[str]:
+    """Return a run record as the words of a command line.
 
     Parsing these words puts the record through the same checks as a typed command.
 
     Args:
+        folder: The folder that the record was read from, which holds the run's input files.
         env_id: The id that the user typed, if any. In the form `module:Name` it imports a user's
             flow, which a record is not allowed to do.
     """
-    record = Record.load(folder)
     if env_id:
         typed_id = find_spec(env_id).id
         if typed_id != record.id:

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.analysis.shedding import Shedding
+from hydroenv.cli.folders import name_tuned_mesh
 from hydroenv.cli.keywords import config_of
 from hydroenv.cli.outputs import render_config, requests_output, run_with_outputs
 from hydroenv.cli.rollout import Trace, no_control, random_control, roll_out
@@ -62,6 +63,7 @@ def run(arguments: Namespace) -> None:
     env, controller = _make_env_and_controller(spec, arguments, config)
     if arguments.time is None:  # It is set in the arguments, so that the run record holds it.
         arguments.time = evaluation_time(batch_of(env).setup.flow)
+    name_tuned_mesh(arguments, batch_of(env).setup)
 
     if requests_output(arguments):
         trace = run_with_outputs(spec, env, controller, arguments)

@@ -26,7 +26,7 @@ def ship(folder: Path) -> None:
     shipped = replace(
         policy,
         config=policy.config.without(*_TRAINING_ONLY_SETTINGS),
-        command=shlex.join(["hydroenv", *recorded_command(folder, record.id)]),
+        command=shlex.join(["hydroenv", *recorded_command(record, folder, record.id)]),
         minutes=training_minutes(folder),
     )
     level = shipped.keywords.get("level", "easy")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.cli.folders import create_run_folder
+from hydroenv.cli.folders import create_run_folder, name_tuned_mesh
 from hydroenv.cli.keywords import config_of, flag_name, is_function_cost
 from hydroenv.cli.training_report import evaluate_trained_policy
 from hydroenv.config.config import Config
@@ -54,6 +54,8 @@ def train(arguments: Namespace) -> None:
     for package in ("stable_baselines3", "tensorboardX", "matplotlib"):
         require(package, extra="train")
     _check_memory(evaluator.batch, hyperparameters, arguments.method)
+    name_tuned_mesh(arguments, evaluator.batch.setup)
+    config = config_of(arguments)  # The policy names the mesh, as the record does.
 
     folder = arguments.resume or create_run_folder("train", spec, arguments)
     with exclusive_use(folder):

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hydroenv.config.config import SETTINGS, Config, Numbers
+from hydroenv.config.config import SETTINGS, Config, MeshChoice, Numbers
 from hydroenv.config.episode import Choices, as_starts
+from hydroenv.config.mesh_choice import mesh_at, same_mesh_at
 from hydroenv.config.task_setup import TaskSetup, as_agents
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.runtime.checks import number
@@ -63,9 +64,9 @@ class Setup(Declaration):
             raise KeywordError(unknown("render_mode", config.render_mode, RENDER_MODES))
         engine = _choose_engine(config)
         task = TaskSetup.of(flow, config)
-        default_mesh = next(iter(flow.meshes))
-        mesh = chosen_mesh(flow, default_mesh if config.mesh is None else config.mesh)
         reynolds = float(flow.reynolds) if config.reynolds is None else config.reynolds
+        mesh_choice = mesh_at(flow, config.mesh, reynolds)
+        mesh = chosen_mesh(flow, mesh_choice)
         spin_up = config.spin_up is not False
         default_start = flow.start if spin_up else "steady"
         action_interval = config.action_interval or float(flow.action_interval)
@@ -75,7 +76,7 @@ class Setup(Declaration):
                 "start", "num_threads", "render_mode", "render_options"
             ),
             reynolds=reynolds,
-            mesh=mesh_keyword(flow, mesh),
+            mesh=_stored_mesh(flow, mesh_choice, mesh, reynolds),
             engine=engine.name,
             precision=engine.precision,
             action_interval=action_interval,
@@ -129,6 +130,13 @@ def _check_flow_keywords(source: FlowSource, config: Config, also_known: Sequenc
             message = unknown("keyword", keyword, [*SETTINGS, *parameters, *also_known])
             # TorchRL tries a keyword, and recognises a refusal by Python's standard wording.
             raise KeywordError(f"{message} (unexpected keyword argument {keyword!r})")
+
+
+def _stored_mesh(flow: Flow, choice: MeshChoice, mesh: Mesh, reynolds: Numbers) -> MeshChoice:
+    """Return the keyword that makes a mesh again. Of a mesh's names, the chosen one is kept."""
+    if isinstance(choice, str) and choice in flow.meshes:
+        return choice
+    return same_mesh_at(flow, mesh_keyword(flow, mesh), reynolds)
 
 
 def _max_dt(flow: Flow, config: Config) -> float:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from hydroenv.config.config import SETTINGS
+from hydroenv.config.mesh_choice import same_mesh_at
 from hydroenv.config.setup import RENDER_MODES
 from hydroenv.envs.info import select_entry
 from hydroenv.envs.spaces import observation_box
@@ -281,7 +282,8 @@ def save_checkpoint_with(
         # An option of `reset` chose the Reynolds numbers, so they replace the keyword.
         is_scalar = len(present_reynolds) == 1 and not isinstance(configured_reynolds, list)
         stored_reynolds = present_reynolds[0] if is_scalar else present_reynolds
-        settings["keywords"] = settings["keywords"] | {"reynolds": stored_reynolds}
+        mesh = same_mesh_at(batch.setup.flow, settings["keywords"]["mesh"], stored_reynolds)
+        settings["keywords"] = settings["keywords"] | {"reynolds": stored_reynolds, "mesh": mesh}
     batch.ranks.on_first(lambda: checkpoint.save(as_path("path", path), state, settings, extra))
 
 

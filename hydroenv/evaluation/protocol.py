@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hydroenv.config.config import Config, MeshChoice
+from hydroenv.config.mesh_choice import COARSE, is_other_coarse_mesh
 from hydroenv.config.setup import Setup
 from hydroenv.envs.registry import find_spec
 from hydroenv.evaluation.candidate import PolicyChoice, candidate_for
@@ -94,16 +95,19 @@ def _next_finer_mesh(flow: Flow, training_mesh: MeshChoice | None) -> str | None
     a mesh, so the search stops at the first finer one. Of two meshes that are equally near, the
     later one is tried first. The result is None if no mesh is finer, or if the training's mesh is
     not one of the flow's.
+
+    All coarse meshes count as listed where "coarse" is, and none is finer than another.
     """
-    names = list(flow.meshes)
-    if not isinstance(training_mesh, str) or training_mesh not in names:
+    if not isinstance(training_mesh, str) or training_mesh not in flow.meshes:
         return None
+    names = [name for name in flow.meshes if not is_other_coarse_mesh(name)]
+    listed_name = COARSE if is_other_coarse_mesh(training_mesh) else training_mesh
 
     def cell_count(name: str) -> int:
         return len(triangulate(flow, flow.meshes[name]).cells)
 
-    position = names.index(training_mesh)
-    others = [name for name in reversed(names) if name != training_mesh]
+    position = names.index(listed_name) if listed_name in names else 0
+    others = [name for name in reversed(names) if name != listed_name]
     others.sort(key=lambda name: abs(names.index(name) - position))
     training_cells = cell_count(training_mesh)
     return next((name for name in others if cell_count(name) > training_cells), None)

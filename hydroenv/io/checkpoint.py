@@ -27,7 +27,7 @@ from hydroenv.spec.span import Span
 from hydroenv.starts.transfer import misfit
 from hydroenv.stepping.state import BaseFlow, State
 
-FORMAT = 3
+FORMAT = 4
 # The state's attributes that are one number for each environment, with their types.
 _SCALAR_TYPES: dict[str, type] = {
     "reynolds": float,

@@ -13,6 +13,7 @@ from hydroenv.config.setup import Setup
 from hydroenv.fem import momentum
 from hydroenv.fem.fields import LEVELS, Layout
 from hydroenv.fem.physics import Physics
+from hydroenv.flows.levels import FORMER_COARSE
 from hydroenv.io import hdf5
 from hydroenv.measures import forces
 from hydroenv.measures.quantity import Site
@@ -35,7 +36,7 @@ def read_parts(
     """Return the layout, and the parts of a state that later formats store as datasets.
 
     If the file's physics is not this flow's at any known Reynolds number, then the stored key is
-    kept, the Reynolds number is NaN and the reaction is zero.
+    kept and the reaction is zero. The Reynolds number is then NaN, unless the mesh is another one.
     """
     count = len(file["time"])
     layout = _find_layout(file, setup.flow, physics)
@@ -44,9 +45,11 @@ def read_parts(
     rolled_back = calm < 0
 
     key = file.attrs["physics"].decode()
-    reynolds = np.nan
+    stored_reynolds = _read_reynolds(file)
+    has_other_mesh = layout.mesh is not physics.mesh
+    reynolds = stored_reynolds[0] if has_other_mesh and stored_reynolds else np.nan
     reaction = np.zeros((count, *layout.shapes["reaction"]))
-    for candidate in map(physics.at, {*setup.reynolds, *_read_reynolds(file)}):
+    for candidate in map(physics.at, {*setup.reynolds, *stored_reynolds}):
         if _format_1_key(setup.flow, candidate) == key:
             key = candidate.key
             reynolds = candidate.reynolds
@@ -66,9 +69,10 @@ def _find_layout(file: h5py.File, flow: Flow, physics: Physics) -> Layout:
     mesh_key = file.attrs["geometry"].decode()
     if mesh_key == physics.mesh.key:
         return physics.layout
-    for source in flow.meshes.values():
+    # Reading a fine mesh is slow, so the default of the release that wrote this format comes first.
+    for name in sorted(flow.meshes, key=lambda name: name != FORMER_COARSE):
         with suppress(InputError):  # The file of a mesh that is not in use may be missing.
-            mesh = triangulate(flow, source)
+            mesh = triangulate(flow, flow.meshes[name])
             if mesh.key == mesh_key:
                 return replace(physics.layout, mesh=mesh)
     raise InputError("it is from another mesh, or another flow")

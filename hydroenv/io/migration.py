@@ -1,18 +1,99 @@
-"""Finding stored settings that an earlier release ignored, and that this release refuses."""
+"""The settings in an earlier release's file, turned into those that pose its problem today.
 
-from hydroenv.config.config import Config
+A stored file keeps the defaults of the release that wrote it, and its format's version tells which
+release that was. Every reader that makes an environment from stored settings calls `migrated`.
+
+To change a default or to remove an id, raise the formats' versions, and add a step to `_RELEASES`.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Self
+
+from hydroenv.config.mesh_choice import COARSE, has_replaced_coarse_mesh
 from hydroenv.config.task_setup import reads_shared_probes
+from hydroenv.flows.levels import FORMER_COARSE
 from hydroenv.spec.flow import Flow, longest_step
 
+FileKind = Literal["run record", "policy"]
 
-def formerly_ignored_settings(config: Config, flow: Flow) -> list[str]:
-    """Return the names of the settings that had no effect, and so can be dropped."""
-    names = []
-    if config.engine == "firedrake" and config.num_threads not in (None, 1):
-        names.append("num_threads")
-    if config.max_dt is not None and config.max_dt > longest_step(flow):
-        names.append("max_dt")
-    observation = config.observation or flow.observation
-    if config.probes is not None and not reads_shared_probes(observation):
-        names.append("probes")
-    return names
+
+@dataclass(frozen=True)
+class StoredSettings:
+    """The environment that a file describes.
+
+    Attributes:
+        keywords: The environment's keywords. One that is missing or None is not set.
+        inherited: The keywords that a run's controller chooses if they are not set. Such a keyword
+            does not take the flow's default.
+    """
+
+    env_id: str
+    keywords: Mapping[str, Any]
+    inherited: Collection[str] = ()
+
+    def changed(self, **keywords: object) -> Self:
+        """Return a copy with other values for some keywords."""
+        return replace(self, keywords={**self.keywords, **keywords})
+
+    def inherits(self, name: str) -> bool:
+        """Return whether a keyword is left to the run's controller."""
+        return name in self.inherited and self.keywords.get(name) is None
+
+
+FlowFinder = Callable[[StoredSettings], Flow]
+"""A function that returns today's flow for an id and its keywords."""
+
+
+def migrated(
+    settings: StoredSettings, kind: FileKind, file_format: int, find_flow: FlowFinder
+) -> StoredSettings:
+    """Return the settings that make today the environment that a file's settings made then."""
+    for release in _RELEASES:
+        if file_format <= release.newest_formats[kind]:
+            for step in release.steps:
+                settings = step(settings, find_flow)
+    return settings
+
+
+def _drop_ignored_settings(settings: StoredSettings, find_flow: FlowFinder) -> StoredSettings:
+    """Unset the keywords that had no effect, and that are now refused."""
+    flow = find_flow(settings)
+    keywords = settings.keywords
+    if keywords.get("engine") == "firedrake" and keywords.get("num_threads") not in (None, 1):
+        settings = settings.changed(num_threads=None)
+    if (keywords.get("max_dt") or 0) > longest_step(flow):
+        settings = settings.changed(max_dt=None)
+    if keywords.get("probes") is not None and not settings.inherits("observation"):
+        observation = keywords.get("observation") or flow.observation
+        if not reads_shared_probes(observation):
+            settings = settings.changed(probes=None)
+    return settings
+
+
+def _keep_coarse_mesh(settings: StoredSettings, find_flow: FlowFinder) -> StoredSettings:
+    """Name the mesh that was "coarse" in release 0.1, if the file used it.
+
+    The flow's meshes decide, and not its id, as a user's flow may be made from a built-in one.
+    """
+    flow = find_flow(settings)
+    has_built_in_meshes = FORMER_COARSE in flow.meshes and not has_replaced_coarse_mesh(flow)
+    if not has_built_in_meshes or settings.inherits("mesh"):
+        return settings
+    mesh = settings.keywords.get("mesh")
+    if mesh is None:
+        mesh = next(iter(flow.meshes))
+    return settings.changed(mesh=FORMER_COARSE) if mesh == COARSE else settings
+
+
+class _Release(NamedTuple):
+    """A release's newest formats, and the steps from its settings to the next release's."""
+
+    newest_formats: Mapping[FileKind, int]
+    steps: Sequence[Callable[[StoredSettings, FlowFinder], StoredSettings]]
+
+
+# From the oldest to the newest.
+_RELEASES = [
+    _Release({"run record": 1, "policy": 2}, [_drop_ignored_settings, _keep_coarse_mesh]),  # 0.1
+]

@@ -16,7 +16,7 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import replacing
 from hydroenv.tasks.windows import Windows
 
-FORMAT = 2
+FORMAT = 3
 POLICY_FILE = "policy.npz"
 MAX_BYTES = 100_000_000
 
@@ -32,6 +32,7 @@ class PolicyFile:
         windows: If agents share the network, the part of an observation that each agent sees.
         command, minutes: For a shipped policy, the command that trained it, and the training's
             time on one core.
+        file_format: The version of the format that the policy was read from.
     """
 
     env_id: str
@@ -43,6 +44,7 @@ class PolicyFile:
     windows: Windows | None = None
     command: str = ""
     minutes: float = 0.0
+    file_format: int = FORMAT
 
     def save(self, path: Path) -> None:
         """Write the policy in one atomic step."""
@@ -102,6 +104,7 @@ class PolicyFile:
             windows=_read_windows(entries),
             command=str(entries.get("command", "")),
             minutes=float(entries.get("minutes", 0)),
+            file_format=int(entries["hydroenv_policy"]),
         )
 
 

@@ -11,7 +11,7 @@ from hydroenv.runtime import machine
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import new_numbered_folder, replacing
 
-FORMAT = 1
+FORMAT = 2
 FILE = "run.json"
 MAX_BYTES = 100_000
 _FOREIGN = "it was not written by `hydroenv run` or `hydroenv train`"
@@ -27,6 +27,7 @@ class Record:
         settings: The value of each flag, with the seed, and with any defaults filled in.
         inputs: For each flag that named a file, the name of the file's copy in the run's folder.
         versions, processor: The software and the processor that the command ran on.
+        file_format: The version of the format that the record was read from.
     """
 
     command: str
@@ -35,6 +36,7 @@ class Record:
     inputs: dict[str, str]
     versions: dict[str, str]
     processor: str
+    file_format: int = FORMAT
 
     @classmethod
     def begin(
@@ -49,6 +51,7 @@ class Record:
         for flag, path in files.items():
             shutil.copyfile(path, folder / inputs[flag])
         entries = {"hydroenv_run": FORMAT} | asdict(record)
+        del entries["file_format"]
         with replacing(folder / FILE) as draft:
             draft.write(json.dumps(entries, indent=2).encode())
         return folder
@@ -80,10 +83,11 @@ class Record:
         file_format = _checked_entry(entries, "hydroenv_run", Real)
         if file_format > FORMAT:
             raise InputError(f"its format, {file_format}, needs a newer hydroenv")
-        values = {}
+        values = {"file_format": file_format}
         for field in fields(cls):
-            expected_type = get_origin(field.type) or field.type
-            values[field.name] = _checked_entry(entries, field.name, expected_type)
+            if field.name not in values:
+                expected_type = get_origin(field.type) or field.type
+                values[field.name] = _checked_entry(entries, field.name, expected_type)
         record = cls(**values)
         if record.command not in ("run", "train"):
             raise InputError(f"{_FOREIGN}, as its command is {record.command!r}")

@@ -8,10 +8,12 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hydroenv.config.config import Config
 from hydroenv.envs.registry import find_spec, flow_of
-from hydroenv.io.migration import formerly_ignored_settings
+from hydroenv.io.migration import StoredSettings, migrated
 from hydroenv.io.policy_file import PolicyFile
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.flow import Flow
 
 
 class _Space(Protocol):
@@ -92,12 +94,17 @@ class Policy(PolicyFile):
 
     @classmethod
     def _read(cls, path: Path) -> Self:
-        """Read a policy, try its network, and drop settings that an earlier release ignored."""
+        """Read a policy, try its network, and migrate the settings of an earlier release."""
         policy = super()._read(path)
         if not policy.layers or not np.isfinite(policy(np.zeros(policy.observation_size))).all():
             raise InputError("its network gives no finite action")
         with suppress(InputError):  # A user's flow need not be registered in this process.
-            flow = flow_of(find_spec(policy.env_id), policy.config)
-            ignored_settings = formerly_ignored_settings(policy.config, flow)
-            return replace(policy, config=policy.config.without(*ignored_settings))
+            stored = StoredSettings(policy.env_id, policy.keywords)
+            settings = migrated(stored, "policy", policy.file_format, _find_flow)
+            config = Config.from_json(settings.keywords)
+            return replace(policy, env_id=settings.env_id, config=config)
         return policy
+
+
+def _find_flow(settings: StoredSettings) -> Flow:
+    return flow_of(find_spec(settings.env_id), Config.from_json(settings.keywords))

@@ -2,10 +2,11 @@
 
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from hydroenv.envs.registry import find_spec, short_name
-from hydroenv.flows.levels import LEVELS
+from hydroenv.flows.levels import FORMER_COARSE, LEVELS
 from hydroenv.io.policy_file import policy_file
 from hydroenv.policies.policy import Policy
 from hydroenv.runtime.checks import choice
@@ -19,7 +20,7 @@ def load_policy(path: str | os.PathLike[str], level: str | None = None) -> Polic
 
     `policy(observation)` returns an action. `gym.make(policy.env_id, **policy.keywords)` makes the
     environment that the policy was trained on. For a shipped policy, `policy.command` is the
-    command that trained it.
+    command that trained it, and the keywords leave the mesh at today's default.
 
     Args:
         path: The training's folder, or the `policy.npz` in it; or an id, for its shipped policy.
@@ -39,7 +40,7 @@ def shipped_policy(id: str, level: str | None) -> Policy:
     path = shipped_path(spec.id, checked_level)
     is_built_in = spec.namespace == "hydroenv"
     if is_built_in and path.is_file():
-        return Policy.load(path)
+        return _on_default_mesh(Policy.load(path))
 
     words = ["hydroenv", "train", short_name(spec) if is_built_in else id]
     at_level = ""
@@ -54,6 +55,13 @@ def shipped_path(id: str, level: str) -> Path:
     """Return the path of the shipped policy for a full id and a level. It may not exist."""
     without_namespace = id.rpartition("/")[2]
     return FOLDER / f"{without_namespace}-{level}.npz"
+
+
+def _on_default_mesh(policy: Policy) -> Policy:
+    """Return a shipped policy for today's default mesh, even if it was trained on a former one."""
+    if policy.config.mesh != FORMER_COARSE:
+        return policy
+    return replace(policy, config=policy.config.without("mesh"))
 
 
 def _is_id(text: str) -> bool:

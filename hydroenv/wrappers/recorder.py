@@ -18,7 +18,7 @@ from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.interrupts import uninterrupted
 
-FORMAT = 2  # Format 2 adds spans, whose cells are wedges.
+FORMAT = 3
 
 
 class _Recording:

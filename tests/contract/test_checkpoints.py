@@ -137,7 +137,7 @@ def test_a_full_disk_leaves_the_earlier_checkpoint_whole(saved):
 
 
 def test_a_stored_checkpoint_of_format_1_still_goes_on():
-    env = make("ChannelCylinderJets", precision="single")
+    env = make("ChannelCylinderJets", precision="single", mesh="coarse-0.1")
     run = episode(env, [0.1], start=DATA / "checkpoint-format-1.h5")
     assert [run["time"][0], run["drag"][0], run["lift"][0]] == approx(
         [0.75, 3.1727, -0.2005], abs=1e-3
@@ -147,7 +147,7 @@ def test_a_stored_checkpoint_of_format_1_still_goes_on():
 def test_a_stored_checkpoint_of_format_2_still_goes_on():
     with h5py.File(path := DATA / "checkpoint-format-2.h5") as file:
         settings, temperature = json.loads(file["settings"][()]), file["temperature"][0, 0]
-    env = gym.make(settings["id"], **settings["keywords"], start=path)
+    env = gym.make(settings["id"], **settings["keywords"] | {"mesh": "coarse-0.1"}, start=path)
     assert env.reset()[1]["time"] == 2
     assert_equal(env.unwrapped.get_state().fields[0]["temperature"], temperature)
     assert env.step(np.zeros(12))[4]["nusselt"] == approx(4.9145, abs=1e-3)
@@ -167,7 +167,7 @@ def replacing(name, **dataset):
 
 def newer(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["hydroenv_checkpoint"] = 4
+        file.attrs["hydroenv_checkpoint"] = 5
 
 
 def flipped(path):

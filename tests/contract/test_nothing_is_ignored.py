@@ -199,9 +199,9 @@ def test_each_flag_of_train_changes_the_policy(result_of, small, monkeypatch):
 
 
 def test_a_record_is_repeated_without_the_flags_that_its_release_ignored(cli):
-    first = cli("run CylinderRotary --time 1 --checkpoint").splitlines()
+    first = cli("run CylinderRotary --time 1 --checkpoint --mesh coarse-0.1").splitlines()
     path = Path("runs/CylinderRotary-1/run.json")
-    record = json.loads(path.read_text())
+    record = json.loads(path.read_text()) | {"hydroenv_run": 1}
     record["settings"]["max_dt"] = 0.5
     record["inputs"]["probes"] = "input-probes.csv"
     path.with_name("input-probes.csv").write_text("2,0")

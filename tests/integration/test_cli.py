@@ -155,7 +155,7 @@ def test_a_record_that_was_edited_and_saved_on_windows_is_read_alike(cli, encodi
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"hydroenv_run": 2}, "newer hydroenv"),
+        ({"hydroenv_run": 3}, "newer hydroenv"),
         ({"hydroenv_run": "1"}, "its 'hydroenv_run' is '1'"),
         ({"command": "cache"}, "not written by"),
         ({"settings": []}, "its 'settings' is []"),
@@ -237,7 +237,7 @@ class Trap:
 
 def test_a_bad_policy_is_refused_by_file_and_cause(cli):
     good = dict(np.load(POLICY))
-    np.savez("newer.npz", **good | {"hydroenv_policy": 3})
+    np.savez("newer.npz", **good | {"hydroenv_policy": 4})
     np.savez("pickled.npz", **good | {"mean": np.array([Trap()])})
     np.savez("nan.npz", **good | {"biases_0": np.nan * good["biases_0"]})
     np.savez("misfit.npz", **good | {"keywords": "{}"})

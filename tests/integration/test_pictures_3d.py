@@ -228,7 +228,7 @@ def test_a_recording_of_a_span_has_all_that_a_stored_one_of_format_2_has(channel
     env.close()
     stored_format, stored = arrays_in(DATA / "recording-format-2.h5")
     new_format, new = arrays_in("run.h5")
-    assert stored_format == new_format == 2
+    assert (stored_format, new_format) == (2, 3)
     for name in stored.keys() - {"settings"}:
         assert (new[name].shape, new[name].dtype) == (stored[name].shape, stored[name].dtype)
     assert_equal(new["mesh/cells"], stored["mesh/cells"])

@@ -45,7 +45,8 @@ def test_a_policy_is_found_by_its_folder_or_its_file():
     for path in (folder, str(folder), folder / "policy.npz", f"{folder}/policy.npz"):
         policy = hydroenv.load_policy(path)
         assert policy.env_id == "hydroenv/ChannelCylinderJets-v0"
-        assert policy.keywords == {"precision": "single", "observation": ["forces"]}
+        expected = {"mesh": "coarse-0.1", "precision": "single", "observation": ["forces"]}
+        assert policy.keywords == expected
 
 
 def test_a_batch_gets_the_actions_that_each_observation_gets_alone():

@@ -7,8 +7,12 @@ The rule:
 2. Stored files never change, and always open. `SHA256SUMS` holds their checksums.
 3. A pinned result may be recorded again only for a change that CHANGELOG.md lists.
 
-These tests use the public interface alone, and a release's tests pass on that release itself. If
-one fails, and CHANGELOG.md does not list the cause, mend the package and leave the test alone.
+These tests use the public interface alone. If one fails, and CHANGELOG.md does not list the cause,
+mend the package and leave the test alone.
+
+The pinned results are those on the releases' default meshes, so `driving.make` asks for the mesh
+"coarse-0.1". Stored runs, trainings and policies must find that mesh by themselves. The manuals'
+snippets run as they are, on today's defaults.
 
 Both releases call themselves 0.1.0, so their commits tell them apart:
 
@@ -18,5 +22,5 @@ Both releases call themselves 0.1.0, so their commits tell them apart:
 
 `test_manuals.py` and `test_checksums.py` serve both. The entries of `tests/data` that are named
 after a format were written before the release that they belong to: format 1 before 0d99707, and
-formats 2 and 3 before b4eb18c.
+formats 2 and 3 before b4eb18c. Those in `formats-0.2` belong to neither.
 """

@@ -14,18 +14,27 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-import hydroenv  # noqa: F401
+import hydroenv
 
 DATA = Path(__file__).parent.parent / "data"
 RELEASE = DATA / "release-0.1.0"
+RELEASED_COARSE = "coarse-0.1"  # Today's name for the mesh that both releases called "coarse".
 
 
 def make(name, **keywords):
-    return gym.make(_id(name), **keywords)
+    return gym.make(_id(name), **on_released_mesh(name, keywords))
 
 
 def make_vec(name, num_envs, **keywords):
-    return gym.make_vec(_id(name), num_envs=num_envs, **keywords)
+    return gym.make_vec(_id(name), num_envs=num_envs, **on_released_mesh(name, keywords))
+
+
+def on_released_mesh(name, keywords):
+    """Return a release's keywords after the changelog's upgrade step, which keeps their mesh."""
+    is_coarse = keywords.get("mesh") in (None, "coarse")
+    if is_coarse and RELEASED_COARSE in hydroenv.get_flow(_id(name)).meshes:
+        return keywords | {"mesh": RELEASED_COARSE}
+    return keywords
 
 
 def fixed_actions(env, steps, size=0.6):

@@ -14,7 +14,7 @@ from pytest import approx
 
 import hydroenv
 
-from .driving import command, figure, make, play
+from .driving import RELEASED_COARSE, command, figure, make, play
 from .own_flows import BLOCK, MESH
 
 NAMES = ["CylinderRotary", "CylinderJets", "ChannelCylinderJets"]
@@ -50,7 +50,8 @@ def test_a_mistake_gets_the_status_2():
 
 
 def test_run_prints_the_figures_of_the_wake_and_keeps_nothing():
-    printed = command("run hydroenv/ChannelCylinderJets-v0 --time 20 --policy none")
+    line = "run hydroenv/ChannelCylinderJets-v0 --time 20 --policy none"
+    printed = command(line, "--mesh", RELEASED_COARSE)
     assert "from time 10 to 20" in printed and not list(Path().iterdir())
     figures = [figure(name, printed) for name in ("mean drag", "lift amplitude", "Strouhal number")]
     assert figures == [approx(3.1846, rel=2e-3), approx(0.99, rel=0.02), approx(0.3008, rel=5e-3)]
@@ -155,7 +156,8 @@ def test_the_defaults_of_train_for_a_users_flow():
 
 
 def test_stability_finds_the_wakes_mode():
-    printed = command("stability CylinderRotary --count 1 --shift 0.1+0.9j --plot modes.png")
+    line = "stability CylinderRotary --count 1 --shift 0.1+0.9j --plot modes.png"
+    printed = command(line, "--mesh", RELEASED_COARSE)
     (mode,) = [line.split() for line in printed.splitlines() if line.lstrip()[0] in "+-"]
     assert list(map(float, mode[:2])) == approx([0.1511, 0.8668], abs=2e-4)
     assert mode[2] == "unstable" and Path("modes.png").stat().st_size > 1000

@@ -13,7 +13,17 @@ from pytest import approx
 from hydroenv.wrappers import Recorder
 
 from .cases import CHECKPOINTS, from_checkpoint, going_on, repeated_run, resumed_training
-from .driving import DATA, RELEASE, command, figure, from_our_first_reading, make, play, released
+from .driving import (
+    DATA,
+    RELEASE,
+    command,
+    figure,
+    from_our_first_reading,
+    make,
+    on_released_mesh,
+    play,
+    released,
+)
 
 POLICY = DATA / "policy-format-1.npz"
 HASHES = dict(
@@ -77,7 +87,8 @@ def test_a_recording_made_again_has_all_that_the_stored_one_has():
     with Recorder(env, "again.h5", fields=["pressure"], fields_every=9) as recorder:
         play(recorder, stored["steps/action"][1:])
     again = datasets("again.h5")
-    assert json.loads(again["settings"])["keywords"].items() >= settings["keywords"].items()
+    keywords = on_released_mesh(settings["id"], settings["keywords"])
+    assert json.loads(again["settings"])["keywords"].items() >= keywords.items()
     for name, values in stored.items():
         assert (again[name].shape, again[name].dtype) == (values.shape, values.dtype), name
         if values.dtype.kind == "f" and name != "steps/info/cfl":
