@@ -6,19 +6,21 @@ from itertools import product
 import numpy as np
 
 from hydroenv.control.classical import pd_family, pd_on_v
-from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.levels import at_level, meshes_by_reynolds
 from hydroenv.flows.profiles import channel_inflow, cylinder_jet_pair
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator
 
+REYNOLDS = (100, 250, 500)  # At the three levels.
+
 
 def channel_cylinder_jets(*, level: str = "easy") -> Flow:
     """Lower the drag of a cylinder in a channel with two jets, from 151 pressure probes."""
     return Flow(
-        meshes=packaged_meshes("channel", level),
-        reynolds=at_level(level, 100, 250, 500),
+        meshes=meshes_by_reynolds("channel", level, REYNOLDS),
+        reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": channel_inflow(bottom=-2, top=2.1, peak=1.5)},
         walls=["walls", "cylinder"],
         outlets=["outlet"],

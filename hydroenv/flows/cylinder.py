@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from hydroenv.control.classical import pd_family, pd_on_v
-from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.levels import at_level, meshes_by_reynolds
 from hydroenv.flows.profiles import SPINNING_CYLINDER, cylinder_jet_pair
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.runtime.checks import flag
@@ -14,6 +14,7 @@ from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
 from hydroenv.spec.inputs import Actuator, uniform
 
+REYNOLDS = (100, 250, 500)  # At the three levels.
 LAG = 0.0556  # As in HydroGym 1.0.
 
 
@@ -37,8 +38,8 @@ def cylinder_jets(*, same_sign: bool = False, level: str = "easy") -> Flow:
 
 def _cylinder(level: str, actuator: Actuator, searched_mesh: str) -> Flow:
     return Flow(
-        meshes=packaged_meshes("cylinder", level, searched_mesh),
-        reynolds=at_level(level, 100, 250, 500),
+        meshes=meshes_by_reynolds("cylinder", level, REYNOLDS, searched_mesh),
+        reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": uniform},
         walls=["cylinder"],
         slip=["sides"],

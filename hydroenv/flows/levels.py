@@ -1,5 +1,6 @@
 """The three levels of a built-in flow, and the meshes that ship for them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,3 +38,22 @@ def packaged_meshes(
         stems["coarse"] = f"{searched}-default"
     folder = Path(__file__).parent / "meshes"
     return {name: folder / f"{stem}.msh" for name, stem in stems.items()}
+
+
+def meshes_by_reynolds(
+    geometry: str, level: str, reynolds: Sequence[int], searched: str | None = None
+) -> dict[str, Path]:
+    """Return `packaged_meshes`, and the coarse mesh of this level and of each harder one.
+
+    These have names such as "coarse-re250". At a Reynolds number well above the level's, an
+    environment takes one of them in place of "coarse".
+
+    Args:
+        reynolds: The Reynolds numbers of the three levels.
+        searched: As for `packaged_meshes`.
+    """
+    meshes = packaged_meshes(geometry, level, searched)
+    for index in range(LEVELS.index(level), len(LEVELS)):
+        meshes_of_level = packaged_meshes(geometry, LEVELS[index], searched)
+        meshes[f"coarse-re{reynolds[index]}"] = meshes_of_level["coarse"]
+    return meshes

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from hydroenv.control.classical import steady, steady_family
-from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.levels import at_level, meshes_by_reynolds
 from hydroenv.flows.profiles import RADIUS, Vector, rotation
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
@@ -15,14 +15,15 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, uniform
 from hydroenv.spec.placement import Placed, circle, fitted_circle
 
+REYNOLDS = (30, 100, 150)  # At the three levels.
 CENTRES = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}
 
 
 def pinball(*, level: str = "easy") -> Flow:
     """Lower the total drag of three cylinders by spinning each."""
     return Flow(
-        meshes=packaged_meshes("pinball", level),
-        reynolds=at_level(level, 30, 100, 150),
+        meshes=meshes_by_reynolds("pinball", level, REYNOLDS),
+        reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": uniform},
         walls=list(CENTRES),
         slip=["sides"],
