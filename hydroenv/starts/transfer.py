@@ -16,6 +16,7 @@ from hydroenv.stepping.state import State
 _IDLE_SHARE = 1e-9
 # The boundary values of a state from another mesh may miss by this share of the actuators' effect.
 _ACTUATION_TOLERANCE = 0.6
+_SAMPLES_PER_FACET = 17  # The points among which the nearest one on a boundary is found.
 
 
 def misfit(state: State, physics: Physics) -> str | None:
@@ -57,8 +58,13 @@ def interpolated(fields: Fields, physics: Physics, shift: ArrayLike = 0) -> Fiel
     Args:
         shift: A vector along the mesh's periods, by which the fields are moved.
     """
+    return _sampled(fields, physics, physics.mesh.nodes - shift)
+
+
+def _sampled(fields: Fields, physics: Physics, locations: np.ndarray) -> Fields:
+    """Return fields for `physics`, in which each node has the values at its own location."""
     source_mesh = fields.layout.mesh
-    locations = _wrap_into_domain(source_mesh, physics.mesh.nodes - shift)
+    locations = _wrap_into_domain(source_mesh, locations)
     points = Points(source_mesh, _snap_into_fluid(source_mesh.cut, locations))
     interpolation = points.quadratic()
 
@@ -96,6 +102,15 @@ def _snap_into_fluid(mesh: Triangulation, points: np.ndarray) -> np.ndarray:
     return np.where(is_in_fluid[:, None], points, mesh.nodes[nearest_nodes])
 
 
+def _snap_onto_boundary(mesh: Triangulation, points: np.ndarray) -> np.ndarray:
+    """Return, for each point, about the nearest point on the mesh's boundary."""
+    starts = mesh.nodes[mesh.facets[:, 0]]
+    ends = mesh.nodes[mesh.facets[:, 1]]
+    samples = np.linspace(starts, ends, _SAMPLES_PER_FACET).reshape(-1, 2)
+    _, nearest = KDTree(samples).query(points)
+    return samples[nearest]
+
+
 def _boundary_lies_on(mesh: Triangulation, other: Triangulation) -> bool:
     """Return whether a mesh's boundary is as near to another's nodes as their spacing allows."""
     other_boundary_nodes = other.facets.ravel()
@@ -115,7 +130,13 @@ def _has_same_actuation(state: State, physics: Physics) -> bool:
 
     The values may agree with the disturbances or without them.
     """
-    fields = interpolated(state.fields[0], physics)
+    # The values are read on the state's own wall. This mesh's wall may lie a sliver inside the
+    # state's boundary layer, where the fluid is faster than a gentle jet.
+    locations = physics.mesh.nodes.copy()
+    on_boundary = np.unique(physics.mesh.facets)
+    source_mesh = state.fields[0].layout.mesh
+    locations[on_boundary] = _snap_onto_boundary(source_mesh.cut, locations[on_boundary])
+    fields = _sampled(state.fields[0], physics, locations)
     actual_values = stacked(physics, fields.__getitem__)
     (inputs,) = Inputs(physics, 1).behind(state)
     if physics.spring_coupling:

@@ -202,3 +202,13 @@ def test_a_checkpoint_of_format_4_takes_the_step_in_the_recording_of_format_3(re
     env = gym.make(register(heated_channel), **keywords)
     run = episode(env, [action], start=folder / "checkpoint-format-4.h5")
     assert_allclose(run["nusselt"], expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("flow_name", ["CylinderJets", "CylinderRotary"])
+def test_a_gently_actuated_state_fits_its_own_actuators_on_another_wall(flow_name):
+    env = make(flow_name, mesh=FORMER)
+    episode(env, [1e-4])
+    state = env.unwrapped.get_state()
+    make(flow_name, mesh="medium", start=state)
+    with pytest.raises(hydroenv.InputError, match="other actuators"):
+        make("CylinderJets", same_sign=True, mesh="medium", start=state)
