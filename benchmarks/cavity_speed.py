@@ -1,11 +1,13 @@
-"""The cavity on 65,000 cells beside HydroGym 1.0 (see peer.py), on one core.
+"""The cavity on 65,000 cells beside HydroGym 1.0, on one core.
 
-./run python -m benchmarks.cavity_speed
+    ./run python -m benchmarks.cavity_speed
+
+`rivals/catalogue.py` says how to install HydroGym.
 """
 
 import time
 
-from benchmarks import peer
+from benchmarks.rivals.hydrogym_driver import HydroGymFlow
 from benchmarks.timing import Transplant, on_one_core
 from hydroenv.runtime.machine import processor
 
@@ -24,7 +26,8 @@ def main() -> None:
         ours[precision] = (time.perf_counter() - started) / (TIMED * cavity.interval)
 
     mesh, state = cavity.physics.mesh, cavity.state
-    theirs, _ = peer.run("Cavity", cavity.file, mesh, state.fields[0], steps=20)
+    hydrogym = HydroGymFlow("Cavity", cavity.file, mesh, state.fields[0])
+    theirs = hydrogym.seconds_per_time_unit(step_count=20)
     print(f"{processor()}; {len(mesh.cells):,} cells; our last step was {state.dt[0]:.2g}")
     print(f"HydroGym: {theirs:,.0f} s per time unit")
     for precision, seconds in ours.items():

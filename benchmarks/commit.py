@@ -1,118 +1,203 @@
-"""This checkout's speed beside that of another commit, on one core.
+"""This checkout's speed beside that of another commit, on one core and in single precision.
 
-./run python -m benchmarks.commit COMMIT [steps | medium | resets]
+    ./run python -m benchmarks.commit COMMIT [ID ...] [--parts steps resets new-mesh]
 
-Each has a process of its own, and they take turns, so that a busy moment slows both alike.
+The parts are:
+    steps     the seconds for each simulated time unit and environment, on each default mesh
+    resets    the cylinder's first reset at Re 150, with an empty cache
+    new-mesh  its first reset on a mesh that it has not seen. This runs only if it is named.
+
+Each checkout has a process of its own. They take turns, so that a busy moment slows both alike.
 """
 
+import argparse
+import json
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from benchmarks.tables import print_header, print_row
 from benchmarks.timing import on_one_core
 from hydroenv.runtime.machine import processor
 
-ROOT = Path(__file__).parent.parent
-# The batch, the precision, and the size of the random actions.
-CASES = [(1, "double", 0), (1, "single", 0), (16, "single", 0), (16, "single", 1)]
-WARM_UP, TIMED = 6, 14
-
-# These use only what every release offers.
-IMPORTS = "import sys, time, gymnasium as gym, numpy as np, hydroenv\n"
-NAMES = "print(*(spec.name for spec in gym.registry.values() if spec.namespace == 'hydroenv'))"
-STEPS = """
-name, mesh, num_envs, precision, size = sys.argv[1:]
-envs = gym.make_vec(f"hydroenv/{name}-v0", int(num_envs), precision=precision, mesh=mesh)
-envs.reset(seed=0)
-rng = np.random.default_rng(0)
-for _ in sys.stdin:
-    actions = float(size) * rng.uniform(-1, 1, envs.action_space.shape)
-    start = time.perf_counter()
-    envs.step(actions)
-    print(time.perf_counter() - start, flush=True)
-"""
-RESET = """
-gym.make("hydroenv/CylinderRotary-v0").reset()  # This builds the kernels.
-start = time.perf_counter()
-env = gym.make("hydroenv/CylinderRotary-v0", mesh=sys.argv[1], reynolds=float(sys.argv[2]))
-env.reset(seed=0)
-print(time.perf_counter() - start, env.unwrapped.baseline["cost"])
-"""
+ROOT = Path(__file__).parents[1]
+WORKER = Path(__file__).with_name("commit_worker.py")
+ROUNDS = 6
+# The number of timed actions for a batch. The ids whose actions take longer get fewer.
+USUAL_ACTIONS = 24
+ACTIONS = {
+    "Pinball-v0": 12,
+    "Pinball-v1": 12,
+    "ElasticCylinder-v0": 12,
+    "CylinderJets3D-v0": 2,
+    "RayleighBenard3D-v0": 12,
+    "TurbulentChannel-v0": 60,
+}
 
 
-def command(code: str, *arguments: object) -> list[str]:
-    return [sys.executable, "-c", IMPORTS + code, *map(str, arguments)]
+class Case(NamedTuple):
+    """A column of the table of steps. It takes `length` times the id's number of actions."""
+
+    title: str
+    num_envs: int
+    is_random: bool
+    length: int
 
 
-def within(checkout: Path, **variables: str) -> dict:
-    """What makes a process, and any that it starts, import that checkout."""
-    return {"cwd": checkout, "env": os.environ | variables | {"PYTHONPATH": str(checkout)}}
+CASES = [
+    Case("One environment, no control", num_envs=1, is_random=False, length=4),
+    Case("Batch of 16, random actions", num_envs=16, is_random=True, length=1),
+]
 
 
-def gain(checkouts: list[Path], *arguments: object) -> float:
-    """The median over some actions."""
+class Checkout:
+    """A process that runs `commit_worker.py` on one checkout. Use it in a `with` statement.
 
-    def step(worker: subprocess.Popen) -> float:
-        print(file=worker.stdin, flush=True)
-        return float(worker.stdout.readline())
+    Args:
+        folder: The folder that holds the package.
+        cache: The cache folder, if it is not to be the usual one.
+    """
 
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with ExitStack() as stack:
-        started = (
-            subprocess.Popen(command(STEPS, *arguments), **within(c), **pipes) for c in checkouts
+    def __init__(self, folder: Path, cache: str | None = None) -> None:
+        self._folder = folder
+        variables = os.environ | {"PYTHONPATH": str(folder)}
+        if cache:
+            variables["HYDROENV_CACHE_DIR"] = cache
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", WORKER],
+            cwd=folder,
+            env=variables,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
-        workers = list(map(stack.enter_context, started))
-        seconds = np.array([list(map(step, workers)) for _ in range(WARM_UP + TIMED)])
-    return np.median(np.divide(*seconds[WARM_UP:].T))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._process.communicate()  # The worker ends when its input does.
+
+    def call(self, method: str, *arguments: object) -> Any:
+        """Call a method of the `Worker`, and return its result."""
+        print(json.dumps([method, *arguments]), file=self._process.stdin, flush=True)
+        reply = self._process.stdout.readline()
+        if not reply:
+            raise SystemExit(f"The checkout in {self._folder} failed in {method}{arguments}.")
+        return json.loads(reply)
 
 
-def steps(checkouts: list[Path], mesh: str = "coarse") -> None:
-    names = subprocess.check_output(command(NAMES), **within(checkouts[0]), text=True).split()
-    headings = [f"{n}, {precision}{', random' * size}" for n, precision, size in CASES]
-    print("| Flow |", " | ".join(headings), "|\n" + "|---" * (len(CASES) + 1) + "|")
-    for name in names if mesh == "coarse" else names[:1]:
-        gains = (f"{gain(checkouts, name, mesh, *case):.2f}" for case in CASES)
-        print(f"| `{name}`, `{mesh}` |", " | ".join(gains), "|", flush=True)
+def seconds_per_time_unit(checkouts: list[Checkout], id: str, case: Case) -> list[float]:
+    """Return each checkout's total time over the timed actions, divided by the simulated time."""
+    action_count = case.length * ACTIONS.get(id, USUAL_ACTIONS)
+    for checkout in checkouts:
+        checkout.call("prepare", id, case.num_envs, case.is_random, action_count)
+    totals = [Counter() for _ in checkouts]
+    for indices in np.array_split(range(action_count), min(ROUNDS, action_count)):
+        for checkout, total in zip(checkouts, totals, strict=True):
+            total.update(checkout.call("run", int(indices[0]), int(indices[-1]) + 1))
+    return [total["seconds"] / total["time_units"] for total in totals]
 
 
-def resets(checkouts: list[Path]) -> None:
-    """On an empty cache. The new mesh is `medium`, a ten-thousandth larger."""
+def chosen_ids(available: list[str], names: list[str]) -> list[str]:
+    """Return the ids that have one of the names, with or without a version; or else all ids."""
+    chosen = []
+    for name in names:
+        matches = [id for id in available if name in (id, id.rpartition("-v")[0])]
+        if not matches:
+            raise SystemExit(f"That commit has no id {name!r}. It has {', '.join(available)}.")
+        chosen += matches
+    return chosen or available
+
+
+def print_steps(old_folder: Path, names: list[str]) -> None:
+    with Checkout(old_folder) as old, Checkout(ROOT) as new:
+        ids = chosen_ids(old.call("ids"), names)
+        headings = ["Flow"]
+        for case in CASES:
+            headings += [f"{case.title}: seconds before", "Now", "Times as fast"]
+        print_header(*headings)
+        for id in ids:
+            cells = [f"`{id}`"]
+            for case in CASES:
+                before, now = seconds_per_time_unit([old, new], id, case)
+                cells += [f"{before:.3g}", f"{now:.3g}", f"{before / now:.2f}"]
+            print_row(*cells)
+
+
+def first_reset(folder: Path, keywords: dict[str, object]) -> dict[str, float]:
+    """Time a first reset. The cache is new, or one checkout would read what the other prepared."""
+    with TemporaryDirectory() as cache, Checkout(folder, cache) as checkout:
+        return checkout.call("first_reset", keywords)
+
+
+def print_first_reset(old_folder: Path, title: str, keywords: dict[str, object]) -> None:
+    before = first_reset(old_folder, keywords)
+    now = first_reset(ROOT, keywords)
+    print_header("First reset", "Seconds before", "Now", "Times as fast", "Change of the baseline")
+    print_row(
+        title,
+        f"{before['seconds']:.1f}",
+        f"{now['seconds']:.1f}",
+        f"{before['seconds'] / now['seconds']:.2f}",
+        f"{100 * (now['baseline'] / before['baseline'] - 1):+.3f} %",
+    )
+
+
+def write_new_mesh(path: Path) -> None:
+    """Write a mesh that no cache knows: the cylinder's `medium`, a ten-thousandth larger."""
     import meshio
 
-    print("| First reset | Seconds | Times as fast | Change of the baseline |\n" + "|---" * 4 + "|")
-    with TemporaryDirectory() as folder:
-        mesh = meshio.read(ROOT / "hydroenv/flows/meshes/cylinder-medium.msh", "gmsh")
-        mesh.points *= 1.0001
-        mesh.write(path := Path(folder, "new.msh"), "gmsh22", binary=False)
-        # A cache each, or the second checkout would read what the first has prepared.
-        cold = [within(c, HYDROENV_CACHE_DIR=f"{folder}/{i}") for i, c in enumerate(checkouts)]
-        for title, case in {"Re 150": ("coarse", 150), "a new mesh": (path, 100)}.items():
-            printed = (subprocess.check_output(command(RESET, *case), **each) for each in cold)
-            (before, old), (now, new) = (map(float, text.split()) for text in printed)
-            print(f"| {title} | {now:.0f} | {before / now:.1f} | {new / old - 1:.3%} |", flush=True)
+    mesh = meshio.read(ROOT / "hydroenv/flows/meshes/cylinder-medium.msh", "gmsh")
+    mesh.points *= 1.0001
+    mesh.write(path, "gmsh22", binary=False)
 
 
-PARTS = {"steps": steps, "medium": lambda both: steps(both, "medium"), "resets": resets}
+def extract_package(commit: str, folder: Path) -> None:
+    command = ["git", "archive", "--end-of-options", commit, "hydroenv"]
+    archive = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE)
+    if archive.returncode:
+        raise SystemExit(f"Git cannot read the package at {commit!r}.")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("commit")
+    parser.add_argument("ids", nargs="*", metavar="ID", help="by default, all of that commit's")
+    parser.add_argument(
+        "--parts", nargs="+", choices=["steps", "resets", "new-mesh"], default=["steps", "resets"]
+    )
+    options = parser.parse_args()
+    if options.ids and "steps" not in options.parts:
+        parser.error("The ids apply only to the part 'steps'.")
+    return options
 
 
 @on_one_core()
-def main(commit: str, *parts: str) -> None:
+def main() -> None:
+    options = parse_options()
     with TemporaryDirectory() as folder:
-        archive = ["git", "archive", "--end-of-options", commit, "hydroenv"]
-        files = subprocess.check_output(archive, cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", folder], input=files, check=True)
-        print(f"{processor()}: times as fast as {commit}")
-        for part in parts or PARTS:
-            print()
-            PARTS[part]([Path(folder), ROOT])
+        old_folder = Path(folder)
+        extract_package(options.commit, old_folder)
+        print(f"{processor()}: this checkout beside {options.commit}")
+        if "steps" in options.parts:
+            print_steps(old_folder, options.ids)
+        if "resets" in options.parts:
+            print_first_reset(old_folder, "Re 150", {"reynolds": 150})
+        if "new-mesh" in options.parts:
+            mesh_file = old_folder / "new.msh"
+            write_new_mesh(mesh_file)
+            print_first_reset(old_folder, "a new mesh", {"mesh": str(mesh_file)})
 
 
 if __name__ == "__main__":
-    if not sys.argv[1:] or set(sys.argv[2:]) - set(PARTS):
-        raise SystemExit(__doc__)
-    main(*sys.argv[1:])
+    main()

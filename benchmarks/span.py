@@ -8,7 +8,14 @@ from collections.abc import Callable
 import numpy as np
 
 import hydroenv
-from benchmarks.timing import engine_of, in_a_new_process, in_turns, on_one_core, started
+from benchmarks.timing import (
+    engine_of,
+    idle_attempts,
+    in_a_new_process,
+    in_turns,
+    on_one_core,
+    started,
+)
 from hydroenv.envs.base import batch_of
 from hydroenv.simulation.memory import needed_bytes
 
@@ -24,11 +31,9 @@ def stepping(name: str, planes: int | None) -> Callable[[], object]:
     bare = {"agents": None, "patterns": [], "observation": "time"}
     hydroenv.register(id, dataclasses.replace(flow, span=span, **bare))
     envs = started(id, 1 if span else 16, spin_up=False, perturbation=0.01)
-    state, engine = envs.get_state(), engine_of(envs)
-    groups = [state.fields[i : i + engine.width] for i in range(0, len(state), engine.width)]
-    dt, count = state.dt[0] / 4, envs.single_action_space.shape[0]
-    runs = [(engine.begin(list(group), dt), np.zeros((len(group), count))) for group in groups]
-    return lambda: [run.advance(inputs) for run, inputs in runs for _ in range(STEPS)]
+    engine = engine_of(envs)
+    attempts = idle_attempts(envs, STEPS, dt=envs.get_state().dt[0] / 4)
+    return lambda: [engine.attempt(attempt) for attempt in attempts]
 
 
 def per_action(name: str, threads: int, precision: str, size: float) -> tuple[float, ...]:

@@ -1,7 +1,10 @@
-"""Speed, accuracy, memory and start-up of every id, beside HydroGym 1.0 (see peer.py).
+"""The speed, accuracy, memory and start-up time of every two-dimensional id, and how they scale.
 
-./run python -m benchmarks.speed
-./run python -m benchmarks.speed --device cuda    # The torch engine alone, on tensors.
+    ./run python -m benchmarks.speed
+    ./run python -m benchmarks.speed --hydrogym       # Also HydroGym's time on the same meshes.
+    ./run python -m benchmarks.speed --device cuda    # Only the torch engine, on tensors.
+
+`benchmarks.rivals` compares other solvers at equal accuracy.
 """
 
 import argparse
@@ -9,28 +12,31 @@ import subprocess
 import sys
 import time
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 
 from benchmarks.arithmetic import least_seconds, peak
+from benchmarks.rivals.catalogue import HYDROGYM
+from benchmarks.rivals.flows import shedding
+from benchmarks.tables import print_header, print_row
 from benchmarks.timing import (
     Transplant,
     engine_of,
+    idle_attempts,
     in_a_new_process,
     in_turns,
     on_one_core,
     started,
 )
-from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec, short_name, two_dimensional
+from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.runtime.machine import processor
 from hydroenv.runtime.threads import share
-from hydroenv.starts.oscillation import over_whole_periods
 
-CYLINDER, PERIOD = "CylinderRotary", 1 / 0.1791
-PEERS = {  # It has no channel.
+CYLINDER = "CylinderRotary"
+HYDROGYM_NAMES = {  # The ids that HydroGym has too.
     "CylinderRotary": "RotaryCylinder",
     "CylinderJets": "Cylinder",
     "Cavity": "Cavity",
@@ -40,60 +46,99 @@ PEERS = {  # It has no channel.
 
 
 class Case(NamedTuple):
+    """A run to time.
+
+    Attributes:
+        is_random: Whether the actions are uniform over their range. Otherwise they are zero.
+        timed_actions: The number of actions that are timed. A third as many come first, untimed.
+    """
+
     name: str
     num_envs: int
-    random: bool = False
-    timed: int = 46  # Actions, after a third as many that are not.
-    keywords: tuple[tuple[str, str], ...] = ()
+    is_random: bool = False
+    timed_actions: int = 46
+    mesh: str = "coarse"
+    precision: str = "single"
+    engine: str = "compiled"
+
+    def actions(self, envs: FlowVectorEnv) -> np.ndarray:
+        """Return [step, environment, ...] the untimed actions, and then the timed ones."""
+        step_count = self.timed_actions // 3 + self.timed_actions
+        shape = (step_count, self.num_envs, *envs.single_action_space.shape)
+        if self.is_random:
+            return np.random.default_rng(0).uniform(-1, 1, shape)
+        return np.zeros(shape)
+
+    def describe_actions(self) -> str:
+        return "random" if self.is_random else "none"
 
 
 class Result(NamedTuple):
-    """Seconds are for each time unit and environment; the series are the first environment's."""
+    """What `measure` found.
+
+    Attributes:
+        seconds: The time for each simulated time unit and environment.
+        share_of_limit: The least time that the arithmetic allows, over the time that it took. The
+            Firedrake engine has none.
+        megabytes: The process's memory at the end.
+        interval: The simulated time of one action.
+        substeps: [timed step, environment] the numbers of time steps.
+        rewards: [step] the first environment's rewards, including the untimed ones.
+        observations: [timed step, sensor] the first environment's observations.
+    """
 
     seconds: float
-    share_of_limit: float
+    share_of_limit: float | None
     megabytes: float
+    interval: float
     substeps: np.ndarray
     rewards: np.ndarray
     observations: np.ndarray
 
 
-def actions_of(case: Case, envs: Any) -> np.ndarray:
-    shape = case.timed // 3 + case.timed, case.num_envs, *envs.single_action_space.shape
-    return case.random * np.random.default_rng(0).uniform(-1, 1, shape)
-
-
 def measure(case: Case) -> Result:
-    """Through the whole of `step`."""
-    envs = started(case.name, case.num_envs, **dict(case.keywords))
-    steps, clock = [], []
-    for action in actions_of(case, envs):
-        clock.append(time.perf_counter())
-        steps.append(envs.step(action))
-    seconds, memory = time.perf_counter() - clock[-case.timed], psutil.Process().memory_info().rss
-    substeps = np.array([info["substeps"] for *_, info in steps])[-case.timed :]
-    is_compiled = ("engine", "firedrake") not in case.keywords
+    """Run a case, and time the whole of `step`."""
+    envs = started(
+        case.name, case.num_envs, mesh=case.mesh, precision=case.precision, engine=case.engine
+    )
+    actions = case.actions(envs)
+    untimed = [envs.step(action) for action in actions[: -case.timed_actions]]
+    start = time.perf_counter()
+    timed = [envs.step(action) for action in actions[-case.timed_actions :]]
+    seconds = time.perf_counter() - start
+    megabytes = psutil.Process().memory_info().rss / 1e6
+
+    substeps = np.array([info["substeps"] for *_, info in timed])
+    share_of_limit = None
+    if case.engine == "compiled":
+        share_of_limit = substeps.sum() * least_seconds(envs) / seconds
     return Result(
-        seconds / (case.timed * envs.action_interval * case.num_envs),
-        substeps.sum() * least_seconds(envs) / seconds if is_compiled else np.nan,
-        memory / 1e6,
-        substeps,
-        np.array([rewards[0] for _, rewards, *_ in steps]),
-        np.array([observations[0] for observations, *_ in steps[-case.timed :]]),
+        seconds=seconds / (case.timed_actions * envs.action_interval * case.num_envs),
+        share_of_limit=share_of_limit,
+        megabytes=megabytes,
+        interval=envs.action_interval,
+        substeps=substeps,
+        rewards=np.array([rewards[0] for _, rewards, *_ in untimed + timed]),
+        observations=np.array([observations[0] for observations, *_ in timed]),
     )
 
 
-def error_of(case: Case, result: Result) -> float:
-    """The rewards' RMS distance from those of double precision and half the shortest step, as a
-    share of the uncontrolled cost."""
-    longest = started(case.name).action_interval / result.substeps[:, 0].max()
-    exact = started(case.name, precision="double", max_dt=longest / 2)
-    rewards = [exact.step(action[:1])[1][0] for action in actions_of(case, exact)]
-    return np.sqrt(np.mean((rewards - result.rewards) ** 2)) / abs(exact.baseline["cost"])
+def reward_error(case: Case, result: Result) -> float:
+    """Return the RMS error of the first environment's rewards, over the uncontrolled cost.
+
+    The reference is a run in double precision, with half of the case's shortest time step.
+    """
+    shortest_dt = result.interval / result.substeps[:, 0].max()
+    reference = started(case.name, mesh=case.mesh, precision="double", max_dt=shortest_dt / 2)
+    errors = []
+    for actions, reward in zip(case.actions(reference), result.rewards, strict=True):
+        _, reference_rewards, *_ = reference.step(actions[:1])
+        errors.append(reward - reference_rewards[0])
+    return np.sqrt(np.mean(np.square(errors))) / abs(reference.baseline["cost"])
 
 
-def start_up(name: str) -> float:
-    """A warm process, from its launch to the end of its first step."""
+def start_up_seconds(name: str) -> float:
+    """Return the time from a process's launch to the end of its first step, with full caches."""
     code = f"""
 import sys, gymnasium, hydroenv
 env = gymnasium.make("{find_spec(name).id}")
@@ -101,181 +146,209 @@ env.reset(seed=0)
 env.step(0 * env.action_space.sample())
 assert "firedrake" not in sys.modules
 """
-    return in_turns(partial(subprocess.run, [sys.executable, "-c", code], check=True), rounds=5)[0]
+    launch = partial(subprocess.run, [sys.executable, "-c", code], check=True)
+    (seconds,) = in_turns(launch, rounds=5)
+    return seconds
 
 
-def hydrogym(name: str, mesh: str, steps: int, dt: float | None = None) -> tuple[Any, ...]:
-    from benchmarks import peer
-
-    batch = batch_of(started(name, mesh=mesh, precision="double"))
-    start = batch.setup.mesh.source, batch.physics.mesh, batch.latest.state.fields[0]
-    return *peer.run(PEERS[name], *start, steps, dt), psutil.Process().memory_info().rss / 1e6
-
-
-def wake(drag: np.ndarray, lift: np.ndarray, spacing: float) -> str:
-    """The mean drag and the lift's amplitude."""
-    if len(drag) * spacing < PERIOD:
-        return " | "
-    drag, lift = over_whole_periods(np.column_stack([drag, lift]), spacing, PERIOD).T
-    return f"{drag.mean():.4f} | {np.ptp(lift) / 2:.4f}"
+def frame_cost(name: str) -> float:
+    """Return the time of `render`, over the time of one environment's `step`."""
+    env = started(name, precision="double", render_mode="rgb_array")
+    idle_step = partial(env.step, np.zeros(env.action_space.shape))
+    render_seconds, step_seconds = in_turns(env.render, idle_step, rounds=21)
+    return render_seconds / step_seconds
 
 
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)).replace("nan%", ""), "|", flush=True)
+def hydrogym_seconds(name: str) -> float:
+    """Return HydroGym's seconds for each time unit, on an id's default mesh at its own step."""
+    from benchmarks.rivals.hydrogym_driver import from_developed_flow  # HydroGym is optional.
+
+    flow = from_developed_flow(name, HYDROGYM_NAMES[name], "coarse")
+    return flow.seconds_per_time_unit(step_count=30)
 
 
-def table(*headings: str) -> None:
-    print()
-    row(*headings)
-    print("|---" * len(headings) + "|")
-
-
-def the_cylinder() -> None:
-    table("Solver", "Mesh", "Batch", "Actions", "Seconds", "Times as fast", "Of the limit", "MB",
-          "Mean drag", "Lift amplitude")  # fmt: skip
-    default = 0.0
-    for dt, steps in [(0.01, 570), (0.1, 115)]:
-        seconds, forces, memory = in_a_new_process(hydrogym, CYLINDER, "medium", steps, dt)
-        default = default or seconds
-        figures = f"{seconds:.3g}", f"{default / seconds:.2g}", "", f"{memory:.0f}"
-        row(f"HydroGym, dt {dt}", "medium", 1, "none", *figures, wake(*forces.T[::-1], dt))
-
-    medium, double = ("mesh", "medium"), ("precision", "double")
-    for solver, case in [
-        ("single", Case(CYLINDER, 1, keywords=(medium,))),
-        ("single", Case(CYLINDER, 16, keywords=(medium,))),
-        ("Firedrake engine", Case(CYLINDER, 1, False, 12, (double, ("engine", "firedrake")))),
-        ("double", Case(CYLINDER, 1, False, 180, (double,))),
-        ("single", Case(CYLINDER, 1, False, 180)),
-        ("double", Case(CYLINDER, 16, False, 180, (double,))),
-        ("single", Case(CYLINDER, 16, False, 180)),
-        ("single", Case(CYLINDER, 64, True, 60)),
-    ]:
+def print_cylinder_table() -> None:
+    """Print the cylinder's speed for each engine, precision, mesh and size of batch."""
+    cases = [
+        Case(CYLINDER, 1, mesh="medium"),
+        Case(CYLINDER, 16, mesh="medium"),
+        Case(CYLINDER, 1, timed_actions=12, precision="double", engine="firedrake"),
+        Case(CYLINDER, 1, timed_actions=180, precision="double"),
+        Case(CYLINDER, 1, timed_actions=180),
+        Case(CYLINDER, 16, timed_actions=180, precision="double"),
+        Case(CYLINDER, 16, timed_actions=180),
+        Case(CYLINDER, 64, is_random=True, timed_actions=60),
+    ]
+    headings = ["Engine", "Precision", "Mesh", "Batch", "Actions", "Seconds", "Of the limit", "MB"]
+    print_header(*headings, "Mean drag", "Lift amplitude")
+    for case in cases:
         result = in_a_new_process(measure, case)
-        row(
-            solver,
-            dict(case.keywords).get("mesh", "coarse"),
+        drag, lift_amplitude, _ = shedding(result.observations, result.interval)
+        is_periodic = not case.is_random and np.isfinite(drag)
+        print_row(
+            case.engine,
+            case.precision,
+            case.mesh,
             case.num_envs,
-            "random" if case.random else "none",
+            case.describe_actions(),
             f"{result.seconds:.3g}",
-            f"{default / result.seconds:,.0f}",
-            f"{result.share_of_limit:.0%}",
+            "" if result.share_of_limit is None else f"{result.share_of_limit:.0%}",
             f"{result.megabytes:.0f}",
-            " | " if case.random else wake(*result.observations.T, 0.25),
+            f"{drag:.4f}" if is_periodic else "",
+            f"{lift_amplitude:.4f}" if is_periodic else "",
         )
 
 
-def every_id() -> None:
-    table("Flow", "Actions", "Substeps", "Seconds", "HydroGym's", "Times as fast", "Of the limit",
-          "Error", "MB", "Start-up, s", "Frame")  # fmt: skip
-    for name in map(short_name, two_dimensional()):
-        theirs = in_a_new_process(hydrogym, name, "coarse", 30)[0] if name in PEERS else None
-        env = started(name, precision="double", render_mode="rgb_array")
-        idle = partial(env.step, np.zeros(env.action_space.shape))
-        frame = np.divide(*in_turns(env.render, idle, rounds=21))
-        for case in (Case(name, 16, timed=45), Case(name, 16, random=True, timed=18)):
+def print_table_of_ids(names: list[str], with_hydrogym: bool) -> None:
+    """Print two rows for each id: a batch of 16 without control, and under random actions."""
+    headings = ["Flow", "Actions", "Substeps", "Seconds", "Of the limit", "Error", "MB"]
+    headings += ["Start-up, s", "Frame"]
+    if with_hydrogym:
+        headings += ["HydroGym's seconds", "Times as fast"]
+    print_header(*headings)
+    for name in names:
+        rival_seconds = None
+        if with_hydrogym and name in HYDROGYM_NAMES:
+            rival_seconds = in_a_new_process(hydrogym_seconds, name)
+        idle_case = Case(name, 16, timed_actions=45)
+        random_case = Case(name, 16, is_random=True, timed_actions=18)
+        for case in (idle_case, random_case):
             result = in_a_new_process(measure, case)
-            row(
+            cells = [
                 name,
-                "random" if case.random else "none",
+                case.describe_actions(),
                 f"{result.substeps.mean():.0f}",
                 f"{result.seconds:.3g}",
-                *((f"{theirs:.3g}", f"{theirs / result.seconds:,.0f}") if theirs else ("", "")),
                 f"{result.share_of_limit:.0%}",
-                f"{error_of(case, result):.0e}",
+                f"{reward_error(case, result):.0e}",
                 f"{result.megabytes:.0f}",
-                *(("", "") if case.random else (f"{start_up(name):.2f}", f"{frame:.2f}")),
-            )
+                "" if case.is_random else f"{start_up_seconds(name):.2f}",
+                "" if case.is_random else f"{frame_cost(name):.2f}",
+            ]
+            if rival_seconds:
+                cells += [f"{rival_seconds:.3g}", f"{rival_seconds / result.seconds:,.0f}"]
+            elif with_hydrogym:
+                cells += ["", ""]
+            print_row(*cells)
 
 
-def ratio_of_steps(first: Any, second: Any) -> float:
-    steps = (partial(envs.step, np.zeros(envs.num_envs)) for envs in (first, second))
-    return np.divide(*in_turns(*steps, rounds=41))
+def step_time_ratio(first: FlowVectorEnv, second: FlowVectorEnv) -> float:
+    """Return the time of the first batch's `step` over that of the second's, without control."""
+    steps = [partial(envs.step, np.zeros(envs.action_space.shape)) for envs in (first, second)]
+    first_seconds, second_seconds = in_turns(*steps, rounds=41)
+    return first_seconds / second_seconds
 
 
-def second_thread(num_envs: int) -> np.ndarray:
-    """What it gains in a step; and in the bare kernels, which is all that the machine allows."""
-    one, two = (started(CYLINDER, num_envs, num_threads=threads) for threads in (1, 2))
-    state, idle = one.get_state(), np.zeros((num_envs, 1))
-    engine = engine_of(one)
-    groups = [state[first : first + engine.width] for first in range(0, num_envs, engine.width)]
-    runs = [engine.begin(group.fields, group.dt) for group in groups]
+def second_thread_gains(num_envs: int) -> tuple[float, float]:
+    """Return a second thread's speed-up of `step`, and its speed-up of the kernels alone.
 
-    def advance(run: Any) -> None:
-        for _ in range(10):
-            run.advance(idle)
+    The kernels' speed-up is the most that the machine allows.
+    """
+    unthreaded = started(CYLINDER, num_envs, num_threads=1)
+    threaded = started(CYLINDER, num_envs, num_threads=2)
+    idle = np.zeros(unthreaded.action_space.shape)
+    engine = engine_of(unthreaded)
+    attempts = idle_attempts(unthreaded, step_count=10, dt=unthreaded.get_state().dt[0])
+    step_on_one, step_on_two, kernels_on_one, kernels_on_two = in_turns(
+        partial(unthreaded.step, idle),
+        partial(threaded.step, idle),
+        partial(share, engine.attempt, attempts, num_threads=1),
+        partial(share, engine.attempt, attempts, num_threads=2),
+        rounds=61,
+    )
+    return step_on_one / step_on_two, kernels_on_one / kernels_on_two
 
-    steps = [partial(envs.step, idle) for envs in (one, two)]
-    kernels = [partial(share, advance, runs, threads) for threads in (1, 2)]
-    seconds = in_turns(*steps, *kernels, rounds=61)
-    return seconds[::2] / seconds[1::2]
+
+def print_cost_of_cells(num_envs: int) -> None:
+    """Print how the cost of a time step grows from the coarse mesh to the fine one."""
+    fine = Transplant(CYLINDER, "fine", num_envs)
+    coarse = Transplant(CYLINDER, "coarse", num_envs)
+    fine_seconds, coarse_seconds = in_turns(fine.step, coarse.step, rounds=7)
+    cost_ratio = (fine_seconds / fine.substeps) / (coarse_seconds / coarse.substeps)
+    cell_ratio = len(fine.physics.mesh.cells) / len(coarse.physics.mesh.cells)
+    ratio_for_ten = cost_ratio ** (1 / np.log10(cell_ratio))
+    print_row(
+        f"{cell_ratio:.0f} times the cells, for a batch of {num_envs}",
+        f"{cost_ratio:.1f} times the cost of a time step: {ratio_for_ten:.1f} for ten times",
+    )
 
 
-def scaling() -> None:
-    table("Change", "Effect")
-    pair = (started(CYLINDER, mesh="medium", num_threads=threads) for threads in (1, 2))
-    row("a second thread, for one on `medium`", f"{ratio_of_steps(*pair):.2f} times as fast")
+def megabytes_per_environment(precision: str) -> float:
+    """Return the memory that one more environment adds to a batch."""
+    small = Case(CYLINDER, 16, timed_actions=3, precision=precision)
+    large = small._replace(num_envs=272)
+    growth = in_a_new_process(measure, large).megabytes - in_a_new_process(measure, small).megabytes
+    return growth / (large.num_envs - small.num_envs)
+
+
+def print_scaling_table() -> None:
+    """Print how the cylinder's time and memory change with threads, environments and cells."""
+    print_header("Change", "Effect")
+    unthreaded = started(CYLINDER, mesh="medium", num_threads=1)
+    threaded = started(CYLINDER, mesh="medium", num_threads=2)
+    gain = step_time_ratio(unthreaded, threaded)
+    print_row("a second thread, for one on `medium`", f"{gain:.2f} times as fast")
     for num_envs in (64, 256):
-        row(
+        step_gain, kernel_gain = second_thread_gains(num_envs)
+        print_row(
             f"a second thread, for {num_envs} environments",
-            "{:.2f} times as fast; the bare kernels {:.2f}".format(*second_thread(num_envs)),
+            f"{step_gain:.2f} times as fast; the bare kernels {kernel_gain:.2f}",
         )
     with on_one_core():
-        cost = ratio_of_steps(started(CYLINDER, 160), started(CYLINDER, 16))
-        row("160 environments, from 16", f"{cost:.1f} times the cost")
+        cost_ratio = step_time_ratio(started(CYLINDER, 160), started(CYLINDER, 16))
+        print_row("160 environments, from 16", f"{cost_ratio:.1f} times the cost")
         for num_envs in (1, 16):
-            flows = [Transplant(CYLINDER, mesh, num_envs) for mesh in ("fine", "coarse")]
-            seconds = in_turns(*(flow.step for flow in flows), rounds=7)
-            cost = np.divide(*(seconds / [flow.substeps for flow in flows]))
-            cells = np.divide(*(len(flow.physics.mesh.cells) for flow in flows))
-            row(
-                f"{cells:.0f} times the cells, for a batch of {num_envs}",
-                f"{cost:.1f} times the cost of a time step: "
-                f"{cost ** (1 / np.log10(cells)):.1f} for ten times",
-            )
+            print_cost_of_cells(num_envs)
     for precision in ("single", "double"):
-        few, many = (
-            in_a_new_process(measure, Case(CYLINDER, size, False, 3, (("precision", precision),)))
-            for size in (16, 272)
-        )
-        growth = (many.megabytes - few.megabytes) / 256
-        row(f"a further environment in {precision} precision", f"{growth:.2f} MB")
+        megabytes = megabytes_per_environment(precision)
+        print_row(f"a further environment in {precision} precision", f"{megabytes:.2f} MB")
 
 
-def on_a_device(device: str, num_envs: int, timed: int) -> None:
-    """The cylinder under random actions, through the whole of `step`."""
+def print_device_table(device: str, num_envs: int, timed_actions: int) -> None:
+    """Print the torch engine's speed on the cylinder, under random actions and through `step`."""
     import torch
 
-    table("Device", "Precision", "Batch", "Substeps", "Time units a second")
+    case = Case(CYLINDER, num_envs, is_random=True, timed_actions=timed_actions)
+    print_header("Device", "Precision", "Batch", "Substeps", "Time units a second")
     for precision in ("single", "double"):
         envs = started(CYLINDER, num_envs, device=device, precision=precision)
-        actions = torch.tensor(
-            actions_of(Case(CYLINDER, num_envs, True, timed), envs), device=device
-        )
-        substeps, clock = [], []
+        actions = torch.tensor(case.actions(envs), device=device)
+        total_substeps = []
+        start_times = []
         for action in actions:
-            clock.append(time.perf_counter())
-            substeps.append(envs.step(action)[4]["substeps"].sum().item())  # It waits for all.
-        rate = timed * envs.action_interval * num_envs / (time.perf_counter() - clock[-timed])
-        name = torch.cuda.get_device_name(device) if actions.is_cuda else device
-        row(
-            name, precision, num_envs, f"{np.mean(substeps[-timed:]) / num_envs:.0f}", f"{rate:.4g}"
+            start_times.append(time.perf_counter())
+            *_, info = envs.step(action)
+            total_substeps.append(info["substeps"].sum().item())  # This waits for the device.
+        seconds = time.perf_counter() - start_times[-timed_actions]
+        print_row(
+            torch.cuda.get_device_name(device) if actions.is_cuda else device,
+            precision,
+            num_envs,
+            f"{np.mean(total_substeps[-timed_actions:]) / num_envs:.0f}",
+            f"{timed_actions * envs.action_interval * num_envs / seconds:.4g}",
         )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", help="PyTorch's, such as cuda")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--hydrogym", action="store_true", help="time HydroGym 1.0 too")
+    choice.add_argument("--device", help="a PyTorch device, such as cuda")
     parser.add_argument("--num-envs", type=int, default=4096, help="with --device")
     parser.add_argument("--actions", type=int, default=30, help="to time, with --device")
-    arguments = parser.parse_args()
-    if arguments.device:
-        return on_a_device(arguments.device, arguments.num_envs, arguments.actions)
+    options = parser.parse_args()
+    if options.device:
+        print_device_table(options.device, options.num_envs, options.actions)
+        return
+    if options.hydrogym:
+        HYDROGYM.require(sys.executable)
     with on_one_core():
         print(f"{processor()}: at most {peak() / 1e9:.0f} billion multiply-adds a second")
-        the_cylinder()
-        every_id()
-    scaling()
+        print_cylinder_table()
+        print_table_of_ids([short_name(spec) for spec in two_dimensional()], options.hydrogym)
+    print_scaling_table()
 
 
 if __name__ == "__main__":
