@@ -61,8 +61,8 @@ NGSOLVE = Rival(
     ),
 )
 
-# The first two settings take the longest stable step of the scheme that is then the cheapest. The
-# rolls are steady, so the step adds no error. That favours Dedalus, as does leaving out dealiasing.
+# RK222 is the cheapest scheme here. With 5 steps in a time unit, it diverges within 100 time units.
+# The rolls are steady, so the step adds no error, which favours Dedalus.
 DEDALUS = Rival(
     name="Dedalus",
     module="dedalus",
@@ -70,7 +70,7 @@ DEDALUS = Rival(
     driver=["-I", str(FOLDER / "dedalus_convection.py")],
     settings=[
         "--modes 28 12 --steps 6",
-        "--modes 32 10 --steps 5",
+        "--modes 32 10 --steps 6",
         "--modes 48 24 --steps 14",
     ],
     installation=(

@@ -8,7 +8,7 @@ After its spin-up, the script prints one line of JSON that describes the resolut
 durations from its input, one on each line. It advances the flow by each, and prints one line of
 JSON with the processor seconds and with the Nusselt number of every time step:
 
-    echo 20 | python dedalus_convection.py --modes 32 10 --steps 5
+    echo 20 | python dedalus_convection.py --modes 32 10 --steps 6
 """
 
 import argparse
@@ -75,7 +75,17 @@ class Convection:
         self._mean_squares = np.full(modes[0], 0.5)  # Of the cosines and sines.
         self._mean_squares[0] = 1
 
-    def step(self, dt: float) -> float:
+    def run(self, duration: float, steps_per_time_unit: int) -> list[list[float]]:
+        """Advance by some time units, and return [step][1] the Nusselt numbers."""
+        history = []
+        for _ in range(round(duration * steps_per_time_unit)):
+            nusselt = self._step(1 / steps_per_time_unit)
+            if not abs(nusselt) < 1e3:
+                raise SystemExit("Dedalus's flow diverged: give it more --steps.")
+            history.append([nusselt])
+        return history
+
+    def _step(self, dt: float) -> float:
         """Take one time step, and return the Nusselt number.
 
         The mean comes from the coefficients, since Dedalus's own would need more transforms.
@@ -108,25 +118,19 @@ def main() -> None:
     options = parse_options()
     logging.disable(logging.INFO)  # Dedalus logs to the output, which is for the JSON.
     convection = Convection(options.modes, options.dealias, options.scheme)
-    for unit in range(SPIN_UP):
-        steps = 2 * options.steps if unit < OVERSHOOT else options.steps
-        for _ in range(steps):
-            nusselt = convection.step(1 / steps)
-        if not abs(nusselt) < 1e3:
-            raise SystemExit("Dedalus's flow diverged: give it more --steps, or --dealias 1.5.")
+    convection.run(OVERSHOOT, 2 * options.steps)
+    convection.run(SPIN_UP - OVERSHOOT, options.steps)
 
-    dt = 1 / options.steps
     modes = " x ".join(map(str, options.modes))
     description = {
         "solver": f"Dedalus {dedalus.__version__}",
         "resolution": f"{modes} modes, {options.scheme}, dt 1/{options.steps}",
-        "spacing": dt,
+        "spacing": 1 / options.steps,
     }
     print(json.dumps(description), flush=True)
     for line in sys.stdin:
-        step_count = round(float(line) / dt)
         start = time.process_time()
-        samples = [[convection.step(dt)] for _ in range(step_count)]
+        samples = convection.run(float(line), options.steps)
         seconds = time.process_time() - start
         print(json.dumps({"seconds": seconds, "samples": samples}), flush=True)
 

@@ -16,8 +16,9 @@ from benchmarks.tables import print_header, print_row
 
 WALLS = ["inscribed", "equal-area", "curved"]
 MESH = "--order 2 --wake-size 0.25 --wake -1.5 6 3 --far-size 1 --grading 0.3"
-STEPS_FOR_EDGES = {16: 40, 24: 48, 32: 56}  # Time steps in each time unit.
-FINE_EDGES = 64
+EDGES = [16, 24, 32]  # The mesher may give one or two fewer.
+STEPS = 56  # In each time unit.
+FINE_EDGES = 56
 FINE_STEPS = 80
 DURATION = 12  # Two periods of the shedding.
 
@@ -40,9 +41,9 @@ def main() -> None:
     python = parser.parse_args().ngsolve
     NGSOLVE.require(python)
     print_header("Resolution", "Wall", *(target.name for target in CYLINDER.targets))
-    for edges, steps in STEPS_FOR_EDGES.items():
+    for edges in EDGES:
         for wall in WALLS:
-            print_errors(python, edges, steps, wall)
+            print_errors(python, edges, STEPS, wall)
     print_errors(python, FINE_EDGES, FINE_STEPS, "curved")
 
 
