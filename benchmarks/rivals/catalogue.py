@@ -79,7 +79,7 @@ DEDALUS = Rival(
     ),
 )
 
-# HydroGym's default step is 1/100. It keeps its accuracy up to 1/10.
+# HydroGym's default step is 1/100. On `medium`, it keeps its accuracy up to 1/10.
 HYDROGYM = Rival(
     name="HydroGym",
     module="hydrogym",
