@@ -4,6 +4,7 @@ Throughout `geometry`, the message of an `InputError` about a mesh's contents is
 as "it has no groups of edges". `naming` turns the clause into a sentence that names the file.
 """
 
+import lzma
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -104,7 +105,7 @@ def _read_file(path: Path) -> Contents:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"the file is larger than the limit of {MAX_BYTES // 10**6} MB")
     try:
-        data = path.read_bytes()
+        data = _unpacked(path) if path.suffix.lower() == ".xz" else path.read_bytes()
     except OSError as error:
         raise InputError(error.strerror) from error
     is_gmsh = MSH_HEADER in data
@@ -131,6 +132,20 @@ def _read_file(path: Path) -> Contents:
             f"it is not a whole {path.suffix} file, or is of a dialect that is not read; save it "
             "again, or in Gmsh's format"
         ) from error
+
+
+def _unpacked(path: Path) -> bytes:
+    """Return the contents of a Gmsh file that is compressed with xz."""
+    try:
+        with lzma.open(path) as file:
+            data = file.read(MAX_BYTES + 1)
+    except (lzma.LZMAError, EOFError) as error:
+        raise InputError("it is not a whole .xz file; compress it again") from error
+    if len(data) > MAX_BYTES:
+        raise InputError(f"it unpacks to more than the limit of {MAX_BYTES // 10**6} MB")
+    if MSH_HEADER not in data:
+        raise InputError("only a Gmsh file can be read from a .xz file; unpack it")
+    return data
 
 
 def _may_number_curves(data: bytes, contents: Contents) -> bool:

@@ -1,5 +1,6 @@
 """One geometry, saved in every way that people save it, is one mesh and has one drag."""
 
+import lzma
 import re
 
 import meshio
@@ -9,6 +10,7 @@ from meshing import NAMED, PLACES, SMALL, TAGS, edited, read, save
 from numpy.testing import assert_allclose, assert_equal
 from support import flow_of
 
+import hydroenv
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.geometry.reading import read_mesh
 from verification.steady import Steady
@@ -211,3 +213,21 @@ def test_a_quadrilateral_is_split_by_its_shape_alone(corners, areas):
 def test_a_quadrilateral_with_a_corner_twice_is_a_triangle():
     source = meshio.Mesh([(0, 0), (1, 0), (0, 1)], {"quad": [[0, 1, 2, 2]]})
     assert read_mesh(Mesh(source, {0: lambda x, y: True}), [0]).areas.tolist() == [0.5]
+
+
+def test_a_gmsh_file_may_be_compressed_with_xz(tmp_path, monkeypatch):
+    plain = save(tmp_path / "plain.msh")
+    packed = tmp_path / "packed.msh.xz"
+    packed.write_bytes(lzma.compress(plain.read_bytes()))
+    assert read(packed).key == read(plain).key
+
+    faults = {
+        "not a whole .xz file": packed.read_bytes()[:-40],
+        "only a Gmsh file": lzma.compress(b"NDIME= 2"),
+        "unpacks to more than the limit": lzma.compress(bytes(10**6 + 1)),
+    }
+    monkeypatch.setattr("hydroenv.geometry.reading.MAX_BYTES", 10**6)
+    for message, contents in faults.items():
+        packed.write_bytes(contents)
+        with pytest.raises(hydroenv.InputError, match=message):
+            read(packed)
