@@ -30,6 +30,9 @@ MAX_WAVELENGTH = 3.3
 # Diagonal rolls persist in the square box at this Rayleigh number, but not at 8e3.
 MAX_DIAGONAL_RAYLEIGH = 6e3
 FINENESS = {"coarse": 1, "medium": 2, "fine": 3, FORMER_COARSE: 1}
+# The search in meshes/ has found the "coarse" mesh for this Rayleigh number, Prandtl number, width
+# and number of heaters. Its accuracy does not carry over to others.
+_SEARCHED_SETTINGS = (8e4, 0.7, np.pi, 12)
 
 
 def rayleigh_benard(
@@ -63,8 +66,11 @@ def rayleigh_benard(
     refinement = max(rayleigh * max(prandtl, 1) / 8e4, 1) ** 0.25
     _check_cell_count(width, heaters, refinement)  # This is the fineness of the coarse mesh.
     largest_odd_window = heaters - 1 + heaters % 2
+    meshes = _meshes(width, heaters, refinement)
+    if (rayleigh, prandtl, width, heaters) == _SEARCHED_SETTINGS:
+        meshes["coarse"] = layer_mesh(columns=24, rows=9, heights=[0.603, 0.75, 0.91, 1.08], band=1)
     return Flow(
-        meshes=_meshes(width, heaters, refinement),
+        meshes=meshes,
         reynolds=np.sqrt(rayleigh / prandtl),
         walls=["bottom", "top"],
         periodic=[("left", "right")],
