@@ -47,6 +47,9 @@ TOLERANCES = {
     "saving": Tolerance(1, is_absolute=True),  # In percentage points.
     # The rest keep a search from a mesh whose errors cancel by luck in the figures above.
     "steady drag": Tolerance(0.005),
+    "drag at Re 20": Tolerance(0.005),
+    "lift at Re 20": Tolerance(0.025),
+    "pressure drop at Re 20": Tolerance(0.005),
     "growth rate": Tolerance(0.002, is_absolute=True),
     "angular frequency": Tolerance(0.002, is_absolute=True),
     "plates' imbalance": Tolerance(0.01, is_absolute=True),  # As a share of the Nusselt number.
@@ -108,7 +111,7 @@ _CASES = [
     replace(_ROTARY, record=CYLINDER_JETS),
     Case(
         record=CHANNEL_CYLINDER_JETS,
-        runs=("uncontrolled", "violent", "at_higher_reynolds", "controlled"),
+        runs=("steady_at_re_20", "uncontrolled", "violent", "at_higher_reynolds", "controlled"),
         uncontrolled_steps=120,
         controlled_steps=400,
         wake=list(product([1, 2, 3, 4.5, 7, 11, 16], [-1.5, -0.5, 0, 1])),

@@ -16,7 +16,7 @@ from meshes.trial import Figures
 from meshes.trials import measure, trial_of
 
 _FINENESS = 2.5
-_RUNS_ON_MEDIUM = ("steady", "uncontrolled", "controlled")
+_RUNS_ON_MEDIUM = ("steady", "steady_at_re_20", "uncontrolled", "controlled")
 
 
 def converged_figures(id: str) -> Figures:

@@ -12,7 +12,7 @@ import numpy as np
 from hydroenv.flows.profiles import JET_WIDTH, RADIUS
 
 Sizes = Mapping[str, float]
-"""The parameters of a mesh, by name. docs/contributing.md lists them."""
+"""The parameters of a mesh, by name. `families.py` explains them."""
 
 _JET_EDGES = (np.pi - JET_WIDTH) / 2, (np.pi + JET_WIDTH) / 2
 _JET_REACH = 0.15  # Over this distance from a jet, the rings' height returns to the wall's.

@@ -65,6 +65,17 @@ class Trial:
         _, info = self._env.reset(options={"start": "steady"})
         return {"steady drag": info["drag"].sum()}
 
+    def steady_at_re_20(self) -> Figures:
+        """Measure the figures of Schaefer and Turek's steady benchmark."""
+        poles = [(-0.5, 0), (0.5, 0)]
+        env = self._make_env(reynolds=20, spin_up=False, observation="pressure", probes=poles)
+        ((front, back),), info = env.reset()
+        return {
+            "drag at Re 20": info["drag"].sum(),
+            "lift at Re 20": info["lift"].sum(),
+            "pressure drop at Re 20": float(front - back),
+        }
+
     def eigenvalue(self) -> Figures:
         """Measure the eigenvalue of the steady flow's leading mode."""
         pencil = steady_pencil(batch_of(self._env).physics)

@@ -18,6 +18,8 @@ from hydroenv.flows.pinball import pinball
 from hydroenv.flows.step import backward_step
 from hydroenv.starts.oscillation import dominant_period
 from meshes.build import SIZES, SOURCES, build
+from meshes.stored import WINNERS, load
+from meshes.wakes import PINBALL, build_wake
 from verification.check import Check, Note
 from verification.steady import Steady
 
@@ -152,9 +154,14 @@ def cavity_eigenvalues(mesh: str) -> list[Check]:
 
 def steady_pinball(mesh: str) -> list[Check]:
     """Pinball with its rear pair at x = 1.3995, steady, Re 30 (HydroGym 1.0's tests)"""
+    rear = 1.3995
     with TemporaryDirectory() as folder:
         path = Path(folder) / "pinball.msh"
-        build(SOURCES / "pinball.geo", SIZES["pinball"][mesh] | {"rear": 1.3995}, path)
+        if mesh == "coarse":
+            centres = {"front": (0, 0), "top": (rear, 0.75), "bottom": (rear, -0.75)}
+            build_wake(replace(PINBALL, cylinders=centres), load(WINNERS)["pinball"], path)
+        else:
+            build(SOURCES / "pinball.geo", SIZES["pinball"][mesh] | {"rear": rear}, path)
         drag, lift = Steady(pinball(), path).forces()
     published = {"drag": (drag, [1.451, 1.566, 1.566]), "lift": (lift, [0, 0.521, -0.521])}
     return [

@@ -21,7 +21,7 @@ CENTRES = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}
 def pinball(*, level: str = "easy") -> Flow:
     """Lower the total drag of three cylinders by spinning each."""
     return Flow(
-        meshes=packaged_meshes("pinball", level),
+        meshes=packaged_meshes("pinball", level, searched="pinball"),
         reynolds=at_level(level, 30, 100, 150),
         inflow={"inlet": uniform},
         walls=list(CENTRES),

@@ -189,5 +189,5 @@ def test_a_reynolds_number_that_the_mesh_cannot_resolve_warns(recwarn):
         make(name)
     make(reynolds=1000, mesh="medium")
     assert not [warning for warning in recwarn if "out of date" not in str(warning.message)]
-    with pytest.warns(hydroenv.SolverWarning, match="cylinder-coarse.*Re 1000.*finer mesh"):
+    with pytest.warns(hydroenv.SolverWarning, match="rotary-default.*Re 1000.*finer mesh"):
         make(reynolds=1000)

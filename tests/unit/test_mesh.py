@@ -22,7 +22,7 @@ from hydroenv.geometry.mesh import Mesh
 from hydroenv.spec.meshing import chosen_mesh, mesh_keyword, triangulate
 from meshes.build import SIZES, SOURCES, build
 
-COARSE = ROOT / "hydroenv" / "flows" / "meshes" / "cylinder-coarse.msh"
+COARSE = ROOT / "hydroenv" / "flows" / "meshes" / "rotary-default.msh"
 FLOW = flow_of("CylinderRotary")
 CLOSED = {"walls": [], "slip": [], "outlets": [], "bodies": [], "shear": None}
 

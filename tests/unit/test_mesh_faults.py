@@ -175,7 +175,7 @@ def test_a_mesh_past_the_limits_is_refused(tmp_path, monkeypatch):
         make(mesh=path)
     monkeypatch.setattr(cells, "MAX_CELLS", 4000)
     with pytest.raises(hydroenv.InputError, match="4,194 cells are past the limit of 4,000"):
-        make()
+        make(mesh="coarse-0.1")
 
 
 def test_a_script_that_poses_as_a_mesh_is_not_run(tmp_path):
