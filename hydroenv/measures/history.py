@@ -83,15 +83,13 @@ def history_sample(physics: Physics, readings: np.ndarray) -> np.ndarray:
     return np.append(means[:-energy_parts], means[-energy_parts:].sum())
 
 
-def strongest_signal(physics: Physics, readings: np.ndarray) -> np.ndarray:
-    """Return the column of a history's readings that has the greatest standard deviation.
+def comparable_signals(physics: Physics, readings: np.ndarray) -> np.ndarray:
+    """Return [sample, signal] a history's readings without the moments.
 
-    Moments are left out, since their size depends on the origin.
+    The size of a moment depends on the origin, and so says nothing about the flow.
     """
-    amplitudes = readings.std(axis=0)
     num_wall_loads = len(LOADS) * len(physics.boundary.walls)
-    amplitudes[MOMENT : num_wall_loads : len(LOADS)] = 0
-    return readings[:, amplitudes.argmax()]
+    return np.delete(readings, slice(MOMENT, num_wall_loads, len(LOADS)), axis=1)
 
 
 def carried_flux(scalar: Scalar, gradient: np.ndarray | None, groups: np.ndarray) -> Flux:

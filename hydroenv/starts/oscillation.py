@@ -6,6 +6,8 @@ _MIN_RANGE = 1e-4  # A signal whose range is less than this does not oscillate.
 _MIN_SAMPLES = 8  # With fewer samples, the taper makes a single crest look like two periods.
 _ZERO_PADDING = 1024  # The spectral lines for each line that the signal's length resolves.
 _MAX_PADDED_SIZE = 2**22
+_NOTABLE_SHARE = 0.02  # Of the strongest signal's amplitude.
+_PERIOD_TOLERANCE = 0.02  # Two periods within this share of each other are the same.
 _UPSAMPLING = 16  # The samples of a resampled signal for each sample of the original.
 
 
@@ -26,6 +28,21 @@ def dominant_period(signal: np.ndarray, spacing: float) -> float:
     peak_line = np.abs(np.fft.rfft(fluctuation, padded_size)).argmax()
     period_count = peak_line * sample_count / padded_size
     return float(sample_count * spacing / period_count) if period_count >= 2 else np.nan
+
+
+def fundamental_period(signals: np.ndarray, spacing: float) -> float:
+    """Return the period of `signals[time, signal]`, or NaN as `dominant_period` does.
+
+    It is the period of the strongest signal, unless another has twice that period. In a symmetric
+    wake, the drag and the energy repeat twice while the flow repeats once.
+    """
+    amplitudes = signals.std(axis=0)
+    period = dominant_period(signals[:, amplitudes.argmax()], spacing)
+    for signal in signals.T[amplitudes > _NOTABLE_SHARE * amplitudes.max()]:
+        ratio = dominant_period(signal, spacing) / period
+        if abs(ratio / 2 - 1) < _PERIOD_TOLERANCE:
+            return 2 * period
+    return period
 
 
 def over_whole_periods(signals: np.ndarray, spacing: float, period: float) -> np.ndarray:

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
-from hydroenv.measures.history import history_readout, strongest_signal
+from hydroenv.measures.history import comparable_signals, history_readout
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
 from hydroenv.starts.base_flow import base_flow_of
-from hydroenv.starts.oscillation import dominant_period, over_whole_periods
+from hydroenv.starts.oscillation import fundamental_period, over_whole_periods
 from hydroenv.starts.settling import error_of_mean, has_settled, is_stationary
 from hydroenv.starts.solenoidal import Projection
 from hydroenv.starts.steady import nearest_steady_flow
@@ -132,7 +132,7 @@ class _SpinUp:
             base_flow = base_flow_of(self._physics, settled.mean_velocity).astype(np.float32)
             last = self._next_window(self._run(base_flow, settled.fields, "double"))
 
-        period = dominant_period(strongest_signal(self._physics, last.readings), self._spacing)
+        period = fundamental_period(comparable_signals(self._physics, last.readings), self._spacing)
         if earlier_readings:
             history = np.vstack([*earlier_readings, last.readings])
             spacing = self._spacing

@@ -7,6 +7,7 @@ from support import episode, make_vec
 
 import hydroenv
 from hydroenv.starts.ensemble import compressed, ensemble_state
+from hydroenv.starts.oscillation import fundamental_period
 from hydroenv.starts.settling import has_settled, is_stationary
 
 WINDOWS = np.arange(1, 1001)
@@ -65,3 +66,13 @@ def test_the_default_starts_cover_the_attractor(name):
 def test_the_cavitys_baseline_is_that_of_its_vortex_at_full_speed():
     """The energy creeps up by 8 % over 500 time units, and then scatters about 0.02068."""
     assert make_vec(1, "Cavity").baseline["energy"] == approx(0.02068, rel=0.005)
+
+
+def test_a_flows_period_is_not_halved_by_a_strong_signal_at_twice_its_frequency():
+    time = 0.25 * np.arange(200)
+    lift = 0.3 * np.sin(2 * np.pi * time / 12)
+    energy = np.cos(2 * np.pi * time / 6)
+    assert fundamental_period(np.column_stack([lift, energy]), 0.25) == pytest.approx(12, rel=1e-3)
+    assert fundamental_period(np.column_stack([0 * lift, energy]), 0.25) == pytest.approx(
+        6, rel=1e-3
+    )
