@@ -242,6 +242,7 @@ class Batch(PickledByValue):
             "cfl": latest.cfl,
             "substeps": latest.substeps,
             "solver_failed": latest.failed,
+            "cost": latest.report.cost,
             **latest.report.last,
         }
         return {**_copy_arrays(arrays), "mean": _copy_arrays(latest.report.mean)}

@@ -32,8 +32,14 @@ class Cost(Protocol):
     def names(self) -> Collection[str]:
         """The names of the quantities that the cost reads."""
 
-    def rates(self, measured: Measurements, series: Series, values: Values) -> np.ndarray:
-        """Return the cost at each time step, as [step, environment]."""
+    def rates(
+        self, measured: Measurements, series: Series, values: Values, undefined: float | None = None
+    ) -> np.ndarray:
+        """Return the cost at each time step, as [step, environment].
+
+        Args:
+            undefined: The value for a cost that is not finite. Without it, such a cost is an error.
+        """
 
     def slopes(self, measured: Measurements, series: Series, values: Values) -> Values:
         """Return the derivatives of the cost's mean over the series, with respect to the values."""
@@ -95,8 +101,10 @@ class WeightedCost:
         self._weights = {name: weight for name, weight in weights.items() if weight}
         self.names = list(self._weights)
 
-    def rates(self, measured: Measurements, series: Series, values: Values) -> np.ndarray:
-        """Return the cost at each time step, as [step, environment]."""
+    def rates(
+        self, measured: Measurements, series: Series, values: Values, undefined: float | None = None
+    ) -> np.ndarray:
+        """Return the cost at each time step, as [step, environment]. It is always defined."""
         terms = [weight * _term(name).value(values[name]) for name, weight in self._weights.items()]
         zero = np.zeros((*series.time.shape, 1))
         columns = np.concatenate([zero, *terms], axis=-1)

@@ -51,11 +51,19 @@ class FunctionCost:
         self.reads_means = bool(means)
         self._readable = [*self.names, *also_readable]
 
-    def rates(self, measured: Measurements, series: Series, values: Values) -> np.ndarray:
-        """Return the cost at each time step, as [step, environment]."""
+    def rates(
+        self, measured: Measurements, series: Series, values: Values, undefined: float | None = None
+    ) -> np.ndarray:
+        """Return the cost at each time step, as [step, environment].
+
+        Args:
+            undefined: The value for a cost that is not finite. Without it, such a cost is an error.
+        """
         instant, means = self._instant_and_means(series, values)
         rates = self._evaluate(measured, instant, means)
         is_finite = np.isfinite(rates)
+        if undefined is not None:
+            return np.where(is_finite, rates, undefined)
         if not is_finite.all():
             raise InputError(
                 f"{self._description} gave {rates[~is_finite][0]} at time "

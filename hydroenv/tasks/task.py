@@ -29,10 +29,12 @@ class Report(NamedTuple):
     Attributes:
         last: The values at the end of the interval.
         mean: The means over the interval.
+        cost: The mean cost over the interval.
     """
 
     last: dict[str, np.ndarray]
     mean: dict[str, np.ndarray]
+    cost: np.ndarray
 
 
 class Task:
@@ -67,14 +69,20 @@ class Task:
                 )
 
     def report(self, series: Series) -> Report:
-        """Return the reported quantities of an interval."""
-        return self._report(series, self.measured.values(series))
+        """Return the reported quantities of a moment for which no reward is given, as at a reset.
+
+        The cost counts as 0 where a user's function has no finite value for such a moment.
+        """
+        values = self.measured.values(series)
+        rates = self._cost.rates(self.measured, series, values, undefined=0.0)
+        return self._report(series, values, series.mean(rates))
 
     def rewards_and_report(self, series: Series) -> tuple[np.ndarray, Report]:
         """Return each environment's reward for an interval, and the reported quantities."""
         values = self.measured.values(series)
-        rewards = self.baseline["cost"] - self._mean_cost(series, values)
-        return rewards, self._report(series, values)
+        baseline = self.baseline["cost"]
+        costs = self._mean_cost(series, values)
+        return baseline - costs, self._report(series, values, costs)
 
     def local_rewards(self, series: Series, global_rewards: np.ndarray) -> np.ndarray:
         """Return the reward over each agent's window, as [environment, agent].
@@ -145,13 +153,14 @@ class Task:
         """The uncontrolled flow's mean cost over each agent's window."""
         return self._local_costs(self._sample_history(np.zeros(1))).mean(axis=0)
 
-    def _report(self, series: Series, values: Values) -> Report:
+    def _report(self, series: Series, values: Values, costs: np.ndarray) -> Report:
         reported = {
             name: self.measured.in_user_shape(name, values[name]) for name in self._reported
         }
         return Report(
             last={name: steps[-1] for name, steps in reported.items()},
             mean={name: series.mean(steps) for name, steps in reported.items()},
+            cost=costs,
         )
 
     def _uncontrolled_series(self) -> Iterator[Series]:

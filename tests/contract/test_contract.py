@@ -104,7 +104,7 @@ def test_info_always_has_the_same_form(name):
         infos.append(failing.step(action)[4])
 
     assert all(form(info) == form(infos[0]) for info in infos)
-    common = {"time", "control", "cfl", "substeps", "solver_failed", "mean"}
+    common = {"time", "control", "cfl", "substeps", "solver_failed", "cost", "mean"}
     assert set(infos[0]) == common | set(infos[0]["mean"])
     assert infos[0]["time"] == 0 and infos[0]["control"].shape == env.action_space.shape
     assert type(env.step(action)[1]) is float

@@ -27,6 +27,20 @@ def test_weights_of_either_sign_give_the_sum_of_their_terms():
     assert run["mean_power"].min() > 0.01
 
 
+def test_info_holds_the_intervals_cost_and_at_a_reset_the_present_one():
+    envs = make_vec(2, cost={"drag": 2.0})
+    _, info = envs.reset(seed=0)
+    assert_allclose(info["cost"], 2 * info["drag"])
+    _, rewards, _, _, info = envs.step([0.5, -0.5])
+    assert_allclose(info["cost"], 2 * info["mean"]["drag"])
+    assert_equal(rewards, envs.baseline["cost"] - info["cost"])
+
+
+def test_a_cost_without_a_value_at_the_reset_reads_zero_there():
+    env = make(cost=lambda q: np.log(q["mean"]["time"]))
+    assert env.reset(seed=0)[1]["cost"] == 0
+
+
 def test_the_shorthands_are_terms_and_a_function_may_say_the_same():
     def same(q):
         return q["drag"] + 0.5 * np.abs(q["lift"]) + 2 * np.square(q["control"]).sum(axis=-1)
