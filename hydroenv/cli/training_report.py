@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from hydroenv.cli.rollout import count_actions
 from hydroenv.config.task_setup import TaskSetup
+from hydroenv.evaluation.candidate import Candidate
 from hydroenv.evaluation.evaluator import Evaluator
 from hydroenv.evaluation.result import Evaluation
 from hydroenv.evaluation.runs import Runs, TestEpisodes
@@ -26,6 +27,7 @@ def evaluate_trained_policy(training: "Training", evaluator: Evaluator, folder: 
 
     setup = evaluator.batch.setup
     policy = training.policy()
+    candidate = Candidate("the trained policy", lambda envs: policy)
     duration = evaluation_time(setup.flow)
     num_envs = training.hyperparameters.num_envs
     seed = training.seed + num_envs  # The first seed that no environment of the training had.
@@ -40,7 +42,7 @@ def evaluate_trained_policy(training: "Training", evaluator: Evaluator, folder: 
             reynolds=reynolds,
         )
         uncontrolled = evaluator.uncontrolled(episode)
-        controlled = evaluator.controlled(episode, lambda envs: policy)
+        controlled = evaluator.controlled(episode, candidate)
         if uncontrolled.failed.any() or controlled.failed.any():
             raise SolverError(f"The evaluation at Re {reynolds:g} ran out of substeps.")
         runs_by_reynolds[reynolds] = (uncontrolled, controlled)
@@ -62,13 +64,13 @@ def evaluate_trained_policy(training: "Training", evaluator: Evaluator, folder: 
     print(f"from time {duration / 2:g} to {duration:g}, with seed {seed}")
     for reynolds, (uncontrolled, controlled) in runs_by_reynolds.items():
         suffix = f" at Re {reynolds:g}" if len(runs_by_reynolds) > 1 else ""
-        result = evaluator.compare(uncontrolled, controlled)
+        result = evaluator.compare(uncontrolled, controlled, candidate)
         _print_means_and_savings(result, training.objective, setup.task, suffix)
 
 
 def _curves(runs: Runs, objective: str, task: TaskSetup) -> Curves:
     """Return the objective, the signal and the control over the first episode."""
-    quantities = [(name, runs.first_curve(name)) for name in (objective, task.objective.signal)]
+    quantities = [(name, runs.curves(name)[0]) for name in (objective, task.objective.signal)]
     return Curves(runs.time[0], quantities, runs.control[0])
 
 
@@ -87,7 +89,7 @@ def _print_means_and_savings(
         if name in result.controlled:
             print(f"mean {name} without control{suffix}: {result.uncontrolled[name].mean:.5g}")
             print(f"mean {name} with the policy{suffix}: {result.controlled[name].mean:.5g}")
-    if result.uncontrolled[result.spent].mean > 0:
+    if "power" in result.controlled and result.uncontrolled[result.spent].mean > 0:
         print(f"net saving of {result.spent}{suffix}: {100 * result.net_saving.mean:.1f} %")
 
     uncontrolled = result.uncontrolled[objective].mean

@@ -1,68 +1,84 @@
-"""What can be evaluated: a shipped controller, a trained policy or a user's function."""
+"""What can be evaluated: a controller that ships, a trained policy, a model or a function."""
 
 import os
-from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from gymnasium.vector import VectorEnv
 
 from hydroenv.config.config import Config
 from hydroenv.control.classical import Classical
-from hydroenv.control.laws import Controller
-from hydroenv.envs.vector import FlowVectorEnv
-from hydroenv.evaluation.evaluator import no_control
+from hydroenv.control.laws import Controller, Steady
+from hydroenv.control.pd import PDController
+from hydroenv.envs.base import batch_of
+from hydroenv.evaluation.departures import level_of
+from hydroenv.evaluation.functions import FunctionController, PolicyFunction
+from hydroenv.evaluation.models import Model, ModelController, training_flow
 from hydroenv.evaluation.runs import MakeController
 from hydroenv.flows.registry import record_of
 from hydroenv.io.policy_file import policy_file
 from hydroenv.policies.policy import Policy
 from hydroenv.policies.shipped import shipped_policy
 from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.pickling import name_of
 
-PolicyChoice = str | os.PathLike[str] | Callable[[np.ndarray], ArrayLike]
+PolicyChoice = str | os.PathLike[str] | Model | PolicyFunction
 POLICY_NAMES = ("shipped", "classical", "none")
 # These settings tell how a policy was trained, and not what its task is.
-_TRAINING_SETTINGS = ("start", "perturbation", "engine", "precision", "num_threads")
+_TRAINING_SETTINGS = ("mesh", "start", "perturbation", "engine", "precision", "num_threads")
+
+no_control: MakeController = partial(Steady, action=0)
 
 
 class Candidate(NamedTuple):
     """A controller that is ready to be evaluated.
 
     Attributes:
-        config: The configuration of the environment that the controller was made for.
+        title: The controller's name in a result.
         make_controller: Makes the controller for a batch.
-        is_batched: Whether one controller can serve several environments at once.
+        config: The keywords that the controller brings, such as the sensors that it reads.
+        level: The level that the controller was made for, if that is known.
+        can_reset: Whether a user's function has a `reset`, which clears its memory.
     """
 
-    config: Config
+    title: str
     make_controller: MakeController
-    is_batched: bool = True
+    config: Config = Config()
+    level: str | None = None
+    can_reset: bool = False
 
 
 def candidate_for(id: str, policy: PolicyChoice, level: str | None) -> Candidate:
     """Resolve the argument `policy` of `evaluate`. The id must have its namespace and version."""
     name = policy if isinstance(policy, str) else None
     if name == "none":
-        return Candidate(Config(), no_control)
+        return Candidate("none", no_control)
     if name == "classical":
         classical = classical_for(id, level)
-        return Candidate(Config.from_keywords(classical.keywords), classical.make)
+        config = Config.from_keywords(classical.keywords)
+        return Candidate(f"classical ({classical.title})", classical.make, config)
     if name == "shipped":
-        policy = shipped_policy(id, level)
-    elif isinstance(policy, str | os.PathLike):
-        policy = Policy.load(policy_file(policy))
-
+        return _trained(id, shipped_policy(id, level), "shipped")
+    if isinstance(policy, str | os.PathLike):
+        return _trained(id, _load(policy), os.fspath(policy))
     if isinstance(policy, Policy):
-        if policy.env_id != id:
-            raise InputError(f"The policy is for {policy.env_id}, not {id}.")
-        config = policy.config.without(*_TRAINING_SETTINGS)
-        return Candidate(config, partial(_checked_policy, policy))
-    if not callable(policy):
-        names = ", ".join(map(repr, POLICY_NAMES))
-        raise InputError(f"policy must be a function, a path or one of {names}, not {policy!r}.")
-    return Candidate(Config(), partial(_copy_for_one_environment, policy), is_batched=False)
+        return _trained(id, policy, "a trained policy")
+    if isinstance(policy, PDController):
+        make_controller = partial(_pd_controller, policy)
+        return Candidate("PDController", make_controller, can_reset=True)
+    if isinstance(policy, Model):
+        return _model(id, policy)
+    if callable(policy):
+        make_controller = partial(FunctionController, policy)
+        return Candidate(name_of(policy), make_controller, can_reset=hasattr(policy, "reset"))
+    names = ", ".join(map(repr, POLICY_NAMES))
+    raise InputError(
+        f"policy must be a function, a model with `predict`, a path or one of {names}, not "
+        f"{policy!r}."
+    )
 
 
 def classical_for(id: str, level: str | None) -> Classical:
@@ -77,20 +93,57 @@ def classical_for(id: str, level: str | None) -> Classical:
     return task_record.classical[level]
 
 
-def _checked_policy(policy: Policy, envs: FlowVectorEnv) -> Controller:
+def _load(path: str | os.PathLike[str]) -> Policy:
+    if Path(path).suffix.lower() == ".zip":
+        raise InputError(
+            f"'{os.fspath(path)}' is not opened, because a model of Stable-Baselines3 holds "
+            "pickles, which can run any code. If you trust the file, load it yourself, as with "
+            "PPO.load, and pass the model."
+        )
+    return Policy.load(policy_file(path))
+
+
+def _trained(id: str, policy: Policy, title: str) -> Candidate:
+    _check_same_flow(policy.env_id, id)
+    config = policy.config.without(*_TRAINING_SETTINGS)
+    return Candidate(title, partial(_checked_policy, policy), config, level_of(id, config))
+
+
+def _model(id: str, model: Model) -> Candidate:
+    level = None
+    flow = training_flow(model)
+    if flow is not None and flow.spec is not None:
+        _check_same_flow(flow.spec.id, id)
+        level = level_of(id, batch_of(flow).setup.config)
+    return Candidate(type(model).__name__, partial(ModelController, model), level=level)
+
+
+def _check_same_flow(trained_id: str, id: str) -> None:
+    if trained_id != id:
+        raise InputError(f"The policy is for {trained_id}, not {id}.")
+
+
+def _checked_policy(policy: Policy, envs: VectorEnv) -> Controller:
     """Return the policy as the controller, or raise if it does not fit the batch."""
-    policy.check_fits(envs.single_observation_space, envs.single_action_space)
+    observation = np.zeros(policy.observation_size)
+    shapes = {
+        "takes observations": (observation.shape, envs.single_observation_space.shape),
+        "gives actions": (policy(observation).shape, envs.single_action_space.shape),
+    }
+    for role, (shape, expected) in shapes.items():
+        if shape != expected:
+            raise InputError(
+                f"The policy does not fit the sensors and actuators: it {role} of the shape "
+                f"{shape}, and the environment's have the shape {expected}."
+            )
     return policy
 
 
-def _copy_for_one_environment(
-    function: Callable[[np.ndarray], ArrayLike], envs: FlowVectorEnv
-) -> Controller:
-    """Return a controller for a batch of one.
-
-    The function is copied and reset, so that no state passes from one episode to the next.
-    """
-    function_copy = deepcopy(function)
-    if hasattr(function_copy, "reset"):
-        function_copy.reset()
-    return lambda observations: np.array([function_copy(observations[0])])
+def _pd_controller(controller: PDController, envs: VectorEnv) -> Controller:
+    """Return a controller for the batch, from one that was made for it or for one environment."""
+    copy = deepcopy(controller)
+    try:
+        copy.reset(np.ones(envs.num_envs, dtype=bool))
+    except InputError:  # It was not made for a batch of this size.
+        return FunctionController(controller, envs)
+    return copy

@@ -1,138 +1,166 @@
-"""The protocol: the same test episodes with and without a controller, on a finer mesh."""
+"""The protocol: the same test episodes of a task, with and without a controller."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from hydroenv.config.config import Config, MeshChoice
-from hydroenv.config.mesh_choice import COARSE, is_other_coarse_mesh
-from hydroenv.config.setup import Setup
+from hydroenv.config.config import Config
+from hydroenv.config.task_setup import reads_shared_probes
 from hydroenv.envs.registry import find_spec
-from hydroenv.evaluation.candidate import PolicyChoice, candidate_for
-from hydroenv.evaluation.evaluator import Evaluator, no_control
+from hydroenv.evaluation.candidate import Candidate, PolicyChoice, candidate_for, no_control
+from hydroenv.evaluation.departures import PRECISION, level_of, task_departures
+from hydroenv.evaluation.evaluator import Evaluator
+from hydroenv.evaluation.picture import checked_plot_path, draw_evaluation
 from hydroenv.evaluation.result import Evaluation
-from hydroenv.evaluation.runs import Runs, TestEpisodes
-from hydroenv.runtime.checks import as_path, count
-from hydroenv.runtime.errors import InputError, require
-from hydroenv.runtime.files import require_writable
-from hydroenv.spec.flow import Flow, evaluation_steps
-from hydroenv.spec.meshing import triangulate
-from hydroenv.viz.traces import Curves
+from hydroenv.evaluation.runs import EPISODES, PERTURBATION, Runs, TestEpisodes, Wrap
+from hydroenv.runtime.checks import count
+from hydroenv.runtime.errors import InputError
 
-_PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+_SENSOR_SETTINGS = ("observation", "probes")
 
 
 def evaluate(
     id: str,
     policy: PolicyChoice,
-    episodes: int = 10,
+    episodes: int = EPISODES,
     level: str | None = None,
     *,
+    wrappers: Sequence[Wrap] = (),
     steps: int | None = None,
     plot: str | os.PathLike[str] | None = None,
     **keywords: Any,
 ) -> Evaluation:
     """Evaluate a policy against no control, on test episodes that no training sees.
 
+    The defaults follow the protocol of docs/benchmark.md. The result lists every departure from it.
+
     Args:
         id: As for `gymnasium.make`; the namespace and the version may be left out.
-        policy: "shipped", "classical" or "none"; a training's folder or its loaded policy; or any
-            function from one environment's observation to its action. A function is copied for
-            each episode, and the copy's `reset` is called if it has one.
+        policy: "shipped", "classical", "open-loop" or "none"; a training's folder or its loaded
+            policy; a model with Stable-Baselines3's `predict`, which acts on the whole batch; or
+            any function from one environment's observation to its action. Each episode gets its
+            own copy of a function's memory and its own random numbers, and calls the function's
+            `reset` if there is one.
         episodes: The number of test episodes.
-        level: The level of difficulty. By default the policy's own level, or else "easy".
-        steps: The number of actions in an episode, of which the last half count. The default is
-            400, or the episode length of a flow with a span if that is longer.
-        plot: A new .png, .pdf or .svg file, for a picture of the first episode.
-        keywords: The environment's keywords, which override those of the policy. The default mesh
-            is one step finer than the mesh of the training, except that a flow with a span keeps
-            its mesh. The default precision is single.
+        level: The level of difficulty. By default a trained policy's own level, or else "easy".
+        wrappers: Gymnasium vector wrappers to put between the batch and the policy, innermost
+            first. The figures are measured under them, on the flow itself.
+        steps: The number of actions in a run. The default is 400, or the task's episode if that
+            is longer.
+        plot: A new .png, .pdf or .svg file, for a picture of the flow and the signals.
+        keywords: The environment's keywords, which override those of a trained policy. The default
+            mesh is the task's own, and the default precision is single.
+
+    Raises:
+        InputError: If the policy does not fit the environment, raises an exception, or returns a
+            NaN or a wrong shape.
     """
-    plot_path = None if plot is None else _checked_plot_path(plot)
-    id = find_spec(id).id
-    episodes = count("episodes", episodes)
-    candidate = candidate_for(id, policy, level)
-    overrides = Config.from_keywords(keywords | {"level": level})
-    config = evaluation_config(id, candidate.config, overrides)
+    plot_path = None if plot is None else checked_plot_path(plot)
+    benchmark = Benchmark(id, episodes, level, steps=steps, **keywords)
+    comparison = benchmark.compare(policy, wrappers)
     if plot_path:
-        config = replace(config, render_mode="rgb_array")
-    evaluator = Evaluator(id, config, batch_size=episodes)
-    if steps is None:
-        steps = evaluation_steps(evaluator.batch.setup.flow)
-    test = TestEpisodes(count=episodes, steps=count("steps", steps, least=2))
-
-    # The controlled run comes first, so that a faulty policy fails early.
-    controlled = evaluator.controlled(test, candidate.make_controller, candidate.is_batched)
-    is_uncontrolled = candidate.make_controller is no_control
-    uncontrolled = controlled if is_uncontrolled else evaluator.uncontrolled(test)
-    result = evaluator.compare(uncontrolled, controlled)
-    if plot_path:
-        _plot_first_episode(plot_path, result, uncontrolled, controlled)
-    return result
+        batch = comparison.evaluator.batch
+        result = comparison.result
+        draw_evaluation(plot_path, result, batch, comparison.uncontrolled, comparison.controlled)
+    return comparison.result
 
 
-def evaluation_config(id: str, policy_config: Config, overrides: Config) -> Config:
-    """Return the configuration on which the protocol evaluates a policy.
+class Comparison(NamedTuple):
+    """A policy's result, with the runs that it comes from."""
 
-    Unless `overrides` says otherwise, this is the policy's configuration in single precision, on
-    the flow's next finer mesh.
+    result: Evaluation
+    evaluator: Evaluator
+    uncontrolled: Runs
+    controlled: Runs
+
+
+class Benchmark:
+    """The test episodes of one task, on which several policies share each uncontrolled run.
+
+    The arguments are those of `evaluate`.
     """
-    precision = "double" if overrides.engine == "firedrake" else "single"
-    config = replace(policy_config, precision=precision).overridden_by(overrides)
-    setup = Setup.of(find_spec(id).kwargs["flow"], config)
-    # A span on a finer mesh would first need a spin-up of up to an hour.
-    if overrides.mesh is not None or setup.flow.span:
+
+    def __init__(
+        self,
+        id: str,
+        episodes: int = EPISODES,
+        level: str | None = None,
+        *,
+        steps: int | None = None,
+        **keywords: Any,
+    ) -> None:
+        self._id = find_spec(id).id
+        self._episodes = count("episodes", episodes)
+        self._level = level
+        self._steps = None if steps is None else count("steps", steps, least=2)
+        self._overrides = Config.from_keywords(keywords | {"level": level})
+        self._uncontrolled_runs: dict[str, Runs] = {}
+
+    def evaluate(self, policy: PolicyChoice, wrappers: Sequence[Wrap] = ()) -> Evaluation:
+        """Return the result that the function `evaluate` gives for a policy."""
+        return self.compare(policy, wrappers).result
+
+    def compare(self, policy: PolicyChoice, wrappers: Sequence[Wrap] = ()) -> Comparison:
+        """Run the episodes under a policy, and without control unless that has been done."""
+        wrappers = _checked_wrappers(wrappers)
+        candidate = candidate_for(self._id, policy, self._level)
+        config = evaluation_config(self._id, candidate, self._overrides)
+        evaluator = Evaluator(self._id, config, batch_size=self._episodes)
+        episodes = TestEpisodes(
+            count=self._episodes,
+            steps=self._steps or evaluator.protocol_steps,
+            perturbation=PERTURBATION if config.perturbation is None else config.perturbation,
+        )
+        controlled = None
+        if wrappers or candidate.make_controller is not no_control:
+            # The controlled run comes first, so that a faulty policy fails early.
+            controlled = evaluator.controlled(episodes, candidate, wrappers)
+
+        key = _uncontrolled_key(evaluator, config)
+        if key not in self._uncontrolled_runs:
+            self._uncontrolled_runs[key] = evaluator.uncontrolled(episodes)
+        uncontrolled = self._uncontrolled_runs[key]
+        controlled = controlled or uncontrolled
+        result = evaluator.compare(uncontrolled, controlled, candidate)
+        return Comparison(result, evaluator, uncontrolled, controlled)
+
+
+def evaluation_config(id: str, candidate: Candidate, overrides: Config) -> Config:
+    """Return the configuration on which the protocol evaluates a controller.
+
+    It has the keywords that the controller brings, in single precision, unless `overrides` says
+    otherwise. To another level than its own, a trained policy brings only the keywords in which
+    it departed from its own task. All else, such as the Reynolds number, is then the new level's.
+    """
+    precision = "double" if overrides.engine == "firedrake" else PRECISION
+    brought = replace(candidate.config, precision=precision)
+    if overrides.observation is not None and not reads_shared_probes(overrides.observation):
+        brought = brought.without("probes")
+    config = brought.overridden_by(overrides)
+    if level_of(id, config) == level_of(id, brought):
         return config
-    finer_mesh = _next_finer_mesh(setup.flow, setup.config.mesh)
-    return config if finer_mesh is None else replace(config, mesh=finer_mesh)
+    at_own_level = brought.overridden_by(overrides.without("level", "mesh"))
+    kept = {"precision", "quantities", "agents", *task_departures(id, at_own_level)}
+    of_own_level = [name for name in brought.to_keywords() if name not in kept]
+    return brought.without(*of_own_level).overridden_by(overrides)
 
 
-def _next_finer_mesh(flow: Flow, training_mesh: MeshChoice | None) -> str | None:
-    """Return the name of the flow's mesh that is listed nearest to this one, and has more cells.
-
-    A flow may list its meshes in any order, so cells must be counted. That means reading or making
-    a mesh, so the search stops at the first finer one. Of two meshes that are equally near, the
-    later one is tried first. The result is None if no mesh is finer, or if the training's mesh is
-    not one of the flow's.
-
-    All coarse meshes count as listed where "coarse" is, and none is finer than another.
-    """
-    if not isinstance(training_mesh, str) or training_mesh not in flow.meshes:
-        return None
-    names = [name for name in flow.meshes if not is_other_coarse_mesh(name)]
-    listed_name = COARSE if is_other_coarse_mesh(training_mesh) else training_mesh
-
-    def cell_count(name: str) -> int:
-        return len(triangulate(flow, flow.meshes[name]).cells)
-
-    position = names.index(listed_name) if listed_name in names else 0
-    others = [name for name in reversed(names) if name != listed_name]
-    others.sort(key=lambda name: abs(names.index(name) - position))
-    training_cells = cell_count(training_mesh)
-    return next((name for name in others if cell_count(name) > training_cells), None)
+def _uncontrolled_key(evaluator: Evaluator, config: Config) -> str:
+    """Return a text that is equal for evaluators whose uncontrolled runs are the same."""
+    departures = {
+        name: value for name, value in evaluator.departures.items() if name not in _SENSOR_SETTINGS
+    }
+    reported = sorted(evaluator.batch.setup.task.reported)
+    return repr((level_of(evaluator.id, config), departures, reported))
 
 
-def _plot_first_episode(
-    path: Path, result: Evaluation, uncontrolled: Runs, controlled: Runs
-) -> None:
-    from hydroenv.viz.evaluation_plot import plot_evaluation  # Matplotlib is optional.
-
-    def curves(runs: Runs) -> Curves:
-        names = dict.fromkeys([result.spent, *runs.signals])
-        quantities = [(name, runs.first_curve(name)) for name in names]
-        return Curves(runs.time[0], quantities, runs.control[0])
-
-    title = str(result).partition("\n")[0]
-    frames = (uncontrolled.frames[0], controlled.frames[0])
-    plot_evaluation(path, title, frames, curves(uncontrolled), curves(controlled))
-
-
-def _checked_plot_path(plot: object) -> Path:
-    """Return the path for the plot, or raise if the plot could not be drawn or written."""
-    path = as_path("plot", plot)
-    if path.exists() or path.suffix.lower() not in _PLOT_SUFFIXES:
-        raise InputError(f"plot must name a new {', '.join(_PLOT_SUFFIXES)} file, not '{path}'.")
-    require_writable(path)
-    require("matplotlib", extra="plot")
-    return path
+def _checked_wrappers(wrappers: Sequence[Wrap] | None) -> list[Wrap]:
+    if wrappers is None:
+        return []
+    if not isinstance(wrappers, list | tuple) or not all(map(callable, wrappers)):
+        raise InputError(
+            f"wrappers must be a list of vector wrappers, or of functions that wrap a batch, not "
+            f"{wrappers!r}."
+        )
+    return list(wrappers)

@@ -1,47 +1,71 @@
 """The result of an evaluation."""
 
 import json
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+import math
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hydroenv.evaluation.runs import Runs
+_LONGEST_VALUE = 70  # In characters. The table shortens a departure's value, such as many probes.
 
 
 class Estimate(NamedTuple):
-    """A mean over the episodes, and its standard error.
-
-    The mean is NaN without any episode, and the error is NaN with fewer than two.
-    """
+    """A mean over the episodes, and its standard error. The error of one episode is NaN."""
 
     mean: float
     error: float
 
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        """Return the estimate from one value for each episode."""
+        error = values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else np.nan
+        return cls(float(values.mean()), float(error))
+
     def __format__(self, style: str) -> str:
         return f"{self.mean:{style or '.5g'}} ± {self.error:{style or '.1g'}}"
 
+    def in_percent(self) -> str:
+        """Return a share as text, such as "8.3 ± 0.1 %"."""
+        if math.isnan(self.mean):
+            return "undefined"
+        if math.isnan(self.error):
+            return f"{100 * self.mean:.1f} %"
+        return f"{100 * self.mean:.1f} ± {100 * self.error:.1f} %"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Evaluation:
     """The result of `evaluate`, which prints as a table.
 
-    Each figure is a pair of a `mean` and its standard `error`. It is measured over the last half
-    of each episode.
+    Each figure is a pair of a `mean` over the episodes and its standard `error`. A failed episode
+    has a score and savings of -1, or what it had reached if that is worse.
 
     Attributes:
-        id, keywords: The environment on which the policy was evaluated.
-        episodes: The number of episodes that were run.
-        window: The times between which the figures were measured.
-        controlled, uncontrolled: The figures by name: "reward", "cost" and each quantity, summed
-            over the bodies. A quantity that oscillates also has half its range, as in
-            "lift_amplitude".
-        saving: How much control lowers the cost, as a share of the cost's size without control.
+        score: How much control lowers the cost over the task's whole episode, as a share of the
+            cost's size without control.
+        saving: The same share once the flow has settled, in the last half of the run.
         net_saving: How much control lowers the objective with the actuators' power added, as a
-            share of the objective's size without control.
+            share of the objective's size without control, in the last half of the run. It is NaN
+            if measuring the power would shorten the time step, unless `quantities` asks for it.
         spent: The name of the objective: the drag, or for a flow without bodies, the Nusselt
             number, the friction or the energy.
-        failed: The number of episodes in which a step failed. All figures leave them out.
+        per_episode: Arrays with an entry for each episode: "seed", "score", "saving",
+            "net_saving", "failed", each figure of `controlled`, and "uncontrolled_cost".
+        departures: Each setting that differs from the task or from the protocol, with the value
+            that was used. It is empty for an official result.
+        failed: The number of episodes in which a step failed, with control or without.
+        controlled, uncontrolled: The means over the last half of the run, by name: "reward",
+            "cost" and each quantity, summed over the bodies. A quantity that oscillates also has
+            half its range, as in "lift_amplitude". A failed episode enters with the actions that
+            it completed.
+        id, level, keywords: The environment on which the policy was evaluated. The keywords spell
+            out the defaults. The level is None for a flow without levels.
+        policy: The name of the policy.
+        episodes, steps: The number of episodes, and the number of actions in each run.
+        score_window, window: The times since the start between which the score was measured, and
+            those between which all other figures were.
+        version: The version of hydroenv.
     """
 
     id: str
@@ -54,92 +78,67 @@ class Evaluation:
     net_saving: Estimate
     spent: str
     failed: int
+    score: Estimate
+    per_episode: dict[str, np.ndarray]
+    departures: dict[str, Any]
+    level: str | None
+    policy: str
+    steps: int
+    score_window: tuple[float, float]
+    version: str
 
     def to_json(self) -> str:
-        """Return the attributes as JSON. A figure becomes an object, with null for NaN."""
-        return json.dumps(_json_value(asdict(self)), indent=2)
+        """Return the attributes as JSON. A figure becomes an object, and NaN becomes null."""
+        attributes = {field.name: getattr(self, field.name) for field in fields(self)}
+        return json.dumps(_json_value(attributes), indent=2, allow_nan=False)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Evaluation) and self.to_json() == other.to_json()
 
     def __str__(self) -> str:
-        level = f" at the level {self.keywords['level']}" if "level" in self.keywords else ""
-        start_time, end_time = self.window
+        level = "" if self.level is None else f" at the level {self.level}"
         lines = [
             f"{self.id}{level}, on the mesh {self.keywords['mesh']}",
-            f"{self.episodes} episodes, from time {start_time:g} to {end_time:g}",
-            _table_row("", "without control", "with control"),
+            f"policy: {self.policy}",
+            f"{self.episodes} episodes of {self.steps} actions, with hydroenv {self.version}",
+            "",
+            _table_row(f"time {_span(self.window)}", "without control", "with control"),
         ]
         for name, controlled in self.controlled.items():
             lines.append(_table_row(name, format(self.uncontrolled[name]), format(controlled)))
-        lines += [
-            f"saving of the cost: {_in_percent(self.saving):.1f} %",
-            f"net saving of {self.spent}: {_in_percent(self.net_saving):.1f} %",
+        return "\n".join([*lines, "", *self._shares(), *self._departures()])
+
+    def _shares(self) -> list[str]:
+        """Return the table's lines on the score, the savings and the failures."""
+        net_saving = self.net_saving.in_percent()
+        if "power" not in self.controlled:
+            net_saving = "not measured, as the quantity power would shorten the time step"
+        lines = [
+            f"score: {self.score.in_percent()}, from time {_span(self.score_window)}",
+            f"saving of the cost: {self.saving.in_percent()}, from time {_span(self.window)}",
+            f"net saving of {self.spent}: {net_saving}",
             f"failed episodes: {self.failed}",
         ]
-        return "\n".join(lines)
+        if self.failed:
+            lines[-1] += ", each counted as -100 % or worse"
+        if math.isnan(self.score.mean) or math.isnan(self.saving.mean):
+            lines.append("The cost without control is about 0, so compare the costs themselves.")
+        return lines
+
+    def _departures(self) -> list[str]:
+        if not self.departures:
+            return ["departures: none, so this is an official result"]
+        lines = ["departures, for which this is NOT an official result:"]
+        for name, value in self.departures.items():
+            text = str(value)
+            if len(text) > _LONGEST_VALUE:
+                text = f"{text[:_LONGEST_VALUE]}..."
+            lines.append(f"  {name}: {text}")
+        return lines
 
 
-def compare_runs(
-    id: str,
-    keywords: dict[str, Any],
-    objective: str,
-    uncontrolled: Runs,
-    controlled: Runs,
-    power_weight: float = 1,
-) -> Evaluation:
-    """Return the evaluation of the same episodes, run without and with control.
-
-    Args:
-        objective: The name of the quantity whose net saving is computed.
-        power_weight: What a unit of the actuators' power costs, in units of the objective.
-    """
-    episodes, steps = controlled.time.shape
-    succeeded = ~(uncontrolled.failed | controlled.failed)
-    without_control = _figures_by_episode(uncontrolled, succeeded)
-    with_control = _figures_by_episode(controlled, succeeded)
-    objective_with_power = with_control[objective] + power_weight * with_control["power"]
-    interval = keywords["action_interval"]
-    return Evaluation(
-        id=id,
-        keywords=keywords,
-        episodes=episodes,
-        window=(steps // 2 * interval, steps * interval),
-        controlled={name: _estimate(values) for name, values in with_control.items()},
-        uncontrolled={name: _estimate(values) for name, values in without_control.items()},
-        saving=_share_saved(without_control["cost"], with_control["cost"]),
-        net_saving=_share_saved(without_control[objective], objective_with_power),
-        spent=objective,
-        failed=int(episodes - succeeded.sum()),
-    )
-
-
-def _figures_by_episode(runs: Runs, succeeded: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the means and the amplitudes over the last half of each episode that succeeded."""
-    half = runs.time.shape[1] // 2
-    figures = {}
-    for name, values in runs.means.items():
-        figures[name] = values[succeeded, half:].mean(axis=1)
-    for name, values in runs.signals.items():
-        figures[f"{name}_amplitude"] = np.ptp(values[succeeded, half:], axis=1) / 2
-    return figures
-
-
-def _estimate(values: np.ndarray) -> Estimate:
-    mean = values.mean() if len(values) > 0 else np.nan
-    error = values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else np.nan
-    return Estimate(float(mean), float(error))
-
-
-def _share_saved(uncontrolled: np.ndarray, controlled: np.ndarray) -> Estimate:
-    """Return (uncontrolled - controlled) / |mean of uncontrolled|, or NaN if that mean is zero.
-
-    The episodes are subtracted in pairs, so the variation that is due to the seed drops out of
-    the error.
-    """
-    scale = abs(_estimate(uncontrolled).mean) or np.nan
-    return _estimate((uncontrolled - controlled) / scale)
-
-
-def _in_percent(share: Estimate) -> Estimate:
-    return Estimate(100 * share.mean, 100 * share.error)
+def _span(window: tuple[float, float]) -> str:
+    return f"{window[0]:g} to {window[1]:g}"
 
 
 def _table_row(name: str, uncontrolled: str, controlled: str) -> str:
@@ -147,9 +146,15 @@ def _table_row(name: str, uncontrolled: str, controlled: str) -> str:
 
 
 def _json_value(value: object) -> object:
-    """Return a value with each `Estimate` in it turned into a dictionary, with None for NaN."""
+    """Return a value with dictionaries for its estimates, lists for arrays, and None for NaN."""
     if isinstance(value, Estimate):
-        return {name: None if np.isnan(x) else x for name, x in value._asdict().items()}
+        return _json_value(value._asdict())
+    if isinstance(value, np.ndarray):
+        return _json_value(value.tolist())
     if isinstance(value, dict):
         return {key: _json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_json_value(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
     return value

@@ -15,6 +15,11 @@ from hydroenv.tasks.sensors import MAX_PROBES
 from hydroenv.viz.options import RenderOptions
 from hydroenv.viz.shown import ALL_SCALARS, FLAT_SCALARS, FieldSource, names_in_span
 
+# The grid of a span's view from above.
+_GRID_COLUMNS = 400
+_GRID_ROWS_PER_PLANE = 3
+_MIN_GRID_ROWS = 96
+
 
 def resolve_cuts(options: RenderOptions, flow: Flow, layout: Layout) -> RenderOptions:
     """Check options against a flow, and return them with a span's `view_y` and `slice_z` set."""
@@ -95,6 +100,15 @@ class Cuts:
 
         slice_scalar, above_scalar = self.scalars
         return slice_scalar.of(in_slice), above_scalar.of(from_above)
+
+
+def contour_cuts(layout: Layout, options: RenderOptions) -> Cuts:
+    """Return a span's cuts, on a grid that is fine enough for smooth contours."""
+    (left, right), _ = options.bounds(layout.mesh.cut.nodes)
+    row_count = max(_GRID_ROWS_PER_PLANE * layout.span.count, _MIN_GRID_ROWS)
+    x = np.linspace(left, right, _GRID_COLUMNS)
+    z = np.linspace(0, layout.span.length, row_count)
+    return Cuts(layout, options, x, z)
 
 
 def _default_view_y(flow: Flow, bottom: float, top: float) -> float:

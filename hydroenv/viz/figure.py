@@ -1,22 +1,19 @@
 """The figure of an episode, drawn without pyplot: it needs no display, and is never left open."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
-from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.tri import Triangulation
 
 from hydroenv.measures.sampler import MeshData
+from hydroenv.viz.contours import FieldContours, mesh_outline
 from hydroenv.viz.cuts import Cuts
 from hydroenv.viz.options import RenderOptions
 from hydroenv.viz.shown import FLAT_SCALARS, SOLID
@@ -38,9 +35,7 @@ _BAR_WIDTH = 0.12
 _SPAN_TICKS_WIDTH = 0.4  # A span's bar is tall and its w is weak, so its numbers have more digits.
 
 _DEFAULT_WIDTH_PIXELS = 1400
-_BAND_COUNT = 81  # Odd, so that zero is inside a band.
 _MAX_LEGEND_ENTRIES = 6
-_QUARTERS = [[0, 3, 5], [1, 4, 3], [2, 5, 4], [3, 4, 5]]  # Four triangles in a quadratic triangle.
 _LABELS = {"drag": "$C_D$", "lift": "$C_L$", "nusselt": "Nu", "friction": "$C_f$"}
 
 
@@ -82,11 +77,9 @@ class EpisodeFigure:
     ) -> None:
         assert options.range
         self._time = traces["time"]
-        self._range = options.range
         self._cuts = cuts
         self._scalar = cuts.scalars[0] if cuts else FLAT_SCALARS[options.field]
-        x, y = mesh.points.T
-        self._triangles = Triangulation(x, y, mesh.cells[:, _QUARTERS].reshape(-1, 3))
+        self._field_contours = FieldContours(mesh, self._scalar, options.range)
         quantities = {name: values for name, values in traces.items() if name != "time"}
 
         bounds = options.bounds(mesh.points)
@@ -97,7 +90,7 @@ class EpisodeFigure:
 
         self._field_axes = self._add_field_axes(page.field, bounds)
         self._views = [self._field_axes]
-        outline = self._field_axes.add_collection(_outline(mesh), autolim=False)
+        outline = self._field_axes.add_collection(mesh_outline(mesh), autolim=False)
         self._overlays: list[Artist] = [outline]
         if cuts:
             self._add_view_from_above(page.view_from_above, span_length, options)
@@ -115,17 +108,10 @@ class EpisodeFigure:
         """
         for contours in self._contours:
             contours.remove()
-        levels = self._scalar.contour_levels(self._range, _BAND_COUNT + 1)
-        band_middles = (levels[1:] + levels[:-1]) / 2
-        colours = self._colours(np.r_[levels[0], band_middles, levels[-1]])
-        style: dict[str, Any] = {"levels": levels, "colors": colours, "extend": "both"}
-        self._contours = [self._field_axes.tricontourf(self._triangles, views[0], **style)]
-        cuts = self._cuts
-        if cuts:
-            from_above = np.where(cuts.in_fluid, views[1], np.nan)
-            self._contours.append(self._views[1].contourf(cuts.x, cuts.z, from_above, **style))
-        for contours in self._contours:
-            contours.set_rasterized(True)  # As vectors they take megabytes, and show their seams.
+        self._contours = [self._field_contours.in_plane(self._field_axes, views[0])]
+        if self._cuts:
+            from_above = self._field_contours.from_above(self._views[1], self._cuts, views[1])
+            self._contours.append(from_above)
         self._set_title(f"$t$ = {self._time[step]:.2f}")
 
     def frames(self, snapshots: Mapping[int, Sequence[np.ndarray]]) -> Iterator[np.ndarray]:
@@ -157,10 +143,6 @@ class EpisodeFigure:
                 artist.set_visible(True)
                 self.figure.draw_artist(artist)
             yield np.array(canvas.buffer_rgba())[..., :3]
-
-    def _colours(self, values: np.ndarray) -> np.ndarray:
-        """Return the scalar's colours as [value, 3], from 0 to 1."""
-        return self._scalar.colours(self._range, values) / 255
 
     def _set_title(self, text: str) -> Text:
         """Set the title above the upper view."""
@@ -201,9 +183,8 @@ class EpisodeFigure:
         label = self._scalar.label
         if self._cuts and self._cuts.scalars[1] != self._scalar:
             label += f", and {self._cuts.scalars[1].label} from above"
-        colour_map = ListedColormap(self._colours(np.linspace(*self._range, 255)))
-        mappable = ScalarMappable(Normalize(*self._range), colour_map)
-        self.figure.colorbar(mappable, cax=self._add_axes(box), label=label)
+        colour_scale = self._field_contours.colour_scale()
+        self.figure.colorbar(colour_scale, cax=self._add_axes(box), label=label)
 
     def _draw_traces(self, quantities: Mapping[str, np.ndarray]) -> None:
         """Draw each quantity in its panel. The panels share the lowest panel's time axis."""
@@ -278,11 +259,3 @@ def _blank_figure(size: tuple[int, ...], page_size: np.ndarray) -> Figure:
 def _add_cut_line(axes: Axes, position: float) -> Line2D:
     """Add a dashed horizontal line, which shows where the other view cuts this one."""
     return axes.axhline(position, color="0.25", linewidth=0.6, linestyle=(0, (6, 6)))
-
-
-def _outline(mesh: MeshData) -> LineCollection:
-    """Return the mesh's boundary: the edges that belong to only one cell."""
-    midpoints = mesh.cells[:, 3:]
-    is_on_boundary = np.bincount(midpoints.ravel())[midpoints] == 1
-    edges = mesh.cells[:, [[0, 1], [1, 2], [2, 0]]]
-    return LineCollection(list(mesh.points[edges[is_on_boundary]]), colors="0.25", linewidths=0.6)

@@ -11,11 +11,10 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
 from hydroenv.envs.base import batch_of, unwrap_flow
-from hydroenv.fem.fields import Layout
 from hydroenv.measures.sampler import MeshData
 from hydroenv.runtime.checks import as_path, number
 from hydroenv.runtime.errors import InputError, require
-from hydroenv.viz.cuts import Cuts, resolve_cuts
+from hydroenv.viz.cuts import contour_cuts, resolve_cuts
 from hydroenv.viz.movies import movie
 from hydroenv.viz.options import RenderOptions
 from hydroenv.viz.shown import FLAT_SCALARS, Range, node_areas
@@ -29,10 +28,6 @@ MAX_SNAPSHOTS = 250
 _SNAPSHOTS_FOR_RANGE = 10
 _SHORTEST_SIDE = 200
 _TRACED_KEYS = ("time", "drag", "lift", "energy", "shear", "nusselt", "friction", "control")
-# The grid of a span's view from above.
-_GRID_COLUMNS = 400
-_GRID_ROWS_PER_PLANE = 3
-_MIN_GRID_ROWS = 96
 
 
 class Plotter(gym.Wrapper):
@@ -86,7 +81,7 @@ class Plotter(gym.Wrapper):
         if self._options.size and min(self._options.size) < _SHORTEST_SIDE:
             raise InputError(f"A figure's size must be at least {_SHORTEST_SIDE}, for its labels.")
         self._mesh = MeshData.of(layout.plane)
-        self._cuts = _contour_cuts(layout, self._options) if layout.span else None
+        self._cuts = contour_cuts(layout, self._options) if layout.span else None
         self._scalar = self._cuts.scalars[0] if self._cuts else FLAT_SCALARS[self._options.field]
 
         self._trace_rows: list[dict[str, np.ndarray]] = []
@@ -157,12 +152,3 @@ class Plotter(gym.Wrapper):
         values = np.array([views[0] for views in samples])
         areas = node_areas(self._mesh.points, self._mesh.cells, self._flow.window)
         return self._scalar.default_range(values, areas)
-
-
-def _contour_cuts(layout: Layout, options: RenderOptions) -> Cuts:
-    """Return a span's cuts, on a grid that is fine enough for smooth contours."""
-    (left, right), _ = options.bounds(layout.mesh.cut.nodes)
-    row_count = max(_GRID_ROWS_PER_PLANE * layout.span.count, _MIN_GRID_ROWS)
-    x = np.linspace(left, right, _GRID_COLUMNS)
-    z = np.linspace(0, layout.span.length, row_count)
-    return Cuts(layout, options, x, z)
