@@ -12,8 +12,8 @@ import hydroenv
 # From the lowest to the highest.
 LAYERS = ["runtime", "geometry", "spec", "control", "flows", "fem", "stepping", "measures"]
 LAYERS += ["starts", "tasks", "viz", "config", "io", "simulation", "envs", "wrappers"]
-LAYERS += ["sb3", "torch", "torchrl", "pettingzoo", "analysis", "policies", "training"]
-LAYERS += ["evaluation", "cli"]
+LAYERS += ["sb3", "torch", "torchrl", "pettingzoo", "analysis", "open_loop", "policies"]
+LAYERS += ["training", "evaluation", "cli"]
 ADAPTERS = ("sb3.py", "torch.py", "torchrl.py", "pettingzoo.py")
 # What may be imported only in these places.
 CONFINED = {
