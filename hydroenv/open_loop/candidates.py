@@ -50,7 +50,14 @@ class Candidates:
             self._waves(travels=True),
             self._waves(travels=False),
         ]
-        for signal in by_priority(families, ranks=[1, 1, 1, 3]):
+        actuators = len(self.flow.actuators)
+        if actuators > _FEW_ACTUATORS:
+            ranks = [3, 3, 1, 4]  # A row of actuators is made for waves.
+        elif actuators > 1:
+            ranks = [1, 2, 6, 12]  # The constants have many directions to cover.
+        else:
+            ranks = [2, 1, 3, 6]
+        for signal in by_priority(families, ranks):
             yield _rounded(replace(signal, amplitude=size * signal.amplitude))
 
     def neighbours(self, signal: Signal, step: float) -> Iterator[Signal]:

@@ -24,7 +24,7 @@ from hydroenv.open_loop.trials import Trials
 from hydroenv.spec.flow import Flow, evaluation_steps
 
 # The default budgets, in time steps of one cell. In a span, each plane's cells count.
-BUDGET_IN_2D = 4e8
+BUDGET_IN_2D = 1.1e9
 BUDGET_IN_SPAN = 1.1e9
 
 # Far from the seeds of any training, and from those of the evaluation's protocol.
@@ -180,8 +180,11 @@ class _Search:
         return max(self._budget - trials.work, 0) / max(work_per_action, 1)
 
     def _trial_steps(self, affordable: float) -> int:
-        """Return the length of a screening trial: up to half of an evaluation's run."""
-        return int(np.clip(affordable, _LEAST_TRIAL_STEPS, evaluation_steps(self._flow) // 2))
+        """Return the length of a screening trial, which is at most that of an evaluation's run.
+
+        Longer is safer: a signal can save for many periods, and do harm once the flow locks on.
+        """
+        return int(np.clip(affordable, _LEAST_TRIAL_STEPS, evaluation_steps(self._flow)))
 
     def _screen(self, signals: Iterable[Signal], steps: int) -> None:
         signals = list(signals)
@@ -197,12 +200,20 @@ class _Search:
         self._screen(untried[: self._round_size], candidates.trial_steps)
 
     def _leaders(self) -> list[Signal]:
-        """Return the best few signals so far, of which no two are alike."""
-        leaders: list[Signal] = []
-        for signal in sorted(self._merits, key=lambda signal: -self._merits[signal]):
-            if not any(are_alike(signal, leader) for leader in leaders):
+        """Return the best few signals so far, in order of merit. No two are alike.
+
+        A constant and an oscillating signal are always among them. Otherwise weak signals of one
+        kind, which merely do no harm, could crowd out a signal that only needs refining.
+        """
+        ranking = sorted(self._merits, key=lambda signal: -self._merits[signal])
+        constants = [signal for signal in ranking if not signal.frequency]
+        oscillating = [signal for signal in ranking if signal.frequency]
+        leaders = constants[:1] + oscillating[:1]
+        for signal in ranking:
+            is_distinct = not any(are_alike(signal, leader) for leader in leaders)
+            if is_distinct and len(leaders) < _FINALISTS:
                 leaders.append(signal)
-        return leaders[:_FINALISTS]
+        return sorted(leaders, key=ranking.index)
 
     def _confirm(self, screening_steps: int) -> tuple[Signal, float]:
         """Run the leaders from new starts. Return the best that is sure to help, and its merit."""
@@ -243,6 +254,9 @@ class _Search:
         costs = self._trials.costs([NO_CONTROL, *signals], seeds, steps)
         savings = _shares_saved(costs[..., steps // 2 :])
         scores = _shares_saved(costs[..., : self._flow.episode_steps])
+        # A trial that is shorter than an episode is taken to go on as it has settled.
+        share_simulated = min(steps / self._flow.episode_steps, 1)
+        scores = share_simulated * scores + (1 - share_simulated) * savings
         merits = savings + np.minimum(scores, 0)
         worst = np.min(merits, initial=0, where=np.isfinite(merits))
         return np.nan_to_num(merits, nan=worst - 1)
