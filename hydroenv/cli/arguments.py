@@ -248,7 +248,7 @@ def _add_run_flags(parser: ArgumentParser) -> None:
         "--policy",
         type=_parse_policy,
         default="none",
-        help="none (default), random, pd, or the path of a saved policy",
+        help="none (default), random, pd, open-loop, or the path of a saved policy",
     )
     add("--time", type=float, help=f"simulated time; default, in actions: {_DEFAULT_STEPS}")
     add("--seed", **_SEED)
@@ -308,12 +308,24 @@ def _add_evaluate_flags(parser: ArgumentParser) -> None:
     add(
         "--policy",
         default="shipped",
-        help="shipped (default), classical, none, or the path of a saved policy",
+        help="shipped (default), classical, open-loop, none, the path of a saved policy, or "
+        "MODULE:NAME of a function or a model",
     )
     add("--episodes", type=int, default=10, help="default: %(default)s")
-    add("--steps", type=int, help=f"actions in each episode; default: {_DEFAULT_STEPS}")
+    add(
+        "--steps",
+        type=int,
+        help=f"actions in each run; default: {EVALUATION_STEPS}, or the episode if that is longer",
+    )
+    add(
+        "--wrappers",
+        nargs="+",
+        default=[],
+        metavar="MODULE:NAME",
+        help="vector wrappers, or functions that wrap a batch; innermost first",
+    )
     add("--json", action="store_true", help="print JSON instead of a table")
-    add("--plot", type=Path, metavar="FILE", help="draw the first episode, as .png, .pdf or .svg")
+    add("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .pdf or .svg")
     _add_keyword_flags(parser)
 
 

@@ -2,12 +2,17 @@
 
 import inspect
 from argparse import Namespace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from hydroenv.cli.keywords import config_of
 from hydroenv.cli.train import prepare_default_training
 from hydroenv.envs.registry import find_spec, prepare, registered, two_dimensional
 from hydroenv.evaluation import protocol
+from hydroenv.evaluation.candidate import PolicyChoice
 from hydroenv.runtime import cache
+from hydroenv.runtime.errors import InputError
 from hydroenv.spec.source import flow_maker
 
 
@@ -24,13 +29,30 @@ def evaluate(arguments: Namespace) -> None:
     """Evaluate a policy, and print the result as a table or as JSON."""
     result = protocol.evaluate(
         arguments.id,
-        arguments.policy,
+        _policy_of(arguments.policy),
         episodes=arguments.episodes,
+        wrappers=[_imported("wrapper", name) for name in arguments.wrappers],
         steps=arguments.steps,
         plot=arguments.plot,
         **config_of(arguments).to_keywords(),
     )
     print(result.to_json() if arguments.json else result)
+
+
+def _policy_of(text: str) -> PolicyChoice:
+    """Return what --policy names: an imported object for MODULE:NAME, or else the text itself."""
+    if ":" in text and not Path(text).exists():
+        return _imported("policy", text)
+    return text
+
+
+def _imported(kind: str, name: str) -> Any:
+    try:
+        return resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"Cannot import the {kind} {name!r} ({error}): is it on PYTHONPATH?"
+        ) from None
 
 
 def show_cache(arguments: Namespace) -> None:

@@ -19,12 +19,13 @@ from hydroenv.control.pd import PDController
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec
 from hydroenv.envs.single import FlowEnv
+from hydroenv.open_loop import open_loop_signal
 from hydroenv.policies.policy import Policy
 from hydroenv.runtime.checks import choice, number
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import evaluation_time
 
-CONTROLLERS = ("none", "random", "pd")
+CONTROLLERS = ("none", "random", "pd", "open-loop")
 """The values of --policy that are not paths."""
 
 # For each signal that --sensor may name, the sensor that puts it into the observation.
@@ -84,6 +85,9 @@ def _make_env_and_controller(
     env = _make_env(spec, config)
     if arguments.policy == "random":
         return env, random_control(env, arguments.seed)
+    if arguments.policy == "open-loop":
+        batch_controller = open_loop_signal(spec.id, config).controller(env)
+        return env, lambda observation: batch_controller(observation)[0]
     return env, no_control(env)
 
 

@@ -4,7 +4,7 @@ import os
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from gymnasium.vector import VectorEnv
@@ -20,15 +20,24 @@ from hydroenv.evaluation.models import Model, ModelController, training_flow
 from hydroenv.evaluation.runs import MakeController
 from hydroenv.flows.registry import record_of
 from hydroenv.io.policy_file import policy_file
+from hydroenv.open_loop import open_loop_signal
 from hydroenv.policies.policy import Policy
 from hydroenv.policies.shipped import shipped_policy
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import name_of
 
 PolicyChoice = str | os.PathLike[str] | Model | PolicyFunction
-POLICY_NAMES = ("shipped", "classical", "none")
+POLICY_NAMES = ("shipped", "classical", "open-loop", "none")
 # These settings tell how a policy was trained, and not what its task is.
-_TRAINING_SETTINGS = ("mesh", "start", "perturbation", "engine", "precision", "num_threads")
+_TRAINING_SETTINGS = (
+    "mesh",
+    "start",
+    "perturbation",
+    "engine",
+    "precision",
+    "num_threads",
+    "reward_baseline",
+)
 
 no_control: MakeController = partial(Steady, action=0)
 
@@ -51,8 +60,14 @@ class Candidate(NamedTuple):
     can_reset: bool = False
 
 
-def candidate_for(id: str, policy: PolicyChoice, level: str | None) -> Candidate:
-    """Resolve the argument `policy` of `evaluate`. The id must have its namespace and version."""
+def candidate_for(id: str, policy: PolicyChoice, overrides: Config) -> Candidate:
+    """Resolve the argument `policy` of `evaluate`.
+
+    Args:
+        id: The id, with its namespace and version.
+        overrides: The keywords that `evaluate` was given, with the level.
+    """
+    level = cast(str | None, overrides.flow_keywords.get("level"))
     name = policy if isinstance(policy, str) else None
     if name == "none":
         return Candidate("none", no_control)
@@ -60,6 +75,9 @@ def candidate_for(id: str, policy: PolicyChoice, level: str | None) -> Candidate
         classical = classical_for(id, level)
         config = Config.from_keywords(classical.keywords)
         return Candidate(f"classical ({classical.title})", classical.make, config)
+    if name == "open-loop":
+        signal = open_loop_signal(id, overrides)
+        return Candidate(f"open-loop ({signal.title})", signal.controller)
     if name == "shipped":
         return _trained(id, shipped_policy(id, level), "shipped")
     if isinstance(policy, str | os.PathLike):

@@ -16,8 +16,15 @@ from hydroenv.starts.catalogue import SPUN_UP
 from hydroenv.stepping.guard import Guard
 
 PRECISION = "single"
-# These settings cannot change a cost. `agents` divides only the rewards and the observations.
-_WITHOUT_EFFECT = ("num_threads", "comm", "render_mode", "render_options", "agents")
+# These settings cannot change a cost. The last two only shift the rewards, or share them out.
+_WITHOUT_EFFECT = (
+    "num_threads",
+    "comm",
+    "render_mode",
+    "render_options",
+    "reward_baseline",
+    "agents",
+)
 # The evaluator decides on these, since that takes more than a `Setup`.
 _COMPARED_ELSEWHERE = ("perturbation", "quantities")
 _COST_SETTINGS = ("cost", "lift_weight", "control_weight")

@@ -92,9 +92,10 @@ class Benchmark:
     ) -> None:
         self._id = find_spec(id).id
         self._episodes = count("episodes", episodes)
-        self._level = level
         self._steps = None if steps is None else count("steps", steps, least=2)
-        self._overrides = Config.from_keywords(keywords | {"level": level})
+        if level is not None:
+            keywords["level"] = level
+        self._overrides = Config.from_keywords(keywords)
         self._uncontrolled_runs: dict[str, Runs] = {}
 
     def evaluate(self, policy: PolicyChoice, wrappers: Sequence[Wrap] = ()) -> Evaluation:
@@ -104,7 +105,7 @@ class Benchmark:
     def compare(self, policy: PolicyChoice, wrappers: Sequence[Wrap] = ()) -> Comparison:
         """Run the episodes under a policy, and without control unless that has been done."""
         wrappers = _checked_wrappers(wrappers)
-        candidate = candidate_for(self._id, policy, self._level)
+        candidate = candidate_for(self._id, policy, self._overrides)
         config = evaluation_config(self._id, candidate, self._overrides)
         evaluator = Evaluator(self._id, config, batch_size=self._episodes)
         episodes = TestEpisodes(

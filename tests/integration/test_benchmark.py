@@ -1,24 +1,17 @@
-"""Levels, the controllers that ship, and `evaluate`."""
+"""Levels, and the controllers that ship."""
 
-import dataclasses
-import json
 import shlex
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from pytest import approx
-from support import DATA, NAMES, episode, flow_of, make, make_vec, physics_of
+from support import NAMES, episode, flow_of, make, make_vec, physics_of
 
 import hydroenv
-from hydroenv.config.config import Config
 from hydroenv.control.laws import FeedForward, Merging
 from hydroenv.envs.registry import find_spec
 from hydroenv.evaluation.candidate import classical_for
-from hydroenv.evaluation.protocol import evaluation_config
-from hydroenv.evaluation.runs import FIRST_SEED, PERTURBATION
 from hydroenv.flows.registry import RECORDS
 
 TASKS = [
@@ -27,7 +20,6 @@ TASKS = [
     for level in record.benchmarks
     if not record.make_flow().span
 ]
-QUICK = {"episodes": 2, "steps": 6, "mesh": "coarse"}
 
 
 @pytest.mark.filterwarnings("error::hydroenv.SolverWarning")
@@ -94,90 +86,6 @@ def test_where_nothing_ships_the_error_says_what_to_do():
         hydroenv.evaluate("Cavity", "shipped", level="hard")
     with pytest.raises(hydroenv.InputError, match="No classical controller"):
         hydroenv.evaluate("Cavity", "classical", level="hard")
-
-
-class Counting:
-    """It has a memory, which each episode must get afresh."""
-
-    calls = None
-
-    def reset(self):
-        self.calls = 0
-
-    def __call__(self, observation):
-        self.calls += 1
-        return [0.1 * self.calls]
-
-
-def test_the_figures_are_those_of_the_test_episodes_run_by_hand():
-    keywords = {"mesh": "coarse", "precision": "double", "quantities": ["power"]}
-    result = hydroenv.evaluate("CylinderRotary", Counting(), 3, steps=6, **keywords)
-    env, ramp = make(**keywords), 0.1 * np.arange(1, 7)
-    runs = [
-        [episode(env, size * ramp, FIRST_SEED + i, perturbation=PERTURBATION) for i in range(3)]
-        for size in (0, 1)
-    ]
-    (before, after), (_, power), (_, reward) = (
-        np.array([[run[key][3:].mean() for run in both] for both in runs])
-        for key in ("mean_drag", "mean_power", "reward")
-    )
-    assert result.uncontrolled["drag"] == approx((before.mean(), before.std(ddof=1) / 3**0.5))
-    assert result.controlled["reward"] == approx((reward.mean(), reward.std(ddof=1) / 3**0.5))
-    assert result.net_saving.mean == approx(1 - (after + power).mean() / before.mean())
-    assert result.window == (0.75, 1.5) and result.failed == 0
-
-
-@pytest.mark.slow
-def test_the_default_mesh_is_finer_than_the_trainings():
-    result = hydroenv.evaluate("CylinderRotary", DATA / "policy-format-1.npz", 1, steps=2)
-    assert result.keywords["mesh"] == "medium" and np.isnan(result.saving.error)
-    assert json.loads(result.to_json())["saving"]["error"] is None
-
-
-@pytest.mark.parametrize(
-    ("listed", "trained_on", "evaluated_on"),
-    [
-        (["medium", "coarse"], "medium", "medium"),
-        (["medium", "coarse"], "coarse", "medium"),
-        (["coarse", "medium"], "medium", "medium"),
-    ],
-)
-def test_the_finer_mesh_is_one_with_more_cells(register, listed, trained_on, evaluated_on):
-    flow = flow_of("CylinderRotary")
-    id = register(dataclasses.replace(flow, meshes={name: flow.meshes[name] for name in listed}))
-    assert evaluation_config(id, Config(mesh=trained_on), Config()).mesh == evaluated_on
-
-
-def test_failed_episodes_are_counted_and_left_out():
-    with pytest.warns(hydroenv.SolverWarning):
-        result = hydroenv.evaluate("CylinderJets", lambda _: [1], max_substeps=12, **QUICK)
-    assert result.failed == 2 and np.isnan(result.controlled["drag"].mean)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        ({"policy": 3}, "policy must be"),
-        ({"policy": "shiped"}, "shiped"),
-        ({"policy": DATA / "policy-format-1.npz"}, "is for hydroenv/CylinderRotary-v0"),
-        ({"episodes": 0}, "episodes"),
-        ({"steps": 1}, "steps"),
-        ({"plot": "plot.txt"}, "plot must name"),
-    ],
-)
-def test_a_bad_evaluation_is_refused(arguments, cause):
-    with pytest.raises(hydroenv.InputError, match=cause):
-        hydroenv.evaluate("CylinderJets", **{"policy": "none"} | QUICK | arguments)
-
-
-def test_the_command_prints_a_table_or_json_and_draws(cli):
-    line = "evaluate CylinderRotary --policy shipped --episodes 2 --steps 6 --mesh coarse"
-    table, found = cli(line, "--plot", "run.png"), json.loads(cli(line, "--json"))
-    assert f"net saving of drag: {100 * found['net_saving']['mean']:.1f} ± " in table
-    assert found["controlled"]["power"]["mean"] > 0 == found["uncontrolled"]["power"]["mean"]
-    picture = Path("run.png").read_bytes()
-    assert picture.startswith(b"\x89PNG") and "new" in cli(line, "--plot", "run.png", status=2)
-    assert Path("run.png").read_bytes() == picture
 
 
 def test_feed_forward_weighs_the_last_departures():

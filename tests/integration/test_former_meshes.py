@@ -17,8 +17,6 @@ import hydroenv
 from hydroenv.cli.arguments import parse
 from hydroenv.config.config import Config
 from hydroenv.envs.base import batch_of
-from hydroenv.evaluation.candidate import candidate_for
-from hydroenv.evaluation.protocol import evaluation_config
 from hydroenv.flows.registry import RECORDS
 
 pytestmark = [
@@ -132,18 +130,10 @@ def test_the_shipped_policies_take_todays_mesh():
 
 
 @pytest.mark.parametrize("policy", [OLD_POLICY, "shipped"])
-def test_the_finer_mesh_after_either_coarse_mesh_is_medium(policy):
-    candidate = candidate_for(ROTARY, policy, None)
-    assert evaluation_config(ROTARY, candidate.config, Config()).mesh == "medium"
-
-
-@pytest.mark.parametrize("trained_on", ["coarse", FORMER])
-def test_no_coarse_mesh_is_the_finer_mesh_of_another(register, small_flow, trained_on):
-    large_mesh = flow_of("CylinderRotary").meshes[FORMER]
-    meshes = dict.fromkeys(["coarse", FORMER], large_mesh)
-    meshes[trained_on] = small_flow.meshes["small"]
-    id = register(replace(small_flow, meshes=meshes))
-    assert evaluation_config(id, Config(mesh=trained_on), Config()).mesh == trained_on
+def test_a_policy_is_evaluated_on_the_tasks_mesh(policy):
+    result = hydroenv.evaluate(ROTARY, policy, 1, steps=2)
+    assert result.keywords["mesh"] == "coarse"
+    assert "mesh" not in result.departures
 
 
 # Each checkpoint's flow, the size of its batch, and the quantities to compare.

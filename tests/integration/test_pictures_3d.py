@@ -284,9 +284,9 @@ def test_run_keeps_everything_under_opposition_control(cli, channel):
 
 def test_an_evaluation_is_drawn(register):
     id = register(little_channel())
-    hydroenv.evaluate(id, "none", episodes=2, steps=2, spin_up=False, plot="first.png")
-    pixels = np.array(Image.open("first.png").convert("RGB"))
-    assert (pixels == actuator_colours(np.zeros(1))).all(axis=-1).mean() > 0.02  # The idle maps.
+    hydroenv.evaluate(id, "none", episodes=2, steps=2, spin_up=False, plot="first.svg")
+    picture = Path("first.svg").read_text(encoding="utf-8")
+    assert picture.count("<image") == 5  # Two views of each run, and one colour bar.
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,15 @@ LAYERS += ["training", "evaluation", "cli"]
 ADAPTERS = ("sb3.py", "torch.py", "torchrl.py", "pettingzoo.py")
 # What may be imported only in these places.
 CONFINED = {
-    "gymnasium": ("envs/", "wrappers/", "control/", "simulation/batch.py", "cli/", *ADAPTERS),
+    "gymnasium": (
+        "envs/",
+        "wrappers/",
+        "control/",
+        "simulation/batch.py",
+        "evaluation/",
+        "cli/",
+        *ADAPTERS,
+    ),
     "matplotlib": ("viz/", "wrappers/plotter.py"),
     "PIL": ("viz/",),
     "ufl": ("fem/", "stepping/engines/firedrake/"),

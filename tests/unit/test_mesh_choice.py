@@ -14,7 +14,7 @@ from hydroenv.config.config import Config
 from hydroenv.config.setup import Setup
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec
-from hydroenv.evaluation.protocol import evaluation_config
+from hydroenv.evaluation.departures import task_departures
 from hydroenv.geometry.mesh import as_mesh
 
 
@@ -68,8 +68,10 @@ def test_a_users_flow_follows_the_rule_unless_it_has_its_own_coarse_mesh(registe
 
 
 @pytest.mark.parametrize("reynolds", [100, 250, 500])
-def test_the_finer_mesh_is_medium_at_any_reynolds_number(reynolds):
-    assert evaluation_config("CylinderRotary", Config(reynolds=reynolds), Config()).mesh == "medium"
+def test_an_evaluation_lists_the_mesh_that_a_reynolds_number_brings(reynolds):
+    config = Config(reynolds=reynolds, precision="single")
+    expected = {} if reynolds == 100 else {"reynolds": reynolds, "mesh": f"coarse-re{reynolds}"}
+    assert task_departures("CylinderRotary", config) == expected
 
 
 @pytest.fixture
