@@ -93,7 +93,9 @@ class Evaluation:
         return json.dumps(_json_value(attributes), indent=2, allow_nan=False)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Evaluation) and self.to_json() == other.to_json()
+        if not isinstance(other, Evaluation):
+            return NotImplemented
+        return json.loads(self.to_json()) == json.loads(other.to_json())
 
     def __str__(self) -> str:
         level = "" if self.level is None else f" at the level {self.level}"

@@ -34,8 +34,8 @@ BRIEF = {"episodes": 2, "steps": 4}
 
 @pytest.fixture
 def task(small_flow, register):
-    """The id of the small flow, with an episode of 3 actions."""
-    return register(replace(small_flow, episode_steps=3))
+    """The id of the small flow, with an episode of 3 actions and steps that resolve the lag."""
+    return register(replace(small_flow, episode_steps=3, max_dt=0.0125))
 
 
 def spin(observation):
@@ -44,12 +44,11 @@ def spin(observation):
 
 def test_the_score_is_of_the_first_episode_and_the_saving_of_the_last_half(task):
     result = hydroenv.evaluate(task, lambda _: [0.3], 3, steps=8)
-    env = gym.make(task, max_episode_steps=-1, precision="single", quantities="power")
-    seeds = [FIRST_SEED + i for i in range(3)]
+    envs = gym.make_vec(task, 3, max_episode_steps=-1, precision="single", quantities="power")
 
     def by_hand(action, key):
-        runs = [episode(env, [[action]] * 8, seed, perturbation=PERTURBATION) for seed in seeds]
-        return np.array([run[key] for run in runs])
+        actions = np.full((8, 3, 1), action)
+        return episode(envs, actions, FIRST_SEED, perturbation=PERTURBATION)[key].T
 
     def shares(before, after):
         return (before - after).mean(axis=1) / before.mean()
@@ -67,7 +66,7 @@ def test_the_score_is_of_the_first_episode_and_the_saving_of_the_last_half(task)
     assert result.net_saving.mean == approx(shares(by_hand(0, "mean_drag")[:, 4:], paid).mean())
     assert_allclose(result.per_episode["drag"], drag.mean(axis=1))
     assert result.controlled["reward"].mean == approx(by_hand(0.3, "reward")[:, 4:].mean())
-    assert result.per_episode["seed"].tolist() == seeds
+    assert result.per_episode["seed"].tolist() == [2**40, 2**40 + 1, 2**40 + 2]
     assert (*result.score_window, *result.window) == approx((0, 0.3, 0.4, 0.8))
 
 
@@ -269,7 +268,7 @@ def test_the_power_is_measured_only_if_that_leaves_the_time_steps_alone(small_fl
 def test_wrappers_stand_between_the_policy_and_the_figures(task):
     plain = hydroenv.evaluate(task, spin, **BRIEF)
     wrappers = [
-        partial(RescaleAction, min_action=0.0, max_action=2.0),
+        partial(RescaleAction, min_action=np.zeros(1, np.float32), max_action=np.full(1, 2, np.float32)),
         lambda envs: TransformReward(envs, lambda rewards: rewards + 100),
     ]
     shifted = hydroenv.evaluate(task, lambda seen: [spin(seen)[0] + 1], wrappers=wrappers, **BRIEF)
