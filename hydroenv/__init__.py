@@ -9,6 +9,7 @@ from importlib.metadata import version as _version
 from types import ModuleType as _ModuleType
 
 from hydroenv.control.pd import PDController
+from hydroenv.envs.loading import load_checkpoint
 from hydroenv.envs.registry import get_flow, prepare, register
 from hydroenv.envs.registry import register_built_in_flows as _register_built_in_flows
 from hydroenv.evaluation.protocol import evaluate
@@ -51,6 +52,7 @@ __all__ = [
     "clear_cache",
     "evaluate",
     "get_flow",
+    "load_checkpoint",
     "load_policy",
     "prepare",
     "register",

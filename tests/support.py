@@ -14,12 +14,12 @@ from numpy.testing import assert_allclose, assert_equal
 
 import hydroenv
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.registry import find_spec, short_name
+from hydroenv.envs.registry import find_spec, registered, short_name
 from hydroenv.spec.flow import spring_of
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"  # A file of each stored format stays here for good.
-_BUILT_IN = [short_name(spec) for spec in gym.registry.values() if spec.namespace == "hydroenv"]
+_BUILT_IN = [short_name(spec) for spec in registered() if spec.namespace == "hydroenv"]
 SPANS = [name for name in _BUILT_IN if hydroenv.get_flow(name).span]
 NAMES = [name for name in _BUILT_IN if name not in SPANS]
 DISTINCT = [name for name in NAMES if name != "Pinball"]  # Pinball-v0 with another cost.

@@ -32,6 +32,7 @@ from hydroenv.cli.stability import DEFAULT_EIGENVALUE_COUNT, DEFAULT_MULTIPLIER_
 from hydroenv.cli.train import DEFAULT_METHOD, train
 from hydroenv.config.config import SETTINGS, Config
 from hydroenv.envs.registry import find_spec, flow_of
+from hydroenv.flows.removed import as_words
 from hydroenv.io.migration import StoredSettings, migrated
 from hydroenv.io.policy_file import policy_file
 from hydroenv.io.run_record import Record
@@ -104,17 +105,29 @@ def _recorded_arguments(folder: Path, typed: Namespace) -> Namespace:
             f"The cost of the run in '{folder}' is {' '.join(recorded.cost or ['the default'])}. "
             "--cost must name it again if it is a function, as a record imports nothing."
         )
-    recorded = _migrated_arguments(recorded, record.file_format)
+    recorded = _migrated_arguments(recorded, record)
     recorded.id = typed.id or recorded.id
     recorded.device = typed.device
     return recorded
 
 
-def _migrated_arguments(recorded: Namespace, file_format: int) -> Namespace:
+def _migrated_arguments(recorded: Namespace, record: Record) -> Namespace:
     """Return the arguments that do today what a record's arguments did in its own release."""
-    stored = StoredSettings(recorded.id, vars(recorded), _chosen_by_controller(recorded))
-    settings = migrated(stored, "run record", file_format, _find_flow)
-    return Namespace(**{**settings.keywords, "id": settings.env_id})
+    stored = StoredSettings(record.id, vars(recorded), _chosen_by_controller(recorded))
+    return _as_arguments(migrated(stored, "run record", record.file_format, _find_flow))
+
+
+def _as_arguments(settings: StoredSettings) -> Namespace:
+    """Return settings as parsed arguments, in which some flags hold words and not values."""
+    arguments = {**settings.keywords, "id": settings.env_id}
+    for name in ("cost", "observation"):
+        if arguments[name] is not None:
+            arguments[name] = as_words(arguments[name])
+    for name, default in arguments["flow_keyword_defaults"].items():
+        if arguments[name] is not None:
+            words = as_words(arguments[name])
+            arguments[name] = words if isinstance(default, list | tuple) else words[0]
+    return Namespace(**arguments)
 
 
 def _chosen_by_controller(arguments: Namespace) -> list[str]:
@@ -122,13 +135,13 @@ def _chosen_by_controller(arguments: Namespace) -> list[str]:
     if arguments.command is not run:
         return []
     if arguments.policy not in CONTROLLERS:  # A saved policy, whose own file is migrated.
-        return list(SETTINGS)
-    return ["observation"] if arguments.policy == "pd" else []
+        return [*SETTINGS, *arguments.flow_keyword_defaults]
+    return ["observation"] if arguments.sensor is not None else []
 
 
 def _find_flow(settings: StoredSettings) -> Flow:
     """Return the flow for settings whose keywords are parsed arguments."""
-    arguments = Namespace(**settings.keywords)
+    arguments = _as_arguments(settings)
     keywords = {"level": arguments.level} | flow_keywords(arguments)
     return flow_of(find_spec(settings.env_id), Config.from_keywords(keywords))
 
@@ -211,7 +224,7 @@ def _parser(command_name: str = "", id: str = "") -> ArgumentParser:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     command = partial(_add_command, subparsers)
 
-    command("list", commands.list_ids, "List the environments.")
+    command("list", commands.list_ids, "List the environments, with their tasks.")
     _add_run_flags(command("run", run, "Run a flow, and measure the last half of the run."))
     _add_train_flags(command("train", train, "Train a policy, save it and evaluate it."))
     _add_evaluate_flags(

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from hydroenv.cli.keywords import config_of
 from hydroenv.cli.train import prepare_default_training
+from hydroenv.config.summary import TaskSummary
 from hydroenv.envs.registry import find_spec, prepare, registered, two_dimensional
 from hydroenv.evaluation import protocol
 from hydroenv.runtime import cache
@@ -12,12 +13,14 @@ from hydroenv.spec.source import flow_maker
 
 
 def list_ids(arguments: Namespace) -> None:
-    """Print each registered id, with the first line of the docstring of its flow's function."""
+    """Print each registered id with a summary, and below it the sensors, cost and episode."""
     width = max(len(spec.id) for spec in registered())
     for spec in registered():
-        docstring = inspect.getdoc(flow_maker(spec.kwargs["flow"])) or ""
-        summary = docstring.partition("\n")[0]
+        make_flow = flow_maker(spec.kwargs["flow"])
+        summary = (inspect.getdoc(make_flow) or "").partition("\n")[0]
         print(f"{spec.id:{width}}  {summary}")
+        task = TaskSummary.of(make_flow())
+        print(f"    sensors: {task.sensors}; cost: {task.cost}; episode: {task.episode}")
 
 
 def evaluate(arguments: Namespace) -> None:

@@ -10,6 +10,7 @@ from hydroenv.cli.keywords import flag_name
 from hydroenv.config.mesh_choice import COARSE, is_tuned
 from hydroenv.config.setup import Setup
 from hydroenv.envs.registry import find_spec, short_name
+from hydroenv.flows.removed import current_id
 from hydroenv.io.run_record import Record
 from hydroenv.runtime.errors import InputError
 
@@ -45,10 +46,11 @@ def recorded_command(record: Record, folder: Path, env_id: str | None) -> list[s
         env_id: The id that the user typed, if any. In the form `module:Name` it imports a user's
             flow, which a record is not allowed to do.
     """
+    recorded_id = current_id(record.id)
     if env_id:
         typed_id = find_spec(env_id).id
-        if typed_id != record.id:
-            raise InputError(f"The run in '{folder}' is of {record.id}, not {typed_id}.")
+        if typed_id != recorded_id:
+            raise InputError(f"The run in '{folder}' is of {recorded_id}, not {typed_id}.")
 
     differences = record.differences()
     if differences:
@@ -59,7 +61,7 @@ def recorded_command(record: Record, folder: Path, env_id: str | None) -> list[s
         if not path.is_file():
             raise InputError(f"The run's input '{path}' is missing.")
 
-    words = [record.command, record.id]
+    words = [record.command, recorded_id]
     for name, value in (record.settings | input_files).items():
         if not _is_safe_setting(name, value):
             raise InputError(f"The record in '{folder}' has a forbidden setting: {name!r}.")

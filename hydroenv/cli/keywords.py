@@ -12,7 +12,7 @@ from dataclasses import replace
 from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, TypedDict
+from typing import Any, TypedDict, get_args, get_origin
 
 from gymnasium.envs.registration import EnvSpec
 
@@ -232,9 +232,18 @@ def _parse_label(text: str) -> Label:
 
 
 def flow_keyword_defaults(spec: EnvSpec) -> dict[str, object]:
-    """Return the default of each parameter of an environment's flow function."""
-    parameters = signature(flow_maker(spec.kwargs["flow"])).parameters
-    return {name: parameter.default for name, parameter in parameters.items()}
+    """Return the default of each parameter of an environment's flow function.
+
+    A parameter that takes a sequence, and whose default is None, gets an empty tuple. Its flag then
+    takes several words.
+    """
+    defaults = {}
+    for name, parameter in signature(flow_maker(spec.kwargs["flow"])).parameters.items():
+        types = [get_origin(option) or option for option in get_args(parameter.annotation)]
+        takes_sequence = any(option in (Sequence, list, tuple) for option in types)
+        is_optional_sequence = parameter.default is None and takes_sequence
+        defaults[name] = () if is_optional_sequence else parameter.default
+    return defaults
 
 
 def flow_keyword_flag(default: object) -> Flag:
@@ -245,7 +254,7 @@ def flow_keyword_flag(default: object) -> Flag:
             help=help_text, nargs="?", const="true", type=str.lower, choices=["true", "false"]
         )
     if isinstance(default, list | tuple):
-        return Flag(help=help_text, nargs="+")
+        return Flag(help=help_text if default else "several values", nargs="+")
     return Flag(help=help_text)
 
 

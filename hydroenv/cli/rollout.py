@@ -87,7 +87,6 @@ def roll_out(
     steps = count_actions(duration, sim.action_interval)
     # As an option of `reset`, the perturbation is also added to a start from a checkpoint.
     observation, info = env.reset(seed=seed, options={"perturbation": setup.perturbation})
-    baseline_cost = sim.baseline["cost"]
 
     other_names = [name for name in info["mean"] if name not in (*names, "wall_nusselt")]
     if setup.task.has_own_cost:
@@ -100,7 +99,7 @@ def roll_out(
     with progress(title, "actions", total=steps) as bar:
         for step in range(steps):
             # The episode has no time limit, so only a failed step truncates it.
-            observation, reward, _, failed, info = env.step(controller(observation))
+            observation, _, _, failed, info = env.step(controller(observation))
             if failed:
                 raise SolverError(f"The run ran out of substeps at time {info['time']:g}.")
             times.append(info["time"])
@@ -109,7 +108,7 @@ def roll_out(
             controls.append(info["control"])
             for name, values in other_means.items():
                 if name == "cost":
-                    values.append(baseline_cost - float(reward))
+                    values.append(info["cost"])
                 else:
                     values.append(np.sum(info["mean"][name]))
             bar.update()

@@ -27,7 +27,7 @@ from hydroenv.runtime.interrupts import uninterrupted
 from hydroenv.runtime.machine import require_memory
 from hydroenv.runtime.progress import progress
 from hydroenv.simulation.batch import Batch
-from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
+from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training import METHODS
 from hydroenv.training.defaults import UNUSED_HYPERPARAMETERS, defaults_for, replayed_steps
 
@@ -37,6 +37,9 @@ if TYPE_CHECKING:
 DEFAULT_METHOD = "ppo"
 # Each value of a sample is held before and after its step, and a save copies both.
 _BYTES_PER_VALUE = 32
+# The sensors for --probes, if the task's own read no probes. The control lags behind the action,
+# so it is part of the state too.
+_SENSORS_FOR_PROBES = ("control", "velocity")
 
 
 def train(arguments: Namespace) -> None:
@@ -77,7 +80,7 @@ def prepare_default_training(spec: EnvSpec, config: Config) -> None:
     keywords = config.to_keywords()
     training_keywords = {"precision": _default_precision(config.engine)} | keywords
     evaluation_keywords = keywords | {"precision": "double"}
-    prepare(spec.id, defaults.hyperparameters.num_envs, **training_keywords)
+    prepare(spec.id, defaults.num_envs, **training_keywords)
     prepare(spec.id, 1, **evaluation_keywords)
 
 
@@ -88,12 +91,9 @@ def _default_precision(engine: str | None) -> str:
 def _fill_in_defaults(spec: EnvSpec, arguments: Namespace) -> None:
     """Write the training's defaults into the arguments, so that the run record holds them."""
     flow = flow_of(spec, config_of(arguments))
-    hyperparameters, sensors = defaults_for(spec.id, flow, arguments.method)
-    if arguments.probes and not reads_shared_probes(sensors or flow.observation):
-        sensors = list(CONTROL_AND_PROBES)  # The default sensors would ignore --probes.
-
-    defaults = asdict(hyperparameters)
-    defaults["observation"] = sensors
+    defaults = asdict(defaults_for(spec.id, flow, arguments.method))
+    if arguments.probes and not reads_shared_probes(flow.observation):
+        defaults["observation"] = list(_SENSORS_FOR_PROBES)
     defaults["precision"] = _default_precision(arguments.engine)
     for name in UNUSED_HYPERPARAMETERS.get(arguments.method, ()):
         if getattr(arguments, name) is not None:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from hydroenv.config.episode import as_perturbation, as_reynolds
 from hydroenv.geometry.mesh import Mesh, MeshSource
 from hydroenv.geometry.mesh import to_json as mesh_to_json
-from hydroenv.runtime.checks import count, flag, number
+from hydroenv.runtime.checks import choice, count, flag, number
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import Declaration, name_of
 from hydroenv.runtime.plain import as_plain
@@ -25,6 +25,7 @@ from hydroenv.runtime.ranks import Communicator
 from hydroenv.spec.agents import Agents
 from hydroenv.starts.catalogue import Start
 from hydroenv.tasks.costs import CostSource
+from hydroenv.tasks.task import REWARD_BASELINES
 
 Numbers = float | Sequence[float]
 Names = str | Sequence[str]
@@ -105,6 +106,10 @@ class Config(Declaration):
     control_weight: float | None = _setting(
         "the weight of the squared control in the cost", _check_weight
     )
+    reward_baseline: str | None = _setting(
+        "episode (the default), or flow: the mean over all attractors, without disturbances",
+        lambda name, value: choice(name, value, REWARD_BASELINES),
+    )
     num_threads: int | None = _setting("threads that share a batch, or a large mesh", count)
     agents: Agents | Mapping[str, object] | None = _setting()
     comm: Communicator | None = _setting()
@@ -155,7 +160,9 @@ class Config(Declaration):
         """Return a copy in which every keyword that `changes` sets has the value from there."""
         base = self
         if changes.cost is not None:  # A new cost also replaces the shorthands for its weights.
-            base = replace(self, lift_weight=None, control_weight=None)
+            base = self.without("lift_weight", "control_weight")
+            if base.flow_keywords.get("power_weight"):
+                base = base.without("power_weight")
         return Config.from_keywords(base.to_keywords() | changes.to_keywords())
 
     def without(self, *names: str) -> "Config":

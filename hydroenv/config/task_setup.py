@@ -18,6 +18,7 @@ from hydroenv.spec.flow import Flow, spring_of
 from hydroenv.spec.objective import Objective, objective_of
 from hydroenv.tasks.costs import CostSource
 from hydroenv.tasks.sensors import MAX_PROBES, PROBED, SENSOR_NAMES, Sensor
+from hydroenv.tasks.task import REWARD_BASELINES
 
 # Each of these keywords is a shorthand for the weight of one term of the cost.
 _TERM_OF_SHORTHAND = {"lift_weight": "lift", "control_weight": "control"}
@@ -39,6 +40,7 @@ class TaskSetup:
         local_weight_is_default: Whether the configuration sets a cost, but leaves the agents'
             `local_weight` at the flow's default. That weight is then dropped if the cost has no
             local form.
+        reward_baseline: One of `REWARD_BASELINES`.
     """
 
     objective: Objective
@@ -49,6 +51,7 @@ class TaskSetup:
     has_own_cost: bool
     reported: tuple[str, ...]
     local_weight_is_default: bool
+    reward_baseline: str
 
     @classmethod
     def of(cls, flow: Flow, config: Config) -> Self:
@@ -68,6 +71,7 @@ class TaskSetup:
             has_own_cost=config.cost is not None or flow.cost is not None,
             reported=_reported(flow, config, objective),
             local_weight_is_default=config.cost is not None and config.agents is None,
+            reward_baseline=config.reward_baseline or REWARD_BASELINES[0],
         )
 
     @property
@@ -202,6 +206,7 @@ def _reported(flow: Flow, config: Config, objective: Objective) -> tuple[str, ..
 
 def _cost(flow: Flow, config: Config, objective: Objective) -> CostSource:
     """Return the cost function, or the weights of the cost's terms with the shorthands applied."""
+    _check_power_weight(flow, config)
     cost = flow.cost if config.cost is None else config.cost
     shorthands = {
         name: getattr(config, name)
@@ -226,6 +231,21 @@ def _cost(flow: Flow, config: Config, objective: Objective) -> CostSource:
             raise InputError(f"{name} and cost both weigh {term!r}: give one.")
         weights[term] = weight
     return weights
+
+
+def _check_power_weight(flow: Flow, config: Config) -> None:
+    """Refuse a flow's keyword `power_weight` beside a cost that would override it.
+
+    A stored file has both, with the same weight of the power in each.
+    """
+    if config.cost is None or not config.flow_keywords.get("power_weight"):
+        return
+    if isinstance(config.cost, Mapping) and isinstance(flow.cost, Mapping):
+        weights_agree = config.cost.get("power") == flow.cost.get("power")
+    else:
+        weights_agree = False
+    if not weights_agree:
+        raise InputError("power_weight belongs to the default cost, which cost replaces: give one.")
 
 
 def _checked_weights(cost: object) -> dict[str, float]:

@@ -61,9 +61,9 @@ def steady(action: ArrayLike) -> Classical:
     return Classical("steady forcing", {}, partial(Steady, action=action))
 
 
-def feed_forward(probes: Sequence[Point], taps: ArrayLike) -> Classical:
-    """Return `FeedForward` control from the velocity at some probes."""
-    return Classical("feed-forward", _observe_velocity_at(probes), partial(FeedForward, taps=taps))
+def feed_forward(sensors: Sequence[str], taps: ArrayLike) -> Classical:
+    """Return `FeedForward` control from some entries of the task's own observation."""
+    return Classical("feed-forward", {}, partial(FeedForward, sensors=sensors, taps=taps))
 
 
 def merging(probes: Sequence[Point], opposing: ArrayLike, feeding: ArrayLike) -> Classical:

@@ -1,10 +1,12 @@
 """Control laws for a batch, other than `PDController`. An instance serves for one episode."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
+
+from hydroenv.runtime.checks import choice
 
 Controller = Callable[[np.ndarray], np.ndarray]
 """A function that returns the action for an observation."""
@@ -27,17 +29,20 @@ class FeedForward:
     observation. To read the steady flow's observation, the constructor resets the batch.
 
     Args:
+        sensors: The names of the entries of the observation to read.
         taps: The weights, as [age, sensor], with the newest observation first.
     """
 
-    def __init__(self, envs: VectorEnv, taps: ArrayLike) -> None:
+    def __init__(self, envs: VectorEnv, sensors: Sequence[str], taps: ArrayLike) -> None:
+        names = _observation_names(envs)
+        self._entries = [names.index(choice("sensor", sensor, names)) for sensor in sensors]
         self._taps = np.array(taps)
         self._steady_observations, _ = envs.reset(options={"start": "steady"})
         self._perturbations = np.zeros((envs.num_envs, *self._taps.shape))
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         self._perturbations = np.roll(self._perturbations, 1, axis=1)
-        self._perturbations[:, 0] = observations - self._steady_observations
+        self._perturbations[:, 0] = (observations - self._steady_observations)[:, self._entries]
         actions = (self._perturbations * self._taps).sum(axis=(1, 2))
         return actions[:, None]
 
@@ -71,3 +76,7 @@ class Merging:
         strongest_wavenumber = 1 + np.abs(spectrum[:, 1:]).argmax(axis=1, keepdims=True)
         is_merged = strongest_wavenumber == 1
         return np.where(is_merged, -self._opposing * v, self._feeding * longest_mode)
+
+
+def _observation_names(envs: VectorEnv) -> list[str]:
+    return envs.unwrapped.observation_names  # type: ignore[attr-defined]

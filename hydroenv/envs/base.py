@@ -1,5 +1,6 @@
 """The methods that a single environment and a batch both offer, beyond Gymnasium's interface."""
 
+import json
 import os
 import warnings
 from collections.abc import Mapping, Sized
@@ -18,7 +19,8 @@ from hydroenv.config.mesh_choice import same_mesh_at
 from hydroenv.config.setup import RENDER_MODES
 from hydroenv.envs.info import select_entry
 from hydroenv.envs.spaces import observation_box
-from hydroenv.io import checkpoint
+from hydroenv.io import checkpoint, episodes_record
+from hydroenv.io.episodes_record import EpisodesRecord
 from hydroenv.measures.sampler import MeshData
 from hydroenv.measures.surface import Surface
 from hydroenv.runtime.checks import as_path, flag
@@ -110,19 +112,30 @@ class FlowBase(PickledByValue):
     def baseline(self) -> dict[str, Any]:
         """The uncontrolled flow's means of the quantities in `info`, and of the `cost`.
 
-        The means are for the present Reynolds number. In a batch with several Reynolds numbers,
-        each mean has a first axis for the environments.
+        The means are for the present episode: for its Reynolds number, and for the attractor on
+        which it began. Before a reset, they are taken over all attractors. In a batch with several
+        Reynolds numbers or attractors, each mean has a first axis for the environments.
         """
         batch = self._batch
         with self._lock, single_threaded_blas():
-            baselines = [batch.simulations[reynolds].task.baseline for reynolds in batch.reynolds]
+            tasks = [batch.simulations[reynolds].task for reynolds in batch.reynolds]
+            baselines = [
+                task.baseline(label).means
+                for task, label in zip(tasks, batch.attractors.tolist(), strict=True)
+            ]
         has_several_reynolds = len({*batch.setup.reynolds, *batch.reynolds}) > 1
-        if not (batch.shape and has_several_reynolds):
+        if not (batch.shape and (has_several_reynolds or tasks[0].has_several_baselines)):
             return select_entry(baselines[0], ())
         stacked = {}
         for name in baselines[0]:
             stacked[name] = np.array([baseline[name] for baseline in baselines])
         return stacked
+
+    def observe(self) -> np.ndarray:
+        """Return the present observation, as after `set_state` or `hydroenv.load_checkpoint`."""
+        with self._lock:
+            observations = self._batch.observe()
+        return observations if self._batch.shape else observations[0]
 
     def get_state(self) -> State:
         """Return a picklable snapshot of the flow.
@@ -141,7 +154,7 @@ class FlowBase(PickledByValue):
             self._batch.restore(state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the state as a checkpoint, which serves as a `start`.
+        """Write the state as a checkpoint, for `hydroenv.load_checkpoint` or as a `start`.
 
         The write is atomic: whatever happens, the path holds either what it held before or the
         whole checkpoint.
@@ -238,6 +251,10 @@ class FlowBase(PickledByValue):
             warnings.warn(message, stacklevel=3)
         return checked_actions
 
+    def _episodes_record(self) -> EpisodesRecord:
+        """Return the progress of the episodes, which a checkpoint holds beside the state."""
+        raise NotImplementedError
+
     def _single_observation_space(self) -> Box:
         return observation_box(len(self.observation_names))
 
@@ -273,9 +290,17 @@ def save_checkpoint_with(
     env: object, path: str | os.PathLike[str], extra: Mapping[str, ArrayLike]
 ) -> None:
     """Write a checkpoint of an environment, with further arrays beside its state."""
-    batch = batch_of(env)
-    state = batch.latest.state
+    sim = unwrap_flow(env)
+    batch = sim._batch
+    with sim._lock:
+        state = batch.latest.state
+        record = sim._episodes_record()
     settings = description(env)
+    record = replace(record, unstorable=_unstorable_keywords(settings["keywords"]))
+    start_names = [start for start in batch.setup.start if isinstance(start, str)]
+    if len(start_names) == len(batch.setup.start):
+        record = replace(record, keywords=record.keywords | {"start": start_names})
+    extra = {**extra, episodes_record.DATASET: record.to_dataset()}
     present_reynolds = np.unique(state.reynolds).tolist()
     configured_reynolds = settings["keywords"]["reynolds"]
     if not set(present_reynolds) <= set(np.ravel(configured_reynolds)):
@@ -285,6 +310,17 @@ def save_checkpoint_with(
         mesh = same_mesh_at(batch.setup.flow, settings["keywords"]["mesh"], stored_reynolds)
         settings["keywords"] = settings["keywords"] | {"reynolds": stored_reynolds, "mesh": mesh}
     batch.ranks.on_first(lambda: checkpoint.save(as_path("path", path), state, settings, extra))
+
+
+def _unstorable_keywords(keywords: Mapping[str, object]) -> list[str]:
+    """Return the names of the keywords whose values JSON cannot hold, such as functions."""
+    names = []
+    for name, value in keywords.items():
+        try:
+            json.dumps(value)
+        except TypeError:
+            names.append(name)
+    return names
 
 
 def _scalar_if_uniform(values: np.ndarray) -> float | np.ndarray:

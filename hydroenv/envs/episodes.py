@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode
 
 from hydroenv.config.episode import Options, as_options
 from hydroenv.envs.info import with_masks
+from hydroenv.io.episodes_record import EpisodesRecord, generator_state
 from hydroenv.runtime.arrays import Array, beside
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
@@ -63,6 +64,27 @@ class Episodes:
         """Go to a state, which also begins a new episode wherever one has ended."""
         self._batch.restore(state)
         self._restart_counts(self._has_ended)
+
+    def record(self) -> EpisodesRecord:
+        """Return the progress of the episodes, for a checkpoint."""
+        return EpisodesRecord(
+            is_batch=True,
+            elapsed=self.elapsed.tolist(),
+            has_ended=self._has_ended.tolist(),
+            generators=[generator_state(rng) for rng in self.rngs],
+            keywords={
+                "max_episode_steps": self.limit or -1,
+                "autoreset_mode": self._autoreset_mode.value,
+            },
+        )
+
+    def continue_from(self, record: EpisodesRecord) -> None:
+        """Go on with a checkpoint's episodes. Copies of one environment keep their generators."""
+        size = self._batch.size
+        self.elapsed = np.broadcast_to(record.elapsed, size).copy()
+        self._has_ended = np.broadcast_to(record.has_ended, size).copy()
+        if len(record.generators) == size:
+            self.rngs = record.restored_generators()
 
     def step(
         self, actions: Array, observe: Callable[[], Array]

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Iterable
 from inspect import signature
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import gymnasium as gym
 import numpy as np
@@ -13,11 +13,14 @@ from hydroenv.config.config import Config
 from hydroenv.config.setup import flow_for
 from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.flows.registry import NAMESPACE, RECORDS
+from hydroenv.flows.removed import REMOVED_IDS, find_removed
+from hydroenv.io.migration import StoredSettings
 from hydroenv.runtime.errors import InputError, KeywordError, unknown
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.source import FlowSource, flow_maker
 
 _ENTRY_POINT = "hydroenv.envs.single:FlowEnv"
+_REFUSAL = "hydroenv.envs.registry:refuse_removed_id"
 
 
 def register(id: str, flow: FlowSource) -> None:
@@ -44,6 +47,19 @@ def register_built_in_flows() -> None:
     """Add the ids of the package's own flows to Gymnasium's registry."""
     for record in RECORDS:
         register(f"{NAMESPACE}/{record.id}", record.source)
+    # Gymnasium's own error for an old version would not say how to pose the old problem.
+    for removed in REMOVED_IDS:
+        gym.register(
+            f"{NAMESPACE}/{removed.id}",
+            entry_point=_REFUSAL,
+            vector_entry_point=_REFUSAL,
+            kwargs={"message": removed.message},
+        )
+
+
+def refuse_removed_id(message: str, **keywords: object) -> NoReturn:
+    """Raise an `InputError`. This is the entry point of every removed id."""
+    raise InputError(message)
 
 
 def registered() -> list[EnvSpec]:
@@ -76,6 +92,9 @@ def find_spec(id: str) -> EnvSpec:
             raise InputError(f"Cannot import {module!r} ({error}): is it on PYTHONPATH?") from None
     matches = [spec for spec in registered() if id in _names_of(spec)]
     if not matches:
+        removed = find_removed(id)
+        if removed:
+            raise InputError(removed.message)
         raise InputError(unknown("environment", id, map(short_name, registered())))
     namespace = matches[-1].namespace
     return _newest(spec for spec in matches if spec.namespace == namespace)
@@ -124,6 +143,11 @@ def get_flow(id: str, **keywords: object) -> Flow:
 def flow_of(spec: EnvSpec, config: Config) -> Flow:
     """Return the flow that an environment has under a configuration."""
     return flow_for(spec.kwargs["flow"], config)
+
+
+def stored_flow(settings: StoredSettings) -> Flow:
+    """Return the flow for a file's id and keywords."""
+    return flow_of(find_spec(settings.env_id), Config.from_json(settings.keywords))
 
 
 def native_batch(id: str, num_envs: int, config: Config) -> FlowVectorEnv:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from hydroenv.envs.base import METADATA, FlowBase
 from hydroenv.envs.info import select_entry
+from hydroenv.io.episodes_record import EpisodesRecord, generator_state
 from hydroenv.simulation.batch import Batch
 from hydroenv.simulation.gradients import Gradients
 from hydroenv.spec.source import FlowSource
@@ -30,6 +31,7 @@ class FlowEnv(FlowBase, gym.Env):
         self.metadata = deepcopy(self.metadata)  # Gymnasium's batches write into it.
         self.observation_space = self._single_observation_space()
         self.action_space = self._single_action_space()
+        self._episode_steps_taken = 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -43,12 +45,14 @@ class FlowEnv(FlowBase, gym.Env):
             seed, checked_options = batch.ranks.on_first(lambda: (seed, batch.options(options)))
             super().reset(seed=seed)
             batch.reset(_ONLY_INDEX, [self.np_random], checked_options)
+            self._episode_steps_taken = 0
             return batch.observe()[0], select_entry(batch.info(), 0)
 
     def step(self, action: ArrayLike) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         """Apply an action for one action interval."""
         with self._lock:
             (reward,) = self._batch.step(_ONLY_INDEX, self._check_step_actions(action))
+            self._episode_steps_taken += 1
             info = select_entry(self._batch.info(), 0)
             observation = self._batch.observe()[0]
             terminated = False  # A flow has no terminal state.
@@ -78,3 +82,17 @@ class FlowEnv(FlowBase, gym.Env):
         Otherwise the value would be left on a wrapper, where it would have no effect.
         """
         return super().set_wrapper_attr(name, value, force=force or name in self._read_only)
+
+    def _episodes_record(self) -> EpisodesRecord:
+        return EpisodesRecord(
+            is_batch=False,
+            elapsed=[self._episode_steps_taken],
+            has_ended=[False],
+            generators=[generator_state(self.np_random)],
+        )
+
+
+def continue_episode(env: FlowEnv, steps_taken: int, generator: np.random.Generator) -> None:
+    """Give an environment the step count and the generator that a checkpoint holds."""
+    env._episode_steps_taken = steps_taken
+    env.np_random = generator

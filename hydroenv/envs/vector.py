@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from hydroenv.envs.base import METADATA, FlowBase
 from hydroenv.envs.episodes import Episodes
 from hydroenv.envs.info import with_masks
+from hydroenv.io.episodes_record import EpisodesRecord
 from hydroenv.runtime.arrays import Array, is_tensor
 from hydroenv.runtime.checks import choice, count
 from hydroenv.simulation.batch import Batch
@@ -126,6 +127,9 @@ class FlowVectorEnv(FlowBase, VectorEnv):
     def render(self) -> tuple[np.ndarray, ...] | None:  # type: ignore[override]
         """Return a frame for each environment, if `render_mode` is "rgb_array"."""
         return self._views.frames() if self.render_mode else None
+
+    def _episodes_record(self) -> EpisodesRecord:
+        return self._episodes.record()
 
     def _step(
         self, actions: Array, observe: Callable[[], Array]

@@ -11,7 +11,6 @@ _MODULES_AND_RECORDS = [
     "cylinder:CYLINDER_JETS",
     "channel:CHANNEL_CYLINDER_JETS",
     "cavity:CAVITY",
-    "pinball:PINBALL",
     "pinball:PAYING_PINBALL",
     "step:BACKWARD_STEP",
     "convection:RAYLEIGH_BENARD",

@@ -7,12 +7,15 @@ from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import WALL_JET, Vector, channel_inflow
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
+from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, Noise
+
+# The noise passes these probes before it reaches the jet, and the jet does not act back on them.
+UPSTREAM_PROBES = [(-0.6, 0.25), (-0.6, 0.1)]
 
 
 def backward_step(*, level: str = "easy") -> Flow:
-    """Damp the noise that a step amplifies with a wall jet, from the shear behind it."""
+    """Damp the noise that a step amplifies with a wall jet, from the flow ahead of the jet."""
     return Flow(
         meshes=packaged_meshes("step"),
         reynolds=600,
@@ -25,7 +28,7 @@ def backward_step(*, level: str = "easy") -> Flow:
         actuators=[Actuator(boundary="actuator", profile=WALL_JET, limit=0.1, lag=0.005)],
         shear="sensor",
         probes=[(-0.6, 0.25), *((x, 0) for x in (0.5, 1, 2, 3, 4, 6, 8, 10))],
-        observation="shear",
+        observation=[{"velocity": UPSTREAM_PROBES}, "shear"],
         action_interval=0.5,
         episode_steps=200,
         max_dt=0.025,
@@ -40,14 +43,14 @@ def blob(x: np.ndarray, y: np.ndarray) -> Vector:
 
 
 BACKWARD_STEP = TaskRecord(
-    id="BackwardStep-v0",
+    id="BackwardStep-v1",
     make_flow=backward_step,
     page="step",
     levels=("Re 600, with noise", "twice the noise", "four times the noise"),
     scatter=0.1,
     classical={
         "easy": feed_forward(
-            probes=[(-0.6, 0.25), (-0.6, 0.1)],
+            sensors=["u_0", "v_0", "u_1", "v_1"],
             taps=[
                 [-1.11, 2.72, 2.66, -6.72],
                 [-1.59, -0.78, 6.03, 0.54],
@@ -58,9 +61,6 @@ BACKWARD_STEP = TaskRecord(
         )
     },
     # A disturbance takes about fifty actions to leave the channel.
-    ppo=Hyperparameters(
-        steps=160_000, episode_steps=200, rollout_steps=100, minibatch=200, exploration=0.2
-    ),
-    training_sensors=[*CONTROL_AND_PROBES, "shear"],
+    ppo=Hyperparameters(steps=160_000, rollout_steps=100, minibatch=200, exploration=0.2),
     benchmarks={"easy": Benchmark()},
 )

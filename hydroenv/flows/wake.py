@@ -8,7 +8,7 @@ from hydroenv.flows.levels import LEVELS, at_level, packaged_meshes
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.agents import Agents
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
+from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.span import Span
 
 
@@ -43,18 +43,16 @@ CYLINDER_JETS_3D = TaskRecord(
     ),
     # Few environments are needed. The planes of one environment already fill the processor's
     # vector registers, and its agents give many samples.
-    ppo=Hyperparameters(steps=7_680, num_envs=2, episode_steps=120, rollout_steps=60),
+    ppo=Hyperparameters(steps=7_680, num_envs=2, rollout_steps=60),
     changes_for_method={
         "gradient": {
             "steps": 1_200,
             "num_envs": 1,
-            "episode_steps": 1_200,
-            "rollout_steps": 48,
+            "rollout_steps": 40,
             "learning_rate": 4e-3,
             "exploration": 1e-3,
         }
     },
-    training_sensors=CONTROL_AND_PROBES,
     benchmarks={
         "easy": Benchmark(
             episodes=3, shown=["drag"], published="6 to 9 % of the drag between walls (FluidGym)"

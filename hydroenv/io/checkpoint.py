@@ -25,7 +25,7 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import replacing
 from hydroenv.spec.span import Span
 from hydroenv.starts.transfer import misfit
-from hydroenv.stepping.state import BaseFlow, State
+from hydroenv.stepping.state import NO_ATTRACTOR, BaseFlow, State
 
 FORMAT = 4
 # The state's attributes that are one number for each environment, with their types.
@@ -84,7 +84,7 @@ def _state_datasets(state: State) -> dict[str, ArrayLike]:
     datasets: dict[str, ArrayLike] = {}
     for variable in layout.variables:
         datasets[variable.name] = [layout.view(fields.values, variable) for fields in state.fields]
-    for name in [*_SCALAR_TYPES, "control"]:
+    for name in [*_SCALAR_TYPES, "control", "attractor"]:
         datasets[_DATASET_NAMES.get(name, name)] = getattr(state, name)
     datasets["physics"] = state.physics.astype(bytes)
     base_flows, base_flow_index = np.unique(state.base_flow, return_inverse=True)
@@ -119,7 +119,7 @@ def load(path: Path, setup: Setup, physics: Physics, batch_size: int) -> State:
         InputError: If the file is damaged, or if its state does not suit the flow.
     """
     with hdf5.reading(path, "checkpoint") as file:
-        file_format = _read_format(file)
+        file_format = read_format(file)
         count = _count_environments(file, batch_size)
         # `parts` collects the arguments of `State`. From format 1 it also gets the variable
         # "reaction", which is moved into the fields below.
@@ -136,6 +136,9 @@ def load(path: Path, setup: Setup, physics: Physics, batch_size: int) -> State:
         for name, dtype in _SCALAR_TYPES.items():
             if name not in parts:
                 parts[name] = _read_checked(file, _DATASET_NAMES.get(name, name), (count,), dtype)
+        parts["attractor"] = np.full(count, NO_ATTRACTOR)
+        if "attractor" in file:
+            parts["attractor"] = _read_checked(file, "attractor", (count,), int)
         if file_format > 1 and layout.mesh is physics.mesh:
             parts["physics"] = _translate_keys(file, parts["physics"], parts["reynolds"], physics)
 
@@ -153,7 +156,7 @@ def load(path: Path, setup: Setup, physics: Physics, batch_size: int) -> State:
         return state
 
 
-def _read_format(file: h5py.File) -> int:
+def read_format(file: h5py.File) -> int:
     """Return the number of the file's format, which must be one that this release can read."""
     if "hydroenv_checkpoint" not in file.attrs:
         raise InputError("it was not written by `save`")

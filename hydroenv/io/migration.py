@@ -13,9 +13,14 @@ from typing import Any, Literal, NamedTuple, Self
 from hydroenv.config.mesh_choice import COARSE, has_replaced_coarse_mesh
 from hydroenv.config.task_setup import reads_shared_probes
 from hydroenv.flows.levels import FORMER_COARSE
+from hydroenv.flows.registry import NAMESPACE
+from hydroenv.flows.removed import current_id, find_removed
 from hydroenv.spec.flow import Flow, longest_step
 
-FileKind = Literal["run record", "policy"]
+FileKind = Literal["run record", "policy", "checkpoint"]
+
+_FORMER_CHANNEL_MAX_DT = 0.0125
+_FORMER_LIFT_WEIGHT = 0.2  # Of the cylinder in a channel, at every level.
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,15 @@ class StoredSettings:
         """Return a copy with other values for some keywords."""
         return replace(self, keywords={**self.keywords, **keywords})
 
+    def with_defaults(self, **keywords: object) -> Self:
+        """Return a copy in which these keywords have values, unless they are set or inherited."""
+        unset = {
+            name: value
+            for name, value in keywords.items()
+            if self.keywords.get(name) is None and not self.inherits(name)
+        }
+        return self.changed(**unset)
+
     def inherits(self, name: str) -> bool:
         """Return whether a keyword is left to the run's controller."""
         return name in self.inherited and self.keywords.get(name) is None
@@ -53,6 +67,39 @@ def migrated(
         if file_format <= release.newest_formats[kind]:
             for step in release.steps:
                 settings = step(settings, find_flow)
+    return settings
+
+
+def _replace_removed_id(settings: StoredSettings, find_flow: FlowFinder) -> StoredSettings:
+    """Replace a removed id by its successor, with the keywords that pose the old problem."""
+    removed = find_removed(settings.env_id)
+    successor = current_id(settings.env_id)
+    if removed is None or successor == settings.env_id:
+        return settings
+    keywords = dict(removed.keywords)
+    if removed.id == "TurbulentChannel-v0":
+        # A longer step was lowered to this one, so it replaces a stored value too.
+        if (settings.keywords.get("max_dt") or 0) > _FORMER_CHANNEL_MAX_DT:
+            settings = settings.changed(max_dt=_FORMER_CHANNEL_MAX_DT)
+        keywords["max_dt"] = _FORMER_CHANNEL_MAX_DT
+        if settings.keywords.get("level") not in (None, "easy"):  # These levels keep their boxes.
+            del keywords["box"]
+    return replace(settings, env_id=successor).with_defaults(**keywords)
+
+
+def _keep_lift_weight(settings: StoredSettings, find_flow: FlowFinder) -> StoredSettings:
+    """Set the lift's weight that the cylinder in a channel had at its harder levels."""
+    is_channel = settings.env_id == f"{NAMESPACE}/ChannelCylinderJets-v0"
+    if is_channel and settings.keywords.get("cost") is None:
+        return settings.with_defaults(lift_weight=_FORMER_LIFT_WEIGHT)
+    return settings
+
+
+def _keep_reward_baseline(settings: StoredSettings, find_flow: FlowFinder) -> StoredSettings:
+    """Ask for the one baseline that a flow had, if it now has another for each episode."""
+    flow = find_flow(settings)
+    if len(flow.patterns) > 1 or flow.disturbances:
+        return settings.with_defaults(reward_baseline="flow")
     return settings
 
 
@@ -95,5 +142,14 @@ class _Release(NamedTuple):
 
 # From the oldest to the newest.
 _RELEASES = [
-    _Release({"run record": 1, "policy": 2}, [_drop_ignored_settings, _keep_coarse_mesh]),  # 0.1
+    _Release(  # 0.1
+        {"run record": 1, "policy": 2, "checkpoint": 3},
+        [
+            _replace_removed_id,  # First, since the other steps look the id up.
+            _drop_ignored_settings,
+            _keep_coarse_mesh,
+            _keep_lift_weight,
+            _keep_reward_baseline,
+        ],
+    ),
 ]

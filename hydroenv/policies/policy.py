@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hydroenv.config.config import Config
-from hydroenv.envs.registry import find_spec, flow_of
+from hydroenv.envs.registry import stored_flow
 from hydroenv.io.migration import StoredSettings, migrated
 from hydroenv.io.policy_file import PolicyFile
 from hydroenv.runtime.errors import InputError
-from hydroenv.spec.flow import Flow
 
 
 class _Space(Protocol):
@@ -100,11 +99,7 @@ class Policy(PolicyFile):
             raise InputError("its network gives no finite action")
         with suppress(InputError):  # A user's flow need not be registered in this process.
             stored = StoredSettings(policy.env_id, policy.keywords)
-            settings = migrated(stored, "policy", policy.file_format, _find_flow)
+            settings = migrated(stored, "policy", policy.file_format, stored_flow)
             config = Config.from_json(settings.keywords)
             return replace(policy, env_id=settings.env_id, config=config)
         return policy
-
-
-def _find_flow(settings: StoredSettings) -> Flow:
-    return flow_of(find_spec(settings.env_id), Config.from_json(settings.keywords))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hydroenv.envs.registry import find_spec, short_name
 from hydroenv.flows.levels import FORMER_COARSE, LEVELS
+from hydroenv.flows.removed import find_removed
 from hydroenv.io.policy_file import policy_file
 from hydroenv.policies.policy import Policy
 from hydroenv.runtime.checks import choice
@@ -20,7 +21,8 @@ def load_policy(path: str | os.PathLike[str], level: str | None = None) -> Polic
 
     `policy(observation)` returns an action. `gym.make(policy.env_id, **policy.keywords)` makes the
     environment that the policy was trained on. For a shipped policy, `policy.command` is the
-    command that trained it, and the keywords leave the mesh at today's default.
+    command that trained it, and the keywords leave the mesh and the reward at today's defaults.
+    Not every task has a shipped policy: the error then gives the command that trains one.
 
     Args:
         path: The training's folder, or the `policy.npz` in it; or an id, for its shipped policy.
@@ -40,7 +42,7 @@ def shipped_policy(id: str, level: str | None) -> Policy:
     path = shipped_path(spec.id, checked_level)
     is_built_in = spec.namespace == "hydroenv"
     if is_built_in and path.is_file():
-        return _on_default_mesh(Policy.load(path))
+        return _with_todays_defaults(Policy.load(path))
 
     words = ["hydroenv", "train", short_name(spec) if is_built_in else id]
     at_level = ""
@@ -57,19 +59,23 @@ def shipped_path(id: str, level: str) -> Path:
     return FOLDER / f"{without_namespace}-{level}.npz"
 
 
-def _on_default_mesh(policy: Policy) -> Policy:
-    """Return a shipped policy for today's default mesh, even if it was trained on a former one."""
-    if policy.config.mesh != FORMER_COARSE:
-        return policy
-    return replace(policy, config=policy.config.without("mesh"))
+def _with_todays_defaults(policy: Policy) -> Policy:
+    """Return a shipped policy for today's mesh and reward, even if it was trained on former ones.
+
+    The policy keeps its sensors, whether or not they are the task's.
+    """
+    config = policy.config.without("lift_weight", "reward_baseline")
+    if config.mesh == FORMER_COARSE:
+        config = config.without("mesh")
+    return replace(policy, config=config)
 
 
 def _is_id(text: str) -> bool:
-    """Return whether the text is a registered id, without importing any module that it names."""
+    """Return whether the text is or was an id, without importing any module that it names."""
     if ":" in text:
         return False
     try:
         find_spec(text)
     except InputError:
-        return False
+        return find_removed(text) is not None
     return True

@@ -33,7 +33,7 @@ from hydroenv.simulation.trees import gather
 from hydroenv.spec.source import FlowSource
 from hydroenv.starts.catalogue import Start
 from hydroenv.starts.transfer import misfit
-from hydroenv.stepping.state import State
+from hydroenv.stepping.state import NO_ATTRACTOR, State
 
 
 class Batch(PickledByValue):
@@ -95,6 +95,13 @@ class Batch(PickledByValue):
         if self._latest is None:
             return np.full(self.size, self.physics.reynolds)
         return self._latest.state.reynolds
+
+    @property
+    def attractors(self) -> np.ndarray:
+        """The label of the attractor on which each environment's episode began, if on any."""
+        if self._latest is None:
+            return np.full(self.size, NO_ATTRACTOR)
+        return self._latest.state.attractor
 
     def options(self, options: object = None, also_known: Sequence[str] = ()) -> Options:
         """Check the options of a reset. An option that is missing or None follows its keyword.

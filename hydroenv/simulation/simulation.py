@@ -11,13 +11,14 @@ from hydroenv.measures.quantity import Site
 from hydroenv.runtime.arrays import Array, beside
 from hydroenv.runtime.errors import InputError
 from hydroenv.starts.catalogue import Start, Starts
+from hydroenv.starts.labels import attractor_labels
 from hydroenv.stepping.adjoint import Sensitivity, Trace, pull_back
 from hydroenv.stepping.engines import EngineChoice, TapingEngine
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.state import State
 from hydroenv.stepping.stepper import Outcome, Stepper
 from hydroenv.tasks.sensors import Sensors
-from hydroenv.tasks.task import Report, Task
+from hydroenv.tasks.task import EpisodeReward, Report, Task
 
 if TYPE_CHECKING:
     from pyadjoint import ReducedFunctional
@@ -66,10 +67,12 @@ class Simulation:
         self._engine = engine
         _check_spanwise_diffusion(physics, guard)
 
-        starts = Starts(physics, setup.spin_up)
+        labels = attractor_labels(setup.flow.patterns, physics.mesh.cut.nodes)
+        starts = Starts(physics, setup.spin_up, labels)
         self.starts = starts
         site = Site(setup.flow, physics, lambda: starts.steady["velocity"], starts.history)
-        self.task = Task(site, setup.task.cost, setup.task.reported, guard.interval)
+        episode_starts = starts if setup.task.reward_baseline == "episode" else None
+        self.task = Task(site, setup.task.cost, setup.task.reported, guard.interval, episode_starts)
         if site.is_local and not self.task.local_weight and not setup.task.local_weight_is_default:
             raise InputError(
                 "The agents' local_weight needs a cost that can be taken over a window: weights of "
@@ -117,8 +120,8 @@ class Simulation:
         """
         stepper = self.stepper(engine)
         outcome = stepper.step(state, stepper.inputs.targets(actions), num_threads, max_taped_steps)
-        rewards, report = self.task.rewards_and_report(outcome.series)
-        local_rewards = self.task.local_rewards(outcome.series, rewards)
+        rewards, report = self.task.rewards_and_report(outcome.series, state.attractor)
+        local_rewards = self.task.local_rewards(outcome.series, state.attractor, rewards)
         failed = outcome.failed
         if failed.any():
             rewards[failed] = self.task.penalty
@@ -192,7 +195,8 @@ class Simulation:
             raise InputError("pyadjoint records two dimensions only: for a span, use gradient().")
         stepper = self.stepper(self._engine.for_adjoint("tape"))
         engine = cast(TapingEngine, stepper.engine(state.base_flow[0]))
-        return engine.record(stepper.inputs, state, actions, substeps, self.task)
+        reward = EpisodeReward(self.task, int(state.attractor[0]))
+        return engine.record(stepper.inputs, state, actions, substeps, reward)
 
     def linear_model(self, forced: bool = False) -> LinearModel:
         """Return the equations linearised about the steady flow.

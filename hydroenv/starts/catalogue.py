@@ -1,7 +1,7 @@
 """The starts that one flow offers at one Reynolds number."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from hydroenv.fem.readout import Readout
 from hydroenv.measures.history import History, history_readout, history_sample
 from hydroenv.spec.inputs import Profile
 from hydroenv.starts.attractor import Attractor, split_by_pattern
+from hydroenv.starts.disturbed import DisturbedEpisodes
 from hydroenv.starts.further_history import history_with, read_further
 from hydroenv.starts.solenoidal import Projection, SpanProjection
 from hydroenv.starts.steady import nearest_steady_flow, steady_flow, with_reaction
 from hydroenv.starts.transfer import interpolated
 from hydroenv.starts.volume import Volume
-from hydroenv.stepping.state import State
+from hydroenv.stepping.state import NO_ATTRACTOR, State
 from hydroenv.stepping.stepper import Stepper
 
 SPUN_UP = ("developed", "attractor")  # Two names for one start.
@@ -36,11 +37,13 @@ class Starts:
 
     Args:
         spin_up: Whether the uncontrolled flow is the attractor. Otherwise it is the steady flow.
+        labels: The label of each pattern's attractor. By default, the patterns are numbered.
     """
 
-    def __init__(self, physics: Physics, spin_up: bool) -> None:
+    def __init__(self, physics: Physics, spin_up: bool, labels: Sequence[int] = ()) -> None:
         self._physics = physics
         self._spin_up = spin_up
+        self._labels = list(labels or range(1, len(physics.patterns) + 1)) or [NO_ATTRACTOR]
 
     @cached_property
     def steady(self) -> Fields:
@@ -64,6 +67,30 @@ class Starts:
             return _join_with_equal_weights(histories)
         return self._steady_history(further)
 
+    def history_by_attractor(self, further: Mapping[str, Readout]) -> dict[int, History]:
+        """Return the history of each attractor by its label. Without the spin-up, there is none."""
+        if not self._spin_up:
+            return {}
+        histories = [history_with(attractor, further) for attractor in self._attractors]
+        return dict(zip(self._labels, histories, strict=True))
+
+    def disturbed_episodes(
+        self, duration: float, further: Mapping[str, Readout]
+    ) -> dict[int, DisturbedEpisodes]:
+        """Return the uncontrolled episodes from each attractor, by its label.
+
+        There are none if the flow has no disturbances, or without the spin-up.
+        """
+        if not self._spin_up or not self._physics.disturbances:
+            return {}
+        episodes = {}
+        for label, attractor in zip(self._labels, self._attractors, strict=True):
+            draw_start = partial(self._draw_from, attractor)
+            episodes[label] = DisturbedEpisodes(
+                self._physics, attractor, draw_start, duration, further
+            )
+        return episodes
+
     def load(self, start: Start) -> None:
         """Load or compute every solution that `draw` reads for this start."""
         _ = self._nearest_steady
@@ -81,7 +108,7 @@ class Starts:
             perturbation: The greatest speed of the random velocity that is added to the start.
         """
         if isinstance(start, State):
-            state = self._adopt(start, stepper)
+            state = self._adopt(start, stepper).changed(attractor=start.attractor)
         else:
             state = self._new_state(start, rng, stepper)
             state = state.changed(noise_seed=rng.integers(2**63))
@@ -89,7 +116,7 @@ class Starts:
             return state
         added_velocity = perturbation * self._projection.random_perturbation(rng)
         perturbed = state.fields[0].with_added(velocity=added_velocity)
-        return stepper.restart(perturbed, like=state)
+        return stepper.restart(perturbed, like=state).changed(attractor=state.attractor)
 
     def _steady_history(self, further: Mapping[str, Readout]) -> History:
         """Return a history whose only sample is the steady flow."""
@@ -117,13 +144,25 @@ class Starts:
         return stepper.restart(self._from_rest)
 
     def _draw_developed(self, rng: np.random.Generator, stepper: Stepper) -> State:
-        """Return a state at a random phase of a random attractor.
+        """Return a state at a random phase of a random attractor, with that attractor's label."""
+        whole_part, phase = divmod(rng.random() * len(self._attractors), 1)
+        index = int(whole_part)
+        state = self._draw_from(self._attractors[index], phase, rng, stepper)
+        return state.changed(attractor=self._labels[index])
+
+    def _draw_from(
+        self,
+        attractor: Attractor | Volume,
+        phase: float,
+        rng: np.random.Generator,
+        stepper: Stepper,
+    ) -> State:
+        """Return an attractor's state at a phase from 0 to 1.
 
         A homogeneous flow is also shifted by a random distance along its first period.
         """
         physics = self._physics
-        attractor_index, phase = divmod(rng.random() * len(self._attractors), 1)
-        state = self._attractors[int(attractor_index)].state_at(phase, stepper)
+        state = attractor.state_at(phase, stepper)
         if not physics.homogeneous:
             return state
         shift = rng.random() * physics.mesh.periods[0]

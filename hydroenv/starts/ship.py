@@ -9,7 +9,10 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.readout import Readout
+from hydroenv.flows.levels import FORMER_COARSE
 from hydroenv.flows.registry import RECORDS
+from hydroenv.flows.turbulence import MINIMAL_BOX, TURBULENT_CHANNEL
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
 from hydroenv.runtime.solutions import SHIPPED, find_solution, ship_solution, shipped_file
@@ -22,6 +25,7 @@ from hydroenv.starts.attractor import (
     attractor_solution,
     split_by_pattern,
 )
+from hydroenv.starts.catalogue import Starts
 from hydroenv.starts.further_history import further_history_name, further_history_solution
 from hydroenv.starts.steady import steady_flow, steady_name, steady_solution
 from hydroenv.starts.volume import Volume, volume_name, volume_solution
@@ -35,8 +39,33 @@ def recipes() -> Iterator[Recipe]:
     for record in RECORDS:
         flow = record.make_flow()
         for mesh in record.shipped_meshes:
-            for physics in split_by_pattern(Physics.of(flow, flow.meshes[mesh])):
-                yield from _recipes_of(flow, physics)
+            yield from recipes_on(flow, mesh)
+        yield from disturbed_recipes(flow)
+    for flow in former_flows():
+        yield from recipes_on(flow, FORMER_COARSE)
+
+
+def former_flows() -> list[Flow]:
+    """Return the flows of release 0.1 at the default level, from which stored runs start."""
+    flows = [record.make_flow() for record in RECORDS if record is not TURBULENT_CHANNEL]
+    return [*flows, TURBULENT_CHANNEL.make_flow(box=MINIMAL_BOX)]
+
+
+def recipes_on(flow: Flow, mesh: str) -> Iterator[Recipe]:
+    """Yield the solutions of each of a flow's attractors on one mesh."""
+    for physics in split_by_pattern(Physics.of(flow, flow.meshes[mesh])):
+        yield from _recipes_of(flow, physics)
+
+
+def disturbed_recipes(flow: Flow) -> Iterator[Recipe]:
+    """Yield the episodes that give a flow with disturbances its baseline, on the coarse mesh."""
+    if not flow.disturbances:
+        return
+    physics = Physics.of(flow, flow.meshes["coarse"])
+    duration = flow.episode_steps * flow.action_interval
+    starts = Starts(physics, spin_up=True)
+    for episodes in starts.disturbed_episodes(duration, _further_readouts(flow, physics)).values():
+        yield episodes.name, episodes.solution
 
 
 def _recipes_of(flow: Flow, physics: Physics) -> Iterator[Recipe]:
@@ -52,13 +81,18 @@ def _recipes_of(flow: Flow, physics: Physics) -> Iterator[Recipe]:
         if not attractor.is_periodic:
             yield attractor.ensemble_name, attractor.ensemble_solution
 
-    site = Site(flow, physics, lambda: steady_flow(physics.section)["velocity"])
-    cost_terms = flow.cost if isinstance(flow.cost, Mapping) else ()
-    quantities = [objective_of(flow).quantity, *cost_terms]
-    further = Measurements(site, quantities).further_readouts
+    further = _further_readouts(flow, physics)
     if further:
         name = further_history_name(attractor, further)
         yield name, partial(further_history_solution, attractor, further)
+
+
+def _further_readouts(flow: Flow, physics: Physics) -> dict[str, Readout]:
+    """Return the readouts of the flow's own task that a spin-up does not store."""
+    site = Site(flow, physics, lambda: steady_flow(physics.section)["velocity"])
+    cost_terms = flow.cost if isinstance(flow.cost, Mapping) else ()
+    quantities = [objective_of(flow).quantity, *cost_terms]
+    return Measurements(site, quantities).further_readouts
 
 
 def ship() -> None:

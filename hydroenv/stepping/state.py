@@ -10,6 +10,9 @@ from hydroenv.fem.fields import Fields
 from hydroenv.runtime.cache import digest
 from hydroenv.stepping.ipcs import respaced
 
+NO_ATTRACTOR = 0
+"""The label of a state that was not drawn from one of a flow's patterns."""
+
 
 @dataclass(frozen=True, order=True)
 class BaseFlow:
@@ -47,6 +50,8 @@ class State:
         perturbation: The `perturbation` keyword of the environment that the state came from.
         physics: The `Physics.key` of the flow that the state belongs to.
         actuation: The `Physics.actuation_key` of that flow.
+        attractor: The label of the attractor on which the episode began, which decides the reward's
+            baseline. The default suits a state of one environment.
     """
 
     fields: np.ndarray
@@ -62,6 +67,7 @@ class State:
     perturbation: np.ndarray
     physics: np.ndarray
     actuation: np.ndarray
+    attractor: np.ndarray = field(default_factory=lambda: np.array([NO_ATTRACTOR], np.int64))
 
     def __post_init__(self) -> None:
         for array in self._arrays():

@@ -53,10 +53,15 @@ class Cost(Protocol):
 
 
 class _Term(NamedTuple):
-    """The function that turns a quantity's columns into cost, and the function's derivative."""
+    """The function that turns a quantity's columns into cost, and the function's derivative.
+
+    Attributes:
+        formula: The function as text, with {} for the quantity's name.
+    """
 
     value: Callable[[np.ndarray], np.ndarray]
     slope: Callable[[np.ndarray], np.ndarray]
+    formula: str = "{}"
 
 
 def _heat_throughput(fluxes: np.ndarray) -> np.ndarray:
@@ -74,9 +79,9 @@ def _heat_throughput_slope(fluxes: np.ndarray) -> np.ndarray:
 
 
 _LINEAR = _Term(np.positive, np.ones_like)
-_SQUARED = _Term(np.square, lambda x: 2 * x)
+_SQUARED = _Term(np.square, lambda x: 2 * x, "{}^2")
 _NONLINEAR_TERMS = {
-    "lift": _Term(np.abs, np.sign),
+    "lift": _Term(np.abs, np.sign, "abs({})"),
     "wall_nusselt": _Term(_heat_throughput, _heat_throughput_slope),
     "control": _SQUARED,
     "displacement": _SQUARED,
@@ -86,6 +91,11 @@ _NONLINEAR_TERMS = {
 
 def _term(name: str) -> _Term:
     return _NONLINEAR_TERMS.get(name, _LINEAR)
+
+
+def term_formula(name: str) -> str:
+    """Return how a quantity enters a weighted cost, such as "abs(lift)"."""
+    return _term(name).formula.format(name)
 
 
 class WeightedCost:

@@ -1,26 +1,27 @@
 """The rewards of a flow's task, and the quantities that are reported with them."""
 
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hydroenv.fem.readout import Series, trapezoid
-from hydroenv.measures.history import History
+from hydroenv.fem.readout import Series
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
-from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.errors import InputError, SolverError, SolverWarning
+from hydroenv.starts.catalogue import Starts
+from hydroenv.stepping.state import NO_ATTRACTOR
 from hydroenv.tasks.costs import Cost, CostSource, Shares, Values, WeightedCost
 from hydroenv.tasks.function_cost import FunctionCost
+from hydroenv.tasks.replay import AttractorReplay, EpisodeShape, EpisodesReplay, Replay
+
+REWARD_BASELINES = ("episode", "flow")
+"""The values of the keyword `reward_baseline`. The first is the default."""
 
 # A failure costs as much as this many bad steps, so that failing is worse than going on badly.
 _PENALTY_IN_STEPS = 100
-# A cost that reads the time or the means is evaluated on action intervals of the uncontrolled
-# history. These set the time steps in each interval, and the limit on the number of intervals.
-_STEPS_PER_INTERVAL = 8
-_MAX_INTERVALS = 100_000
-_MIN_PHASES = 64  # The limit never leaves fewer intervals than this for each action of an episode.
 
 
 class Report(NamedTuple):
@@ -37,6 +38,18 @@ class Report(NamedTuple):
     cost: np.ndarray
 
 
+class Baseline(NamedTuple):
+    """The means of the uncontrolled flow, against which rewards are measured.
+
+    Attributes:
+        means: The mean of each reported quantity, and of the "cost".
+        local_costs: [agent] the mean cost over each agent's window; None without local rewards.
+    """
+
+    means: dict[str, np.ndarray]
+    local_costs: np.ndarray | None
+
+
 class Task:
     """The reward and the reported quantities of a flow.
 
@@ -45,14 +58,23 @@ class Task:
     Args:
         reported: The quantities in `info`.
         interval: The simulated time of an action.
+        episode_starts: The flow's starts, if the baseline is that of an episode: it then follows
+            the attractor on which the episode began, and includes the disturbances. Otherwise it is
+            the mean over all attractors, without disturbances.
     """
 
     def __init__(
-        self, site: Site, cost: CostSource, reported: tuple[str, ...], interval: float
+        self,
+        site: Site,
+        cost: CostSource,
+        reported: tuple[str, ...],
+        interval: float,
+        episode_starts: Starts | None = None,
     ) -> None:
         self._site = site
         self._reported = reported
-        self._interval = interval
+        self._episode = EpisodeShape(interval, site.flow.episode_steps, site.physics.num_inputs)
+        self._episode_starts = episode_starts
         self._cost: Cost = (
             WeightedCost(cost) if isinstance(cost, Mapping) else FunctionCost(cost, site, reported)
         )
@@ -77,23 +99,33 @@ class Task:
         rates = self._cost.rates(self.measured, series, values, undefined=0.0)
         return self._report(series, values, series.mean(rates))
 
-    def rewards_and_report(self, series: Series) -> tuple[np.ndarray, Report]:
-        """Return each environment's reward for an interval, and the reported quantities."""
-        values = self.measured.values(series)
-        baseline = self.baseline["cost"]
-        costs = self._mean_cost(series, values)
-        return baseline - costs, self._report(series, values, costs)
+    def rewards_and_report(
+        self, series: Series, attractors: np.ndarray
+    ) -> tuple[np.ndarray, Report]:
+        """Return each environment's reward for an interval, and the reported quantities.
 
-    def local_rewards(self, series: Series, global_rewards: np.ndarray) -> np.ndarray:
+        Args:
+            attractors: Each environment's `State.attractor`.
+        """
+        baselines = [self.baseline(label).means["cost"] for label in attractors.tolist()]
+        values = self.measured.values(series)
+        costs = self._mean_cost(series, values)
+        return np.array(baselines) - costs, self._report(series, values, costs)
+
+    def local_rewards(
+        self, series: Series, attractors: np.ndarray, global_rewards: np.ndarray
+    ) -> np.ndarray:
         """Return the reward over each agent's window, as [environment, agent].
 
         Args:
+            attractors: Each environment's `State.attractor`.
             global_rewards: Each environment's reward for the whole flow. Every agent gets this
                 reward if `local_weight` is 0.
         """
         if not self.local_weight:
             return global_rewards[:, None].repeat(self._site.physics.num_actions, axis=1)
-        return self._local_baseline - self._local_costs(series)
+        baselines = [self.baseline(label).local_costs for label in attractors.tolist()]
+        return np.array(baselines) - self._local_costs(series)
 
     @cached_property
     def local_weight(self) -> float:
@@ -101,27 +133,24 @@ class Task:
         agents = self._site.flow.agents
         return float(agents.local_weight) if agents and self._shares else 0.0
 
-    def reward(self, series: Series) -> np.ndarray:
-        """Return each environment's reward for an interval."""
-        return self.rewards_and_report(series)[0]
-
     def reward_slopes(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
         """Return the rewards' derivatives with respect to the series' readings and its inputs."""
         cost_slopes = self._cost.slopes(self.measured, series, self.measured.values(series))
         reward_slopes = {name: -slope for name, slope in cost_slopes.items()}
         return self.measured.pull_back(series, reward_slopes)
 
-    @cached_property
-    def baseline(self) -> dict[str, np.ndarray]:
-        """The uncontrolled flow's mean of each reported quantity, and of the cost."""
-        costs = [
-            self._mean_cost(series, self.measured.values(series))
-            for series in self._uncontrolled_series()
-        ]
-        mid_episode = self._interval * self._site.flow.episode_steps / 2
-        means_by_phase = self.report(self._sample_history(np.array([mid_episode]))).mean
-        means = {name: values.mean(axis=0) for name, values in means_by_phase.items()}
-        return means | {"cost": np.mean(costs)}
+    def baseline(self, attractor: int = NO_ATTRACTOR) -> Baseline:
+        """Return the baseline of an episode that began on the attractor with this label.
+
+        For a label that none of this flow's attractors has, it is the mean over all of them.
+        """
+        baselines = self._baselines
+        return baselines[attractor if attractor in baselines else NO_ATTRACTOR]
+
+    @property
+    def has_several_baselines(self) -> bool:
+        """Whether the baseline depends on the attractor on which an episode began."""
+        return len(self._baselines) > 1
 
     @cached_property
     def penalty(self) -> float:
@@ -129,7 +158,7 @@ class Task:
         limits = self._site.physics.limits
         scales = [
             self._cost.scale(self.measured, series, limits)
-            for series in self._uncontrolled_series()
+            for series in self._flow_replay.intervals(self._cost)
         ]
         return -_PENALTY_IN_STEPS * max(1, *scales)
 
@@ -148,11 +177,6 @@ class Task:
         assert isinstance(self._cost, WeightedCost) and self._shares
         return self._cost.local_means(self.measured, series, self._shares)
 
-    @cached_property
-    def _local_baseline(self) -> np.ndarray:
-        """The uncontrolled flow's mean cost over each agent's window."""
-        return self._local_costs(self._sample_history(np.zeros(1))).mean(axis=0)
-
     def _report(self, series: Series, values: Values, costs: np.ndarray) -> Report:
         reported = {
             name: self.measured.in_user_shape(name, values[name]) for name in self._reported
@@ -163,58 +187,80 @@ class Task:
             cost=costs,
         )
 
-    def _uncontrolled_series(self) -> Iterator[Series]:
-        """Yield the uncontrolled history, in the pieces over which the cost must be averaged.
+    @cached_property
+    def _baselines(self) -> dict[int, Baseline]:
+        """The baselines by their attractors' labels. `NO_ATTRACTOR` has the mean over all."""
+        replays = self._disturbed_replays() or self._undisturbed_replays()
+        return {label: self._baseline_of(replay) for label, replay in replays.items()}
 
-        Most costs need only the history's single samples. A cost that reads the means needs whole
-        action intervals. A cost that reads the time needs the intervals once for each action of an
-        episode: an episode starts at a random phase, so any phase can occur at any time.
-        """
-        reads_time = "time" in self._cost.names
-        if not reads_time and not self._cost.reads_means:
-            yield self._sample_history(np.zeros(1))
-            return
-        num_intervals = self._site.flow.episode_steps if reads_time else 1
-        max_phases = max(_MAX_INTERVALS // num_intervals, _MIN_PHASES)
-        num_phases = min(len(self._history_readings), max_phases)
-        elapsed = np.linspace(0, self._interval, _STEPS_PER_INTERVAL + 1)
-        for action in range(num_intervals):
-            yield self._sample_history(action * self._interval + elapsed, num_phases)
-
-    def _sample_history(self, times: np.ndarray, num_phases: int | None = None) -> Series:
-        """Return a series in which each environment replays the history from a different phase.
-
-        The history is treated as periodic, and is interpolated linearly between its samples.
-
-        Args:
-            times: The times of the series' steps. At the first time, each environment is at its
-                own phase.
-            num_phases: The number of phases, spread evenly over the history. By default, there is
-                one for each sample.
-        """
-        readings = self._history_readings
-        num_samples = len(readings)
-        num_phases = num_phases or num_samples
-        # Positions in the history are counted in samples.
-        phases = np.arange(num_phases) * num_samples / num_phases
-        elapsed = (times - times[0])[:, None] / self._history.spacing
-        whole_samples, fraction = np.divmod(phases + elapsed, 1)
-        index = whole_samples.astype(int)
-        earlier = readings[index % num_samples]
-        later = readings[(index + 1) % num_samples]
-        return Series(
-            readings=earlier + fraction[..., None] * (later - earlier),
-            inputs=np.zeros((len(times), num_phases, self._site.physics.num_inputs)),
-            time=times[:, None].repeat(num_phases, axis=1),
-            weights=trapezoid(np.full(num_phases, len(times) - 1)),
-        )
+    def _baseline_of(self, replay: Replay) -> Baseline:
+        costs = [
+            self._mean_cost(series, self.measured.values(series))
+            for series in replay.intervals(self._cost)
+        ]
+        moments = replay.moments()
+        means = {name: values.mean(axis=0) for name, values in self.report(moments).mean.items()}
+        local_costs = self._local_costs(moments).mean(axis=0) if self.local_weight else None
+        return Baseline(means | {"cost": np.mean(costs)}, local_costs)
 
     @cached_property
-    def _history(self) -> History:
+    def _flow_replay(self) -> Replay:
+        """The replay of all the attractors together, without disturbances."""
         assert self._site.history
-        return self._site.history(self.measured.further_readouts)
+        history = self._site.history(self.measured.further_readouts)
+        return AttractorReplay(history, self.measured, self._episode)
 
-    @cached_property
-    def _history_readings(self) -> np.ndarray:
-        """The readings of this task's quantities in the uncontrolled flow, as [sample, reading]."""
-        return self.measured.uncontrolled(self._history)
+    def _undisturbed_replays(self) -> dict[int, Replay]:
+        replays = {NO_ATTRACTOR: self._flow_replay}
+        if self._episode_starts and len(self._site.physics.patterns) > 1:
+            histories = self._episode_starts.history_by_attractor(self.measured.further_readouts)
+            for label, history in histories.items():
+                replays[label] = AttractorReplay(history, self.measured, self._episode)
+        return replays
+
+    def _disturbed_replays(self) -> dict[int, Replay]:
+        """Return the replays of whole disturbed episodes, or none if the baseline has no such."""
+        if self._episode_starts is None or not self._site.physics.disturbances:
+            return {}
+        # The episodes of the flow's own interval serve any shorter one too.
+        interval = max(self._episode.interval, self._site.flow.action_interval)
+        try:
+            episodes = self._episode_starts.disturbed_episodes(
+                interval * self._episode.steps, self.measured.further_readouts
+            )
+            histories = {label: entry.histories() for label, entry in episodes.items()}
+        except (InputError, SolverError) as error:
+            warnings.warn(
+                "The reward's baseline leaves out the disturbances, as no whole episode can be run "
+                f"under them. {error} reward_baseline='flow' asks for this baseline.",
+                SolverWarning,
+                stacklevel=2,
+            )
+            return {}
+        if not histories:
+            return {}
+
+        pooled = [history for of_attractor in histories.values() for history in of_attractor]
+        if len(histories) == 1:
+            histories.clear()
+        histories[NO_ATTRACTOR] = pooled
+        return {
+            label: EpisodesReplay(of_attractor, self.measured, self._episode)
+            for label, of_attractor in histories.items()
+        }
+
+
+class EpisodeReward(NamedTuple):
+    """A task's reward for one environment, whose episode began on the attractor with this label."""
+
+    task: Task
+    attractor: int
+
+    def reward(self, series: Series) -> np.ndarray:
+        """Return [1] the reward of an interval."""
+        rewards, _ = self.task.rewards_and_report(series, np.array([self.attractor]))
+        return rewards
+
+    def reward_slopes(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
+        """Return the reward's derivatives with respect to the series' readings and its inputs."""
+        return self.task.reward_slopes(series)

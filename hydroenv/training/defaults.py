@@ -1,7 +1,7 @@
 """How `hydroenv train` trains on a flow, unless a flag says otherwise."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from hydroenv.flows.registry import record_of
 from hydroenv.spec.flow import Flow
@@ -21,7 +21,6 @@ _CHANGES_FROM_PPO: dict[str, dict[str, Any]] = {
     "gradient": {
         "steps": 4_800,
         "num_envs": 4,
-        "episode_steps": 320,
         "rollout_steps": 40,
         "learning_rate": 1e-2,
         "exploration": 0.01,
@@ -29,34 +28,19 @@ _CHANGES_FROM_PPO: dict[str, dict[str, Any]] = {
 }
 
 
-class TrainingDefaults(NamedTuple):
-    """The default settings of a training.
+def defaults_for(env_id: str, flow: Flow, method: str) -> Hyperparameters:
+    """Return the defaults that are tuned for a built-in id, or the method's for any other flow.
 
-    Attributes:
-        sensors: The sensors that the policy observes, or None for the flow's default sensors.
+    Every method trains on episodes of the task's own length.
     """
-
-    hyperparameters: Hyperparameters
-    sensors: list[str] | None
-
-
-def defaults_for(env_id: str, flow: Flow, method: str) -> TrainingDefaults:
-    """Return the defaults that are tuned for a built-in id, or the method's for any other flow."""
-    untuned = Hyperparameters(episode_steps=flow.episode_steps)
+    tuned = Hyperparameters()
     changes = dict(_CHANGES_FROM_PPO[method])
     task_record = record_of(env_id)
-    if task_record is None:
-        return TrainingDefaults(replace(untuned, **changes), sensors=None)
-
-    changes.update(task_record.changes_for_method.get(method, {}))
-    hyperparameters = replace(task_record.ppo or untuned, **changes)
-    if task_record.training_sensors is None:
-        return TrainingDefaults(hyperparameters, sensors=None)
-
-    sensors = list(task_record.training_sensors)
-    if method == "gradient":  # This method has no critic, so it need not observe the whole state.
-        sensors = [sensor for sensor in sensors if sensor != "control"]
-    return TrainingDefaults(hyperparameters, sensors)
+    if task_record is not None:
+        tuned = task_record.ppo or tuned
+        changes.update(task_record.changes_for_method.get(method, {}))
+    changes["episode_steps"] = flow.episode_steps
+    return replace(tuned, **changes)
 
 
 def replayed_steps(hyperparameters: Hyperparameters, observed: int) -> int:

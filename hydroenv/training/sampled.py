@@ -77,9 +77,10 @@ class SampledTraining(Training):
         def callback(model_locals: dict[str, Any], model_globals: object) -> bool:
             """Log a step for each flow, and tell Stable-Baselines3 to continue."""
             agent_rewards = self.env.get_original_reward().reshape(-1, num_agents)
-            objectives = None
-            if self.objective != "cost":
-                infos = model_locals["infos"]
+            infos = model_locals["infos"]
+            if self.objective == "cost":
+                objectives = np.array([info["cost"] for info in infos])
+            else:
                 objectives = np.array([np.sum(info["mean"][self.objective]) for info in infos])
             ended = model_locals["dones"][::num_agents]  # A flow's agents all end together.
             log_step(agent_rewards.mean(axis=1), objectives, ended)
