@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 
 from hydroenv.runtime.progress import progress
+from hydroenv.envs.registry import find_spec
 from hydroenv.wrappers import ParaViewWriter
 
 
@@ -28,7 +29,7 @@ def endure(engine: str, name: str, steps: int, paraview: str | None) -> None:
 
         kinds, comm = [*kinds, AdjFloat], MPI.COMM_WORLD
     keywords = {"engine": engine, "comm": comm, "action_interval": 0.01, "max_episode_steps": -1}
-    env = gym.make(f"hydroenv/{name}-v0", **keywords)
+    env = gym.make(find_spec(name).id, **keywords)
     if paraview:
         env = ParaViewWriter(env, paraview)
     rng = np.random.default_rng(0)

@@ -28,7 +28,7 @@ def stepping(name: str, planes: int | None) -> Callable[[], object]:
     flow = hydroenv.get_flow(name)
     span = planes and dataclasses.replace(flow.span, planes=planes)
     id = f"benchmarks/{name}-{planes}-v0"
-    bare = {"agents": None, "patterns": [], "observation": "time"}
+    bare = {"agents": None, "patterns": [], "cost": None, "observation": "time"}
     hydroenv.register(id, dataclasses.replace(flow, span=span, **bare))
     envs = started(id, 1 if span else 16, spin_up=False, perturbation=0.01)
     engine = engine_of(envs)

@@ -40,7 +40,7 @@ HYDROGYM_NAMES = {  # The ids that HydroGym has too.
     "CylinderRotary": "RotaryCylinder",
     "CylinderJets": "Cylinder",
     "Cavity": "Cavity",
-    "Pinball-v0": "Pinball",
+    "Pinball": "Pinball",
     "BackwardStep": "Step",
 }
 

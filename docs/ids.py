@@ -6,11 +6,12 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 import gymnasium as gym
-import numpy as np
 
+from hydroenv.config.summary import TaskSummary
 from hydroenv.flows.levels import LEVELS
 from hydroenv.flows.record import TaskRecord
 from hydroenv.flows.registry import NAMESPACE, RECORDS
+from hydroenv.flows.removed import REMOVED_IDS, RemovedId
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training.defaults import UNUSED_HYPERPARAMETERS, defaults_for
 
@@ -22,7 +23,16 @@ TEMPLATE = """# The built-in ids
 Each id is in the namespace `hydroenv`, as in `gym.make("hydroenv/Cavity-v0")`. The command and the
 package's functions also accept the id alone. A name without a version means the newest version.
 
+An id and a level name one task, which `gym.make`, `train` and `evaluate` all use. The table, like
+`hydroenv list`, shows the default level.
+
 {tasks}
+
+## Removed ids
+
+Using one of these raises an `InputError`. Their [stored files](files.md#files-of-release-01) open.
+
+{removed}
 
 ## Levels
 
@@ -32,7 +42,8 @@ The keyword `level` chooses one of three [levels](benchmark.md#levels).
 
 ## Training
 
-These are the defaults of [`hydroenv train`](training.md). Each column is a flag. With PPO:
+These are the defaults of [`hydroenv train`](training.md). Each column is a flag. The sensors,
+the cost and the episode are the task's. With PPO:
 
 {ppo}
 
@@ -47,24 +58,23 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def sensor_names(observation) -> str:
-    """Return the names of an observation's sensors, of which some may be a dictionary's keys."""
-    names = []
-    for sensor in np.atleast_1d(observation).tolist():
-        names += [sensor] if isinstance(sensor, str) else list(sensor)
-    return " ".join(names)
-
-
 def task_row(record: TaskRecord) -> list[str]:
     env = gym.make(f"{NAMESPACE}/{record.id}")
     task = inspect.getdoc(record.make_flow).partition("\n")[0]
+    summary = TaskSummary.of(record.make_flow())
     return [
         f"[`{record.id}`](flows/{record.page}.md)",
         task,
         f"{env.action_space.shape[0]:,}",
-        sensor_names(record.make_flow().observation),
+        summary.sensors,
         f"{env.observation_space.shape[0]:,}",
+        f"`{summary.cost}`",
+        summary.episode,
     ]
+
+
+def removed_row(removed: RemovedId) -> list[str]:
+    return [f"`{removed.id}`", removed.reason, f"`{removed.line}`"]
 
 
 def level_row(record: TaskRecord) -> list[str]:
@@ -73,24 +83,23 @@ def level_row(record: TaskRecord) -> list[str]:
 
 
 def training_table(method: str) -> str:
-    unused = UNUSED_HYPERPARAMETERS.get(method, ())
+    unused = ["episode_steps", *UNUSED_HYPERPARAMETERS.get(method, ())]
     names = [field.name for field in fields(Hyperparameters) if field.name not in unused]
     rows = []
     for record in RECORDS:
-        flow = record.make_flow()
-        defaults = defaults_for(f"{NAMESPACE}/{record.id}", flow, method)
-        values = asdict(defaults.hyperparameters)
-        sensors = sensor_names(defaults.sensors or flow.observation)
-        rows.append([f"`{record.id}`", sensors, *(f"{values[name]:,g}" for name in names)])
-    flags = [f"`--{name.replace('_', '-')}`" for name in ["observation", *names]]
+        values = asdict(defaults_for(f"{NAMESPACE}/{record.id}", record.make_flow(), method))
+        rows.append([f"`{record.id}`", *(f"{values[name]:,g}" for name in names)])
+    flags = [f"`--{name.replace('_', '-')}`" for name in names]
     return table(["Id", *flags], rows)
 
 
 def page() -> str:
     return TEMPLATE.format(
         tasks=table(
-            ["Id", "Task", "Actions", "Sensors", "Observed values"], map(task_row, RECORDS)
+            ["Id", "Task", "Actions", "Sensors", "Observed values", "Cost", "Episode"],
+            map(task_row, RECORDS),
         ),
+        removed=table(["Id", "Removed, as", "The same problem"], map(removed_row, REMOVED_IDS)),
         levels=table(["Id", *(f'`"{level}"`' for level in LEVELS)], map(level_row, RECORDS)),
         ppo=training_table("ppo"),
         gradient=training_table("gradient"),

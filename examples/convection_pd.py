@@ -35,10 +35,11 @@ def main(
         history.append(info["mean"]["nusselt"].reshape(-1, starts).mean(axis=1))
 
     nusselt = np.mean(history[len(history) // 2 :], axis=0)
-    print(f"without control: Nu {envs.baseline['nusselt']:.3f}")
+    uncontrolled = envs.baseline["nusselt"].mean()  # Each start has that of its own rolls.
+    print(f"without control: Nu {uncontrolled:.3f}")
     for (p, d), value in zip(gains, nusselt, strict=True):
         print(f"kp {p:g}, kd {d:g}: Nu {value:.3f}")
-    return envs.baseline["nusselt"], nusselt.min()
+    return uncontrolled, nusselt.min()
 
 
 if __name__ == "__main__":

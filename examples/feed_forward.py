@@ -13,7 +13,7 @@ from scipy.signal import fftconvolve
 
 import hydroenv
 
-ID = "hydroenv/BackwardStep-v0"
+ID = "hydroenv/BackwardStep-v1"
 AHEAD = [(-0.6, 0.25), (-0.6, 0.1)]
 BEHIND = [(x, y) for x in range(2, 9) for y in (-0.25, 0, 0.25)]
 SENSORS, TAPS, RESPONSE, KICK = 2 * len(AHEAD), 5, 60, 0.002

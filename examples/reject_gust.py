@@ -38,8 +38,8 @@ def main(gains: np.ndarray, duration: float, seed: int) -> np.ndarray:
     observations, _ = envs.reset(seed=[seed] * len(gains))
     costs = []
     for _ in range(round(duration / envs.action_interval)):
-        observations, rewards, *_ = envs.step(gains * observations[:, 1])  # A spin lifts downwards.
-        costs.append(envs.baseline["cost"] - rewards)
+        observations, *_, info = envs.step(gains * observations[:, 1])  # A spin lifts downwards.
+        costs.append(info["cost"])
     lifts = np.sqrt(np.mean(costs, axis=0))
     for gain, lift in zip(gains, lifts, strict=True):
         print(f"gain {gain:g}: RMS lift {lift:.4f}")

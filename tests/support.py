@@ -22,7 +22,6 @@ DATA = ROOT / "tests" / "data"  # A file of each stored format stays here for go
 _BUILT_IN = [short_name(spec) for spec in registered() if spec.namespace == "hydroenv"]
 SPANS = [name for name in _BUILT_IN if hydroenv.get_flow(name).span]
 NAMES = [name for name in _BUILT_IN if name not in SPANS]
-DISTINCT = [name for name in NAMES if name != "Pinball"]  # Pinball-v0 with another cost.
 CYLINDERS = ["CylinderRotary", "CylinderJets"]
 # Ray lowers its workers' priority, and the other tests would starve them.
 RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_worker_niceness": "0"}

@@ -8,7 +8,7 @@ import numpy as np
 from hydroenv.evaluation.candidate import classical_for
 from verification.check import Check
 
-CHANNEL = "hydroenv/TurbulentChannel-v0"
+CHANNEL = "hydroenv/TurbulentChannel-v1"
 RUN_IN, JUDGED = 100, 1000  # In time units.
 MOSER = {10.41: 8.774, 30.02: 13.870}  # U+ at y+, for Re_tau 178.
 
@@ -38,11 +38,14 @@ def opposition_control(mesh: str) -> list[Check]:
 @cache
 def _channel(mesh: str, controlled: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The friction in each action, and the mean u at some heights."""
-    envs = gym.make_vec(CHANNEL, 1, mesh=mesh, precision="single", max_episode_steps=-1)
+    # The friction alone is checked, and measuring the power would take five times as many steps.
+    envs = gym.make_vec(
+        CHANNEL, 1, mesh=mesh, precision="single", power_weight=0, max_episode_steps=-1
+    )
     controller = classical_for(CHANNEL, None).make(envs)
     per_unit = round(1 / envs.action_interval)
     heights = np.linspace(0, 0.2, 81)
-    grid = np.meshgrid(np.arange(32) * 2.67 / 32, heights, (np.arange(16) + 0.5) / 20)
+    grid = np.meshgrid(np.arange(32) * 2.67 / 32, heights, (np.arange(32) + 0.5) / 20)
     points = np.stack(grid, axis=-1).reshape(-1, 3)  # Height by height.
     (observations, _), frictions, total = envs.reset(seed=0), [], 0
     for step in range(-RUN_IN * per_unit, JUDGED * per_unit):

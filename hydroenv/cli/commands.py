@@ -13,14 +13,16 @@ from hydroenv.spec.source import flow_maker
 
 
 def list_ids(arguments: Namespace) -> None:
-    """Print each registered id with a summary, and below it the sensors, cost and episode."""
+    """Print a line for each registered id, with its task's summary, sensors, cost and episode."""
     width = max(len(spec.id) for spec in registered())
     for spec in registered():
         make_flow = flow_maker(spec.kwargs["flow"])
         summary = (inspect.getdoc(make_flow) or "").partition("\n")[0]
-        print(f"{spec.id:{width}}  {summary}")
         task = TaskSummary.of(make_flow())
-        print(f"    sensors: {task.sensors}; cost: {task.cost}; episode: {task.episode}")
+        print(
+            f"{spec.id:{width}}  {summary} Sensors: {task.sensors}. Cost: {task.cost}. "
+            f"Episode: {task.episode}."
+        )
 
 
 def evaluate(arguments: Namespace) -> None:

@@ -22,16 +22,20 @@ class RemovedId(NamedTuple):
     keywords: Mapping[str, object]
 
     @property
+    def line(self) -> str:
+        """The call that makes an environment for the removed id's problem."""
+        keywords = ", ".join(f"{name}={value!r}" for name, value in self.keywords.items())
+        return f"gym.make('{NAMESPACE}/{self.successor}', {keywords})".replace("'", '"')
+
+    @property
     def message(self) -> str:
         """The error for a use of the id, with the line and the flags to write instead."""
-        keywords = ", ".join(f"{name}={value!r}" for name, value in self.keywords.items())
-        line = f"gym.make('{NAMESPACE}/{self.successor}', {keywords})".replace("'", '"')
         flags = []
         for name, value in self.keywords.items():
             flags += [f"--{name.replace('_', '-')}", *as_words(value)]
         return (
             f"{NAMESPACE}/{self.id} was removed, as {self.reason}. Use {self.successor}. For the "
-            f"old problem, write {line}, or in a command: {self.successor} {' '.join(flags)}"
+            f"old problem, write {self.line}, or in a command: {self.successor} {' '.join(flags)}"
         )
 
 

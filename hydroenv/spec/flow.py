@@ -89,8 +89,8 @@ class Flow(Declaration):
         episode_steps: The number of actions in an episode.
         start: The name of the default start.
         patterns: For a flow with several attractors, one initial velocity that leads to each
-            attractor. Starts are drawn from all attractors, and the baseline is the mean over them.
-            With a span, a pattern may also be a function of x, y and z that returns three
+            attractor. Starts are drawn from all attractors, and an episode's baseline is that of
+            its own. With a span, a pattern may also be a function of x, y and z that returns three
             components.
         homogeneous: Whether the uncontrolled flow is the same all along its first periodic
             direction. The starts are then shifted at random. The time stepping then uses no base

@@ -63,8 +63,8 @@ class Actuator(Declaration):
 class Disturbance(Declaration):
     """An input that follows a signal instead of the agent: a gust, a pulsation or noise.
 
-    A disturbance acts like an `Actuator` without a lag or a limit. The starts and the reward's
-    baseline remain those of the undisturbed flow.
+    A disturbance acts like an `Actuator` without a lag or a limit. The starts remain those of the
+    undisturbed flow. The reward's baseline is the mean cost of uncontrolled, disturbed episodes.
 
     Attributes:
         boundary: One of the flow's walls or inflows, or a list of them. None makes a body force.

@@ -8,7 +8,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 from numpy.testing import assert_allclose, assert_equal
 from stable_baselines3.common.env_util import make_vec_env as sb3_make_vec_env
-from support import DISTINCT, brisk, episode, make, make_vec, play, random_actions, stirring
+from support import NAMES, brisk, episode, make, make_vec, play, random_actions, stirring
 
 import hydroenv
 from hydroenv.stepping.engines.compiled.engine import CompiledEngine
@@ -16,11 +16,11 @@ from hydroenv.stepping.engines.compiled.engine import CompiledEngine
 ID = "hydroenv/CylinderRotary-v0"
 
 
-@pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(("precision", "round_off"), [("double", 1e-11), ("single", 1e-4)])
 def test_an_environment_in_a_batch_equals_the_same_one_alone(name, precision, round_off):
     keywords = {"precision": precision, "perturbation": stirring(name)} | (
-        brisk(name) if name == "Pinball-v0" else {}
+        brisk(name) if name == "Pinball" else {}
     )
     envs, env = make_vec(9, name, **keywords), make(name, **keywords)
     actions = random_actions(envs, 4)

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from support import (
     DATA,
-    DISTINCT,
+    NAMES,
     brisk,
     episode,
     kept_bytes,
@@ -43,7 +43,7 @@ def saved(in_empty_folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_new_process_goes_on_bit_for_bit(name):
     runs = {}
     for precision, num_envs in [("double", 1), ("single", 3)]:

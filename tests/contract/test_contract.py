@@ -178,14 +178,14 @@ def test_the_options_of_a_reset_last_for_one_episode(name):
     assert_equal(env.reset(seed=0), usual)
 
 
-def test_without_control_the_reward_is_zero_on_average(name, register):
-    scatter = record_of(find_spec(name).id).scatter
-    if flow_of(name).disturbances:  # The baseline is that of the undisturbed flow.
-        name = register(replace(flow_of(name), disturbances=[]))
-    # The baseline is a mean over patterns, which eight draws do not share out evenly.
-    envs = make_vec(8, name, precision="single", **{"rolls": 1} if flow_of(name).patterns else {})
+def test_without_control_the_reward_is_zero_on_average(name):
+    envs = make_vec(8, name, precision="single")
     run = episode(envs, np.zeros((flow_of(name).episode_steps, *envs.action_space.shape)))
-    assert abs(run["reward"].mean()) < scatter * abs(envs.baseline["cost"])
+    mean_rewards = run["reward"].mean(axis=0)
+    cost = np.abs(envs.baseline["cost"]).mean()
+    standard_error = mean_rewards.std(ddof=1) / np.sqrt(len(mean_rewards))
+    assert abs(mean_rewards.mean()) < max(3 * standard_error, 0.01 * cost)
+    assert abs(mean_rewards.mean()) < record_of(find_spec(name).id).scatter * cost
 
 
 def test_the_specification_is_json(name):

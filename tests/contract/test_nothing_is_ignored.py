@@ -79,7 +79,7 @@ def test_a_keyword_reaches_the_engine(small, keyword, value):
         ("CylinderRotary", {"max_dt": 0.05}, "can only shorten"),
         ("CylinderRotary", {"probes": [(2, 0)]}, "No sensor reads"),
         ("RayleighBenard", {"rolls": 4}, "from 1 to 2"),
-        ("Pinball-v0", {"agents": Agents(local_weight=0.5), "cost": {"power": 1}}, "local_weight"),
+        ("Pinball", {"agents": Agents(local_weight=0.5), "cost": {"power": 1}}, "local_weight"),
         ("RayleighBenard", {"agents": Agents(local_weight=1), "cost": {"energy": 1}}, "local_w"),
     ],
 )

@@ -54,7 +54,7 @@ def test_convection_starts_from_both_patterns_that_last():
     found = episode(envs, np.zeros((10, 6, 64)))["mean_nusselt"].mean(axis=0)
     # Those of verification/spectral_box.py, for wavy rolls and for diagonal ones.
     assert_allclose([found.min(), found.max()], [2.011, 2.225], rtol=0.01)
-    assert_allclose(envs.baseline["nusselt"], (found.min() + found.max()) / 2, rtol=0.005)
+    assert_allclose(envs.baseline["nusselt"], found, rtol=0.01)
 
 
 @pytest.mark.parametrize("planes", [8, 16])

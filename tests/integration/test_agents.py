@@ -25,7 +25,7 @@ def by_agent(env, actions):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("name", [NAME, "Pinball-v0"])
+@pytest.mark.parametrize("name", [NAME, "Pinball"])
 def test_pettingzoos_own_tests_pass(name):
     parallel_api_test(parallel_env(name, **SHORT), num_cycles=6)
     parallel_seed_test(lambda: parallel_env(name, **SHORT), num_cycles=6)
@@ -67,7 +67,7 @@ def test_a_reward_mixes_the_windows_with_the_whole_flows():
 
 def test_an_agent_with_a_body_is_paid_for_its_own_drag():
     agents = hydroenv.Agents(window=1, local_weight=1)
-    env = parallel_env("Pinball-v0", agents=agents, **SHORT)
+    env = parallel_env("Pinball", agents=agents, cost={"drag": 1}, **SHORT)
     env.reset(seed=0)
     seen, rewards, _, _, infos = env.step(dict(zip(env.agents, [0.1, 0, -0.2], strict=True)))
     info = infos["actuator_0"]

@@ -45,8 +45,8 @@ def test_each_level_is_harder_and_its_mesh_resolves_it(name):
 def test_the_second_pinball_pays_for_its_power_and_a_bare_name_is_the_newest():
     assert find_spec("Pinball").id == "hydroenv/Pinball-v1"
     free, paying = (
-        episode(make(name, quantities="power", start="steady"), [[0, -0.2, 0.2]])
-        for name in ("Pinball-v0", "Pinball-v1")
+        episode(make("Pinball", cost=cost, start="steady"), [[0, -0.2, 0.2]])
+        for cost in ({"drag": 1}, None)
     )
     assert paying["mean_power"] > 1
     assert_allclose(free["reward"] - paying["reward"], paying["mean_power"])

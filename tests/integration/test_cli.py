@@ -213,7 +213,7 @@ def test_cache_shows_fills_and_clears(cli, monkeypatch, tmp_path):
         ("run CylinderRotary --video --size 8000", "give a smaller size"),
         ("run CylinderRotary --figure png --range 1 -1", "low < high"),
         ("run CylinderRotary --figure jpeg", "'jpeg'"),
-        ("run Pinball-v0 --policy pd --kp 1 2", "kp must be"),
+        ("run Pinball --policy pd --kp 1 2", "kp must be"),
         ("run Cavity --policy pd --kp -1e-3 --sensor lift", "no sensor 'forces'"),
         ("stability Cavity --shift nan", "finite"),
         ("run nowhere:Flow", "PYTHONPATH"),

@@ -39,7 +39,7 @@ def pixels_of(figure, path):
 @pytest.mark.parametrize(
     ("name", "traces"),
     [
-        ("Pinball-v0", {"$C_D$": "drag", "$C_L$": "lift", "control": "control"}),
+        ("Pinball", {"$C_D$": "drag", "$C_L$": "lift", "control": "control"}),
         ("BackwardStep", {"energy": "energy", "shear": "shear", "control": "control"}),
     ],
 )

@@ -151,7 +151,7 @@ CHECKPOINTS = {
     "checkpoint-format-1.h5": ("ChannelCylinderJets", 1, ["drag", "lift"]),
     "release-0.1.0/two-winds-after-a-rollback.h5": ("ChannelCylinderJets", 2, ["drag", "lift"]),
     "release-0.1.0/rotary.h5": ("CylinderRotary", 1, ["drag", "lift"]),
-    "release-0.1.0/pinball.h5": ("Pinball-v0", 1, ["drag", "lift"]),
+    "release-0.1.0/pinball.h5": ("Pinball", 1, ["drag", "lift"]),
     "release-b4eb18c/checkpoint-jets.h5": ("CylinderJets", 2, ["drag", "lift"]),
     "release-b4eb18c/checkpoint-convection.h5": ("RayleighBenard", 1, ["nusselt"]),
 }

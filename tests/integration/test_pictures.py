@@ -8,7 +8,7 @@ import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
-from support import DISTINCT, episode, flow_of, kept_bytes, make, make_vec
+from support import NAMES, episode, flow_of, kept_bytes, make, make_vec
 
 import hydroenv
 from hydroenv.geometry.triangulation import Triangulation
@@ -55,7 +55,7 @@ def share(frame, colour):
     return (frame == colour).all(axis=-1).mean()
 
 
-@pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_frame_shows_the_vorticity_the_probes_and_what_the_actuators_do(name):
     pictured = {"render_mode": "rgb_array", "render_options": {"field": "vorticity"}}
     env = make(name, observation="velocity", action_interval=0.02, **pictured)
@@ -105,7 +105,7 @@ def test_each_pixel_has_the_colour_of_the_chosen_field_at_its_place(field):
     assert expected.std(axis=(0, 1)).max() > 10  # A wrong place would show.
 
 
-@pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_default_range_saturates_little_more_than_the_walls(name):
     _, frame = frame_of(name, field="vorticity")
     darkest = share(frame, (8, 30, 78)) + share(frame, (84, 2, 24))

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def test_a_recording_holds_every_step_and_some_fields():
-    env = make("Pinball-v0", action_interval=0.02)
+    env = make("Pinball", action_interval=0.02)
     env = Recorder(env, "run.h5", fields=["velocity", "pressure"], fields_every=2, flush_every=3)
     actions = 0.1 * random_actions(env, 4)
     run = episode(env, actions)

@@ -35,10 +35,12 @@ def test_a_bad_angle_is_refused(angle):
         make("Airfoil", angle=angle)
 
 
-def test_the_reward_is_the_rise_of_mean_lift_over_mean_drag():
-    env = make("Airfoil")
+@pytest.mark.parametrize("power_weight", [1, 0])
+def test_the_reward_is_the_rise_of_mean_lift_over_mean_drag_and_power(power_weight):
+    env = make("Airfoil", power_weight=power_weight, quantities=["power"])
     run = episode(env, [[0.2, 0, -0.2]] * 2)
-    ratio = run["mean_lift"] / run["mean_drag"]
+    assert run["mean_power"].min() > 1e-4
+    ratio = run["mean_lift"] / (run["mean_drag"] + power_weight * run["mean_power"])
     assert_allclose(run["reward"], ratio + env.unwrapped.baseline["cost"])
     assert -env.unwrapped.baseline["cost"] == approx(0.418 / 0.165, rel=0.03)
 
@@ -59,9 +61,9 @@ def test_each_seed_has_its_own_gusts_of_either_direction():
 def test_a_gust_moves_the_lift_and_the_cost_is_its_error():
     env = make("AirfoilGust", precision="single", quantities=["lift", "drag"])
     run = episode(env, np.zeros((flow_of("AirfoilGust").episode_steps, 3)))
-    usual = env.unwrapped.baseline
+    usual = make("AirfoilGust", reward_baseline="flow").unwrapped.baseline
     errors = np.abs(run["mean_lift"] - usual["lift"]), np.abs(run["mean_drag"] - usual["drag"])
     assert errors[0].max() > 0.1
     # The mean of an error's size is more than that only where it changes sign.
-    excess = usual["cost"] - run["reward"] - errors[0] - errors[1] / 4
+    excess = run["cost"] - errors[0] - errors[1] / 4
     assert excess.min() > -1e-7 and np.median(excess) < 1e-7

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 from support import (
-    DISTINCT,
+    NAMES,
     assert_engines_agree,
     brisk,
     episode,
@@ -29,10 +29,10 @@ from hydroenv.stepping.engines.compiled.calls import SOURCES
 from hydroenv.stepping.program.regions import JOINING, regions_of
 
 # Short, as the Firedrake engine is slow, but long enough for the guard to change the step.
-INTERVALS = {"Cavity": 0.02, "Pinball-v0": 0.02, "Airfoil": 0.02, "AirfoilGust": 0.02}
+INTERVALS = {"Cavity": 0.02, "Pinball": 0.02, "Airfoil": 0.02, "AirfoilGust": 0.02}
 
 
-@pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_engines_agree_under_actions_that_change_the_step(name):
     keywords = {"action_interval": INTERVALS.get(name, 0.1)}
     if flow_of(name).actuators[0].boundary is None:  # A body force must be strong to act so soon.
@@ -62,7 +62,7 @@ def test_the_engines_agree_on_backflow_and_on_every_reading(name):
         assert_allclose(results[0], result, rtol=1e-8, atol=1e-7)
 
 
-@pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.parametrize("name", NAMES)
 def test_single_precision_stays_near_double(name):
     envs = [make(name, precision=precision, **brisk(name)) for precision in ("double", "single")]
     double, single = (episode(env, random_actions(env, 20))["reward"] for env in envs)

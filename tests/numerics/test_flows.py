@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from scipy.sparse import diags_array
-from support import DISTINCT, NAMES, episode, flow_of, make, physics_of, play, velocity
+from support import NAMES, NAMES, episode, flow_of, make, physics_of, play, velocity
 
 import hydroenv
 from hydroenv.envs.base import batch_of
@@ -72,7 +72,7 @@ def test_the_energy_is_half_the_squared_distance_from_the_steady_flow():
 
 @pytest.mark.parametrize("action", [*np.eye(3), np.zeros(3)])
 def test_each_pinball_cylinder_spins_alone(action):
-    env = make("Pinball-v0", action_interval=0.05)
+    env = make("Pinball", action_interval=0.05)
     run = episode(env, [action])
     assert run["drag"].shape == run["mean_lift"].shape == (1, 3)
     mesh = physics_of(env).mesh
@@ -118,7 +118,7 @@ def test_the_solutions_that_ship_are_those_of_the_flows():
     assert {path.stem for path in SHIPPED.iterdir()} == wanted, "python -m hydroenv.starts.ship"
 
 
-@pytest.mark.parametrize("name", ["CylinderRotary", "ChannelCylinderJets", "Cavity", "Pinball-v0"])
+@pytest.mark.parametrize("name", ["CylinderRotary", "ChannelCylinderJets", "Cavity", "Pinball"])
 def test_a_shipped_history_is_what_the_solver_gives_from_the_shipped_state(name):
     physics = physics_of(make(name))
     attractor, interval = Attractor(physics), 2 * physics.max_dt
@@ -152,7 +152,7 @@ def test_the_shipped_tensors_are_those_of_the_forms():
 
 @pytest.mark.parametrize(
     "name",
-    [name for name in DISTINCT if name not in ("CylinderJets", "RayleighBenard", "AirfoilGust")],
+    [name for name in NAMES if name not in ("CylinderJets", "RayleighBenard", "AirfoilGust")],
 )
 def test_continuation_reaches_the_default_reynolds_number_and_twice_that(name):
     flow = flow_of(name)

@@ -9,7 +9,7 @@ import torch
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from support import (
-    DISTINCT,
+    NAMES,
     assert_near,
     differences,
     episode,
@@ -29,7 +29,7 @@ from hydroenv.torch import DifferentiableFlow
 
 INTERVALS = {
     "Cavity": 0.008,
-    "Pinball-v0": 0.01,
+    "Pinball": 0.01,
     "BackwardStep": 0.05,
     "Airfoil": 0.01,
     "AirfoilGust": 0.01,
@@ -47,7 +47,7 @@ def stirred(name, **keywords):
     return sim, SIZES * np.sign(random_actions(env, 5, seed=3))
 
 
-@pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_gradient_equals_differences_across_a_change_of_step(name):
     sim, actions = stirred(name)
     before = sim.get_state()
@@ -61,7 +61,7 @@ def test_the_gradient_equals_differences_across_a_change_of_step(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_engines_gradients_agree(name):
     (ours, actions), (plain, _) = stirred(name), stirred(name, engine="firedrake")
     (total, gradient), (same, taped) = ours.gradient(actions[:2]), plain.gradient(actions[:2])
@@ -210,7 +210,7 @@ def test_a_bad_sequence_is_refused(actions):
         sim.gradient(actions)
 
 
-@pytest.mark.parametrize("name", ["CylinderJets", "Cavity", "Pinball-v0", "ElasticCylinder"])
+@pytest.mark.parametrize("name", ["CylinderJets", "Cavity", "Pinball", "ElasticCylinder"])
 def test_pytorch_reaches_a_policys_weights_through_rewards_and_observations(name):
     envs = make_vec(
         2, name, observation=every_sensor(name), action_interval=INTERVALS.get(name, 0.025)

@@ -58,7 +58,7 @@ def test_the_engines_and_differences_agree_on_every_kind_of_input(small):
 
 def test_a_disturbance_adds_its_signal_to_the_boundary_with_no_lag_or_limit(small):
     changes = {"disturbances": [gust(lambda time, rng: 30 * time**2)]}
-    env = small(changes, observation="velocity", probes=[(-3, 0)])
+    env = small(changes, observation="velocity", probes=[(-3, 0)], reward_baseline="flow")
     run = episode(env, [0.0] * 3)
     assert_allclose(run["obs"], np.column_stack([[1] * 3, 30 * run["time"] ** 2]), rtol=1e-3)
     assert env.unwrapped.baseline == small().unwrapped.baseline
@@ -149,7 +149,7 @@ def test_a_body_forces_power_is_its_work(small):
 
 
 def test_the_limit_and_the_lag_are_keywords():
-    env = make("Pinball-v0", actuator_limit=[1, 2, 3], actuator_lag=0, action_interval=0.05)
+    env = make("Pinball", actuator_limit=[1, 2, 3], actuator_lag=0, action_interval=0.05)
     assert_equal(episode(env, [[1, -1, 0.5]])["control"], [[1, -2, 1.5]])
     assert env.unwrapped.actuator_lag == 0
     slow = make(actuator_limit=4, actuator_lag=1)

@@ -19,7 +19,7 @@ from hydroenv.envs.base import batch_of
         "CylinderRotary",
         "ChannelCylinderJets",
         "Cavity",
-        "Pinball-v0",
+        "Pinball",
         "RayleighBenard",
         "ElasticCylinder",
     ],
@@ -79,7 +79,7 @@ def test_pd_takes_a_gain_for_each_environment_or_actuator():
     sweep(np.zeros((3, 2)))
     sweep.reset([False, False, True])
     assert_allclose(sweep(np.full((3, 2), 0.1)), [[-0.1], [-0.2], [-0.2]])
-    pinball = hydroenv.PDController(make("Pinball-v0"), [0, 1, -1], sensor="lift_0")
+    pinball = hydroenv.PDController(make("Pinball"), [0, 1, -1], sensor="lift_0")
     assert_equal(pinball(np.arange(6) / 4), [0, -0.75, 0.75])
     with pytest.raises(hydroenv.InputError, match=r"kp must be.*\(3, 1\)"):
         hydroenv.PDController(make_vec(3), [1, 2])

@@ -23,7 +23,7 @@ from verification.steady import Steady
 
 LINES = np.linspace(0, 1, 7)
 SQUARE = {"meshes": {"square": rectangle(LINES, LINES)}, "span": None, "balanced": False}
-SQUARE |= {"agents": None, "probes": None, "observation": "control"}
+SQUARE |= {"agents": None, "probes": None, "cost": None, "observation": "control"}
 SQUARE["actuators"] = [hydroenv.Actuator(boundary=None, profile=lambda x, y: (y, 0), limit=1)]
 CHANNEL = replace(flow_of("TurbulentChannel"), reynolds=10, **SQUARE)
 

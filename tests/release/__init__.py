@@ -11,8 +11,9 @@ These tests use the public interface alone. If one fails, and CHANGELOG.md does 
 mend the package and leave the test alone.
 
 The pinned results are those on the releases' default meshes, so `driving.make` asks for the mesh
-"coarse-0.1". Stored runs, trainings and policies must find that mesh by themselves. The manuals'
-snippets run as they are, on today's defaults.
+"coarse-0.1". It also takes the changelog's steps for the removed ids and the reward's baseline.
+Stored runs, trainings and policies must find all that by themselves. The manuals' snippets run as
+they are, on today's defaults.
 
 Both releases call themselves 0.1.0, so their commits tell them apart:
 

@@ -20,20 +20,40 @@ DATA = Path(__file__).parent.parent / "data"
 RELEASE = DATA / "release-0.1.0"
 RELEASED_COARSE = "coarse-0.1"  # Today's name for the mesh that both releases called "coarse".
 
+# The changelog's upgrade step for each removed id: its successor, and the keywords to add.
+UPGRADES = {
+    "hydroenv/Pinball-v0": ("hydroenv/Pinball-v1", {"cost": {"drag": 1}}),
+    "hydroenv/BackwardStep-v0": ("hydroenv/BackwardStep-v1", {"observation": "shear"}),
+    "hydroenv/Airfoil-v0": ("hydroenv/Airfoil-v1", {"power_weight": 0}),
+    "hydroenv/TurbulentChannel-v0": (
+        "hydroenv/TurbulentChannel-v1",
+        {"box": (2.67, 0.8), "power_weight": 0, "max_dt": 0.0125},
+    ),
+}
+
 
 def make(name, **keywords):
-    return gym.make(_id(name), **on_released_mesh(name, keywords))
+    return gym.make(todays_id(name), **upgraded(name, keywords))
 
 
 def make_vec(name, num_envs, **keywords):
-    return gym.make_vec(_id(name), num_envs=num_envs, **on_released_mesh(name, keywords))
+    return gym.make_vec(todays_id(name), num_envs=num_envs, **upgraded(name, keywords))
 
 
-def on_released_mesh(name, keywords):
-    """Return a release's keywords after the changelog's upgrade step, which keeps their mesh."""
-    is_coarse = keywords.get("mesh") in (None, "coarse")
-    if is_coarse and RELEASED_COARSE in hydroenv.get_flow(_id(name)).meshes:
-        return keywords | {"mesh": RELEASED_COARSE}
+def todays_id(name):
+    successor, _ = UPGRADES.get(_id(name), (_id(name), {}))
+    return successor
+
+
+def upgraded(name, keywords):
+    """Return a release's keywords after the changelog's upgrade steps, which keep their problem."""
+    _, of_successor = UPGRADES.get(_id(name), (None, {}))
+    keywords = of_successor | keywords
+    flow = hydroenv.get_flow(todays_id(name))
+    if keywords.get("mesh") in (None, "coarse") and RELEASED_COARSE in flow.meshes:
+        keywords["mesh"] = RELEASED_COARSE
+    if len(flow.patterns) > 1 or flow.disturbances:
+        keywords["reward_baseline"] = "flow"
     return keywords
 
 

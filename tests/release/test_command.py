@@ -14,7 +14,7 @@ from pytest import approx
 
 import hydroenv
 
-from .driving import RELEASED_COARSE, command, figure, make, play
+from .driving import RELEASED_COARSE, command, figure, make, play, todays_id
 from .own_flows import BLOCK, MESH
 
 NAMES = ["CylinderRotary", "CylinderJets", "ChannelCylinderJets"]
@@ -42,7 +42,7 @@ def trained(flags=""):
 
 def test_list_names_every_id():
     listed = [line.split()[0] for line in command("list").splitlines()]
-    assert {f"hydroenv/{name}-v0" for name in NAMES} <= set(listed)
+    assert {todays_id(name) for name in NAMES} <= set(listed)
 
 
 def test_a_mistake_gets_the_status_2():

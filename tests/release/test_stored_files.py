@@ -20,7 +20,7 @@ from .driving import (
     figure,
     from_our_first_reading,
     make,
-    on_released_mesh,
+    upgraded,
     play,
     released,
 )
@@ -87,7 +87,7 @@ def test_a_recording_made_again_has_all_that_the_stored_one_has():
     with Recorder(env, "again.h5", fields=["pressure"], fields_every=9) as recorder:
         play(recorder, stored["steps/action"][1:])
     again = datasets("again.h5")
-    keywords = on_released_mesh(settings["id"], settings["keywords"])
+    keywords = upgraded(settings["id"], settings["keywords"])
     assert json.loads(again["settings"])["keywords"].items() >= keywords.items()
     for name, values in stored.items():
         assert (again[name].shape, again[name].dtype) == (values.shape, values.dtype), name

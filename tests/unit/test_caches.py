@@ -185,7 +185,7 @@ def test_eviction_takes_nothing_from_a_running_environment(empty, monkeypatch):
     expected = episode(env, [1.0])["reward"]
     monkeypatch.setenv("HYDROENV_CACHE_GB", "0")
     before = set(empty.glob("*/*"))
-    python("from support import *; make('Pinball-v0', precision='single').reset()")
+    python("from support import *; make('Pinball', precision='single').reset()")
     assert before and not any(path.exists() for path in before if path.suffix == ".record")
     assert episode(env, [1.0])["reward"] == expected
 

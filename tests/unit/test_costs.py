@@ -104,7 +104,7 @@ def test_a_function_gives_an_environment_the_same_bits_whatever_its_neighbours_d
 def test_braking_earns_nothing_and_each_actuator_pays_for_itself():
     quantities = ["power", "signed_power", "torque"]
     # The power is the last time step's mean, and the torque is that step's last value.
-    env = make("Pinball-v0", quantities=quantities, action_interval=0.05, max_dt=5e-4)
+    env = make("Pinball", quantities=quantities, action_interval=0.05, max_dt=5e-4)
     run = episode(env, [[0, 0.3, 0.3]] * 4 + [[0, 0, 0.3]])
     each = -run["torque"][-1] * run["control"][-1]
     assert each[1] < 0 < each[2]

@@ -132,7 +132,7 @@ def test_a_stored_mesh_names_its_functions_and_asks_for_them_again():
 HYDROGYM = {
     "CylinderRotary": {"sides": "Freestream"},
     "Cavity": {"top": "Freestream", "actuator": "Control"},
-    "Pinball-v0": {"sides": "Freestream", "front": "Cyl1", "top": "Cyl2", "bottom": "Cyl3"},
+    "Pinball": {"sides": "Freestream", "front": "Cyl1", "top": "Cyl2", "bottom": "Cyl3"},
     "BackwardStep": {"actuator": "Control"},
 }
 
@@ -148,8 +148,8 @@ def test_a_mesh_may_have_the_names_that_hydrogym_gives(name, tmp_path):
 
 def test_the_pinballs_cylinders_spin_about_their_own_centres():
     """HydroGym has the rear two at x = 1.3995; about 1.299 they would blow and suck."""
-    flow = flow_of("Pinball-v0")
-    source = packaged("Pinball-v0")
+    flow = flow_of("Pinball")
+    source = packaged("Pinball")
     source.points[:, 0] += np.interp(
         source.points[:, 0], [0.52, 0.78, 2, 4], [0, 0.1005, 0.1005, 0]
     )

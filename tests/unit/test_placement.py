@@ -28,7 +28,7 @@ def moved(name, scale=1, shift=(0, 0)):
         "CylinderJets",
         "ChannelCylinderJets",
         "Cavity",
-        "Pinball-v0",
+        "Pinball",
         "BackwardStep",
         "RayleighBenard",
         "Airfoil",

@@ -123,7 +123,7 @@ def heated_span():
 def little_channel():
     """The flow of `checkpoint-format-3.h5` and of `recording-format-2.h5`."""
     return dataclasses.replace(
-        hydroenv.get_flow("TurbulentChannel"),
+        hydroenv.get_flow("TurbulentChannel", box=(2.67, 0.8), power_weight=0),
         meshes={"own": channel_mesh(length=2.67)},
         reynolds=15,
         span=hydroenv.Span(length=0.8, planes=2, segments=2),

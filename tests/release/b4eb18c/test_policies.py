@@ -7,7 +7,7 @@ import pytest
 
 import hydroenv
 
-from ..driving import on_released_mesh
+from ..driving import upgraded
 from .cases import POLICIES, policy_actions, read_arrays, released
 from .comparing import DOUBLE_PRECISION, assert_close
 
@@ -24,7 +24,7 @@ def test_a_policy_controls_the_environment_that_it_names(name):
     policy = hydroenv.load_policy(POLICIES[name])
     assert policy.env_id == stored["env_id"]
     stored_keywords = json.loads(stored["keywords"].item())
-    assert policy.keywords == on_released_mesh(policy.env_id, stored_keywords)
+    assert policy.keywords == upgraded(policy.env_id, stored_keywords)
 
     env = gym.make(policy.env_id, **policy.keywords)
     observation, _ = env.reset(seed=0)
