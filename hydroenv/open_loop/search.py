@@ -20,7 +20,7 @@ from hydroenv.envs.base import batch_of
 from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.open_loop.candidates import Candidates, are_alike, by_priority
 from hydroenv.open_loop.signal import NO_CONTROL, Signal
-from hydroenv.open_loop.trials import Trials
+from hydroenv.open_loop.trials import Trials, seeds_by_attractor
 from hydroenv.spec.flow import Flow, evaluation_steps
 
 # The default budgets, in time steps of one cell. In a span, each plane's cells count.
@@ -102,13 +102,14 @@ class _Search:
     def __init__(
         self, envs: FlowVectorEnv, budget: float, on_work: Callable[[float], object]
     ) -> None:
+        self._envs = envs
         self._setup = batch_of(envs).setup
         self._flow = self._setup.flow
         self._batch_size = envs.num_envs
         self._budget = budget
         self._trials = Trials(envs, on_work)
         # All signals are screened from the same starts, one on each attractor.
-        self._seeds = self._trials.seeds_by_attractor(_SCREENING_SEED, each=1).ravel().tolist()
+        self._seeds = seeds_by_attractor(envs, _SCREENING_SEED, each=1).ravel().tolist()
         self._round_size = max(envs.num_envs // len(self._seeds), _LEAST_ROUND)
         self._merits: dict[Signal, float] = {}
         self._work_per_action = 0.0  # The probes measure it.
@@ -234,7 +235,7 @@ class _Search:
         simulated = max(signals * attractors * each, self._batch_size)
         steps = int(np.clip(affordable_actions / simulated, screening_steps, longest))
 
-        seeds = self._trials.seeds_by_attractor(_CONFIRMING_SEED, each)
+        seeds = seeds_by_attractor(self._envs, _CONFIRMING_SEED, each)
         merits = self._merits_of(finalists, seeds.ravel().tolist(), steps)
         means = merits.mean(axis=1)
         # The difference between attractors is no matter of chance, so it is no part of the error.

@@ -44,8 +44,6 @@ class Trials:
         self._on_work = on_work
         self._batch = batch_of(envs)
         self._flow = self._batch.setup.flow
-        planes = self._flow.span.planes if self._flow.span else 1
-        self._cells = len(self._batch.physics.mesh.cells) * planes
         self._costs: dict[Trial, np.ndarray] = {}
         self.work = 0.0
         self.actions = 0
@@ -84,30 +82,6 @@ class Trials:
             return None
         return cycles_per_action / self._batch.setup.action_interval
 
-    def seeds_by_attractor(self, first_seed: int, each: int) -> np.ndarray:
-        """Return [attractor, start] seeds from `first_seed` on, as many for every attractor.
-
-        The attractors are told apart by their uncontrolled costs.
-        """
-        attractors = len(self._flow.patterns)
-        if attractors < 2:
-            return first_seed + np.arange(each)[None]
-        pool_size = attractors * max(_SEEDS_PER_PATTERN, 4 * each)
-        pool = first_seed + np.arange(pool_size)
-        baselines = np.concatenate(
-            [self._baselines(seed) for seed in pool[:: self._envs.num_envs].tolist()]
-        )[:pool_size]
-        order = np.argsort(baselines, kind="stable")
-        widest_gaps = np.argsort(-np.diff(baselines[order]), kind="stable")[: attractors - 1]
-        groups = np.split(pool[order], np.sort(widest_gaps) + 1)
-        if min(map(len, groups)) < each:  # The patterns do not all differ in their cost.
-            groups = np.array_split(pool[order], attractors)
-        return np.array([np.sort(group)[:each] for group in groups])
-
-    def _baselines(self, seed: int) -> np.ndarray:
-        self._envs.reset(seed=seed)
-        return np.broadcast_to(self._envs.baseline["cost"], self._envs.num_envs)
-
     def _run(
         self, trials: list[Trial], steps: int, after_step: Callable[[], None] = lambda: None
     ) -> None:
@@ -135,16 +109,51 @@ class Trials:
                 self._costs[trial] = trial_costs
 
     def _count(self, substeps: np.ndarray) -> None:
-        # In two dimensions the environments are stepped together, so all wait for the slowest.
-        time_steps = substeps.sum() if self._flow.span else substeps.max() * len(substeps)
-        work = float(time_steps * self._cells)
+        work = work_of_step(self._envs, substeps)
         self.work += work
         self.actions += len(substeps)
         self._on_work(work)
 
 
+def work_of_step(envs: FlowVectorEnv, substeps: np.ndarray) -> float:
+    """Return the time steps of one cell that a batch's step took, from its `info["substeps"]`."""
+    batch = batch_of(envs)
+    cells = len(batch.physics.mesh.cells)
+    span = batch.setup.flow.span
+    if span:
+        return float(substeps.sum() * cells * span.planes)
+    # In two dimensions the environments are stepped together, so all wait for the slowest.
+    return float(substeps.max() * len(substeps) * cells)
+
+
+def seeds_by_attractor(envs: FlowVectorEnv, first_seed: int, each: int) -> np.ndarray:
+    """Return [attractor, start] seeds from `first_seed` on, as many for every attractor.
+
+    The attractors are told apart by the baselines of their episodes. This resets the batch.
+    """
+    attractors = len(batch_of(envs).setup.flow.patterns)
+    if attractors < 2:
+        return first_seed + np.arange(each)[None]
+    pool = first_seed + np.arange(attractors * max(_SEEDS_PER_PATTERN, 4 * each))
+    baselines = []
+    for seed in pool[:: envs.num_envs].tolist():
+        envs.reset(seed=seed)
+        baselines.extend(np.broadcast_to(envs.baseline["cost"], envs.num_envs))
+    groups = clusters(np.array(baselines[: len(pool)]), attractors)
+    if min(map(len, groups)) < each:  # Some patterns lead to the same cost.
+        groups = np.array_split(np.concatenate(groups), attractors)
+    return np.array([np.sort(pool[group])[:each] for group in groups])
+
+
+def clusters(values: np.ndarray, count: int) -> list[np.ndarray]:
+    """Split values at their widest gaps, and return each group's indices, the lowest first."""
+    order = np.argsort(values, kind="stable")
+    widest_gaps = np.argsort(-np.diff(values[order]), kind="stable")[: count - 1]
+    return np.split(order, np.sort(widest_gaps) + 1)
+
+
 def _strongest_frequency(samples: np.ndarray) -> float:
-    """Return the cycles per sample at which the summed spectra of [sample, value] have their peak."""
+    """Return the cycles per sample at the peak of the summed spectra of [sample, value]."""
     windowed = (samples - samples.mean(axis=0)) * np.hanning(len(samples))[:, None]
     padded_length = 16 * len(samples)  # Padding locates the peak between the plain frequencies.
     power = np.square(np.abs(np.fft.rfft(windowed, padded_length, axis=0))).sum(axis=1)
