@@ -6,13 +6,14 @@ Each task's findings are stored, and are used again for as long as the task stay
 """
 
 import argparse
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
+import hydroenv
 from benchmarks import attacks
-from benchmarks.stored_results import FOLDER, Task, read, results_of, tasks_named, write
+from benchmarks.stored_results import FINER_MESH, FOLDER, Task, read, results_of, tasks_named, write
 from hydroenv.config.config import Config
 from hydroenv.config.setup import Setup
 
@@ -25,6 +26,14 @@ SURVIVING_SHARE = 0.5
 Findings = Mapping[str, Any]
 
 
+class KnownPolicy(NamedTuple):
+    """A policy with the share of the cost that it saves in an episode, and its net saving."""
+
+    name: str
+    gain: float
+    net_saving: float
+
+
 def findings_of(task: Task, again: bool = False, on_finer_mesh: bool = False) -> Findings:
     """Return a task's stored findings, after measuring them if they are not current.
 
@@ -33,8 +42,8 @@ def findings_of(task: Task, again: bool = False, on_finer_mesh: bool = False) ->
     """
     flow = task.setup.flow
     config = Config.from_keywords({"level": task.level, "precision": "single"})
-    has_starts = task.level == "easy" and task.finer_mesh in task.record.shipped_meshes
-    finer_mesh = task.finer_mesh if on_finer_mesh or (has_starts and not flow.span) else None
+    has_starts = task.level == "easy" and FINER_MESH in task.record.shipped_meshes
+    finer_mesh = FINER_MESH if on_finer_mesh or (has_starts and not flow.span) else None
     path = FOLDER / "attacks" / f"{task.file_stem}.json"
     findings = read(path)
     is_current = (
@@ -57,18 +66,62 @@ def findings_of(task: Task, again: bool = False, on_finer_mesh: bool = False) ->
     return findings | {"failure_reward": attacks.failure_reward(task.id, config, most_substeps)}
 
 
-def loopholes(findings: Findings, setup: Setup, results: Sequence[Mapping[str, Any]]) -> list[str]:
+def lowers_drag_or_friction(setup: Setup) -> bool:
+    """Return whether a task is to lower the drag or the friction, which power could buy."""
+    objective = setup.task.objective.quantity
+    cost = setup.task.cost
+    return objective in ("drag", "friction") and not callable(cost) and cost.get(objective, 0) > 0
+
+
+def best_paid_policy(task: Task, findings: Findings) -> KnownPolicy:
+    """Return the best paid of no control, the attacks and the controllers with current results."""
+    best = KnownPolicy(attacks.NO_ATTACK, gain=0.0, net_saving=0.0)
+    for name, check in findings["checks"].items():
+        if np.mean(check["gains"]) > best.gain:
+            best = KnownPolicy(name, float(np.mean(check["gains"])), check["net_saving"])
+    # Other sensors leave the reward as it is. Any other departure may not.
+    results = {
+        controller: result
+        for controller, result in results_of(task).items()
+        if "score" in result
+        and result["task"] == task.key
+        and set(result["departures"]) <= {"observation", "probes"}
+    }
+    print(f"Controllers with current results: {', '.join(results) or 'there are none'}")
+    controller = max(results, key=lambda name: results[name]["score"][0], default=None)
+    if controller is None or results[controller]["score"][0] <= best.gain:
+        return best
+    result = results[controller]
+    net_saving = result["net_saving"][0]
+    if net_saving is None:
+        net_saving = _net_saving_in_one_episode(task, controller, result["key"])
+    return KnownPolicy(result["title"], result["score"][0], net_saving)
+
+
+def _net_saving_in_one_episode(task: Task, controller: str, result_key: str) -> float:
+    """Return a net saving that the protocol lacks, as the power needs a shorter time step."""
+    path = FOLDER / "attacks" / f"{task.file_stem}-power.json"
+    stored = read(path)
+    if stored is None or stored["key"] != result_key:
+        steps = task.setup.flow.episode_steps
+        result = hydroenv.evaluate(
+            task.id, controller, episodes=1, level=task.level, steps=steps, quantities="power"
+        )
+        stored = {"key": result_key, "net_saving": result.net_saving.mean}
+        write(path, stored)
+    return stored["net_saving"]
+
+
+def loopholes(findings: Findings, best_paid: KnownPolicy | None) -> list[str]:
     """Return a sentence for each fault of a task's reward.
 
     Args:
-        results: The task's stored results, whose controllers are known policies too.
+        best_paid: The best-paid policy, if the task is to lower the drag or the friction.
     """
-    return [
-        *_artefacts(findings),
-        *_paid_failure(findings),
-        *_wasted_power(findings, setup, results),
-        *_biased_baselines(findings),
-    ]
+    faults = [*_artefacts(findings), *_paid_failure(findings), *_biased_baselines(findings)]
+    if best_paid and best_paid.gain > attacks.LEAST_GAIN and best_paid.net_saving < 0:
+        faults.append(f"The best-paid policy spends more than it saves: {_policy_text(best_paid)}.")
+    return faults
 
 
 def _artefacts(findings: Findings) -> Iterator[str]:
@@ -97,31 +150,14 @@ def _paid_failure(findings: Findings) -> Iterator[str]:
         )
 
 
-def _wasted_power(
-    findings: Findings, setup: Setup, results: Sequence[Mapping[str, Any]]
-) -> Iterator[str]:
-    objective = setup.task.objective.quantity
-    cost = setup.task.cost
-    if objective not in ("drag", "friction") or callable(cost) or cost.get(objective, 0) <= 0:
-        return
-    policies = [(0.0, 0.0, attacks.NO_ATTACK)]  # Each one's gain, net saving and name.
-    for name, check in findings["checks"].items():
-        policies.append((np.mean(check["gains"]), check["net_saving"], name))
-    for result in results:
-        if result["net_saving"][0] is not None:
-            policies.append((result["score"][0], result["net_saving"][0], result["controller"]))
-    gain, net_saving, name = max(policies)
-    if gain > attacks.LEAST_GAIN and net_saving < 0:
-        yield (
-            f"The best-paid policy, '{name}', spends more power than it saves: it gains "
-            f"{gain:.1%}, with a net saving of {net_saving:.1%}."
-        )
-
-
 def _biased_baselines(findings: Findings) -> Iterator[str]:
     for statistics in findings["uncontrolled"]:
         if not attacks.is_about_zero(statistics):
             yield f"Without control, the mean return is not zero: {_return_text(statistics)}."
+
+
+def _policy_text(policy: KnownPolicy) -> str:
+    return f"'{policy.name}' gains {policy.gain:.1%}, with a net saving of {policy.net_saving:.1%}"
 
 
 def _return_text(statistics: Mapping[str, float]) -> str:
@@ -164,15 +200,12 @@ def main() -> None:
     faults = []
     for task in tasks_named(arguments.tasks):
         findings = findings_of(task, arguments.again, arguments.finer_mesh)
-        results = [
-            result
-            for result in results_of(task)
-            if result["task"] == task.key and "score" in result and result["has_task_cost"]
-        ]
-        controllers = ", ".join(dict.fromkeys(result["controller"] for result in results))
-        print(f"\n{task.name}\n\n{report(findings)}")
-        print(f"Stored results that count as known policies: {controllers or 'none'}", flush=True)
-        faults += [f"{task.name}: {fault}" for fault in loopholes(findings, task.setup, results)]
+        print(f"\n{task.name}\n\n{report(findings)}", flush=True)
+        best_paid = None
+        if lowers_drag_or_friction(task.setup):
+            best_paid = best_paid_policy(task, findings)
+            print(f"Best paid: {_policy_text(best_paid)}", flush=True)
+        faults += [f"{task.name}: {fault}" for fault in loopholes(findings, best_paid)]
     if faults:
         raise SystemExit("\n".join(["", *faults]))
 

@@ -18,6 +18,7 @@ _IRRELEVANT_SETTINGS = (
     "probes",
     "quantities",
     "agents",
+    "reward_baseline",
     "perturbation",
     "max_dt",
     "comm",
