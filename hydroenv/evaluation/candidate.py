@@ -4,7 +4,7 @@ import os
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium.vector import VectorEnv
@@ -60,14 +60,15 @@ class Candidate(NamedTuple):
     can_reset: bool = False
 
 
-def candidate_for(id: str, policy: PolicyChoice, overrides: Config) -> Candidate:
+def candidate_for(
+    id: str, policy: PolicyChoice, level: str | None, overrides: Config | None = None
+) -> Candidate:
     """Resolve the argument `policy` of `evaluate`.
 
     Args:
         id: The id, with its namespace and version.
-        overrides: The keywords that `evaluate` was given, with the level.
+        overrides: The other keywords of `evaluate`. They may call for another open-loop signal.
     """
-    level = cast(str | None, overrides.flow_keywords.get("level"))
     name = policy if isinstance(policy, str) else None
     if name == "none":
         return Candidate("none", no_control)
@@ -76,7 +77,8 @@ def candidate_for(id: str, policy: PolicyChoice, overrides: Config) -> Candidate
         config = Config.from_keywords(classical.keywords)
         return Candidate(f"classical ({classical.title})", classical.make, config)
     if name == "open-loop":
-        signal = open_loop_signal(id, overrides)
+        config = Config.from_keywords({"level": level}).overridden_by(overrides or Config())
+        signal = open_loop_signal(id, config)
         return Candidate(f"open-loop ({signal.title})", signal.controller)
     if name == "shipped":
         return _trained(id, shipped_policy(id, level), "shipped")

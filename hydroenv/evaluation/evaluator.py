@@ -84,7 +84,7 @@ class Evaluator:
                 "The policy acts differently when an episode is repeated. It has memory that "
                 "cannot be copied, or noise that cannot be seeded. Its episodes now run one after "
                 "another. Give it a method reset() that clears its memory.",
-                stacklevel=2,
+                stacklevel=3,
             )
         runs = run_episodes(envs, make_controller, episodes, "With control", wrappers)
         if candidate.can_reset:

@@ -29,13 +29,16 @@ class Noise:
     """
 
     def __init__(self, held: Sequence[object], seed: Sequence[int]) -> None:
-        unique = {id(generator): generator for generator in [*_global_generators(), *held]}
-        self._generators = list(unique.values())
-        seeds = np.random.SeedSequence([*seed, _POLICY_STREAM]).spawn(len(self._generators))
-        self._states = [
-            _seeded_state(generator, child)
-            for generator, child in zip(self._generators, seeds, strict=True)
-        ]
+        self._generators: list[object] = []
+        self._states = []
+        # The two kinds are numbered apart, so that importing PyTorch changes no other stream.
+        for kind, generators in enumerate([_global_generators(), held]):
+            for number, generator in enumerate(generators):
+                if any(generator is known for known in self._generators):
+                    continue
+                stream = np.random.SeedSequence([*seed, _POLICY_STREAM], spawn_key=(kind, number))
+                self._generators.append(generator)
+                self._states.append(_seeded_state(generator, stream))
 
     @contextmanager
     def in_place(self) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from hydroenv.config.config import Config
 from hydroenv.config.task_setup import reads_shared_probes
@@ -13,11 +13,9 @@ from hydroenv.evaluation.departures import PRECISION, level_of, task_departures
 from hydroenv.evaluation.evaluator import Evaluator
 from hydroenv.evaluation.picture import checked_plot_path, draw_evaluation
 from hydroenv.evaluation.result import Evaluation
-from hydroenv.evaluation.runs import EPISODES, PERTURBATION, Runs, TestEpisodes, Wrap
+from hydroenv.evaluation.runs import EPISODES, PERTURBATION, TestEpisodes, Wrap
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
-
-_SENSOR_SETTINGS = ("observation", "probes")
 
 
 def evaluate(
@@ -57,74 +55,29 @@ def evaluate(
             NaN or a wrong shape.
     """
     plot_path = None if plot is None else checked_plot_path(plot)
-    benchmark = Benchmark(id, episodes, level, steps=steps, **keywords)
-    comparison = benchmark.compare(policy, wrappers)
+    id = find_spec(id).id
+    episodes = count("episodes", episodes)
+    if steps is not None:
+        steps = count("steps", steps, least=2)
+    wrappers = _checked_wrappers(wrappers)
+    overrides = Config.from_keywords(keywords | {"level": level})
+    candidate = candidate_for(id, policy, level, overrides)
+    config = evaluation_config(id, candidate, overrides)
+    evaluator = Evaluator(id, config, batch_size=episodes)
+    test = TestEpisodes(
+        count=episodes,
+        steps=steps or evaluator.protocol_steps,
+        perturbation=PERTURBATION if config.perturbation is None else config.perturbation,
+    )
+
+    # The controlled run comes first, so that a faulty policy fails early.
+    controlled = evaluator.controlled(test, candidate, wrappers)
+    is_uncontrolled = candidate.make_controller is no_control and not wrappers
+    uncontrolled = controlled if is_uncontrolled else evaluator.uncontrolled(test)
+    result = evaluator.compare(uncontrolled, controlled, candidate)
     if plot_path:
-        batch = comparison.evaluator.batch
-        result = comparison.result
-        draw_evaluation(plot_path, result, batch, comparison.uncontrolled, comparison.controlled)
-    return comparison.result
-
-
-class Comparison(NamedTuple):
-    """A policy's result, with the runs that it comes from."""
-
-    result: Evaluation
-    evaluator: Evaluator
-    uncontrolled: Runs
-    controlled: Runs
-
-
-class Benchmark:
-    """The test episodes of one task, on which several policies share each uncontrolled run.
-
-    The arguments are those of `evaluate`.
-    """
-
-    def __init__(
-        self,
-        id: str,
-        episodes: int = EPISODES,
-        level: str | None = None,
-        *,
-        steps: int | None = None,
-        **keywords: Any,
-    ) -> None:
-        self._id = find_spec(id).id
-        self._episodes = count("episodes", episodes)
-        self._steps = None if steps is None else count("steps", steps, least=2)
-        if level is not None:
-            keywords["level"] = level
-        self._overrides = Config.from_keywords(keywords)
-        self._uncontrolled_runs: dict[str, Runs] = {}
-
-    def evaluate(self, policy: PolicyChoice, wrappers: Sequence[Wrap] = ()) -> Evaluation:
-        """Return the result that the function `evaluate` gives for a policy."""
-        return self.compare(policy, wrappers).result
-
-    def compare(self, policy: PolicyChoice, wrappers: Sequence[Wrap] = ()) -> Comparison:
-        """Run the episodes under a policy, and without control unless that has been done."""
-        wrappers = _checked_wrappers(wrappers)
-        candidate = candidate_for(self._id, policy, self._overrides)
-        config = evaluation_config(self._id, candidate, self._overrides)
-        evaluator = Evaluator(self._id, config, batch_size=self._episodes)
-        episodes = TestEpisodes(
-            count=self._episodes,
-            steps=self._steps or evaluator.protocol_steps,
-            perturbation=PERTURBATION if config.perturbation is None else config.perturbation,
-        )
-        controlled = None
-        if wrappers or candidate.make_controller is not no_control:
-            # The controlled run comes first, so that a faulty policy fails early.
-            controlled = evaluator.controlled(episodes, candidate, wrappers)
-
-        key = _uncontrolled_key(evaluator, config)
-        if key not in self._uncontrolled_runs:
-            self._uncontrolled_runs[key] = evaluator.uncontrolled(episodes)
-        uncontrolled = self._uncontrolled_runs[key]
-        controlled = controlled or uncontrolled
-        result = evaluator.compare(uncontrolled, controlled, candidate)
-        return Comparison(result, evaluator, uncontrolled, controlled)
+        draw_evaluation(plot_path, result, evaluator.batch, uncontrolled, controlled)
+    return result
 
 
 def evaluation_config(id: str, candidate: Candidate, overrides: Config) -> Config:
@@ -145,15 +98,6 @@ def evaluation_config(id: str, candidate: Candidate, overrides: Config) -> Confi
     kept = {"precision", "quantities", "agents", *task_departures(id, at_own_level)}
     of_own_level = [name for name in brought.to_keywords() if name not in kept]
     return brought.without(*of_own_level).overridden_by(overrides)
-
-
-def _uncontrolled_key(evaluator: Evaluator, config: Config) -> str:
-    """Return a text that is equal for evaluators whose uncontrolled runs are the same."""
-    departures = {
-        name: value for name, value in evaluator.departures.items() if name not in _SENSOR_SETTINGS
-    }
-    reported = sorted(evaluator.batch.setup.task.reported)
-    return repr((level_of(evaluator.id, config), departures, reported))
 
 
 def _checked_wrappers(wrappers: Sequence[Wrap] | None) -> list[Wrap]:

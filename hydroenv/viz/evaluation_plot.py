@@ -73,7 +73,7 @@ _FIELD_LABELS = {
     "vorticity": r"vorticity $\omega L/U$",
     "pressure": r"pressure $p/(\rho U^2)$",
     "speed": "speed $/\\,U$",
-    "temperature": r"temperature $T/\Delta T$",
+    "temperature": "temperature $T$",
 }
 
 
@@ -213,6 +213,10 @@ def _draw_fields(
         contours.in_plane(plane, run.views[0])
         plane.add_collection(mesh_outline(mesh), autolim=False)
         plane.set(ylim=bounds[1], xlabel="$x/L$", ylabel="$y/L$")
+        if scale * y_extent < _MIN_BAR_HEIGHT / 2:  # Matplotlib's own ticks would overlap.
+            plane.set_yticks(bounds[1])
+        else:
+            plane.locator_params(axis="y", nbins=3)
         views = [plane]
         if cuts:
             above = page.add_axes(left, top, width, scale * z_extent)
@@ -224,7 +228,6 @@ def _draw_fields(
                 axes.axhline(position or 0, color="0.25", linewidth=0.5, linestyle=(0, (6, 6)))
         for axes in views:
             axes.set(xlim=bounds[0], facecolor=np.divide(SOLID, 255).tolist())
-            axes.locator_params(axis="y", nbins=3)
             if number == 1 and not is_stacked:
                 axes.set(ylabel="")
                 axes.tick_params(labelleft=False)
@@ -288,11 +291,11 @@ def _draw_signals(page: _Page, contents: Contents) -> None:
     panels.append(control_axes)
 
     for axes in panels:
-        axes.set_xlim(0, time[-1])
+        axes.set(xlim=(0, time[-1]), ymargin=0.1)
         axes.locator_params(axis="y", nbins=4)
         axes.grid(axis="y", linewidth=0.4, color="0.9")
         axes.set_axisbelow(True)
-        axes.yaxis.set_label_coords((0.2 - _LEFT) / _INNER_WIDTH, 0.5)
+        axes.yaxis.set_label_coords((0.32 - _LEFT) / _INNER_WIDTH, 0.5)
     for number, (label, window) in enumerate(contents.windows.items()):
         colour = _WINDOW_COLOURS[number]
         height = 0.6 - 0.45 * number  # The windows may overlap.

@@ -18,10 +18,12 @@ from support import DATA, episode, flow_of
 
 import hydroenv
 from hydroenv.config.config import Config
+from hydroenv.evaluation import runs
+from hydroenv.evaluation.candidate import candidate_for
 from hydroenv.evaluation.departures import task_departures
 from hydroenv.evaluation.evaluator import Evaluator
 from hydroenv.evaluation.figures import shares_saved
-from hydroenv.evaluation.protocol import Benchmark
+from hydroenv.evaluation.protocol import evaluation_config
 from hydroenv.evaluation.runs import FIRST_SEED, PERTURBATION
 from hydroenv.config.setup import Setup
 from hydroenv.envs.registry import find_spec
@@ -280,12 +282,16 @@ def test_wrappers_stand_between_the_policy_and_the_figures(task):
 
 
 def test_several_policies_share_one_uncontrolled_run():
-    benchmark = Benchmark("CylinderRotary", **BRIEF)
-    none = benchmark.compare("none")
-    classical = benchmark.compare("classical")
-    assert classical.uncontrolled is none.uncontrolled
-    assert none.result.score == (0, 0)
-    assert classical.result == hydroenv.evaluate("CylinderRotary", "classical", **BRIEF)
+    id = "hydroenv/CylinderRotary-v0"
+    episodes = runs.TestEpisodes(count=2, steps=4)
+    uncontrolled = Evaluator(id, Config(precision="single"), 2).uncontrolled(episodes)
+    for name in ("none", "classical"):  # The second has other sensors.
+        candidate = candidate_for(id, name, None)
+        evaluator = Evaluator(id, evaluation_config(id, candidate, Config()), 2)
+        controlled = evaluator.controlled(episodes, candidate)
+        result = evaluator.compare(uncontrolled, controlled, candidate)
+        assert result == hydroenv.evaluate(id, name, **BRIEF)
+        assert (result.score == (0, 0)) == (name == "none")
 
 
 @pytest.mark.parametrize(
