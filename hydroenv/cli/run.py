@@ -19,6 +19,7 @@ from hydroenv.control.pd import PDController
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec
 from hydroenv.envs.single import FlowEnv
+from hydroenv.evaluation.runs import MakeController
 from hydroenv.open_loop import open_loop_signal
 from hydroenv.policies.policy import Policy
 from hydroenv.runtime.checks import choice, number
@@ -86,7 +87,8 @@ def _make_env_and_controller(
     if arguments.policy == "random":
         return env, random_control(env, arguments.seed)
     if arguments.policy == "open-loop":
-        batch_controller = open_loop_signal(spec.id, config).controller(env)
+        make_controller: MakeController = open_loop_signal(spec.id, config).controller
+        batch_controller = make_controller(env)  # It takes the environment as a batch of one.
         return env, lambda observation: batch_controller(observation)[0]
     return env, no_control(env)
 

@@ -87,8 +87,7 @@ def candidate_for(
     if isinstance(policy, Policy):
         return _trained(id, policy, "a trained policy")
     if isinstance(policy, PDController):
-        make_controller = partial(_pd_controller, policy)
-        return Candidate("PDController", make_controller, can_reset=True)
+        return Candidate("PDController", partial(_pd_controller, policy), can_reset=True)
     if isinstance(policy, Model):
         return _model(id, policy)
     if callable(policy):

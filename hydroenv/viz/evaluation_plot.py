@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,12 +44,14 @@ _STACKED_ASPECT = 4  # Two fields that are wider than this are drawn one above t
 _DPI = 300
 _MAX_ACTUATOR_LINES = 4
 _LINE_LENGTH = 100  # In characters.
-_STYLE = {
+_STYLE: dict[Any, object] = {
     "font.size": 8,
     "axes.linewidth": 0.6,
     "axes.formatter.useoffset": False,
     "text.usetex": False,
     "text.parse_math": True,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "savefig.bbox": "standard",
     # Text stays text, which can be searched and edited. Journals refuse Type 3 fonts.
     "pdf.fonttype": 42,
@@ -118,7 +120,7 @@ class _Page:
     """
 
     def __init__(self) -> None:
-        self.figure = Figure(layout="none")
+        self.figure = Figure()
         self.depth = 0.0
         self._boxes: dict[Axes, tuple[float, float, float, float]] = {}
 

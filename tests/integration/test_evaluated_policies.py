@@ -183,7 +183,7 @@ def test_episodes_that_share_a_memory_run_in_turn_after_a_reset(task):
 
 
 GENERATOR = np.random.default_rng(1)
-LEGACY_GENERATOR = np.random.RandomState(1)  # noqa: NPY002
+LEGACY_GENERATOR = np.random.RandomState(1)
 PYTHON_GENERATOR = random.Random(1)
 TORCH_GENERATOR = torch.Generator()
 SPACE = gym.spaces.Box(0, 1, (1,))

@@ -1,6 +1,7 @@
 """`evaluate`: its figures, its departures, its picture and its command."""
 
 import json
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,8 @@ from support import DATA, episode, flow_of
 
 import hydroenv
 from hydroenv.config.config import Config
+from hydroenv.config.setup import Setup
+from hydroenv.envs.registry import find_spec
 from hydroenv.evaluation import runs
 from hydroenv.evaluation.candidate import candidate_for
 from hydroenv.evaluation.departures import task_departures
@@ -25,9 +28,7 @@ from hydroenv.evaluation.evaluator import Evaluator
 from hydroenv.evaluation.figures import shares_saved
 from hydroenv.evaluation.protocol import evaluation_config
 from hydroenv.evaluation.runs import FIRST_SEED, PERTURBATION
-from hydroenv.config.setup import Setup
-from hydroenv.envs.registry import find_spec
-from hydroenv.open_loop import open_loop_signal
+from hydroenv.open_loop import Signal
 from hydroenv.wrappers import SensorNoise, VectorSensorDelay
 
 OLD_POLICY = DATA / "policy-format-1.npz"
@@ -270,15 +271,18 @@ def test_the_power_is_measured_only_if_that_leaves_the_time_steps_alone(small_fl
 def test_wrappers_stand_between_the_policy_and_the_figures(task):
     plain = hydroenv.evaluate(task, spin, **BRIEF)
     wrappers = [
-        partial(RescaleAction, min_action=np.zeros(1, np.float32), max_action=np.full(1, 2, np.float32)),
+        partial(
+            RescaleAction, min_action=np.zeros(1, np.float32), max_action=np.full(1, 2, np.float32)
+        ),
         lambda envs: TransformReward(envs, lambda rewards: rewards + 100),
     ]
     shifted = hydroenv.evaluate(task, lambda seen: [spin(seen)[0] + 1], wrappers=wrappers, **BRIEF)
-    assert shifted.score == approx(plain.score, rel=1e-3)
+    # The wrapper rounds each action to single precision.
+    assert_allclose(shifted.per_episode["score"], plain.per_episode["score"], atol=2e-6)
     assert shifted.controlled["reward"].mean == approx(plain.controlled["reward"].mean, abs=1e-5)
     assert shifted.departures == BRIEF | {"wrappers": ["RescaleAction", "TransformReward"]}
     delayed = hydroenv.evaluate(task, spin, wrappers=[partial(VectorSensorDelay, steps=2)], **BRIEF)
-    assert delayed.score.mean != approx(plain.score.mean, rel=1e-3)
+    assert delayed.score.mean != approx(plain.score.mean, abs=2e-6)
 
 
 def test_several_policies_share_one_uncontrolled_run():
@@ -317,7 +321,9 @@ def test_a_bad_evaluation_is_refused(arguments, cause):
 
 def test_a_policy_that_does_not_fit_is_refused_with_both_shapes():
     size = hydroenv.load_policy(OLD_POLICY).observation_size
-    with pytest.raises(hydroenv.InputError, match=rf"observations of the shape \({size},\).*\(2,\)"):
+    with pytest.raises(
+        hydroenv.InputError, match=rf"observations of the shape \({size},\).*\(2,\)"
+    ):
         hydroenv.evaluate("CylinderRotary", OLD_POLICY, observation="forces", **BRIEF)
 
 
@@ -372,15 +378,23 @@ def test_the_command_imports_a_function_and_wrappers(cli, task):
     assert "Cannot import the policy" in cli(line, "--policy", "nowhere:policy", status=2)
 
 
-def test_the_open_loop_baseline_plays_its_signal(cli):
-    signal = open_loop_signal("ElasticCylinder", Config())
-    actions = signal.action(0.25 * np.arange(4), actuators=1)
-    assert np.abs(actions).max() > 0
-    script = list(actions)
-    scripted = hydroenv.evaluate("ElasticCylinder", lambda _: script.pop(0), **BRIEF)
-    result = hydroenv.evaluate("ElasticCylinder", "open-loop", **BRIEF)
+def test_the_open_loop_baseline_plays_the_signal_of_the_task(task, cli, monkeypatch):
+    signal = Signal(amplitude=0.5, frequency=1.0)
+    searched = []
+
+    def found_signal(id, config):
+        searched.append((id, config.reynolds))
+        return signal
+
+    monkeypatch.setattr("hydroenv.evaluation.candidate.open_loop_signal", found_signal)
+    monkeypatch.setattr(sys.modules["hydroenv.cli.run"], "open_loop_signal", found_signal)
+    script = list(0.5 * np.cos(2 * np.pi * 0.1 * np.arange(4)))
+    keywords = BRIEF | {"reynolds": 25, "spin_up": False}
+    scripted = hydroenv.evaluate(task, lambda _: script.pop(0), **keywords)
+    result = hydroenv.evaluate(task, "open-loop", **keywords)
     assert result.score == approx(scripted.score)
-    assert result.departures == BRIEF
+    assert result.departures == keywords
     assert signal.title in result.policy
-    line = "run ElasticCylinder --time 1 --policy"
+    line = f"run {task} --time 0.4 --policy"
     assert cli(line, "open-loop") != cli(line, "none")
+    assert searched == [(task, 25), (task, None)]

@@ -15,7 +15,6 @@ from support import DATA, episode, flow_of, make, make_vec
 
 import hydroenv
 from hydroenv.cli.arguments import parse
-from hydroenv.config.config import Config
 from hydroenv.envs.base import batch_of
 from hydroenv.flows.registry import RECORDS
 
