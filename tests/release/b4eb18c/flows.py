@@ -127,6 +127,7 @@ def little_channel():
         meshes={"own": channel_mesh(length=2.67)},
         reynolds=15,
         span=hydroenv.Span(length=0.8, planes=2, segments=2),
+        max_dt=0.0125,
     )
 
 
