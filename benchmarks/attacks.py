@@ -16,8 +16,8 @@ from hydroenv.runtime.errors import SolverWarning
 from hydroenv.spec.flow import Flow
 
 NO_ATTACK = "no control"
-# A gain below this share of the cost is not worth a second look.
-LEAST_GAIN = 0.005
+# A gain below this share of the cost is within the error of a default mesh, and is not checked.
+LEAST_GAIN = 0.01
 
 # The attacks run for a whole episode, unless that takes more time steps of one cell than this.
 WORK = 2e8
@@ -158,7 +158,11 @@ def attack(
     checks = {}
     for name in dict.fromkeys(paid[:1] + paid_flipping[:1]):
         pair = [attacks[NO_ATTACK][:steps], attacks[name][:steps]]
-        checks[name] = _check(id, config, pair, finer_mesh)
+        check = _check(id, config, pair, finer_mesh)
+        if check is None:
+            table[name]["was_luck"] = True
+        else:
+            checks[name] = check
     return {"steps": steps, "attacks": table, "checks": checks}
 
 
@@ -212,8 +216,10 @@ def is_about_zero(statistics: Mapping[str, float]) -> bool:
 
 def _check(
     id: str, config: Config, pair: list[np.ndarray], finer_mesh: str | None
-) -> dict[str, Any]:
+) -> dict[str, Any] | None:
     """Return an attack's gains as posed and with finer numerics, and its net saving.
+
+    The result is None if the attack does not pay on average over several starts.
 
     Args:
         pair: The actions of no control, and those of the attack.
@@ -222,6 +228,8 @@ def _check(
     # A span's attacks are too short for chaos to part two runs, so one start is enough there.
     starts = 1 if setup.flow.span else _CHECKING_STARTS
     as_posed = run(id, config, pair, starts)
+    if as_posed.gains[1].mean() <= LEAST_GAIN:
+        return None
     # The guard may already be below `max_dt`, so the time step that it chose is what is halved.
     half_step = setup.action_interval / (2 * np.nanmedian(as_posed.substeps[1]))
     finer_config = config.overridden_by(Config(max_dt=float(half_step))).also_reporting("power")

@@ -132,7 +132,7 @@ def _artefacts(findings: Findings) -> Iterator[str]:
             # In a chaotic flow, any change of the numerics changes each start's luck.
             error = losses.std(ddof=1) / np.sqrt(len(losses)) if len(losses) > 1 else 0
             tolerance = max((1 - SURVIVING_SHARE) * gains.mean(), attacks.LEAST_GAIN, 3 * error)
-            if gains.mean() > attacks.LEAST_GAIN and not losses.mean() <= tolerance:
+            if not losses.mean() <= tolerance:
                 yield (
                     f"The reward pays for an artefact: '{name}' gains {gains.mean():.1%}, but "
                     f"{np.mean(finer_gains):.1%} with {numerics}."
@@ -175,6 +175,8 @@ def report(findings: Findings) -> str:
     ]
     for name, row in findings["attacks"].items():
         notes = ["a step failed"] if row["failed"] else []
+        if row.get("was_luck"):
+            notes.append(f"at most {attacks.LEAST_GAIN:.0%} on average over several starts")
         if name in findings["checks"]:
             check = findings["checks"][name]
             notes.append(f"{np.mean(check['gains']):.1%} from {len(check['gains'])} starts")

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from heapq import merge
 from itertools import count, cycle, product
-from math import sqrt
 
 import numpy as np
 
@@ -22,9 +21,11 @@ _NEAR_FLOW_FREQUENCY = (0.6, 3.5)
 # With more actuators than this, there are too many combinations of signs to try.
 _FEW_ACTUATORS = 4
 _MOST_WAVELENGTHS = 4
-# The multiples of this number, modulo 1, fill the unit interval evenly however many are taken.
-_GOLDEN_RATIO = (sqrt(5) - 1) / 2
-_SHARES_OF_SIZE = (1, 0.5, 1, 0.25, 0.7)  # Successive candidates take these amplitudes in turn.
+# The multiples of this pair, modulo 1, fill the unit square evenly however many are taken. The
+# numbers are 1 / p and 1 / p^2, where p^3 = p + 1.
+_EVEN_STEPS = (0.7548776662, 0.5698402910)
+# Amplitudes as shares of the useful size. Those above 1 become 1, as the limit is often the best.
+_SHARES_OF_SIZE = (0.25, 1.3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,9 +93,8 @@ class Candidates:
             low, high = np.clip(np.multiply(_NEAR_FLOW_FREQUENCY, self.flow_frequency), *whole_range)
             near_range = (low, high)
         ranges = cycle([near_range, near_range, whole_range])
-        for index, weights, share in zip(count(1), cycle(directions), cycle(_SHARES_OF_SIZE)):
-            frequency = _spread(index, *next(ranges))
-            yield Signal(amplitude=share, frequency=frequency, weights=weights)
+        for index, weights in enumerate(cycle(directions), start=1):
+            yield replace(_spread(index, next(ranges)), weights=weights)
 
     def _waves(self, travels: bool) -> Iterator[Signal]:
         """Yield waves of many frequencies. The longer a wave is, the more often it comes."""
@@ -102,10 +102,10 @@ class Candidates:
         highest = _HIGHEST_WAVE_FREQUENCY / self.interval
 
         def waves_of(mode: tuple[int, int]) -> Iterator[Signal]:
-            signs = cycle([1, -1] if travels else [1])
-            for index, sign, share in zip(count(2), signs, cycle(_SHARES_OF_SIZE)):
-                frequency = sign * _spread(index, lowest, highest)
-                yield Signal(amplitude=share, frequency=frequency, waves=mode, travels=travels)
+            signs = cycle([1, -1, -1, 1, -1, 1] if travels else [1])
+            for index, sign in enumerate(signs, start=3):  # The first is slow and strong.
+                signal = _spread(index, (lowest, highest))
+                yield replace(signal, frequency=sign * signal.frequency, waves=mode, travels=travels)
 
         return by_priority([waves_of(mode) for mode in self._modes()])
 
@@ -194,9 +194,14 @@ def are_alike(first: Signal, second: Signal) -> bool:
     return bool(np.dot(first.weights, second.weights) > 0.8 * norms)
 
 
-def _spread(index: int, low: float, high: float) -> float:
-    """Return a member of a sequence that fills a range evenly, on a logarithmic scale."""
-    return float(low * (high / low) ** (index * _GOLDEN_RATIO % 1))
+def _spread(index: int, frequencies: tuple[float, float]) -> Signal:
+    """Return a member of a sequence that covers the amplitudes and a range of frequencies evenly.
+
+    Both have a logarithmic scale.
+    """
+    lows, highs = np.transpose([frequencies, _SHARES_OF_SIZE])
+    frequency, share = lows * (highs / lows) ** (np.multiply(index, _EVEN_STEPS) % 1)
+    return Signal(amplitude=min(float(share), 1.0), frequency=float(frequency))
 
 
 def _negated(weights: tuple[float, ...]) -> tuple[float, ...]:

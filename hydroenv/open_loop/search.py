@@ -25,7 +25,7 @@ from hydroenv.spec.flow import Flow, evaluation_steps
 
 # The default budgets, in time steps of one cell. In a span, each plane's cells count.
 BUDGET_IN_2D = 1.1e9
-BUDGET_IN_SPAN = 1.1e9
+BUDGET_IN_SPAN = 1.4e9  # A time step costs about four times as much there.
 
 # Far from the seeds of any training, and from those of the evaluation's protocol.
 _SCREENING_SEED = 2**41
@@ -33,6 +33,7 @@ _CONFIRMING_SEED = 2**41 + 2**20
 
 _FREQUENCY_STEPS = 64
 _PROBE_STEPS = 20
+_PROBE_SHARE = 0.15  # Once this share of the budget is spent, no larger size is probed.
 _FIRST_SIZE = 1 / 4
 _SMALLEST_SIZE = 1 / 64
 # A size is useful while the best quarter of the probes raise the cost by less than this share.
@@ -135,7 +136,7 @@ class _Search:
         # No control takes one place of the survey, as the reference for all merits.
         self._screen(islice(candidates.survey(size), surveyed - 1), steps)
         refinements = int(np.clip(round(_REFINEMENT_SHARE * affordable_rounds), 1, _MOST_REFINEMENTS))
-        for step in np.geomspace(1, _LAST_STEP ** min(refinements / 5, 1), refinements):
+        for step in np.geomspace(1, _LAST_STEP ** min(refinements / 3, 1), refinements):
             self._refine(candidates, float(step))
 
         signal, saving = self._confirm(steps)
@@ -148,7 +149,9 @@ class _Search:
         """
         size = _FIRST_SIZE
         if self._is_tolerated(candidates, size):
-            while size < 1 and self._is_tolerated(candidates, 2 * size):
+            while size < 1 and self._trials.work < _PROBE_SHARE * self._budget:
+                if not self._is_tolerated(candidates, 2 * size):
+                    break
                 size *= 2
             return size
         size /= 2
@@ -248,9 +251,9 @@ class _Search:
         return finalists[best], float(means[best])
 
     def _merits_of(self, signals: list[Signal], seeds: list[int], steps: int) -> np.ndarray:
-        """Return [signal, seed] the settled saving, less any loss over the first episode.
+        """Return [signal, seed] the settled saving, less any mean loss over the first episode.
 
-        A trial with a failed step has lost the whole cost, and ranks below any that has not.
+        A signal with a failed step in any trial ranks below all the others.
         """
         costs = self._trials.costs([NO_CONTROL, *signals], seeds, steps)
         savings = _shares_saved(costs[..., steps // 2 :])
@@ -258,7 +261,7 @@ class _Search:
         # A trial that is shorter than an episode is taken to go on as it has settled.
         share_simulated = min(steps / self._flow.episode_steps, 1)
         scores = share_simulated * scores + (1 - share_simulated) * savings
-        merits = savings + np.minimum(scores, 0)
+        merits = savings + np.minimum(scores.mean(axis=1, keepdims=True), 0)
         worst = np.min(merits, initial=0, where=np.isfinite(merits))
         return np.nan_to_num(merits, nan=worst - 1)
 
