@@ -20,15 +20,24 @@ from hydroenv.evaluation.models import Model, ModelController, training_flow
 from hydroenv.evaluation.runs import MakeController
 from hydroenv.flows.registry import record_of
 from hydroenv.io.policy_file import policy_file
+from hydroenv.open_loop import open_loop_signal
 from hydroenv.policies.policy import Policy
 from hydroenv.policies.shipped import shipped_policy
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import name_of
 
 PolicyChoice = str | os.PathLike[str] | Model | PolicyFunction
-POLICY_NAMES = ("shipped", "classical", "none")
+POLICY_NAMES = ("shipped", "classical", "open-loop", "none")
 # These settings tell how a policy was trained, and not what its task is.
-_TRAINING_SETTINGS = ("mesh", "start", "perturbation", "engine", "precision", "num_threads")
+_TRAINING_SETTINGS = (
+    "mesh",
+    "start",
+    "perturbation",
+    "engine",
+    "precision",
+    "num_threads",
+    "reward_baseline",
+)
 
 no_control: MakeController = partial(Steady, action=0)
 
@@ -51,8 +60,15 @@ class Candidate(NamedTuple):
     can_reset: bool = False
 
 
-def candidate_for(id: str, policy: PolicyChoice, level: str | None) -> Candidate:
-    """Resolve the argument `policy` of `evaluate`. The id must have its namespace and version."""
+def candidate_for(
+    id: str, policy: PolicyChoice, level: str | None, overrides: Config | None = None
+) -> Candidate:
+    """Resolve the argument `policy` of `evaluate`.
+
+    Args:
+        id: The id, with its namespace and version.
+        overrides: The other keywords of `evaluate`. They may call for another open-loop signal.
+    """
     name = policy if isinstance(policy, str) else None
     if name == "none":
         return Candidate("none", no_control)
@@ -60,6 +76,10 @@ def candidate_for(id: str, policy: PolicyChoice, level: str | None) -> Candidate
         classical = classical_for(id, level)
         config = Config.from_keywords(classical.keywords)
         return Candidate(f"classical ({classical.title})", classical.make, config)
+    if name == "open-loop":
+        config = Config.from_keywords({"level": level}).overridden_by(overrides or Config())
+        signal = open_loop_signal(id, config)
+        return Candidate(f"open-loop ({signal.title})", signal.controller)
     if name == "shipped":
         return _trained(id, shipped_policy(id, level), "shipped")
     if isinstance(policy, str | os.PathLike):
