@@ -91,7 +91,9 @@ def test_a_policy_and_a_classical_controller_ship_and_fit(name):
 )
 def test_a_controller_saves_within_a_short_episode(name, policy, steps, least):
     result = hydroenv.evaluate(name, policy, 1, steps=steps)
-    assert result.saving.mean >= result.net_saving.mean > least
+    assert result.net_saving.mean > least
+    # Where the cost already pays for the power, the two are equal but for round-off.
+    assert result.saving.mean >= result.net_saving.mean - 1e-12
 
 
 def test_the_channels_power_is_shared_out_over_its_wall():

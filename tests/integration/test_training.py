@@ -39,8 +39,9 @@ def test_a_training_is_judged_resumed_and_repeated_to_the_bit(cli):
     unbroken = Path("runs/CylinderRotary-2")
     assert not any(earlier.iterdir())
     assert (unbroken / "training.png").read_bytes().startswith(b"\x89PNG")
-    again = cli("run CylinderRotary --seed 2 --policy", unbroken)
-    assert figure("mean drag", again) == approx(after, rel=1e-3)
+    # `run` averages the drag over whole periods, but the power over the same window as `train`.
+    again = cli("run CylinderRotary --seed 2 --quantities power --policy", unbroken)
+    assert figure("mean power", again) == figure("mean power with the policy", printed) > 0
 
     # Repeat it, with a Ctrl-C after an update, and a kill after a later one.
     broken = Path("runs/CylinderRotary-3")
