@@ -32,8 +32,14 @@ class Cost(Protocol):
     def names(self) -> Collection[str]:
         """The names of the quantities that the cost reads."""
 
-    def rates(self, measured: Measurements, series: Series, values: Values) -> np.ndarray:
-        """Return the cost at each time step, as [step, environment]."""
+    def rates(
+        self, measured: Measurements, series: Series, values: Values, undefined: float | None = None
+    ) -> np.ndarray:
+        """Return the cost at each time step, as [step, environment].
+
+        Args:
+            undefined: The value for a cost that is not finite. Without it, such a cost is an error.
+        """
 
     def slopes(self, measured: Measurements, series: Series, values: Values) -> Values:
         """Return the derivatives of the cost's mean over the series, with respect to the values."""
@@ -47,10 +53,15 @@ class Cost(Protocol):
 
 
 class _Term(NamedTuple):
-    """The function that turns a quantity's columns into cost, and the function's derivative."""
+    """The function that turns a quantity's columns into cost, and the function's derivative.
+
+    Attributes:
+        formula: The function as text, with {} for the quantity's name.
+    """
 
     value: Callable[[np.ndarray], np.ndarray]
     slope: Callable[[np.ndarray], np.ndarray]
+    formula: str = "{}"
 
 
 def _heat_throughput(fluxes: np.ndarray) -> np.ndarray:
@@ -68,9 +79,9 @@ def _heat_throughput_slope(fluxes: np.ndarray) -> np.ndarray:
 
 
 _LINEAR = _Term(np.positive, np.ones_like)
-_SQUARED = _Term(np.square, lambda x: 2 * x)
+_SQUARED = _Term(np.square, lambda x: 2 * x, "{}^2")
 _NONLINEAR_TERMS = {
-    "lift": _Term(np.abs, np.sign),
+    "lift": _Term(np.abs, np.sign, "abs({})"),
     "wall_nusselt": _Term(_heat_throughput, _heat_throughput_slope),
     "control": _SQUARED,
     "displacement": _SQUARED,
@@ -80,6 +91,11 @@ _NONLINEAR_TERMS = {
 
 def _term(name: str) -> _Term:
     return _NONLINEAR_TERMS.get(name, _LINEAR)
+
+
+def term_formula(name: str) -> str:
+    """Return how a quantity enters a weighted cost, such as "abs(lift)"."""
+    return _term(name).formula.format(name)
 
 
 class WeightedCost:
@@ -95,8 +111,10 @@ class WeightedCost:
         self._weights = {name: weight for name, weight in weights.items() if weight}
         self.names = list(self._weights)
 
-    def rates(self, measured: Measurements, series: Series, values: Values) -> np.ndarray:
-        """Return the cost at each time step, as [step, environment]."""
+    def rates(
+        self, measured: Measurements, series: Series, values: Values, undefined: float | None = None
+    ) -> np.ndarray:
+        """Return the cost at each time step, as [step, environment]. It is always defined."""
         terms = [weight * _term(name).value(values[name]) for name, weight in self._weights.items()]
         zero = np.zeros((*series.time.shape, 1))
         columns = np.concatenate([zero, *terms], axis=-1)

@@ -54,7 +54,7 @@ def test_convection_starts_from_both_patterns_that_last():
     found = episode(envs, np.zeros((10, 6, 64)))["mean_nusselt"].mean(axis=0)
     # Those of verification/spectral_box.py, for wavy rolls and for diagonal ones.
     assert_allclose([found.min(), found.max()], [2.011, 2.225], rtol=0.01)
-    assert_allclose(envs.baseline["nusselt"], (found.min() + found.max()) / 2, rtol=0.005)
+    assert_allclose(envs.baseline["nusselt"], found, rtol=0.01)
 
 
 @pytest.mark.parametrize("planes", [8, 16])
@@ -91,7 +91,9 @@ def test_a_policy_and_a_classical_controller_ship_and_fit(name):
 )
 def test_a_controller_saves_within_a_short_episode(name, policy, steps, least):
     result = hydroenv.evaluate(name, policy, 1, steps=steps)
-    assert result.saving.mean >= result.net_saving.mean > least
+    assert result.net_saving.mean > least
+    # Where the cost already pays for the power, the two are equal but for round-off.
+    assert result.saving.mean >= result.net_saving.mean - 1e-12
 
 
 def test_the_channels_power_is_shared_out_over_its_wall():

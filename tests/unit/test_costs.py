@@ -27,6 +27,20 @@ def test_weights_of_either_sign_give_the_sum_of_their_terms():
     assert run["mean_power"].min() > 0.01
 
 
+def test_info_holds_the_intervals_cost_and_at_a_reset_the_present_one():
+    envs = make_vec(2, cost={"drag": 2.0})
+    _, info = envs.reset(seed=0)
+    assert_allclose(info["cost"], 2 * info["drag"])
+    _, rewards, _, _, info = envs.step([0.5, -0.5])
+    assert_allclose(info["cost"], 2 * info["mean"]["drag"])
+    assert_equal(rewards, envs.baseline["cost"] - info["cost"])
+
+
+def test_a_cost_without_a_value_at_the_reset_reads_zero_there():
+    env = make(cost=lambda q: np.log(q["mean"]["time"]))
+    assert env.reset(seed=0)[1]["cost"] == 0
+
+
 def test_the_shorthands_are_terms_and_a_function_may_say_the_same():
     def same(q):
         return q["drag"] + 0.5 * np.abs(q["lift"]) + 2 * np.square(q["control"]).sum(axis=-1)
@@ -90,7 +104,7 @@ def test_a_function_gives_an_environment_the_same_bits_whatever_its_neighbours_d
 def test_braking_earns_nothing_and_each_actuator_pays_for_itself():
     quantities = ["power", "signed_power", "torque"]
     # The power is the last time step's mean, and the torque is that step's last value.
-    env = make("Pinball-v0", quantities=quantities, action_interval=0.05, max_dt=5e-4)
+    env = make("Pinball", quantities=quantities, action_interval=0.05, max_dt=5e-4)
     run = episode(env, [[0, 0.3, 0.3]] * 4 + [[0, 0, 0.3]])
     each = -run["torque"][-1] * run["control"][-1]
     assert each[1] < 0 < each[2]
