@@ -1,4 +1,4 @@
-"""Action sequences that look for loopholes in a task's reward, and what the reward pays for them."""
+"""Action sequences that look for loopholes in a task's reward, and what it pays for them."""
 
 import warnings
 from collections.abc import Mapping, Sequence

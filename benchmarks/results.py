@@ -41,7 +41,7 @@ _LONGEST_DEPARTURE = 60  # In characters. A longer value, such as a list of prob
 
 
 def measure(task: Task, controller: str, again: bool = False) -> None:
-    """Evaluate a controller by the protocol and store its result, unless a current one is stored."""
+    """Evaluate a controller by the protocol and store its result, unless that is current."""
     path = task.path_of(controller)
     prepared = _prepare(task, controller)
     if prepared is None:

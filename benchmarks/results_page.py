@@ -25,35 +25,40 @@ _COLUMNS = ["Task", "Controller", "Score", "Saving", "Net saving", "Failed", "Co
 _INTRODUCTION = """\
 # Results
 
-This page is generated from the results in `benchmarks/results/`. This command measures the results that are missing or out of date:
+This page is generated from the results in `benchmarks/results/`. The following command measures
+those that are missing or out of date. The controllers are `none`, `open-loop`, `classical`,
+`shipped` and `shipped-finer`.
 
-    ./run python -m benchmarks.results [ID[@LEVEL] ...] [--controllers none open-loop classical shipped shipped-finer]
+    ./run python -m benchmarks.results [ID[@LEVEL] ...] [--controllers NAME ...]
 
-| Column | Meaning |
-|---|---|
-| Controller | none, the [open-loop baseline](benchmark.md#the-open-loop-baseline), a classical controller, or the shipped policy with its training method and time on one core |
-| Score | the share of the uncontrolled cost that is saved over the task's episode, in per cent |
-| Saving | the same share once the flow has settled |
-| Net saving | the settled share of the drag, Nusselt number, friction, dissipation or energy that is saved, with the actuators' power added. It is empty where measuring the power would change the time step |
-| Failed | the episodes in which a step failed. Each counts as −100 % or worse |
-| Cost, Quantities | the settled means |
+- The **controller** is none, the [open-loop baseline](benchmark.md#the-open-loop-baseline), a
+  classical controller, or the shipped policy with its training's method and time on one core.
+- The **score** is the share of the uncontrolled cost that is saved over the task's episode.
+- The **saving** is the same share once the flow has settled.
+- The **net saving** is the settled share of the drag, Nusselt number, friction, dissipation or
+  energy that is saved, with the actuators' power added. It is empty where measuring the power
+  would change the time step.
+- A **failed** episode is one in which a step failed. It counts as a loss of 100 % or more.
+- The **cost** and the **quantities** are settled means, without and then with control.
 
-A figure after ± is the standard error over the episodes."""
+Shares are in per cent. A figure after ± is the standard error over the episodes."""
 
 _OFFICIAL = """\
 ## Official results
 
-Every row follows the [protocol](benchmark.md#the-protocol) on the task that `gym.make(id)` poses, with no departure."""
+Every row follows the [protocol](benchmark.md#the-protocol) on the task that `gym.make(id)` poses,
+with no departure."""
 
 _DEPARTING = """\
 ## Results with a departure
 
-These controllers need other sensors than the task has, or depart from it in another way. They are not official results."""
+These controllers need other sensors than the task has, or depart from it in another way. Their
+results are not official."""
 
 _FINER = f"""\
 ## Shipped policies on a finer mesh
 
-The mesh is `{FINER_MESH}`. A saving that the task's mesh gives and this one does not is a numerical artefact."""
+The mesh is `{FINER_MESH}`. These rows check that a saving does not depend on the task's mesh."""
 
 _MISSING = """\
 ## Missing policies
@@ -68,7 +73,8 @@ These results have not been measured."""
 _PUBLISHED = """\
 ## Published figures
 
-These savings come from other solvers, other meshes and at times other actuators. They show a scale, and do not rank."""
+These savings come from other solvers, other meshes and at times other actuators. They show a scale,
+and do not rank."""
 
 
 def stored() -> Results:

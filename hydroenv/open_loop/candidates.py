@@ -90,7 +90,9 @@ class Candidates:
         whole_range = (self._lowest_frequency(travels=False), _HIGHEST_FREQUENCY / self.interval)
         near_range = whole_range
         if self.flow_frequency:
-            low, high = np.clip(np.multiply(_NEAR_FLOW_FREQUENCY, self.flow_frequency), *whole_range)
+            low, high = np.clip(
+                np.multiply(_NEAR_FLOW_FREQUENCY, self.flow_frequency), *whole_range
+            )
             near_range = (low, high)
         ranges = cycle([near_range, near_range, whole_range])
         for index, weights in enumerate(cycle(directions), start=1):
@@ -105,7 +107,9 @@ class Candidates:
             signs = cycle([1, -1, -1, 1, -1, 1] if travels else [1])
             for index, sign in enumerate(signs, start=3):  # The first is slow and strong.
                 signal = _spread(index, (lowest, highest))
-                yield replace(signal, frequency=sign * signal.frequency, waves=mode, travels=travels)
+                yield replace(
+                    signal, frequency=sign * signal.frequency, waves=mode, travels=travels
+                )
 
         return by_priority([waves_of(mode) for mode in self._modes()])
 

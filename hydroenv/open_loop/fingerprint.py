@@ -73,7 +73,7 @@ def _function_fingerprint(function: FunctionType, enclosing: tuple[object, ...])
         # Python's versions compile to different code, and the shipped signals serve them all.
         return [function.__qualname__, bound_values]
 
-    names = set()
+    names: set[str] = set()
     for code in _nested_code(function.__code__):
         names.update(code.co_names)
         if any(instruction.opname == "IMPORT_NAME" for instruction in dis.get_instructions(code)):

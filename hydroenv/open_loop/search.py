@@ -135,7 +135,9 @@ class _Search:
         surveyed = min(survey_rounds * self._round_size, _MOST_SURVEYED)
         # No control takes one place of the survey, as the reference for all merits.
         self._screen(islice(candidates.survey(size), surveyed - 1), steps)
-        refinements = int(np.clip(round(_REFINEMENT_SHARE * affordable_rounds), 1, _MOST_REFINEMENTS))
+        refinements = int(
+            np.clip(round(_REFINEMENT_SHARE * affordable_rounds), 1, _MOST_REFINEMENTS)
+        )
         for step in np.geomspace(1, _LAST_STEP ** min(refinements / 3, 1), refinements):
             self._refine(candidates, float(step))
 
@@ -232,7 +234,9 @@ class _Search:
         # always filled, which costs nothing.
         longest = evaluation_steps(self._flow)
         batches = max(int(affordable_actions / (longest * self._batch_size)), 1)
-        wanted_trials = max(batches * self._batch_size, min(affordable_actions / screening_steps, 12))
+        wanted_trials = max(
+            batches * self._batch_size, min(affordable_actions / screening_steps, 12)
+        )
         starts = min(wanted_trials // signals, _MOST_CONFIRMING_STARTS)
         each = max(int(starts // attractors), _LEAST_CONFIRMING_STARTS)
         simulated = max(signals * attractors * each, self._batch_size)

@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hydroenv.control.laws import Controller
-from hydroenv.envs.base import batch_of
-from hydroenv.envs.vector import FlowVectorEnv
+from hydroenv.envs.base import FlowBase, batch_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +47,7 @@ class Signal:
             return f"constant {peak}"
         return f"sinusoid, amplitude {peak}, frequency {self.frequency:.3g}"
 
-    def controller(self, envs: FlowVectorEnv) -> Controller:
+    def controller(self, envs: FlowBase) -> Controller:
         """Return a batch's controller for one episode. It counts its own steps from the first."""
         batch = batch_of(envs)
         flow = batch.setup.flow

@@ -82,7 +82,9 @@ def task_key(setup: Setup) -> str:
         "start": setup.start,
         "spin_up": setup.spin_up,
         "cost": cost,
-        "actuators": [(control.variable, control.limit, control.lag) for control in physics.controls],
+        "actuators": [
+            (control.variable, control.limit, control.lag) for control in physics.controls
+        ],
         "disturbances": [(entry.acts_on, entry.signal) for entry in flow.disturbances],
         "flow": _other_flow_fields(flow),
     }

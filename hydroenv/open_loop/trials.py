@@ -135,7 +135,7 @@ def seeds_by_attractor(envs: FlowVectorEnv, first_seed: int, each: int) -> np.nd
     if attractors < 2:
         return first_seed + np.arange(each)[None]
     pool = first_seed + np.arange(attractors * max(_SEEDS_PER_PATTERN, 4 * each))
-    baselines = []
+    baselines: list[float] = []
     for seed in pool[:: envs.num_envs].tolist():
         envs.reset(seed=seed)
         baselines.extend(np.broadcast_to(envs.baseline["cost"], envs.num_envs))

@@ -52,7 +52,9 @@ def test_the_page_sets_departures_apart_and_names_what_is_missing():
     result |= {"score": [0.1, 0.01], "saving": [0.2, 0.0]}
     result |= {"uncontrolled": figures, "controlled": figures}
     departing = result | {"title": "other sensors", "departures": {"observation": "velocity"}}
-    page = results_page.page({rotary: {"none": result, "shipped": departing}, jets: {"shipped": {}}})
+    page = results_page.page(
+        {rotary: {"none": result, "shipped": departing}, jets: {"shipped": {}}}
+    )
     assert "| plain | 10.0 ± 1.0 | 20.0 ± 0.0 |  | 0 |" in section(page, "Official results")
     assert "other sensors" not in section(page, "Official results")
     assert "`observation`: velocity" in section(page, "Results with a departure")
