@@ -24,12 +24,16 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator
 from hydroenv.spec.span import Span
 
+RAYLEIGH = (8e4, 4e5, 8e5)  # At the three levels, in two dimensions.
 # A pair of rolls persists if its width lies between these two.
 MIN_WAVELENGTH = 1.4
 MAX_WAVELENGTH = 3.3
 # Diagonal rolls persist in the square box at this Rayleigh number, but not at 8e3.
 MAX_DIAGONAL_RAYLEIGH = 6e3
 FINENESS = {"coarse": 1, "medium": 2, "fine": 3, FORMER_COARSE: 1}
+# The search in meshes/ has found the "coarse" mesh for this Rayleigh number, Prandtl number, width
+# and number of heaters. Its accuracy does not carry over to others.
+_SEARCHED_SETTINGS = (8e4, 0.7, np.pi, 12)
 
 
 def rayleigh_benard(
@@ -51,7 +55,7 @@ def rayleigh_benard(
         rolls: The number of pairs of rolls at the start. Each pair must be from 1.4 to 3.3 wide. By
             default, each episode draws the number.
     """
-    default_rayleigh = at_level(level, 8e4, 4e5, 8e5)
+    default_rayleigh = at_level(level, *RAYLEIGH)
     rayleigh = number("rayleigh", default_rayleigh if rayleigh is None else rayleigh, most=1e8)
     prandtl = number("prandtl", prandtl)
     width = number("width", width, most=50)
@@ -63,8 +67,11 @@ def rayleigh_benard(
     refinement = max(rayleigh * max(prandtl, 1) / 8e4, 1) ** 0.25
     _check_cell_count(width, heaters, refinement)  # This is the fineness of the coarse mesh.
     largest_odd_window = heaters - 1 + heaters % 2
+    meshes = _meshes(width, heaters, refinement)
+    if (rayleigh, prandtl, width, heaters) == _SEARCHED_SETTINGS:
+        meshes |= _searched_meshes()
     return Flow(
-        meshes=_meshes(width, heaters, refinement),
+        meshes=meshes,
         reynolds=np.sqrt(rayleigh / prandtl),
         walls=["bottom", "top"],
         periodic=[("left", "right")],
@@ -172,6 +179,21 @@ def layer_mesh(columns: int, rows: int, heights: Sequence[float], band: int) -> 
     y = np.append(0, row_heights.cumsum())
     is_flipped = np.tile(rows_from_plate // band % 2 == 1, (columns, 1))
     return split_grid(np.linspace(0, np.pi, columns + 1), y / y[-1], is_flipped)
+
+
+def _searched_meshes() -> dict[str, Mesh]:
+    """Return the default task's "coarse" mesh, and those that replace it at a higher `reynolds`."""
+    rayleigh, prandtl, width, heaters = _SEARCHED_SETTINGS
+    coarse = layer_mesh(columns=24, rows=9, heights=[0.603, 0.75, 0.91, 1.08], band=1)
+    meshes = {"coarse": coarse}
+    for level_rayleigh in RAYLEIGH:
+        reynolds = round(np.sqrt(level_rayleigh / prandtl))
+        refinement = (level_rayleigh / rayleigh) ** 0.25
+        is_searched = level_rayleigh == rayleigh
+        meshes[f"coarse-re{reynolds}"] = (
+            coarse if is_searched else _mesh(width, heaters, refinement)
+        )
+    return meshes
 
 
 def _meshes(width: float, heaters: int, refinement: float) -> dict[str, Mesh]:

@@ -22,7 +22,7 @@ CENTRES = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}
 def pinball(*, level: str = "easy") -> Flow:
     """Lower the total drag of three cylinders by spinning each."""
     return Flow(
-        meshes=meshes_by_reynolds("pinball", level, REYNOLDS),
+        meshes=meshes_by_reynolds("pinball", level, REYNOLDS, searched="pinball"),
         reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": uniform},
         walls=list(CENTRES),
