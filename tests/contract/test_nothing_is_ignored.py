@@ -42,6 +42,7 @@ OTHER_VALUES = {
 # These choose how the same result is computed.
 SHOWN_BY_THE_ENGINE = {"num_threads": 2, "device": "cpu"}
 REFUSED_ALONE = {"comm": object(), "agents": Agents(window=1)}
+TESTED_ELSEWHERE = ["reward_baseline"]  # It needs disturbances or patterns: see test_baselines.py.
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def outcome(small, small_flow):
 
 
 def test_no_keyword_is_left_out_of_these_tests():
-    assert set(SETTINGS) == {*OTHER_VALUES, *SHOWN_BY_THE_ENGINE, *REFUSED_ALONE}
+    assert set(SETTINGS) == {*OTHER_VALUES, *SHOWN_BY_THE_ENGINE, *REFUSED_ALONE, *TESTED_ELSEWHERE}
 
 
 @pytest.mark.slow
@@ -90,24 +91,24 @@ def test_a_keyword_that_could_have_no_effect_is_refused(name, keywords, cause):
 
 OWN_VALUES = {"level": "medium", "same_sign": True, "angle": 5, "rayleigh": 9e3, "prandtl": 1}
 OWN_VALUES |= {"width": 2, "heaters": 6, "rolls": 1, "mass_ratio": 5, "damping": 0.1}
-OWN_VALUES |= {"reduced_velocity": 6, "planes": 32, "segments": 4, "sensors": 2}
+OWN_VALUES |= {"reduced_velocity": 6, "planes": 64, "segments": 4, "sensors": 2}
+OWN_VALUES |= {"box": (2.67, 0.8), "power_weight": 2}
 
 
 def posed_problem(name, **keywords):
     env = make(name, **keywords)
     physics = physics_of(env)
     shapes = env.observation_space.shape, env.action_space.shape
-    return physics.key, physics.actuation_key, len(physics.patterns), shapes
+    cost = batch_of(env).setup.task.cost
+    weights = getattr(cost, "keywords", cost)  # The airfoil's cost is a `functools.partial`.
+    return physics.key, physics.actuation_key, len(physics.patterns), shapes, weights
 
 
 @pytest.mark.parametrize("name", NAMES + SPANS)
 def test_each_of_a_flows_own_keywords_changes_its_problem(name):
     usual = posed_problem(name)
-    for keyword, parameter in inspect.signature(
-        flow_maker(find_spec(name).kwargs["flow"])
-    ).parameters.items():
-        value = 16 if OWN_VALUES[keyword] == parameter.default else OWN_VALUES[keyword]
-        assert posed_problem(name, **{keyword: value}) != usual, keyword
+    for keyword in inspect.signature(flow_maker(find_spec(name).kwargs["flow"])).parameters:
+        assert posed_problem(name, **{keyword: OWN_VALUES[keyword]}) != usual, keyword
 
 
 def flags_of(verb):

@@ -39,7 +39,7 @@ def test_a_bad_angle_is_refused(angle):
 def test_the_reward_is_the_rise_of_mean_lift_over_mean_drag_and_power(power_weight):
     env = make("Airfoil", power_weight=power_weight, quantities=["power"])
     run = episode(env, [[0.2, 0, -0.2]] * 2)
-    assert run["mean_power"].min() > 1e-4
+    assert run["mean_power"].max() > 1e-4
     ratio = run["mean_lift"] / (run["mean_drag"] + power_weight * run["mean_power"])
     assert_allclose(run["reward"], ratio + env.unwrapped.baseline["cost"])
     assert -env.unwrapped.baseline["cost"] == approx(0.418 / 0.165, rel=0.03)

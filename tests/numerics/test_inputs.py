@@ -31,8 +31,9 @@ def gust(signal):
     return Disturbance(boundary="inlet", profile=upwards, signal=signal)
 
 
+SHORT = {"episode_steps": 10}  # The baseline of a disturbed flow takes many whole episodes.
 # Lambdas, so that a plain pickle would fail.
-EVERY_KIND = {
+EVERY_KIND = SHORT | {
     "actuators": [
         Actuator(boundary=None, profile=blob, limit=2.0),
         Actuator(boundary="cylinder", profile=lambda x, y: y * (abs(y) > 0.4), limit=0.5, lag=0.1),
@@ -68,13 +69,14 @@ def test_a_disturbance_does_what_an_actuator_does(small):
     actuator = Actuator(boundary=None, profile=blob, limit=1.0)
     follower = Disturbance(boundary=None, profile=blob, signal=lambda time, rng: 0.7 * (time > 0))
     driven = episode(small({"actuators": [actuator]}), [0.7] * 3)
-    disturbed = episode(small({"actuators": [actuator], "disturbances": [follower]}), [0.0] * 3)
+    changes = SHORT | {"actuators": [actuator], "disturbances": [follower]}
+    disturbed = episode(small(changes), [0.0] * 3)
     assert_allclose(disturbed["obs"], driven["obs"], rtol=1e-6)
     assert abs(driven["lift"][-1]) > 0.01
 
 
 def test_a_signal_depends_on_the_seed_and_the_time_alone(small):
-    changes = {"disturbances": [gust(lambda time, rng: rng.normal() * time)]}
+    changes = SHORT | {"disturbances": [gust(lambda time, rng: rng.normal() * time)]}
     keywords = {"observation": "velocity", "probes": [(-3, 0)]}
 
     def signal(seed, steps, **more):
@@ -121,7 +123,8 @@ def test_lambdas_reach_spawned_workers(small):
 )
 def test_a_signal_that_goes_wrong_is_named_and_changes_nothing(small, spoil, message):
     spoils = []
-    env = small({"disturbances": [gust(lambda time, rng: spoils[0]() if spoils else time)]})
+    disturbance = gust(lambda time, rng: spoils[0]() if spoils else time)
+    env = small(SHORT | {"disturbances": [disturbance]})
     expected = episode(env, [0.1, 0.2])["reward"][1]
     episode(env, [0.1])
     spoils.append(spoil)
