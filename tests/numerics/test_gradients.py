@@ -54,7 +54,8 @@ def test_the_gradient_equals_differences_across_a_change_of_step(name):
     total, gradient = sim.gradient(actions)
     assert sim.get_state().fields[0] is before.fields[0]
     assert type(total) is float and total == approx(total_of(sim, actions), abs=1e-13)
-    h = 1e-5 if name == "AirfoilGust" else 1e-3  # Its cost has a kink wherever an error is 0.
+    # These costs have a kink wherever an error or an actuator's power passes through 0.
+    h = 1e-5 if name in ("AirfoilGust", "Airfoil", "Pinball") else 1e-3
     assert_near(gradient, differences(lambda x: total_of(sim, x), actions, h), 1e-6)
     steps = sim.action_interval / play(sim, actions)["substeps"]
     assert len({before.dt[0], *steps}) > 1
