@@ -79,4 +79,4 @@ class Merging:
 
 
 def _observation_names(envs: VectorEnv) -> list[str]:
-    return envs.unwrapped.observation_names  # type: ignore[attr-defined]
+    return envs.unwrapped.observation_names

@@ -133,7 +133,8 @@ def _load_single(
 def _load_batch(
     spec: EnvSpec, keywords: dict[str, Any], start: dict[str, Any], record: EpisodesRecord
 ) -> VectorEnv:
-    envs = gym.make_vec(spec.id, **({"num_envs": len(record.elapsed)} | keywords))
+    num_envs = keywords.pop("num_envs", len(record.elapsed))
+    envs = gym.make_vec(spec.id, num_envs, **keywords)
     envs.reset(options=start)
     episodes_of(cast(FlowVectorEnv, envs)).continue_from(record)
     return envs
