@@ -68,6 +68,8 @@ class Quantity(ABC):
         reads_inputs: Whether the value depends on the controls or the forcings' signals.
         needs_resolved_lags: Whether the value is right only if dt resolves the controls' lags.
         worth_of_power: The amount of this quantity that a power of 1 is worth, in a net saving.
+        allowance: How far a bad state may take a column past its uncontrolled mean. The penalty for
+            a failed step grows with it.
         history_name: If a spin-up does not store the readings, their name in `History.further`.
         places: [column, 2] the position of each column, or None if the columns have no position.
     """
@@ -79,6 +81,7 @@ class Quantity(ABC):
     reads_inputs = False
     needs_resolved_lags = False
     worth_of_power = 1.0
+    allowance = 1.0
     history_name: str | None = None
     places: np.ndarray | None = None
 

@@ -28,6 +28,7 @@ class Spanned(Quantity):
         self.is_vector = planar.is_vector
         self.responds = planar.responds
         self.worth_of_power = planar.worth_of_power
+        self.allowance = planar.allowance
         self.history_name = planar.history_name
         self.needs_resolved_lags = planar.needs_resolved_lags
         if planar.places is not None:  # A mean over the span has no z.

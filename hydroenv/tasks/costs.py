@@ -153,7 +153,7 @@ class WeightedCost:
 
         Most terms are 0 on average, or 0 without control, so their mean says nothing about their
         size. The control term is allowed its value at the limits. The drag and the energy need no
-        allowance. Any other term is allowed 1 for each of its columns.
+        allowance. Any other term gets its `Quantity.allowance` for each of its columns.
         """
         values = measured.values(uncontrolled)
         allowances = {"drag": 0, "energy": 0, "control": np.square(limits).sum()}
@@ -161,6 +161,6 @@ class WeightedCost:
         for name, weight in self._weights.items():
             mean = _term(name).value(values[name]).sum(axis=-1).mean()
             num_columns: int = values[name].shape[-1]
-            allowance = allowances.get(name, num_columns)
+            allowance = allowances.get(name, num_columns * measured.quantities[name].allowance)
             total += abs(weight) * (abs(mean) + allowance)
         return total

@@ -140,6 +140,15 @@ def test_the_penalty_of_a_failed_step_grows_with_the_cost(cost):
         assert episode(env, [1.0])["reward"][0] < -1e5
 
 
+def test_a_failure_is_worse_than_an_episode_of_the_most_wasteful_spinning():
+    env = make("Pinball")
+    rewards = episode(env, [[1, 1, 1], [-1, -1, -1]])["reward"]
+    failing = make("Pinball", max_substeps=25)
+    with pytest.warns(hydroenv.SolverWarning):
+        (penalty,) = episode(failing, [[1, 1, 1]])["reward"]
+    assert penalty < env.spec.max_episode_steps * rewards.min() < -1000
+
+
 def test_the_surface_adds_up_to_the_forces_and_the_torque():
     env = make(quantities=["torque"], mesh="medium", start="steady")
     run = episode(env, [0.5] * 4)
