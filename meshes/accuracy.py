@@ -45,7 +45,9 @@ def _formatted(name: str, error: float) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m meshes.accuracy", description=__doc__)
-    parser.add_argument("ids", nargs="*", choices=list(CASES), help="default: all")
+    converged = load(CONVERGED)
+    ids = [id for id in CASES if id in converged]
+    parser.add_argument("ids", nargs="*", choices=ids, help="default: all with converged figures")
     parser.add_argument("--mesh", default="coarse")
     arguments = parser.parse_args()
 
@@ -53,9 +55,9 @@ def main() -> int:
     print(f"| {' | '.join(headings)} |")
     print("|---" * len(headings) + "|")
     misses = []
-    for id in arguments.ids or CASES:
+    for id in arguments.ids or ids:
         figures = measure(trial_of(id, arguments.mesh, spin_up=True), CASES[id].runs)
-        errors = errors_of(figures, load(CONVERGED)[id])
+        errors = errors_of(figures, converged[id])
         print(table_row(id, figures, errors), flush=True)
         for name, error in errors.items():
             if not abs(error) <= TOLERANCES[name].allowed:

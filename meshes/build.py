@@ -17,7 +17,7 @@ SOURCES = Path(__file__).parent
 TARGET = SOURCES.parent / "hydroenv" / "flows" / "meshes"
 
 # The family of each file that a search has found.
-SEARCHED = {f"{family}-default": family for family in ("rotary", "jets", "pinball")}
+SEARCHED = {f"{family}-default": family for family in ("rotary", "jets", "channel", "pinball")}
 
 # Beside its three meshes, a geometry has one that stands in for `coarse` at each harder level.
 # Where a search has found the default, the mesh that is called "coarse" here is `coarse-0.1`.

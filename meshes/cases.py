@@ -60,7 +60,9 @@ TOLERANCES = {
 }
 
 
-def errors_of(figures: Mapping[str, ArrayLike], converged: Mapping[str, ArrayLike]) -> dict[str, float]:
+def errors_of(
+    figures: Mapping[str, ArrayLike], converged: Mapping[str, ArrayLike]
+) -> dict[str, float]:
     """Return the error of each figure that has a converged value."""
     names = [name for name in converged if name in figures]
     return {name: TOLERANCES[name].error(figures[name], converged[name]) for name in names}

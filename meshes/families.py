@@ -41,7 +41,9 @@ class Family:
 
     def refined(self, sizes: Sizes, fineness: float) -> Sizes:
         """Return the parameters of a mesh whose cells are `fineness` times smaller."""
-        return {name: size * fineness ** self.parameters[name].order for name, size in sizes.items()}
+        return {
+            name: size * fineness ** self.parameters[name].order for name, size in sizes.items()
+        }
 
 
 def _wake(domain: Domain, sizes: Sizes, path: Path) -> tuple[Mesh, int]:

@@ -21,6 +21,9 @@ _WAKE_SPREAD = 0.08  # The slope at which the finely meshed band widens downstre
 class Domain:
     """A rectangle with cylinders in it. The inlet is on the left, and the outlet on the right.
 
+    The mesh's upper half mirrors its lower half, so that the cells themselves cause no lift. If the
+    top is further from the x axis than the bottom, the cells near the top are stretched to reach it.
+
     Attributes:
         cylinders: Each cylinder's centre, by the name of its wall.
         sides: The name of the bottom and the top together.
@@ -32,11 +35,6 @@ class Domain:
     top: float
     cylinders: Mapping[str, tuple[float, float]]
     sides: str = "sides"
-
-    @property
-    def is_symmetric(self) -> bool:
-        """Whether the mesh's lower half mirrors its upper, so that the steady flow has no lift."""
-        return self.bottom == -self.top
 
 
 CYLINDER = Domain(left=-5, right=15, bottom=-5, top=5, cylinders={"cylinder": (0, 0)})
@@ -55,8 +53,7 @@ def build_wake(domain: Domain, sizes: Sizes, target: Path) -> int:
         _set_cell_sizes(centres, all_rings[0].rim - centres[0], sizes)
         gmsh.model.mesh.generate(2)
         triangles = np.vstack([_generated_triangles(), *(rings.triangles for rings in all_rings)])
-        if domain.is_symmetric:
-            triangles = _mirrored(triangles)
+        triangles = _stretched_to_top(_mirrored(triangles), domain)
         gmsh.clear()
         _add_mesh(domain, *_shared_points(triangles))
         number_by_neighbourhood()
@@ -65,19 +62,18 @@ def build_wake(domain: Domain, sizes: Sizes, target: Path) -> int:
 
 
 def _add_surface(domain: Domain, centres: list[complex], all_rings: list[Rings]) -> None:
-    """Give Gmsh the region outside the rings: all of it, or the upper half of a symmetric one."""
-    bottom = 0 if domain.is_symmetric else domain.bottom
-    outline = [complex(domain.left, bottom)]
+    """Give Gmsh the upper half of the region outside the rings, before any stretching."""
+    outline = [complex(domain.left, 0)]
     holes = []
     for centre, rings in zip(centres, all_rings, strict=True):
-        if centre.imag > bottom:
+        if centre.imag > 0:
             holes.append(rings.rim)
-        elif centre.imag == bottom:
+        elif centre.imag == 0:
             upper_half = rings.rim[: len(rings.rim) // 2 + 1]
             outline.extend(upper_half[::-1])
-    outline.append(complex(domain.right, bottom))
-    outline.append(complex(domain.right, domain.top))
-    outline.append(complex(domain.left, domain.top))
+    outline.append(complex(domain.right, 0))
+    outline.append(complex(domain.right, -domain.bottom))
+    outline.append(complex(domain.left, -domain.bottom))
 
     rim_points = {point for rings in all_rings for point in rings.rim}
     loops = [_add_loop(list(points), rim_points) for points in [outline, *holes]]
@@ -150,10 +146,18 @@ def _mirrored(triangles: np.ndarray) -> np.ndarray:
     return np.vstack([on_axis, above, above[:, ::-1].conj()])
 
 
+def _stretched_to_top(points: np.ndarray, domain: Domain) -> np.ndarray:
+    """Return the points of a symmetric mesh, with the top quarter stretched to reach the top."""
+    share_of_stretch = np.maximum(2 * points.imag / -domain.bottom - 1, 0)
+    return points + 1j * (domain.top + domain.bottom) * share_of_stretch
+
+
 def _shared_points(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct corners as [point, 2], and the triangles as [cell, 3] indices of them."""
     corners = np.column_stack([triangles.real.ravel(), triangles.imag.ravel()])
-    first_copies = [min(copies) for copies in KDTree(corners).query_ball_point(corners, _SAME_POINT)]
+    first_copies = [
+        min(copies) for copies in KDTree(corners).query_ball_point(corners, _SAME_POINT)
+    ]
     distinct, indices = np.unique(first_copies, return_inverse=True)
     points = corners[distinct].round(8) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
     return points, indices.reshape(-1, 3)

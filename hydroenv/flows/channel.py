@@ -17,7 +17,7 @@ from hydroenv.spec.inputs import Actuator
 def channel_cylinder_jets(*, level: str = "easy") -> Flow:
     """Lower the drag of a cylinder in a channel with two jets, from 151 pressure probes."""
     return Flow(
-        meshes=packaged_meshes("channel", level),
+        meshes=packaged_meshes("channel", level, searched="channel"),
         reynolds=at_level(level, 100, 250, 500),
         inflow={"inlet": channel_inflow(bottom=-2, top=2.1, peak=1.5)},
         walls=["walls", "cylinder"],
