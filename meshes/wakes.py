@@ -22,7 +22,7 @@ class Domain:
     """A rectangle with cylinders in it. The inlet is on the left, and the outlet on the right.
 
     The mesh's upper half mirrors its lower half, so that the cells themselves cause no lift. If the
-    top is further from the x axis than the bottom, the cells near the top are stretched to reach it.
+    top is further from the x axis than the bottom, the cells near the top are stretched.
 
     Attributes:
         cylinders: Each cylinder's centre, by the name of its wall.

@@ -59,12 +59,15 @@ class Landmarks:
         if self._fits(points):
             return
 
-        scale = self.length / np.hypot(*(points[1] - points[0]))
-        shift = np.nan_to_num(np.mean(self.expected - scale * points, axis=0))
-        if self._fits(scale * points + shift):
-            remedy = f"use {moved_mesh(mesh, scale, shift)}"
-        else:
-            remedy = f"mesh it so, or {alternative}"
+        exact_scale = self.length / np.hypot(*(points[1] - points[0]))
+        # A circle's vertices may lie just outside it, so a round scale that fits is the likelier.
+        round_scale = float(f"{exact_scale * mesh.scale:.1g}") / mesh.scale
+        remedy = f"mesh it so, or {alternative}"
+        for scale in (round_scale, exact_scale):
+            shift = np.nan_to_num(np.mean(self.expected - scale * points, axis=0))
+            if self._fits(scale * points + shift):
+                remedy = f"use {moved_mesh(mesh, scale, shift)}"
+                break
         raise InputError(
             f"{requirement}, but it runs from {place(points[0])} to {place(points[1])}; {remedy}"
         )
