@@ -60,11 +60,13 @@ class Landmarks:
             return
 
         exact_scale = self.length / np.hypot(*(points[1] - points[0]))
-        # A circle's vertices may lie just outside it, so a round scale that fits is the likelier.
+        # A circle's vertices may lie just outside it, so round numbers that fit are the likelier.
         round_scale = float(f"{exact_scale * mesh.scale:.1g}") / mesh.scale
         remedy = f"mesh it so, or {alternative}"
         for scale in (round_scale, exact_scale):
             shift = np.nan_to_num(np.mean(self.expected - scale * points, axis=0))
+            total_shift = scale * np.array(mesh.shift) + shift
+            shift += total_shift.round(3) - total_shift
             if self._fits(scale * points + shift):
                 remedy = f"use {moved_mesh(mesh, scale, shift)}"
                 break

@@ -33,8 +33,8 @@ def unnamed(path):
     return path
 
 
-def packaged(name):
-    return meshio.gmsh.read(flow_of(name).meshes["coarse"])
+def packaged(name, mesh="coarse"):
+    return meshio.gmsh.read(flow_of(name).meshes[mesh])
 
 
 def test_a_mesh_gives_the_same_run_as_its_plain_file_and_can_be_pickled(tmp_path):
@@ -149,7 +149,7 @@ def test_a_mesh_may_have_the_names_that_hydrogym_gives(name, tmp_path):
 def test_the_pinballs_cylinders_spin_about_their_own_centres():
     """HydroGym has the rear two at x = 1.3995; about 1.299 they would blow and suck."""
     flow = flow_of("Pinball-v0")
-    source = packaged("Pinball-v0")
+    source = packaged("Pinball-v0", "coarse-0.1")  # Its vertices are on the circles, as theirs are.
     source.points[:, 0] += np.interp(
         source.points[:, 0], [0.52, 0.78, 2, 4], [0, 0.1005, 0.1005, 0]
     )
@@ -172,7 +172,7 @@ def test_the_pinballs_cylinders_spin_about_their_own_centres():
     ],
 )
 def test_a_mesh_of_another_size_is_refused_with_the_scale(name, scale, shift, advice):
-    mesh = packaged(name)
+    mesh = packaged(name, "coarse-0.1")  # Its vertices are exactly on the walls.
     mesh.points = mesh.points[:, :2] * scale + shift
     with pytest.raises(hydroenv.InputError, match=advice):
         read(mesh, name)

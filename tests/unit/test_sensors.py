@@ -29,7 +29,7 @@ def test_probes_equal_firedrakes_point_values():
 
 
 def test_probes_on_a_vertex_on_the_wall_and_twice_over_keep_their_order():
-    mesh = physics_of(make()).mesh
+    mesh = physics_of(make(mesh="coarse-0.1")).mesh  # Its vertices are on the circle.
     on_wall = 0.5 * np.array([np.cos(1), np.sin(1)])
     points = np.array([mesh.nodes[1000], on_wall, (0.5, 0), (2, 1), (-5, 5), (2, 1)])
     x, y = mesh.nodes.T
