@@ -19,7 +19,7 @@ REYNOLDS = (100, 250, 500)  # At the three levels.
 def channel_cylinder_jets(*, level: str = "easy") -> Flow:
     """Lower the drag of a cylinder in a channel with two jets, from 151 pressure probes."""
     return Flow(
-        meshes=meshes_by_reynolds("channel", level, REYNOLDS),
+        meshes=meshes_by_reynolds("channel", level, REYNOLDS, searched="channel"),
         reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": channel_inflow(bottom=-2, top=2.1, peak=1.5)},
         walls=["walls", "cylinder"],
