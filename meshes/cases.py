@@ -14,7 +14,7 @@ from hydroenv.flows.channel import CHANNEL_CYLINDER_JETS
 from hydroenv.flows.convection import RAYLEIGH_BENARD
 from hydroenv.flows.cylinder import CYLINDER_JETS, CYLINDER_ROTARY
 from hydroenv.flows.elastic import ELASTIC_CYLINDER
-from hydroenv.flows.pinball import PAYING_PINBALL, PINBALL
+from hydroenv.flows.pinball import PINBALL
 from hydroenv.flows.record import TaskRecord
 from hydroenv.flows.step import BACKWARD_STEP
 
@@ -102,7 +102,7 @@ _ROTARY = Case(
     eigenvalue=0.15 + 0.87j,
 )
 _PINBALL = Case(
-    record=PAYING_PINBALL,
+    record=PINBALL,
     runs=("steady", "uncontrolled", "violent", "at_higher_reynolds", "controlled"),
     uncontrolled_steps=200,
     controlled_steps=40,
@@ -118,7 +118,6 @@ _CASES = [
         controlled_steps=400,
         wake=list(product([1, 2, 3, 4.5, 7, 11, 16], [-1.5, -0.5, 0, 1])),
     ),
-    replace(_PINBALL, record=PINBALL, runs=("uncontrolled", "violent", "controlled")),
     _PINBALL,
     Case(record=RAYLEIGH_BENARD, uncontrolled_steps=50, controlled_steps=200),
     Case(record=AIRFOIL, uncontrolled_steps=70, controlled_steps=40),

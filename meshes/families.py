@@ -105,7 +105,7 @@ FAMILIES = {
         parameters=_PARAMETERS_WITH_JETS,
     ),
     "pinball": Family(
-        ids=["Pinball-v1", "Pinball-v0"], build=partial(_wake, PINBALL), parameters=_PARAMETERS
+        ids=["Pinball-v1"], build=partial(_wake, PINBALL), parameters=_PARAMETERS
     ),
     "layer": Family(ids=["RayleighBenard-v0"], build=_layer, parameters=_PARAMETERS_OF_LAYER),
 }

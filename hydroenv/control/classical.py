@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
-from hydroenv.control.laws import Controller, FeedForward, Merging, Steady
+from hydroenv.control.heaters import Merging, Opposing
+from hydroenv.control.laws import Controller, FeedForward, Steady
 from hydroenv.control.pd import PDController
 
 Point = tuple[float, float]
@@ -66,10 +67,15 @@ def feed_forward(sensors: Sequence[str], taps: ArrayLike) -> Classical:
     return Classical("feed-forward", {}, partial(FeedForward, sensors=sensors, taps=taps))
 
 
-def merging(probes: Sequence[Point], opposing: ArrayLike, feeding: ArrayLike) -> Classical:
-    """Return `Merging` control of convection rolls, from one probe above each heater."""
+def merging(opposing: ArrayLike, feeding: ArrayLike) -> Classical:
+    """Return `Merging` control of convection rolls, from the task's own probes."""
     make = partial(Merging, opposing=opposing, feeding=feeding)
-    return Classical("switched P on v at mid-height", _observe_velocity_at(probes), make)
+    return Classical("switched P on v at mid-height", {}, make)
+
+
+def opposing_heaters(gain: float) -> Classical:
+    """Return `Opposing` control of convection, from the task's own probes."""
+    return Classical("P on v at mid-height", {}, partial(Opposing, gain=gain))
 
 
 def pd_family(

@@ -34,7 +34,7 @@ class FeedForward:
     """
 
     def __init__(self, envs: VectorEnv, sensors: Sequence[str], taps: ArrayLike) -> None:
-        names = _observation_names(envs)
+        names = observation_names_of(envs)
         self._entries = [names.index(choice("sensor", sensor, names)) for sensor in sensors]
         self._taps = np.array(taps)
         self._steady_observations, _ = envs.reset(options={"start": "steady"})
@@ -47,36 +47,6 @@ class FeedForward:
         return actions[:, None]
 
 
-class Merging:
-    """Switched proportional control that merges convection rolls into one pair, and weakens it.
-
-    A single pair of rolls carries the least heat. The controller observes the velocity above each
-    heater. While a shorter Fourier mode of the vertical velocity is stronger than the longest mode,
-    the heaters amplify the longest mode. Otherwise each heater opposes the vertical velocity above
-    it.
-
-    The probes must be in the heaters' order, and evenly spaced over one period. Each gain is a
-    number, or [environment, 1] for gains that differ across a batch.
-
-    Args:
-        opposing: The gain on the vertical velocity, once the rolls have merged.
-        feeding: The gain on the longest mode, until the rolls have merged.
-    """
-
-    def __init__(self, envs: VectorEnv, opposing: ArrayLike, feeding: ArrayLike) -> None:
-        self._opposing = np.asarray(opposing)
-        self._feeding = np.asarray(feeding)
-
-    def __call__(self, observations: np.ndarray) -> np.ndarray:
-        """Return the actions [environment, heater] for observations [environment, 2 * heater]."""
-        v = observations[:, 1::2].astype(float)  # The observation alternates between u and v.
-        spectrum = np.fft.rfft(v)
-        wavenumbers = np.arange(spectrum.shape[1])
-        longest_mode = np.fft.irfft(spectrum * (wavenumbers == 1), v.shape[1])
-        strongest_wavenumber = 1 + np.abs(spectrum[:, 1:]).argmax(axis=1, keepdims=True)
-        is_merged = strongest_wavenumber == 1
-        return np.where(is_merged, -self._opposing * v, self._feeding * longest_mode)
-
-
-def _observation_names(envs: VectorEnv) -> list[str]:
+def observation_names_of(envs: VectorEnv) -> list[str]:
+    """Return the name of each entry of a native batch's observation."""
     return envs.unwrapped.observation_names

@@ -18,6 +18,7 @@ from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import Vector
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.turning import turned
+from hydroenv.runtime.checks import number
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
@@ -32,19 +33,21 @@ JET_POSITIONS = (0.2, 0.4, 0.6)
 JET_WIDTH = 0.08
 TAP_POSITIONS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9])
 
-# The cost counts at least this drag, as a sudden jet can take an interval's drag through 0.
+# The cost divides by at least this, as a sudden jet can take an interval's drag through 0.
 MIN_DRAG = 0.05
 
 GUST_EVERY = 10
 GUST_DURATION = 3
 
 
-def airfoil(*, level: str = "easy", angle: float = 10.0) -> Flow:
-    """Raise an airfoil's lift over its drag with three jets.
+def airfoil(*, level: str = "easy", angle: float = 10.0, power_weight: float = 1.0) -> Flow:
+    """Raise an airfoil's lift over the sum of its drag and the power of its three jets.
 
     Args:
         angle: The angle of attack, in degrees.
+        power_weight: The share of the jets' power that the cost adds to the drag.
     """
+    power_weight = number("power_weight", power_weight, or_zero=True)
     if not isinstance(angle, Real) or not abs(float(angle)) <= MAX_ANGLE:
         raise InputError(f"angle must be from -{MAX_ANGLE} to {MAX_ANGLE} degrees, not {angle!r}.")
     mesh_rotation = radians(MESHED_ANGLE - angle)  # Counter-clockwise, which lowers the nose.
@@ -72,7 +75,7 @@ def airfoil(*, level: str = "easy", angle: float = 10.0) -> Flow:
         shear="foil",
         probes=list(product([1, 1.5], [-0.2, 0, 0.2])),
         observation=[{"pressure": _pressure_taps(chord)}, "velocity"],
-        cost=minus_lift_over_drag,
+        cost=partial(minus_lift_over_drag, power_weight=power_weight),
         action_interval=0.2,
         episode_steps=100,
         max_dt=0.01,
@@ -122,9 +125,16 @@ def jet(x: np.ndarray, y: np.ndarray, position: float, chord: complex) -> np.nda
     return is_in_slot * np.cos(np.pi * offset.real / JET_WIDTH)
 
 
-def minus_lift_over_drag(q: Mapping[str, Any]) -> np.ndarray:
-    """Return the cost -lift / drag, from the means of both forces over the action interval."""
-    return -q["mean"]["lift"] / np.maximum(q["mean"]["drag"], MIN_DRAG)
+def minus_lift_over_drag(q: Mapping[str, Any], power_weight: float) -> np.ndarray:
+    """Return -lift / (drag + power).
+
+    All three are means over the action interval. The power is measured only if it has a weight.
+    """
+    means = q["mean"]
+    resistance = means["drag"]
+    if power_weight:
+        resistance = resistance + power_weight * means["power"]
+    return -means["lift"] / np.maximum(resistance, MIN_DRAG)
 
 
 def updraft(x: np.ndarray, y: np.ndarray) -> Vector:
@@ -149,12 +159,12 @@ def gusts(time: float, rng: np.random.Generator) -> float:
 
 
 # The forces respond to the jets at once, so the gradient's horizon can be short.
-_SHORT_HORIZON = {"num_envs": 8, "episode_steps": 100, "rollout_steps": 10, "learning_rate": 3e-3}
-_PPO = Hyperparameters(episode_steps=100, rollout_steps=50, minibatch=160, discount=0.9)
+_SHORT_HORIZON = {"num_envs": 8, "rollout_steps": 10, "learning_rate": 3e-3}
+_PPO = Hyperparameters(rollout_steps=50, minibatch=160, discount=0.9)
 _pd_on_lift = partial(pd_on_body, "lift", setpoint=0.419)
 
 AIRFOIL = TaskRecord(
-    id="Airfoil-v0",
+    id="Airfoil-v1",
     make_flow=airfoil,
     page="airfoil",
     classical={"easy": steady([0.95, -1.0, 0.05])},
@@ -175,6 +185,7 @@ AIRFOIL_GUST = TaskRecord(
     id="AirfoilGust-v0",
     make_flow=airfoil_gust,
     page="airfoil",
+    scatter=0.25,  # The cost of one episode scatters by 21 %, with the strength of its gust.
     classical={"easy": _pd_on_lift(kp=[0.311, 0, -0.311], kd=[-0.016, 0, 0.016])},
     classical_family=pd_family(_pd_on_lift, kp=2, kd=0.1, shape=[-1, 0, 1]),
     ppo=replace(_PPO, steps=64_000, exploration=0.1),

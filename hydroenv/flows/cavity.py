@@ -7,7 +7,7 @@ from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import WALL_JET
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
+from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, uniform
 
 
@@ -41,12 +41,11 @@ CAVITY = TaskRecord(
     # The jet is weak, and the energy responds slowly.
     ppo=Hyperparameters(
         steps=120_000,
-        episode_steps=250,
         rollout_steps=125,
         minibatch=250,
         discount=0.98,
         exploration=0.5,
     ),
-    training_sensors=[*CONTROL_AND_PROBES, "shear"],
+    changes_for_method={"gradient": {"rollout_steps": 50}},  # Whole rollouts fill an episode.
     benchmarks={"easy": Benchmark()},
 )

@@ -31,7 +31,7 @@ def channel_cylinder_jets(*, level: str = "easy") -> Flow:
         shear="cylinder",
         probes=_probes(),
         observation="pressure",
-        lift_weight=0.2,
+        lift_weight=at_level(level, 0.2, 1, 1),  # As in FluidGym.
         action_interval=0.25,
         episode_steps=80,
         max_dt=0.025,
@@ -68,9 +68,7 @@ CHANNEL_CYLINDER_JETS = TaskRecord(
         "hard": pd_on_v(1.5, 0, kp=-0.199, kd=-0.085),
     },
     classical_family=pd_family(partial(pd_on_v, 1.5, 0), kp=0.6, kd=0.3),
-    # Episodes are long, as the last tenth of the saving comes only once the wake is stabilised.
     ppo=Hyperparameters(steps=102_400, minibatch=256, learning_rate=4e-4, exploration=0.165),
-    training_sensors=["control", "pressure"],
     benchmarks={
         "easy": _fluidgym_benchmark(episodes=4, percent=6.7),
         "medium": _fluidgym_benchmark(episodes=2, percent=21.2),

@@ -8,7 +8,7 @@ from math import ceil, floor
 
 import numpy as np
 
-from hydroenv.control.classical import Classical, merging, pd_for_each_actuator
+from hydroenv.control.classical import Classical, merging, opposing_heaters
 from hydroenv.flows.levels import FORMER_COARSE, LEVELS, at_level
 from hydroenv.flows.profiles import Vector, floor_patch
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -232,11 +232,6 @@ def _check_cell_count(width: float, heaters: int, fineness: float) -> None:
         )
 
 
-def _above_heaters(heaters: int) -> list[tuple[float, float]]:
-    """Return a probe at mid-height above each heater, in a layer of the default width."""
-    return [((index + 0.5) * np.pi / heaters, 0.5) for index in range(heaters)]
-
-
 def _merging_family(log_opposing: np.ndarray, log_feeding: np.ndarray) -> Classical:
     """Return a `Merging` controller whose gains grow exponentially with the two parameters.
 
@@ -244,7 +239,7 @@ def _merging_family(log_opposing: np.ndarray, log_feeding: np.ndarray) -> Classi
     """
     opposing = 2 * np.exp(log_opposing)[..., None]
     feeding = 8 * np.exp(2 * log_feeding)[..., None]
-    controller = merging(_above_heaters(12), opposing, feeding)
+    controller = merging(opposing, feeding)
     return controller._replace(keywords={**controller.keywords, "rolls": 2})
 
 
@@ -255,14 +250,14 @@ RAYLEIGH_BENARD = TaskRecord(
     levels=("Ra 8e4", "Ra 4e5", "Ra 8e5"),
     shipped_meshes=("coarse", "medium"),
     classical={
-        "easy": merging(_above_heaters(12), opposing=2.255, feeding=59.1),
-        "medium": merging(_above_heaters(12), opposing=2, feeding=24),
-        "hard": merging(_above_heaters(12), opposing=2.749, feeding=111.7),
+        "easy": merging(opposing=2.255, feeding=59.1),
+        "medium": merging(opposing=2, feeding=24),
+        "hard": merging(opposing=2.749, feeding=111.7),
     },
     classical_family=_merging_family,
     # Each of the twelve agents gives a sample at every step, so few epochs are enough.
     ppo=Hyperparameters(
-        steps=96_000, episode_steps=100, rollout_steps=50, minibatch=960, epochs=4, exploration=0.5
+        steps=96_000, rollout_steps=50, minibatch=960, epochs=4, exploration=0.5
     ),
     benchmarks={
         "easy": Benchmark(published="20 % (FluidGym)"),
@@ -276,17 +271,14 @@ RAYLEIGH_BENARD_3D = TaskRecord(
     make_flow=rayleigh_benard_3d,
     page="convection-3d",
     levels=("Ra 6e3", "Ra 8e3", "Ra 1e4"),
-    classical=dict.fromkeys(
-        LEVELS, pd_for_each_actuator("P on v at mid-height", _above_heaters(8), kp=10)
-    ),
+    classical=dict.fromkeys(LEVELS, opposing_heaters(gain=10)),
     ppo=Hyperparameters(
-        steps=40_000, num_envs=4, episode_steps=200, rollout_steps=50, minibatch=1600, epochs=4
+        steps=40_000, num_envs=4, rollout_steps=50, minibatch=1600, epochs=4
     ),
     changes_for_method={
         "gradient": {
             "steps": 3_000,
             "num_envs": 1,
-            "episode_steps": 200,
             "rollout_steps": 20,
             "learning_rate": 4e-3,
         }

@@ -11,7 +11,7 @@ from hydroenv.flows.profiles import SPINNING_CYLINDER, cylinder_jet_pair
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.runtime.checks import flag
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import CONTROL_AND_PROBES, Hyperparameters
+from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, uniform
 
 REYNOLDS = (100, 250, 500)  # At the three levels.
@@ -67,17 +67,14 @@ CYLINDER_ROTARY = TaskRecord(
     classical_family=pd_family(partial(pd_on_v, 2, 0), kp=1.5, kd=1.5),
     ppo=Hyperparameters(),
     changes_for_method={
-        # One long episode, as the last part of the saving comes only once the wake is stabilised.
         "gradient": {
             "steps": 3_840,
             "num_envs": 2,
-            "episode_steps": 1_920,
-            "rollout_steps": 48,
+            "rollout_steps": 40,
             "learning_rate": 4e-3,
             "exploration": 1e-3,
         }
     },
-    training_sensors=CONTROL_AND_PROBES,
     benchmarks={"easy": Benchmark(shown=["drag"], methods=["ppo", "sac", "gradient"])},
 )
 
@@ -88,6 +85,5 @@ CYLINDER_JETS = TaskRecord(
     classical={"easy": pd_on_v(2, 0, kp=-0.527, kd=0.127)},
     classical_family=pd_family(partial(pd_on_v, 2, 0), kp=1, kd=1),
     ppo=Hyperparameters(steps=61_440, exploration=0.22),
-    training_sensors=CONTROL_AND_PROBES,
     benchmarks={"easy": Benchmark(shown=["drag"])},
 )

@@ -6,7 +6,7 @@ The task is to stop its vibration by rotating it, as in Ren et al. (2024).
 from functools import partial
 from itertools import product
 
-from hydroenv.control.classical import pd_family, pd_on_body
+from hydroenv.control.classical import pd_family, pd_on
 from hydroenv.flows.levels import at_level, packaged_meshes
 from hydroenv.flows.profiles import SPINNING_CYLINDER
 from hydroenv.flows.record import Benchmark, TaskRecord
@@ -50,14 +50,15 @@ def elastic_cylinder(
     )
 
 
+_pd_on_displacement = partial(pd_on, "PD on the displacement", "displacement", {})
+
 ELASTIC_CYLINDER = TaskRecord(
     id="ElasticCylinder-v0",
     make_flow=elastic_cylinder,
     page="elastic",
-    classical={"easy": pd_on_body("displacement", kp=0.849, kd=1.389)},
-    classical_family=pd_family(partial(pd_on_body, "displacement"), kp=3, kd=3),
-    ppo=Hyperparameters(steps=51_200, episode_steps=200, exploration=0.15),
-    training_sensors=["displacement", "body_velocity", "lift", "velocity"],
+    classical={"easy": _pd_on_displacement(kp=0.849, kd=1.389)},
+    classical_family=pd_family(_pd_on_displacement, kp=3, kd=3),
+    ppo=Hyperparameters(steps=51_200, exploration=0.15),
     benchmarks={
         "easy": Benchmark(
             mesh="medium",

@@ -1,6 +1,5 @@
 """The fluidic pinball (Deng et al. 2020): three cylinders, each of which spins."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -20,7 +19,7 @@ CENTRES = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}
 
 
 def pinball(*, level: str = "easy") -> Flow:
-    """Lower the total drag of three cylinders by spinning each."""
+    """Lower the three cylinders' drag by more than the power that spins them."""
     return Flow(
         meshes=meshes_by_reynolds("pinball", level, REYNOLDS, searched="pinball"),
         reynolds=at_level(level, *REYNOLDS),
@@ -36,16 +35,12 @@ def pinball(*, level: str = "easy") -> Flow:
         bodies=list(CENTRES),
         probes=list(product([3, 5, 7], [-1.25, 0, 1.25])),
         observation="forces",
+        cost={"drag": 1, "power": 1},
         action_interval=0.5,
         episode_steps=160,
         max_dt=0.025,
         settling_time=50,
     )
-
-
-def paying_pinball(*, level: str = "easy") -> Flow:
-    """Lower the three cylinders' drag by more than the power that spins them."""
-    return replace(pinball(level=level), cost={"drag": 1, "power": 1})
 
 
 def _spinning(name: str) -> Placed:
@@ -75,29 +70,18 @@ def spin(x: np.ndarray, y: np.ndarray, centre: tuple[float, float]) -> Vector:
 
 
 PINBALL = TaskRecord(
-    id="Pinball-v0",
+    id="Pinball-v1",
     make_flow=pinball,
     page="pinball",
-    classical={"easy": steady([-0.09, -1, 1])},
-    classical_family=steady_family([0, -1, 1], [0.2, 0, 0]),
+    classical={"easy": steady([0, -0.12, 0.12])},
+    classical_family=steady_family([0, -0.3, 0.3], [0.1, 0, 0]),
     # The drag responds within a few actions, and fast walls need ten times as many substeps.
     ppo=Hyperparameters(
         steps=15_360,
-        episode_steps=64,
         rollout_steps=32,
         learning_rate=1e-3,
         discount=0.8,
         exploration=0.08,
     ),
-    training_sensors=["control", "forces"],
-    benchmarks={"easy": Benchmark(shown=["power"])},
-)
-
-PAYING_PINBALL = replace(
-    PINBALL,
-    id="Pinball-v1",
-    make_flow=paying_pinball,
-    classical={"easy": steady([0, -0.12, 0.12])},
-    classical_family=steady_family([0, -0.3, 0.3], [0.1, 0, 0]),
     benchmarks={"easy": Benchmark(shown=["drag", "power"])},
 )

@@ -47,10 +47,10 @@ class TaskRecord:
         classical: For each level, the best classical controller that was found.
         classical_family: The family in which `benchmarks.classical` searches for that controller.
         ppo: PPO's hyperparameters, from which the other methods derive theirs. If this is None, the
-            flow is trained with the same defaults as a user's flow.
+            flow is trained with the same defaults as a user's flow. The episode's length is always
+            the task's.
         changes_for_method: For each training method, the hyperparameters that differ from the
             method's defaults.
-        training_sensors: The sensors that a trained policy observes. None means the flow's default.
         benchmarks: For each level, its entry on the page of results.
     """
 
@@ -64,7 +64,6 @@ class TaskRecord:
     classical_family: Family | None = None
     ppo: Hyperparameters | None = None
     changes_for_method: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    training_sensors: Sequence[str] | None = None
     benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)
 
     @property

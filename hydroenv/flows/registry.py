@@ -11,7 +11,7 @@ _MODULES_AND_RECORDS = [
     "cylinder:CYLINDER_JETS",
     "channel:CHANNEL_CYLINDER_JETS",
     "cavity:CAVITY",
-    "pinball:PAYING_PINBALL",
+    "pinball:PINBALL",
     "step:BACKWARD_STEP",
     "convection:RAYLEIGH_BENARD",
     "airfoil:AIRFOIL",

@@ -53,6 +53,12 @@ REMOVED_IDS = [
         keywords={"observation": "shear"},
     ),
     RemovedId(
+        id="Airfoil-v0",
+        successor="Airfoil-v1",
+        reason="its cost left out the jets' power",
+        keywords={"power_weight": 0},
+    ),
+    RemovedId(
         id="TurbulentChannel-v0",
         successor="TurbulentChannel-v1",
         reason="its cost left out the power, and control could make its box laminar",

@@ -12,7 +12,7 @@ class Hyperparameters:
 
     steps: int = field(default=40_960, metadata={"help": "actions in all"})
     num_envs: int = field(default=16, metadata={"help": "the size of the batch"})
-    episode_steps: int = field(default=160, metadata={"help": "actions in an episode"})
+    episode_steps: int = field(default=160, metadata={"help": "default: the task's own"})
     rollout_steps: int = field(default=80, metadata={"help": "of each environment, for an update"})
     minibatch: int = field(default=128, metadata={"help": "actions in each step of the optimiser"})
     epochs: int = field(default=10, metadata={"help": "PPO's passes, or SAC's steps an action"})
@@ -21,8 +21,3 @@ class Hyperparameters:
     discount: float = field(default=0.97, metadata={"help": "of the reward, for each action"})
     # More exploration noise disturbs a wake more than it helps learning, and needs more substeps.
     exploration: float = field(default=0.3, metadata={"help": "the actions' first deviation"})
-
-
-# Sensors for training. Velocity probes show where the vortices are, which the forces do not.
-# The control lags behind the action, so it is part of the state too.
-CONTROL_AND_PROBES = ("control", "velocity")

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from support import NAMES, episode, flow_of, make, make_vec, physics_of
 
 import hydroenv
-from hydroenv.control.laws import FeedForward, Merging
+from hydroenv.control.heaters import Merging, Opposing
+from hydroenv.control.laws import FeedForward
 from hydroenv.envs.registry import find_spec
 from hydroenv.evaluation.candidate import classical_for
 from hydroenv.flows.registry import RECORDS
@@ -91,7 +92,7 @@ def test_where_nothing_ships_the_error_says_what_to_do():
 def test_feed_forward_weighs_the_last_departures():
     envs = make_vec(1, observation="velocity", probes=[(2, 0)])
     steady, _ = envs.reset(options={"start": "steady"})
-    controller = FeedForward(envs, [[1, 10], [100, 1000]])
+    controller = FeedForward(envs, ["u_0", "v_0"], [[1, 10], [100, 1000]])
     actions = [controller(steady + change) for change in ([1, 2], [3, 0], [0, 0])]
     assert_allclose(np.ravel(actions), [21, 2103, 300], rtol=1e-6)
 
@@ -99,5 +100,16 @@ def test_feed_forward_weighs_the_last_departures():
 def test_merging_feeds_the_longest_wave_only_while_a_shorter_is_stronger():
     long, short = np.cos(np.outer([1, 2], np.arange(12)) * np.pi / 6)
     v = np.array([long + 0.1 * short, 0.1 * long + short])
-    actions = Merging(None, opposing=2, feeding=5)(np.repeat(v, 2, axis=1))
+    envs = make_vec(2, "RayleighBenard", observation="velocity")
+    observations = np.repeat(v, 2 * 4 * 8, axis=1)  # u and v, at the probes above each heater.
+    actions = Merging(envs, opposing=2, feeding=5)(observations)
     assert_allclose(actions, [-2 * v[0], 0.5 * long], atol=1e-12)
+
+
+@pytest.mark.parametrize("sensors", [1, 4])
+def test_each_heater_of_the_box_opposes_the_flow_above_itself(sensors):
+    flow = hydroenv.get_flow("RayleighBenard3D", sensors=sensors)
+    envs = make_vec(1, "RayleighBenard3D", sensors=sensors, observation="velocity")
+    observations = np.repeat(flow.probes @ [0.01, 0.1, 0.2], 3)[None]  # The same in u, v and w.
+    z, x = (np.indices((8, 8)).reshape(2, -1) + 0.5) * np.pi / 8
+    assert_allclose(Opposing(envs, gain=1)(observations)[0], -(0.01 * x + 0.05 + 0.2 * z))
