@@ -12,8 +12,8 @@ import gymnasium as gym
 import numpy as np
 import psutil
 
-from hydroenv.runtime.progress import progress
 from hydroenv.envs.registry import find_spec
+from hydroenv.runtime.progress import progress
 from hydroenv.wrappers import ParaViewWriter
 
 

@@ -104,8 +104,6 @@ FAMILIES = {
         build=partial(_wake, CHANNEL),
         parameters=_PARAMETERS_WITH_JETS,
     ),
-    "pinball": Family(
-        ids=["Pinball-v1"], build=partial(_wake, PINBALL), parameters=_PARAMETERS
-    ),
+    "pinball": Family(ids=["Pinball-v1"], build=partial(_wake, PINBALL), parameters=_PARAMETERS),
     "layer": Family(ids=["RayleighBenard-v0"], build=_layer, parameters=_PARAMETERS_OF_LAYER),
 }

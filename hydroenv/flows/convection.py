@@ -256,9 +256,7 @@ RAYLEIGH_BENARD = TaskRecord(
     },
     classical_family=_merging_family,
     # Each of the twelve agents gives a sample at every step, so few epochs are enough.
-    ppo=Hyperparameters(
-        steps=96_000, rollout_steps=50, minibatch=960, epochs=4, exploration=0.5
-    ),
+    ppo=Hyperparameters(steps=96_000, rollout_steps=50, minibatch=960, epochs=4, exploration=0.5),
     benchmarks={
         "easy": Benchmark(published="20 % (FluidGym)"),
         "medium": Benchmark(episodes=8, published="18 % (FluidGym)"),
@@ -272,9 +270,7 @@ RAYLEIGH_BENARD_3D = TaskRecord(
     page="convection-3d",
     levels=("Ra 6e3", "Ra 8e3", "Ra 1e4"),
     classical=dict.fromkeys(LEVELS, opposing_heaters(gain=10)),
-    ppo=Hyperparameters(
-        steps=40_000, num_envs=4, rollout_steps=50, minibatch=1600, epochs=4
-    ),
+    ppo=Hyperparameters(steps=40_000, num_envs=4, rollout_steps=50, minibatch=1600, epochs=4),
     changes_for_method={
         "gradient": {
             "steps": 3_000,

@@ -111,4 +111,6 @@ def test_a_disturbance_that_no_episode_survives_is_left_out_with_a_warning(small
     with pytest.warns(hydroenv.SolverWarning, match="leaves out the disturbances"):
         run = episode(env, [0.0])
     assert run["reward"] == approx(0, abs=1e-3)
-    assert gym.make(env.spec.id, reward_baseline="flow").unwrapped.baseline == env.unwrapped.baseline
+    assert (
+        gym.make(env.spec.id, reward_baseline="flow").unwrapped.baseline == env.unwrapped.baseline
+    )

@@ -3,7 +3,6 @@
 import copy
 import pickle
 import warnings
-from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np

@@ -45,7 +45,7 @@ def test_flags_override_the_task(monkeypatch):
         raise Stopped(Setup.of(find_spec(id).kwargs["flow"], config))
 
     monkeypatch.setattr(train, "native_batch", stop)
-    arguments = parse("train Cavity --observation velocity --episode-steps 7".split())
+    arguments = parse(["train", "Cavity", "--observation", "velocity", "--episode-steps", "7"])
     with pytest.raises(Stopped) as stopped:
         arguments.command(arguments)
     assert stopped.value.args[0].task.observation == ["velocity"]

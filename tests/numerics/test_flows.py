@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from scipy.sparse import diags_array
-from support import NAMES, NAMES, episode, flow_of, make, physics_of, play, velocity
+from support import NAMES, episode, flow_of, make, physics_of, play, velocity
 
 import hydroenv
 from hydroenv.envs.base import batch_of

@@ -20,9 +20,9 @@ from .driving import (
     figure,
     from_our_first_reading,
     make,
-    upgraded,
     play,
     released,
+    upgraded,
 )
 
 POLICY = DATA / "policy-format-1.npz"

@@ -61,7 +61,7 @@ def test_a_default_mesh_comes_from_its_stored_parameters(name, tmp_path):
             assert packaged.key == triangulate(hydroenv.get_flow(id), mesh).key
 
 
-@pytest.mark.parametrize("id", ["CylinderRotary-v0", "CylinderJets-v0", "Pinball-v0"])
+@pytest.mark.parametrize("id", ["CylinderRotary-v0", "CylinderJets-v0", "Pinball-v1"])
 def test_a_default_mesh_in_a_symmetric_domain_is_its_own_mirror_image(id):
     nodes = default_mesh(id).nodes
     distances, _ = KDTree(nodes).query(nodes * (1, -1))
