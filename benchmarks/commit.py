@@ -24,6 +24,7 @@ import numpy as np
 
 from benchmarks.tables import print_header, print_row
 from benchmarks.timing import on_one_core
+from hydroenv.flows.removed import find_removed
 from hydroenv.runtime.machine import processor
 
 ROOT = Path(__file__).parents[1]
@@ -96,8 +97,14 @@ class Checkout:
 def seconds_per_time_unit(checkouts: list[Checkout], id: str, case: Case) -> list[float]:
     """Return each checkout's total time over the timed actions, divided by the simulated time."""
     action_count = case.length * ACTIONS.get(id, USUAL_ACTIONS)
-    for checkout in checkouts:
-        checkout.call("prepare", id, case.num_envs, case.is_random, action_count)
+    old, new = checkouts
+    settings = (case.num_envs, case.is_random, action_count)
+    old.call("prepare", id, {}, *settings)
+    removed = find_removed(id)
+    if removed:  # Its successor poses the same problem.
+        new.call("prepare", removed.successor, removed.keywords, *settings)
+    else:
+        new.call("prepare", id, {}, *settings)
     totals = [Counter() for _ in checkouts]
     for indices in np.array_split(range(action_count), min(ROUNDS, action_count)):
         for checkout, total in zip(checkouts, totals, strict=True):

@@ -19,16 +19,24 @@ class Worker:
     def ids(self) -> list[str]:
         """Return the built-in ids, without their namespace."""
         specs = [spec for spec in gym.registry.values() if spec.namespace == "hydroenv"]
+        specs = [spec for spec in specs if "flow" in spec.kwargs]  # A removed id has no flow.
         return [spec.id.removeprefix("hydroenv/") for spec in specs]
 
-    def prepare(self, id: str, num_envs: int, is_random: bool, action_count: int) -> None:
+    def prepare(
+        self,
+        id: str,
+        keywords: dict[str, object],
+        num_envs: int,
+        is_random: bool,
+        action_count: int,
+    ) -> None:
         """Make a batch on its default mesh, rehearse the actions, and go back to the start.
 
         The timed run repeats the rehearsal exactly. So each substep count that it needs has been
         factorised, and every rollback and change of the time step happens again.
         """
         self._envs = gym.make_vec(
-            f"hydroenv/{id}", num_envs, precision="single", max_episode_steps=-1
+            f"hydroenv/{id}", num_envs, precision="single", max_episode_steps=-1, **keywords
         )
         shape = (action_count, *self._envs.action_space.shape)
         if is_random:

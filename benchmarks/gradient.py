@@ -62,9 +62,7 @@ def main() -> None:
     print(processor())
     interval = gym.make(ID).unwrapped.action_interval
     print(f"The action interval is {interval:g}. Seconds are for each time unit and environment.")
-    print(
-        "| Engine | Batch | Actions | Forward, seconds | Gradient, in forward runs | Peak MB so far |"
-    )
+    print("| Engine | Batch | Actions | Forward, seconds | Gradient, in runs | Peak MB so far |")
     print("|---" * 6 + "|")
     compare("compiled", 1, 100)
     compare("compiled", 4, 100, rounds=3)

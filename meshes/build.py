@@ -4,11 +4,13 @@ A name is a Gmsh source such as `cylinder`, or a searched mesh such as `rotary-d
 The shipped starts are keyed by the mesh, so run `python -m hydroenv.starts.ship` after a change.
 """
 
+import lzma
 import sys
 from pathlib import Path
 
 import gmsh
 
+from hydroenv.flows.levels import mesh_file_name
 from meshes.families import FAMILIES
 from meshes.session import gmsh_session, number_by_neighbourhood
 from meshes.stored import WINNERS, load
@@ -107,7 +109,12 @@ def build_files(name: str) -> None:
         return
     for mesh, sizes in SIZES[name].items():
         target = TARGET / f"{name}-{mesh}.msh"
-        print(f"{target.name}: {build(SOURCES / f'{name}.geo', sizes, target)} cells")
+        cells = build(SOURCES / f"{name}.geo", sizes, target)
+        packaged = target.with_name(mesh_file_name(target.stem))
+        if packaged != target:
+            packaged.write_bytes(lzma.compress(target.read_bytes(), preset=lzma.PRESET_EXTREME | 6))
+            target.unlink()
+        print(f"{packaged.name}: {cells} cells")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,12 @@ def at_level(level: str, easy: Value, medium: Value, hard: Value) -> Value:
     return value_by_level[choice("level", level, LEVELS)]
 
 
+def mesh_file_name(stem: str) -> str:
+    """Return a packaged mesh's file name. The seldom used ones are compressed, to save room."""
+    is_seldom_used = stem.endswith("-fine") or "-level-" in stem
+    return f"{stem}.msh.xz" if is_seldom_used else f"{stem}.msh"
+
+
 def packaged_meshes(
     geometry: str, level: str = "easy", searched: str | None = None
 ) -> dict[str, Path]:
@@ -37,7 +43,7 @@ def packaged_meshes(
     if searched and level == "easy":
         stems["coarse"] = f"{searched}-default"
     folder = Path(__file__).parent / "meshes"
-    return {name: folder / f"{stem}.msh" for name, stem in stems.items()}
+    return {name: folder / mesh_file_name(stem) for name, stem in stems.items()}
 
 
 def meshes_by_reynolds(

@@ -34,7 +34,9 @@ class SignedPower(Quantity):
         self.responds = any(control.variable == "velocity" for control in physics.controls)
         self.needs_resolved_lags = self.responds
         # Driving fluid at the speed U takes a power of the order of U^3.
-        speeds = [control.limit * np.hypot(*control.velocity.T).max() for control in physics.controls]
+        speeds = [
+            control.limit * np.hypot(*control.velocity.T).max() for control in physics.controls
+        ]
         self.allowance = max(float(np.sum(np.power(speeds, 3))), 1.0)
 
         # Fluid that crosses a wall carries kinetic energy. Its velocity there is prescribed, so it

@@ -90,8 +90,10 @@ def test_the_jets_have_their_flux_and_their_converged_power_on_the_default_mesh(
 
 @pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.id)
 @pytest.mark.parametrize("level", ["easy", "hard"])
-def test_every_flow_offers_its_former_coarse_mesh_last(record, level):
-    assert list(record.make_flow(level=level).meshes) == ["coarse", "medium", "fine", "coarse-0.1"]
+def test_every_flow_offers_its_former_coarse_mesh_after_the_usual_three(record, level):
+    names = list(record.make_flow(level=level).meshes)
+    assert names[:4] == ["coarse", "medium", "fine", "coarse-0.1"]
+    assert all(name.startswith("coarse-re") for name in names[4:])
 
 
 @pytest.mark.parametrize("keywords", [{"level": "medium"}, {"width": 4}, {"rayleigh": 5e4}])
