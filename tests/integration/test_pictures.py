@@ -84,8 +84,9 @@ def test_a_frame_has_the_flows_shape_and_its_sense_of_rotation():
     assert upper[2] > upper[0] + 30 and lower[0] > lower[2] + 30  # Clockwise is blue.
 
 
-def frame_of(name="CylinderRotary", **options):
-    env = make(name, render_mode="rgb_array", observation="velocity", render_options=options)
+def frame_of(name="CylinderRotary", mesh=None, **options):
+    keywords = {"mesh": mesh, "observation": "velocity"}
+    env = make(name, render_mode="rgb_array", render_options=options, **keywords)
     env.reset(seed=0)
     return env.unwrapped, env.render()
 
@@ -93,7 +94,8 @@ def frame_of(name="CylinderRotary", **options):
 @pytest.mark.parametrize("field", ["vorticity", "pressure", "speed", "u", "v"])
 def test_each_pixel_has_the_colour_of_the_chosen_field_at_its_place(field):
     ends = (-0.5, 1.5)
-    sim, frame = frame_of(field=field, window=(4, 8, -1, 2), size=80, range=ends, gauges=False)
+    options = {"field": field, "window": (4, 8, -1, 2), "size": 80, "range": ends, "gauges": False}
+    sim, frame = frame_of(mesh="coarse-0.1", **options)  # It has more cells in the far wake.
     x, y = np.meshgrid(4.025 + np.arange(80) / 20, 1.975 - np.arange(60) / 20)
     points = np.column_stack([x.ravel(), y.ravel()])
     u, v = sim.field("velocity", points).T

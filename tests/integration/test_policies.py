@@ -16,7 +16,7 @@ sys.modules.update(torch=None, stable_baselines3=None, matplotlib=None)
 import gymnasium as gym, numpy as np, hydroenv
 
 policy = hydroenv.load_policy(sys.argv[1])
-env = gym.make(policy.env_id, **policy.keywords, max_episode_steps=-1)
+env = gym.make(policy.env_id, **policy.keywords | {"precision": "double"}, max_episode_steps=-1)
 
 def drag(controller):
     (observation, _), drags = env.reset(seed=int(sys.argv[2])), []
@@ -46,7 +46,7 @@ def test_a_policy_is_found_by_its_folder_or_its_file():
         policy = hydroenv.load_policy(path)
         assert policy.env_id == "hydroenv/ChannelCylinderJets-v0"
         expected = {"mesh": "coarse-0.1", "precision": "single", "observation": ["forces"]}
-        assert policy.keywords == expected
+        assert policy.keywords == expected | {"lift_weight": 0.2}
 
 
 def test_a_batch_gets_the_actions_that_each_observation_gets_alone():

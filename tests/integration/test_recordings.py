@@ -84,7 +84,8 @@ def test_a_new_recording_has_all_that_a_stored_one_of_format_1_has():
             arrays = {n: file[n][()] for n in names if isinstance(file[n], h5py.Dataset)}
             return file.attrs["hydroenv_recording"], arrays
 
-    env = Recorder(make("ChannelCylinderJets"), "new.h5", fields=["pressure"], fields_every=9)
+    env = make("ChannelCylinderJets", mesh="coarse-0.1")
+    env = Recorder(env, "new.h5", fields=["pressure"], fields_every=9)
     episode(env, [0.1, -0.1])
     env.close()
     (stored_format, stored), (_, new) = map(contents, [DATA / "recording-format-1.h5", "new.h5"])

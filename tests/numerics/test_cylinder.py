@@ -37,7 +37,9 @@ def test_the_shedding_has_the_reference_values(mesh, precision):
 
 
 def test_a_developed_start_lies_on_the_limit_cycle_at_any_phase():
-    env = make(observation=["forces", "velocity"], action_interval=1 / 0.17909 / 20)
+    lift = episode(make(), np.zeros(134))["lift"]
+    period = 1 / Shedding.of(lift, lift, 0.25).strouhal
+    env = make(observation=["forces", "velocity"], action_interval=period / 20)
     starts = np.array([env.reset(seed=seed)[0] for seed in range(40)])
     assert len(np.unique(starts[:, 1])) == 40 and np.ptp(starts[:, 1]) > 1.9 * LIFT_AMPLITUDE
     assert_allclose(episode(env, np.zeros(20), seed=7)["obs"][-1], starts[7], atol=1e-3)
@@ -45,16 +47,19 @@ def test_a_developed_start_lies_on_the_limit_cycle_at_any_phase():
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_positive_spin_is_counter_clockwise_and_lifts_downwards(sign):
-    env = make(observation="velocity", probes=[(0.5, 0), (-0.5, 0), (0, 0.5)], precision="single")
+    env = make(precision="single")
     run = episode(env, np.full(40, sign), start="steady")
-    speed = sign * np.pi / 4
-    assert_allclose(run["obs"][-1], [0, speed, 0, -speed, -speed, 0], atol=1e-6)
+    mesh = physics_of(env).mesh
+    wall = mesh.facets[mesh.boundaries["cylinder"]].ravel()
+    x, y = mesh.nodes[wall].T
+    assert_allclose(velocity(env)[wall], sign * np.pi / 2 * np.column_stack([-y, x]), atol=1e-6)
     assert -sign * run["mean_lift"][20:].mean() > 1
 
 
 @pytest.mark.parametrize(("same_sign", "lower"), [(False, -0.1), (True, 0.1)])
 def test_the_jets_have_the_flux_of_their_control(same_sign, lower):
-    env = make("CylinderJets", same_sign=same_sign)
+    # The nodes of this mesh lie on the circle, and on the jets' edges to the last digit.
+    env = make("CylinderJets", same_sign=same_sign, mesh="coarse-0.1")
     episode(env, np.ones(5))
     mesh = physics_of(env).mesh
     wall = mesh.boundaries["cylinder"]
@@ -66,6 +71,16 @@ def test_the_jets_have_the_flux_of_their_control(same_sign, lower):
     assert [blown[y > 0].sum(), blown[y < 0].sum()] == approx([0.1, lower], rel=1e-8)
     assert np.abs(blown[np.abs(x) > 0.5 * np.sin(np.radians(5))]).max() < 1e-12
     assert np.abs(velocity(env)[nodes]).max() == approx(np.pi * 0.1 / np.radians(10), rel=0.005)
+
+
+def test_the_jets_have_their_flux_on_the_default_mesh_too():
+    env = make("CylinderJets")
+    episode(env, np.ones(5))
+    physics = physics_of(env)
+    wall = physics.mesh.boundaries["cylinder"]
+    blown = -physics.boundary.fluxes(velocity(env))[wall]
+    is_upper = physics.mesh.nodes[physics.mesh.facets[wall, 2], 1] > 0
+    assert [blown[is_upper].sum(), blown[~is_upper].sum()] == approx([0.1, -0.1], rel=1e-8)
 
 
 @pytest.mark.slow

@@ -80,7 +80,9 @@ def test_each_pinball_cylinder_spins_alone(action):
     for (name, centre), speed in zip(centres.items(), run["control"][0], strict=True):
         wall = mesh.facets[mesh.boundaries[name]].ravel()
         x, y = (mesh.nodes[wall] - centre).T
-        assert_allclose(np.hypot(x, y), 0.5, atol=0.002)
+        # The polygon has the circle's area, so its vertices lie outside and its midpoints inside.
+        radii = np.hypot(x, y).reshape(-1, 3)
+        assert_allclose(radii @ [1 / 6, 1 / 6, 4 / 6], 0.5, atol=1e-4)
         assert_allclose(velocity(env)[wall], speed * np.column_stack([-y, x]), atol=1e-12)
     assert_allclose(run["control"][0], 10 * action * (1 - np.exp(-1)))
 
@@ -180,8 +182,8 @@ def test_a_flow_whose_steady_branch_ends_just_short_runs_but_offers_no_steady_fl
     for needing in (env.unwrapped.linearize, lambda: env.reset(options={"start": "steady"})):
         with pytest.raises(hydroenv.SolverError, match=r"up to Re 10, but not to 12\.34"):
             needing()
-    with pytest.raises(hydroenv.SolverError, match="up to Re 10, but not to 25"):
-        small(reynolds=25).reset()
+    with pytest.raises(hydroenv.SolverError, match="up to Re 10, but not to 25.67"):
+        small(reynolds=25.67).reset()
 
 
 def test_a_reynolds_number_that_the_mesh_cannot_resolve_warns(recwarn):

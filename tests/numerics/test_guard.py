@@ -58,7 +58,7 @@ def test_a_breach_is_rolled_back_and_leaves_no_trace():
     run = episode(env, [0.0], start=careless)
     (substeps,) = run["substeps"]
     assert substeps > 10 and run["cfl"][0] <= LIMIT
-    straight = make(max_dt=0.25 / substeps)
+    straight = make("CylinderJets", max_dt=0.25 / substeps)
     assert_equal(episode(straight, [0.0], start=careless)["reward"], run["reward"])
     assert_equal(velocity(straight), velocity(env))
 
@@ -95,7 +95,8 @@ def test_a_blow_up_never_reaches_the_caller(engine, poison):
 
 
 def test_the_step_shrinks_at_once_and_grows_back_rung_by_rung():
-    substeps = episode(make("CylinderJets"), [0, 1] + [0] * 14)["substeps"].tolist()
+    env = make("CylinderJets", mesh="coarse-0.1")  # Here the guard foresees the jets' whole rate.
+    substeps = episode(env, [0, 1] + [0] * 14)["substeps"].tolist()
     assert substeps[:2] == [10, 50]
     assert list(dict.fromkeys(substeps[2:])) == [50, 40, 30, 25, 20, 15, 13, 10]
 
