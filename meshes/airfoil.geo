@@ -2,6 +2,10 @@
 
 // What all cell sizes are divided by.
 DefineConstant[ fineness = 1 ];
+// The sizes at the wall, the nose and the tail, in the near wake, and far away.
+DefineConstant[ wall = 0.027, nose = 0.008, tail = 0.014, wake = 0.06, far = 2.5 ];
+// The gain in size for each unit of distance: from the wall, along the wake, and beside it.
+DefineConstant[ growth = 0.28, wake_growth = 0.045, side_growth = 0.4 ];
 
 angle = 10 * Pi / 180;
 ends[] = {0, 0.16, 0.24, 0.36, 0.44, 0.56, 0.64, 1};  // The jets' edges are nodes.
@@ -42,10 +46,10 @@ Field[1].CurvesList = {11:17, 21:27};
 Field[1].Sampling = 100;
 Field[2] = MathEval;
 Field[2].F = StrCat(
-  "Min(Min(0.027 + 0.28 * F1, 2.5),",
-  "0.008 + 0.25 * Sqrt((x + 0.246)^2 + (y - 0.043)^2),",
-  "0.014 + 0.25 * Sqrt((x - 0.739)^2 + (y + 0.13)^2),",
-  "0.06 + 0.045 * Max(x - 1, 0) + 0.4 * Max(0.3 - x, Abs(y + 0.05) - 0.2 - Max(x, 0) / 20, 0),",
+  Sprintf("Min(Min(%g + %g * F1, %g),", wall, growth, far),
+  Sprintf("%g + 0.25 * Sqrt((x + 0.246)^2 + (y - 0.043)^2),", nose),
+  Sprintf("%g + 0.25 * Sqrt((x - 0.739)^2 + (y + 0.13)^2),", tail),
+  Sprintf("%g + %g * Max(x - 1, 0) + %g * Max(0.3 - x, Abs(y + 0.05) - 0.2 - Max(x, 0) / 20, 0),", wake, wake_growth, side_growth),
   "0.25 + 0.4 * Max(Abs(x + 1) - 1, Abs(y) - 1, 0))",
   Sprintf("/ %g", fineness));
 Background Field = 2;

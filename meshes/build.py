@@ -8,18 +8,16 @@ import lzma
 import sys
 from pathlib import Path
 
-import gmsh
-
 from hydroenv.flows.levels import mesh_file_name
 from meshes.families import FAMILIES
-from meshes.session import gmsh_session, number_by_neighbourhood
+from meshes.gmsh_files import build
 from meshes.stored import WINNERS, load
 
 SOURCES = Path(__file__).parent
 TARGET = SOURCES.parent / "hydroenv" / "flows" / "meshes"
 
 # The family of each file that a search has found.
-SEARCHED = {f"{family}-default": family for family in ("rotary", "jets", "channel", "pinball")}
+SEARCHED = {f"{family}-default": family for family in FAMILIES if family != "layer"}
 
 # Beside its three meshes, a geometry has one that stands in for `coarse` at each harder level.
 # Where a search has found the default, the mesh that is called "coarse" here is `coarse-0.1`.
@@ -83,20 +81,6 @@ SIZES = {
         "level-hard": {"wall": 1 / 28, "wake": 1 / 4.6},
     },
 }
-
-
-def build(source: Path, sizes: dict[str, float], target: Path) -> int:
-    """Mesh a source file with the given constants, and return the number of cells."""
-    with gmsh_session():
-        for name, size in sizes.items():
-            gmsh.parser.setNumber(name, [size])
-        gmsh.merge(str(source))
-        gmsh.model.mesh.generate(2)
-        number_by_neighbourhood()
-        gmsh.write(str(target))
-        # The mirror has done its work; left in, other readers take it for a periodic domain.
-        target.write_text(target.read_text().partition("$Periodic")[0])
-        return len(gmsh.model.mesh.getElementsByType(2)[0])
 
 
 def build_files(name: str) -> None:

@@ -120,7 +120,7 @@ _CASES = [
     ),
     _PINBALL,
     Case(record=RAYLEIGH_BENARD, uncontrolled_steps=50, controlled_steps=200),
-    Case(record=AIRFOIL, uncontrolled_steps=70, controlled_steps=40),
+    Case(record=AIRFOIL, uncontrolled_steps=100, controlled_steps=40),
     Case(record=ELASTIC_CYLINDER, uncontrolled_steps=140, controlled_steps=100),
     Case(
         record=CAVITY,

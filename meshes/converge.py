@@ -24,7 +24,7 @@ def converged_figures(id: str) -> Figures:
     runs = CASES[id].runs
     on_medium = trial_of(id, "medium")
     family_names = [name for name, family in FAMILIES.items() if id in family.ids]
-    if not family_names or family_names == ["layer"]:
+    if not family_names or family_names[0] in ("layer", "airfoil"):
         figures = measure(on_medium, runs)
     else:
         figures = measure(on_medium, [run for run in runs if run in _RUNS_ON_MEDIUM])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hydroenv import Mesh
 from hydroenv.flows.convection import layer_mesh
+from meshes.gmsh_files import build
 from meshes.rings import Sizes
 from meshes.wakes import CHANNEL, CYLINDER, PINBALL, Domain, build_wake
 
@@ -48,6 +49,11 @@ class Family:
 
 def _wake(domain: Domain, sizes: Sizes, path: Path) -> tuple[Mesh, int]:
     cells = build_wake(domain, sizes, path)
+    return Mesh(path), cells
+
+
+def _airfoil(sizes: Sizes, path: Path) -> tuple[Mesh, int]:
+    cells = build(Path(__file__).with_name("airfoil.geo"), dict(sizes), path)
     return Mesh(path), cells
 
 
@@ -92,6 +98,17 @@ _PARAMETERS_OF_LAYER = {  # Those of `layer_mesh`. The counts are rounded.
     "band": Parameter(1, 5),
 }
 
+_PARAMETERS_OF_AIRFOIL = {  # Those of airfoil.geo.
+    "wall": Parameter(0.018, 0.035),
+    "nose": Parameter(0.005, 0.012),
+    "tail": Parameter(0.006, 0.02),
+    "wake": Parameter(0.028, 0.06),
+    "far": Parameter(2, 5),
+    "growth": Parameter(0.2, 0.45),
+    "wake_growth": Parameter(0.04, 0.14),
+    "side_growth": Parameter(0.25, 0.8),
+}
+
 FAMILIES = {
     "rotary": Family(
         ids=["CylinderRotary-v0"], build=partial(_wake, CYLINDER), parameters=_PARAMETERS
@@ -105,5 +122,6 @@ FAMILIES = {
         parameters=_PARAMETERS_WITH_JETS,
     ),
     "pinball": Family(ids=["Pinball-v1"], build=partial(_wake, PINBALL), parameters=_PARAMETERS),
+    "airfoil": Family(ids=["Airfoil-v1"], build=_airfoil, parameters=_PARAMETERS_OF_AIRFOIL),
     "layer": Family(ids=["RayleighBenard-v0"], build=_layer, parameters=_PARAMETERS_OF_LAYER),
 }

@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 
 from hydroenv.flows.pinball import CENTRES
 from hydroenv.flows.profiles import RADIUS
+from meshes.gmsh_files import gmsh_session, number_by_neighbourhood
 from meshes.rings import Rings, Sizes, rings_around
-from meshes.session import gmsh_session, number_by_neighbourhood
 
 _SAME_POINT = 1e-8  # Points that are nearer than this are one point.
 _WAKE_SPREAD = 0.08  # The slope at which the finely meshed band widens downstream.

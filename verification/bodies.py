@@ -11,7 +11,8 @@ from hydroenv.analysis.shedding import Shedding
 from hydroenv.envs.single import FlowEnv
 from hydroenv.flows.airfoil import airfoil
 from hydroenv.flows.elastic import elastic_cylinder
-from meshes.build import SIZES, SOURCES, build
+from meshes.build import SIZES, SOURCES
+from meshes.gmsh_files import build
 from verification.check import Check
 
 LOCKED_IN = 0.25  # An amplitude; outside that range it is a third of this, and inside well above.

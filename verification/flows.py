@@ -17,7 +17,8 @@ from hydroenv.flows.cylinder import cylinder_rotary
 from hydroenv.flows.pinball import pinball
 from hydroenv.flows.step import backward_step
 from hydroenv.starts.oscillation import dominant_period
-from meshes.build import SIZES, SOURCES, build
+from meshes.build import SIZES, SOURCES
+from meshes.gmsh_files import build
 from meshes.stored import WINNERS, load
 from meshes.wakes import PINBALL, build_wake
 from verification.check import Check, Note

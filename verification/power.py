@@ -15,7 +15,7 @@ from hydroenv.fem.edges import Edges
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.sampling import basis_gradients
 from hydroenv.flows.profiles import rotation
-from meshes.build import build
+from meshes.gmsh_files import build
 from verification.check import Check, Note
 
 ANNULUS = Path(__file__).with_name("annulus.geo")

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 import hydroenv
-from meshes.build import build
+from meshes.gmsh_files import build
 from verification.check import Check
 from verification.steady import Steady
 

@@ -16,7 +16,7 @@ from hydroenv.flows.cylinder import cylinder_rotary
 from hydroenv.geometry.rectangle import rectangle
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.stepper import Stepper
-from meshes.build import build
+from meshes.gmsh_files import build
 from verification.check import Check, Note
 from verification.steady import Steady
 

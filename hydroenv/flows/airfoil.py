@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from hydroenv.control.classical import pd_family, pd_on_body, steady, steady_family
-from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.levels import at_level, meshes_by_reynolds, packaged_meshes
 from hydroenv.flows.profiles import Vector
 from hydroenv.flows.record import Benchmark, TaskRecord
+from hydroenv.geometry.mesh import Mesh
 from hydroenv.geometry.turning import turned
 from hydroenv.runtime.checks import number
 from hydroenv.runtime.errors import InputError
@@ -25,6 +26,7 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, Disturbance, uniform
 from hydroenv.spec.placement import Placed, chord_line
 
+REYNOLDS = (1000, 3000, 5000)  # At the three levels.
 MESHED_ANGLE = 10  # The angle of attack in the mesh files, in degrees.
 MAX_ANGLE = 25
 
@@ -50,19 +52,18 @@ def airfoil(*, level: str = "easy", angle: float = 10.0, power_weight: float = 1
     power_weight = number("power_weight", power_weight, or_zero=True)
     if not isinstance(angle, Real) or not abs(float(angle)) <= MAX_ANGLE:
         raise InputError(f"angle must be from -{MAX_ANGLE} to {MAX_ANGLE} degrees, not {angle!r}.")
-    mesh_rotation = radians(MESHED_ANGLE - angle)  # Counter-clockwise, which lowers the nose.
     chord = np.exp(-1j * radians(angle))  # From the nose to the tail, as x + iy.
     jets = [
         Placed(partial(jet, position=position, chord=chord), chord_line(angle))
         for position in JET_POSITIONS
     ]
     return Flow(
-        # The mesh turns with the airfoil within 0.8 chords of the origin, and stays put beyond 6.
-        meshes={
-            name: turned(path, mesh_rotation, within=0.8, beyond=6)
-            for name, path in packaged_meshes("airfoil", level).items()
-        },
-        reynolds=at_level(level, 1000, 3000, 5000),
+        meshes=(
+            meshes_by_reynolds("airfoil", level, REYNOLDS, searched="airfoil")
+            if angle == MESHED_ANGLE
+            else _turned_meshes(level, angle)
+        ),
+        reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": uniform},
         walls=["foil"],
         slip=["sides"],
@@ -92,10 +93,21 @@ def airfoil_gust(*, level: str = "easy", angle: float = 10.0) -> Flow:
     """
     return replace(
         airfoil(level=level, angle=angle),
+        meshes=_turned_meshes(level, angle),
         disturbances=[Disturbance(boundary=None, profile=updraft, signal=gusts)],
         cost={"lift_error": 1, "drag_error": 0.25},
         action_interval=0.1,
     )
+
+
+def _turned_meshes(level: str, angle: float) -> dict[str, Mesh]:
+    """Return the meshes for any angle, and for gusts. The searched mesh serves neither.
+
+    A mesh turns with the airfoil within 0.8 chords of the origin, and stays put beyond 6.
+    """
+    rotation = radians(MESHED_ANGLE - angle)  # Counter-clockwise, which lowers the nose.
+    paths = packaged_meshes("airfoil", level)
+    return {name: turned(path, rotation, within=0.8, beyond=6) for name, path in paths.items()}
 
 
 def half_thickness(x: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_equal
 from support import episode, flow_of, make, random_actions
 
 import hydroenv
-from meshes.build import build
+from meshes.gmsh_files import build
 from verification.squares import LID, SQUARE, sliding
 
 

@@ -16,7 +16,8 @@ from hydroenv.analysis.stability import leading_modes, steady_pencil
 from hydroenv.fem.physics import Physics
 from hydroenv.flows.convection import rayleigh_benard
 from hydroenv.geometry.rectangle import rectangle
-from meshes.build import SOURCES, build
+from meshes.build import SOURCES
+from meshes.gmsh_files import build
 from verification import spans, waves
 from verification.check import Check
 from verification.steady import Steady

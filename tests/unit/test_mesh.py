@@ -20,7 +20,8 @@ import hydroenv
 from hydroenv.fem.physics import Physics
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.spec.meshing import chosen_mesh, mesh_keyword, triangulate
-from meshes.build import SIZES, SOURCES, build
+from meshes.build import SIZES, SOURCES
+from meshes.gmsh_files import build
 
 COARSE = ROOT / "hydroenv" / "flows" / "meshes" / "rotary-default.msh"
 FLOW = flow_of("CylinderRotary")

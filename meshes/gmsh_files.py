@@ -1,7 +1,8 @@
-"""The settings and the numbering that every mesh from Gmsh has."""
+"""Mesh files from Gmsh, with the settings and the numbering that all of them have."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import gmsh
 
@@ -27,3 +28,17 @@ def number_by_neighbourhood() -> None:
         first_nodes = nodes.reshape(-1, 3).min(axis=1)
         mesh.reorderElements(2, surface, first_nodes.argsort(kind="stable"))
     mesh.renumberElements()
+
+
+def build(source: Path, sizes: dict[str, float], target: Path) -> int:
+    """Mesh a source file with the given constants, and return the number of cells."""
+    with gmsh_session():
+        for name, size in sizes.items():
+            gmsh.parser.setNumber(name, [size])
+        gmsh.merge(str(source))
+        gmsh.model.mesh.generate(2)
+        number_by_neighbourhood()
+        gmsh.write(str(target))
+        # The mirror has done its work; left in, other readers take it for a periodic domain.
+        target.write_text(target.read_text().partition("$Periodic")[0])
+        return len(gmsh.model.mesh.getElementsByType(2)[0])
