@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from hydroenv.fem.physics import Physics
+from hydroenv.flows.levels import FORMER_COARSE
 from hydroenv.flows.registry import RECORDS
 from hydroenv.starts.transfer import has_same_domain
 
@@ -18,14 +19,11 @@ _MIN_REYNOLDS_RATIO = 0.5
 def similar_built_in_flow(physics: Physics) -> Physics | None:
     """Return the built-in flow from which this one differs only in its mesh or Reynolds number.
 
-    The result is on its default mesh, for which its solutions ship. It is None if no built-in flow
+    The result is on a mesh for which its solutions ship. It is None if no built-in flow
     is similar. The cache is never searched, because a solution would then depend on what had been
     run before it.
     """
     if physics.scalars or len(physics.mesh.periods) or physics.force.any():
-        return None
-    # Two built-in flows may share a domain, and must not wait for each other's solutions.
-    if any(built_in.solution_key == physics.solution_key for built_in in _built_in_physics()):
         return None
     for built_in in _built_in_physics():
         if _is_good_guess(built_in, physics):
@@ -35,19 +33,24 @@ def similar_built_in_flow(physics: Physics) -> Physics | None:
 
 @cache
 def _built_in_physics() -> list[Physics]:
-    """Return the built-in flows that are two-dimensional and not periodic, on the coarse mesh."""
+    """Return the built-in flows that are two-dimensional and not periodic.
+
+    They are on the meshes that were not searched, of which each domain has only one. So no two
+    solutions wait for each other as their guess.
+    """
     flows = (record.make_flow() for record in RECORDS)
     return [
-        Physics.of(flow, flow.meshes["coarse"])
+        Physics.of(flow, flow.meshes[FORMER_COARSE])
         for flow in flows
         if not flow.periodic and flow.span is None
     ]
 
 
 def _is_good_guess(built_in: Physics, physics: Physics) -> bool:
-    """Return whether a built-in flow is similar to `physics`."""
+    """Return whether a built-in flow is similar to `physics`, without being the very same."""
     return (
-        physics.viscosity < built_in.viscosity / _MIN_REYNOLDS_RATIO
+        built_in.solution_key != physics.solution_key
+        and physics.viscosity < built_in.viscosity / _MIN_REYNOLDS_RATIO
         and has_same_domain(built_in.mesh, physics.mesh)
         and np.allclose(
             _boundary_summary(built_in),

@@ -22,6 +22,8 @@ def test_an_environment_in_a_batch_equals_the_same_one_alone(name, precision, ro
     keywords = {"precision": precision, "perturbation": stirring(name)} | (
         brisk(name) if name == "Pinball" else {}
     )
+    if name == "CylinderRotary":  # At its own limit, every action takes the same substeps.
+        keywords["actuator_limit"] = 6
     envs, env = make_vec(9, name, **keywords), make(name, **keywords)
     actions = random_actions(envs, 4)
     together = episode(envs, actions, seed=5)

@@ -109,8 +109,12 @@ def test_the_reward_is_the_baseline_less_the_mean_cost():
 
 @pytest.mark.parametrize("name", CYLINDERS)
 def test_a_sudden_action_gives_the_same_curves_at_half_the_step(name):
+    # In steps this short, a spinning wall's Stokes layer needs cells of one height all round.
+    keywords = {"mesh": "coarse-0.1"} if name == "CylinderRotary" else {}
     runs = [
-        episode(make(name, action_interval=dt, max_dt=dt), np.ones(steps), start="steady")
+        episode(
+            make(name, action_interval=dt, max_dt=dt, **keywords), np.ones(steps), start="steady"
+        )
         for dt, steps in [(0.004, 40), (0.002, 80)]
     ]
     assert all((run["substeps"] == 1).all() for run in runs)

@@ -37,6 +37,10 @@ def test_the_engines_agree_under_actions_that_change_the_step(name):
     keywords = {"action_interval": INTERVALS.get(name, 0.1)}
     if flow_of(name).actuators[0].boundary is None:  # A body force must be strong to act so soon.
         keywords["actuator_limit"] = 20
+    if name in ("CylinderRotary", "Pinball", "RayleighBenard", "Airfoil"):
+        keywords["mesh"] = "coarse-0.1"  # On its smaller cells, so short an action changes dt.
+    if name == "Airfoil":
+        keywords["power_weight"] = 0  # Measuring the power would fix the step.
     envs = [make(name, engine=engine, **keywords) for engine in ("compiled", "firedrake")]
     sizes = np.array([0.1, 9, 9, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 1])[:, None]
     actions = sizes * random_actions(envs[0], len(sizes), seed=1)

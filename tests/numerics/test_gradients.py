@@ -174,7 +174,7 @@ def count_blocks():
 @pytest.mark.slow
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
 def test_gradients_leave_no_trace_even_when_they_fail(engine):
-    sim = make("CylinderJets", engine=engine, action_interval=0.015, max_substeps=1).unwrapped
+    sim = make("CylinderJets", engine=engine, action_interval=0.02, max_substeps=1).unwrapped
     sim.reset(seed=0)
     gc.collect()
     blocks = count_blocks()

@@ -75,7 +75,7 @@ def test_prepare_fills_the_cache_and_clear_cache_empties_it(monkeypatch):
     monkeypatch.setenv("HYDROENV_CACHE_DIR", "cache")
     Path("cache").mkdir()
     Path("cache/mine.txt").touch()
-    hydroenv.prepare(id="ChannelCylinderJets", num_envs=2, precision="single")
+    hydroenv.prepare(id="ChannelCylinderJets", num_envs=2, precision="single", mesh="coarse-0.1")
     filled = kept()
     play(make_vec("ChannelCylinderJets", 2, precision="single"), np.zeros((1, 2)))
     assert kept() == filled > {"mine.txt"}

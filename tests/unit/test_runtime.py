@@ -97,7 +97,7 @@ before = settings()
 env = make(engine={engine!r}, perturbation=0.1)
 episode(env, [0.0])
 started = work()
-episode(env, [1.0, -1.0])
+episode(env, [1.0, -1.0] * {40 if engine == "compiled" else 1})
 busy = [thread for thread, seconds in work().items() if seconds > started.get(thread, 0) + 0.02]
 assert busy == [os.getpid()], busy
 after = settings()
