@@ -7,6 +7,9 @@ It has five stages:
 3. Survey constants, sinusoids and waves up to that size, in short trials from common starts.
 4. Refine the leaders, by ever smaller changes.
 5. Confirm the best few in long trials from new starts, so that luck does not win.
+
+If no signal is confirmed, one more round tries strong oscillations for as long as an evaluation's
+run. Forcing may do harm for many periods before it saves, as it does on the cavity.
 """
 
 from collections.abc import Callable, Iterable
@@ -90,7 +93,7 @@ def search(
         envs: A batch whose episodes have no step limit. 16 environments suit a flow in two
             dimensions, and one suits a span.
         budget: The work to aim for, in time steps of one cell. Every stage runs at least once,
-            however small the budget is.
+            however small the budget is, and the round for slow effects comes on top.
         on_work: A function that is told the work of each step, for a progress bar.
     """
     flow = batch_of(envs).setup.flow
@@ -142,7 +145,24 @@ class _Search:
             self._refine(candidates, float(step))
 
         signal, saving = self._confirm(steps)
+        longest = evaluation_steps(self._flow)
+        has_cheap_rounds = self._batch_size >= _LEAST_ROUND
+        if signal == NO_CONTROL and steps < longest and has_cheap_rounds:
+            signal, saving = self._try_slow_effects(candidates, size, longest)
         return Finding(signal, saving, self._trials.actions)
+
+    def _try_slow_effects(
+        self, candidates: Candidates, size: float, steps: int
+    ) -> tuple[Signal, float]:
+        """Screen one round of oscillations of one size in long trials, and confirm the best."""
+        oscillating = (signal for signal in candidates.survey(size) if signal.frequency)
+        # No control takes one place of the round.
+        signals = islice(oscillating, self._round_size - 1)
+        self._merits.clear()
+        self._screen((replace(signal, amplitude=size) for signal in signals), steps)
+        if max(self._merits.values(), default=0) <= _LEAST_SAVING:
+            return NO_CONTROL, 0.0
+        return self._confirm(steps)
 
     def _useful_size(self, candidates: Candidates) -> float:
         """Return the largest amplitude, among powers of two, at which some signals do little harm.

@@ -29,6 +29,8 @@ from hydroenv.stepping.engines.compiled.calls import SOURCES
 from hydroenv.stepping.program.regions import JOINING, regions_of
 
 # Short, as the Firedrake engine is slow, but long enough for the guard to change the step.
+# Measuring the power would fix the step of so short an action.
+WITHOUT_POWER = {"Airfoil": {"power_weight": 0}, "Pinball": {"cost": {"drag": 1}}}
 INTERVALS = {"Cavity": 0.02, "Pinball": 0.02, "Airfoil": 0.02, "AirfoilGust": 0.02}
 
 
@@ -39,8 +41,7 @@ def test_the_engines_agree_under_actions_that_change_the_step(name):
         keywords["actuator_limit"] = 20
     if name in ("CylinderRotary", "Pinball", "RayleighBenard", "Airfoil"):
         keywords["mesh"] = "coarse-0.1"  # On its smaller cells, so short an action changes dt.
-    if name == "Airfoil":
-        keywords["power_weight"] = 0  # Measuring the power would fix the step.
+    keywords |= WITHOUT_POWER.get(name, {})
     envs = [make(name, engine=engine, **keywords) for engine in ("compiled", "firedrake")]
     sizes = np.array([0.1, 9, 9, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 1])[:, None]
     actions = sizes * random_actions(envs[0], len(sizes), seed=1)

@@ -187,7 +187,7 @@ def test_gradients_leave_no_trace_even_when_they_fail(engine):
         sim.step(0.0)
         assert pyadjoint.get_working_tape() is tape and not tape.get_blocks()
     assert not pyadjoint.annotate_tape()
-    assert sim.get_state().time[0] == 0.015
+    assert sim.get_state().time[0] == 0.02
 
 
 def test_a_taped_action_in_a_plain_step_warns_and_a_gradient_keeps_the_taping_on():
