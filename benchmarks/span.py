@@ -26,7 +26,8 @@ STEPS = 10
 def stepping(name: str, planes: int | None) -> Callable[[], object]:
     """Some time steps of a span, or of 16 environments on its mesh."""
     flow = hydroenv.get_flow(name)
-    span = planes and dataclasses.replace(flow.span, planes=planes)
+    segments = min(flow.span.segments, 16)  # They must divide the planes.
+    span = planes and dataclasses.replace(flow.span, planes=planes, segments=segments)
     id = f"benchmarks/{name}-{planes}-v0"
     bare = {"agents": None, "patterns": [], "cost": None, "observation": "time"}
     hydroenv.register(id, dataclasses.replace(flow, span=span, **bare))

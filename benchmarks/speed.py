@@ -134,7 +134,7 @@ def reward_error(case: Case, result: Result) -> float:
     for actions, reward in zip(case.actions(reference), result.rewards, strict=True):
         _, reference_rewards, *_ = reference.step(actions[:1])
         errors.append(reward - reference_rewards[0])
-    return np.sqrt(np.mean(np.square(errors))) / abs(reference.baseline["cost"])
+    return np.sqrt(np.mean(np.square(errors))) / np.abs(reference.baseline["cost"]).mean()
 
 
 def start_up_seconds(name: str) -> float:
