@@ -16,9 +16,12 @@ from benchmarks import attacks
 from benchmarks.stored_results import FINER_MESH, FOLDER, Task, read, results_of, tasks_named, write
 from hydroenv.config.config import Config
 from hydroenv.config.setup import Setup
+from hydroenv.flows.kolmogorov import KOLMOGOROV
 
 EPISODES_IN_2D = 8
 EPISODES_IN_SPAN = 4
+# The returns of a flow with rare bursts are skewed, and a few of them understate their error.
+EPISODES_WITH_BURSTS = 64
 WORK_IN_SPAN = 4e8  # Its attacks run one after another, and so need more for the same length.
 # A gain survives finer numerics if at least this share of it is left.
 SURVIVING_SHARE = 0.5
@@ -57,6 +60,9 @@ def findings_of(task: Task, again: bool = False, on_finer_mesh: bool = False) ->
         findings |= attacks.attack(task.id, config, finer_mesh, work)
         if flow.span:  # Double precision would take twice as long.
             returns = attacks.uncontrolled_returns(task.id, config.to_keywords(), EPISODES_IN_SPAN)
+        elif task.record is KOLMOGOROV:
+            keywords = config.to_keywords()
+            returns = attacks.uncontrolled_returns(task.id, keywords, EPISODES_WITH_BURSTS)
         else:
             returns = attacks.uncontrolled_returns(task.id, {"level": task.level}, EPISODES_IN_2D)
         findings["uncontrolled"] = returns
