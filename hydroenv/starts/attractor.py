@@ -109,9 +109,13 @@ class Attractor:
         """Return the state at a phase from 0 to 1 of the period, or else of a long run."""
         if self.is_periodic:
             return self.state_in_cycle(phase, stepper)
+        return stepper.restart(self.ensemble_fields(phase))
+
+    def ensemble_fields(self, phase: float) -> Fields:
+        """Return the ensemble's fields at a phase from 0 to 1, for a flow that is not periodic."""
         values = ensemble_state(self._ensemble, int(phase * _ENSEMBLE_SIZE))
         level, pressure = np.split(values, [self.physics.layout.level_size])
-        return stepper.restart(self._fields_from(level, pressure))
+        return self._fields_from(level, pressure)
 
     def state_in_cycle(self, phase: float, stepper: Stepper) -> State:
         """Return the state at a phase from 0 to 1 of the period, interpolated between the frames.

@@ -1,8 +1,9 @@
 """The uncontrolled flow's history, with readings that its spin-up did not store."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+from math import ceil
 
 import numpy as np
 
@@ -16,14 +17,16 @@ from hydroenv.runtime.solutions import find_solution
 from hydroenv.starts.attractor import Attractor
 from hydroenv.starts.spin_up import uncontrolled
 from hydroenv.starts.volume import Volume
+from hydroenv.stepping.stepper import Outcome
 
 _STANDARD_READINGS = "history"  # The name under which the readings of every history are stored.
+_LENGTHS_IN_CHAOS = 4  # A chaotic flow's second run is this many times as long as its history.
 
 
 def history_with(attractor: Attractor | Volume, further: Mapping[str, Readout]) -> History:
     """Return an attractor's history, with the readings of any further readouts.
 
-    Further readouts need a second run of the same length. All readings then come from that run, so
+    Further readouts need a second run. All readings then come from that run, so
     a cost may combine readings that were taken at one moment.
     """
     if not further:
@@ -43,10 +46,9 @@ def further_history_name(attractor: Attractor | Volume, further: Mapping[str, Re
 def further_history_solution(
     attractor: Attractor | Volume, further: Mapping[str, Readout]
 ) -> dict[str, np.ndarray]:
-    """Run on from the attractor's snapshot, and return [sample, reading] of each group by name."""
+    """Run the uncontrolled flow again, and return [sample, reading] of each group by name."""
     physics = attractor.physics
-    sample_count = len(attractor.history.readings)
-    run = uncontrolled(physics, attractor.base_flow, attractor.history.spacing, attractor.snapshot)
+    sample_count, run = _second_run(attractor)
     samples = []
     with progress(f"History at Re {physics.reynolds:g}", "samples", sample_count) as bar:
         for outcome in islice(run, sample_count):
@@ -59,6 +61,24 @@ def further_history_solution(
     for group in samples[0]:
         solution[group] = np.array([sample[group] for sample in samples], np.float32)
     return solution
+
+
+def _second_run(attractor: Attractor | Volume) -> tuple[int, Iterator[Outcome]]:
+    """Return the number of samples to take, and the uncontrolled intervals that give them.
+
+    A chaotic flow runs for one settling time from each of many starts. Its bursts can be so rare
+    that one long run has another mean than the episodes from those starts.
+    """
+    physics = attractor.physics
+    history = attractor.history
+    run_from = partial(uncontrolled, physics, attractor.base_flow, history.spacing)
+    if isinstance(attractor, Volume) or physics.noises or attractor.is_periodic:
+        return len(history.readings), run_from(attractor.snapshot)
+    samples_in_run = max(round(physics.settling_time / history.spacing), 1)
+    run_count = ceil(_LENGTHS_IN_CHAOS * len(history.readings) / samples_in_run)
+    starts = map(attractor.ensemble_fields, (np.arange(run_count) + 0.5) / run_count)
+    runs = (islice(run_from(start, "single"), samples_in_run) for start in starts)
+    return run_count * samples_in_run, chain.from_iterable(runs)
 
 
 def read_further(

@@ -30,8 +30,8 @@ from hydroenv.stepping.program.regions import JOINING, regions_of
 
 # Short, as the Firedrake engine is slow, but long enough for the guard to change the step.
 # Measuring the power would fix the step of so short an action.
-WITHOUT_POWER = {"Airfoil": {"power_weight": 0}, "Pinball": {"cost": {"drag": 1}}}
-INTERVALS = {"Cavity": 0.02, "Pinball": 0.02, "Airfoil": 0.02, "AirfoilGust": 0.02}
+WITHOUT_POWER = {"Airfoil": {"power_weight": 0}}
+INTERVALS = {"Cavity": 0.02, "Pinball": 0.06, "Airfoil": 0.02, "AirfoilGust": 0.02}
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -135,7 +135,7 @@ def test_starts_cover_the_whole_attractor_of_a_flow_that_is_not_periodic(small):
 
 
 def test_a_first_reset_sets_out_from_the_nearest_known_flow(small):
-    known = physics_of(make())
+    known = physics_of(make(mesh="coarse-0.1"))
     for keywords in ({"reynolds": 150}, {"mesh": "medium"}):
         assert similar_built_in_flow(physics_of(make("CylinderJets", **keywords))).key == known.key
     others = [
