@@ -6,6 +6,7 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from support import episode, flow_of, make, make_vec, play
@@ -61,7 +62,6 @@ def test_the_episodes_baseline_stays_with_its_state(two_pairs, tmp_path):
 
 
 def test_gradients_and_tensors_get_the_episodes_baseline(two_pairs):
-    torch = pytest.importorskip("torch")
     total, _ = two_pairs.unwrapped.gradient(STILL)
     _, reward = hydroenv.torch.DifferentiableFlow(two_pairs).step(torch.zeros(12))
     expected = two_pairs.step(STILL[0])[1]
