@@ -29,6 +29,8 @@ from hydroenv.spec.body import Body, Spring
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.heat import Heat
 from hydroenv.spec.inputs import Actuator, Disturbance, Noise
+from hydroenv.spec.measure import Measure
+from hydroenv.spec.scales import Scales
 from hydroenv.spec.span import Span
 
 __all__ = [
@@ -42,9 +44,11 @@ __all__ = [
     "HydroenvError",
     "InputError",
     "InstallationError",
+    "Measure",
     "Mesh",
     "Noise",
     "PDController",
+    "Scales",
     "SolverError",
     "SolverWarning",
     "Span",

@@ -83,6 +83,7 @@ class Config(Declaration):
         "the Reynolds number, or several to draw from", _check_reynolds
     )
     mesh: MeshChoice | None = _setting("coarse, medium, fine, or a file")
+    refine: float | None = _setting("the factor by which the mesh's cells shrink", number)
     engine: str | None = _setting("compiled, firedrake or torch")
     device: str | None = _setting(
         "PyTorch's, such as cuda; it chooses the torch engine", lambda _, device: str(device)

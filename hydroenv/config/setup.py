@@ -86,7 +86,7 @@ class Setup(Declaration):
         return cls(
             config=explicit_config,
             flow=flow,
-            mesh=mesh,
+            mesh=replace(mesh, refine=mesh.refine * (config.refine or 1)),
             reynolds=tuple(np.ravel(reynolds).tolist()),
             task=task,
             start=as_starts(default_start if config.start is None else config.start, spin_up),

@@ -38,12 +38,16 @@ class Mesh:
             `shift`.
         scale: The factor by which the file's coordinates are multiplied.
         shift: The offset that is added to the scaled coordinates.
+        tags: For an XDMF file, the second XDMF file that holds the tags of the edges.
+        refine: The factor by which the cells are made smaller. A factor under 1 makes them larger.
     """
 
     source: str | os.PathLike[str] | meshio.Mesh
     boundaries: Mapping[Any, Selector | Sequence[Selector]] | None = None
     scale: float = 1
     shift: tuple[float, float] = (0, 0)
+    tags: str | os.PathLike[str] | None = None
+    refine: float = 1
 
     def __post_init__(self) -> None:
         if not isinstance(self.source, meshio.Mesh):
@@ -51,6 +55,9 @@ class Mesh:
         object.__setattr__(self, "boundaries", _checked_boundaries(self.boundaries))
         object.__setattr__(self, "scale", number("A mesh's scale", self.scale))
         object.__setattr__(self, "shift", _checked_shift(self.shift))
+        if self.tags is not None:
+            object.__setattr__(self, "tags", as_path("A mesh's tags", self.tags))
+        object.__setattr__(self, "refine", number("refine", self.refine))
 
     def __hash__(self) -> int:
         return hash((self.source, self.scale, self.shift))
@@ -106,12 +113,17 @@ def to_json(mesh: Mesh) -> str | dict[str, Any]:
             for selector in boundary_selectors
         ]
         boundaries.append([label, stored_selectors])
-    return {
+    stored: dict[str, Any] = {
         "source": source,
         "boundaries": boundaries,
         "scale": mesh.scale,
         "shift": list(mesh.shift),
     }
+    if mesh.tags is not None:
+        stored["tags"] = str(Path(mesh.tags).absolute())
+    if mesh.refine != 1:
+        stored["refine"] = mesh.refine
+    return stored
 
 
 def _from_json(stored: Mapping[str, Any]) -> Mesh:

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 EXTRAS = {
     "plot": ["imageio-ffmpeg", "matplotlib"],
     "train": ["imageio-ffmpeg", "matplotlib", "stable-baselines3", "tensorboardX"],
+    "mesh": ["gmsh"],
     "torch": ["torch"],
     "torchrl": ["tensordict", "torch", "torchrl"],
     "agents": ["pettingzoo"],

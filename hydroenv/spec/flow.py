@@ -25,6 +25,7 @@ from hydroenv.spec.inputs import (
     labels,
     needs_z,
 )
+from hydroenv.spec.measure import Measure
 from hydroenv.spec.span import Span
 
 EVALUATION_STEPS = 400
@@ -32,7 +33,6 @@ EVALUATION_STEPS = 400
 _LIST_FIELDS = (
     "walls",
     "slip",
-    "outlets",
     "bodies",
     "actuators",
     "disturbances",
@@ -54,7 +54,8 @@ class Flow(Declaration):
         inflow: The prescribed velocity on each inflow boundary.
         walls: The no-slip boundaries. A wall is at rest unless an actuator moves it.
         slip: The boundaries that the fluid slides along. They may lie at any angle.
-        outlets: The boundaries where `nu du/dn - p n = 0`.
+        outlets: The boundaries where `nu du/dn - p n = -p0 n`. Give a dictionary of the pressure p0
+            on each, or a list if p0 is 0 on all.
         periodic: The pairs of boundaries that are joined. The nodes of a pair must match.
         span: The periodic z direction, along which the flow is extruded. The flow's profiles remain
             functions of x and y.
@@ -74,6 +75,7 @@ class Flow(Declaration):
         disturbances: The inputs that follow a signal instead of the agent.
         bodies: The bodies whose forces are measured. Each is a wall, a list of walls, or a `Body`.
         shear: The wall, or the list of walls, over which the shear sensor integrates.
+        measures: Further quantities by name. Each can be a term of the cost and a sensor.
         probes: The default points of the velocity, pressure and vorticity sensors.
         observation: The default sensor, or a list of sensors.
         objective: The quantity that control should lower. The default is the drag for a flow with
@@ -108,7 +110,7 @@ class Flow(Declaration):
     inflow: Mapping[Label, Profile] = field(default_factory=dict)
     walls: Sequence[Label] = ()
     slip: Sequence[Label] = ()
-    outlets: Sequence[Label] = ()
+    outlets: Sequence[Label] | Mapping[Label, float] = ()
     periodic: Sequence[tuple[Label, Label]] = ()
     span: Span | None = None
     aliases: Mapping[Label, Label] = field(default_factory=dict)
@@ -122,6 +124,7 @@ class Flow(Declaration):
     disturbances: Sequence[Disturbance] = ()
     bodies: Sequence[Body | Boundaries] = ()
     shear: Boundaries | None = None
+    measures: Mapping[str, Measure] = field(default_factory=dict)
     probes: ArrayLike | None = None
     observation: str | Mapping[str, ArrayLike] | Sequence[str | Mapping[str, ArrayLike]]
     objective: str | None = None
@@ -172,6 +175,10 @@ class Flow(Declaration):
             raise InputError("A flow's meshes must be a dictionary with at least one entry.")
         if not isinstance(self.inflow, Mapping):
             raise InputError(f"A flow's inflow must be a dictionary, not {self.inflow!r}.")
+        if not isinstance(self.outlets, list | tuple | Mapping):
+            raise InputError(
+                f"A flow's outlets must be a list or a dictionary, not {self.outlets!r}."
+            )
         for name in _LIST_FIELDS:
             value = getattr(self, name)
             if not isinstance(value, list | tuple):

@@ -1,7 +1,7 @@
 """A temperature field that the flow carries, and whose buoyancy may drive the flow."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 
 import numpy as np
@@ -30,6 +30,9 @@ class Heat(Declaration):
 
     prandtl: float
     temperatures: Mapping[Label, float | Callable[[np.ndarray, np.ndarray], ArrayLike]]
+    fluxes: Mapping[Label, float | Callable[[np.ndarray, np.ndarray], ArrayLike]] = field(
+        default_factory=dict
+    )
     buoyancy: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:

@@ -47,6 +47,7 @@ class Actuator(Declaration):
     limit: float
     lag: float = 0.0
     flux: float | None = None
+    temperature: float | None = None
     acts_on: str = "velocity"
 
     def __post_init__(self) -> None:

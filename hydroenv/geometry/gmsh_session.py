@@ -1,0 +1,32 @@
+"""Running Gmsh, which is the extra `mesh`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
+from types import ModuleType
+
+from hydroenv.runtime.errors import InputError, require
+
+_LOCK = RLock()  # Gmsh has one global state in a process.
+
+
+@contextmanager
+def gmsh_session() -> Iterator[ModuleType]:
+    """Yield the module `gmsh`, started quietly, on one thread and without the user's settings.
+
+    Raises:
+        InputError: If the program has started Gmsh itself, since its options would change the mesh.
+    """
+    require("gmsh", "mesh")
+    import gmsh
+
+    with _LOCK:
+        if gmsh.isInitialized():
+            raise InputError("Gmsh is in use by this program: call gmsh.finalize() first.")
+        gmsh.initialize(readConfigFiles=False, interruptible=False)
+        try:
+            gmsh.option.setNumber("General.Terminal", 0)
+            gmsh.option.setNumber("General.NumThreads", 1)
+            yield gmsh
+        finally:
+            gmsh.finalize()
