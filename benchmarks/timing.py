@@ -17,6 +17,7 @@ from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.fem.physics import Physics
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
+from hydroenv.spec.flow import action_interval_of
 from hydroenv.starts.transfer import interpolated
 from hydroenv.stepping.engines import EngineChoice
 from hydroenv.stepping.engines.protocols import Attempt, Engine
@@ -108,7 +109,7 @@ class Transplant:
         source_state = source.latest.state
         flow = source.setup.flow
         self.file = flow.meshes[mesh]
-        self.interval = flow.action_interval
+        self.interval = action_interval_of(flow)
         self.physics = Physics.of(flow, self.file)
 
         source_base_flow = source.physics.layout.fields(velocity=source_state.base_flow[0].velocity)
@@ -117,7 +118,7 @@ class Transplant:
         # changes the energy's value, but not the time that it takes.
         site = Site(flow, self.physics, lambda: base_flow)
         readout = Measurements(site, source.setup.task.reported).readout
-        guard = Guard(flow.action_interval, flow.max_dt, closed=self.physics.is_closed)
+        guard = Guard(self.interval, flow.max_dt, closed=self.physics.is_closed)
         engine = EngineChoice(precision=precision, batch_size=num_envs)
         self._stepper = Stepper(self.physics, readout, base_flow, guard, engine)
 

@@ -14,6 +14,7 @@ import torch
 
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import get_flow, native_batch, registered, short_name
+from hydroenv.spec.flow import action_interval_of
 from hydroenv.stepping.state import State
 
 ROUND_OFF = {"double": 1e-9, "single": 1e-3}
@@ -86,7 +87,7 @@ def main() -> None:
     print("| Flow | Precision | Fields | Rewards | Gradient |\n|---|---|---|---|---|")
     for name in arguments.ids:
         flow = get_flow(name)
-        keywords: dict[str, Any] = {"action_interval": flow.action_interval / 2}
+        keywords: dict[str, Any] = {"action_interval": action_interval_of(flow) / 2}
         if flow.span:  # A disturbed steady flow serves as well, and needs no spin-up.
             keywords |= {"spin_up": False, "perturbation": 0.1}
         if name == "CylinderJets3D":

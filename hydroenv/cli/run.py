@@ -24,7 +24,7 @@ from hydroenv.open_loop import open_loop_signal
 from hydroenv.policies.policy import Policy
 from hydroenv.runtime.checks import choice, number
 from hydroenv.runtime.errors import InputError
-from hydroenv.spec.flow import evaluation_time
+from hydroenv.spec.flow import action_interval_of, check_actuated, evaluation_time
 
 CONTROLLERS = ("none", "random", "pd", "open-loop")
 """The values of --policy that are not paths."""
@@ -85,6 +85,7 @@ def _make_env_and_controller(
         return _make_env_and_pd_controller(spec, arguments, config)
     env = _make_env(spec, config)
     if arguments.policy == "random":
+        check_actuated(batch_of(env).setup.flow, "Random control")
         return env, random_control(env, arguments.seed)
     if arguments.policy == "open-loop":
         make_controller: MakeController = open_loop_signal(spec.id, config).controller
@@ -142,7 +143,7 @@ def _make_env(spec: EnvSpec, config: Config) -> FlowEnv:
 def _print_statistics(trace: Trace, env: FlowEnv) -> None:
     """Print the means, and the signal's amplitude and Strouhal number where they are reliable."""
     interval = env.action_interval
-    default_interval = batch_of(env).setup.flow.action_interval
+    default_interval = action_interval_of(batch_of(env).setup.flow)
     shedding = Shedding.of(trace.objective, trace.signal, interval)
     signal = trace.names.signal
 

@@ -16,6 +16,7 @@ from hydroenv.fem.physics import Physics
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
+from hydroenv.spec.flow import action_interval_of
 
 DEFAULT_EIGENVALUE_COUNT = 6
 DEFAULT_MULTIPLIER_COUNT = 1
@@ -39,7 +40,7 @@ def stability(arguments: Namespace) -> None:
     if arguments.floquet:
         modes = _report_multipliers(title, physics, setup.max_dt, wavenumbers, num_modes)
     else:
-        shifts = arguments.shift or default_shifts(setup.flow.action_interval)
+        shifts = arguments.shift or default_shifts(action_interval_of(setup.flow))
         modes = _report_eigenvalues(title, physics, shifts, wavenumbers, num_modes)
 
     if arguments.plot:

@@ -27,6 +27,7 @@ from hydroenv.runtime.interrupts import uninterrupted
 from hydroenv.runtime.machine import require_memory
 from hydroenv.runtime.progress import progress
 from hydroenv.simulation.batch import Batch
+from hydroenv.spec.flow import check_actuated
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training import METHODS
 from hydroenv.training.defaults import UNUSED_HYPERPARAMETERS, defaults_for, replayed_steps
@@ -76,7 +77,10 @@ def prepare_default_training(spec: EnvSpec, config: Config) -> None:
     """Fill the cache with the kernels that `train` needs at its defaults."""
     if config.engine not in (None, "compiled") or config.device is not None:
         return
-    defaults = defaults_for(spec.id, flow_of(spec, config), DEFAULT_METHOD)
+    flow = flow_of(spec, config)
+    if not flow.actuators:
+        return
+    defaults = defaults_for(spec.id, flow, DEFAULT_METHOD)
     keywords = config.to_keywords()
     training_keywords = {"precision": _default_precision(config.engine)} | keywords
     evaluation_keywords = keywords | {"precision": "double"}
@@ -91,6 +95,7 @@ def _default_precision(engine: str | None) -> str:
 def _fill_in_defaults(spec: EnvSpec, arguments: Namespace) -> None:
     """Write the training's defaults into the arguments, so that the run record holds them."""
     flow = flow_of(spec, config_of(arguments))
+    check_actuated(flow, "Training")
     defaults = asdict(defaults_for(spec.id, flow, arguments.method))
     if arguments.probes and not reads_shared_probes(flow.observation):
         defaults["observation"] = list(_SENSORS_FOR_PROBES)

@@ -15,7 +15,7 @@ from hydroenv.geometry.mesh import Mesh
 from hydroenv.runtime.checks import number
 from hydroenv.runtime.errors import InputError, KeywordError, unknown
 from hydroenv.runtime.pickling import Declaration
-from hydroenv.spec.flow import Flow, longest_step
+from hydroenv.spec.flow import Flow, action_interval_of, check_actuated, longest_step
 from hydroenv.spec.meshing import chosen_mesh, mesh_keyword
 from hydroenv.spec.source import FlowSource, flow_maker
 from hydroenv.stepping.engines import ENGINES, EngineChoice
@@ -69,7 +69,7 @@ class Setup(Declaration):
         mesh = chosen_mesh(flow, mesh_choice)
         spin_up = config.spin_up is not False
         default_start = flow.start if spin_up else "steady"
-        action_interval = config.action_interval or float(flow.action_interval)
+        action_interval = config.action_interval or action_interval_of(flow)
         max_dt = _max_dt(flow, config)
         explicit_config = replace(
             task.make_explicit(config).without(
@@ -172,12 +172,14 @@ def _with_actuators_and_agents(flow: Flow, config: Config) -> Flow:
     """Return the flow with the configuration's actuator limits, actuator lags and agents."""
     actuators = flow.actuators
     if config.actuator_limit is not None:
+        check_actuated(flow, "actuator_limit")
         limits = _per_actuator("actuator_limit", config.actuator_limit, len(actuators))
         actuators = [
             replace(actuator, limit=limit)
             for actuator, limit in zip(actuators, limits, strict=True)
         ]
     if config.actuator_lag is not None:
+        check_actuated(flow, "actuator_lag")
         lags = _per_actuator("actuator_lag", config.actuator_lag, len(actuators), or_zero=True)
         actuators = [
             replace(actuator, lag=lag) for actuator, lag in zip(actuators, lags, strict=True)

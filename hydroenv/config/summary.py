@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from hydroenv.config.config import Config
 from hydroenv.config.task_setup import TaskSetup
 from hydroenv.runtime.pickling import name_of
-from hydroenv.spec.flow import Flow
+from hydroenv.spec.flow import Flow, action_interval_of
 from hydroenv.tasks.costs import CostSource, term_formula
 from hydroenv.tasks.sensors import Sensor
 
@@ -25,7 +25,7 @@ class TaskSummary(NamedTuple):
         return cls(
             sensors=", ".join(map(_describe_sensor, task.sensors)),
             cost=_describe_cost(task.cost),
-            episode=f"{flow.episode_steps:,} actions of {flow.action_interval:g}",
+            episode=f"{flow.episode_steps:,} actions of {action_interval_of(flow):g}",
         )
 
 

@@ -14,7 +14,8 @@ from hydroenv.measures.registry import QUANTITIES
 from hydroenv.runtime.checks import as_points, choice, number
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.agents import Agents
-from hydroenv.spec.flow import Flow, spring_of
+from hydroenv.spec.defaults import observation_of
+from hydroenv.spec.flow import Flow, check_actuated, spring_of
 from hydroenv.spec.objective import Objective, objective_of
 from hydroenv.tasks.costs import CostSource
 from hydroenv.tasks.sensors import MAX_PROBES, PROBED, SENSOR_NAMES, Sensor
@@ -59,7 +60,7 @@ class TaskSetup:
         objective = objective_of(flow)
         objectives = [name for name in QUANTITIES if name not in _TERM_OF_SHORTHAND.values()]
         choice("objective", objective.quantity, objectives)
-        requested = flow.observation if config.observation is None else config.observation
+        requested = observation_of(flow) if config.observation is None else config.observation
         shared_probes = _shared_probes(flow, config, are_read=reads_shared_probes(requested))
         observation, sensors = _checked_sensors(flow, requested, shared_probes)
         return cls(
@@ -100,6 +101,7 @@ def reads_shared_probes(observation: object) -> bool:
 
 def as_agents(agents: object, flow: Flow) -> Agents:
     """Return the keyword `agents` as `Agents`. Stored files hold it as a dictionary."""
+    check_actuated(flow, "The keyword agents")
     if flow.num_actions < 2:
         raise InputError("Agents need a flow with several actuators, and this has one.")
     field_names = {field.name for field in fields(Agents)}
@@ -134,6 +136,8 @@ def _checked_sensors(
     sensors = []
     for name, points in _sensors_and_probes(requested):
         name = choice("sensor", name, SENSOR_NAMES)
+        if name == "control":
+            check_actuated(flow, "The sensor 'control'")
         if points is None:
             probes = shared_probes if name in PROBED else None
             observation.append(name)

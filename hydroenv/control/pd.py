@@ -43,6 +43,8 @@ class PDController:
         limit: float = 1.0,
     ) -> None:
         action_shape, observation_names, action_interval = _describe(env)
+        if not action_shape[-1]:
+            raise InputError("A PD controller needs an actuator, and this flow has none.")
         self._shape = action_shape
         self._dt = action_interval
         self._sensor_indices = _sensor_indices(

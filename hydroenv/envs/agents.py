@@ -29,7 +29,8 @@ class Team:
         simulation = batch.simulations.first
         self.size = batch.physics.num_actions
         if self.size < 2:
-            raise InputError("Agents need a flow with several actuators, and this has one.")
+            amount = "one" if self.size else "none"
+            raise InputError(f"Agents need a flow with several actuators, and this has {amount}.")
         if whole_space.shape != (len(simulation.sensors.names),):
             raise InputError("Agents need the flow's own observation: reshape it after them.")
         self.windows = simulation.sensors.windows

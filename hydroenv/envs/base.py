@@ -32,6 +32,7 @@ from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.simulation.batch import Batch
 from hydroenv.simulation.gradients import Gradients
 from hydroenv.simulation.views import Views
+from hydroenv.spec.flow import check_actuated
 from hydroenv.spec.inputs import Boundaries
 from hydroenv.stepping.state import State
 
@@ -233,6 +234,8 @@ class FlowBase(PickledByValue):
     def _check_action_sequence(self, actions: object) -> np.ndarray:
         """Check rank 0's action sequence, and return it as [interval, environment, actuator]."""
 
+        check_actuated(self._batch.setup.flow, "A gradient by the actions")
+
         def check() -> np.ndarray:
             is_scalar_array = getattr(actions, "ndim", 1) == 0  # It has `__len__`, which raises.
             if not isinstance(actions, Sized) or is_scalar_array or not len(actions):
@@ -325,4 +328,4 @@ def _unstorable_keywords(keywords: Mapping[str, object]) -> list[str]:
 
 def _scalar_if_uniform(values: np.ndarray) -> float | np.ndarray:
     """Return one number if all the values are equal, and otherwise a copy of the array."""
-    return values.copy() if np.ptp(values) else float(values[0])
+    return float(values[0]) if len(np.unique(values)) == 1 else values.copy()

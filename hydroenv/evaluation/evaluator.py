@@ -53,7 +53,8 @@ class Evaluator:
         self.departures = task_departures(self.id, config)
         if self._quantities_shorten_the_step():
             self.departures["quantities"] = described(config.quantities)
-        if "power" not in self.batch.setup.task.reported and _is_power_free(self.batch):
+        is_power_reported = "power" in self.batch.setup.task.reported
+        if self.batch.physics.controls and not is_power_reported and _is_power_free(self.batch):
             self._config = config.also_reporting("power")  # For the net saving.
             self._envs = native_batch(self.id, batch_size, self._config)
 
@@ -149,8 +150,9 @@ class Evaluator:
         keywords["start"] = setup.start[0] if len(setup.start) == 1 else setup.start
         keywords["spin_up"] = setup.spin_up
         keywords["perturbation"] = episodes.perturbation
-        keywords["actuator_limit"] = [actuator.limit for actuator in setup.flow.actuators]
-        keywords["actuator_lag"] = [actuator.lag for actuator in setup.flow.actuators]
+        if setup.flow.actuators:
+            keywords["actuator_limit"] = [actuator.limit for actuator in setup.flow.actuators]
+            keywords["actuator_lag"] = [actuator.lag for actuator in setup.flow.actuators]
         return {name: described(value) for name, value in keywords.items()}
 
     def _all_departures(self, controlled: Runs, candidate: Candidate) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """The equations linearised about the steady flow."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -112,7 +113,7 @@ class LinearModel:
     def at_rest(self) -> Pencil:
         """Return the model with every input held at 0."""
         num_inputs = self.B.shape[1]
-        without_inputs = slice(-num_inputs)
+        without_inputs = slice(self.E.shape[0] - num_inputs)
         return Pencil(
             E=self.E[without_inputs, without_inputs],
             A=self.A[without_inputs, without_inputs],
@@ -214,14 +215,15 @@ class LinearModel:
 def _input_matrices(physics: Physics, inputs: Sequence[Input]) -> tuple[csr_array, csr_array]:
     """Return [stacked value, input] the inputs' prescribed values, and their sources."""
     shapes = physics.layout.shapes
-    effects = []
-    for flow_input in inputs:
+    num_values = sum(prod(shapes[name]) for name in physics.transported)
+    effects = np.zeros((2, num_values, len(inputs)))
+    for column, flow_input in enumerate(inputs):
         # Each array has two rows: the prescribed values, and the source.
         by_variable = [
             flow_input.on(name, shapes[name][1:]).reshape(2, -1) for name in physics.transported
         ]
-        effects.append(np.hstack(by_variable))
-    prescribed, sources = np.stack(effects, axis=-1)
+        effects[..., column] = np.hstack(by_variable)
+    prescribed, sources = effects
     return csr_array(prescribed), csr_array(sources)
 
 

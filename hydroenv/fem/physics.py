@@ -32,7 +32,8 @@ from hydroenv.fem.spring_coupling import ACROSS, SpringCoupling, spring_coupling
 from hydroenv.geometry.mesh import MeshSource
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.cache import digest, rounded
-from hydroenv.spec.flow import Flow, longest_step, settling_time
+from hydroenv.spec.defaults import settling_time
+from hydroenv.spec.flow import Flow, longest_step
 from hydroenv.spec.meshing import triangulate
 
 SCALARS = (heat.temperature,)
@@ -110,7 +111,7 @@ class Physics:
             noises=_noises(flow, mesh),
             disturbances=_disturbances(flow, boundary),
             max_dt=longest_step(flow),
-            settling_time=settling_time(flow),
+            settling_time=settling_time(flow, mesh, inflow),
             homogeneous=bool(flow.homogeneous),
             patterns=tuple(span.sample_pattern(pattern, mesh.nodes) for pattern in flow.patterns),
         )

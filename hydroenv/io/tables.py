@@ -126,12 +126,14 @@ class Tables:
         length = group.create_dataset("length", data=0)
         columns = {}
         for key, value in first_row.items():
-            rows_per_chunk = max(_CHUNK_BYTES // value.nbytes, 1)
+            # An empty entry, such as the action of a flow without actuators, still needs a chunk.
+            row_shape = [max(size, 1) for size in value.shape]
+            rows_per_chunk = max(_CHUNK_BYTES // max(value.nbytes, value.itemsize), 1)
             columns[key] = group.create_dataset(
                 key,
                 shape=(0, *value.shape),
-                maxshape=(None, *value.shape),
-                chunks=(rows_per_chunk, *value.shape),
+                maxshape=(None, *row_shape),
+                chunks=(rows_per_chunk, *row_shape),
                 dtype=value.dtype,
             )
         return _Table(length, columns)

@@ -25,6 +25,7 @@ class Control(_WithoutReadings):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self.columns = site.physics.num_actions
+        self.responds = self.columns > 0
 
     def shares(self, windows: np.ndarray) -> np.ndarray:
         return windows

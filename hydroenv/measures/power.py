@@ -19,6 +19,7 @@ from hydroenv.fem.readout import Series
 from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Quantity, Site
 from hydroenv.measures.traction import traction_row
+from hydroenv.spec.flow import check_actuated
 from hydroenv.stepping.ipcs import BDF2
 
 
@@ -30,6 +31,7 @@ class SignedPower(Quantity):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         physics = site.physics
+        check_actuated(site.flow, "The power")
         self._num_controls = len(physics.controls)
         self.responds = any(control.variable == "velocity" for control in physics.controls)
         self.needs_resolved_lags = self.responds

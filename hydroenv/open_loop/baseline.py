@@ -5,13 +5,14 @@ from pathlib import Path
 
 from hydroenv.config.config import Config
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.registry import find_spec, native_batch
+from hydroenv.envs.registry import find_spec, flow_of, native_batch
 from hydroenv.open_loop.fingerprint import OpaqueError
 from hydroenv.open_loop.search import Finding, default_budget, search
 from hydroenv.open_loop.signal import Signal
 from hydroenv.open_loop.task_key import search_config, setup_of, task_key
 from hydroenv.runtime.cache import cached
 from hydroenv.runtime.progress import announce, progress
+from hydroenv.spec.flow import check_actuated
 
 SHIPPED_FOLDER = Path(__file__).with_name("signals")
 _VERSION = 1  # Of the search. Raising it discards the cached signals.
@@ -27,6 +28,7 @@ def open_loop_signal(id: str, config: Config) -> Signal:
     Args:
         id: As for `gymnasium.make`; the namespace and the version may be left out.
     """
+    check_actuated(flow_of(find_spec(id), config), "An open-loop signal")
     config = search_config(id, config)
     try:
         key = task_key(setup_of(id, config))

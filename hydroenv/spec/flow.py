@@ -29,6 +29,10 @@ from hydroenv.spec.measure import Measure
 from hydroenv.spec.span import Span
 
 EVALUATION_STEPS = 400
+# The default action interval, up to each Reynolds number. A shear layer's thickness, and with it
+# the flow's fastest period, shrinks as the square root of the viscosity.
+_INTERVAL_UP_TO_REYNOLDS = {400: 0.25, 2500: 0.1}
+_SHORTEST_DEFAULT_INTERVAL = 0.05
 
 _LIST_FIELDS = (
     "walls",
@@ -66,7 +70,8 @@ class Flow(Declaration):
             first side towards its second. A uniform force keeps this rate constant.
         noise: A random body force.
         actuators: One actuator for each entry of the action. With a span, the action lists all
-            actuators for the first segment, then all for the second, and so on.
+            actuators for the first segment, then all for the second, and so on. Without actuators,
+            the action is empty.
         balanced: Whether the actuators blow as much as they suck, or heat as much as they cool. For
             equal actuators, the mean of the action's entries is removed. If an entry then exceeds
             1, all entries are scaled down.
@@ -77,7 +82,9 @@ class Flow(Declaration):
         shear: The wall, or the list of walls, over which the shear sensor integrates.
         measures: Further quantities by name. Each can be a term of the cost and a sensor.
         probes: The default points of the velocity, pressure and vorticity sensors.
-        observation: The default sensor, or a list of sensors.
+        observation: The default sensor, or a list of sensors. If it is left out, the flow observes
+            the forces on its bodies, its shear, the velocity at its probes and its measures. A flow
+            with none of these observes the time.
         objective: The quantity that control should lower. The default is the drag for a flow with
             bodies, the Nusselt number for a flow with buoyancy and a heated wall, and the friction
             for a flow with a span and a flow rate. For any other flow, the default is the
@@ -87,7 +94,8 @@ class Flow(Declaration):
         lift_weight: The weight of |lift|, for a flow without a `cost`.
         control_weight: The weight of the squared controls, for a flow without a `cost`.
         action_interval: The default simulated time per action. A tenth of the flow's fastest period
-            is a good choice.
+            is a good choice. If it is left out, it is 0.25 up to Re 400, 0.1 up to Re 2500, and
+            0.05 above.
         episode_steps: The number of actions in an episode.
         start: The name of the default start.
         patterns: For a flow with several attractors, one initial velocity that leads to each
@@ -99,7 +107,8 @@ class Flow(Declaration):
             flow, because the flow's pattern may drift.
         max_dt: The longest accurate time step. By default, a tenth of `action_interval`.
         settling_time: The duration of a few periods of the uncontrolled flow. The spin-up runs in
-            units of this time. By default, 100 times `action_interval`.
+            units of this time. By default, 100 times `action_interval`. If that is left out too,
+            it is about 25 times the bodies' width across the stream, or 25 without a body.
         window: The left, right, bottom and top of the region that pictures show. By default,
             pictures show the whole mesh.
     """
@@ -118,7 +127,7 @@ class Flow(Declaration):
     force: Profile | None = None
     flow_rate: float | None = None
     noise: Noise | None = None
-    actuators: Sequence[Actuator]
+    actuators: Sequence[Actuator] = ()
     balanced: bool = False
     agents: Agents | None = None
     disturbances: Sequence[Disturbance] = ()
@@ -126,12 +135,14 @@ class Flow(Declaration):
     shear: Boundaries | None = None
     measures: Mapping[str, Measure] = field(default_factory=dict)
     probes: ArrayLike | None = None
-    observation: str | Mapping[str, ArrayLike] | Sequence[str | Mapping[str, ArrayLike]]
+    observation: str | Mapping[str, ArrayLike] | Sequence[str | Mapping[str, ArrayLike]] | None = (
+        None
+    )
     objective: str | None = None
     cost: Mapping[str, float] | Callable[..., Any] | None = None
     lift_weight: float = 0.0
     control_weight: float = 0.0
-    action_interval: float
+    action_interval: float | None = None
     episode_steps: int = 200
     start: str = "developed"
     patterns: Sequence[Callable[..., Any]] = ()
@@ -183,8 +194,10 @@ class Flow(Declaration):
             value = getattr(self, name)
             if not isinstance(value, list | tuple):
                 raise InputError(f"A flow's {name} must be a list, not {value!r}.")
-        if not self.actuators or not all(isinstance(entry, Actuator) for entry in self.actuators):
-            raise InputError("A flow's actuators must be a list of at least one Actuator.")
+        if not all(isinstance(entry, Actuator) for entry in self.actuators):
+            raise InputError("Each of a flow's actuators must be an Actuator.")
+        if self.agents and not self.actuators:
+            raise InputError("A flow without actuators can have no agents.")
         if not all(isinstance(entry, Disturbance) for entry in self.disturbances):
             raise InputError("Each of a flow's disturbances must be a Disturbance.")
         for name, expected_type in _TYPE_OF_OPTIONAL_FIELD.items():
@@ -296,9 +309,25 @@ def body_and_actuator_walls(flow: Flow) -> list[Label]:
     return walls
 
 
+def check_actuated(flow: Flow, user: str) -> None:
+    """Raise an `InputError` if the flow has no actuator. `user` names what needs one."""
+    if not flow.actuators:
+        raise InputError(f"{user} needs an actuator, and this flow has none: give it `actuators`.")
+
+
+def action_interval_of(flow: Flow) -> float:
+    """Return the flow's `action_interval`, or its default."""
+    if flow.action_interval is not None:
+        return float(flow.action_interval)
+    for highest_reynolds, interval in _INTERVAL_UP_TO_REYNOLDS.items():
+        if flow.reynolds / flow.reynolds_length <= highest_reynolds:
+            return interval
+    return _SHORTEST_DEFAULT_INTERVAL
+
+
 def longest_step(flow: Flow) -> float:
     """Return the flow's longest accurate time step: `max_dt`, or its default."""
-    return float(flow.max_dt or flow.action_interval / 10)
+    return float(flow.max_dt or action_interval_of(flow) / 10)
 
 
 def evaluation_steps(flow: Flow) -> int:
@@ -311,12 +340,7 @@ def evaluation_steps(flow: Flow) -> int:
 
 def evaluation_time(flow: Flow) -> float:
     """Return the simulated time of an evaluation run."""
-    return evaluation_steps(flow) * flow.action_interval
-
-
-def settling_time(flow: Flow) -> float:
-    """Return the flow's `settling_time`, or its default."""
-    return float(flow.settling_time or 100 * flow.action_interval)
+    return evaluation_steps(flow) * action_interval_of(flow)
 
 
 def check_among(kind: str, boundary: Boundaries | None, known: Sequence[Label]) -> None:

@@ -17,7 +17,7 @@ from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
 from hydroenv.runtime.solutions import SHIPPED, find_solution, ship_solution, shipped_file
 from hydroenv.runtime.threads import single_threaded_blas
-from hydroenv.spec.flow import Flow
+from hydroenv.spec.flow import Flow, action_interval_of
 from hydroenv.spec.objective import objective_of
 from hydroenv.starts.attractor import (
     Attractor,
@@ -62,7 +62,7 @@ def disturbed_recipes(flow: Flow) -> Iterator[Recipe]:
     if not flow.disturbances:
         return
     physics = Physics.of(flow, flow.meshes["coarse"])
-    duration = flow.episode_steps * flow.action_interval
+    duration = flow.episode_steps * action_interval_of(flow)
     starts = Starts(physics, spin_up=True)
     for episodes in starts.disturbed_episodes(duration, _further_readouts(flow, physics)).values():
         yield episodes.name, episodes.solution

@@ -11,6 +11,7 @@ from hydroenv.fem.readout import Series
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
 from hydroenv.runtime.errors import InputError, SolverError, SolverWarning
+from hydroenv.spec.flow import action_interval_of
 from hydroenv.starts.catalogue import Starts
 from hydroenv.stepping.state import NO_ATTRACTOR
 from hydroenv.tasks.costs import Cost, CostSource, Shares, Values, WeightedCost
@@ -223,7 +224,7 @@ class Task:
         if self._episode_starts is None or not self._site.physics.disturbances:
             return {}
         # The episodes of the flow's own interval serve any shorter one too.
-        interval = max(self._episode.interval, self._site.flow.action_interval)
+        interval = max(self._episode.interval, action_interval_of(self._site.flow))
         try:
             episodes = self._episode_starts.disturbed_episodes(
                 interval * self._episode.steps, self.measured.further_readouts

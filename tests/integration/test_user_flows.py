@@ -68,7 +68,7 @@ def test_the_keywords_of_a_flows_function_are_those_of_its_environment(register)
         ({"walls": "walls"}, "walls must be a list"),
         ({"meshes": "square.msh"}, "meshes must be a dictionary"),
         ({"meshes": {"lost": "lost.msh"}}, "'lost.msh': there is no such file"),
-        ({"actuators": []}, "at least one Actuator"),
+        ({"actuators": [None]}, "must be an Actuator"),
         ({"outlets": ["walls"]}, "'walls' is given two conditions"),
         ({"bodies": ["wall"]}, "Did you mean 'walls'"),
         ({"noise": 0.3}, "must be a Noise"),
