@@ -35,6 +35,13 @@ def number(name: str, value: Any, *, or_zero: bool = False, most: float = 1e100)
     return float(value)
 
 
+def signed_number(name: str, value: object) -> float:
+    """Return a finite number of either sign as a float."""
+    if not isinstance(value, Real) or isinstance(value, bool) or not abs(float(value)) < 1e100:
+        raise InputError(f"{name} must be a number, not {value!r}.")
+    return float(value)
+
+
 def count(name: str, value: object, least: int = 1) -> int:
     """Return a whole number, no smaller than `least`, as an int."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hydroenv.geometry.mesh import Label
-from hydroenv.runtime.checks import number
+from hydroenv.runtime.checks import number, signed_number
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import Declaration
 
@@ -30,6 +30,7 @@ class Actuator(Declaration):
 
     Attributes:
         boundary: One of the flow's walls or inflows, or a list of them. None makes a body force.
+            For a pressure, it is one of the outlets or a list of them.
         profile: The velocity, or the force, that a control of 1 adds. On a boundary, the profile
             may return a single component. That component is the speed of a jet that blows into the
             fluid along the normal.
@@ -37,9 +38,11 @@ class Actuator(Declaration):
         lag: The time constant with which the control follows the action.
         flux: The volume that crosses the boundary in unit time at a control of 1, counting both
             directions. If it is given, the profile is scaled to this exact flux on any mesh.
-        acts_on: "velocity", or "temperature" for a heater. A heater's profile has one component. On
-            a boundary, that component is added to the temperature. Without a boundary, it is the
-            rate of heating.
+        temperature: The temperature of the fluid that a jet in a wall blows in. Nothing is imposed
+            while the jet sucks or rests.
+        acts_on: "velocity", "pressure", or "temperature" for a heater. The profile of a pressure or
+            of a heater has one component, which is added to the boundary's given value. For a
+            heater without a boundary, it is the rate of heating.
     """
 
     boundary: Boundaries | None
@@ -58,6 +61,13 @@ class Actuator(Declaration):
             number("An actuator's flux", self.flux)
             if self.boundary is None or self.acts_on != "velocity":
                 raise InputError("Only an actuator that moves a boundary has a flux.")
+        if self.temperature is not None:
+            signed_number("An actuator's temperature", self.temperature)
+            if self.boundary is None or self.acts_on != "velocity":
+                raise InputError(
+                    'Only a jet has a temperature. For a heater, pass acts_on="temperature".'
+                )
+        _check_pressure_has_boundary(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,12 +79,13 @@ class Disturbance(Declaration):
 
     Attributes:
         boundary: One of the flow's walls or inflows, or a list of them. None makes a body force.
+            For a pressure, it is one of the outlets or a list of them.
         profile: The velocity, or the force, that a signal of 1 adds, as for an `Actuator`.
         signal: A function that takes a time and a NumPy generator, and returns one number. The
             generator is seeded afresh for every call, from the episode and from this disturbance's
             position in the flow's list. So the signal depends on the time alone, and not on the
             time step.
-        acts_on: "velocity" or "temperature", as for an `Actuator`.
+        acts_on: "velocity", "pressure" or "temperature", as for an `Actuator`.
     """
 
     boundary: Boundaries | None
@@ -88,6 +99,7 @@ class Disturbance(Declaration):
             raise InputError(
                 f"A disturbance's signal must be a function of time and rng, not {self.signal!r}."
             )
+        _check_pressure_has_boundary(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,3 +147,8 @@ def check_profile(name: str, profile: object) -> None:
     """Raise an `InputError` that begins with `name`, unless the profile is a function."""
     if not callable(profile):
         raise InputError(f"{name} must be a function of x and y, not {profile!r}.")
+
+
+def _check_pressure_has_boundary(flow_input: Actuator | Disturbance) -> None:
+    if flow_input.acts_on == "pressure" and not labels(flow_input.boundary):
+        raise InputError("A pressure acts on an open boundary: name one of the flow's outlets.")
