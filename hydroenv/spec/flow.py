@@ -26,6 +26,7 @@ from hydroenv.spec.inputs import (
     needs_z,
 )
 from hydroenv.spec.measure import Measure
+from hydroenv.spec.outlets import Outlets, outlet_pressures, pressure_inlets
 from hydroenv.spec.span import Span
 
 EVALUATION_STEPS = 400
@@ -119,7 +120,7 @@ class Flow(Declaration):
     inflow: Mapping[Label, Profile] = field(default_factory=dict)
     walls: Sequence[Label] = ()
     slip: Sequence[Label] = ()
-    outlets: Sequence[Label] | Mapping[Label, float] = ()
+    outlets: Outlets = ()
     periodic: Sequence[tuple[Label, Label]] = ()
     span: Span | None = None
     aliases: Mapping[Label, Label] = field(default_factory=dict)
@@ -226,6 +227,7 @@ class Flow(Declaration):
             if all_labels.count(label) > 1:
                 raise InputError(f"The boundary {label!r} is given two conditions.")
 
+        outlet_pressures(self.outlets)
         for label, profile in self.inflow.items():
             check_profile(f"The inflow on {label!r}", profile)
         bodies = [as_body(entry) for entry in self.bodies]
@@ -246,19 +248,35 @@ class Flow(Declaration):
         if not self.heat:
             return
         heated = list(self.heat.temperatures)
-        check_among("heated boundary", heated, [*self.walls, *self.inflow, *self.slip])
+        walls = [*self.walls, *self.slip]
+        check_among("heated boundary", heated, [*walls, *self.inflow, *self.outlets])
+        check_among("wall with a heat flux", list(self.heat.fluxes), walls)
         for label in self.inflow:
             if label not in heated:
                 raise InputError(f"The inflow on {label!r} needs a temperature.")
-        if self.heat.buoyancy is None and (self.inflow or self.force or self.flow_rate):
+        inlets = pressure_inlets(self.outlets)
+        for label in inlets:
+            if label not in heated and not self.inflow and not self.force:
+                raise InputError(
+                    f"The pressure drives fluid in through {label!r}, which needs a temperature."
+                )
+        if self.outlets and not heated:
             raise InputError(
-                "An inflow, a force or a flow rate drives this flow, so its Heat needs a "
-                "buoyancy: (0, 0) for a passive scalar, or (0, Ri) at the Richardson number Ri."
+                "An open flow needs the temperature of the fluid that enters: give one to an "
+                "inflow or an outlet."
+            )
+        is_driven = self.inflow or inlets or self.force or self.flow_rate
+        if self.heat.buoyancy is None and is_driven:
+            raise InputError(
+                "An inflow, a pressure, a force or a flow rate drives this flow, so its Heat needs "
+                "a buoyancy: (0, 0) for a passive scalar, or (0, Ri) at the Richardson number Ri."
             )
 
     def _check_inputs(self) -> None:
         # An input can act on a variable only at a boundary where that variable is prescribed.
         prescribed_on = {"velocity": [*self.walls, *self.inflow]}
+        if self.outlets:
+            prescribed_on["pressure"] = list(self.outlets)
         if self.heat:
             prescribed_on["temperature"] = list(self.heat.temperatures)
         inputs: list[Actuator | Disturbance] = [*self.actuators, *self.disturbances]
@@ -266,6 +284,11 @@ class Flow(Declaration):
             variable = choice("variable to act on", flow_input.acts_on, prescribed_on)
             kind = "actuated" if isinstance(flow_input, Actuator) else "disturbed"
             check_among(f"{kind} boundary", flow_input.boundary, prescribed_on[variable])
+        for actuator in self.actuators:
+            if actuator.temperature is not None:
+                if not self.heat:
+                    raise InputError("A jet has a temperature only in a flow with heat.")
+                check_among("wall for a jet with a temperature", actuator.boundary, self.walls)
         if flag("balanced", self.balanced) and self.num_actions < 2:
             raise InputError("A balanced flow needs two actuators or more.")
 

@@ -18,6 +18,7 @@ from hydroenv.runtime.errors import InputError, unknown
 from hydroenv.spec.body import as_body
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.inputs import Actuator, Boundaries, Disturbance, labels, uniform
+from hydroenv.spec.outlets import outlets_by_pressure
 from hydroenv.spec.placement import Placed, moved_mesh
 
 # A body counts as the one in the default mesh within these tolerances.
@@ -64,9 +65,10 @@ def triangulate(flow: Flow, source: MeshSource) -> Triangulation:
 
 
 def _read(flow: Flow, mesh: Mesh) -> Triangulation:
-    heated = set(flow.heat.temperatures) if flow.heat else set()
+    heated = {*flow.heat.temperatures, *flow.heat.fluxes} if flow.heat else set()
     # Boundaries that have the same condition may overlap in the file.
-    same_condition = [set(group) - heated for group in (flow.walls, flow.slip, flow.outlets)]
+    groups = [flow.walls, flow.slip, *outlets_by_pressure(flow.outlets)]
+    same_condition = [set(group) - heated for group in groups]
     return read_mesh(mesh, flow.boundaries, flow.aliases, same_condition)
 
 

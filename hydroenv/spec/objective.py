@@ -38,8 +38,10 @@ def _default_quantity(flow: Flow) -> str:
 
 
 def _has_heated_wall(flow: Flow) -> bool:
-    """Return whether a wall has a temperature, and not every boundary has the same one."""
+    """Return whether a wall has a heat flux, or a temperature that not every boundary shares."""
+    if flow.heat and flow.heat.has_flux:
+        return True
     temperatures = flow.heat.temperatures if flow.heat else {}
     values = list(temperatures.values())
     is_uneven = any(callable(value) or value != values[0] for value in values)
-    return is_uneven and any(label not in flow.inflow for label in temperatures)
+    return is_uneven and any(label in [*flow.walls, *flow.slip] for label in temperatures)
