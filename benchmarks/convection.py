@@ -87,7 +87,7 @@ def controllers(*trainings: str) -> None:
         row(title, nusselt(pd, observation=name, probes=ABOVE))
     for folder in trainings:
         policy = hydroenv.load_policy(folder)
-        row(folder, nusselt(lambda _, policy=policy: policy, **policy.keywords))
+        row(folder, nusselt(lambda _, policy=policy: policy.fresh(), **policy.keywords))
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def evaluate_trained_policy(training: "Training", evaluator: Evaluator, folder: 
 
     setup = evaluator.batch.setup
     policy = training.policy()
-    candidate = Candidate("the trained policy", lambda envs: policy)
+    candidate = Candidate("the trained policy", lambda envs: policy.fresh())
     duration = evaluation_time(setup.flow)
     num_envs = training.hyperparameters.num_envs
     seed = training.seed + num_envs  # The first seed that no environment of the training had.

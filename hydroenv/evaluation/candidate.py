@@ -143,11 +143,10 @@ def _check_same_flow(trained_id: str, id: str) -> None:
 
 
 def _checked_policy(policy: Policy, envs: VectorEnv) -> Controller:
-    """Return the policy as the controller, or raise if it does not fit the batch."""
-    observation = np.zeros(policy.observation_size)
+    """Return a copy of the policy with an empty memory, or raise if it does not fit the batch."""
     shapes = {
-        "takes observations": (observation.shape, envs.single_observation_space.shape),
-        "gives actions": (policy(observation).shape, envs.single_action_space.shape),
+        "takes observations": ((policy.observation_size,), envs.single_observation_space.shape),
+        "gives actions": ((policy.action_size,), envs.single_action_space.shape),
     }
     for role, (shape, expected) in shapes.items():
         if shape != expected:
@@ -155,7 +154,7 @@ def _checked_policy(policy: Policy, envs: VectorEnv) -> Controller:
                 f"The policy does not fit the sensors and actuators: it {role} of the shape "
                 f"{shape}, and the environment's have the shape {expected}."
             )
-    return policy
+    return policy.fresh()
 
 
 def _pd_controller(controller: PDController, envs: VectorEnv) -> Controller:

@@ -10,15 +10,17 @@ from typing import Any, Self
 import numpy as np
 
 from hydroenv.config.config import Config
+from hydroenv.control.memory import Memory
 from hydroenv.runtime.cache import read_arrays
 from hydroenv.runtime.checks import as_path
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import replacing
 from hydroenv.tasks.windows import Windows
 
-FORMAT = 3
+FORMAT = 4
 POLICY_FILE = "policy.npz"
 MAX_BYTES = 100_000_000
+MAX_STAGES = 64  # Of the filters in a memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +29,12 @@ class PolicyFile:
 
     Attributes:
         env_id, config: The environment that the policy was trained on.
-        mean, scale, clip: The network's input is `(observation - mean) / scale`, clipped to ±clip.
+        mean, scale, clip: The normalised sensors are `(observation - mean) / scale`, clipped to
+            ±clip.
         layers: The weights [out, in] and the biases of each layer.
         windows: If agents share the network, the part of an observation that each agent sees.
+        memory: What the policy remembers. The network reads the memory's features, or without a
+            memory the normalised sensors.
         command, minutes: For a shipped policy, the command that trained it, and the training's
             time on one core.
         file_format: The version of the format that the policy was read from.
@@ -42,9 +47,21 @@ class PolicyFile:
     clip: float
     layers: list[tuple[np.ndarray, np.ndarray]]
     windows: Windows | None = None
+    memory: Memory | None = None
     command: str = ""
     minutes: float = 0.0
     file_format: int = FORMAT
+
+    @property
+    def observation_size(self) -> int:
+        """The number of values in one environment's whole observation."""
+        return self.windows.size if self.windows else len(self.mean)
+
+    @property
+    def action_size(self) -> int:
+        """The number of values in one environment's action."""
+        last_weights, _ = self.layers[-1]
+        return _count_agents(self.windows) * len(last_weights)
 
     def save(self, path: Path) -> None:
         """Write the policy in one atomic step."""
@@ -62,6 +79,11 @@ class PolicyFile:
         if self.windows:
             entries["windows"] = self.windows.entries
             entries["observation_size"] = self.windows.size
+        if self.memory:
+            entries["memory_projection"] = self.memory.projection
+            entries["memory_rates"] = self.memory.rates
+            entries["signal"] = self.memory.signal
+            entries["signal_frequency"] = self.memory.frequency
         if self.command:
             entries["command"] = self.command
             entries["minutes"] = self.minutes
@@ -94,6 +116,7 @@ class PolicyFile:
         if ":" in env_id:  # Gymnasium would import the module named before the colon.
             raise InputError("its id names a module to import")
         layer_count = sum(name.startswith("weights_") for name in entries)
+        windows = _read_windows(entries)
         return cls(
             env_id=env_id,
             config=Config.from_json(dict(json.loads(entries["keywords"]))),
@@ -101,7 +124,8 @@ class PolicyFile:
             scale=entries["scale"],
             clip=entries["clip"],
             layers=[(entries[f"weights_{i}"], entries[f"biases_{i}"]) for i in range(layer_count)],
-            windows=_read_windows(entries),
+            windows=windows,
+            memory=_read_memory(entries, _count_agents(windows)),
             command=str(entries.get("command", "")),
             minutes=float(entries.get("minutes", 0)),
             file_format=int(entries["hydroenv_policy"]),
@@ -121,3 +145,25 @@ def _read_windows(entries: dict[str, Any]) -> Windows | None:
     if not 0 < entries["observation_size"] < MAX_BYTES // 8:
         raise InputError("its observation's size is past the limit")
     return Windows(entries["windows"], int(entries["observation_size"]))
+
+
+def _count_agents(windows: Windows | None) -> int:
+    return len(windows.entries) if windows else 1
+
+
+def _read_memory(entries: dict[str, Any], agents: int) -> Memory | None:
+    """Return the memory in an archive, or None if the policy has none."""
+    if "memory_rates" not in entries:
+        return None
+    memory = Memory(
+        projection=entries["memory_projection"],
+        rates=entries["memory_rates"],
+        signal=entries["signal"],
+        frequency=float(entries["signal_frequency"]),
+        agents=agents,
+    )
+    if not 0 < len(memory.rates) <= MAX_STAGES or memory.state_size > MAX_BYTES // 8:
+        raise InputError("its memory's size is past the limit")
+    if not ((memory.rates > 0) & (memory.rates <= 1)).all() or not 0 <= memory.frequency <= 1:
+        raise InputError("its memory has a rate or a frequency that is not between 0 and 1")
+    return memory

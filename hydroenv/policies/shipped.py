@@ -19,9 +19,12 @@ FOLDER = Path(__file__).with_name("trained")
 def load_policy(path: str | os.PathLike[str], level: str | None = None) -> Policy:
     """Load a policy that `hydroenv train` saved, with its normalisation. PyTorch is not needed.
 
-    `policy(observation)` returns an action. `gym.make(policy.env_id, **policy.keywords)` makes the
-    environment that the policy was trained on. For a shipped policy, `policy.command` is the
-    command that trained it, and the keywords leave the mesh and the reward at today's defaults.
+    `policy(observation)` returns an action. A policy may have memory, so call `policy.reset()`
+    before each episode. `policy.to_onnx(path)` exports the policy.
+
+    `gym.make(policy.env_id, **policy.keywords)` makes the environment that the policy was trained
+    on. For a shipped policy, `policy.command` is the command that trained it, and the keywords
+    leave the mesh and the reward at today's defaults.
     Not every task has a shipped policy: the error then gives the command that trains one.
 
     Args:

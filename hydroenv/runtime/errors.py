@@ -11,6 +11,7 @@ EXTRAS = {
     "plot": ["imageio-ffmpeg", "matplotlib"],
     "train": ["imageio-ffmpeg", "matplotlib", "stable-baselines3", "tensorboardX"],
     "mesh": ["gmsh"],
+    "onnx": ["onnx"],
     "torch": ["torch"],
     "torchrl": ["tensordict", "torch", "torchrl"],
     "agents": ["pettingzoo"],

@@ -237,7 +237,7 @@ class Trap:
 
 def test_a_bad_policy_is_refused_by_file_and_cause(cli):
     good = dict(np.load(POLICY))
-    np.savez("newer.npz", **good | {"hydroenv_policy": 4})
+    np.savez("newer.npz", **good | {"hydroenv_policy": 5})
     np.savez("pickled.npz", **good | {"mean": np.array([Trap()])})
     np.savez("nan.npz", **good | {"biases_0": np.nan * good["biases_0"]})
     np.savez("misfit.npz", **good | {"keywords": "{}"})
