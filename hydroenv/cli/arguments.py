@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.cli import commands, mesh
+from hydroenv.cli import commands, export, mesh
 from hydroenv.cli.folders import NOT_SETTINGS, recorded_command
 from hydroenv.cli.keywords import (
     KEYWORD_FLAGS,
@@ -230,6 +230,7 @@ def _parser(command_name: str = "", id: str = "") -> ArgumentParser:
     _add_evaluate_flags(
         command("evaluate", commands.evaluate, "Evaluate a policy on test episodes.")
     )
+    export.add_flags(command("export", export.export, "Write a policy as an ONNX model."))
     # `recorded_command` only marks this command: `parse` puts the recorded one in its place.
     _add_repeat_flags(command("repeat", recorded_command, "Repeat a run or a training."))
     _add_stability_flags(command("stability", stability, "Find the least stable modes."))
