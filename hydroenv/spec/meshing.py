@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from hydroenv.geometry.defects import place
 from hydroenv.geometry.mesh import Mesh, MeshSource, as_mesh, to_json
 from hydroenv.geometry.periodic import joined
 from hydroenv.geometry.reading import naming, read_mesh
+from hydroenv.geometry.refinement.refine import refined
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError, unknown
 from hydroenv.spec.body import as_body
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.inputs import Actuator, Boundaries, Disturbance, labels, uniform
+from hydroenv.spec.jet_edges import jet_edges
 from hydroenv.spec.outlets import outlets_by_pressure
 from hydroenv.spec.placement import Placed, moved_mesh
 
@@ -47,20 +50,23 @@ def mesh_keyword(flow: Flow, mesh: Mesh) -> str | dict[str, Any]:
 
 
 def triangulate(flow: Flow, source: MeshSource) -> Triangulation:
-    """Return a mesh's triangles, with the facets of each of the flow's boundaries.
+    """Return a mesh's refined triangles, with the facets of each of the flow's boundaries.
 
     Raises:
-        InputError: If the mesh does not fit the flow.
+        InputError: If the mesh does not fit the flow, or cannot be refined.
     """
     mesh = as_mesh(source)
-    declared_meshes = [as_mesh(declared) for declared in flow.meshes.values()]
+    declared_meshes = [replace(as_mesh(declared), refine=1) for declared in flow.meshes.values()]
     triangulation = _read(flow, mesh)
     with naming(mesh):
         _check_landmarks(flow, mesh, triangulation)
         _check_uniform_inflows_enter(flow, triangulation)
         _check_bodies_are_inside(flow, triangulation)
-        if mesh not in declared_meshes and flow.bodies:
+        if replace(mesh, refine=1) not in declared_meshes and flow.bodies:
             _check_first_body(flow, mesh, triangulation, default_mesh=declared_meshes[0])
+        if mesh.refine != 1:
+            kept_vertices = jet_edges(flow, triangulation)
+            triangulation = refined(triangulation, mesh.refine, flow.periodic, kept_vertices)
         return joined(triangulation, flow.periodic)
 
 

@@ -1,0 +1,1 @@
+"""Making the cells of any mesh smaller or larger by one factor."""
