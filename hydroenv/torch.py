@@ -92,7 +92,7 @@ class _DeviceFlow:
         """Apply an action, and return the observation, the reward and the report."""
         actions = self._batch.check_tensor(action.to(self._engine.place.device))
         transition = self._batch.simulations.step(self.state, actions, self._engine)
-        require_gradient(transition)
+        require_gradient(transition, self._batch.setup.scales)
         self.state = transition.state
         return self._observe(), transition.reward, transition.report
 

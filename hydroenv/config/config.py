@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hydroenv.config.episode import as_perturbation, as_reynolds
+from hydroenv.config.episode import as_reynolds
 from hydroenv.geometry.mesh import Mesh, MeshSource
 from hydroenv.geometry.mesh import to_json as mesh_to_json
 from hydroenv.runtime.checks import choice, count, flag, number
@@ -99,7 +99,7 @@ class Config(Declaration):
     start: StartChoice | None = _setting("developed, attractor, steady, rest, or a checkpoint")
     spin_up: bool | None = _setting("never compute the developed flow", flag)
     perturbation: float | None = _setting(
-        "the size of a disturbance of the start", lambda _, size: as_perturbation(size)
+        "the size of a disturbance of the start", partial(number, or_zero=True)
     )
     cost: CostChoice | None = _setting("weights, as in: drag=1 power=1; or MODULE:FUNCTION")
     quantities: Names | None = _setting("to report too, such as: torque power", metavar="NAME")

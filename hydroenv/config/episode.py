@@ -9,6 +9,7 @@ import numpy as np
 
 from hydroenv.runtime.checks import number
 from hydroenv.runtime.errors import InputError, unknown
+from hydroenv.spec.scales import Scales
 from hydroenv.starts.catalogue import SPUN_UP, START_NAMES, Start
 from hydroenv.stepping.state import State
 
@@ -37,9 +38,9 @@ def as_options(options: object) -> dict[str, Any]:
     return dict(options or {})
 
 
-def as_perturbation(size: object) -> float:
-    """Return the checked size of a start's perturbation."""
-    return number("perturbation", size, or_zero=True, most=100)
+def as_perturbation(size: object, scales: Scales) -> float:
+    """Return the checked peak speed of a start's perturbation, in the user's units."""
+    return number("perturbation", size, or_zero=True, most=100 * scales.speed)
 
 
 def as_reynolds(value: Any) -> tuple[float, ...]:

@@ -8,15 +8,23 @@ from typing import Any, Self
 import numpy as np
 
 from hydroenv.config.config import SETTINGS, Config, MeshChoice, Numbers
-from hydroenv.config.episode import Choices, as_starts
+from hydroenv.config.episode import Choices, as_perturbation, as_starts
 from hydroenv.config.mesh_choice import mesh_at, same_mesh_at
 from hydroenv.config.task_setup import TaskSetup, as_agents
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.runtime.checks import number
 from hydroenv.runtime.errors import InputError, KeywordError, unknown
 from hydroenv.runtime.pickling import Declaration
-from hydroenv.spec.flow import Flow, action_interval_of, check_actuated, longest_step
+from hydroenv.spec.flow import (
+    Flow,
+    action_interval_of,
+    check_actuated,
+    longest_step,
+    reynolds_of,
+    scales_of,
+)
 from hydroenv.spec.meshing import chosen_mesh, mesh_keyword
+from hydroenv.spec.scales import TIME, Scales, to_scaled
 from hydroenv.spec.source import FlowSource, flow_maker
 from hydroenv.stepping.engines import ENGINES, EngineChoice
 from hydroenv.viz.options import RenderOptions, default_field
@@ -27,6 +35,9 @@ RENDER_MODES = ["rgb_array"]
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Setup(Declaration):
     """The resolved settings of an environment: its physics, task, numerics and rendering.
+
+    All values are in the user's units, as the keywords are. The solver's `Physics` and `State` are
+    in scaled units.
 
     Attributes:
         config: A configuration with which another environment would continue identically from the
@@ -64,7 +75,7 @@ class Setup(Declaration):
             raise KeywordError(unknown("render_mode", config.render_mode, RENDER_MODES))
         engine = _choose_engine(config)
         task = TaskSetup.of(flow, config)
-        reynolds = float(flow.reynolds) if config.reynolds is None else config.reynolds
+        reynolds = reynolds_of(flow) if config.reynolds is None else config.reynolds
         mesh_choice = mesh_at(flow, config.mesh, reynolds)
         mesh = chosen_mesh(flow, mesh_choice)
         spin_up = config.spin_up is not False
@@ -90,7 +101,7 @@ class Setup(Declaration):
             reynolds=tuple(np.ravel(reynolds).tolist()),
             task=task,
             start=as_starts(default_start if config.start is None else config.start, spin_up),
-            perturbation=config.perturbation or 0.0,
+            perturbation=as_perturbation(config.perturbation or 0, scales_of(flow)),
             spin_up=spin_up,
             engine=engine,
             num_threads=config.num_threads or 1,
@@ -102,6 +113,21 @@ class Setup(Declaration):
                 config.render_options, field=default_field(flow), window=flow.window
             ),
         )
+
+    @property
+    def scales(self) -> Scales:
+        """The flow's reference length and speed. Both are 1 if the flow declares none."""
+        return scales_of(self.flow)
+
+    @property
+    def scaled_action_interval(self) -> float:
+        """The action interval in the solver's units."""
+        return to_scaled(self.action_interval, TIME, self.scales)
+
+    @property
+    def scaled_max_dt(self) -> float:
+        """The cap on the time step in the solver's units."""
+        return to_scaled(self.max_dt, TIME, self.scales)
 
     @property
     def stored_keywords(self) -> dict[str, Any]:

@@ -217,7 +217,7 @@ class FlowBase(PickledByValue):
 
         u is one environment's action. y is the departure of its observation from the steady flow's
         observation. x holds the departures of the free velocities and temperatures, the pressures
-        and the lagged controls.
+        and the lagged controls. With `scales`, the time and y are in your units, and x is scaled.
 
         Args:
             disturbances: Whether further inputs are appended to u and to x: first the flow's noise,
@@ -229,7 +229,7 @@ class FlowBase(PickledByValue):
         with single_threaded_blas():
             model = simulation.linear_model(flag("disturbances", disturbances))
             C, D = simulation.sensors.linearized(model)
-            return model.E, model.A, model.B, C, D
+            return model.E * self._batch.setup.scales.time, model.A, model.B, C, D
 
     def _check_action_sequence(self, actions: object) -> np.ndarray:
         """Check rank 0's action sequence, and return it as [interval, environment, actuator]."""
@@ -304,6 +304,9 @@ def save_checkpoint_with(
     if len(start_names) == len(batch.setup.start):
         record = replace(record, keywords=record.keywords | {"start": start_names})
     extra = {**extra, episodes_record.DATASET: record.to_dataset()}
+    scales = batch.setup.flow.scales
+    if scales:  # The state is in scaled units, and other programs need these to read it.
+        extra |= {"scales/length": scales.length, "scales/speed": scales.speed}
     present_reynolds = np.unique(state.reynolds).tolist()
     configured_reynolds = settings["keywords"]["reynolds"]
     if not set(present_reynolds) <= set(np.ravel(configured_reynolds)):

@@ -38,12 +38,12 @@ def draw_evaluation(
     from hydroenv.viz import evaluation_plot  # Matplotlib is optional.
 
     setup = batch.setup
-    layout = batch.physics.layout
+    layout = batch.physics.layout.in_user_units
     options = resolve_cuts(setup.render_options, setup.flow, layout)
     mesh = MeshData.of(layout.plane)
     cuts = contour_cuts(layout, options) if layout.span else None
     scalar = cuts.scalars[0] if cuts else FLAT_SCALARS[options.field]
-    sampler = Sampler(layout)
+    sampler = Sampler(batch.physics.layout)
     names = _panel_names(result, controlled, setup.task.objective.signal)
 
     def shown(runs: Runs) -> "evaluation_plot.ShownRun":

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from scipy.sparse import coo_array, csr_array, sparray
 
 from hydroenv.fem.planes import FLAT, Planes
+from hydroenv.geometry.stretching import stretched
 from hydroenv.geometry.triangulation import Triangulation
+from hydroenv.spec.scales import UNIT_SCALES, Scales, without_round_off
 
 LEVELS = 3
 """The number of time levels in a history: the present, and the two steps before it."""
@@ -54,12 +56,24 @@ class Layout:
 
     With a span, the array and every variable gain a last axis for the planes. Shapes, sizes, slices
     and rows still refer to one plane.
+
+    The mesh, the span and the values are in scaled units. `scales` converts them to the user's.
     """
 
     mesh: Triangulation
     boundary_nodes: int
     variables: tuple[Variable, ...] = VARIABLES
     span: Planes = FLAT
+    scales: Scales = UNIT_SCALES
+
+    @cached_property
+    def in_user_units(self) -> Self:
+        """The same layout on the mesh and the span in the user's units, for pictures and files."""
+        length = self.scales.length
+        if length == 1:
+            return self
+        span = self.span and replace(self.span, length=without_round_off(length * self.span.length))
+        return replace(self, mesh=stretched(self.mesh, length), span=span, scales=UNIT_SCALES)
 
     @cached_property
     def plane(self) -> Self:

@@ -130,7 +130,10 @@ class Probes:
             xy = points
             xy_of_point = np.arange(len(points))
         self._xy_of_point = xy_of_point.ravel()
-        self._points = in_fluid(layout.mesh, xy, noun) if noun else Points(layout.mesh, xy)
+        if noun:
+            self._points = in_fluid(layout.mesh, xy, noun, layout.scales.length)
+        else:
+            self._points = Points(layout.mesh, xy)
         self.in_fluid = self._points.in_fluid[self._xy_of_point]
 
     def of(self, components: Components) -> Probe:

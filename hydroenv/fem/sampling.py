@@ -88,11 +88,12 @@ class Points:
         return csr_array((entries, (rows, columns.ravel())), shape=(self.count, width))
 
 
-def in_fluid(mesh: Triangulation, points: np.ndarray, noun: str) -> Points:
+def in_fluid(mesh: Triangulation, points: np.ndarray, noun: str, length: float = 1) -> Points:
     """Locate points that must all be in the fluid. A point just inside a wall is moved onto it.
 
     Args:
         noun: The word for a point in the error message.
+        length: The reference length in the user's units, in which the user wrote the points.
 
     Raises:
         InputError: If a point is clearly outside the fluid.
@@ -102,7 +103,7 @@ def in_fluid(mesh: Triangulation, points: np.ndarray, noun: str) -> Points:
         return located
     moved = points.copy()
     for i in np.flatnonzero(~located.in_fluid):
-        moved[i] = _snap_to_boundary(mesh.cut, points[i], noun)
+        moved[i] = _snap_to_boundary(mesh.cut, points[i], noun, length)
     return Points(mesh, moved)
 
 
@@ -136,7 +137,9 @@ def _locate(mesh: Triangulation, points: np.ndarray, is_wanted: np.ndarray) -> _
     return _Hits(indices[is_inside], cells[is_inside], coordinates[is_inside])
 
 
-def _snap_to_boundary(mesh: Triangulation, point: np.ndarray, noun: str) -> np.ndarray:
+def _snap_to_boundary(
+    mesh: Triangulation, point: np.ndarray, noun: str, length: float
+) -> np.ndarray:
     """Return the boundary's nearest point to a point that was meant to be on the boundary.
 
     Two things may explain the distance: coordinates that were rounded to three digits, and a
@@ -153,12 +156,13 @@ def _snap_to_boundary(mesh: Triangulation, point: np.ndarray, noun: str) -> np.n
         distances = np.hypot(*(nearest_points - point).T)
         facet = distances.argmin()
 
-        exponents = np.floor(np.log10(np.maximum(np.abs(point), 0.1)))
-        rounding_error = np.hypot(*(0.005 * 10**exponents))
+        exponents = np.floor(np.log10(length * np.maximum(np.abs(point), 0.1)))
+        rounding_error = np.hypot(*(0.005 * 10**exponents)) / length
         if distances[facet] <= rounding_error + _bulge(mesh, chords, facet):
             return nearest_points[facet]
+    x, y = length * point
     raise InputError(
-        f"The {noun} at ({point[0]:g}, {point[1]:g}) is not in the fluid: it is inside a body or "
+        f"The {noun} at ({x:g}, {y:g}) is not in the fluid: it is inside a body or "
         "outside the domain."
     )
 

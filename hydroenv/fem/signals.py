@@ -32,13 +32,16 @@ def smooth_noise(correlation_time: float) -> Signal:
     return Signal(partial(noise_at, correlation_time=correlation_time), correlation_time)
 
 
-def user_signal(function: Callable[[float, np.random.Generator], float], stream: int) -> Signal:
+def user_signal(
+    function: Callable[[float, np.random.Generator], float], stream: int, time_unit: float = 1
+) -> Signal:
     """Return the signal of a user's function of a time and a random generator.
 
     Args:
         stream: A number that gives each disturbance its own random draws for the same seed.
+        time_unit: The function's time at a scaled time of 1.
     """
-    return Signal(partial(_evaluate_user_signal, function, stream), name_of(function))
+    return Signal(partial(_evaluate_user_signal, function, stream, time_unit), name_of(function))
 
 
 def noise_at(seed: int, times: np.ndarray, correlation_time: float) -> np.ndarray:
@@ -66,6 +69,7 @@ def noise_at(seed: int, times: np.ndarray, correlation_time: float) -> np.ndarra
 def _evaluate_user_signal(
     function: Callable[[float, np.random.Generator], float],
     stream: int,
+    time_unit: float,
     seed: int,
     times: np.ndarray,
 ) -> np.ndarray:
@@ -73,7 +77,7 @@ def _evaluate_user_signal(
     values = np.empty(len(times))
     rng = np.random.default_rng([seed, stream])
     initial_state = rng.bit_generator.state
-    for i, time in enumerate(times):
+    for i, time in enumerate(time_unit * times):
         # Resetting a generator takes a tenth of the time of making one. A reset does not undo
         # `spawn`, so a generator that has spawned others is made again.
         if rng.bit_generator.seed_seq.n_children_spawned:  # type: ignore[attr-defined]

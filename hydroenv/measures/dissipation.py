@@ -5,6 +5,7 @@ import numpy as np
 from hydroenv.fem.quadratics import GradientForm
 from hydroenv.measures.quantity import SampledQuantity, Site
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.scales import Dimension
 
 # The two rates of strain, as weights of the gradient (du/dx, du/dy, dv/dx, dv/dy).
 _STRETCHING = np.array([1.0, 0.0, 0.0, -1.0])
@@ -18,6 +19,7 @@ class Dissipation(SampledQuantity):
     the mean of nu |grad u|^2.
     """
 
+    dimension = Dimension(length=-1, speed=3)
     history_name = "dissipation"
 
     def __init__(self, site: Site) -> None:

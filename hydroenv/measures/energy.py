@@ -6,10 +6,13 @@ from hydroenv.fem.quadratics import Quadratic
 from hydroenv.fem.readout import Series
 from hydroenv.measures.history import History, energies
 from hydroenv.measures.quantity import Quantity
+from hydroenv.spec.scales import Dimension
 
 
 class Energy(Quantity):
     """The integral of |u - u_steady|^2 / 2. In a span, w's part is a second reading."""
+
+    dimension = Dimension(length=2, speed=2)
 
     def quadratics(self) -> list[Quadratic]:
         return energies(self.site.physics, self.site.steady())

@@ -88,8 +88,10 @@ class Measurements:
         return readings
 
     def in_user_shape(self, name: str, values: np.ndarray) -> np.ndarray:
-        """Return values in the shape that users get: a scalar quantity has no column axis."""
+        """Return values as users get them: in their units, and a scalar without a column axis."""
         quantity = self.quantities[name]
+        if quantity.unit != 1:
+            values = quantity.unit * values
         return values if quantity.is_vector or quantity.columns > 1 else values[..., 0]
 
     def _series_of(self, name: str, series: Series) -> Series:

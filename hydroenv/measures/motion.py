@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 from hydroenv.measures.history import History, history_columns
 from hydroenv.measures.quantity import Quantity, Site
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.scales import LENGTH, SPEED
 
 
 class Motion(Quantity):
@@ -16,6 +17,7 @@ class Motion(Quantity):
             raise InputError(f"This flow has no body on a spring, and so no {name}.")
         super().__init__(site)
         self._name = name
+        self.dimension = LENGTH if name == "displacement" else SPEED
 
     def rows(self) -> csr_array:
         return self.site.physics.layout.rows(**{self._name: [[1.0]]})

@@ -15,6 +15,7 @@ from hydroenv.measures.history import History, drive_pushes_walls, wall_rows
 from hydroenv.measures.segments import Segments, segments_of
 from hydroenv.spec.agents import Agents
 from hydroenv.spec.flow import Flow
+from hydroenv.spec.scales import NUMBER, unit_of
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Quantity(ABC):
 
     Attributes:
         columns: The number of values at one moment, such as one for each body.
+        dimension: The dimension of the values, which are in scaled units.
         is_vector: Whether users get a last axis even if there is only one column.
         responds: Whether the actions can change the quantity.
         reads_fields: Whether the value depends on the fields.
@@ -75,6 +77,7 @@ class Quantity(ABC):
     """
 
     columns = 1
+    dimension = NUMBER
     is_vector = False
     responds = True
     reads_fields = True
@@ -87,6 +90,11 @@ class Quantity(ABC):
 
     def __init__(self, site: Site) -> None:
         self.site = site
+
+    @cached_property
+    def unit(self) -> float:
+        """The value in the user's units that a value of 1 stands for."""
+        return unit_of(self.dimension, self.site.physics.layout.scales)
 
     def rows(self) -> csr_array:
         """Return [reading, value] the rows of the linear readings, as in a `Readout`."""

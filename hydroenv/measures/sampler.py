@@ -13,6 +13,7 @@ from hydroenv.fem.planes import Planes, repeat_at_each_z
 from hydroenv.fem.probes import FIELDS, Grid, Probe, Probes, check_field, components_of
 from hydroenv.fem.sampling import Points
 from hydroenv.runtime.checks import as_points
+from hydroenv.spec.scales import FIELD_DIMENSIONS, unit_of
 
 FIELD_NAMES = tuple(FIELDS)
 MAX_POINTS = 10_000_000  # With a span, this limits the number of points times that of planes.
@@ -43,7 +44,8 @@ class MeshData(NamedTuple):
 
     @classmethod
     def of(cls, layout: Layout) -> Self:
-        """Return the mesh of a layout. Each periodic side has nodes of its own."""
+        """Return a layout's mesh in the user's units. Each periodic side has nodes of its own."""
+        layout = layout.in_user_units
         mesh = layout.mesh.cut
         span = layout.span
         mass = Operators(mesh, anchor=np.arange(0)).mass
@@ -61,6 +63,8 @@ class MeshData(NamedTuple):
 
 class Sampler:
     """The evaluation of fields, by their names, at points or at the nodes of `MeshData`.
+
+    It reads the solver's scaled `Fields`. The points and the results are in the user's units.
 
     The matrices for the nodes and for the most recent points are cached, as both are used often.
     """
@@ -81,26 +85,28 @@ class Sampler:
             outside: The value at points outside the fluid. If None, such a point is an error.
         """
         span = self._layout.span
+        scales = self._layout.scales
         components = len(components_of(name, self._layout))
+        unit = unit_of(FIELD_DIMENSIONS[name], scales)
         shape = (len(flows), -1, components) if components > 1 else (len(flows), -1)
         if points is not None:
             coordinates = as_points("points", points, MAX_POINTS // span.count, (span.dimensions,))
-            probes = self._probes_at(coordinates, strict=outside is None)
+            probes = self._probes_at(coordinates / scales.length, strict=outside is None)
         elif span:
             z = _z_with_periodic_end(span)
-            return np.reshape([self.in_planes(name, fields, z) for fields in flows], shape)
+            return unit * np.reshape([self._in_planes(name, fields, z) for fields in flows], shape)
         elif name in ("velocity", "temperature"):  # These are stored at the nodes.
-            return np.array(
+            return unit * np.array(
                 [fields[name][self._mesh.node_of_cut_node] for fields in flows], dtype=float
             )
         else:
             probes = self._node_probes
-        values = np.reshape([probes[name].read(fields.values) for fields in flows], shape)
+        values = unit * np.reshape([probes[name].read(fields.values) for fields in flows], shape)
         if outside is not None:
             values[:, ~probes.locations.in_fluid] = outside
         return values
 
-    def in_planes(self, name: str, fields: Fields, z: np.ndarray) -> np.ndarray:
+    def _in_planes(self, name: str, fields: Fields, z: np.ndarray) -> np.ndarray:
         """Return [z, node, component] a span's field at the nodes of a plane, at each given z."""
         if name not in self._grids:
             points = Points(self._mesh, self._mesh.cut.nodes)

@@ -5,6 +5,7 @@ import numpy as np
 from hydroenv.measures.history import LOADS, SHEAR, wall_mask
 from hydroenv.measures.quantity import Site, WallLoad
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.scales import SPEED
 
 
 def shear(site: Site) -> WallLoad:
@@ -16,4 +17,6 @@ def shear(site: Site) -> WallLoad:
         raise InputError("This flow has no shear, as it names no wall for it.")
     walls = wall_mask(site.physics, site.flow.shear)
     shear_only = np.eye(len(LOADS))[SHEAR]
-    return WallLoad(site, np.outer(walls, shear_only)[None])
+    quantity = WallLoad(site, np.outer(walls, shear_only)[None])
+    quantity.dimension = SPEED
+    return quantity

@@ -25,6 +25,7 @@ class Spanned(Quantity):
         self._planar = planar
         self._num_segments = site.physics.segments
         self.columns = planar.columns
+        self.dimension = planar.dimension
         self.is_vector = planar.is_vector
         self.responds = planar.responds
         self.worth_of_power = planar.worth_of_power

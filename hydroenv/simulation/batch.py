@@ -30,6 +30,8 @@ from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.simulation.simulation import Transition
 from hydroenv.simulation.simulations import Simulations
 from hydroenv.simulation.trees import gather
+from hydroenv.spec.scales import SPEED, to_scaled
+from hydroenv.spec.scaling import ScaledFunction
 from hydroenv.spec.source import FlowSource
 from hydroenv.starts.catalogue import Start
 from hydroenv.starts.transfer import misfit
@@ -126,7 +128,7 @@ class Batch(PickledByValue):
 
         perturbation = None
         if requested.get("perturbation") is not None:
-            perturbation = as_perturbation(requested["perturbation"])
+            perturbation = as_perturbation(requested["perturbation"], self.setup.scales)
         return Options(starts, perturbation, reynolds)
 
     def reset(
@@ -149,7 +151,9 @@ class Batch(PickledByValue):
                         self.simulations[reynolds].starts.load(start)
             states = []
             for i, (start, reynolds) in zip(indices, choices, strict=True):
-                perturbation = self._perturbation_for(start, options)
+                perturbation = to_scaled(
+                    self._perturbation_for(start, options), SPEED, self.setup.scales
+                )
                 states.append(self.simulations[reynolds].draw_start(start, perturbation, rngs[i]))
             state = State.join(states).changed(perturbation=self.setup.perturbation)
             self._store(indices, self.simulations.reset_transition(state))
@@ -244,7 +248,7 @@ class Batch(PickledByValue):
         """Return the `info` of the last step or reset, as new arrays over the environments."""
         latest = self.latest
         arrays = {
-            "time": latest.state.time,
+            "time": latest.state.time * self.setup.scales.time,
             "control": latest.state.control,
             "cfl": latest.cfl,
             "substeps": latest.substeps,
@@ -312,6 +316,8 @@ class Batch(PickledByValue):
             reason = misfit(start, self.physics)
             if reason:
                 raise InputError(f"The state is from {reason}.")
+        if callable(start) and self.setup.flow.scales:
+            return ScaledFunction(start, SPEED, self.setup.scales)
         return start
 
     def _warn_of_failure(self, transition: Transition) -> None:
@@ -319,11 +325,12 @@ class Batch(PickledByValue):
         self._has_warned_of_failure = True
         guard = self.simulations.guard
         index = transition.failed.argmax()
+        time = transition.state.time[index] * self.setup.scales.time
         cause = f"at a CFL number of {transition.cfl[index]:.3g}"
         if transition.cfl[index] >= np.finfo(np.float32).max:
             cause = "as a field blew up or left its physical range, which counts as any CFL number"
         warnings.warn(
-            f"The step from time {transition.state.time[index]:g} ran out of its {guard.budget} "
+            f"The step from time {time:g} ran out of its {guard.budget} "
             f"substeps, {cause} (the limit is {guard.limit}; a step needs at least "
             f"{guard.substep_counts[0]}), so the episode is truncated. Raise max_substeps, or use "
             "a finer mesh or a lower Reynolds number. Later failures show only in "

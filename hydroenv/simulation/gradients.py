@@ -15,6 +15,7 @@ from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.simulation.simulation import Simulation, Transition
 from hydroenv.simulation.simulations import Members, Simulations
+from hydroenv.spec.scales import Scales
 from hydroenv.stepping.adjoint import Sensitivity, Trace
 from hydroenv.stepping.state import State
 
@@ -29,7 +30,7 @@ MAX_TAPED_STEPS = 2000
 _ROOM_BESIDE_A_GRAPH = MAX_STORED_BYTES / 2
 
 
-def require_gradient(transition: Transition) -> None:
+def require_gradient(transition: Transition, scales: Scales) -> None:
     """Raise unless a step can be differentiated.
 
     Raises:
@@ -37,7 +38,7 @@ def require_gradient(transition: Transition) -> None:
         InputError: If the step took more substeps than a tape may hold.
     """
     if transition.failed.any():
-        time = transition.state.time[transition.failed][0]
+        time = transition.state.time[transition.failed][0] * scales.time
         raise SolverError(f"There is no gradient: the step from time {time:g} ran out of substeps.")
     if transition.substeps.max() > MAX_TAPED_STEPS:
         raise InputError(
@@ -65,7 +66,7 @@ class Gradients:
         """
         max_taped_steps = MAX_TAPED_STEPS if self._bytes_on_tapes < room_for_tapes else 0
         transition = self._simulations.step(state, actions, self._engine, max_taped_steps)
-        require_gradient(transition)
+        require_gradient(transition, self._simulations.setup.scales)
         for tape in {lane.group.result.tape for lane in transition.taped_lanes if lane}:
             self._count_bytes(tape.nbytes)
             weakref.finalize(tape, self._count_bytes, -tape.nbytes)

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hydroenv.fem.fields import Layout
 from hydroenv.fem.physics import Physics
 from hydroenv.measures.sampler import Sampler
 from hydroenv.measures.surface import Surface, surface
@@ -20,15 +21,18 @@ from hydroenv.viz.span_painter import SpanFrameLayout, SpanPainter
 
 
 class Views:
-    """The read-only views of a batch. Their sampler and painter are made when first used."""
+    """The read-only views of a batch, in the user's units.
+
+    Their sampler and painter are made when first used.
+    """
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        physics = batch.physics
+        layout = self._shown_layout
         options = self._render_options
-        if physics.span:
-            options = SpanFrameLayout(physics.layout, options, physics.num_actions).options
-        Canvas(physics.mesh.cut.nodes, options)  # This refuses a frame that is too large.
+        if layout.span:
+            options = SpanFrameLayout(layout, options, batch.physics.num_actions).options
+        Canvas(layout.mesh.cut.nodes, options)  # This refuses a frame that is too large.
 
     def __getstate__(self) -> dict[str, object]:
         return {"_batch": self._batch}  # The rest is large, and a copy makes it again.
@@ -48,7 +52,10 @@ class Views:
         facets = physics.boundary.facets(labels(boundary))
         viscosities = physics.reynolds_length / state.reynolds
         by_environment = surface(physics, facets, list(state.fields), viscosities)
+        length = self._batch.setup.scales.length
         return by_environment._replace(
+            points=length * by_environment.points,
+            lengths=length * by_environment.lengths,
             pressure=self._in_batch_shape(by_environment.pressure),
             friction=self._in_batch_shape(by_environment.friction),
         )
@@ -65,6 +72,10 @@ class Views:
         """Return `values[environment, ...]`, without the first axis for a single environment."""
         return values.reshape(self._batch.shape + values.shape[1:])
 
+    @property
+    def _shown_layout(self) -> Layout:
+        return self._batch.physics.layout.in_user_units
+
     @cached_property
     def _sampler(self) -> Sampler:
         return Sampler(self._batch.physics.layout)
@@ -72,7 +83,7 @@ class Views:
     @cached_property
     def _render_options(self) -> RenderOptions:
         setup = self._batch.setup
-        return resolve_cuts(setup.render_options, setup.flow, self._batch.physics.layout)
+        return resolve_cuts(setup.render_options, setup.flow, self._shown_layout)
 
     @cached_property
     def _painter(self) -> Painter | SpanPainter:
@@ -80,7 +91,7 @@ class Views:
         setup = self._batch.setup
         flow = setup.flow
         scene = Scene(
-            mesh=physics.mesh,
+            mesh=self._shown_layout.mesh,
             walls=physics.boundary.given,
             # On a body, the sensor would hide all of its wall.
             sensor=physics.boundary.facets([] if flow.bodies else labels(flow.shear)),
@@ -91,7 +102,7 @@ class Views:
         )
         typical_flow = self._sampler.source(self._batch.simulations.first.starts.typical)
         if physics.span:
-            return SpanPainter(scene, physics.layout, self._render_options, typical_flow)
+            return SpanPainter(scene, self._shown_layout, self._render_options, typical_flow)
         return Painter(scene, self._render_options, typical_flow)
 
 

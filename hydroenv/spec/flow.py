@@ -1,4 +1,4 @@
-"""The declaration of a flow, in units of its reference length and its reference speed."""
+"""The declaration of a flow."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +27,7 @@ from hydroenv.spec.inputs import (
 )
 from hydroenv.spec.measure import Measure
 from hydroenv.spec.outlets import Outlets, outlet_pressures, pressure_inlets
+from hydroenv.spec.scales import UNIT_SCALES, Scales, without_round_off
 from hydroenv.spec.span import Span
 
 EVALUATION_STEPS = 400
@@ -44,18 +45,29 @@ _LIST_FIELDS = (
     "periodic",
     "patterns",
 )
-_TYPE_OF_OPTIONAL_FIELD = {"noise": Noise, "heat": Heat, "agents": Agents, "span": Span}
+_TYPE_OF_OPTIONAL_FIELD = {
+    "scales": Scales,
+    "noise": Noise,
+    "heat": Heat,
+    "agents": Agents,
+    "span": Span,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flow(Declaration):
     """An incompressible flow on a two-dimensional mesh, and the task of controlling it.
 
+    Without `scales`, every value is in units of the reference length and the reference speed.
+
     Attributes:
         meshes: The flow's meshes by name, each a file or a `Mesh`. The first is the default.
         reynolds: The default Reynolds number.
         reynolds_length: The length on which the Reynolds number is based. The viscosity is this
-            length divided by the Reynolds number.
+            length divided by the Reynolds number. With `scales`, it is their length.
+        viscosity: The kinematic viscosity, in place of `reynolds`.
+        scales: The reference length and speed of a flow that is declared in your own units, such
+            as metres and seconds. Its environments then take and give all values in those units.
         inflow: The prescribed velocity on each inflow boundary.
         walls: The no-slip boundaries. A wall is at rest unless an actuator moves it.
         slip: The boundaries that the fluid slides along. They may lie at any angle.
@@ -96,7 +108,7 @@ class Flow(Declaration):
         control_weight: The weight of the squared controls, for a flow without a `cost`.
         action_interval: The default simulated time per action. A tenth of the flow's fastest period
             is a good choice. If it is left out, it is 0.25 up to Re 400, 0.1 up to Re 2500, and
-            0.05 above.
+            0.05 above, in units of the reference length over the reference speed.
         episode_steps: The number of actions in an episode.
         start: The name of the default start.
         patterns: For a flow with several attractors, one initial velocity that leads to each
@@ -115,8 +127,10 @@ class Flow(Declaration):
     """
 
     meshes: Mapping[str, MeshSource]
-    reynolds: float
+    reynolds: float | None = None
     reynolds_length: float = 1.0
+    viscosity: float | None = None
+    scales: Scales | None = None
     inflow: Mapping[Label, Profile] = field(default_factory=dict)
     walls: Sequence[Label] = ()
     slip: Sequence[Label] = ()
@@ -166,6 +180,7 @@ class Flow(Declaration):
             if getattr(self, name) is not None:
                 number(name, getattr(self, name))
         count("episode_steps", self.episode_steps)
+        self._check_viscosity_and_scales()
 
     @property
     def boundaries(self) -> list[Label]:
@@ -207,6 +222,29 @@ class Flow(Declaration):
                 raise InputError(
                     f"A flow's {name} must be a {expected_type.__name__} or None, not {value!r}."
                 )
+
+    def _check_viscosity_and_scales(self) -> None:
+        if self.reynolds is None and self.viscosity is None:
+            raise InputError("A flow needs `reynolds`, or its kinematic `viscosity`.")
+        if self.viscosity is not None:
+            if self.reynolds is not None:
+                raise InputError(
+                    "A flow takes `reynolds` or `viscosity`, and not both. In "
+                    "dataclasses.replace, set the other to None."
+                )
+            number("The Reynolds number", reynolds_of(self))
+        if not self.scales:
+            return
+        if self.reynolds_length != 1:
+            raise InputError(
+                "With scales, the Reynolds number is based on their length: leave out "
+                "reynolds_length."
+            )
+        if self.heat and self.heat.buoyancy is None:
+            raise InputError(
+                "With scales, Heat needs a buoyancy in your units: (0, g * beta) for the expansion "
+                "coefficient beta, or (0, 0) for a passive scalar."
+            )
 
     def _check_periodic(self) -> None:
         are_pairs = all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in self.periodic)
@@ -306,6 +344,20 @@ class Flow(Declaration):
             raise InputError("Heat is not carried in the frame of a body on a spring.")
 
 
+def scales_of(flow: Flow) -> Scales:
+    """Return the flow's `scales`, or else a length and a speed of 1."""
+    return flow.scales or UNIT_SCALES
+
+
+def reynolds_of(flow: Flow) -> float:
+    """Return the flow's default Reynolds number, which may follow from its viscosity."""
+    if flow.reynolds is not None:
+        return float(flow.reynolds)
+    scales = scales_of(flow)
+    viscosity = number("viscosity", flow.viscosity)
+    return without_round_off(scales.speed * scales.length * flow.reynolds_length / viscosity)
+
+
 def spring_of(flow: Flow) -> Spring | None:
     """Return the spring of the flow's body, or None if no body is on a spring."""
     for entry in flow.bodies:
@@ -342,10 +394,11 @@ def action_interval_of(flow: Flow) -> float:
     """Return the flow's `action_interval`, or its default."""
     if flow.action_interval is not None:
         return float(flow.action_interval)
+    time_unit = scales_of(flow).time
     for highest_reynolds, interval in _INTERVAL_UP_TO_REYNOLDS.items():
-        if flow.reynolds / flow.reynolds_length <= highest_reynolds:
-            return interval
-    return _SHORTEST_DEFAULT_INTERVAL
+        if reynolds_of(flow) / flow.reynolds_length <= highest_reynolds:
+            return interval * time_unit
+    return _SHORTEST_DEFAULT_INTERVAL * time_unit
 
 
 def longest_step(flow: Flow) -> float:

@@ -5,9 +5,9 @@ they would still give numbers, but the numbers would describe another flow.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -35,12 +35,29 @@ class Landmarks:
         find: The function that locates the two points in a mesh.
         expected: The positions that the points must have. A coordinate of NaN allows any value.
         length: The distance that the points must have from each other.
+        suits_any_size: Whether the profile stays right if the boundary is scaled about the origin.
     """
 
     shape: str
     find: LandmarkFinder
     expected: tuple[Point, Point]
     length: float
+    suits_any_size: bool = False
+
+    def for_reference_length(self, length: float) -> Self:
+        """Return the landmarks for a mesh in the user's units, with this reference length."""
+        if length == 1:
+            return self
+        if not self.suits_any_size:
+            raise InputError(
+                f"a built-in profile of this flow is written for a boundary that is {self.shape}; "
+                "with scales, give a profile of your own in its place"
+            )
+        (x0, y0), (x1, y1) = length * np.array(self.expected)
+        shape = f"{self.shape}, in units of its reference length of {length:g}"
+        return replace(
+            self, shape=shape, expected=((x0, y0), (x1, y1)), length=length * self.length
+        )
 
     def check(self, label: Label, vertices: np.ndarray, domain: np.ndarray, mesh: Mesh) -> None:
         """Raise an `InputError` unless a boundary has its landmarks at the expected positions.
@@ -111,13 +128,14 @@ def circle(centre: Point | None = (0, 0)) -> Landmarks:
     shape = "a circle of diameter 1"
     if centre:
         shape += f" about ({x:g}, {y:g})"
-    return Landmarks(shape, _poles_of_circle, expected=((x, y - 0.5), (x, y + 0.5)), length=1)
+    poles = ((x, y - 0.5), (x, y + 0.5))
+    return Landmarks(shape, _poles_of_circle, poles, length=1, suits_any_size=(x, y) == (0, 0))
 
 
 def upright_body() -> Landmarks:
     """Return the landmarks of a body of height 1 and any shape, centred on the origin."""
     shape = "1 high, with its middle at (0, 0)"
-    return Landmarks(shape, _poles, expected=((0, -0.5), (0, 0.5)), length=1)
+    return Landmarks(shape, _poles, expected=((0, -0.5), (0, 0.5)), length=1, suits_any_size=True)
 
 
 def inlet(bottom: float, top: float) -> Landmarks:

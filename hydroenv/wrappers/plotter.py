@@ -75,7 +75,7 @@ class Plotter(gym.Wrapper):
         options |= {name: value for name, value in overrides.items() if value is not None}
 
         batch = batch_of(env)
-        layout = batch.physics.layout
+        layout = batch.physics.layout.in_user_units
         self._flow = batch.setup.flow
         self._options = resolve_cuts(RenderOptions.of(options), self._flow, layout)
         if self._options.size and min(self._options.size) < _SHORTEST_SIDE:
