@@ -92,7 +92,9 @@ class FlowBase(PickledByValue):
 
         It is an array if the actuators differ.
         """
-        return _scalar_if_uniform(self._batch.physics.lags)
+        flow = self._batch.setup.flow
+        lags = [float(actuator.lag) for actuator in flow.actuators]
+        return _scalar_if_uniform(np.tile(lags, flow.segments))
 
     @property
     def action_interval(self) -> float:
