@@ -33,8 +33,10 @@ from hydroenv.geometry.mesh import MeshSource
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.cache import digest, rounded
 from hydroenv.spec.defaults import settling_time
-from hydroenv.spec.flow import Flow, longest_step
+from hydroenv.spec.flow import Flow, longest_step, reynolds_of, scales_of
 from hydroenv.spec.meshing import triangulate
+from hydroenv.spec.scales import UNIT_SCALES, Scales
+from hydroenv.spec.scaling import scaled_flow
 
 SCALARS = (heat.temperature,)
 """One function for each kind of scalar. It returns a flow's `Scalar`, or None if there is none."""
@@ -67,6 +69,7 @@ class Physics:
             [node, 3, plane].
         span: The planes of a flow in three dimensions. The last scalar is then w. All other arrays
             here describe one plane, and each control acts once in every segment.
+        scales: The user's reference length and speed, both of which are 1 in all values here.
     """
 
     boundary: Boundary
@@ -87,11 +90,14 @@ class Physics:
     homogeneous: bool
     patterns: tuple[np.ndarray, ...]
     span: Planes = FLAT
+    scales: Scales = UNIT_SCALES
 
     @classmethod
     def of(cls, flow: Flow, source: MeshSource, reynolds: float | None = None) -> Self:
-        """Discretise a flow on a mesh, by default at the flow's own Reynolds number."""
+        """Discretise a flow on a mesh in scaled units, by default at its own Reynolds number."""
         mesh = triangulate(flow, source)
+        scales = scales_of(flow)
+        flow = scaled_flow(flow)
         boundary = Boundary(mesh, flow.inflow, flow.walls, flow.slip)
         scalars = _scalars(flow, mesh)
         span = Planes.of(flow.span)
@@ -99,7 +105,7 @@ class Physics:
         physics = cls(
             boundary=boundary,
             operators=Operators(mesh, boundary.anchor),
-            reynolds=float(reynolds or flow.reynolds),
+            reynolds=float(reynolds or reynolds_of(flow)),
             reynolds_length=float(flow.reynolds_length),
             inflow=inflow,
             force=_force(flow, boundary, scalars),
@@ -109,11 +115,12 @@ class Physics:
             controls=_controls(flow, boundary),
             balanced=bool(flow.balanced),
             noises=_noises(flow, mesh),
-            disturbances=_disturbances(flow, boundary),
+            disturbances=_disturbances(flow, boundary, scales),
             max_dt=longest_step(flow),
             settling_time=settling_time(flow, mesh, inflow),
             homogeneous=bool(flow.homogeneous),
             patterns=tuple(span.sample_pattern(pattern, mesh.nodes) for pattern in flow.patterns),
+            scales=scales,
         )
         _check_mass_conservation(flow, physics)
         return physics.extruded(span) if span else physics
@@ -317,7 +324,7 @@ class Physics:
             variables.append(Variable("drive", "domain"))
         if self.spring_coupling:
             variables.extend(self.spring_coupling.variables)
-        return Layout(self.mesh, len(self.boundary.nodes), tuple(variables), self.span)
+        return Layout(self.mesh, len(self.boundary.nodes), tuple(variables), self.span, self.scales)
 
     @cached_property
     def key(self) -> str:
@@ -413,11 +420,12 @@ def _noises(flow: Flow, mesh: Triangulation) -> tuple[Forcing, ...]:
     return (Forcing("velocity", prescribed=0 * force, source=force, signal=signal),)
 
 
-def _disturbances(flow: Flow, boundary: Boundary) -> tuple[Forcing, ...]:
+def _disturbances(flow: Flow, boundary: Boundary, scales: Scales) -> tuple[Forcing, ...]:
     forcings = []
     for stream, disturbance in enumerate(flow.disturbances):
         effect = discretise_input(boundary, disturbance)
-        forcings.append(Forcing(*effect, signal=user_signal(disturbance.signal, stream)))
+        signal = user_signal(disturbance.signal, stream, scales.time)
+        forcings.append(Forcing(*effect, signal=signal))
     return tuple(forcings)
 
 

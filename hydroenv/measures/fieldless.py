@@ -5,6 +5,7 @@ import numpy as np
 from hydroenv.fem.readout import Series
 from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Quantity, Site
+from hydroenv.spec.scales import TIME
 
 
 class _WithoutReadings(Quantity):
@@ -41,6 +42,7 @@ class Control(_WithoutReadings):
 class Time(_WithoutReadings):
     """The simulated time."""
 
+    dimension = TIME
     responds = False
 
     def value(self, series: Series) -> np.ndarray:

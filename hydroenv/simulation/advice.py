@@ -42,8 +42,9 @@ def warn_of_rough_mesh(setup: Setup, physics: Physics) -> None:
 
 def warn_of_short_steps(setup: Setup) -> None:
     """Warn if the time steps are so short that the pressure is noisy after a reset."""
-    if min(setup.action_interval, setup.max_dt) < NOISY_DT:
+    noisy_dt = NOISY_DT * setup.scales.time
+    if min(setup.action_interval, setup.max_dt) < noisy_dt:
         message = (
-            f"With time steps under {NOISY_DT:g}, forces and pressures are noisy after a reset."
+            f"With time steps under {noisy_dt:g}, forces and pressures are noisy after a reset."
         )
         warnings.warn(message, SolverWarning, stacklevel=_STACK_LEVEL)

@@ -10,6 +10,7 @@ from hydroenv.fem.physics import Physics
 from hydroenv.measures.quantity import Site
 from hydroenv.runtime.arrays import Array, beside
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.scaling import scaled_flow
 from hydroenv.starts.catalogue import Start, Starts
 from hydroenv.starts.labels import attractor_labels
 from hydroenv.stepping.adjoint import Sensitivity, Trace, pull_back
@@ -67,10 +68,11 @@ class Simulation:
         self._engine = engine
         _check_spanwise_diffusion(physics, guard)
 
-        labels = attractor_labels(setup.flow.patterns, physics.mesh.cut.nodes)
+        flow = scaled_flow(setup.flow)
+        labels = attractor_labels(flow.patterns, physics.mesh.cut.nodes)
         starts = Starts(physics, setup.spin_up, labels)
         self.starts = starts
-        site = Site(setup.flow, physics, lambda: starts.steady["velocity"], starts.history)
+        site = Site(flow, physics, lambda: starts.steady["velocity"], starts.history)
         episode_starts = starts if setup.task.reward_baseline == "episode" else None
         self.task = Task(site, setup.task.cost, setup.task.reported, guard.interval, episode_starts)
         if site.is_local and not self.task.local_weight and not setup.task.local_weight_is_default:

@@ -46,7 +46,11 @@ class Simulations(PickledByValue):
                 "span: leave out `engine`."
             )
         self.guard = Guard(
-            setup.action_interval, setup.max_dt, setup.max_substeps, self.physics.is_closed
+            setup.scaled_action_interval,
+            setup.scaled_max_dt,
+            setup.max_substeps,
+            self.physics.is_closed,
+            setup.scales.time,
         )
 
         reynolds_count = len(set(setup.reynolds))

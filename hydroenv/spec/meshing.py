@@ -15,12 +15,14 @@ from hydroenv.geometry.mesh import Mesh, MeshSource, as_mesh, to_json
 from hydroenv.geometry.periodic import joined
 from hydroenv.geometry.reading import naming, read_mesh
 from hydroenv.geometry.refinement.refine import refined
+from hydroenv.geometry.stretching import in_units_of
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError, unknown
 from hydroenv.spec.body import as_body
-from hydroenv.spec.flow import Flow
+from hydroenv.spec.flow import Flow, scales_of
 from hydroenv.spec.inputs import Actuator, Boundaries, Disturbance, labels, uniform
 from hydroenv.spec.jet_edges import jet_edges
+from hydroenv.spec.magnitudes import misfit_of_scales
 from hydroenv.spec.outlets import outlets_by_pressure
 from hydroenv.spec.placement import Placed, moved_mesh
 
@@ -52,12 +54,15 @@ def mesh_keyword(flow: Flow, mesh: Mesh) -> str | dict[str, Any]:
 def triangulate(flow: Flow, source: MeshSource) -> Triangulation:
     """Return a mesh's refined triangles, with the facets of each of the flow's boundaries.
 
+    The mesh is read and checked in the user's units. The result is in scaled units.
+
     Raises:
         InputError: If the mesh does not fit the flow, or cannot be refined.
     """
     mesh = as_mesh(source)
     declared_meshes = [replace(as_mesh(declared), refine=1) for declared in flow.meshes.values()]
     triangulation = _read(flow, mesh)
+    _check_scales(flow, triangulation, default_mesh=declared_meshes[0])
     with naming(mesh):
         _check_landmarks(flow, mesh, triangulation)
         _check_uniform_inflows_enter(flow, triangulation)
@@ -67,7 +72,11 @@ def triangulate(flow: Flow, source: MeshSource) -> Triangulation:
         if mesh.refine != 1:
             kept_vertices = jet_edges(flow, triangulation)
             triangulation = refined(triangulation, mesh.refine, flow.periodic, kept_vertices)
-        return joined(triangulation, flow.periodic)
+        in_user_units = joined(triangulation, flow.periodic)
+    length = scales_of(flow).length
+    if length == 1:
+        return in_user_units
+    return joined(in_units_of(triangulation, length), flow.periodic)
 
 
 def _read(flow: Flow, mesh: Mesh) -> Triangulation:
@@ -78,6 +87,19 @@ def _read(flow: Flow, mesh: Mesh) -> Triangulation:
     return read_mesh(mesh, flow.boundaries, flow.aliases, same_condition)
 
 
+def _check_scales(flow: Flow, triangulation: Triangulation, default_mesh: Mesh) -> None:
+    """Refuse a flow whose sizes or speeds are far from its scales, also on its default mesh."""
+    misfit = misfit_of_scales(flow, triangulation)
+    if misfit is None:
+        return
+    try:
+        default_triangulation = _read(flow, default_mesh)
+    except InputError:  # The default mesh is not in use, so its file may be missing.
+        return
+    if misfit_of_scales(flow, default_triangulation):
+        raise InputError(misfit)
+
+
 def _check_landmarks(flow: Flow, mesh: Mesh, triangulation: Triangulation) -> None:
     """Refuse a boundary that is not where a built-in flow's profile assumes it to be."""
     inputs: list[Actuator | Disturbance] = [*flow.actuators, *flow.disturbances]
@@ -85,7 +107,8 @@ def _check_landmarks(flow: Flow, mesh: Mesh, triangulation: Triangulation) -> No
     for boundary, profile in [*input_profiles, *flow.inflow.items()]:
         if isinstance(profile, Placed) and boundary is not None:
             vertices = _vertices(triangulation, boundary)
-            profile.landmarks.check(labels(boundary)[0], vertices, triangulation.nodes, mesh)
+            landmarks = profile.landmarks.for_reference_length(scales_of(flow).length)
+            landmarks.check(labels(boundary)[0], vertices, triangulation.nodes, mesh)
 
 
 def _check_uniform_inflows_enter(flow: Flow, triangulation: Triangulation) -> None:

@@ -51,6 +51,7 @@ class Guard:
         max_dt: The longest substep allowed.
         max_substeps: The budget, or None for the default.
         closed: Whether the flow has no outlet.
+        time_unit: The user's time at a scaled time of 1, for error messages.
 
     Attributes:
         substep_counts: The allowed counts, ascending. The first is the fewest that `max_dt` allows.
@@ -59,18 +60,25 @@ class Guard:
     """
 
     def __init__(
-        self, interval: float, max_dt: float, max_substeps: int | None = None, closed: bool = False
+        self,
+        interval: float,
+        max_dt: float,
+        max_substeps: int | None = None,
+        closed: bool = False,
+        time_unit: float = 1,
     ) -> None:
+        user_interval = interval * time_unit
+        user_dt = max_dt * time_unit
         if interval / max_dt > MAX_SUBSTEPS or min(interval, max_dt) < MIN_DT:
             raise InputError(
-                f"An action_interval of {interval:g} in steps of at most {max_dt:g} is past the "
-                f"limits: up to {MAX_SUBSTEPS:,} steps, of {MIN_DT:g} or more."
+                f"An action_interval of {user_interval:g} in steps of at most {user_dt:g} is past "
+                f"the limits: up to {MAX_SUBSTEPS:,} steps, of {MIN_DT * time_unit:g} or more."
             )
         fewest = ceil(interval / max_dt * (1 - 1e-12))
         if max_substeps is not None and max_substeps < fewest:
             raise InputError(
                 f"max_substeps must be at least {fewest}, or every step would fail: an action of "
-                f"{interval:g} takes that many time steps of {max_dt:g}."
+                f"{user_interval:g} takes that many time steps of {user_dt:g}."
             )
         share = CLOSED_SHARE if closed else 1
         self.interval = interval

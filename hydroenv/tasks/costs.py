@@ -111,6 +111,20 @@ class WeightedCost:
         self._weights = {name: weight for name, weight in weights.items() if weight}
         self.names = list(self._weights)
 
+    def on_scaled_values(self, measured: Measurements) -> "WeightedCost":
+        """Return the same cost for scaled values, if these weights are for the user's units."""
+        weights = {}
+        for name, weight in self._weights.items():
+            unit_of_term = _term(name).value(np.array([measured.quantities[name].unit]))
+            weights[name] = weight * unit_of_term.item()
+        return WeightedCost(weights)
+
+    @property
+    def largest_weight(self) -> float:
+        """The size of the largest weight, apart from that of the control, which has no scale."""
+        weights = [abs(weight) for name, weight in self._weights.items() if name != "control"]
+        return max(weights, default=1.0)
+
     def rates(
         self, measured: Measurements, series: Series, values: Values, undefined: float | None = None
     ) -> np.ndarray:

@@ -41,6 +41,7 @@ class FunctionCost:
         self, function: Callable[..., object], site: Site, also_readable: tuple[str, ...]
     ) -> None:
         self._function = function
+        self._time_unit = site.physics.scales.time
         self._description = f"The cost {name_of(function)}"
         instant = _DummyValues(site)
         means = _DummyValues(site)
@@ -65,9 +66,10 @@ class FunctionCost:
         if undefined is not None:
             return np.where(is_finite, rates, undefined)
         if not is_finite.all():
+            time = series.time[~is_finite][0] * self._time_unit
             raise InputError(
-                f"{self._description} gave {rates[~is_finite][0]} at time "
-                f"{series.time[~is_finite][0]:g}, with or without control."
+                f"{self._description} gave {rates[~is_finite][0]} at time {time:g}, with or "
+                "without control."
             )
         return rates
 

@@ -17,6 +17,7 @@ from hydroenv.measures.quantity import Site
 from hydroenv.measures.registry import quantity_at
 from hydroenv.runtime.arrays import Array
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.scales import FIELD_DIMENSIONS, NUMBER, TIME, Dimension, unit_of
 from hydroenv.stepping.adjoint import Sensitivity
 from hydroenv.stepping.state import State
 from hydroenv.tasks.windows import Windows
@@ -52,11 +53,13 @@ class _Block(NamedTuple):
         names: The name of each entry.
         places: The position at which each entry is measured, as [entry, axis]. NaN if it has none.
         on_fields: The matrices that give the entries from the fields.
+        dimension: The dimension of the entries, which those matrices give in scaled units.
     """
 
     names: list[str]
     places: np.ndarray
     on_fields: Probe
+    dimension: Dimension
 
 
 class Sensors:
@@ -64,6 +67,7 @@ class Sensors:
 
     The observation is mix @ (rows @ fields) + on_scalars @ scalars, followed by `subtract_means`.
     The scalars are the controls, the time and the Reynolds number. `Probe` describes rows and mix.
+    The probes and the observation are in the user's units.
 
     Attributes:
         names: The name of each entry of the observation.
@@ -94,8 +98,9 @@ class Sensors:
                 block = _scalar_block(site, name)
             self.names += block.names
             self._places.append(block.places)
-            on_fields.append(block.on_fields)
-            on_scalars.append(_scalar_rows(name, len(block.names), self._num_actions))
+            unit = unit_of(block.dimension, site.physics.scales)
+            on_fields.append(block.on_fields._replace(mix=unit * block.on_fields.mix))
+            on_scalars.append(unit * _scalar_rows(name, len(block.names), self._num_actions))
 
         self._readout = Readout(csr_array(vstack([probe.rows for probe in on_fields])))
         self._mix = csr_array(block_diag([probe.mix for probe in on_fields]))
@@ -181,12 +186,14 @@ def _probed_block(site: Site, sensor: str, probes: np.ndarray, first_number: int
         first_number: The number that the first probe has in the entries' names.
     """
     layout = site.physics.layout
+    probes = probes / layout.scales.length
     components = _components(sensor, layout)
     on_fields = Probes(layout, probes, "probe").of(components)
     names = []
     for number in range(first_number, first_number + len(probes)):
         names += [f"{symbol}_{number}" for symbol in components]
-    return _Block(names, probes.repeat(len(components), axis=0), on_fields)
+    dimension = FIELD_DIMENSIONS["velocity" if sensor == "fluctuation" else sensor]
+    return _Block(names, probes.repeat(len(components), axis=0), on_fields, dimension)
 
 
 def _quantity_block(site: Site, sensor: str) -> _Block:
@@ -198,10 +205,11 @@ def _quantity_block(site: Site, sensor: str) -> _Block:
         rows = _rows_of(site, quantity, sensor)
         all_rows.append(rows)
         names += _entry_names(quantity, rows.shape[0])
-        positions = quantity_at(site, quantity).places
+        measured = quantity_at(site, quantity)
+        positions = measured.places
         places.append(_nowhere(site, rows.shape[0]) if positions is None else positions)
     on_fields = Probe.of_means(csr_array(vstack(all_rows)), site.physics.layout)
-    return _Block(names, np.vstack(places), on_fields)
+    return _Block(names, np.vstack(places), on_fields, measured.dimension)
 
 
 def _scalar_block(site: Site, sensor: str) -> _Block:
@@ -214,7 +222,8 @@ def _scalar_block(site: Site, sensor: str) -> _Block:
         places = _nowhere(site, num_entries)
     no_rows = csr_array((0, site.physics.layout.size))
     on_fields = Probe(no_rows, mix=csr_array((num_entries, 0)))
-    return _Block(_entry_names(sensor, num_entries), places, on_fields)
+    dimension = TIME if sensor == "time" else NUMBER
+    return _Block(_entry_names(sensor, num_entries), places, on_fields, dimension)
 
 
 def _scalar_rows(sensor: str, num_entries: int, num_actions: int) -> csr_array:

@@ -12,6 +12,7 @@ from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
 from hydroenv.runtime.errors import InputError, SolverError, SolverWarning
 from hydroenv.spec.flow import action_interval_of
+from hydroenv.spec.scales import UNIT_SCALES
 from hydroenv.starts.catalogue import Starts
 from hydroenv.stepping.state import NO_ATTRACTOR
 from hydroenv.tasks.costs import Cost, CostSource, Shares, Values, WeightedCost
@@ -55,6 +56,7 @@ class Task:
     """The reward and the reported quantities of a flow.
 
     The reward is the uncontrolled flow's mean cost, minus the mean cost over an action interval.
+    Costs, rewards and reports are in the user's units.
 
     Args:
         reported: The quantities in `info`.
@@ -82,6 +84,7 @@ class Task:
         self.measured = Measurements(site, dict.fromkeys([*reported, *self._cost.names]))
         if isinstance(self._cost, WeightedCost):
             self._refuse_constant_terms()
+            self._cost = self._cost.on_scaled_values(self.measured)
 
     def _refuse_constant_terms(self) -> None:
         for name in self._cost.names:
@@ -161,7 +164,10 @@ class Task:
             self._cost.scale(self.measured, series, limits)
             for series in self._flow_replay.intervals(self._cost)
         ]
-        return -_PENALTY_IN_STEPS * max(1, *scales)
+        least_scale = 1.0
+        if self._site.physics.scales != UNIT_SCALES and isinstance(self._cost, WeightedCost):
+            least_scale = self._cost.largest_weight  # A cost with units may be far from 1.
+        return -_PENALTY_IN_STEPS * max(least_scale, *scales)
 
     def _mean_cost(self, series: Series, values: Values) -> np.ndarray:
         """Return each environment's mean cost over a series."""
