@@ -3,7 +3,7 @@
 import os
 import pickle
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -13,6 +13,7 @@ import meshio
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hydroenv.geometry.around.recipe import Recipe
 from hydroenv.runtime.checks import as_path, number
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import name_of
@@ -31,7 +32,8 @@ class Mesh:
     A `Mesh` can be given wherever the path of a mesh can.
 
     Attributes:
-        source: A Gmsh file, any other file that meshio reads, or a `meshio.Mesh`.
+        source: A Gmsh file, any other file that meshio reads, or a `meshio.Mesh`. In a mesh from
+            `mesh_around`, it is the data from which the cells are made.
         boundaries: The edges of each boundary that the file does not call by the flow's name for
             it. Give a physical tag, a name in the file, a test of the edges' midpoints, or a list
             of these. A test gets arrays x and y in the flow's coordinates, after `scale` and
@@ -42,7 +44,7 @@ class Mesh:
         refine: The factor by which the cells are made smaller. A factor under 1 makes them larger.
     """
 
-    source: str | os.PathLike[str] | meshio.Mesh
+    source: str | os.PathLike[str] | meshio.Mesh | Recipe
     boundaries: Mapping[Any, Selector | Sequence[Selector]] | None = None
     scale: float = 1
     shift: tuple[float, float] = (0, 0)
@@ -50,7 +52,7 @@ class Mesh:
     refine: float = 1
 
     def __post_init__(self) -> None:
-        if not isinstance(self.source, meshio.Mesh):
+        if not isinstance(self.source, meshio.Mesh | Recipe):
             object.__setattr__(self, "source", as_path("A mesh's source", self.source))
         object.__setattr__(self, "boundaries", _checked_boundaries(self.boundaries))
         object.__setattr__(self, "scale", number("A mesh's scale", self.scale))
@@ -71,7 +73,9 @@ class Mesh:
 
     @property
     def name(self) -> str:
-        """The name of the mesh's file, or "meshio.Mesh" if the source is not a file."""
+        """The name of the mesh's file, or a few words for a source that is not a file."""
+        if isinstance(self.source, Recipe):
+            return str(self.source)
         return self.source.name if isinstance(self.source, Path) else "meshio.Mesh"
 
 
@@ -83,6 +87,19 @@ def as_mesh(value: MeshSource | Mapping[str, Any]) -> Mesh:
     if isinstance(value, Mapping):
         return _from_json(value)
     return value if isinstance(value, Mesh) else Mesh(value)
+
+
+def with_larger_box(mesh: Mesh, factor: float) -> Mesh | None:
+    """Return a mesh from `mesh_around` in a larger box, or None if the mesh is any other.
+
+    A frame of cells is added, and the cells of the old box stay exactly as they are.
+
+    Args:
+        factor: The factor, above 1, on the distance from the bodies to each side of the box.
+    """
+    if not isinstance(mesh.source, Recipe):
+        return None
+    return replace(mesh, source=mesh.source.with_larger_box(factor))
 
 
 def as_label(value: object) -> Label:
@@ -100,12 +117,16 @@ def selectors(mesh: Mesh) -> dict[Label, tuple[Selector, ...]]:
 def to_json(mesh: Mesh) -> str | dict[str, Any]:
     """Return the form in which files store a mesh.
 
-    That is the path alone if the mesh has no other settings. Of a function, only the name is
-    stored.
+    That is the path alone if the mesh is a file with no other settings. Of a function, only the
+    name is stored.
     """
-    source = str(mesh.source.absolute()) if isinstance(mesh.source, Path) else None
-    if source and mesh == Mesh(mesh.source):
-        return source
+    source: str | dict[str, Any] | None = None
+    if isinstance(mesh.source, Recipe):
+        source = mesh.source.to_json()
+    elif isinstance(mesh.source, Path):
+        source = str(mesh.source.absolute())
+        if mesh == Mesh(mesh.source):
+            return source
     boundaries = []  # A list of pairs, because JSON would turn a dictionary's keys into text.
     for label, boundary_selectors in selectors(mesh).items():
         stored_selectors = [
@@ -139,7 +160,10 @@ def _from_json(stored: Mapping[str, Any]) -> Mesh:
             )
         if stored["source"] is None:
             raise InputError(f"The stored mesh was a meshio.Mesh, and not a file: {remedy}.")
-        return Mesh(**{**stored, "boundaries": boundaries})
+        source = stored["source"]
+        if isinstance(source, Mapping):
+            source = Recipe.from_json(source)
+        return Mesh(**{**stored, "source": source, "boundaries": boundaries})
     except InputError:
         raise
     except (KeyError, TypeError, ValueError):

@@ -1,0 +1,226 @@
+"""The size that the cells should have, along the bodies' walls and in the fluid.
+
+Most sizes are multiples of the thickness sqrt(viscosity * size) of a body's boundary layer. They
+follow the meshes that the search in `meshes/` found for the cylinder and for the airfoil.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from hydroenv.geometry.around.curve import Curve
+from hydroenv.geometry.around.layout import Layout
+from hydroenv.geometry.around.recipe import Box
+from hydroenv.geometry.cells import MAX_CELLS
+from hydroenv.runtime.errors import InputError
+
+# In units of the boundary layer's thickness.
+_WALL_EDGE = 1.0
+_FIRST_ROW = 0.35  # The height of the cells on the wall.
+_SHARP_EDGE = 0.25  # At a corner. No curvature makes an edge shorter than this.
+_WAKE_CELL = 1.8
+# The thickest boundary layer that sizes are based on, as a share of the body's size.
+_MAX_THICKNESS = 0.1
+
+_TURN_PER_EDGE = 0.3  # In radians.
+_CELLS_ACROSS_GAP = 3
+EDGES_ACROSS_JET = 3
+
+# The gain in size for each unit of distance.
+_GROWTH_ALONG_WALL = 0.25
+_GROWTH_FROM_WALL = 0.3
+_GROWTH_ALONG_WAKE = 0.07
+_GROWTH_BESIDE_WAKE = 0.45
+
+_WAKE_SPREAD = 0.07  # The gain in a wake's half-width for each unit of length.
+_MIN_CELLS_ACROSS_BOX = 6
+_CELL_AREA = np.sqrt(3) / 4  # Of a cell of size 1.
+
+
+class _Wake(NamedTuple):
+    """The strip behind a body in which vortices form and drift away.
+
+    Attributes:
+        start: The middle of the strip's upstream end.
+        length: The length over which the cells keep their size.
+        half_width: The strip's half-width at its start.
+        size: The size of the cells near the start.
+    """
+
+    start: complex
+    length: float
+    half_width: float
+    size: float
+
+    def sizes_at(self, points: np.ndarray) -> np.ndarray:
+        offsets = points - self.start
+        downstream = offsets.real.clip(min=0)
+        beside = (np.abs(offsets.imag) - self.half_width - _WAKE_SPREAD * downstream).clip(min=0)
+        distance = np.hypot(beside, offsets.real.clip(max=0))
+        beyond = (downstream - self.length).clip(min=0)
+        return self.size + _GROWTH_ALONG_WAKE * beyond + _GROWTH_BESIDE_WAKE * distance
+
+
+class Sizes:
+    """The sizes of the cells of one layout.
+
+    Args:
+        refine: The factor by which all sizes are divided.
+
+    Attributes:
+        wall_edges: For each body, the length of the wall's edges at each sample of its curve.
+        first_rows: For each body, the height of the cells on its wall.
+
+    Raises:
+        InputError: If the mesh would have more cells than the limit.
+    """
+
+    def __init__(self, layout: Layout, refine: float = 1) -> None:
+        self.layout = layout
+        self.refine = refine
+        self.first_rows = [_FIRST_ROW * self._thickness(curve) / refine for curve in layout.curves]
+        self._wakes = [self._wake_of(curve) for curve in layout.curves]
+        self.wall_edges = [self._wall_edges(body) / refine for body in range(len(layout.curves))]
+        self._check_cell_count()
+
+    def at(self, points: np.ndarray, box: Box) -> np.ndarray:
+        """Return the size of the cells at some points of a box."""
+        narrow_side = min(box.right - box.left, box.top - box.bottom)
+        sizes = np.full(points.shape, narrow_side / _MIN_CELLS_ACROSS_BOX / self.refine)
+        for curve, edges, wake in zip(
+            self.layout.curves, self.wall_edges, self._wakes, strict=True
+        ):
+            distances, nearest = curve.nearest(points)
+            from_wall = edges[nearest] + _GROWTH_FROM_WALL / self.refine * distances
+            sizes = np.min([sizes, from_wall, wake.sizes_at(points) / self.refine], axis=0)
+        return sizes
+
+    def tiles(
+        self, box: Box, cells_across: float
+    ) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
+        """Cover a box with squares that are at most `cells_across` cells wide.
+
+        Yields:
+            The centres of the squares of one width, that width, and the cells' size at the centres.
+            The widest squares come first.
+        """
+        width = 1.01 * max(box.right - box.left, box.top - box.bottom)
+        centres = np.array([box.corners().mean()])
+        while len(centres):
+            sizes = self.at(centres, box)
+            is_small = width <= cells_across * sizes
+            yield centres[is_small], width, sizes[is_small]
+            width /= 2
+            quarters = centres[~is_small, None] + width / 2 * np.array([1, 1j, -1, -1j]) * (1 + 1j)
+            centres = quarters[box.clearance(quarters) >= -width / 2]
+
+    def _check_cell_count(self) -> None:
+        """Raise an `InputError` if an estimate of the number of cells is past the limit."""
+        curves = self.layout.curves
+        box = self.layout.boxes[0]
+        # Each edge of a wall brings several cells. This bound is at hand even for absurd sizes.
+        count = 4 * sum(
+            np.sum(curve.steps / edges)
+            for curve, edges in zip(curves, self.wall_edges, strict=True)
+        )
+        tiles_count = 0.0
+        for centres, width, sizes in self.tiles(box, cells_across=max(2 * self.refine, 6)):
+            share_in_box = (box.clearance(centres) / width + 0.5).clip(0, 1)
+            tiles_count += np.sum(share_in_box * ~self._is_in_body(centres) * (width / sizes) ** 2)
+            count = max(count, tiles_count / _CELL_AREA)
+            if count > MAX_CELLS:
+                break
+        if count <= MAX_CELLS:
+            return
+        body = int(np.argmin([edges.min() for edges in self.wall_edges]))
+        finest = curves[body].samples[self.wall_edges[body].argmin()]
+        remedy = "refine" if self.refine > 1 else "reynolds, or give a refine under 1"
+        raise InputError(
+            f"it would have more cells than the limit of {MAX_CELLS:,}, with the smallest on "
+            f"{self.layout.names[body]!r} at {self.layout.position(finest)}; lower {remedy}"
+        )
+
+    def _is_in_body(self, points: np.ndarray) -> np.ndarray:
+        is_inside = np.zeros(len(points), dtype=bool)
+        for curve in self.layout.curves:
+            _, nearest = curve.nearest(points)
+            is_inside |= ((points - curve.samples[nearest]) / curve.normals[nearest]).real < 0
+        return is_inside
+
+    def _thickness(self, curve: Curve) -> float:
+        """Return the thickness of a body's boundary layer."""
+        return min(np.sqrt(self.layout.viscosity * curve.size), _MAX_THICKNESS * curve.size)
+
+    def _wake_of(self, curve: Curve) -> _Wake:
+        x, y = curve.samples.real, curve.samples.imag
+        thickness = self._thickness(curve)
+        width = np.ptp(y) + 2 * thickness
+        return _Wake(
+            start=complex((x.min() + x.max()) / 2, (y.min() + y.max()) / 2),
+            length=np.ptp(x) / 2 + 1.5 * width,
+            half_width=0.6 * width,
+            size=_WAKE_CELL * thickness,
+        )
+
+    def _wall_edges(self, body: int) -> np.ndarray:
+        """Return the length of a wall's edges at each sample, before any refinement."""
+        curve = self.layout.curves[body]
+        longest = _WALL_EDGE * self._thickness(curve)
+        shortest = _SHARP_EDGE * self._thickness(curve)
+
+        # The turn is summed over the shortest edge, so that rounded digits add no curvature.
+        window = 2 * int(min(shortest / curve.steps.mean() / 2, len(curve.steps) / 8)) + 1
+        turn = np.abs(uniform_filter1d(curve.turns, window, mode="wrap"))
+        curvature = turn / uniform_filter1d(curve.steps, window, mode="wrap")
+        edges = _TURN_PER_EDGE / curvature.clip(min=_TURN_PER_EDGE / longest)
+        edges = np.minimum(edges, _own_gaps(curve, longest) / _CELLS_ACROSS_GAP)
+        edges = edges.clip(min=shortest)
+
+        edges = np.minimum(edges, self._gaps_to_others(curve) / _CELLS_ACROSS_GAP)
+        for start, end in self.layout.jets[body]:
+            jet_width = (end - start) % curve.perimeter
+            is_on_jet = curve.arcs_from(start + jet_width / 2) <= jet_width / 2 + curve.steps
+            edges[is_on_jet] = edges[is_on_jet].clip(max=jet_width / EDGES_ACROSS_JET)
+        return graded(curve, edges)
+
+    def _gaps_to_others(self, curve: Curve) -> np.ndarray:
+        """Return the distance from each sample of a curve to the box or to another body."""
+        gaps = self.layout.boxes[0].clearance(curve.samples)
+        for other in self.layout.curves:
+            is_near = abs(other.samples[0] - curve.samples[0]) < 2 * (other.size + curve.size)
+            if is_near and other is not curve:
+                gaps = np.minimum(gaps, other.nearest(curve.samples)[0])
+        return gaps
+
+
+def graded(curve: Curve, edges: np.ndarray) -> np.ndarray:
+    """Return the lengths of a wall's edges, lowered so that they grow only slowly along it."""
+    rise = _GROWTH_ALONG_WALL * np.concatenate(
+        [curve.arcs + lap * curve.perimeter for lap in range(3)]
+    )
+    three_laps = np.tile(edges, 3)
+    from_behind = np.minimum.accumulate(three_laps - rise) + rise
+    from_ahead = np.minimum.accumulate((three_laps + rise)[::-1])[::-1] - rise
+    middle_lap = np.minimum(from_behind, from_ahead)[len(edges) : 2 * len(edges)]
+    return middle_lap.clip(min=edges.min())  # Round-off could take a tiny length below 0.
+
+
+def _own_gaps(curve: Curve, longest_edge: float) -> np.ndarray:
+    """Return the width of the fluid at each sample of a curve that has slots or hollows.
+
+    The width is the diameter of the largest circle in the fluid that touches the sample. A circle
+    is shrunk until it holds no other sample. It starts as wide as a gap that needs no finer cells.
+    """
+    radii = np.full(len(curve.samples), _CELLS_ACROSS_GAP * longest_edge / 2)
+    unsettled = np.arange(len(radii))
+    for _ in range(10):
+        samples = curve.samples[unsettled]
+        normals = curve.normals[unsettled]
+        distances, nearest = curve.nearest(samples + radii[unsettled] * normals)
+        is_cut = distances < 0.95 * radii[unsettled]
+        chords = (curve.samples[nearest] - samples)[is_cut] / normals[is_cut]
+        unsettled = unsettled[is_cut]
+        radii[unsettled] = np.abs(chords) ** 2 / (2 * chords.real)
+    return 2 * radii
