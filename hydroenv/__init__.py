@@ -1,7 +1,7 @@
 """Gymnasium environments for controlling fluid flows. Importing this registers their ids.
 
-The names below and the modules `wrappers`, `sb3`, `torch`, `torchrl` and `pettingzoo` are public.
-All else is private.
+The names below and the modules `shapes`, `wrappers`, `sb3`, `torch`, `torchrl` and `pettingzoo` are
+public. All else is private.
 """
 
 import importlib as _importlib
@@ -14,6 +14,7 @@ from hydroenv.envs.registry import get_flow, prepare, register
 from hydroenv.envs.registry import register_built_in_flows as _register_built_in_flows
 from hydroenv.evaluation.protocol import evaluate
 from hydroenv.evaluation.result import Evaluation
+from hydroenv.geometry.around.request import mesh_around
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.policies.shipped import load_policy
 from hydroenv.runtime.cache import clear_cache
@@ -58,6 +59,7 @@ __all__ = [
     "get_flow",
     "load_checkpoint",
     "load_policy",
+    "mesh_around",
     "prepare",
     "register",
 ]
@@ -69,6 +71,6 @@ _register_built_in_flows()
 
 def __getattr__(name: str) -> _ModuleType:
     """Import a public module when it is first used, as these modules are slow to import."""
-    if name in ("pettingzoo", "sb3", "torch", "torchrl", "wrappers"):
+    if name in ("pettingzoo", "sb3", "shapes", "torch", "torchrl", "wrappers"):
         return _importlib.import_module(f"hydroenv.{name}")
     raise AttributeError(f"module 'hydroenv' has no attribute {name!r}")

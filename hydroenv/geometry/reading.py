@@ -12,6 +12,8 @@ from pathlib import Path
 import meshio
 import numpy as np
 
+from hydroenv.geometry.around.generation import generated
+from hydroenv.geometry.around.recipe import Recipe
 from hydroenv.geometry.boundaries import find_boundaries
 from hydroenv.geometry.cells import triangles_of
 from hydroenv.geometry.contents import Contents
@@ -73,6 +75,8 @@ def load(mesh: Mesh) -> tuple[Contents, Triangulation]:
     """
     if isinstance(mesh.source, meshio.Mesh):
         contents = from_meshio(mesh.source)
+    elif isinstance(mesh.source, Recipe):
+        contents = generated(mesh.source, mesh.refine)
     else:
         contents = _read_file(Path(mesh.source))
     points, triangles = triangles_of(contents)

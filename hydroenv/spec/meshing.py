@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from hydroenv.geometry.around.recipe import Recipe
 from hydroenv.geometry.defects import place
 from hydroenv.geometry.mesh import Mesh, MeshSource, as_mesh, to_json
 from hydroenv.geometry.periodic import joined
@@ -69,7 +70,8 @@ def triangulate(flow: Flow, source: MeshSource) -> Triangulation:
         _check_bodies_are_inside(flow, triangulation)
         if replace(mesh, refine=1) not in declared_meshes and flow.bodies:
             _check_first_body(flow, mesh, triangulation, default_mesh=declared_meshes[0])
-        if mesh.refine != 1:
+        # A mesh from a recipe is made with the refined sizes in the first place.
+        if mesh.refine != 1 and not isinstance(mesh.source, Recipe):
             kept_vertices = jet_edges(flow, triangulation)
             triangulation = refined(triangulation, mesh.refine, flow.periodic, kept_vertices)
         in_user_units = joined(triangulation, flow.periodic)

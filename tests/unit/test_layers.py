@@ -10,8 +10,8 @@ from support import ROOT
 import hydroenv
 
 # From the lowest to the highest.
-LAYERS = ["runtime", "geometry", "spec", "control", "flows", "fem", "stepping", "measures"]
-LAYERS += ["starts", "tasks", "viz", "config", "io", "simulation", "envs", "wrappers"]
+LAYERS = ["runtime", "geometry", "shapes", "spec", "control", "flows", "fem", "stepping"]
+LAYERS += ["measures", "starts", "tasks", "viz", "config", "io", "simulation", "envs", "wrappers"]
 LAYERS += ["sb3", "torch", "torchrl", "pettingzoo", "analysis", "open_loop", "policies"]
 LAYERS += ["training", "evaluation", "cli"]
 ADAPTERS = ("sb3.py", "torch.py", "torchrl.py", "pettingzoo.py")
