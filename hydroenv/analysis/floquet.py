@@ -36,7 +36,8 @@ def leading_multipliers(orbit: Orbit, wavenumber: float, count: int) -> Modes:
     with single_threaded_blas():
         period_map = _PeriodMap(orbit, wavenumber)
         first_wave = _random_wave(orbit.fields, period_map.layout)
-        multipliers, vectors = _arnoldi(period_map, first_wave, count, f"Wavenumber {wavenumber:g}")
+        title = f"Wavenumber {wavenumber / orbit.physics.scales.length:g}"
+        multipliers, vectors = _arnoldi(period_map, first_wave, count, title)
     waves = [Fields(vector, period_map.layout) for vector in vectors]
     velocities = [np.column_stack([wave["velocity"], wave[SPANWISE]]) for wave in waves]
     return Modes(multipliers, np.array(velocities))
@@ -70,9 +71,8 @@ class _PeriodMap:
         # Diffusion along z is explicit, so a short wave may need shorter steps than the orbit.
         refinement = max(orbit.dt * physics.damping / MAX_DAMPING, 1)
         if refinement > DEFAULT_BUDGET:
-            raise InputError(
-                f"Viscosity wipes out a wavenumber of {wavenumber:g}: use a lower one."
-            )
+            as_given = wavenumber / physics.scales.length
+            raise InputError(f"Viscosity wipes out a wavenumber of {as_given:g}: use a lower one.")
         self._steps = ceil(orbit.period / orbit.dt * refinement)
         self._dt = orbit.period / self._steps
         self._orbit_start = physics.layout.extruded(respaced(orbit.fields, self._dt / orbit.dt))

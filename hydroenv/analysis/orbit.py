@@ -72,8 +72,9 @@ def periodic_orbit(physics: Physics, max_dt: float) -> Orbit:
                 if lap.amplitude < _MIN_AMPLITUDE:
                     raise InputError(f"{refusal}: it settles to a steady state.")
                 if not lap.gap < _RETURN_GAP:
+                    duration = max_period * physics.scales.time
                     raise InputError(
-                        f"{refusal}: it does not recur within {max_period:g} time units."
+                        f"{refusal}: it does not recur within {duration:g} time units."
                     )
                 fields = lap.end
                 bar.update()
@@ -98,7 +99,8 @@ def advance_unguarded(engine: Engine, fields: Fields, dt: float, steps: int) -> 
     no_inputs = np.zeros((steps + 1, 1, 0))
     (end,) = engine.attempt(Attempt([fields], np.array([steps]), np.array([dt]), no_inputs)).fields
     if not np.abs(end.values).max() < _DIVERGED_VALUE:
-        raise SolverError(f"The flow diverged in time steps of {dt:.3g}: give a lower --max-dt.")
+        step = dt * fields.layout.scales.time
+        raise SolverError(f"The flow diverged in time steps of {step:.3g}: give a lower --max-dt.")
     return end
 
 

@@ -148,7 +148,7 @@ def _cost_differs(name: str, setup: Setup, task: Setup) -> bool:
 
 
 def _budget(setup: Setup, max_substeps: int | None) -> int:
-    return Guard(setup.action_interval, setup.max_dt, max_substeps).budget
+    return Guard(setup.scaled_action_interval, setup.scaled_max_dt, max_substeps).budget
 
 
 def _starts(setup: Setup) -> list[object]:

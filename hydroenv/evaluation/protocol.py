@@ -13,7 +13,7 @@ from hydroenv.evaluation.departures import PRECISION, level_of, task_departures
 from hydroenv.evaluation.evaluator import Evaluator
 from hydroenv.evaluation.picture import checked_plot_path, draw_evaluation
 from hydroenv.evaluation.result import Evaluation
-from hydroenv.evaluation.runs import EPISODES, PERTURBATION, TestEpisodes, Wrap
+from hydroenv.evaluation.runs import EPISODES, TestEpisodes, Wrap
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 
@@ -67,7 +67,9 @@ def evaluate(
     test = TestEpisodes(
         count=episodes,
         steps=steps or evaluator.protocol_steps,
-        perturbation=PERTURBATION if config.perturbation is None else config.perturbation,
+        perturbation=(
+            evaluator.protocol_perturbation if config.perturbation is None else config.perturbation
+        ),
     )
 
     # The controlled run comes first, so that a faulty policy fails early.

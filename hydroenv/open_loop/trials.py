@@ -93,7 +93,8 @@ class Trials:
         layout = (len(self._flow.actuators), self._flow.segments)
         actions = np.stack([trial.signal.action(times, *layout) for trial in trials], axis=1)
 
-        envs.reset(seed=[trial.seed for trial in trials], options={"perturbation": PERTURBATION})
+        options = {"perturbation": PERTURBATION * self._batch.setup.scales.speed}
+        envs.reset(seed=[trial.seed for trial in trials], options=options)
         costs = np.full((envs.num_envs, steps), np.nan)
         is_running = np.ones(envs.num_envs, dtype=bool)
         with warnings.catch_warnings():

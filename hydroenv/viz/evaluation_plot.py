@@ -102,6 +102,7 @@ class Contents(NamedTuple):
         time: [action] the time at each action's end.
         actions: [episode, action, actuator] the controls over their limits.
         windows: The first and the last time of each averaging window, by its label.
+        time_symbol: The formula with which titles and axes name the time.
     """
 
     title: str
@@ -110,6 +111,7 @@ class Contents(NamedTuple):
     time: np.ndarray
     actions: np.ndarray
     windows: Mapping[str, tuple[float, float]]
+    time_symbol: str = "$tU/L$"
 
 
 class _Page:
@@ -177,7 +179,7 @@ def plot_evaluation(
     with rc_context(_STYLE):
         page = _Page()
         page.add_text(contents.title, _TITLE_HEIGHT, "large")
-        _draw_fields(page, contents.runs, mesh, options, cuts)
+        _draw_fields(page, contents, mesh, options, cuts)
         _draw_legend(page.add_row(_LEGEND_HEIGHT), contents)
         _draw_signals(page, contents)
         if contents.note:
@@ -186,7 +188,7 @@ def plot_evaluation(
 
 
 def _draw_fields(
-    page: _Page, runs: Sequence[ShownRun], mesh: MeshData, options: RenderOptions, cuts: Cuts | None
+    page: _Page, contents: Contents, mesh: MeshData, options: RenderOptions, cuts: Cuts | None
 ) -> None:
     """Draw each run's views, side by side or one above the other, and their colour bar."""
     assert options.range
@@ -208,7 +210,7 @@ def _draw_fields(
     first_left = _LEFT + (_INNER_WIDTH - total_width) / 2
     first_top = bar_top + (bar_height - total_height) / 2
 
-    for number, run in enumerate(runs):
+    for number, run in enumerate(contents.runs):
         left = first_left if is_stacked else first_left + number * (total_width - width)
         top = first_top + number * (total_height - height)
         plane = page.add_axes(left, top + above_height, width, scale * y_extent)
@@ -236,7 +238,7 @@ def _draw_fields(
         if number == 0 and is_stacked:
             plane.set(xlabel="")
             plane.tick_params(labelbottom=False)
-        title = f"{_RUN_LABELS[number]}, $tU/L$ = {run.view_time:g}"
+        title = f"{_RUN_LABELS[number]}, {contents.time_symbol} = {run.view_time:g}"
         views[-1].set_title(title, size="medium", pad=4)
 
     label = _field_label(scalar.label)
@@ -289,7 +291,7 @@ def _draw_signals(page: _Page, contents: Contents) -> None:
     control_axes = page.add_row(_PANEL_HEIGHT)
     page.depth += _AXIS_LABEL_HEIGHT
     _draw_controls(control_axes, time, contents.actions)
-    control_axes.set_xlabel("time $tU/L$")
+    control_axes.set_xlabel(f"time {contents.time_symbol}")
     panels.append(control_axes)
 
     for axes in panels:

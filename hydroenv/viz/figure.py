@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from hydroenv.measures.sampler import MeshData
+from hydroenv.spec.scales import decimals_for
 from hydroenv.viz.contours import FieldContours, mesh_outline
 from hydroenv.viz.cuts import Cuts
 from hydroenv.viz.options import RenderOptions
@@ -66,6 +67,7 @@ class EpisodeFigure:
         options: Options with a range, and for a span with `view_y` and `slice_z`.
         traces: [step, ...] values of the "time", and of each quantity that gets a panel.
         cuts: For a span, its cuts. The view from above is then drawn above the slice.
+        time_unit: The flow's reference time, which sets the decimals of the time in the title.
     """
 
     def __init__(
@@ -74,9 +76,11 @@ class EpisodeFigure:
         options: RenderOptions,
         traces: Mapping[str, np.ndarray],
         cuts: Cuts | None = None,
+        time_unit: float = 1,
     ) -> None:
         assert options.range
         self._time = traces["time"]
+        self._time_decimals = decimals_for(time_unit, scaled_decimals=2)
         self._cuts = cuts
         self._scalar = cuts.scalars[0] if cuts else FLAT_SCALARS[options.field]
         self._field_contours = FieldContours(mesh, self._scalar, options.range)
@@ -112,7 +116,7 @@ class EpisodeFigure:
         if self._cuts:
             from_above = self._field_contours.from_above(self._views[1], self._cuts, views[1])
             self._contours.append(from_above)
-        self._set_title(f"$t$ = {self._time[step]:.2f}")
+        self._set_title(f"$t$ = {self._time[step]:.{self._time_decimals}f}")
 
     def frames(self, snapshots: Mapping[int, Sequence[np.ndarray]]) -> Iterator[np.ndarray]:
         """Yield [row, column, 3] bytes for each snapshot, with a cursor on the traces.

@@ -14,6 +14,7 @@ from hydroenv.envs.base import batch_of, unwrap_flow
 from hydroenv.measures.sampler import MeshData
 from hydroenv.runtime.checks import as_path, number
 from hydroenv.runtime.errors import InputError, require
+from hydroenv.spec.flow import scales_of
 from hydroenv.viz.cuts import contour_cuts, resolve_cuts
 from hydroenv.viz.movies import movie
 from hydroenv.viz.options import RenderOptions
@@ -143,7 +144,7 @@ class Plotter(gym.Wrapper):
         for key in rows[0]:
             traces[key] = np.array([row[key] for row in rows])
         options = replace(self._options, range=self._options.range or self._episode_range())
-        return EpisodeFigure(self._mesh, options, traces, self._cuts)
+        return EpisodeFigure(self._mesh, options, traces, self._cuts, scales_of(self._flow).time)
 
     def _episode_range(self) -> Range:
         """Return a colour range that fits some evenly spaced snapshots and the latest step."""
