@@ -25,6 +25,7 @@ from hydroenv.policies.policy import Policy
 from hydroenv.runtime.checks import choice, number
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import action_interval_of, check_actuated, evaluation_time
+from hydroenv.spec.scales import decimals_for
 
 CONTROLLERS = ("none", "random", "pd", "open-loop")
 """The values of --policy that are not paths."""
@@ -143,9 +144,11 @@ def _make_env(spec: EnvSpec, config: Config) -> FlowEnv:
 def _print_statistics(trace: Trace, env: FlowEnv) -> None:
     """Print the means, and the signal's amplitude and Strouhal number where they are reliable."""
     interval = env.action_interval
-    default_interval = action_interval_of(batch_of(env).setup.flow)
+    batch = batch_of(env)
+    default_interval = action_interval_of(batch.setup.flow)
     shedding = Shedding.of(trace.objective, trace.signal, interval)
     signal = trace.names.signal
+    signal_unit = batch.simulations.first.task.measured.quantities[signal].unit
 
     print(f"from time {trace.time[0] - interval:g} to {trace.time[-1]:g}")
     print(f"mean {trace.names.quantity}: {shedding.mean:.5g}")
@@ -155,11 +158,11 @@ def _print_statistics(trace: Trace, env: FlowEnv) -> None:
         print(f"{signal} amplitude and Strouhal number: none (the action interval is too long)")
         return
 
-    print(f"{signal} amplitude: {shedding.amplitude:.4f}")
+    print(f"{signal} amplitude: {shedding.amplitude:.{decimals_for(signal_unit, 4)}f}")
     if len(trace.time) * interval < _SHORTEST_WINDOW * default_interval:
         print("Strouhal number: none (the window is too short: raise --time)")
     elif np.isnan(shedding.strouhal):
         causes = "it does not oscillate, or the window is too short"
         print(f"Strouhal number: none (the {signal} shows fewer than two periods: {causes})")
     else:
-        print(f"Strouhal number: {shedding.strouhal:.4f}")
+        print(f"Strouhal number: {shedding.strouhal * batch.setup.scales.time:.4f}")

@@ -10,13 +10,14 @@ from hydroenv.analysis.orbit import periodic_orbit
 from hydroenv.analysis.stability import default_shifts, leading_modes, steady_pencil
 from hydroenv.cli.keywords import config_of
 from hydroenv.cli.outputs import check_new_png
-from hydroenv.envs.registry import find_spec
+from hydroenv.envs.registry import find_spec, flow_of
 from hydroenv.fem.linear import Modes
 from hydroenv.fem.physics import Physics
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
-from hydroenv.spec.flow import action_interval_of
+from hydroenv.spec.flow import action_interval_of, scales_of
+from hydroenv.spec.scales import Scales, decimals_for
 
 DEFAULT_EIGENVALUE_COUNT = 6
 DEFAULT_MULTIPLIER_COUNT = 1
@@ -27,10 +28,11 @@ _MAX_WAVENUMBER = 1e4  # Above this, all other terms are lost in round-off.
 def stability(arguments: Namespace) -> None:
     """Print the least stable modes at each spanwise wavenumber, and draw them if asked."""
     spec = find_spec(arguments.id)
+    config = config_of(arguments)
     wavenumbers = arguments.wavenumber
     num_modes = _mode_count(arguments)
-    _check_flags(arguments)
-    batch = Batch.of(spec.kwargs["flow"], config_of(arguments).to_keywords(), shape=())
+    _check_flags(arguments, scales_of(flow_of(spec, config)))
+    batch = Batch.of(spec.kwargs["flow"], config.to_keywords(), shape=())
     setup = batch.setup
     physics = batch.physics.section
     if len(setup.reynolds) > 1:
@@ -38,7 +40,7 @@ def stability(arguments: Namespace) -> None:
 
     title = f"{spec.id} at Re {physics.reynolds:g}, on {setup.mesh.name}"
     if arguments.floquet:
-        modes = _report_multipliers(title, physics, setup.max_dt, wavenumbers, num_modes)
+        modes = _report_multipliers(title, physics, setup.scaled_max_dt, wavenumbers, num_modes)
     else:
         shifts = arguments.shift or default_shifts(action_interval_of(setup.flow))
         modes = _report_eigenvalues(title, physics, shifts, wavenumbers, num_modes)
@@ -46,10 +48,11 @@ def stability(arguments: Namespace) -> None:
     if arguments.plot:
         from hydroenv.viz.plots import plot_modes, plot_waves  # Matplotlib is optional.
 
+        mesh = physics.layout.in_user_units.mesh
         if wavenumbers:
-            plot_waves(arguments.plot, physics.mesh, modes, arguments.floquet)
+            plot_waves(arguments.plot, mesh, modes, arguments.floquet)
         else:
-            plot_modes(arguments.plot, physics.mesh, modes[0])
+            plot_modes(arguments.plot, mesh, modes[0])
         print(f"plot: {arguments.plot}")
 
 
@@ -59,17 +62,18 @@ def _mode_count(arguments: Namespace) -> int:
     return DEFAULT_MULTIPLIER_COUNT if arguments.floquet else DEFAULT_EIGENVALUE_COUNT
 
 
-def _check_flags(arguments: Namespace) -> None:
+def _check_flags(arguments: Namespace, scales: Scales) -> None:
     if arguments.plot:
         check_new_png(arguments.plot)
     if not np.isfinite(arguments.shift or 0).all():
         raise InputError("--shift must be finite.")
     wavenumbers = arguments.wavenumber or [0]
+    lowest = _MIN_WAVENUMBER / scales.length
+    highest = _MAX_WAVENUMBER / scales.length
     for beta in wavenumbers:
-        if beta != 0 and not _MIN_WAVENUMBER <= beta <= _MAX_WAVENUMBER:
+        if beta != 0 and not lowest <= beta <= highest:
             raise InputError(
-                f"--wavenumber must be 0, or from {_MIN_WAVENUMBER:g} to {_MAX_WAVENUMBER:g}, "
-                f"not {beta:g}."
+                f"--wavenumber must be 0, or from {lowest:g} to {highest:g}, not {beta:g}."
             )
     if arguments.floquet and 0 in wavenumbers:
         raise InputError(
@@ -88,37 +92,52 @@ def _report_eigenvalues(
     wavenumbers: Sequence[float] | None,
     num_modes: int,
 ) -> dict[float, Modes]:
-    """Print a table of the steady flow's leading eigenvalues. Return the modes by wavenumber."""
+    """Print a table of the steady flow's leading eigenvalues. Return the modes by wavenumber.
+
+    The shifts, the wavenumbers and the eigenvalues are in the user's units.
+    """
+    scales = physics.scales
+    scaled_shifts = [shift * scales.time for shift in shifts]
+    decimals = decimals_for(1 / scales.time, scaled_decimals=4)
     modes_by_wavenumber: dict[float, Modes] = {}
     for beta in dict.fromkeys(wavenumbers or [0]):
-        eigenvalues, velocities = leading_modes(steady_pencil(physics, beta), shifts)
+        pencil = steady_pencil(physics, beta * scales.length)
+        scaled_eigenvalues, velocities = leading_modes(pencil, scaled_shifts)
+        eigenvalues = scaled_eigenvalues / scales.time
         if not modes_by_wavenumber:  # The heading waits until there is a result.
             first_heading = "wavenumber   " if wavenumbers else ""
             print(f"{title}\n{first_heading}growth rate   angular frequency")
         modes_by_wavenumber[beta] = Modes(eigenvalues[:num_modes], velocities[:num_modes])
         first_column = f"{beta:10g}   " if wavenumbers else ""
         for value in eigenvalues[:num_modes]:
-            _print_row(f"{first_column}{value.real:+11.4f}   {value.imag:17.4f}", value.real)
+            row = f"{first_column}{value.real:+11.{decimals}f}   {value.imag:17.{decimals}f}"
+            _print_row(row, value.real)
     return modes_by_wavenumber
 
 
 def _report_multipliers(
     title: str, physics: Physics, max_dt: float, wavenumbers: Sequence[float], num_modes: int
 ) -> dict[float, Modes]:
-    """Print a table of the leading Floquet multipliers. Return the modes by wavenumber."""
+    """Print a table of the leading Floquet multipliers. Return the modes by wavenumber.
+
+    The wavenumbers and the table are in the user's units, and `max_dt` is scaled.
+    """
+    scales = physics.scales
     orbit = periodic_orbit(physics, max_dt)
+    period = orbit.period * scales.time
+    decimals = decimals_for(1 / scales.time, scaled_decimals=4)
     modes_by_wavenumber: dict[float, Modes] = {}
     for beta in dict.fromkeys(wavenumbers):
-        modes = leading_multipliers(orbit, beta, num_modes)
+        modes = leading_multipliers(orbit, beta * scales.length, num_modes)
         if not modes_by_wavenumber:  # The heading waits until there is a result.
-            print(f"{title}, with a period of {orbit.period:.4f}")
+            print(f"{title}, with a period of {period:.{decimals_for(scales.time, 4)}f}")
             print("wavenumber   growth rate   modulus        multiplier")
         modes_by_wavenumber[beta] = modes
         for multiplier in modes.values:
             modulus = abs(multiplier)
-            growth_rate = np.log(modulus) / orbit.period
+            growth_rate = np.log(modulus) / period
             as_text = f"{multiplier:+.3f}"[:-1] + "i"  # Python writes the imaginary unit as j.
-            row = f"{beta:10g}   {growth_rate:+11.4f}   {modulus:7.3f}   {as_text:>15}"
+            row = f"{beta:10g}   {growth_rate:+11.{decimals}f}   {modulus:7.3f}   {as_text:>15}"
             _print_row(row, growth_rate)
     return modes_by_wavenumber
 

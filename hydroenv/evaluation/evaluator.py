@@ -42,6 +42,7 @@ class Evaluator:
         id: The id, with its namespace and version.
         episode_steps: The number of actions in the task's episode.
         protocol_steps: The number of actions in a run that follows the protocol.
+        protocol_perturbation: The protocol's perturbation of a start, in the user's units.
         departures: The keywords that make the batch differ from the task.
     """
 
@@ -61,6 +62,7 @@ class Evaluator:
         flow = self.batch.setup.flow
         self.episode_steps = spec.max_episode_steps or flow.episode_steps
         self.protocol_steps = max(evaluation_steps(flow), self.episode_steps)
+        self.protocol_perturbation = PERTURBATION * self.batch.setup.scales.speed
 
     @property
     def batch(self) -> Batch:
@@ -140,7 +142,8 @@ class Evaluator:
             return np.full(controlled.episodes.count, np.nan)
         name = self.batch.setup.task.objective.quantity
         objective = self.batch.simulations.first.task.measured.quantities[name]
-        with_power = controlled.means[name] + objective.worth_of_power * controlled.means["power"]
+        worth_of_power = objective.unit * objective.worth_of_power
+        with_power = controlled.means[name] + worth_of_power * controlled.means["power"]
         return shares_saved(uncontrolled.means[name], with_power, window)
 
     def _keywords(self, episodes: TestEpisodes) -> dict[str, object]:
@@ -162,7 +165,7 @@ class Evaluator:
             "episodes": (episodes.count, EPISODES),
             "steps": (episodes.steps, self.protocol_steps),
             "first_seed": (episodes.first_seed, FIRST_SEED),
-            "perturbation": (episodes.perturbation, PERTURBATION),
+            "perturbation": (episodes.perturbation, self.protocol_perturbation),
         }
         departures = dict(self.departures)
         for name, (used, official) in used_and_official.items():

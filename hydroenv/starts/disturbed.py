@@ -135,7 +135,8 @@ class DisturbedEpisodes:
         for _ in range(self._interval_count):
             outcome = stepper.step(state, state.control)
             if outcome.failed.any():
-                raise SolverError(f"The flow diverges without control at time {state.time[0]:g}.")
+                time = state.time[0] * self._physics.scales.time
+                raise SolverError(f"The flow diverges without control at time {time:g}.")
             state = outcome.state
             samples.append(self._sample(state, outcome.series.readings[-1]))
         return [list(episode) for episode in zip(*samples, strict=True)]

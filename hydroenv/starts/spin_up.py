@@ -207,10 +207,11 @@ class _SpinUp:
                 # tests fail until the tests no longer look back that far.
                 recent_windows = []
                 distances = [np.full_like(window.distances, np.nan)] * len(distances)
+        duration = _MAX_WINDOWS * self._physics.settling_time * self._physics.scales.time
         raise SolverError(
             f"The uncontrolled flow at Re {self._physics.reynolds:g} was still changing after a "
-            f"time of {_MAX_WINDOWS * self._physics.settling_time:g}, as it does very near an "
-            "onset. Give the flow a longer settling_time, or pass spin_up=False."
+            f"time of {duration:g}, as it does very near an onset. Give the flow a longer "
+            "settling_time, or pass spin_up=False."
         )
 
     def _mean_flow_repeats(self, windows: list[_Window]) -> bool:

@@ -30,7 +30,7 @@ def misfit(state: State, physics: Physics) -> str | None:
     if layout.variables != physics.layout.variables:
         return "a flow with other fields"
     if not np.isclose(layout.span.length, physics.span.length):
-        return f"a span of length {layout.span.length:g}"
+        return f"a span of length {layout.span.length * physics.scales.length:g}"
     if state.control.shape[1] != physics.num_actions:
         return "a flow with other actuators"
 

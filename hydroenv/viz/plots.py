@@ -136,7 +136,7 @@ def _at_peak_phase(mode: np.ndarray) -> np.ndarray:
 
 
 def _format_conjugate_pair(value: complex) -> str:
-    return f"{value.real:.4f} ± {value.imag:.4f}i"
+    return f"{value.real:.4g} ± {value.imag:.4g}i"
 
 
 def _draw_field(axes: Axes, mesh: Triangulation, values: np.ndarray, title: str) -> None:
