@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hydroenv.geometry.contents import Contents
+from hydroenv.geometry.contents import Contents, describe_extent
+from hydroenv.geometry.polygons import split_polygons
 from hydroenv.runtime.errors import InputError
 
 MAX_CELLS = 500_000
@@ -15,46 +16,57 @@ _SHEAR = np.array([[1, 0], [1e-4, 1 + 0.618e-4]])
 def triangles_of(contents: Contents) -> tuple[np.ndarray, np.ndarray]:
     """Return [point, 2] coordinates and [triangle, 3] point indices.
 
-    Each quadrilateral is split into two triangles.
+    Each quadrilateral is split into two triangles, and each polygon of n corners into n - 2.
     """
-    count = len(contents.triangles) + 2 * len(contents.quadrilaterals)
+    count = sum(len(block) * (block.shape[1] - 2) for block in contents.cell_blocks)
     if not count:
         raise InputError(
             "it has no triangles or quadrilaterals; mesh it in 2D, and in Gmsh put the fluid in a "
-            "Physical Surface"
+            "Physical Surface. Give an XDMF file of edges as `tags`, beside the file of cells"
         )
     if count > MAX_CELLS:
         raise InputError(f"its {count:,} cells are past the limit of {MAX_CELLS:,}")
     _check_point_indices(contents)
-    is_used = np.zeros(len(contents.points), dtype=bool)
-    is_used[contents.triangles] = True
-    is_used[contents.quadrilaterals] = True
-    points = _planar_coordinates(contents.points, is_used)
+    points = _planar_coordinates(contents)
     halves = _split_quadrilaterals(points, contents.quadrilaterals)
-    return points, np.vstack([contents.triangles, halves])
+    pieces = [split_polygons(points @ _SHEAR, block) for block in contents.polygons]
+    return points, np.vstack([contents.triangles, halves, *pieces])
+
+
+def normal_axis(contents: Contents) -> int:
+    """Return the axis of the file that is normal to the cells: 0 for x, 1 for y and 2 for z."""
+    points = contents.points
+    if points.ndim != 2 or points.shape[1] not in (2, 3):
+        raise InputError(f"its points have the shape {points.shape}, and need 2 or 3 coordinates")
+    is_used = np.zeros(len(points), dtype=bool)
+    for block in contents.cell_blocks:
+        is_used[block] = True
+    used_points = points[is_used]
+    if not np.isfinite(used_points).all():
+        raise InputError("the coordinates of a node are not finite")
+    if points.shape[1] == 2:
+        return 2
+    flat_axes = np.flatnonzero(np.ptp(used_points, axis=0) <= 1e-7 * np.ptp(used_points))
+    if not len(flat_axes):
+        raise InputError(
+            f"it is a surface in 3D, from {describe_extent(used_points)}; lay it in a plane of "
+            "constant z"
+        )
+    return int(flat_axes[-1])
 
 
 def _check_point_indices(contents: Contents) -> None:
     """Raise an `InputError` if a cell or an edge refers to a point that does not exist."""
     num_points = len(contents.points)
     edges = [group.edges for group in contents.groups]
-    for indices in [contents.triangles, contents.quadrilaterals, *edges]:
+    for indices in [*contents.cell_blocks, *edges]:
         if ((indices < 0) | (indices >= num_points)).any():
             raise InputError(f"a cell has a node outside its points 0 to {num_points - 1}")
 
 
-def _planar_coordinates(points: np.ndarray, is_used: np.ndarray) -> np.ndarray:
+def _planar_coordinates(contents: Contents) -> np.ndarray:
     """Return [point, 2] coordinates. Of three, drop the one that is constant over the cells."""
-    if points.ndim != 2 or points.shape[1] not in (2, 3):
-        raise InputError(f"its points have the shape {points.shape}, and need 2 or 3 coordinates")
-    used_points = points[is_used]
-    if not np.isfinite(used_points).all():
-        raise InputError("the coordinates of a node are not finite")
-    if points.shape[1] == 3:
-        flat_axes = np.flatnonzero(np.ptp(used_points, axis=0) <= 1e-7 * np.ptp(used_points))
-        if not len(flat_axes):
-            raise InputError("it is a surface in 3D; lay it in a plane of constant z")
-        points = np.delete(points, flat_axes[-1], axis=1)
+    points = contents.points[:, np.delete([0, 1, 2], normal_axis(contents))]
     # Round to the 16 digits of Gmsh's text format, so that a binary file gives the same mesh.
     coordinates = [float(f"{x:.16g}") for x in points.ravel().tolist()]
     return np.reshape(coordinates, points.shape)

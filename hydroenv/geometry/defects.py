@@ -29,9 +29,9 @@ def check_conforming(mesh: Triangulation) -> None:
 
 
 def place(point: np.ndarray) -> str:
-    """Format a point as "(x, y)" for an error message."""
-    x, y = point.round(10) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
-    return f"({x:g}, {y:g})"
+    """Format a point as "(x, y)" or "(x, y, z)" for an error message."""
+    coordinates = point.round(10) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
+    return f"({', '.join(f'{value:g}' for value in coordinates)})"
 
 
 def count_layers(mesh: Triangulation, points: np.ndarray) -> np.ndarray:

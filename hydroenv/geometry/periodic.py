@@ -14,6 +14,7 @@ from hydroenv.runtime.errors import InputError
 
 # How far a node may lie from its periodic image, as a fraction of its boundary's shortest edge.
 _MATCH_TOLERANCE = 1e-4
+_MAX_ROTATION = 0.1  # In degrees. Sides that are rotated by less are refused for their nodes.
 
 
 class PeriodicTriangulation(Triangulation):
@@ -69,6 +70,7 @@ def joined(cut: Triangulation, pairs: Sequence[Sequence[Label]]) -> Triangulatio
     links = []
     periods = []
     for first, second in pairs:
+        _check_not_rotated(cut, first, second)
         node_pairs, shift = _match_nodes(cut, first, second)
         links.append(node_pairs)
         periods.append(shift)
@@ -95,6 +97,24 @@ def _merge_linked_nodes(num_nodes: int, links: np.ndarray) -> np.ndarray:
     _, first_node_of_component = np.unique(component_of_node, return_index=True)
     _, new_index = np.unique(first_node_of_component[component_of_node], return_inverse=True)
     return new_index
+
+
+def _check_not_rotated(mesh: Triangulation, first: Label, second: Label) -> None:
+    """Raise an `InputError` unless two boundaries face in opposite directions.
+
+    The nodes cannot tell: the sides of half a ring are shifted copies, but face the same way.
+    """
+    first_normals = mesh.normals[mesh.boundaries[first]] @ [1, 1j]  # As complex numbers.
+    second_normals = mesh.normals[mesh.boundaries[second]] @ [1, 1j]
+    for normals in (first_normals, second_normals):
+        if abs(normals.sum()) < 1e-6 * abs(normals).sum():  # A closed curve faces no direction.
+            return
+    rotation = abs(np.angle(-second_normals.sum() / first_normals.sum(), deg=True))
+    if rotation > _MAX_ROTATION:
+        raise InputError(
+            f"its periodic boundaries {first!r} and {second!r} are rotated against each other by "
+            f"{rotation:.3g} degrees, and only shifted copies can be joined; mesh the whole ring"
+        )
 
 
 def _match_nodes(mesh: Triangulation, first: Label, second: Label) -> tuple[np.ndarray, np.ndarray]:

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.hdf5 import is_self_contained
 
 VERSIONS = ("v110", "v110")  # The oldest format that has checksums on all of its metadata.
 
-# For any other filter, HDF5 would look for a plug-in to run.
-_SAFE_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
 _LARGEST_CHUNK = 1 << 20  # The most values in a chunk that is larger than its array.
 
 
@@ -46,9 +45,7 @@ def dataset(file: h5py.File, name: str) -> h5py.Dataset:
     if not isinstance(file.get(name, getlink=True), h5py.HardLink):
         raise InputError(f"it holds no {name!r}")
     stored = file[name]
-    properties = stored.id.get_create_plist()
-    filters = {properties.get_filter(i)[0] for i in range(properties.get_nfilters())}
-    if stored.external or stored.is_virtual or filters - _SAFE_FILTERS:
+    if not is_self_contained(stored):
         raise InputError(f"its {name!r} needs another file, or a plug-in")
     return stored
 

@@ -112,7 +112,7 @@ def skewed(shift):
     ("changes", "cause"),
     [
         (skewed(0.1), r"'left' and 'right' must match.*\(0, 0.5\).*Periodic Curve"),
-        ({"walls": ["bottom", "right"], "bodies": [], "periodic": [("left", "top")]}, "6 and 8"),
+        ({"walls": ["bottom", "right"], "bodies": [], "periodic": [("left", "top")]}, "rotated"),
         ({"meshes": {"thin": rectangle(np.arange(3.0), np.arange(3) / 2)}}, "three cells"),
         ({"periodic": ["left", "right"]}, "one or two pairs"),
         ({"periodic": [("left", "top")]}, "two conditions"),

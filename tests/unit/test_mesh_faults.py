@@ -12,6 +12,7 @@ from support import flow_of, make
 import hydroenv
 from hydroenv.geometry import cells, reading
 from hydroenv.geometry.mesh import Mesh
+from hydroenv.geometry.readers import files
 from hydroenv.spec.meshing import triangulate
 
 PLATE = NAMED.replace("4) = {1:4}", "4) = {1:4, 9}").replace(
@@ -73,11 +74,13 @@ FAULTS = {
     ],
     "test for 'inlet' fails on x and y": [lambda path: Mesh(save(path), {"inlet": lambda x: x})],
     "saves all elements in format 2.2": [lambda path: save(path, SaveAll=1, MshFileVersion=2.2)],
-    "3D cells": [
+    r"3D cells from \(0, 0, 0\) to \(1, 1, 1\)": [
         lambda path: save(path, BOX, dimension=3),
         lambda path: save(path, BOX, dimension=3, MshFileVersion=2.2),
         lambda path: save(path.with_suffix(".vtk"), BOX, dimension=3),
         lambda path: save(path.with_suffix(".su2"), BOX, dimension=3),
+        lambda path: save(path.with_suffix(".inp"), BOX, dimension=3),
+        lambda path: save(path.with_suffix(".mesh"), BOX, dimension=3),
     ],
     "several zones": [lambda path: written(path.with_suffix(".su2"), "NZONE= 2\nIZONE= 1\n")],
     r"not a whole \.su2 file": [lambda path: edited(path.with_suffix(".su2"), lambda t: t[:-30])],
@@ -95,7 +98,9 @@ FAULTS = {
         lambda path: edited(path, lambda text: text[: len(text) * 3 // 4]),
         lambda path: edited(path, lambda text: text[:9000] + text[9800:], Binary=1),
         lambda path: edited(path, lambda text: text[:9000] + text[9800:], MshFileVersion=2.2),
-        lambda path: written(path, "x,y\n1,2\n"),
+    ],
+    "does not begin as a .msh file of Gmsh, Fluent or FreeFEM": [
+        lambda path: written(path, "x,y\n1,2\n")
     ],
     "the file is empty": [lambda path: written(path, "")],
     r"not a whole \.vtu file": [lambda path: written(path.with_suffix(".vtu"), "<VTKFile")],
@@ -170,7 +175,7 @@ def test_a_file_that_is_cut_short_anywhere_is_read_or_refused(suffix, tmp_path):
 
 def test_a_mesh_past_the_limits_is_refused(tmp_path, monkeypatch):
     with (path := tmp_path / "huge.msh").open("wb") as file:
-        file.truncate(reading.MAX_BYTES + 1)
+        file.truncate(files.MAX_BYTES + 1)
     with pytest.raises(hydroenv.InputError, match="limit of 100 MB"):
         make(mesh=path)
     monkeypatch.setattr(cells, "MAX_CELLS", 4000)

@@ -223,10 +223,10 @@ def test_a_gmsh_file_may_be_compressed_with_xz(tmp_path, monkeypatch):
 
     faults = {
         "not a whole .xz file": packed.read_bytes()[:-40],
-        "only a Gmsh file": lzma.compress(b"NDIME= 2"),
+        "does not begin as a .msh file": lzma.compress(b"NDIME= 2"),
         "unpacks to more than the limit": lzma.compress(bytes(10**6 + 1)),
     }
-    monkeypatch.setattr("hydroenv.geometry.reading.MAX_BYTES", 10**6)
+    monkeypatch.setattr("hydroenv.geometry.readers.files.MAX_BYTES", 10**6)
     for message, contents in faults.items():
         packed.write_bytes(contents)
         with pytest.raises(hydroenv.InputError, match=message):

@@ -8,20 +8,26 @@ from itertools import islice
 
 import numpy as np
 
-from hydroenv.geometry.contents import IS_3D, Contents, Group
+from hydroenv.geometry.contents import Contents, Group, has_3d_cells
+from hydroenv.geometry.readers.files import MeshFile
 from hydroenv.runtime.errors import InputError
 
-_CORNERS_OF_TYPE = {"3": 2, "5": 3, "9": 4}  # VTK's numbers for line, triangle and quadrilateral.
+# The corners of VTK's types of line, triangle and quadrilateral, of the first and higher orders.
+_CORNERS_OF_TYPE = {
+    **dict.fromkeys(["3", "21", "68"], 2),
+    **dict.fromkeys(["5", "22", "69"], 3),
+    **dict.fromkeys(["9", "23", "28", "70"], 4),
+}
 
 
-def read_su2(data: bytes) -> Contents:
-    """Parse the bytes of an SU2 file.
+def read_su2(file: MeshFile) -> Contents:
+    """Parse an SU2 file. Curved cells and edges list their corners first.
 
     Raises:
         InputError: If the mesh is 3D or has several zones.
         ValueError, LookupError: If the file is damaged.
     """
-    lines = _lines_without_comments(data)
+    lines = _lines_without_comments(file.data)
     points = None
     cells = None
     groups = []
@@ -29,7 +35,7 @@ def read_su2(data: bytes) -> Contents:
     for line in lines:
         keyword, _, value = (part.strip() for part in line.partition("="))
         if keyword == "NDIME" and int(value) == 3:
-            raise InputError(IS_3D)
+            raise has_3d_cells(_read_3d_points(lines))
         if keyword == "NZONE" and int(value) > 1:
             raise InputError("it has several zones; save the fluid's alone")
         if keyword == "NPOIN":
@@ -53,10 +59,19 @@ def read_su2(data: bytes) -> Contents:
 
 def _lines_without_comments(data: bytes) -> Iterator[str]:
     """Yield each line up to its "%", unless that leaves it blank."""
-    for line in data.decode("utf-8-sig", "replace").splitlines():
+    for line in data.decode(errors="replace").splitlines():
         text = line.partition("%")[0]
         if text.strip():
             yield text
+
+
+def _read_3d_points(lines: Iterator[str]) -> np.ndarray:
+    """Return the [point, 3] coordinates of the section NPOIN, and skip all before it."""
+    for line in lines:
+        if line.lstrip().startswith("NPOIN"):
+            rows = _read_rows(lines, line.partition("=")[2])
+            return np.array([row[:3] for row in rows], dtype=float)
+    return np.empty((0, 3))
 
 
 def _read_rows(lines: Iterator[str], header_value: str) -> list[list[str]]:

@@ -1,4 +1,4 @@
-"""Reading mesh formats other than Gmsh's and SU2's, through meshio."""
+"""Reading mesh formats that have no reader of their own, through meshio."""
 
 import io
 import shutil
@@ -10,8 +10,15 @@ from typing import TYPE_CHECKING
 import meshio
 import numpy as np
 
-from hydroenv.geometry.contents import IS_3D, Contents, Group, stack_corners
-from hydroenv.runtime.errors import InputError
+from hydroenv.geometry.contents import (
+    Contents,
+    Group,
+    contents_of,
+    groups_by_tag,
+    has_3d_cells,
+    stack_corners,
+)
+from hydroenv.geometry.readers.files import MeshFile
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -21,11 +28,10 @@ if TYPE_CHECKING:
 SUFFIXES = tuple(set(meshio.extension_to_filetypes) - {".ele", ".node", ".svg", ".wkt"})
 
 # If a file has several integer arrays on its cells, the first of these holds the physical tags.
-_TAG_ARRAYS = ("gmsh:physical", "CellEntityIds", "cell_tags")
+_TAG_ARRAYS = ("gmsh:physical", "CellEntityIds", "cell_tags", "facet_tags", "name_to_read")
 # The parsers of meshio that loop forever on a truncated file. For each suffix: meshio's name for
 # the format, and whether the parser takes a text stream.
 _LOOPING_PARSERS = {
-    ".msh": ("ansys", False),
     ".mdpa": ("mdpa", False),
     ".ply": ("ply", False),
     ".off": ("off", True),
@@ -34,29 +40,27 @@ _LOOPING_PARSERS = {
 }
 
 
-def read_with_meshio(path: Path) -> Contents:
+def read_with_meshio(file: MeshFile) -> Contents:
     """Read a mesh file. On a damaged file, the format's parser may raise any exception."""
-    if path.suffix.lower() == ".xml":
+    if file.suffix == ".xml":
         # Read a copy in an empty folder. Otherwise meshio would find the facet markers beside a
         # DOLFIN file, and take them for cell markers.
         with TemporaryDirectory() as folder:
-            copy = shutil.copyfile(path, Path(folder, "mesh.xml"))
+            copy = shutil.copyfile(file.path, Path(folder, "mesh.xml"))
             return from_meshio(_read_quietly(copy))
-    return from_meshio(_read_quietly(path))
+    return from_meshio(_read_quietly(file.path))
 
 
 def from_meshio(mesh: meshio.Mesh) -> Contents:
     """Convert a `meshio.Mesh` to `Contents`."""
-    blocks_by_corners: dict[int, list[np.ndarray]] = {3: [], 4: []}
+    points = np.asarray(mesh.points, dtype=float)
+    cells = []
     for block in mesh.cells:
         if block.dim == 3:
-            raise InputError(IS_3D)
+            raise has_3d_cells(points)
         if block.dim == 2 and len(block):
-            blocks_by_corners[_count_corners(block)].append(block.data)
-    triangles = stack_corners(blocks_by_corners[3], 3)
-    quadrilaterals = stack_corners(blocks_by_corners[4], 4)
-    points = np.asarray(mesh.points, dtype=float)
-    return Contents(points, triangles, quadrilaterals, _edge_groups(mesh))
+            cells.append(block.data[:, : _count_corners(block)])
+    return contents_of(points, cells, _edge_groups(mesh))
 
 
 class _EofRaisingFile(io.FileIO):
@@ -90,14 +94,13 @@ def _read_quietly(path: Path) -> meshio.Mesh:
 
 
 def _count_corners(block: meshio.CellBlock) -> int:
-    """Return 3 for a block of triangles and 4 for one of quadrilaterals, of any order."""
+    """Return how many of the nodes of a block's cells are corners."""
     cell_type = block.type.lower()
-    num_nodes = block.data.shape[1]
-    if "triangle" in cell_type or num_nodes == 3:
+    if "triangle" in cell_type:
         return 3
-    if "quad" in cell_type or num_nodes == 4:
+    if "quad" in cell_type:
         return 4
-    raise InputError(f"it has cells of {num_nodes} corners; use triangles and quadrilaterals")
+    return block.data.shape[1]
 
 
 def _edge_groups(mesh: meshio.Mesh) -> list[Group]:
@@ -120,9 +123,10 @@ def _edge_groups(mesh: meshio.Mesh) -> list[Group]:
             groups.append(Group(tag_of_name.get(name), name, edges_in_set))
 
     name_of_tag = {tag: name for name, tag in tag_of_name.items()}
-    tags_without_set = set(tags.tolist()) - {group.tag for group in groups}
-    for tag in sorted(tags_without_set):
-        groups.append(Group(tag, name_of_tag.get(tag), edges[tags == tag]))
+    tags_with_set = {group.tag for group in groups}
+    for group in groups_by_tag(edges, tags):
+        if group.tag is not None and group.tag not in tags_with_set:
+            groups.append(group._replace(name=name_of_tag.get(group.tag)))
     return groups
 
 

@@ -13,10 +13,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hydroenv.geometry.contents import IS_3D, Contents, Group, stack_corners
+from hydroenv.geometry.contents import Contents, Group, has_3d_cells, indices_of, stack_corners
+from hydroenv.geometry.readers.files import MeshFile
 from hydroenv.runtime.errors import InputError
-
-MSH_HEADER = b"$MeshFormat"
 
 # {corners: {Gmsh's element type: nodes}} for points, lines, triangles and quadrilaterals, up to the
 # fifth order.
@@ -34,15 +33,20 @@ _INT = "<i4"
 _FLOAT = "<f8"
 
 
-def read_msh(data: bytes) -> Contents:
-    """Parse the bytes of a Gmsh file.
+def is_msh(file: MeshFile) -> bool:
+    """Return whether a file has Gmsh's header, whatever its name."""
+    return b"$MeshFormat" in file.data
+
+
+def read_msh(file: MeshFile) -> Contents:
+    """Parse a Gmsh file.
 
     Raises:
         InputError: If the mesh has 3D elements, or elements of an unknown type.
         ValueError, LookupError: If the file is damaged.
     """
     parser = _Parser()
-    for name, body in _sections(data):
+    for name, body in _sections(file.data):
         parser.read_section(name, body)
     return parser.contents()
 
@@ -55,18 +59,6 @@ def _sections(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         end = data.index(b"$End" + name, header.end())
         yield name, data[header.end() : end]
         header = _SECTION_HEADER.search(data, end + 1)
-
-
-def _corners_and_nodes(element_type: int) -> tuple[int, int]:
-    """Return how many corners and how many nodes an element of one of Gmsh's types has."""
-    for corners, nodes_of_type in _ELEMENT_TYPES.items():
-        if element_type in nodes_of_type:
-            return corners, nodes_of_type[element_type]
-    if element_type in _3D_ELEMENT_TYPES:
-        raise InputError(IS_3D)
-    raise InputError(
-        f"it has elements of Gmsh's type {element_type}; save it with an order up to 5"
-    )
 
 
 class _NumberStream:
@@ -169,14 +161,9 @@ class _Parser:
     def contents(self) -> Contents:
         """Return what has been read, with indices of points in place of the file's node numbers."""
         node_numbers = np.vstack(self._node_numbers).ravel()
-        order = np.argsort(node_numbers)
 
         def point_indices(blocks: list[np.ndarray], corners: int) -> np.ndarray:
-            corner_numbers = stack_corners(blocks, corners)
-            indices = order[np.searchsorted(node_numbers, corner_numbers, sorter=order)]
-            if (node_numbers[indices] != corner_numbers).any():
-                raise ValueError("An element has a node that is not listed.")
-            return indices
+            return indices_of(stack_corners(blocks, corners), node_numbers)
 
         groups = []
         for tag in sorted({*self._edges_by_tag, *self._name_of_tag}):
@@ -185,6 +172,17 @@ class _Parser:
         triangles = point_indices(self._elements_by_corners[3], 3)
         quadrilaterals = point_indices(self._elements_by_corners[4], 4)
         return Contents(np.vstack(self._points), triangles, quadrilaterals, groups)
+
+    def _corners_and_nodes(self, element_type: int) -> tuple[int, int]:
+        """Return how many corners and how many nodes an element of one of Gmsh's types has."""
+        for corners, nodes_of_type in _ELEMENT_TYPES.items():
+            if element_type in nodes_of_type:
+                return corners, nodes_of_type[element_type]
+        if element_type in _3D_ELEMENT_TYPES:
+            raise has_3d_cells(np.vstack(self._points))
+        raise InputError(
+            f"it has elements of Gmsh's type {element_type}; save it with an order up to 5"
+        )
 
     def _add_nodes(self, numbers: np.ndarray, coordinates: np.ndarray) -> None:
         self._node_numbers.append(numbers)
@@ -230,7 +228,7 @@ class _Parser:
             else:
                 element_type, num_tags = values[position + 1 : position + 3]
                 tags_start = position + 3
-            corners, num_nodes = _corners_and_nodes(element_type)
+            corners, num_nodes = self._corners_and_nodes(element_type)
             tag = values[tags_start] if num_tags else None
             nodes_start = tags_start + max(num_tags, 0)
             elements[corners, tag].append(values[nodes_start : nodes_start + corners])
@@ -300,7 +298,7 @@ class _Parser:
     def _read_elements_v4(self, stream: _NumberStream) -> None:
         dtype = _INT if self._version == 4 else self._size_type
         for _, entity, element_type, count in self._block_headers_v4(stream):
-            corners, num_nodes = _corners_and_nodes(element_type)
+            corners, num_nodes = self._corners_and_nodes(element_type)
             (rows,) = stream.take_table(count, (dtype, 1 + num_nodes))
             nodes = rows[:, 1:]  # The first column is the element's number.
             self._add_elements(corners, self._tags_of_curve.get(entity, []), nodes)
