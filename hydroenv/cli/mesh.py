@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hydroenv.cli.outputs import check_new_png
-from hydroenv.geometry.contents import Contents
+from hydroenv.geometry.contents import Contents, describe_extent
 from hydroenv.geometry.defects import check_conforming, place
 from hydroenv.geometry.mesh import Mesh
 from hydroenv.geometry.reading import load, naming
@@ -17,7 +17,8 @@ from hydroenv.runtime.errors import InstallationError
 def add_flags(parser: ArgumentParser) -> None:
     """Add the command's arguments to its parser."""
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="a Gmsh file, or any other that meshio reads")
+    add("file", type=Path, metavar="FILE", help="a mesh file, or an OpenFOAM folder")
+    add("--tags", type=Path, metavar="XDMF", help="a second file with the tags of the edges")
     add(
         "--plot",
         type=Path,
@@ -28,7 +29,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def show_mesh(arguments: Namespace) -> None:
     """Print a mesh's cell quality and groups of edges, draw the mesh, and check it for defects."""
-    mesh = Mesh(arguments.file)
+    mesh = Mesh(arguments.file, tags=arguments.tags)
     if arguments.plot:
         check_new_png(arguments.plot)
     with naming(mesh):
@@ -44,7 +45,7 @@ def show_mesh(arguments: Namespace) -> None:
             raise
         print(f"plot: none. {error}")
     else:
-        plot_path = arguments.plot or _unused_png_path(arguments.file.stem)
+        plot_path = arguments.plot or _unused_png_path(arguments.file.resolve().stem)
         plot_mesh(plot_path, mesh.name, triangulation, edge_groups)
         print(f"plot: {plot_path}")
 
@@ -74,10 +75,14 @@ def _edge_groups(contents: Contents, mesh: Triangulation) -> dict[str, np.ndarra
 
 def _print_cells(contents: Contents, mesh: Triangulation) -> None:
     """Print the number of triangles, their extent, and their extreme edge lengths and angles."""
-    num_split = len(contents.quadrilaterals)
-    remark = f" (with {num_split:,} quadrilaterals split)" if num_split else ""
+    counts = {
+        "quadrilaterals": len(contents.quadrilaterals),
+        "polygons": sum(len(block) for block in contents.polygons),
+    }
+    split_cells = " and ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    remark = f" (with {split_cells} split)" if split_cells else ""
     print(f"triangles: {len(mesh.cells):,}{remark}")
-    print(f"extent: {_describe_extent(mesh.nodes)}")
+    print(f"extent: {describe_extent(mesh.nodes)}")
 
     corners = mesh.nodes[mesh.cells[:, :3]]
     # The vectors from each corner to its neighbours, as complex numbers.
@@ -101,13 +106,9 @@ def _print_edge_groups(edge_groups: dict[str, np.ndarray]) -> None:
     for name, edges in edge_groups.items():
         dx, dy = (edges[:, 1] - edges[:, 0]).T
         length = np.hypot(dx, dy).sum()
-        extent = _describe_extent(edges.reshape(-1, 2)) if len(edges) else ""
+        extent = describe_extent(edges.reshape(-1, 2)) if len(edges) else ""
         print(f"{name:{width}} {len(edges):8,} {length:10.4g}   {extent}")
     print()
-
-
-def _describe_extent(points: np.ndarray) -> str:
-    return f"{place(points.min(axis=0))} to {place(points.max(axis=0))}"
 
 
 def _unused_png_path(stem: str) -> Path:

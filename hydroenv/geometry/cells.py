@@ -22,7 +22,7 @@ def triangles_of(contents: Contents) -> tuple[np.ndarray, np.ndarray]:
     if not count:
         raise InputError(
             "it has no triangles or quadrilaterals; mesh it in 2D, and in Gmsh put the fluid in a "
-            "Physical Surface. Give an XDMF file of edges as `tags`, beside the file of cells"
+            "Physical Surface"
         )
     if count > MAX_CELLS:
         raise InputError(f"its {count:,} cells are past the limit of {MAX_CELLS:,}")

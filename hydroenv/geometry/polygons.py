@@ -14,9 +14,7 @@ _POLYGONS_AT_ONCE = 2000
 def check_corner_count(num_corners: int) -> None:
     """Raise an `InputError` if a cell or a face has too many corners."""
     if num_corners > MAX_CORNERS:
-        raise InputError(
-            f"a cell has {num_corners:,} corners, past the limit of {MAX_CORNERS}"
-        )
+        raise InputError(f"a cell has {num_corners:,} corners, past the limit of {MAX_CORNERS}")
 
 
 def split_polygons(points: np.ndarray, polygons: np.ndarray) -> np.ndarray:

@@ -13,13 +13,14 @@ import meshio
 from hydroenv.geometry.around.generation import generated
 from hydroenv.geometry.around.recipe import Recipe
 from hydroenv.geometry.boundaries import find_boundaries
-from hydroenv.geometry.cells import triangles_of
+from hydroenv.geometry.cells import normal_axis, triangles_of
 from hydroenv.geometry.contents import Contents
 from hydroenv.geometry.defects import check_conforming
 from hydroenv.geometry.mesh import Label, Mesh, Selector, selectors
 from hydroenv.geometry.readers.registry import read_contents
 from hydroenv.geometry.readers.tags import with_tags
 from hydroenv.geometry.readers.with_meshio import from_meshio
+from hydroenv.geometry.readers.xdmf import XDMF_SUFFIXES
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.errors import InputError
 
@@ -65,17 +66,20 @@ def load(mesh: Mesh) -> tuple[Contents, Triangulation]:
 
     The triangles have no boundaries yet, and are not checked for cracks or overlaps.
     """
-    if isinstance(mesh.source, meshio.Mesh):
-        contents = from_meshio(mesh.source)
-    elif isinstance(mesh.source, Recipe):
-        contents = generated(mesh.source, mesh.refine)
-    else:
-        contents = read_contents(Path(mesh.source))
-    if mesh.tags is not None:
-        contents = with_tags(contents, Path(mesh.tags))
+    contents = _contents(mesh)
     points, triangles = triangles_of(contents)
     points = points * mesh.scale + mesh.shift
     return contents._replace(points=points), Triangulation(points, triangles, {})
+
+
+def dropped_axis(mesh: Mesh) -> int:
+    """Return the axis of a mesh's file that the flow's plane lacks: 0 for x, 1 for y, 2 for z."""
+    if isinstance(mesh.source, Recipe):
+        return 2
+    with naming(mesh):
+        contents = _contents(mesh)
+        triangles_of(contents)  # This checks the cells.
+        return normal_axis(contents)
 
 
 @contextmanager
@@ -86,6 +90,21 @@ def naming(mesh: Mesh) -> Iterator[None]:
     except InputError as error:
         name = f" '{mesh.source}'" if isinstance(mesh.source, Path) else ""
         raise InputError(f"Cannot use the mesh{name}: {error}.") from error.__cause__
+
+
+def _contents(mesh: Mesh) -> Contents:
+    """Return the contents of a mesh's source, with the groups of its file of tags if it has one."""
+    if isinstance(mesh.source, meshio.Mesh):
+        contents = from_meshio(mesh.source)
+    elif isinstance(mesh.source, Recipe):
+        contents = generated(mesh.source, mesh.refine)
+    else:
+        path = Path(mesh.source)
+        contents = read_contents(path)
+        has_cells = any(len(block) for block in contents.cell_blocks)
+        if path.suffix.lower() in XDMF_SUFFIXES and contents.groups and not has_cells:
+            raise InputError("it has only edges; give it as `tags`, beside the file of the cells")
+    return contents if mesh.tags is None else with_tags(contents, Path(mesh.tags))
 
 
 def _label_in_file(contents: Contents, label: Label, aliases: Mapping[Label, Label]) -> Label:

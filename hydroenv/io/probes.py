@@ -2,12 +2,13 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import dropwhile
 from math import isfinite, nan
 from pathlib import Path
 from typing import NamedTuple
 
+from hydroenv.io.probe_lists import read_probe_list
 from hydroenv.runtime.errors import InputError
 
 MAX_BYTES = 20_000_000
@@ -27,8 +28,10 @@ class _Row(NamedTuple):
     is_comment: bool
 
 
-def read_probes(path: Path, in_span: bool = False) -> list[list[float]]:
-    """Return the points in a UTF-8 table.
+def read_probes(
+    path: Path, in_span: bool = False, dropped_axis: Callable[[], int] = lambda: 2
+) -> list[list[float]]:
+    """Return the points in a UTF-8 table, or in a list of probes of OpenFOAM or Nek5000.
 
     A header may name the columns x and y among others. A table without a header must hold only the
     coordinates. Titles above a header, empty lines and comments are skipped.
@@ -36,6 +39,8 @@ def read_probes(path: Path, in_span: bool = False) -> list[list[float]]:
     Args:
         path: The table's file.
         in_span: Whether the flow has a span, so that a column z is read too if there is one.
+        dropped_axis: Returns the axis of the mesh's file that is normal to the flow's plane. It is
+            called only for a solver's list, whose points are in the axes of that file.
 
     Raises:
         InputError: If the file cannot be read, or if a line could be understood in two ways.
@@ -43,14 +48,27 @@ def read_probes(path: Path, in_span: bool = False) -> list[list[float]]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB")
-        return _parse_points(path.read_text(encoding="utf-8-sig").splitlines(), in_span)
+        text = path.read_text(encoding="utf-8-sig")
+        points = read_probe_list(text)
+        if points is None:
+            return _parse_points(text.splitlines(), in_span)
     except UnicodeDecodeError:
         cause = "it is not UTF-8 text: save it as CSV UTF-8"
     except OSError as error:
         cause = str(error.strerror)
     except (InputError, csv.Error) as error:
         cause = str(error)
+    else:
+        return points if len(points[0]) == 2 else _in_flow_axes(points, dropped_axis(), in_span)
     raise InputError(f"Cannot use the probes '{path}': {cause}.")
+
+
+def _in_flow_axes(points: list[list[float]], dropped_axis: int, in_span: bool) -> list[list[float]]:
+    """Return points of three coordinates as x and y in the plane, and for a span also z."""
+    axes = [axis for axis in range(3) if axis != dropped_axis]
+    if in_span:
+        axes.append(dropped_axis)
+    return [[point[axis] for axis in axes] for point in points]
 
 
 def _parse_points(lines: list[str], in_span: bool) -> list[list[float]]:

@@ -43,22 +43,22 @@ class _Section(NamedTuple):
     """A section of nodes, cells or faces, or the name of a zone.
 
     Attributes:
-        index: The index, with the 2000 or 3000 of a binary section.
+        full_index: The index, with the 2000 or 3000 of a binary section.
         header: The words in the section's first parentheses.
         body: What its second parentheses hold.
     """
 
-    index: int
+    full_index: int
     header: list[bytes]
     body: bytes
 
     @property
     def kind(self) -> int:
-        return self.index % 1000
+        return self.full_index % 1000
 
     @property
     def is_binary(self) -> bool:
-        return self.index >= 2000
+        return self.full_index >= 2000
 
     @property
     def zone(self) -> int:
@@ -124,8 +124,8 @@ def read_fluent(file: MeshFile) -> Contents:
     solids = {line.zone for line in zone_lines if line.header[1] == b"solid"}
 
     points = np.vstack([_read_nodes(section) for section in _zones(sections[_NODES])])
-    cell_sections = _zones(sections[_CELLS])
     face_sections = _zones(sections[_FACES])
+    cell_sections = _zones(sections[_CELLS])
     if not face_sections:
         return contents_of(points, [_read_cells(section, points) for section in cell_sections], [])
     is_3d = points.shape[1] == 3 and bool(np.ptp(points, axis=0).min() > 1e-7 * np.ptp(points))
@@ -185,9 +185,10 @@ def _zones(sections: list[_Section]) -> list[_Section]:
     """Return the sections of one kind in the order of their entries, and check that none lacks."""
     zones = [section for section in sections if section.zone and section.length]
     zones.sort(key=lambda section: section.first)
+    from_zero = bool(zones) and zones[0].kind == _CELLS and zones[0].first == 0  # As meshio counts.
     total = 0
     for section in zones:
-        if section.first != total + 1:
+        if section.first + from_zero != total + 1:
             raise InputError(
                 f"its zone {section.zone} begins at number {section.first:,} of the "
                 f"{_NOUNS[section.kind]}, and should begin at {total + 1:,}"
@@ -204,7 +205,7 @@ def _zones(sections: list[_Section]) -> list[_Section]:
 def _read_nodes(section: _Section) -> np.ndarray:
     """Return the [node, 2 or 3] coordinates of a zone."""
     if section.is_binary:
-        values = section.binary_values("<f8" if section.index >= 3000 else "<f4")
+        values = section.binary_values("<f8" if section.full_index >= 3000 else "<f4")
     else:
         values = read_numbers(section.body)
     widths = (section.element_type,) if section.element_type else (2, 3)
@@ -218,7 +219,7 @@ def _read_cells(section: _Section, points: np.ndarray) -> np.ndarray:
     if section.element_type not in _CORNERS_OF_CELL_TYPE:
         raise has_3d_cells(points)
     if section.is_binary:
-        values = section.binary_values("<i8" if section.index >= 3000 else "<i4")
+        values = section.binary_values("<i8" if section.full_index >= 3000 else "<i4")
     else:
         values = read_hexadecimals(section.body)
     return section.table(values, (_CORNERS_OF_CELL_TYPE[section.element_type],)) - 1
@@ -229,7 +230,7 @@ def _fluid_mask(cell_sections: list[_Section], solids: set[int], max_cells: int)
     if not cell_sections:
         raise InputError("it has no cells; save the mesh of the fluid, and not of its boundary")
     for section in cell_sections:
-        if not 0 < section.length <= max_cells - section.first:
+        if section.first < 1 or not 0 < section.length <= max_cells - section.first:
             raise section.wrong_length()
     is_active = np.array([section.zone_type not in _INACTIVE_CELLS for section in cell_sections])
     is_fluid = is_active & [section.zone not in solids for section in cell_sections]

@@ -63,9 +63,7 @@ def _read_rows(keyword: str, body: bytes, min_width: int) -> np.ndarray:
     for width in (min_width, max(min_width, len(first_row))):
         if len(values) == int(count) * width:
             return values.reshape(-1, width)
-    raise InputError(
-        f"its section {keyword} does not have the {int(count):,} rows it declares"
-    )
+    raise InputError(f"its section {keyword} does not have the {int(count):,} rows it declares")
 
 
 def _is_one_curve(group: Group) -> bool:
