@@ -16,6 +16,10 @@ _FIRST_REYNOLDS = 10.0  # Viscous enough for Newton's method to converge from re
 _LONGEST_STRIDE = 3.0
 _SHORTEST_STRIDE = 1.005
 _MAX_SOLVES = 100
+PROMISING_SHARE = 0.5
+"""Past this share of the Reynolds number, a continuation is never given up."""
+# Below each share of the Reynolds number, the failed solves at which a continuation may give up.
+_FAILURES_TO_GIVE_UP = {0.1: 2, PROMISING_SHARE: 5}
 
 # Newton's method takes few steps, and does not damp them. Where they do not converge, a shorter
 # stride is the cheaper cure.
@@ -29,7 +33,10 @@ _INERTIA = 1e-4
 
 
 def solve_steady(
-    physics: Physics, near: tuple[float, Fields] | None = None, enough: float = 1
+    physics: Physics,
+    near: tuple[float, Fields] | None = None,
+    enough: float = 1,
+    may_give_up: bool = False,
 ) -> dict[str, np.ndarray]:
     """Return the variables of the uncontrolled steady flow, whether it is stable or not.
 
@@ -38,13 +45,15 @@ def solve_steady(
             there if Newton's method converges from it, and otherwise from rest.
         enough: The fraction of the Reynolds number that is accepted if the continuation stalls.
             The result then also holds the last converged Reynolds number, under "reached".
+        may_give_up: Whether a few failed solves far below the Reynolds number count as a stall.
+            Otherwise the continuation goes on until its stride is too short.
 
     Raises:
         SolverError: If the continuation stalls below that fraction.
     """
     saddle = Saddle(physics)
     unknowns, reached = _starting_point(physics, saddle, near)
-    unknowns, reached = _continue_in_reynolds(physics, saddle, unknowns, reached)
+    unknowns, reached = _continue_in_reynolds(physics, saddle, unknowns, reached, may_give_up)
     if reached < enough * physics.reynolds:
         raise stalled(reached, physics.reynolds)
 
@@ -87,7 +96,7 @@ def _starting_point(
 
 
 def _continue_in_reynolds(
-    physics: Physics, saddle: Saddle, unknowns: np.ndarray, reached: float
+    physics: Physics, saddle: Saddle, unknowns: np.ndarray, reached: float, may_give_up: bool
 ) -> tuple[np.ndarray, float]:
     """Follow a solution from the Reynolds number `reached` towards the flow's Reynolds number.
 
@@ -96,13 +105,17 @@ def _continue_in_reynolds(
     """
     target = physics.reynolds
     stride = _LONGEST_STRIDE
+    failures = 0
     with progress(f"Steady flow at Re {target:g}", "solves") as bar:
         for _ in range(_MAX_SOLVES):
             if reached == target or stride < _SHORTEST_STRIDE:
                 break
+            if may_give_up and _is_hopeless(reached / target, failures):
+                break
             reynolds = min(reached * stride * (1 + 1e-12), target)
             solution = _newton(physics.at(reynolds), saddle, unknowns, _tolerance(reynolds, target))
             if solution is None:
+                failures += 1
                 stride = (reynolds / reached) ** 0.5
             else:
                 unknowns = solution
@@ -111,6 +124,12 @@ def _continue_in_reynolds(
             bar.set_postfix_str(f"reached Re {reached:g}", refresh=False)
             bar.update()
     return unknowns, reached
+
+
+def _is_hopeless(reached_share: float, failures: int) -> bool:
+    """Return whether a continuation has failed too often for its share of the Reynolds number."""
+    limits = _FAILURES_TO_GIVE_UP.items()
+    return any(reached_share < share and failures >= limit for share, limit in limits)
 
 
 def _tolerance(reynolds: float, target: float) -> float:

@@ -14,11 +14,21 @@ class Energy(Quantity):
 
     dimension = Dimension(length=2, speed=2)
 
+    @property
+    def history_name(self) -> str | None:
+        """None, unless the spin-up measured its energy from a flow at a lower Reynolds number."""
+        reference = self.site.history_reference
+        if reference is None or np.array_equal(reference(), self.site.steady()):
+            return None
+        return "energy"
+
     def quadratics(self) -> list[Quadratic]:
         return energies(self.site.physics, self.site.steady())
 
     def uncontrolled(self, history: History) -> np.ndarray:
-        """Return the total energy as the first reading, since the history holds only the total."""
+        """Return the energy's parts. A spin-up holds only their total, given as the first."""
+        if "energy" in history.further:
+            return history.further["energy"]
         return history.readings[:, -1:] * np.eye(len(self.quadratics()))[0]
 
     def value(self, series: Series) -> np.ndarray:

@@ -26,12 +26,15 @@ class Site:
         steady: A function that returns the steady flow's velocity. It may have to compute it.
         history: A function that returns the uncontrolled history. Its argument holds the further
             readouts that are wanted, by name.
+        history_reference: A function that returns the velocity from which that history measures its
+            energy. None means the steady flow's.
     """
 
     flow: Flow
     physics: Physics
     steady: Callable[[], np.ndarray]
     history: Callable[[Mapping[str, Readout]], History] | None = None
+    history_reference: Callable[[], np.ndarray] | None = None
 
     @cached_property
     def plane(self) -> "Site":
@@ -72,7 +75,6 @@ class Quantity(ABC):
         worth_of_power: The amount of this quantity that a power of 1 is worth, in a net saving.
         allowance: How far a bad state may take a column past its uncontrolled mean. The penalty for
             a failed step grows with it.
-        history_name: If a spin-up does not store the readings, their name in `History.further`.
         places: [column, 2] the position of each column, or None if the columns have no position.
     """
 
@@ -85,7 +87,6 @@ class Quantity(ABC):
     needs_resolved_lags = False
     worth_of_power = 1.0
     allowance = 1.0
-    history_name: str | None = None
     places: np.ndarray | None = None
 
     def __init__(self, site: Site) -> None:
@@ -95,6 +96,11 @@ class Quantity(ABC):
     def unit(self) -> float:
         """The value in the user's units that a value of 1 stands for."""
         return unit_of(self.dimension, self.site.physics.layout.scales)
+
+    @property
+    def history_name(self) -> str | None:
+        """If a spin-up does not store the readings, their name in `History.further`."""
+        return None
 
     def rows(self) -> csr_array:
         """Return [reading, value] the rows of the linear readings, as in a `Readout`."""

@@ -30,10 +30,13 @@ class Spanned(Quantity):
         self.responds = planar.responds
         self.worth_of_power = planar.worth_of_power
         self.allowance = planar.allowance
-        self.history_name = planar.history_name
         self.needs_resolved_lags = planar.needs_resolved_lags
         if planar.places is not None:  # A mean over the span has no z.
             self.places = np.pad(planar.places, [(0, 0), (0, 1)], constant_values=np.nan)
+
+    @property
+    def history_name(self) -> str | None:
+        return self._planar.history_name
 
     def rows(self) -> csr_array:
         return self._planar.rows()

@@ -26,6 +26,12 @@ if TYPE_CHECKING:
 
     from hydroenv.tasks.device_sensors import DeviceSensors
 
+_NEED_OF_ENERGY = (
+    "The quantity 'energy' is the distance from that flow. A flow does without it if its objective "
+    "and its cost are other quantities, such as 'dissipation' or a Measure."
+)
+_NEED_OF_LINEAR_MODEL = "A linear model describes small departures from that flow."
+
 
 class Transition(NamedTuple):
     """The result of a step or a reset. Every attribute has an entry for each environment.
@@ -70,9 +76,16 @@ class Simulation:
 
         flow = scaled_flow(setup.flow)
         labels = attractor_labels(flow.patterns, physics.mesh.cut.nodes)
-        starts = Starts(physics, setup.spin_up, labels)
+        begins_steady = any(isinstance(start, str) and start == "steady" for start in setup.start)
+        starts = Starts(physics, setup.spin_up, labels, begins_steady)
         self.starts = starts
-        site = Site(flow, physics, lambda: starts.steady["velocity"], starts.history)
+        site = Site(
+            flow,
+            physics,
+            steady=lambda: starts.steady(_NEED_OF_ENERGY)["velocity"],
+            history=starts.history,
+            history_reference=lambda: starts.reference["velocity"],
+        )
         episode_starts = starts if setup.task.reward_baseline == "episode" else None
         self.task = Task(site, setup.task.cost, setup.task.reported, guard.interval, episode_starts)
         if site.is_local and not self.task.local_weight and not setup.task.local_weight_is_default:
@@ -211,7 +224,7 @@ class Simulation:
                 "A linear model is two-dimensional: make the flow with span=None. For waves along "
                 "z, use `hydroenv stability --wavenumber`."
             )
-        return LinearModel(self.physics, self.starts.steady, forced)
+        return LinearModel(self.physics, self.starts.steady(_NEED_OF_LINEAR_MODEL), forced)
 
     def stepper(self, engine: EngineChoice | None = None) -> Stepper:
         """Return the stepper of the environment's engine, or of another that a gradient needs."""

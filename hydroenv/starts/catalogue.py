@@ -9,12 +9,18 @@ from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
 from hydroenv.measures.history import History, history_readout, history_sample
+from hydroenv.runtime.errors import SolverError
 from hydroenv.spec.inputs import Profile
 from hydroenv.starts.attractor import Attractor, split_by_pattern
 from hydroenv.starts.disturbed import DisturbedEpisodes
 from hydroenv.starts.further_history import history_with, read_further
 from hydroenv.starts.solenoidal import Projection, SpanProjection
-from hydroenv.starts.steady import nearest_steady_flow, steady_flow, with_reaction
+from hydroenv.starts.steady import (
+    nearest_steady_flow,
+    nearest_steady_reynolds,
+    steady_flow,
+    with_reaction,
+)
 from hydroenv.starts.transfer import interpolated
 from hydroenv.starts.volume import Volume
 from hydroenv.stepping.state import NO_ATTRACTOR, State
@@ -22,6 +28,10 @@ from hydroenv.stepping.stepper import Stepper
 
 SPUN_UP = ("developed", "attractor")  # Two names for one start.
 START_NAMES = (*SPUN_UP, "steady", "rest")
+_NEED_OF_START = (
+    "The start 'steady' needs that flow, and is the default with spin_up=False. The start 'rest' "
+    "does without it."
+)
 
 Start = str | State | Profile
 """One of `START_NAMES`, one environment's state, or a velocity as a function of the coordinates.
@@ -36,29 +46,56 @@ class Starts:
     Each solution is loaded or computed only when it is first needed.
 
     Args:
-        spin_up: Whether the uncontrolled flow is the attractor. Otherwise it is the steady flow.
+        spin_up: Whether the uncontrolled flow is the attractor. Otherwise it is `reference`.
         labels: The label of each pattern's attractor. By default, the patterns are numbered.
+        begins_steady: Whether "steady" is among the starts that episodes have by default.
     """
 
-    def __init__(self, physics: Physics, spin_up: bool, labels: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        physics: Physics,
+        spin_up: bool,
+        labels: Sequence[int] = (),
+        begins_steady: bool = False,
+    ) -> None:
         self._physics = physics
         self._spin_up = spin_up
+        self._needs_steady_reference = begins_steady and not spin_up
         self._labels = list(labels or range(1, len(physics.patterns) + 1)) or [NO_ATTRACTOR]
 
-    @cached_property
-    def steady(self) -> Fields:
-        """The steady flow, which is two-dimensional even for a span."""
-        return steady_flow(self._physics.section)
+    def steady(self, need: str) -> Fields:
+        """Return the steady flow, which is two-dimensional even for a span.
+
+        Args:
+            need: The sentences that tell why the steady flow is needed, and how to do without it.
+
+        Raises:
+            SolverError: If Newton's method does not reach the steady flow.
+        """
+        try:
+            return self._steady
+        except SolverError as error:
+            raise SolverError(f"{error} {need}") from None
+
+    @property
+    def reference(self) -> Fields:
+        """The flow from which a history measures its energy, in two dimensions.
+
+        It is the steady flow, or else the last one that was found at a lower Reynolds number.
+        """
+        if self._needs_steady_reference:
+            return self.steady(_NEED_OF_START)
+        return self._nearest_steady
 
     @property
     def base_flow(self) -> np.ndarray:
         """[node, 2] the velocity about which the time stepping splits the convection."""
-        return self._attractors[0].base_flow if self._spin_up else self.steady["velocity"]
+        return self._attractors[0].base_flow if self._spin_up else self.reference["velocity"]
 
     @property
     def typical(self) -> Fields:
         """The uncontrolled flow at one moment."""
-        return self._attractors[0].snapshot if self._spin_up else self._extruded(self.steady)
+        return self._attractors[0].snapshot if self._spin_up else self._extruded(self.reference)
 
     def history(self, further: Mapping[str, Readout]) -> History:
         """Return the uncontrolled flow's history, with the readings of some further readouts."""
@@ -119,9 +156,11 @@ class Starts:
         return stepper.restart(perturbed, like=state).changed(attractor=state.attractor)
 
     def _steady_history(self, further: Mapping[str, Readout]) -> History:
-        """Return a history whose only sample is the steady flow."""
+        """Return a history whose only sample is the `reference`, at its own Reynolds number."""
         physics = self._physics
-        steady = with_reaction(physics.section, self.steady)
+        if not self._needs_steady_reference:
+            physics = physics.at(nearest_steady_reynolds(physics.section))
+        steady = with_reaction(physics.section, self.reference)
         fields = self._extruded(steady)
         (readings,) = history_readout(physics, steady["velocity"]).read([fields], physics.operators)
         further_readings = read_further(physics, fields, further)
@@ -140,7 +179,7 @@ class Starts:
         if start in SPUN_UP:
             return self._draw_developed(rng, stepper)
         if start == "steady":
-            return stepper.restart(self._extruded(self.steady))
+            return stepper.restart(self._extruded(self.steady(_NEED_OF_START)))
         return stepper.restart(self._from_rest)
 
     def _draw_developed(self, rng: np.random.Generator, stepper: Stepper) -> State:
@@ -203,6 +242,10 @@ class Starts:
             variables[scalar.name] = np.where(is_fixed, prescribed, fields[scalar.name])
         variables |= self._projection.project_fields(fields, wall_velocity)
         return fields.only("pressure", *physics.motion).with_added(**variables)
+
+    @cached_property
+    def _steady(self) -> Fields:
+        return steady_flow(self._physics.section)
 
     @cached_property
     def _nearest_steady(self) -> Fields:

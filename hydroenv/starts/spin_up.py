@@ -52,7 +52,7 @@ class Guess(NamedTuple):
 def spin_up(physics: Physics, guess: Guess | None = None) -> dict[str, ArrayLike]:
     """Run a flow onto its attractor, and return the solution from which an `Attractor` is made.
 
-    Without a guess, the run starts from the perturbed steady flow.
+    Without a guess, the run starts from the perturbed `nearest_steady_flow`.
 
     Raises:
         SolverError: If the flow diverges, or if it does not settle.

@@ -182,8 +182,6 @@ def test_a_flow_whose_steady_branch_ends_just_short_runs_but_offers_no_steady_fl
     for needing in (env.unwrapped.linearize, lambda: env.reset(options={"start": "steady"})):
         with pytest.raises(hydroenv.SolverError, match=r"up to Re 10, but not to 12\.34"):
             needing()
-    with pytest.raises(hydroenv.SolverError, match=r"up to Re 10, but not to 25\.67"):
-        small(reynolds=25.67).reset()
 
 
 def test_a_reynolds_number_that_the_mesh_cannot_resolve_warns(recwarn):
