@@ -12,7 +12,7 @@ _Points = list[list[float]]
 
 # A point in parentheses at the start of a line or a list, or the key of a list of points.
 _FOAM_LIST = re.compile(
-    r"(?:^|\()[ \t]*+\([ \t]*+[-+.\d]\S*+[ \t]++[-+.\d]\S*+[ \t]++[-+.\d]|\bprobeLocations\b",
+    r"(?:^|\()[ \t]*+\([ \t]*+(?:[-+.\d][^\s()]*+[ \t]++){2}[-+.\d]|^[^#\n]*\bprobeLocations\b",
     re.MULTILINE,
 )
 _FOAM_KEYS = ("probeLocations", "points")

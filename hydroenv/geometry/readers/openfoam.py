@@ -38,6 +38,12 @@ def is_openfoam(path: Path) -> bool:
     return path.is_dir() or (path.suffix.lower() in _MARKER_SUFFIXES and path.is_file())
 
 
+def holds_mesh(folder: Path) -> bool:
+    """Return whether a path is the folder of a mesh, or a folder of a case above that."""
+    places = (folder, folder / "polyMesh", folder / "constant/polyMesh")
+    return any(_plain_or_compressed(place / "points").is_file() for place in places)
+
+
 def openfoam_files(path: Path) -> list[Path]:
     """Return the files of a mesh, given its polyMesh folder, its case's folder or a .foam file."""
     folder = _mesh_folder(path if path.is_dir() else path.parent)
