@@ -58,7 +58,7 @@ def recorded_command(record: Record, folder: Path, env_id: str | None) -> list[s
 
     input_files = {setting: folder / file_name for setting, file_name in record.inputs.items()}
     for path in input_files.values():
-        if not path.is_file():
+        if not path.exists():
             raise InputError(f"The run's input '{path}' is missing.")
 
     words = [record.command, recorded_id]

@@ -29,9 +29,12 @@ from hydroenv.config.config import (
 )
 from hydroenv.envs.registry import find_spec, flow_of
 from hydroenv.geometry.mesh import Label, Mesh, to_json
+from hydroenv.geometry.readers.openfoam import holds_mesh
+from hydroenv.geometry.reading import dropped_axis
 from hydroenv.io.probes import read_probes
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.plain import as_plain
+from hydroenv.spec.meshing import chosen_mesh
 from hydroenv.spec.source import flow_maker
 from hydroenv.starts.catalogue import START_NAMES
 
@@ -55,9 +58,11 @@ def flag_name(name: str) -> str:
 
 
 def _parse_mesh(text: str) -> str | Path:
-    """Return the absolute path of a mesh file that exists, or else the text, as a mesh's name."""
+    """Return the absolute path of a mesh that exists, or else the text, as a mesh's name."""
     path = Path(text)
-    return path.absolute() if path.suffix and path.is_file() else text
+    is_file = bool(path.suffix) and path.is_file()
+    is_case = text not in ("coarse", "medium", "fine") and holds_mesh(path)
+    return path.absolute() if is_file or is_case else text
 
 
 def _parse_start(text: str) -> str | Path:
@@ -77,6 +82,7 @@ def _parse_numbers(text: str) -> float | list[float]:
 
 # Together with --mesh, these flags give the arguments of a `Mesh`.
 MESH_DETAIL_FLAGS: dict[str, Flag] = {
+    "mesh_tags": {"type": Path, "metavar": "XDMF", "help": "a second file with the edges' tags"},
     "mesh_scale": {"type": float, "metavar": "FACTOR", "help": "multiplies the file's coordinates"},
     "mesh_shift": {
         "type": float,
@@ -161,7 +167,9 @@ def config_of(arguments: Namespace, spec: EnvSpec | None = None) -> Config:
         return config
     # The columns that a file of probes may have depend on whether the flow has a span.
     flow = flow_of(spec or find_spec(arguments.id), config)
-    return replace(config, probes=read_probes(probes_file, in_span=bool(flow.span)))
+    mesh = chosen_mesh(flow, config.mesh or next(iter(flow.meshes)))
+    probes = read_probes(probes_file, bool(flow.span), lambda: dropped_axis(mesh))
+    return replace(config, probes=probes)
 
 
 def _typed_keywords(arguments: Namespace) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """A run's folder, and the record in it from which the run can be repeated."""
 
 import json
-import shutil
 from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self, get_origin
 
+from hydroenv.io.run_inputs import copy_input, is_inside_folder
 from hydroenv.runtime import machine
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import new_numbered_folder, replacing
@@ -25,7 +25,7 @@ class Record:
         command: "run" or "train".
         id: The environment's id.
         settings: The value of each flag, with the seed, and with any defaults filled in.
-        inputs: For each flag that named a file, the name of the file's copy in the run's folder.
+        inputs: For each flag that named a file, the path of its copy within the run's folder.
         versions, processor: The software and the processor that the command ran on.
         file_format: The version of the format that the record was read from.
     """
@@ -44,12 +44,10 @@ class Record:
     ) -> Path:
         """Return a new run folder, with the record and a copy of each file among the settings."""
         files = {flag: value for flag, value in settings.items() if isinstance(value, Path)}
-        inputs = {flag: f"input-{flag}{path.suffix}" for flag, path in files.items()}
         values = {flag: value for flag, value in settings.items() if flag not in files}
-        record = cls(command, env_id, values, inputs, machine.versions(), machine.processor())
         folder = new_numbered_folder(parent, name)
-        for flag, path in files.items():
-            shutil.copyfile(path, folder / inputs[flag])
+        inputs = {flag: copy_input(flag, path, folder) for flag, path in files.items()}
+        record = cls(command, env_id, values, inputs, machine.versions(), machine.processor())
         entries = {"hydroenv_run": FORMAT} | asdict(record)
         del entries["file_format"]
         with replacing(folder / FILE) as draft:
@@ -93,7 +91,7 @@ class Record:
             raise InputError(f"{_FOREIGN}, as its command is {record.command!r}")
         if ":" in record.id:  # Gymnasium would import the module named before the colon.
             raise InputError("its id names a module to import")
-        if any(Path(str(name)).name != name for name in record.inputs.values()):
+        if not all(is_inside_folder(name) for name in record.inputs.values()):
             raise InputError("it names a file outside its folder")
         return record
 

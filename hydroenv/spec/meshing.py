@@ -40,7 +40,7 @@ def chosen_mesh(flow: Flow, keyword: MeshSource | Mapping[str, object]) -> Mesh:
     """
     if isinstance(keyword, str) and keyword in flow.meshes:
         return as_mesh(flow.meshes[keyword])
-    if isinstance(keyword, str | os.PathLike) and not Path(keyword).expanduser().is_file():
+    if isinstance(keyword, str | os.PathLike) and not Path(keyword).expanduser().exists():
         remedy = "Or give a mesh file that exists."
         raise InputError(f"{unknown('mesh', str(keyword), flow.meshes)} {remedy}")
     return as_mesh(keyword)

@@ -117,7 +117,13 @@ def flags_of(verb):
 
 
 KEYWORD_FLAGS = {f"--{name.replace('_', '-')}" for name in [*SETTINGS, "level", "help"]}
-KEYWORD_FLAGS |= {"--no-spin-up", "--mesh-scale", "--mesh-shift", "--mesh-boundaries"}
+KEYWORD_FLAGS |= {
+    "--no-spin-up",
+    "--mesh-tags",
+    "--mesh-scale",
+    "--mesh-shift",
+    "--mesh-boundaries",
+}
 # For each, the other flags that it needs. Without them it is refused.
 RUN_FLAGS = {
     "--policy random": "",
