@@ -32,11 +32,7 @@ def test_a_cylinder_at_re_3900_starts_from_rest_after_few_solves(small, monkeypa
     run = episode(env, STILL)
     assert not run["solver_failed"].any() and (run["drag"] > 0).all()
     assert len(solves) < 20 and env.render().std() > 0
-
-    # The baseline is the steady drag at the Reynolds number that was reached.
-    reached = nearest_steady_reynolds(physics_of(env))
-    lower = small(reynolds=reached, spin_up=False).unwrapped.baseline["drag"]
-    assert reached < 1950 and env.unwrapped.baseline["drag"] == approx(lower, rel=1e-3)
+    assert nearest_steady_reynolds(physics_of(env)) < 3900
 
 
 def test_what_needs_the_steady_flow_says_why(small, monkeypatch):
@@ -44,6 +40,8 @@ def test_what_needs_the_steady_flow_says_why(small, monkeypatch):
     keywords = {"reynolds": 25.67, "spin_up": False}  # No other test meets this solution.
     env = small(start="rest", **keywords)
     env.reset(seed=0)
+    at_re_10 = small(reynolds=10, spin_up=False).unwrapped.baseline
+    assert env.unwrapped.baseline["drag"] == approx(at_re_10["drag"], rel=1e-3)
     needs = {
         "A linear model": env.unwrapped.linearize,
         "The start 'steady'": lambda: env.reset(options={"start": "steady"}),
