@@ -69,7 +69,7 @@ def draw_evaluation(
         note=" ".join(notes),
         runs=pair,
         time=setup.action_interval * np.arange(1, result.steps + 1),
-        time_symbol="$t$" if setup.flow.scales else "$tU/L$",
+        is_scaled=setup.flow.scales is None,
         actions=controlled.control / batch.physics.limits,
         windows={
             f"score {result.score.in_percent()}": result.score_window,

@@ -11,7 +11,7 @@ from hydroenv.measures.sampler import MeshData
 from hydroenv.runtime.errors import require
 from hydroenv.viz.cuts import Cuts
 from hydroenv.viz.options import RenderOptions
-from hydroenv.viz.shown import FLAT_SCALARS, SOLID
+from hydroenv.viz.shown import FLAT_SCALARS, PLAIN_POWERS, SOLID
 
 require("matplotlib", extra="plot")
 
@@ -62,16 +62,18 @@ _RUN_COLOURS = ("#555555", "#0072b2")
 _ACTUATOR_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")
 _WINDOW_COLOURS = ("#b36b00", "#00795a")
 _BAND_OPACITY = 0.2
-# L and U are the flow's reference length and speed. Forces are coefficients.
+# L and U are the flow's reference length and speed. Forces are coefficients in any units.
 _QUANTITY_LABELS = {
     "drag": "drag $C_D$",
     "lift": "lift $C_L$",
     "nusselt": "Nusselt number",
     "friction": "friction $C_f$",
+}
+_SCALED_QUANTITY_LABELS = _QUANTITY_LABELS | {
     "energy": "energy $E/(U^2L^2)$",
     "shear": "shear $/\\,U$",
 }
-_FIELD_LABELS = {
+_SCALED_FIELD_LABELS = {
     "vorticity": r"vorticity $\omega L/U$",
     "pressure": r"pressure $p/(\rho U^2)$",
     "speed": "speed $/\\,U$",
@@ -102,7 +104,8 @@ class Contents(NamedTuple):
         time: [action] the time at each action's end.
         actions: [episode, action, actuator] the controls over their limits.
         windows: The first and the last time of each averaging window, by its label.
-        time_symbol: The formula with which titles and axes name the time.
+        is_scaled: Whether the values are in scaled units. Otherwise they are in the user's units,
+            which the labels cannot name.
     """
 
     title: str
@@ -111,7 +114,16 @@ class Contents(NamedTuple):
     time: np.ndarray
     actions: np.ndarray
     windows: Mapping[str, tuple[float, float]]
-    time_symbol: str = "$tU/L$"
+    is_scaled: bool = True
+
+    @property
+    def time_symbol(self) -> str:
+        """The formula with which titles and axes name the time."""
+        return "$tU/L$" if self.is_scaled else "$t$"
+
+    def axis_label(self, coordinate: str) -> str:
+        """Return the label of the axis of x, y or z."""
+        return f"${coordinate}/L$" if self.is_scaled else f"${coordinate}$"
 
 
 class _Page:
@@ -216,7 +228,7 @@ def _draw_fields(
         plane = page.add_axes(left, top + above_height, width, scale * y_extent)
         contours.in_plane(plane, run.views[0])
         plane.add_collection(mesh_outline(mesh), autolim=False)
-        plane.set(ylim=bounds[1], xlabel="$x/L$", ylabel="$y/L$")
+        plane.set(ylim=bounds[1], xlabel=contents.axis_label("x"), ylabel=contents.axis_label("y"))
         if scale * y_extent < _MIN_BAR_HEIGHT / 2:  # Matplotlib's own ticks would overlap.
             plane.set_yticks(bounds[1])
         else:
@@ -225,7 +237,7 @@ def _draw_fields(
         if cuts:
             above = page.add_axes(left, top, width, scale * z_extent)
             contours.from_above(above, cuts, run.views[1])
-            above.set(ylim=(z_extent, 0), ylabel="$z/L$")
+            above.set(ylim=(z_extent, 0), ylabel=contents.axis_label("z"))
             above.tick_params(labelbottom=False)
             views.append(above)
             for axes, position in [(plane, options.view_y), (above, options.slice_z)]:
@@ -235,24 +247,31 @@ def _draw_fields(
             if number == 1 and not is_stacked:
                 axes.set(ylabel="")
                 axes.tick_params(labelleft=False)
+                if (
+                    not contents.is_scaled
+                ):  # A long first number would run into the other view's last.
+                    axes.locator_params(axis="x", prune="lower")
         if number == 0 and is_stacked:
             plane.set(xlabel="")
             plane.tick_params(labelbottom=False)
         title = f"{_RUN_LABELS[number]}, {contents.time_symbol} = {run.view_time:g}"
         views[-1].set_title(title, size="medium", pad=4)
 
-    label = _field_label(scalar.label)
+    label = _field_label(scalar.label, contents.is_scaled)
     if cuts and cuts.scalars[1] != scalar:
-        label += f", and {_field_label(cuts.scalars[1].label)} from above"
+        label += f", and {_field_label(cuts.scalars[1].label, contents.is_scaled)} from above"
     bar = page.add_axes(first_left + total_width + _GAP, bar_top, _BAR_WIDTH, bar_height)
     page.figure.colorbar(contours.colour_scale(), cax=bar, label=label)
+    bar.ticklabel_format(axis="y", scilimits=PLAIN_POWERS)
     page.depth = bar_top + bar_height + _AXIS_LABEL_HEIGHT
 
 
-def _field_label(label: str) -> str:
-    """Return a scalar's label with its unit."""
+def _field_label(label: str, is_scaled: bool) -> str:
+    """Return a scalar's label, with its unit if the values are scaled."""
+    if not is_scaled:
+        return label
     if not label.startswith("$"):
-        return _FIELD_LABELS.get(label, label)
+        return _SCALED_FIELD_LABELS.get(label, label)
     unit = " L/U$" if "omega" in label else "/U$"
     return label.removesuffix("$") + unit
 
@@ -279,13 +298,14 @@ def _draw_signals(page: _Page, contents: Contents) -> None:
     window_axes.set(xlim=(0, time[-1]), ylim=(0, 1))
     window_axes.set_axis_off()
 
+    labels = _SCALED_QUANTITY_LABELS if contents.is_scaled else _QUANTITY_LABELS
     panels = []
     for name in contents.runs[0].curves:
         axes = page.add_row(_PANEL_HEIGHT)
         page.depth += _GAP
         for run, colour in zip(contents.runs, _RUN_COLOURS, strict=True):
             _draw_episodes(axes, time, run.curves[name], colour)
-        axes.set_ylabel(_QUANTITY_LABELS.get(name, name), parse_math=name in _QUANTITY_LABELS)
+        axes.set_ylabel(labels.get(name, name), parse_math=name in labels)
         axes.tick_params(labelbottom=False)
         panels.append(axes)
     control_axes = page.add_row(_PANEL_HEIGHT)

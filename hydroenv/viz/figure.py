@@ -17,7 +17,7 @@ from hydroenv.spec.scales import decimals_for
 from hydroenv.viz.contours import FieldContours, mesh_outline
 from hydroenv.viz.cuts import Cuts
 from hydroenv.viz.options import RenderOptions
-from hydroenv.viz.shown import FLAT_SCALARS, SOLID
+from hydroenv.viz.shown import FLAT_SCALARS, PLAIN_POWERS, SOLID
 from hydroenv.viz.traces import draw_traces
 
 # Lengths in inches. Matplotlib's own layouts cannot align the traces with a field of fixed
@@ -188,7 +188,9 @@ class EpisodeFigure:
         if self._cuts and self._cuts.scalars[1] != self._scalar:
             label += f", and {self._cuts.scalars[1].label} from above"
         colour_scale = self._field_contours.colour_scale()
-        self.figure.colorbar(colour_scale, cax=self._add_axes(box), label=label)
+        axes = self._add_axes(box)
+        self.figure.colorbar(colour_scale, cax=axes, label=label)
+        axes.ticklabel_format(axis="y", scilimits=PLAIN_POWERS)
 
     def _draw_traces(self, quantities: Mapping[str, np.ndarray]) -> None:
         """Draw each quantity in its panel. The panels share the lowest panel's time axis."""

@@ -11,6 +11,7 @@ Range = tuple[float, float]
 Colour = tuple[int, int, int]
 
 SOLID = (176, 176, 176)
+PLAIN_POWERS = (-3, 4)  # From these powers of ten on, a colour bar's numbers share a factor.
 _BLUES = [(8, 30, 78), (24, 84, 160), (72, 146, 204), (164, 204, 230)]
 _REDS = [(248, 190, 160), (228, 110, 76), (182, 32, 42), (84, 2, 24)]
 _BLUE_WHITE_RED = [*_BLUES, (250, 250, 250), *_REDS]
