@@ -210,7 +210,8 @@ def test_an_evaluation_equals_its_twins(path, register, tmp_path):
     for name in ("score", "saving", "net_saving"):
         assert getattr(ours, name) == approx(getattr(twins, name), rel=1e-7)
     assert ours.controlled["cost"].mean / (U * L) ** 2 == approx(twins.controlled["cost"].mean)
-    assert not re.search(r"[xU]/L|L/U|U\^2", (tmp_path / "plot.svg").read_text())
+    labels = re.findall(r"<!-- (.*) -->", (tmp_path / "plot.svg").read_text())
+    assert {"$x$", "vorticity", "energy", "time $t$"} <= set(labels)
 
 
 def test_a_figure_has_the_users_axes(flow):
