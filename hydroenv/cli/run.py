@@ -146,9 +146,10 @@ def _print_statistics(trace: Trace, env: FlowEnv) -> None:
     interval = env.action_interval
     batch = batch_of(env)
     default_interval = action_interval_of(batch.setup.flow)
-    shedding = Shedding.of(trace.objective, trace.signal, interval)
     signal = trace.names.signal
     signal_unit = batch.simulations.first.task.measured.quantities[signal].unit
+    scaled_interval = batch.setup.scaled_action_interval
+    shedding = Shedding.of(trace.objective, trace.signal / signal_unit, scaled_interval)
 
     print(f"from time {trace.time[0] - interval:g} to {trace.time[-1]:g}")
     print(f"mean {trace.names.quantity}: {shedding.mean:.5g}")
@@ -158,11 +159,12 @@ def _print_statistics(trace: Trace, env: FlowEnv) -> None:
         print(f"{signal} amplitude and Strouhal number: none (the action interval is too long)")
         return
 
-    print(f"{signal} amplitude: {shedding.amplitude:.{decimals_for(signal_unit, 4)}f}")
+    amplitude = shedding.amplitude * signal_unit
+    print(f"{signal} amplitude: {amplitude:.{decimals_for(signal_unit, 4)}f}")
     if len(trace.time) * interval < _SHORTEST_WINDOW * default_interval:
         print("Strouhal number: none (the window is too short: raise --time)")
     elif np.isnan(shedding.strouhal):
         causes = "it does not oscillate, or the window is too short"
         print(f"Strouhal number: none (the {signal} shows fewer than two periods: {causes})")
     else:
-        print(f"Strouhal number: {shedding.strouhal * batch.setup.scales.time:.4f}")
+        print(f"Strouhal number: {shedding.strouhal:.4f}")

@@ -210,7 +210,8 @@ def test_an_evaluation_equals_its_twins(path, register, tmp_path):
     for name in ("score", "saving", "net_saving"):
         assert getattr(ours, name) == approx(getattr(twins, name), rel=1e-7)
     assert ours.controlled["cost"].mean / (U * L) ** 2 == approx(twins.controlled["cost"].mean)
-    labels = re.findall(r"<!-- (.*) -->", (tmp_path / "plot.svg").read_text())
+    # A formula's source is in a comment, and a plain label in a text element.
+    labels = re.findall(r"(?:<!-- |>)([^<>]+)(?: -->|</text>)", (tmp_path / "plot.svg").read_text())
     assert {"$x$", "vorticity", "energy", "time $t$"} <= set(labels)
 
 
@@ -247,6 +248,23 @@ def test_a_run_writes_the_users_units_and_repeats(flow, register, cli, tmp_path)
         assert_equal(file["fields/velocity"][-1], frame.point_data["velocity"][:, :2])
         assert_equal(file["steps/info/time"][()], times)
     assert figure("mean drag", cli("repeat", folder)) == figure("mean drag", printed)
+
+
+def test_a_weak_signal_has_its_amplitude_and_its_strouhal_number(register, cli):
+    figures = []
+    for units in (Units(3e-4, 2e-5), SCALED):
+        pulse = hydroenv.Disturbance(
+            boundary="left",
+            profile=channel(units).inflow["left"],
+            signal=lambda time, rng, period=2 * units.T: 0.1 * np.sin(2 * np.pi * time / period),
+        )
+        id = register(channel(units, disturbances=[pulse], shear="bottom"))
+        printed = cli(f"run {id} --no-spin-up --time {16 * units.T}")
+        figures.append(
+            [figure("shear amplitude", printed) / units.U, figure("Strouhal number", printed)]
+        )
+    assert figures[0] == approx(figures[1], abs=1e-4)
+    assert figures[0][1] == approx(0.5, rel=0.01)
 
 
 @pytest.mark.slow
