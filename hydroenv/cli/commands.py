@@ -7,7 +7,6 @@ from pkgutil import resolve_name
 from typing import Any
 
 from hydroenv.cli.keywords import config_of
-from hydroenv.cli.train import prepare_default_training
 from hydroenv.config.summary import TaskSummary
 from hydroenv.envs.registry import find_spec, prepare, registered, two_dimensional
 from hydroenv.evaluation import protocol
@@ -15,6 +14,7 @@ from hydroenv.evaluation.candidate import PolicyChoice
 from hydroenv.runtime import cache
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.source import flow_maker
+from hydroenv.training.plan import prepare_default_training
 
 
 def list_ids(arguments: Namespace) -> None:
@@ -73,7 +73,7 @@ def fill_cache(arguments: Namespace) -> None:
     for spec in specs:
         config = config_of(arguments, spec)
         prepare(spec.id, arguments.num_envs, **config.to_keywords())
-        prepare_default_training(spec, config)
+        prepare_default_training(spec.id, config)
     show_cache(arguments)
 
 

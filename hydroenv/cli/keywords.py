@@ -31,6 +31,7 @@ from hydroenv.envs.registry import find_spec, flow_of
 from hydroenv.geometry.mesh import Label, Mesh, to_json
 from hydroenv.geometry.readers.openfoam import holds_mesh
 from hydroenv.geometry.reading import dropped_axis
+from hydroenv.io.keywords_file import read_keywords
 from hydroenv.io.probes import read_probes
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.plain import as_plain
@@ -163,6 +164,9 @@ def config_of(arguments: Namespace, spec: EnvSpec | None = None) -> Config:
     probes_file = keywords.pop("probes", None)
     keywords = {name: as_plain(value) for name, value in keywords.items()}
     config = Config.from_keywords(keywords | flow_keywords(arguments))
+    keywords_file = getattr(arguments, "keywords", None)
+    if keywords_file is not None:
+        config = read_keywords(keywords_file).overridden_by(config)
     if probes_file is None:
         return config
     # The columns that a file of probes may have depend on whether the flow has a span.

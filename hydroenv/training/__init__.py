@@ -6,3 +6,4 @@ METHODS = {
     "sac": f"{__name__}.sac:SACTraining",
     "gradient": f"{__name__}.gradient:GradientTraining",
 }
+DEFAULT_METHOD = "ppo"

@@ -1,7 +1,7 @@
-"""The base class of every training method."""
+"""The base class of the methods that train a network with PyTorch, a rollout at a time."""
 
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from math import ceil
 from pathlib import Path
@@ -20,6 +20,7 @@ from hydroenv.runtime.arrays import Array, beside, on_host
 from hydroenv.runtime.devices import torch_threads
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.tasks.windows import Windows
+from hydroenv.training.method import Method
 from hydroenv.training.returns import Returns
 
 import torch  # isort: skip
@@ -40,19 +41,15 @@ ended. Without the means, the cost is logged in their place.
 _ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")  # What Adam keeps for each parameter.
 
 
-class Training(ABC):
-    """The training of one policy on a batch of environments. A flow's agents share the policy.
+class Training(Method):
+    """The training of one network on a batch of environments. A flow's agents share the network.
 
-    Each update depends only on the seed and on what `save` stores. A resumed training therefore
-    matches an unbroken one bit for bit.
+    The objective is the flow's own quantity, or "cost" if the task has a cost of its own.
 
     Attributes:
         sim: The native batch.
         device: The device of the batch and of the networks. No file stores it.
-        objective: The name of the quantity to lower, or "cost" if the task has a cost of its own.
         history: The batch's mean of the objective, at each step so far.
-        returns: The lengths and the returns of the episodes.
-        seconds: The CPU time of all updates so far.
     """
 
     sim: FlowVectorEnv
@@ -67,7 +64,9 @@ class Training(ABC):
         self.device = config.device or "cpu"
         self.history: tuple[float, ...] = ()
         self.returns = Returns(hyperparameters.num_envs)
+        self.steps_done = 0
         self.seconds = 0.0
+        self.fresh_seed = seed + hyperparameters.num_envs
         with torch_threads(1):  # The network is too small to gain from more threads.
             self._set_up()
         task = batch_of(self.sim).setup.task
@@ -79,6 +78,20 @@ class Training(ABC):
         rollout_steps = self.hyperparameters.rollout_steps
         total = ceil(self.hyperparameters.steps / rollout_steps / self.hyperparameters.num_envs)
         return range(len(self.history) // rollout_steps, total)
+
+    @property
+    def total_steps(self) -> int:
+        hyperparameters = self.hyperparameters
+        return self.updates.stop * hyperparameters.rollout_steps * hyperparameters.num_envs
+
+    @property
+    def is_finished(self) -> bool:
+        return not self.updates
+
+    @property
+    def status(self) -> str:
+        recent_mean = np.mean(self.history[-self.hyperparameters.episode_steps :])
+        return f"{self.objective} {recent_mean:.4g}"
 
     @property
     def learning_rate(self) -> float:
@@ -104,8 +117,8 @@ class Training(ABC):
             if objectives is None:  # A reward is the uncontrolled flow's cost minus the cost.
                 objectives = self.sim.baseline["cost"] - rewards
             rollout_history.append(np.mean(objectives))
-            batch_steps = len(self.history) + len(rollout_history)
-            self.returns.add(batch_steps * len(ended), rewards, ended)
+            self.steps_done += len(ended)
+            self.returns.add(self.steps_done, rewards, ended)
             on_step()
 
         # Each update seeds every generator anew, so no generator needs to be saved.
@@ -133,8 +146,11 @@ class Training(ABC):
         config_as_stored = Config.from_json(self.config.to_json())
         return Policy(self.env_id, config_as_stored, mean, scale, clip, layers, self.windows)
 
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        steps = self.hyperparameters.num_envs * np.arange(1, len(self.history) + 1)
+        return steps, np.array(self.history)
+
     def save(self, path: Path) -> None:
-        """Write a checkpoint of the batch, with the learner's state in the group "training"."""
         arrays: Arrays = {name: on_host(values) for name, values in self._state_arrays().items()}
         arrays["history"] = self.history
         arrays["seconds"] = self.seconds
@@ -159,6 +175,7 @@ class Training(ABC):
         num_envs = self.hyperparameters.num_envs
         max_steps = self.updates.stop * self.hyperparameters.rollout_steps
         self.history = tuple(_read_rows(file, "training/history", max_steps))
+        self.steps_done = len(self.history) * num_envs
         if "training/episodes" not in file:
             # The first release stored no returns, so those of the episodes under way are unknown.
             self.returns.running[episodes_of(self.sim).elapsed > 0] = np.nan

@@ -19,8 +19,8 @@ from matplotlib.figure import Figure  # noqa: E402
 
 def plot_training(
     path: Path,
-    history: Sequence[float],
-    num_envs: int,
+    steps: np.ndarray,
+    history: np.ndarray,
     episodes: np.ndarray,
     uncontrolled: Curves,
     controlled: Curves,
@@ -29,15 +29,13 @@ def plot_training(
 
     Args:
         path: The picture's file.
-        history: The batch's mean objective at each step of the batch.
-        num_envs: The number of environments in the batch.
+        steps, history: Counts of the training's steps, and the batch's mean objective at each.
         episodes: A row for each finished episode, with its last step first and its return last.
         uncontrolled, controlled: A run without control, and a run with the trained policy.
     """
     figure = Figure(figsize=(11, 6), layout="constrained")
     left, right = figure.subfigures(1, 2, squeeze=False).flat
     objective_panel, return_panel = left.subplots(2, sharex=True)
-    steps = num_envs * np.arange(1, len(history) + 1)
     objective_panel.plot(steps, history, linewidth=0.8)
     objective_name, uncontrolled_objective = uncontrolled.quantities[0]
     objective_panel.axhline(uncontrolled_objective.mean(), color="0.6")

@@ -155,7 +155,7 @@ TRAIN_FLAGS += ["--discount 0.5", "--exploration 0.1"]
 def test_no_flag_is_left_out_of_these_tests():
     assert flags_of("run") - KEYWORD_FLAGS == {line.split()[0] for line in RUN_FLAGS} | OF_SPANS
     tested = {line.split()[0] for line in TRAIN_FLAGS}
-    assert flags_of("train") - KEYWORD_FLAGS == tested | {"--resume", "--output"}
+    assert flags_of("train") - KEYWORD_FLAGS == tested | {"--resume", "--output", "--keywords"}
 
 
 @pytest.fixture

@@ -3,12 +3,11 @@
 import gymnasium as gym
 import pytest
 
-from hydroenv.cli import train
 from hydroenv.cli.arguments import parse
 from hydroenv.config.setup import Setup
 from hydroenv.envs.registry import find_spec
 from hydroenv.flows.registry import RECORDS
-from hydroenv.training import METHODS
+from hydroenv.training import METHODS, plan
 from hydroenv.training.defaults import defaults_for
 
 each_record = pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.id)
@@ -23,7 +22,7 @@ def test_every_method_trains_on_the_task_of_gym_make(record, monkeypatch):
     def stop(id, num_envs, config):
         raise Stopped(config)
 
-    monkeypatch.setattr(train, "native_batch", stop)
+    monkeypatch.setattr(plan, "native_batch", stop)
     spec = find_spec(record.id)
     for method in METHODS:
         arguments = parse(["train", record.id, "--method", method])
@@ -31,7 +30,8 @@ def test_every_method_trains_on_the_task_of_gym_make(record, monkeypatch):
             arguments.command(arguments)
         (config,) = stopped.value.args
         assert config.to_keywords() == {"precision": "single"}
-        assert arguments.episode_steps == gym.spec(spec.id).max_episode_steps
+        defaults = defaults_for(spec.id, record.make_flow(), method)
+        assert defaults.episode_steps == gym.spec(spec.id).max_episode_steps
 
 
 @each_record
@@ -44,7 +44,7 @@ def test_flags_override_the_task(monkeypatch):
     def stop(id, num_envs, config):
         raise Stopped(Setup.of(find_spec(id).kwargs["flow"], config))
 
-    monkeypatch.setattr(train, "native_batch", stop)
+    monkeypatch.setattr(plan, "native_batch", stop)
     arguments = parse(["train", "Cavity", "--observation", "velocity", "--episode-steps", "7"])
     with pytest.raises(Stopped) as stopped:
         arguments.command(arguments)

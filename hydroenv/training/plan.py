@@ -1,0 +1,177 @@
+"""The settings of a training, with the defaults filled in and checked."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Self
+
+from hydroenv.config.config import Config
+from hydroenv.config.mesh_choice import COARSE, is_tuned
+from hydroenv.config.task_setup import reads_shared_probes
+from hydroenv.envs.registry import find_spec, flow_of, native_batch, prepare
+from hydroenv.evaluation.evaluator import Evaluator
+from hydroenv.runtime.checks import choice, count, number
+from hydroenv.runtime.errors import InputError, require
+from hydroenv.runtime.machine import require_memory
+from hydroenv.simulation.batch import Batch
+from hydroenv.spec.defaults import observation_of
+from hydroenv.spec.flow import Flow, check_actuated
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.training import DEFAULT_METHOD, METHODS
+from hydroenv.training.defaults import UNUSED_HYPERPARAMETERS, defaults_for, replayed_steps
+
+HYPERPARAMETERS = tuple(field.name for field in fields(Hyperparameters))
+SEED_LIMIT = 2**31
+
+Spell = Callable[[str], str]
+"""A function that gives a setting's name as the user writes it: as a keyword, or as a flag."""
+
+# Each value of a sample is held before and after its step, and a save copies both.
+_BYTES_PER_VALUE = 32
+# The sensors for given probes, if the task's own read no probes. The control lags behind the
+# action, so it is part of the state too.
+_SENSORS_FOR_PROBES = ("control", "velocity")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """A training that has been checked, and has not yet begun.
+
+    Attributes:
+        env_id, config: The environment to train on. The id has its namespace and version.
+        chosen_keywords: The environment's keywords that the training chose, as `config` has them.
+        evaluator: The evaluator for the trained policy.
+    """
+
+    env_id: str
+    config: Config
+    method: str
+    seed: int
+    hyperparameters: Hyperparameters
+    chosen_keywords: Mapping[str, object]
+    evaluator: Evaluator
+
+    @classmethod
+    def of(
+        cls,
+        id: str,
+        config: Config,
+        method: str,
+        seed: int,
+        requested: Mapping[str, object],
+        spell: Spell = str,
+    ) -> Self:
+        """Fill in the defaults, and report any mistake before the slow imports.
+
+        Args:
+            requested: The hyperparameters that the user gave. None stands for the default.
+        """
+        choice("method", method, METHODS)
+        if count(spell("seed"), seed, least=0) >= SEED_LIMIT:
+            raise InputError(f"{spell('seed')} must be less than 2^31, not {seed}.")
+        spec = find_spec(id)
+        flow = flow_of(spec, config)
+        check_actuated(flow, "Training")
+        defaults = defaults_for(spec.id, flow, method)
+        hyperparameters = _checked_hyperparameters(defaults, requested, method, spell)
+        chosen = _default_keywords(flow, config)
+        config = replace(config, **chosen)
+
+        native_batch(spec.id, hyperparameters.num_envs, config)  # It refuses a bad keyword.
+        # The evaluation runs on the CPU, because its one environment would leave a device idle.
+        evaluation_config = replace(config, precision="double", device=None)
+        evaluator = Evaluator(spec.id, evaluation_config, batch_size=1)
+        for package in ("stable_baselines3", "tensorboardX", "matplotlib"):
+            require(package, extra="train")
+        _check_memory(evaluator.batch, hyperparameters, method, spell)
+
+        resolved_mesh = evaluator.batch.setup.config.mesh
+        if config.mesh in (None, COARSE) and is_tuned(resolved_mesh):
+            chosen["mesh"] = resolved_mesh  # The record and the policy name the mesh that was used.
+        return cls(
+            env_id=spec.id,
+            config=replace(config, **chosen),
+            method=method,
+            seed=int(seed),
+            hyperparameters=hyperparameters,
+            chosen_keywords=chosen,
+            evaluator=evaluator,
+        )
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """What a run record holds beside the user's keywords, by the names of the flags."""
+        unused = UNUSED_HYPERPARAMETERS.get(self.method, ())
+        values = asdict(self.hyperparameters)
+        used = {name: value for name, value in values.items() if name not in unused}
+        return {"seed": self.seed, "method": self.method, **used, **self.chosen_keywords}
+
+
+def prepare_default_training(id: str, config: Config) -> None:
+    """Fill the cache with the kernels that `train` needs at its defaults."""
+    if config.engine not in (None, "compiled") or config.device is not None:
+        return
+    spec = find_spec(id)
+    flow = flow_of(spec, config)
+    if not flow.actuators:
+        return
+    defaults = defaults_for(spec.id, flow, DEFAULT_METHOD)
+    keywords = config.to_keywords()
+    training_keywords = {"precision": _default_precision(config.engine)} | keywords
+    evaluation_keywords = keywords | {"precision": "double"}
+    prepare(spec.id, defaults.num_envs, **training_keywords)
+    prepare(spec.id, 1, **evaluation_keywords)
+
+
+def _default_precision(engine: str | None) -> str:
+    return "double" if engine == "firedrake" else "single"
+
+
+def _default_keywords(flow: Flow, config: Config) -> dict[str, Any]:
+    """Return the keywords that are not set, and whose defaults differ in a training."""
+    keywords: dict[str, Any] = {}
+    has_probes_alone = config.probes is not None and config.observation is None
+    if has_probes_alone and not reads_shared_probes(observation_of(flow)):
+        keywords["observation"] = list(_SENSORS_FOR_PROBES)
+    if config.precision is None:
+        keywords["precision"] = _default_precision(config.engine)
+    return keywords
+
+
+def _checked_hyperparameters(
+    defaults: Hyperparameters, requested: Mapping[str, object], method: str, spell: Spell
+) -> Hyperparameters:
+    """Return the defaults with the requested changes, or raise if the method cannot honour one."""
+    changes: dict[str, Any] = {}
+    for field in fields(Hyperparameters):
+        name = field.name
+        value = requested.get(name)
+        if value is None:
+            continue
+        if name in UNUSED_HYPERPARAMETERS.get(method, ()):
+            raise InputError(f"The method {method} has no {spell(name)}.")
+        if field.type is int:
+            least = 2 if name in ("minibatch", "rollout_steps") else 1
+            changes[name] = count(spell(name), value, least=least)
+        else:
+            changes[name] = number(spell(name), value, most=1)
+    return replace(defaults, **changes)
+
+
+def _check_memory(
+    batch: Batch, hyperparameters: Hyperparameters, method: str, spell: Spell
+) -> None:
+    """Refuse a training whose samples would not fit in memory."""
+    sensors = batch.simulations.first.sensors
+    observed = sensors.windows.entries.size if batch.setup.flow.agents else len(sensors.names)
+    if method == "sac":
+        stored_steps = replayed_steps(hyperparameters, observed)
+        setting_to_lower = "episode_steps"
+    else:
+        stored_steps = hyperparameters.rollout_steps
+        setting_to_lower = "rollout_steps"
+    samples = stored_steps * hyperparameters.num_envs
+    require_memory(
+        samples * (observed + batch.physics.num_actions) * _BYTES_PER_VALUE,
+        f"Keeping {samples:,} observations of {observed:,} values",
+        f"lower {spell('num_envs')} or {spell(setting_to_lower)}, or use fewer sensors",
+    )

@@ -1,0 +1,113 @@
+"""`hydroenv.train`, and its agreement with the command."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+from pytest import approx
+from support import figure
+
+import hydroenv
+
+TINY = {"steps": 16, "num_envs": 2, "rollout_steps": 4, "spin_up": False}
+TINY_FLAGS = "--steps 16 --num-envs 2 --rollout-steps 4 --no-spin-up"
+
+
+@pytest.fixture
+def id(small_flow, register, in_empty_folder, monkeypatch):
+    monkeypatch.setattr("hydroenv.spec.flow.EVALUATION_STEPS", 6)
+    return register(small_flow)
+
+
+def stored_policy(folder):
+    return dict(np.load(Path(folder, "policy.npz")))
+
+
+def torque(quantities):
+    return quantities["torque"]
+
+
+def test_the_function_and_the_command_train_the_same_policy(id, cli):
+    training = hydroenv.train(id, "gradient", 3, output="mine", cost={"torque": 1.0}, **TINY)
+    printed = cli(f"train {id} --method gradient --seed 3 --cost torque=1 {TINY_FLAGS}")
+    assert training.folder == Path("mine/Own-1")
+    assert_equal(stored_policy(training.folder), stored_policy("runs/Own-1"))
+    assert_equal(training.policy.layers, hydroenv.load_policy(training.folder).layers)
+    assert str(training).splitlines()[3:] == printed.splitlines()[4:]
+
+    cost = training.evaluation.controlled["cost"].mean
+    assert cost == approx(figure("mean cost with the policy", printed), rel=1e-4)
+    assert_equal(training.history["steps"], np.arange(2, 17, 2))
+    assert training.history["objective"].shape == (8,)
+    assert (training.objective, training.steps) == ("cost", 16)
+
+
+def test_the_command_repeats_a_call_with_keywords_that_have_no_flag(id, small_flow, cli):
+    mesh = Path(shutil.copy(small_flow.meshes["small"], "mine.msh"))
+    observation = ["lift", {"velocity": np.array([[2.0, 0.5]])}]
+    keywords = {"mesh": mesh, "observation": observation, "cost": torque, **TINY}
+    training = hydroenv.train(id, "gradient", **keywords)
+    mesh.unlink()
+
+    assert "--cost must name it again" in cli("repeat", training.folder, status=2)
+    cli("repeat", training.folder, "--cost", f"{__name__}:torque")
+    repeated = hydroenv.load_policy("runs/Own-2")
+    assert_equal(repeated.layers, training.policy.layers)
+    assert repeated.observation_size == 3 and repeated.layers[2][0].any()
+
+
+def test_a_call_resumes_only_its_own_training(id, small, cli, monkeypatch):
+    env = small(spin_up=False)
+    env.reset(seed=0)
+    with pytest.raises(hydroenv.InputError, match="keyword start, and cannot hold a State"):
+        hydroenv.train(id, start=env.unwrapped.get_state())
+    env.unwrapped.save("start.h5")
+    keywords = TINY | {"start": "start.h5", "method": "gradient"}
+    unbroken = hydroenv.train(id, **keywords)
+
+    def interrupt(self, episodes):
+        if Path("runs/Own-2/training.h5").exists():
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("hydroenv.io.returns_log.ReturnsLog.write", interrupt)
+        hydroenv.train(id, **keywords)
+    with pytest.raises(hydroenv.InputError, match="differs in: seed, keywords"):
+        hydroenv.train(id, seed=1, reynolds=10, resume="runs/Own-2", **keywords)
+
+    resumed = hydroenv.train(id, resume="runs/Own-2", **keywords)
+    assert_equal(resumed.policy.layers, unbroken.policy.layers)
+    assert_equal(resumed.history, unbroken.history)
+
+
+def test_flags_override_a_file_of_keywords(id, cli):
+    Path("task.json").write_text(json.dumps({"reynolds": 10, "observation": "lift"}))
+    cli(f"train {id} --method gradient {TINY_FLAGS} --keywords task.json --reynolds 15")
+    keywords = hydroenv.load_policy("runs/Own-1").keywords
+    assert (keywords["reynolds"], keywords["observation"]) == (15, "lift")
+
+    for text, cause in [("[1]", "one JSON object"), ("{", "whole JSON"), ('{"flow": 1}', "flow")]:
+        Path("task.json").write_text(text)
+        assert cause in cli(f"train {id} --keywords task.json", status=2)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"method": "gradeint"}, "Did you mean 'gradient'"),
+        ({"steps": 0}, "steps must be a whole number"),
+        ({"seed": -1}, "seed must be"),
+        ({"seed": 2**31}, "seed must be less"),
+        ({"method": "gradient", "epochs": 2}, "gradient has no epochs"),
+        ({"reynold": 10}, "Did you mean 'reynolds'"),
+        ({"max_episode_steps": 5}, "use episode_steps"),
+        ({"resume": "nowhere"}, "nowhere/run.json"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_folder_is_made(id, keywords, cause):
+    with pytest.raises(hydroenv.InputError, match=cause):
+        hydroenv.train(id, **keywords)
+    assert not list(Path().iterdir())
