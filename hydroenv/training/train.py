@@ -74,9 +74,11 @@ def train(
 
 def _names_a_file(value: object) -> bool:
     """Return whether a keyword's value is a file's path, and not the name of a mesh or a start."""
-    if isinstance(value, str):
-        return bool(Path(value).suffix) and Path(value).expanduser().is_file()
-    return isinstance(value, os.PathLike)
+    if not isinstance(value, str):
+        return isinstance(value, os.PathLike)
+    path = Path(value).expanduser()
+    is_bare_word = value == path.stem
+    return not is_bare_word and path.exists()
 
 
 def _settings_to_record(plan: Plan, keywords_file: Path) -> dict[str, object]:
@@ -108,7 +110,9 @@ def _check_same_training(folder: Path, plan: Plan, settings: dict[str, object]) 
     requested = {"command": "train", "id": plan.env_id, **settings}
 
     def contents(value: object) -> object:
-        return value.read_bytes() if isinstance(value, Path) and value.is_file() else value
+        if not isinstance(value, Path):
+            return value
+        return value.read_bytes() if value.is_file() else "a folder"
 
     differing = [
         name
