@@ -33,6 +33,8 @@ from hydroenv.spec.inputs import Actuator, Disturbance, Noise
 from hydroenv.spec.measure import Measure
 from hydroenv.spec.scales import Scales
 from hydroenv.spec.span import Span
+from hydroenv.training.loop import TrainingResult
+from hydroenv.training.train import train
 
 __all__ = [
     "Actuator",
@@ -54,6 +56,7 @@ __all__ = [
     "SolverWarning",
     "Span",
     "Spring",
+    "TrainingResult",
     "clear_cache",
     "evaluate",
     "get_flow",
@@ -62,6 +65,7 @@ __all__ = [
     "mesh_around",
     "prepare",
     "register",
+    "train",
 ]
 
 __version__ = _version("hydroenv")

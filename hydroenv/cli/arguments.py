@@ -6,7 +6,6 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -29,7 +28,7 @@ from hydroenv.cli.keywords import (
 from hydroenv.cli.outputs import FIGURE_FORMATS, requests_output
 from hydroenv.cli.run import CONTROLLERS, run
 from hydroenv.cli.stability import DEFAULT_EIGENVALUE_COUNT, DEFAULT_MULTIPLIER_COUNT, stability
-from hydroenv.cli.train import DEFAULT_METHOD, train
+from hydroenv.cli.train import add_method_flags, train
 from hydroenv.config.config import SETTINGS, Config
 from hydroenv.envs.registry import find_spec, flow_of
 from hydroenv.flows.removed import as_words
@@ -39,8 +38,6 @@ from hydroenv.io.run_record import Record
 from hydroenv.measures.sampler import FIELD_NAMES
 from hydroenv.runtime.errors import InputError, require, unknown
 from hydroenv.spec.flow import EVALUATION_STEPS, Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
-from hydroenv.training import METHODS
 from hydroenv.viz.shown import ALL_SCALARS
 
 
@@ -308,11 +305,7 @@ def _add_train_flags(parser: ArgumentParser) -> None:
     add("--resume", type=Path, metavar="FOLDER", help="continue a training that was stopped")
     add("--seed", **_SEED)
     add("--output", **_OUTPUT)
-    add("--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s")
-
-    group = parser.add_argument_group("hyperparameters, with defaults tuned for each flow")
-    for field in fields(Hyperparameters):
-        group.add_argument(flag_name(field.name), type=field.type, **field.metadata)
+    add_method_flags(parser)
     _add_keyword_flags(parser)
 
 
