@@ -16,7 +16,7 @@ _FOAM_LIST = re.compile(
     re.MULTILINE,
 )
 _FOAM_KEYS = ("probeLocations", "points")
-_FOAM_OUTPUT_LINE = re.compile(r"\s*+#\s*+Probe\s++\d++\s*+\(([^()]*+)\)")
+_FOAM_OUTPUT_LINE = re.compile(r"#\s*+Probe\s++\d++\s*+\(([-+.\d][^()]*+)")
 # The number of points, and perhaps a comment.
 _NEK_COUNT = re.compile(r"\s*+(\d{1,18})(?:\s*+[!#].*|\s++[^\W\d].*)?\s*")
 _FORTRAN_EXPONENT = str.maketrans("dD", "ee")
@@ -38,7 +38,7 @@ def _read_foam_output(lines: list[str]) -> _Points:
     """Return the points in lines like "# Probe 0 (1 2 0.5)", which head OpenFOAM's output."""
     points = []
     for number, line in enumerate(lines, start=1):
-        match = _FOAM_OUTPUT_LINE.match(line)
+        match = _FOAM_OUTPUT_LINE.search(line)
         if match:
             points.append(_point(match[1].split(), number, width=3))
     return points

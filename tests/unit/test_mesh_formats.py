@@ -99,6 +99,7 @@ SAME_BITS = {
     "no groups": lambda path: Mesh(save(path, SMALL), PLACES),
     "no groups in 2.2": lambda path: Mesh(save(path, SMALL, MshFileVersion=2.2), PLACES),
     "CRLF": lambda path: edited(path, lambda text: text.replace(b"\n", b"\r\n")),
+    "CR": lambda path: edited(path, lambda text: text.replace(b"\n", b"\r")),
     "byte order mark": lambda path: edited(path, lambda text: b"\xef\xbb\xbf" + text),
     "capitals": lambda path: edited(path, lambda text: text.replace(b"inlet", b"Inlet")),
     "another ending": lambda path: save(path).rename(path.with_suffix(".txt")),

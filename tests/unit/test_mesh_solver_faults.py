@@ -204,6 +204,9 @@ FAULTS = {
         pair_with(declare_points(shape=(10**12, 2), chunks=(10, 2)))
     ],
     "needs another file or a plug-in": [pair_with(declare_points(shape=(4, 2), external="raw"))],
+    "its sets have more than 20,000,000 members": [
+        written("a.inp", "*NODE\n1,0,0\n*ELSET,ELSET=a,GENERATE\n1,1000000000000\n")
+    ],
     "it includes itself": [written("mesh.inp", "*INCLUDE, INPUT=mesh.inp\n")],
     "elements of the type MASS": [written("a.inp", "*NODE\n1,0,0\n*ELEMENT,TYPE=MASS\n1,1\n")],
     "its section Vertices does not have the 3 rows": [

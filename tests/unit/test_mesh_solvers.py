@@ -154,6 +154,7 @@ for name in ("OpenFOAM case", "Fluent", "FreeFEM", "FEniCS pair"):
     WRITERS[f"{name} from Windows"] = resaved(
         WRITERS[name], lambda data: data.decode().replace("\n", "\r\n").encode("utf-8-sig")
     )
+    WRITERS[f"{name} with CR"] = resaved(WRITERS[name], lambda data: data.replace(b"\n", b"\r"))
     WRITERS[f"{name} from PowerShell"] = resaved(
         WRITERS[name], lambda data: data.decode().encode("utf-16")
     )
@@ -240,7 +241,7 @@ def test_abaqus_sets_may_be_ranges_or_other_sets_and_lie_in_another_file(tmp_pat
         "*Element, type=CPE4R\n1, 11, 12, 13, 14\n"
         "*Element, type=T2D2\n2, 11, 12\n3, 12, 13\n4, 13, 14\n"
         "*Element, type=T2D2, elset=left\n5, 14, 11\n"
-        "*Elset, elset=plates, generate\n2, 4000000000000, 2\n"
+        "*Elset, elset=plates, generate\n2, 4, 2\n"
         '*Elset, elset="the rest"\nleft, 3,\n'
     )
     mesh = read_mesh(Mesh(tmp_path / "mesh.inp"), ["plates", "the rest"])

@@ -59,6 +59,7 @@ def test_two_coordinates_are_taken_as_they_are(text, tmp_path):
         ("probeLocations ((1 nan 3));", "line 1 has '1 nan 3' where numbers"),
         ("probeLocations ();", "no point"),
         (f"probeLocations ({POINTS});\nprobeLocations ({POINTS});", "lines 1 and 4 both begin"),
+        ("# Probe 0 (1 2 3)\n# Probe 1 (1 2", "line 2 has 2 coordinates, not 3"),
         ("3\n1 2 0\n3 4 0\n", "line 1 declares 3 probes, but 2 follow"),
         ("1\n1 2 0\n3 4 0\n", "line 1 declares 1 probes, but 2 follow"),
         ("2\n1 2 0\n3 4\n", "line 3 has 2 coordinates, not 3"),

@@ -7,7 +7,7 @@ curved edge for its end.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ _SURFACE_TYPE = re.compile(r"(?:CP[ES]G?|[A-Z]*CAX|STRI|D?S|[A-Z]+2D|[A-Z]*[MR]3
 _SOLID_TYPE = re.compile(r"[A-Z]*C3D")
 _ENTRIES_IN_FULL_LINE = 16  # An element with more entries goes on in the next line.
 _MAX_INCLUDES = 100
+_MAX_MEMBERS = 20_000_000  # A short line can declare a range of any length.
 
 
 class _Block(NamedTuple):
@@ -71,6 +72,7 @@ def read_abaqus(file: MeshFile) -> Contents:
     cells = []
     edge_of_number: dict[int, list[int]] = {}
     edges_in_set: dict[str, set[int]] = defaultdict(set)
+    num_members = 0
     for block in blocks:
         if block.keyword == "ELEMENT" and block.lines:
             numbers, corners = _read_elements(block, points)
@@ -81,14 +83,18 @@ def read_abaqus(file: MeshFile) -> Contents:
             if "ELSET" in block.parameters:
                 edges_in_set[block.parameters["ELSET"]].update(numbers)
         elif block.keyword == "ELSET":
-            members = _read_set(block, edge_of_number, edges_in_set)
-            edges_in_set[block.parameters["ELSET"]] |= members
+            for members in _parts_of_set(block, edges_in_set):
+                num_members += len(members)
+                if num_members > _MAX_MEMBERS:
+                    raise InputError(f"its sets have more than {_MAX_MEMBERS:,} members together")
+                edges = [number for number in members if number in edge_of_number]
+                edges_in_set[block.parameters["ELSET"]].update(edges)
 
     names = [name for name, members in edges_in_set.items() if members]
     ends = [edge_of_number[number] for name in names for number in sorted(edges_in_set[name])]
-    edges = indices_of(np.array(ends, dtype=int), node_numbers)
+    all_edges = indices_of(np.array(ends, dtype=int), node_numbers)
     stops = np.cumsum([len(edges_in_set[name]) for name in names], dtype=int)
-    groups = [Group(None, *pair) for pair in zip(names, np.split(edges, stops), strict=False)]
+    groups = [Group(None, *pair) for pair in zip(names, np.split(all_edges, stops), strict=False)]
     return contents_of(points, cells, groups)
 
 
@@ -158,23 +164,13 @@ def _read_elements(block: _Block, points: np.ndarray) -> tuple[list[int], np.nda
     return numbers, nodes[:, range(num_corners)]
 
 
-def _read_set(
-    block: _Block, edge_of_number: dict[int, list[int]], edges_in_set: dict[str, set[int]]
-) -> set[int]:
-    """Return the numbers of the edges in a set, which lists numbers, ranges or earlier sets."""
-    members = set()
+def _parts_of_set(block: _Block, edges_in_set: dict[str, set[int]]) -> Iterator[Collection[int]]:
+    """Yield the numbers of the elements in a set, which lists numbers, ranges or earlier sets."""
     for row in block.rows():
         if "GENERATE" in block.parameters:
             first, last, step = [*map(int, row), 1][:3]
-            numbers = range(first, last + 1, step)
-            # Go through the shorter of the two, as a range may be as long as it likes.
-            is_short = len(numbers) < len(edge_of_number)
-            candidates = numbers if is_short else edge_of_number
-            members |= {n for n in candidates if n in numbers and n in edge_of_number}
+            yield range(first, last + 1, step)
             continue
-        for entry in map(str.strip, row):
-            if not entry.isdecimal():
-                members |= edges_in_set.get(entry.strip('"'), set())
-            elif int(entry) in edge_of_number:
-                members.add(int(entry))
-    return members
+        entries = [entry.strip(' \t"') for entry in row]
+        yield [int(entry) for entry in entries if entry.isdecimal()]
+        yield from [edges_in_set[entry] for entry in entries if entry in edges_in_set]

@@ -57,7 +57,9 @@ def read_file(path: Path) -> MeshFile:
             "it is a Git LFS pointer, and not the mesh; fetch that with `git lfs pull`"
         )
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return MeshFile(path, data.decode("utf-16", "replace").encode())
+        data = data.decode("utf-16", "replace").encode()
+    if b"\n" not in data:  # Its lines end as on the classic Mac OS.
+        data = data.replace(b"\r", b"\n")
     return MeshFile(path, data.removeprefix(codecs.BOM_UTF8))
 
 

@@ -167,17 +167,18 @@ def _sections(data: bytes) -> Iterator[_Section]:
 
 def _section_end(data: bytes, start: re.Match[bytes]) -> int:
     """Return the position after the parenthesis that closes a section."""
-    if int(start[1]) >= 2000:
-        header = _HEADER.match(data, start.end())
-        is_only_header = header and not header[2] and data.startswith(b")", header.end())
-        end = None if is_only_header else _BINARY_END.search(data, start.end())
+    header = _HEADER.match(data, start.end())
+    is_only_header = header and not header[2] and data.startswith(b")", header.end())
+    if int(start[1]) >= 2000 and not is_only_header:
+        end = _BINARY_END.search(data, start.end())
         if end:
             return end.end()
-    depth = 1
-    for token in _PARENTHESIS_OR_STRING.finditer(data, start.end()):
-        depth += (token[0] == b"(") - (token[0] == b")")
-        if not depth:
-            return token.end()
+    else:
+        depth = 1
+        for token in _PARENTHESIS_OR_STRING.finditer(data, start.end()):
+            depth += (token[0] == b"(") - (token[0] == b")")
+            if not depth:
+                return token.end()
     raise InputError(f"it is cut short, in the section from line {line_at(data, start.end())}")
 
 
