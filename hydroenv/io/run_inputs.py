@@ -11,13 +11,18 @@ from hydroenv.geometry.readers.registry import files_of_mesh
 _MESH_FLAGS = ("mesh", "mesh_tags")
 
 
+def input_files(flag: str, path: Path) -> list[Path]:
+    """Return the files that a flag's path stands for. A mesh may consist of several."""
+    return files_of_mesh(path) if flag in _MESH_FLAGS else [path]
+
+
 def copy_input(flag: str, path: Path, folder: Path) -> str:
     """Copy the file that a flag names into a run's folder, and return the copy's relative path.
 
     A mesh of several files gets a folder of its own, in which the files keep their names.
     """
     name = f"input-{flag}"
-    files = files_of_mesh(path) if flag in _MESH_FLAGS else [path]
+    files = input_files(flag, path)
     if len(files) == 1:
         is_compressed = path.suffix.lower() in COMPRESSED_SUFFIXES
         name += "".join(path.suffixes[-2:]) if is_compressed else path.suffix

@@ -17,7 +17,7 @@ _SAME_POINT = 1e-6  # As a share of the largest coordinate. Single precision pas
 def with_tags(contents: Contents, path: Path) -> Contents:
     """Return a mesh with the groups of edges in an XDMF file, in place of its own groups."""
     try:
-        if path.suffix.lower() not in XDMF_SUFFIXES:
+        if not any(suffix.lower() in XDMF_SUFFIXES for suffix in path.suffixes):
             raise InputError("only an XDMF file can hold tags")
         tags = read_contents(path)
         if not tags.groups:
