@@ -58,3 +58,15 @@ def array(file: h5py.File, name: str, shape: tuple[int, ...], dtype: DTypeLike) 
     if prod(stored.chunks or ()) > max(prod(shape), _LARGEST_CHUNK):
         raise InputError(f"its {name!r} declares chunks that are larger than itself")
     return np.array(stored, dtype=dtype)
+
+
+def rows(
+    file: h5py.File,
+    name: str,
+    max_rows: int,
+    row_shape: tuple[int, ...] = (),
+    dtype: DTypeLike = float,
+) -> np.ndarray:
+    """Read a dataset whose length varies. Raise if it has more than `max_rows` rows."""
+    num_rows = min(len(dataset(file, name)), max_rows)
+    return array(file, name, (num_rows, *row_shape), dtype)
