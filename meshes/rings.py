@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hydroenv.flows.profiles import JET_WIDTH, RADIUS
+from hydroenv.geometry.refinement.circles import equal_area_factors
 
 Sizes = Mapping[str, float]
 """The parameters of a mesh, by name. `families.py` explains them."""
@@ -43,16 +44,8 @@ def rings_around(centre: complex, sizes: Sizes) -> Rings:
 
 
 def equal_area_radii(angles: np.ndarray) -> np.ndarray:
-    """Return the radii at which a polygon with vertices at these angles has the circle's area.
-
-    An inscribed polygon is thinner than its circle, which lowers the forces. With the vertices
-    slightly outside the circle, each edge cuts off as much as it adds.
-    """
-    arcs_after = np.diff(angles, append=angles[0] + 2 * np.pi)
-    arcs_before = np.roll(arcs_after, 1)
-    sectors = arcs_before + arcs_after
-    triangles = np.sin(arcs_before) + np.sin(arcs_after)
-    return RADIUS * np.sqrt(sectors / triangles)
+    """Return the radii at which a polygon with vertices at these angles has the circle's area."""
+    return RADIUS * equal_area_factors(np.diff(angles, append=angles[0] + 2 * np.pi))
 
 
 def triangles_between(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:

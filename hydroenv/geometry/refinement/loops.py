@@ -53,12 +53,12 @@ class Loop:
         self._start_angles, self._end_angles = self._tangent_angles(is_broken)
 
     def polygon(self, positions: np.ndarray) -> np.ndarray:
-        """Return [vertex, 2] the polygon with vertices at rising positions along the curve.
+        """Return [vertex, 2] the polygon with vertices at successive positions along the curve.
 
         If the loop has the area of the circle that it stands for, the polygon has that area too.
         """
-        edges = positions.astype(int)
-        shares = positions - edges
+        whole_edges, shares = np.divmod(positions, 1)
+        edges = whole_edges.astype(int) % len(self.facets)
         # The curve blends the two circular arcs that have the edge's tangent at either end.
         angles = (1 - shares) * self._start_angles[edges] + shares * self._end_angles[edges]
         reach = shares * np.sinc(shares * angles / np.pi) / np.sinc(angles / np.pi)

@@ -56,9 +56,9 @@ def refined(
     if grid is not None:
         new_mesh = regridded(mesh, grid, is_kept, factor)
     elif factor == round(factor):
-        new_mesh = subdivided(mesh, loops, round(factor))
+        new_mesh = subdivided(mesh, loops, round(factor)).finished(mesh)
     else:
-        new_mesh = remeshed(mesh, loops, is_kept, factor)
+        new_mesh = remeshed(mesh, loops, is_kept, factor).finished(mesh)
     _check_result(mesh, new_mesh, factor)
     return new_mesh
 

@@ -3,33 +3,21 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.linalg import splu
 
+from hydroenv.geometry.refinement.draft import Draft, Ring
 from hydroenv.geometry.refinement.loops import Loop
 from hydroenv.geometry.triangulation import Triangulation
 
-_STILL = 1e-9  # A point that moves by less than this share of its edge's length stays put.
-_DIGITS = 12  # Of a moved point. Machines differ in the last bits, which decide the numbering.
 
-
-def subdivided(mesh: Triangulation, loops: Sequence[Loop], parts: int) -> Triangulation:
+def subdivided(mesh: Triangulation, loops: Sequence[Loop], parts: int) -> Draft:
     """Return a mesh in which each edge is cut into equal parts, and the walls follow the curves."""
-    points, triangles = _cut_cells(mesh, parts)
     on_facets = _points_on_edges(mesh, mesh.facets, parts)
-    lines = {
-        label: np.stack([on_facets[facets, :-1], on_facets[facets, 1:]], axis=-1).reshape(-1, 2)
-        for label, facets in mesh.boundaries.items()
-    }
-    shifts = np.zeros(points.shape)
+    rings = []
     for loop in loops:
-        on_loop = on_facets[loop.facets, :-1].ravel()
-        loop_shifts = loop.polygon(np.arange(len(on_loop)) / parts) - points[on_loop]
-        moves = np.hypot(*loop_shifts.T) > _STILL * loop.lengths.repeat(parts)
-        shifts[on_loop[moves]] = loop_shifts[moves]
-    if shifts.any():
-        points = _moved_with_boundary(points, triangles, np.unique(on_facets), shifts)
-    return Triangulation(points, triangles, lines)
+        points = on_facets[loop.facets, :-1].ravel()
+        rings.append(Ring(loop, points, positions=np.arange(len(points)) / parts))
+    draft = Draft(*_cut_cells(mesh, parts), rings)
+    return draft.with_boundary_at([ring.loop.polygon(ring.positions) for ring in rings])
 
 
 def _points_on_edges(mesh: Triangulation, edges: np.ndarray, parts: int) -> np.ndarray:
@@ -75,32 +63,3 @@ def _cut_cells(mesh: Triangulation, parts: int) -> tuple[np.ndarray, np.ndarray]
     inverted = np.stack([lattice[:, 1:, :-1], lattice[:, 1:, 1:], lattice[:, :-1, 1:]], axis=-1)
     triangles = np.vstack([upright.reshape(-1, 3), inverted.reshape(-1, 3)])
     return points, triangles[(triangles >= 0).all(axis=1)]
-
-
-def _moved_with_boundary(
-    points: np.ndarray, triangles: np.ndarray, on_boundary: np.ndarray, shifts: np.ndarray
-) -> np.ndarray:
-    """Return the points after the boundary's have moved, and the inner ones have made room.
-
-    A boundary layer's cells can be thinner than the wall's shift. So the shifts are continued into
-    the mesh by Laplace's equation, in which small cells are the stiffest.
-
-    Args:
-        shifts: [point, 2] the shifts of the points on the boundary, and 0 for the others.
-    """
-    corners = points[triangles]
-    sides = np.roll(corners, -1, axis=1) - np.roll(corners, 1, axis=1)
-    double_areas = np.linalg.det(sides[:, :2])
-    stiffnesses = sides @ sides.swapaxes(1, 2) / double_areas[:, None, None] ** 2
-    rows = triangles.repeat(3, axis=1).ravel()
-    columns = np.tile(triangles, 3).ravel()
-    matrix = coo_array((stiffnesses.ravel(), (rows, columns))).tocsr()
-
-    inner = np.setdiff1d(np.arange(len(points)), on_boundary)
-    factors = splu(
-        matrix[inner][:, inner].tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0
-    )
-    shifts = shifts.copy()
-    shifts[inner] = factors.solve(-(matrix @ shifts)[inner])
-    decimals = _DIGITS - int(np.ceil(np.log10(np.ptp(points, axis=0).max())))
-    return np.where(shifts == 0, points, np.round(points + shifts, decimals))
