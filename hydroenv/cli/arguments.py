@@ -358,7 +358,8 @@ def _add_stability_flags(parser: ArgumentParser) -> None:
     )
     add("--shift", type=complex, nargs="+", help="find eigenvalues near these, such as 0.1+0.9j")
     add("--plot", type=_parse_plot_file, metavar="PNG", help="draw the modes into a new file")
-    _add_keyword_flags(parser, ["level", "reynolds", "mesh", *MESH_DETAIL_FLAGS, "max_dt"])
+    settings = ["level", "reynolds", "mesh", *MESH_DETAIL_FLAGS, "refine", "max_dt"]
+    _add_keyword_flags(parser, settings)
 
 
 def _add_cache_actions(parser: ArgumentParser) -> None:

@@ -31,6 +31,7 @@ POLICY_NAMES = ("shipped", "classical", "open-loop", "none")
 # These settings tell how a policy was trained, and not what its task is.
 _TRAINING_SETTINGS = (
     "mesh",
+    "refine",
     "start",
     "perturbation",
     "engine",

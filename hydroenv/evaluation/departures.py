@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from hydroenv.config.config import SETTINGS, Config
 from hydroenv.config.setup import Setup, flow_for
@@ -119,7 +120,9 @@ def _differs(name: str, setup: Setup, task: Setup) -> bool:
         task_mesh = task.config.mesh
         if not isinstance(task_mesh, str) or task_mesh not in setup.flow.meshes:
             return True
-        return setup.mesh != chosen_mesh(setup.flow, task_mesh)
+        unrefined = chosen_mesh(setup.flow, task_mesh)  # `refine` is a departure of its own.
+        refine = unrefined.refine * (setup.config.refine or 1)
+        return setup.mesh != replace(unrefined, refine=refine)
     if name in ("observation", "probes"):
         return _sensors_differ(name, setup, task)
     if name in _COST_SETTINGS:
@@ -164,6 +167,7 @@ _RESOLVED: dict[str, Callable[[Setup], object]] = {
     "reynolds": lambda setup: sorted(set(setup.reynolds)),
     "actuator_limit": lambda setup: [actuator.limit for actuator in setup.flow.actuators],
     "actuator_lag": lambda setup: [actuator.lag for actuator in setup.flow.actuators],
+    "refine": lambda setup: setup.config.refine or 1,
     "start": _starts,
     "spin_up": lambda setup: setup.spin_up,
 }

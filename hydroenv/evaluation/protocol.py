@@ -96,7 +96,7 @@ def evaluation_config(id: str, candidate: Candidate, overrides: Config) -> Confi
     config = brought.overridden_by(overrides)
     if level_of(id, config) == level_of(id, brought):
         return config
-    at_own_level = brought.overridden_by(overrides.without("level", "mesh"))
+    at_own_level = brought.overridden_by(overrides.without("level", "mesh", "refine"))
     kept = {"precision", "quantities", "agents", *task_departures(id, at_own_level)}
     of_own_level = [name for name in brought.to_keywords() if name not in kept]
     return brought.without(*of_own_level).overridden_by(overrides)

@@ -20,6 +20,7 @@ _IRRELEVANT_SETTINGS = (
     "agents",
     "reward_baseline",
     "perturbation",
+    "refine",
     "max_dt",
     "comm",
     "render_mode",

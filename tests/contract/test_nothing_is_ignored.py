@@ -20,6 +20,7 @@ from hydroenv.spec.source import flow_maker
 OTHER_VALUES = {
     "reynolds": 15,
     "mesh": "other",
+    "refine": 0.7,
     "engine": "torch",
     "precision": "single",
     "action_interval": 0.05,
