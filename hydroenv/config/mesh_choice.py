@@ -10,7 +10,6 @@ import re
 import numpy as np
 
 from hydroenv.config.config import MeshChoice, Numbers
-from hydroenv.flows.levels import FORMER_COARSE
 from hydroenv.geometry.mesh import as_mesh
 from hydroenv.spec.flow import Flow
 
@@ -49,11 +48,6 @@ def same_mesh_at(flow: Flow, keyword: MeshChoice, reynolds: Numbers) -> MeshChoi
 def is_tuned(keyword: object) -> bool:
     """Return whether a keyword names the coarse mesh for one Reynolds number."""
     return isinstance(keyword, str) and bool(_TUNED_NAME.fullmatch(keyword))
-
-
-def is_other_coarse_mesh(name: str) -> bool:
-    """Return whether a mesh is an alternative to "coarse", and so no step of a refinement."""
-    return name == FORMER_COARSE or is_tuned(name)
 
 
 def has_replaced_coarse_mesh(flow: Flow) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from hydroenv.control.classical import pd_family, pd_on_body, steady, steady_family
-from hydroenv.flows.levels import at_level, meshes_by_reynolds, packaged_meshes
+from hydroenv.flows.levels import at_level, meshes_by_reynolds
 from hydroenv.flows.profiles import Vector
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.mesh import Mesh
@@ -27,6 +27,7 @@ from hydroenv.spec.inputs import Actuator, Disturbance, uniform
 from hydroenv.spec.placement import Placed, chord_line
 
 REYNOLDS = (1000, 3000, 5000)  # At the three levels.
+FINER_MESHES = {7900: "medium", 19_000: "fine"}  # By the Reynolds number for which each is coarse.
 MESHED_ANGLE = 10  # The angle of attack in the mesh files, in degrees.
 MAX_ANGLE = 25
 
@@ -59,7 +60,7 @@ def airfoil(*, level: str = "easy", angle: float = 10.0, power_weight: float = 1
     ]
     return Flow(
         meshes=(
-            meshes_by_reynolds("airfoil", level, REYNOLDS, searched="airfoil")
+            meshes_by_reynolds("airfoil", level, REYNOLDS, searched="airfoil", finer=FINER_MESHES)
             if angle == MESHED_ANGLE
             else _turned_meshes(level, angle)
         ),
@@ -106,7 +107,7 @@ def _turned_meshes(level: str, angle: float) -> dict[str, Mesh]:
     A mesh turns with the airfoil within 0.8 chords of the origin, and stays put beyond 6.
     """
     rotation = radians(MESHED_ANGLE - angle)  # Counter-clockwise, which lowers the nose.
-    paths = packaged_meshes("airfoil", level)
+    paths = meshes_by_reynolds("airfoil", level, REYNOLDS, finer=FINER_MESHES)
     return {name: turned(path, rotation, within=0.8, beyond=6) for name, path in paths.items()}
 
 
@@ -185,8 +186,6 @@ AIRFOIL = TaskRecord(
     changes_for_method={"gradient": _SHORT_HORIZON},
     benchmarks={
         "easy": Benchmark(
-            mesh="medium",
-            episodes=2,
             shown=["lift", "drag"],
             published="59 % between walls (FluidGym)",
         )
@@ -202,5 +201,5 @@ AIRFOIL_GUST = TaskRecord(
     classical_family=pd_family(_pd_on_lift, kp=2, kd=0.1, shape=[-1, 0, 1]),
     ppo=replace(_PPO, steps=64_000, exploration=0.1),
     changes_for_method={"gradient": _SHORT_HORIZON | {"steps": 19_200}},
-    benchmarks={"easy": Benchmark(mesh="medium", episodes=4, shown=["lift_error"])},
+    benchmarks={"easy": Benchmark(shown=["lift_error"])},
 )

@@ -3,19 +3,25 @@
 from functools import partial
 
 from hydroenv.control.classical import pd_family, pd_on_v
-from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.levels import at_level, meshes_by_reynolds
 from hydroenv.flows.profiles import WALL_JET
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, uniform
 
+REYNOLDS = (7500, 10_000, 12_000)  # At the three levels.
+FINER_MESHES = {
+    21_000: "medium",
+    56_000: "fine",
+}  # By the Reynolds number for which each is coarse.
+
 
 def cavity(*, level: str = "easy") -> Flow:
     """Damp the shear layer over a cavity with a wall jet, from the shear behind it."""
     return Flow(
-        meshes=packaged_meshes("cavity", level),
-        reynolds=at_level(level, 7500, 10_000, 12_000),
+        meshes=meshes_by_reynolds("cavity", level, REYNOLDS, finer=FINER_MESHES),
+        reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": uniform},
         walls=["wall", "actuator", "sensor"],
         slip=["top", "slip"],

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from hydroenv.control.classical import pd_family, pd_on_v
-from hydroenv.flows.levels import at_level, meshes_by_reynolds
+from hydroenv.flows.levels import at_level, meshes_by_reynolds, packaged_meshes, refinements
 from hydroenv.flows.profiles import channel_inflow, cylinder_jet_pair
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
@@ -18,8 +18,12 @@ REYNOLDS = (100, 250, 500)  # At the three levels.
 
 def channel_cylinder_jets(*, level: str = "easy") -> Flow:
     """Lower the drag of a cylinder in a channel with two jets, from 151 pressure probes."""
+    easy_mesh = packaged_meshes("channel", searched="channel")["coarse"]
     return Flow(
-        meshes=meshes_by_reynolds("channel", level, REYNOLDS, searched="channel"),
+        meshes={
+            **meshes_by_reynolds("channel", level, REYNOLDS, searched="channel"),
+            **refinements(easy_mesh, REYNOLDS[0], factors=(3, 4)),
+        },
         reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": channel_inflow(bottom=-2, top=2.1, peak=1.5)},
         walls=["walls", "cylinder"],
@@ -51,10 +55,10 @@ def _probes() -> list[tuple[float, float]]:
     return [*wake, *flanks, *rings]
 
 
-def _fluidgym_benchmark(episodes: int, percent: float) -> Benchmark:
+def _fluidgym_benchmark(percent: float) -> Benchmark:
     """Return a benchmark that is compared with FluidGym's published drag reduction."""
     published = f"{percent} % of the drag (FluidGym)"
-    return Benchmark(mesh="medium", episodes=episodes, shown=["drag", "lift"], published=published)
+    return Benchmark(shown=["drag", "lift"], published=published)
 
 
 CHANNEL_CYLINDER_JETS = TaskRecord(
@@ -70,8 +74,8 @@ CHANNEL_CYLINDER_JETS = TaskRecord(
     classical_family=pd_family(partial(pd_on_v, 1.5, 0), kp=0.6, kd=0.3),
     ppo=Hyperparameters(steps=102_400, minibatch=256, learning_rate=4e-4, exploration=0.165),
     benchmarks={
-        "easy": _fluidgym_benchmark(episodes=4, percent=6.7),
-        "medium": _fluidgym_benchmark(episodes=2, percent=21.2),
-        "hard": _fluidgym_benchmark(episodes=2, percent=44.4),
+        "easy": _fluidgym_benchmark(percent=6.7),
+        "medium": _fluidgym_benchmark(percent=21.2),
+        "hard": _fluidgym_benchmark(percent=44.4),
     },
 )

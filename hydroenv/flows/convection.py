@@ -9,7 +9,7 @@ from math import ceil, floor
 import numpy as np
 
 from hydroenv.control.classical import Classical, merging, opposing_heaters
-from hydroenv.flows.levels import FORMER_COARSE, LEVELS, at_level
+from hydroenv.flows.levels import FORMER_COARSE, LEVELS, at_level, coarse_name, refinements
 from hydroenv.flows.profiles import Vector, floor_patch
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.cells import MAX_CELLS
@@ -70,6 +70,9 @@ def rayleigh_benard(
     meshes = _meshes(width, heaters, refinement)
     if (rayleigh, prandtl, width, heaters) == _SEARCHED_SETTINGS:
         meshes |= _searched_meshes()
+    else:
+        coarse_rayleigh = max(rayleigh, 8e4 / max(prandtl, 1))
+        meshes |= _finer_meshes(meshes["coarse"], coarse_rayleigh, prandtl)
     return Flow(
         meshes=meshes,
         reynolds=np.sqrt(rayleigh / prandtl),
@@ -100,13 +103,18 @@ def rayleigh_benard(
 
 
 def rayleigh_benard_3d(
-    *, level: str = "easy", rayleigh: float | None = None, planes: int = 16, sensors: int = 4
+    *,
+    level: str = "easy",
+    rayleigh: float | None = None,
+    planes: int | None = None,
+    sensors: int = 4,
 ) -> Flow:
     """Lower the heat that convection carries across a square box, with 8 by 8 heaters in its floor.
 
     Args:
         rayleigh: The Rayleigh number. By default, the level sets it to 6e3, 8e3 or 1e4.
-        planes: The number of planes along z.
+        planes: The number of planes along z. By default, there are 16 up to Ra 2.4e4, and more as
+            the boundary layers get thinner.
         sensors: The number of probe columns above a heater, along each of the heater's sides. It
             can be up to 8. Each column has 8 probes.
     """
@@ -115,7 +123,11 @@ def rayleigh_benard_3d(
     if rayleigh is None:
         rayleigh = default_rayleigh
     flow_2d = rayleigh_benard(rayleigh=rayleigh, heaters=heaters, rolls=1)
-    refinement = 2 / 3 * max(rayleigh / 1e4, 1) ** 0.25
+    thinning = max(rayleigh / 1e4, 1) ** 0.25  # Of the boundary layers, from the hardest level.
+    meshes = _meshes(np.pi, heaters, 2 / 3 * thinning)
+    meshes |= _finer_meshes(meshes["coarse"], max(rayleigh, 1e4), prandtl=0.7)
+    if planes is None:
+        planes = heaters * round(2 * thinning)
     if count("sensors", sensors) > 8:
         raise InputError("sensors must be at most 8.")
     columns = _midpoints(sensors * heaters, np.pi)
@@ -125,7 +137,7 @@ def rayleigh_benard_3d(
         patterns.append(diagonal_rolls)
     return replace(
         flow_2d,
-        meshes=_meshes(np.pi, heaters, refinement),
+        meshes=meshes,
         span=Span(length=np.pi, planes=planes, segments=heaters),
         agents=Agents(window=(3, 3), local_weight=0.0015),
         probes=np.stack(probe_grid, axis=-1).reshape(-1, 3),
@@ -187,13 +199,16 @@ def _searched_meshes() -> dict[str, Mesh]:
     coarse = layer_mesh(columns=24, rows=9, heights=[0.603, 0.75, 0.91, 1.08], band=1)
     meshes = {"coarse": coarse}
     for level_rayleigh in RAYLEIGH:
-        reynolds = round(np.sqrt(level_rayleigh / prandtl))
         refinement = (level_rayleigh / rayleigh) ** 0.25
         is_searched = level_rayleigh == rayleigh
-        meshes[f"coarse-re{reynolds}"] = (
-            coarse if is_searched else _mesh(width, heaters, refinement)
-        )
-    return meshes
+        level_mesh = coarse if is_searched else _mesh(width, heaters, refinement)
+        meshes[coarse_name(np.sqrt(level_rayleigh / prandtl))] = level_mesh
+    return meshes | _finer_meshes(level_mesh, RAYLEIGH[-1], prandtl)
+
+
+def _finer_meshes(coarse: Mesh, rayleigh: float, prandtl: float) -> dict[str, Mesh]:
+    """Return the coarse mesh for a Rayleigh number, and its refinements for a higher `reynolds`."""
+    return refinements(coarse, np.sqrt(rayleigh / prandtl), factors=(1, 1.5, 2, 3))
 
 
 def _meshes(width: float, heaters: int, refinement: float) -> dict[str, Mesh]:
@@ -259,8 +274,8 @@ RAYLEIGH_BENARD = TaskRecord(
     ppo=Hyperparameters(steps=96_000, rollout_steps=50, minibatch=960, epochs=4, exploration=0.5),
     benchmarks={
         "easy": Benchmark(published="20 % (FluidGym)"),
-        "medium": Benchmark(episodes=8, published="18 % (FluidGym)"),
-        "hard": Benchmark(episodes=8, published="14 % (FluidGym)"),
+        "medium": Benchmark(published="18 % (FluidGym)"),
+        "hard": Benchmark(published="14 % (FluidGym)"),
     },
 )
 
@@ -279,5 +294,5 @@ RAYLEIGH_BENARD_3D = TaskRecord(
             "learning_rate": 4e-3,
         }
     },
-    benchmarks={"easy": Benchmark(episodes=4, published="18 % (FluidGym)")},
+    benchmarks={"easy": Benchmark(published="18 % (FluidGym)")},
 )

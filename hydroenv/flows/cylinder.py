@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from hydroenv.control.classical import pd_family, pd_on_v
-from hydroenv.flows.levels import at_level, meshes_by_reynolds
+from hydroenv.flows.levels import at_level, meshes_by_reynolds, packaged_meshes, refinements
 from hydroenv.flows.profiles import SPINNING_CYLINDER, cylinder_jet_pair
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.runtime.checks import flag
@@ -37,8 +37,12 @@ def cylinder_jets(*, same_sign: bool = False, level: str = "easy") -> Flow:
 
 
 def _cylinder(level: str, actuator: Actuator, searched_mesh: str) -> Flow:
+    easy_mesh = packaged_meshes("cylinder", searched=searched_mesh)["coarse"]
     return Flow(
-        meshes=meshes_by_reynolds("cylinder", level, REYNOLDS, searched_mesh),
+        meshes={
+            **meshes_by_reynolds("cylinder", level, REYNOLDS, searched_mesh),
+            **refinements(easy_mesh, REYNOLDS[0], factors=(3, 4, 5)),
+        },
         reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": uniform},
         walls=["cylinder"],
@@ -75,7 +79,7 @@ CYLINDER_ROTARY = TaskRecord(
             "exploration": 1e-3,
         }
     },
-    benchmarks={"easy": Benchmark(shown=["drag"], methods=["ppo", "sac", "gradient"])},
+    benchmarks={"easy": Benchmark(shown=["drag"])},
 )
 
 CYLINDER_JETS = TaskRecord(

@@ -7,13 +7,16 @@ from functools import partial
 from itertools import product
 
 from hydroenv.control.classical import pd_family, pd_on
-from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.levels import at_level, meshes_by_reynolds
 from hydroenv.flows.profiles import SPINNING_CYLINDER
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.body import Body, Spring
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, uniform
+
+REYNOLDS = (150, 250, 500)  # At the three levels.
+FINER_MESHES = {800: "medium", 2400: "fine"}  # By the Reynolds number for which each is coarse.
 
 
 def elastic_cylinder(
@@ -30,8 +33,8 @@ def elastic_cylinder(
     """
     spring = Spring(mass_ratio=mass_ratio, damping=damping, reduced_velocity=reduced_velocity)
     return Flow(
-        meshes=packaged_meshes("elastic", level),
-        reynolds=at_level(level, 150, 250, 500),
+        meshes=meshes_by_reynolds("elastic", level, REYNOLDS, finer=FINER_MESHES),
+        reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": uniform},
         walls=["cylinder"],
         slip=["sides"],
@@ -61,8 +64,6 @@ ELASTIC_CYLINDER = TaskRecord(
     ppo=Hyperparameters(steps=51_200, exploration=0.15),
     benchmarks={
         "easy": Benchmark(
-            mesh="medium",
-            episodes=2,
             shown=["displacement_amplitude"],
             published="99.6 % of the amplitude (Ren et al.)",
         )

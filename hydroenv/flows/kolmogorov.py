@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from hydroenv.flows.levels import FORMER_COARSE, at_level
+from hydroenv.flows.levels import FORMER_COARSE, at_level, coarse_name
 from hydroenv.flows.profiles import Vector
 from hydroenv.flows.record import TaskRecord
 from hydroenv.geometry.mesh import Mesh
@@ -16,24 +16,31 @@ from hydroenv.spec.inputs import Actuator
 SIDE = 2 * np.pi
 WAVENUMBER = 4  # The driving force has this many waves along y.
 PROBES_PER_SIDE = 8
+# The coarse mesh's cells along a side, by the Reynolds number.
+COARSE_CELLS = {40: 32, 100: 48, 200: 64, 450: 96, 800: 128}
 
 
 def kolmogorov(*, level: str = "easy") -> Flow:
     """Lower a chaotic flow's dissipation, by more than the power of four weak forces."""
-    coarse_cells = at_level(level, 32, 48, 64)
+    reynolds = at_level(level, 40, 100, 200)
+    coarse_cells = COARSE_CELLS[reynolds]
     cells_per_side = {
         "coarse": coarse_cells,
         "medium": 3 * coarse_cells // 2,
         "fine": 2 * coarse_cells,
         FORMER_COARSE: coarse_cells,
     }
+    for higher_reynolds, cells in COARSE_CELLS.items():
+        if higher_reynolds >= reynolds:
+            cells_per_side[coarse_name(higher_reynolds)] = cells
+    boxes = {cells: _box(cells) for cells in cells_per_side.values()}
     waves = [
         partial(longest_wave, along=axis, phase=phase) for axis in "xy" for phase in (0, np.pi / 2)
     ]
     probe_lines = (np.arange(PROBES_PER_SIDE) + 0.5) * SIDE / PROBES_PER_SIDE
     return Flow(
-        meshes={name: _box(cells) for name, cells in cells_per_side.items()},
-        reynolds=at_level(level, 40, 100, 200),
+        meshes={name: boxes[cells] for name, cells in cells_per_side.items()},
+        reynolds=reynolds,
         periodic=[("left", "right"), ("bottom", "top")],
         homogeneous=True,
         force=driving_force,

@@ -1,9 +1,11 @@
 """The three levels of a built-in flow, and the meshes that ship for them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from hydroenv.geometry.mesh import Mesh, MeshSource, as_mesh
 from hydroenv.runtime.checks import choice
 
 LEVELS = ("easy", "medium", "hard")
@@ -47,7 +49,11 @@ def packaged_meshes(
 
 
 def meshes_by_reynolds(
-    geometry: str, level: str, reynolds: Sequence[int], searched: str | None = None
+    geometry: str,
+    level: str,
+    reynolds: Sequence[int],
+    searched: str | None = None,
+    finer: Mapping[int, str] | None = None,
 ) -> dict[str, Path]:
     """Return `packaged_meshes`, and the coarse mesh of this level and of each harder one.
 
@@ -57,9 +63,33 @@ def meshes_by_reynolds(
     Args:
         reynolds: The Reynolds numbers of the three levels.
         searched: As for `packaged_meshes`.
+        finer: For Reynolds numbers beyond the hardest level's, the name of the mesh that is as
+            fine for each as a level's coarse mesh is for the level.
     """
     meshes = packaged_meshes(geometry, level, searched)
     for index in range(LEVELS.index(level), len(LEVELS)):
         meshes_of_level = packaged_meshes(geometry, LEVELS[index], searched)
-        meshes[f"coarse-re{reynolds[index]}"] = meshes_of_level["coarse"]
+        meshes[coarse_name(reynolds[index])] = meshes_of_level["coarse"]
+    for higher_reynolds, name in (finer or {}).items():
+        meshes[coarse_name(higher_reynolds)] = meshes[name]
     return meshes
+
+
+def refinements(mesh: MeshSource, reynolds: float, factors: Sequence[float]) -> dict[str, Mesh]:
+    """Return refinements of a mesh, each named for the Reynolds number that it suits.
+
+    A boundary layer's thickness goes as 1 / sqrt(Re). So a mesh that is n times as fine suits n^2
+    times the Reynolds number.
+
+    Args:
+        reynolds: The Reynolds number that the mesh itself suits.
+    """
+    return {
+        coarse_name(factor**2 * reynolds): replace(as_mesh(mesh), refine=factor)
+        for factor in factors
+    }
+
+
+def coarse_name(reynolds: float) -> str:
+    """Return the name under which a flow lists its coarse mesh for a Reynolds number."""
+    return f"coarse-re{max(round(reynolds), 1)}"

@@ -15,13 +15,16 @@ from hydroenv.spec.inputs import Actuator, uniform
 from hydroenv.spec.placement import Placed, circle, fitted_circle
 
 REYNOLDS = (30, 100, 150)  # At the three levels.
+FINER_MESHES = {350: "medium", 1000: "fine"}  # By the Reynolds number for which each is coarse.
 CENTRES = {"front": (0, 0), "top": (1.299, 0.75), "bottom": (1.299, -0.75)}
 
 
 def pinball(*, level: str = "easy") -> Flow:
     """Lower the three cylinders' drag by more than the power that spins them."""
     return Flow(
-        meshes=meshes_by_reynolds("pinball", level, REYNOLDS, searched="pinball"),
+        meshes=meshes_by_reynolds(
+            "pinball", level, REYNOLDS, searched="pinball", finer=FINER_MESHES
+        ),
         reynolds=at_level(level, *REYNOLDS),
         inflow={"inlet": uniform},
         walls=list(CENTRES),

@@ -17,18 +17,12 @@ class Benchmark:
     """The settings of one level's entry on the page of results.
 
     Attributes:
-        mesh: The mesh on which the controllers are evaluated.
-        episodes: The number of episodes over which the controllers are evaluated.
         shown: The quantities to state beside the cost.
         published: The saving that others have published for such a task, with its source.
-        methods: The training methods that are run afresh, in addition to the shipped controllers.
     """
 
-    mesh: str = "coarse"
-    episodes: int = 10
     shown: Sequence[str] = ()
     published: str = ""
-    methods: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

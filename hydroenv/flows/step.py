@@ -3,21 +3,25 @@
 import numpy as np
 
 from hydroenv.control.classical import feed_forward
-from hydroenv.flows.levels import at_level, packaged_meshes
+from hydroenv.flows.levels import at_level, coarse_name, packaged_meshes
 from hydroenv.flows.profiles import WALL_JET, Vector, channel_inflow
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, Noise
 
+# The meshes, by the Reynolds number for which each is coarse.
+COARSE_MESHES = {600: "coarse", 2100: "medium", 5800: "fine"}
 # The noise passes these probes before it reaches the jet, and the jet does not act back on them.
 UPSTREAM_PROBES = [(-0.6, 0.25), (-0.6, 0.1)]
 
 
 def backward_step(*, level: str = "easy") -> Flow:
     """Damp the noise that a step amplifies with a wall jet, from the flow ahead of the jet."""
+    meshes = packaged_meshes("step")
+    meshes |= {coarse_name(reynolds): meshes[name] for reynolds, name in COARSE_MESHES.items()}
     return Flow(
-        meshes=packaged_meshes("step"),
+        meshes=meshes,
         reynolds=600,
         reynolds_length=0.5,  # The step's height.
         inflow={"inlet": channel_inflow(bottom=0, top=0.5, peak=1)},

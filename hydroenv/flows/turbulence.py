@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hydroenv.control.classical import pd_on
-from hydroenv.flows.levels import FORMER_COARSE, LEVELS, at_level
+from hydroenv.flows.levels import FORMER_COARSE, LEVELS, at_level, coarse_name
 from hydroenv.flows.profiles import floor_patch
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.geometry.mesh import Mesh
@@ -53,6 +53,8 @@ _RESOLUTIONS = {
     "fine": _Resolution(4, 32),
     FORMER_COARSE: _Resolution(2, 12),
 }
+# The meshes, by the Reynolds number at which their cells are equally long in wall units.
+_COARSE_MESHES = {2800: "coarse", 4400: "medium", 6200: "fine"}
 
 
 def turbulent_channel(
@@ -81,8 +83,10 @@ def turbulent_channel(
     # The actuators and probes below make one row along x. The span repeats it in each segment.
     patches = channel.patches_along_x
     patch_centres = (np.arange(patches) + 0.5) * channel.length / patches
+    meshes = {name: _mesh(channel, resolution) for name, resolution in _RESOLUTIONS.items()}
+    meshes |= {coarse_name(reynolds): meshes[name] for reynolds, name in _COARSE_MESHES.items()}
     return Flow(
-        meshes={name: _mesh(channel, resolution) for name, resolution in _RESOLUTIONS.items()},
+        meshes=meshes,
         reynolds=2800,
         walls=["bottom"],
         slip=["top"],
@@ -158,5 +162,5 @@ TURBULENT_CHANNEL = TaskRecord(
         # The horizon is 25 time units. Within 10, acting on the streaks brings no saving yet.
         "gradient": {"steps": 16_000, "num_envs": 1, "rollout_steps": 500, "learning_rate": 4e-3}
     },
-    benchmarks={"easy": Benchmark(episodes=48, published="43 % (Guastoni et al.)")},
+    benchmarks={"easy": Benchmark(published="43 % (Guastoni et al.)")},
 )

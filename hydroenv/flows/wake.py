@@ -4,12 +4,15 @@ from dataclasses import replace
 
 from hydroenv.control.classical import pd_for_each_actuator
 from hydroenv.flows.cylinder import cylinder_jets
-from hydroenv.flows.levels import LEVELS, at_level, packaged_meshes
+from hydroenv.flows.levels import LEVELS, at_level, meshes_by_reynolds
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.agents import Agents
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.span import Span
+
+REYNOLDS = (200, 300, 400)  # At the three levels.
+FINER_MESHES = {700: "medium", 1500: "fine"}  # By the Reynolds number for which each is coarse.
 
 
 def cylinder_jets_3d(*, level: str = "easy", planes: int = 32, segments: int = 8) -> Flow:
@@ -22,8 +25,8 @@ def cylinder_jets_3d(*, level: str = "easy", planes: int = 32, segments: int = 8
     """
     return replace(
         cylinder_jets(),
-        meshes=packaged_meshes("wake", level),
-        reynolds=at_level(level, 200, 300, 400),
+        meshes=meshes_by_reynolds("wake", level, REYNOLDS, finer=FINER_MESHES),
+        reynolds=at_level(level, *REYNOLDS),
         span=Span(length=4.0, planes=planes, segments=segments),
         agents=Agents(window=3, local_weight=0.8),
         observation="velocity",
@@ -54,8 +57,6 @@ CYLINDER_JETS_3D = TaskRecord(
         }
     },
     benchmarks={
-        "easy": Benchmark(
-            episodes=3, shown=["drag"], published="6 to 9 % of the drag between walls (FluidGym)"
-        )
+        "easy": Benchmark(shown=["drag"], published="6 to 9 % of the drag between walls (FluidGym)")
     },
 )

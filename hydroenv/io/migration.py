@@ -10,7 +10,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
-from hydroenv.config.mesh_choice import COARSE, has_replaced_coarse_mesh
+from hydroenv.config.episode import as_reynolds
+from hydroenv.config.mesh_choice import COARSE, has_replaced_coarse_mesh, same_mesh_at
 from hydroenv.config.task_setup import reads_shared_probes
 from hydroenv.flows.levels import FORMER_COARSE
 from hydroenv.flows.registry import NAMESPACE
@@ -21,6 +22,7 @@ FileKind = Literal["run record", "policy", "checkpoint"]
 
 _FORMER_CHANNEL_MAX_DT = 0.0125
 _FORMER_LIFT_WEIGHT = 0.2  # Of the cylinder in a channel, at every level.
+_FORMER_CONVECTION_PLANES = 16
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,30 @@ def _keep_coarse_mesh(settings: StoredSettings, find_flow: FlowFinder) -> Stored
     return settings.changed(mesh=FORMER_COARSE) if mesh == COARSE else settings
 
 
+def _keep_planes(settings: StoredSettings, find_flow: FlowFinder) -> StoredSettings:
+    """Set the planes that convection in a box had at any Rayleigh number, if it now has more."""
+    if settings.env_id != f"{NAMESPACE}/RayleighBenard3D-v0":
+        return settings
+    span = find_flow(settings).span
+    has_other_planes = span is not None and span.planes != _FORMER_CONVECTION_PLANES
+    return (
+        settings.with_defaults(planes=_FORMER_CONVECTION_PLANES) if has_other_planes else settings
+    )
+
+
+def _keep_mesh_at_reynolds(settings: StoredSettings, find_flow: FlowFinder) -> StoredSettings:
+    """Name the mesh that a built-in flow's "coarse" was, if it now gives way to a finer one.
+
+    A file names any mesh that its Reynolds number chose. So if it names none, none was chosen.
+    """
+    reynolds = settings.keywords.get("reynolds")
+    is_coarse = settings.keywords.get("mesh") in (None, COARSE) and not settings.inherits("mesh")
+    if reynolds is None or not is_coarse or not settings.env_id.startswith(f"{NAMESPACE}/"):
+        return settings
+    mesh = same_mesh_at(find_flow(settings), COARSE, as_reynolds(reynolds))
+    return settings if mesh == COARSE else settings.changed(mesh=mesh)
+
+
 class _Release(NamedTuple):
     """A release's newest formats, and the steps from its settings to the next release's."""
 
@@ -150,6 +176,8 @@ _RELEASES = [
             _keep_coarse_mesh,
             _keep_lift_weight,
             _keep_reward_baseline,
+            _keep_planes,
         ],
     ),
+    _Release({"run record": 2, "policy": 3, "checkpoint": 4}, [_keep_mesh_at_reynolds]),  # 0.2
 ]

@@ -1,21 +1,27 @@
 """The coarse mesh follows the Reynolds number, and stored settings keep the mesh that was used."""
 
 import json
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
 import h5py
 import pytest
-from support import flow_of
+from support import DATA, flow_of
 
 import hydroenv
+from hydroenv.cli.arguments import parse
 from hydroenv.config.config import Config
+from hydroenv.config.mesh_choice import is_tuned
 from hydroenv.config.setup import Setup
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.registry import find_spec
+from hydroenv.envs.registry import find_spec, stored_flow
 from hydroenv.evaluation.departures import task_departures
+from hydroenv.flows.registry import RECORDS
 from hydroenv.geometry.mesh import as_mesh
+from hydroenv.io.migration import StoredSettings, migrated
+from hydroenv.spec.meshing import triangulate
 
 
 def setup_of(name, **keywords):
@@ -34,17 +40,71 @@ def coarse_mesh(name, level):
         ("CylinderRotary", {"reynolds": 150}, "easy"),
         ("CylinderRotary", {"reynolds": 151}, "medium"),
         ("CylinderJets", {"reynolds": [100, 400, 200]}, "hard"),
-        ("ChannelCylinderJets", {"reynolds": 5000}, "hard"),
         ("ChannelCylinderJets", {"reynolds": 100, "level": "medium"}, "medium"),
         ("ChannelCylinderJets", {"reynolds": 400, "level": "medium"}, "hard"),
-        ("ChannelCylinderJets", {"reynolds": 5000, "level": "hard"}, "hard"),
         ("Pinball", {"reynolds": 50}, "medium"),
+        ("ElasticCylinder", {"reynolds": 300}, "medium"),
+        ("Cavity", {"reynolds": 16_000}, "hard"),
+        ("AirfoilGust", {"reynolds": 3000}, "medium"),
+        ("CylinderJets3D", {"reynolds": 500}, "hard"),
     ],
 )
 def test_the_coarse_mesh_is_that_of_the_lowest_level_that_serves(id, keywords, level, mesh):
     setup = setup_of(id, mesh=mesh, **keywords)
     assert setup.mesh == coarse_mesh(id, level)
     assert setup_of(id, **setup.stored_keywords).mesh == setup.mesh
+
+
+def cell_count(name, **keywords):
+    setup = setup_of(name, **keywords)
+    return len(triangulate(setup.flow, setup.mesh).cells)
+
+
+@pytest.mark.parametrize("level", ["easy", "hard"])
+@pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.id)
+def test_every_flow_keeps_its_mesh_at_its_own_reynolds_number_only(record, level):
+    setup = setup_of(record.id, level=level)
+    assert setup.config.mesh == "coarse"
+    assert is_tuned(setup_of(record.id, level=level, reynolds=2 * setup.reynolds[0]).config.mesh)
+
+
+@pytest.mark.parametrize(
+    ("name", "keywords", "cells"),
+    [
+        ("CylinderRotary", {"reynolds": 1000}, 9 * 1094),
+        ("CylinderJets", {"reynolds": 1000, "level": "hard"}, 9 * 1458),
+        ("CylinderRotary", {"reynolds": 1e6}, 25 * 1094),
+        ("CylinderRotary", {"reynolds": 1000, "refine": 2}, 36 * 1094),
+        ("Kolmogorov", {"reynolds": 100}, 2 * 48**2),
+        ("RayleighBenard", {"heaters": 6, "reynolds": 1400}, 2 * 36 * 18),
+    ],
+)
+def test_the_cells_multiply_with_the_reynolds_number(name, keywords, cells):
+    assert cell_count(name, **keywords) == cells
+
+
+def test_the_planes_of_convection_follow_the_rayleigh_number():
+    flows = [hydroenv.get_flow("RayleighBenard3D", rayleigh=number) for number in (2e4, 1.6e5)]
+    assert [flow.span.planes for flow in flows] == [16, 32]
+    stored = StoredSettings("hydroenv/RayleighBenard3D-v0", {"rayleigh": 1.6e5})
+    assert migrated(stored, "run record", 1, stored_flow).keywords["planes"] == 16
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        ("Cavity", {"reynolds": 12_000}, "coarse-re7500"),
+        ("Cavity", {"reynolds": 8000}, None),
+        ("CylinderJets", {"reynolds": [500, 1000], "level": "hard"}, "coarse-re500"),
+        ("CylinderJets", {"reynolds": 1000, "mesh": "coarse-re500"}, "coarse-re500"),
+    ],
+)
+def test_a_record_keeps_a_coarse_mesh_that_now_gives_way(tmp_path, name, settings, expected):
+    record = json.loads((DATA / "formats-0.2/run-format-2/run.json").read_text())
+    record |= {"id": f"hydroenv/{name}-v0", "settings": settings, "inputs": {}}
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    with warnings.catch_warnings(action="ignore"):  # The record is of other versions.
+        assert parse(["repeat", str(tmp_path)]).mesh == expected
 
 
 @pytest.mark.parametrize("mesh", ["coarse-0.1", "coarse-re100", "medium"])
