@@ -8,6 +8,7 @@ from typing import Any
 from hydroenv.config.config import Config
 from hydroenv.envs.registry import find_spec, short_name
 from hydroenv.io.keywords_file import keywords_as_text
+from hydroenv.io.run_inputs import input_files
 from hydroenv.io.run_record import Record
 from hydroenv.runtime.checks import as_path
 from hydroenv.runtime.errors import InputError, KeywordError
@@ -109,15 +110,15 @@ def _check_same_training(folder: Path, plan: Plan, settings: dict[str, object]) 
     recorded = {"command": record.command, "id": record.id, **record.settings, **copies}
     requested = {"command": "train", "id": plan.env_id, **settings}
 
-    def contents(value: object) -> object:
+    def contents(name: str, value: object) -> object:
         if not isinstance(value, Path):
             return value
-        return value.read_bytes() if value.is_file() else "a folder"
+        return [file.read_bytes() for file in input_files(name, value)]
 
     differing = [
         name
         for name in recorded | requested
-        if contents(recorded.get(name)) != contents(requested.get(name))
+        if contents(name, recorded.get(name)) != contents(name, requested.get(name))
     ]
     if differing:
         raise InputError(
