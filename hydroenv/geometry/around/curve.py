@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 from scipy.spatial import KDTree
 
 from hydroenv.geometry.around.polygons import as_xy, edges_of, turns
@@ -79,6 +78,8 @@ def _spline_samples(points: np.ndarray, corners: tuple[int, ...], counts: np.nda
     Args:
         counts: The number of samples from each point up to the next.
     """
+    from scipy.interpolate import CubicSpline  # Slow to import, and most programs never need it.
+
     starts = list(corners) or [0]
     ends = [*starts[1:], starts[0] + len(points)]
     samples = []

@@ -20,7 +20,7 @@ MAX_BODIES = 100
 # The default box. A body displaces the stream as a source does whose strength is its drag, and the
 # box's sides turn that into a faster stream at the body.
 _DISTANCE_PER_DRAG_WIDTH = 50  # To the inlet and the sides.
-_MIN_DISTANCE = 30  # In units of the largest body's size. A lifting body needs this much.
+_MIN_DISTANCE = 40  # In units of the largest body's size. A lifting body needs this much.
 _OUTLET_SHARE = 0.6  # The outlet's distance, as a share of the others.
 
 

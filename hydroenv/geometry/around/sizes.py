@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from hydroenv.geometry.around.curve import Curve
 from hydroenv.geometry.around.layout import Layout
@@ -171,9 +170,9 @@ class Sizes:
         shortest = _SHARP_EDGE * self._thickness(curve)
 
         # The turn is summed over the shortest edge, so that rounded digits add no curvature.
-        window = 2 * int(min(shortest / curve.steps.mean() / 2, len(curve.steps) / 8)) + 1
-        turn = np.abs(uniform_filter1d(curve.turns, window, mode="wrap"))
-        curvature = turn / uniform_filter1d(curve.steps, window, mode="wrap")
+        reach = int(shortest / 2 / curve.steps.mean())
+        turn = np.abs(_moving_sums(curve.turns, reach))
+        curvature = turn / _moving_sums(curve.steps, reach)
         edges = _TURN_PER_EDGE / curvature.clip(min=_TURN_PER_EDGE / longest)
         edges = np.minimum(edges, _own_gaps(curve, longest) / _CELLS_ACROSS_GAP)
         edges = edges.clip(min=shortest)
@@ -205,6 +204,11 @@ def graded(curve: Curve, edges: np.ndarray) -> np.ndarray:
     from_ahead = np.minimum.accumulate((three_laps + rise)[::-1])[::-1] - rise
     middle_lap = np.minimum(from_behind, from_ahead)[len(edges) : 2 * len(edges)]
     return middle_lap.clip(min=edges.min())  # Round-off could take a tiny length below 0.
+
+
+def _moving_sums(values: np.ndarray, reach: int) -> np.ndarray:
+    """Return the sum of each value of a closed curve and of its `reach` neighbours on each side."""
+    return np.convolve(np.pad(values, reach, mode="wrap"), np.ones(2 * reach + 1), mode="valid")
 
 
 def _own_gaps(curve: Curve, longest_edge: float) -> np.ndarray:
