@@ -12,6 +12,7 @@ from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
 
 _FIRST_REYNOLDS = 10.0  # Viscous enough for Newton's method to converge from rest.
+_CREEPING_REYNOLDS = 1e-4
 # A stride of the continuation is the ratio of two successive Reynolds numbers.
 _LONGEST_STRIDE = 3.0
 _SHORTEST_STRIDE = 1.005
@@ -90,9 +91,15 @@ def _starting_point(
         solution = _newton(physics.at(reynolds), saddle, guess, _tolerance(reynolds, target))
         if solution is not None:
             return solution, reynolds
-    # Fluid at rest counts as the solution one stride below the first Reynolds number.
     at_rest = np.zeros(saddle.stack.shape[1])
-    return at_rest, min(_FIRST_REYNOLDS, target) / _LONGEST_STRIDE
+    reynolds = min(_FIRST_REYNOLDS, target)
+    solution = _newton(physics.at(reynolds), saddle, at_rest, _tolerance(reynolds, target))
+    if solution is not None:
+        return solution, reynolds
+    # Rest is too poor a guess where the cells at an inlet are very large. Creeping flow has the
+    # right stream there, and counts as the solution one stride below the first Reynolds number.
+    creeping = _newton(physics.at(_CREEPING_REYNOLDS), saddle, at_rest, _INTERMEDIATE_TOLERANCE)
+    return at_rest if creeping is None else creeping, reynolds / _LONGEST_STRIDE
 
 
 def _continue_in_reynolds(
