@@ -8,6 +8,8 @@ import importlib as _importlib
 from importlib.metadata import version as _version
 from types import ModuleType as _ModuleType
 
+from hydroenv.checking.check import check
+from hydroenv.checking.report import Report
 from hydroenv.control.pd import PDController
 from hydroenv.envs.loading import load_checkpoint
 from hydroenv.envs.registry import get_flow, prepare, register
@@ -51,12 +53,14 @@ __all__ = [
     "Mesh",
     "Noise",
     "PDController",
+    "Report",
     "Scales",
     "SolverError",
     "SolverWarning",
     "Span",
     "Spring",
     "TrainingResult",
+    "check",
     "clear_cache",
     "evaluate",
     "get_flow",

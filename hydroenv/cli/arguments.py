@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.cli import commands, export, mesh
+from hydroenv.cli import check, commands, export, mesh
 from hydroenv.cli.folders import NOT_SETTINGS, recorded_command
 from hydroenv.cli.keywords import (
     KEYWORD_FLAGS,
@@ -228,13 +228,14 @@ def _parser(command_name: str = "", id: str = "") -> ArgumentParser:
         command("evaluate", commands.evaluate, "Evaluate a policy on test episodes.")
     )
     export.add_flags(command("export", export.export, "Write a policy as an ONNX model."))
+    _add_check_flags(command("check", check.check, "Give each result with its error."))
     # `recorded_command` only marks this command: `parse` puts the recorded one in its place.
     _add_repeat_flags(command("repeat", recorded_command, "Repeat a run or a training."))
     _add_stability_flags(command("stability", stability, "Find the least stable modes."))
     mesh.add_flags(command("mesh", mesh.show_mesh, "List a mesh's groups, and draw it."))
     _add_cache_actions(command("cache", commands.show_cache, "Show, fill or clear the cache."))
 
-    takes_flow_keywords = command_name in ("run", "train", "evaluate", "stability")
+    takes_flow_keywords = command_name in ("run", "train", "evaluate", "check", "stability")
     if takes_flow_keywords and id and not id.startswith("-"):
         _add_flow_keyword_flags(subparsers.choices[command_name], find_spec(id))
     return parser
@@ -312,12 +313,7 @@ def _add_train_flags(parser: ArgumentParser) -> None:
 def _add_evaluate_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("id", **_ID)
-    add(
-        "--policy",
-        default="shipped",
-        help="shipped (default), classical, open-loop, none, the path of a saved policy, or "
-        "MODULE:NAME of a function or a model",
-    )
+    add("--policy", default="shipped", help=f"{commands.POLICY_HELP}; default: %(default)s")
     add("--episodes", type=int, default=10, help="default: %(default)s")
     add(
         "--steps",
@@ -333,6 +329,12 @@ def _add_evaluate_flags(parser: ArgumentParser) -> None:
     )
     add("--json", action="store_true", help="print JSON instead of a table")
     add("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .pdf or .svg")
+    _add_keyword_flags(parser)
+
+
+def _add_check_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("id", **_ID)
+    check.add_flags(parser)
     _add_keyword_flags(parser)
 
 

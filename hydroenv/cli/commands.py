@@ -16,6 +16,11 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.spec.source import flow_maker
 from hydroenv.training.plan import prepare_default_training
 
+POLICY_HELP = (
+    "shipped, classical, open-loop, none, the path of a saved policy, or MODULE:NAME of a "
+    "function or a model"
+)
+
 
 def list_ids(arguments: Namespace) -> None:
     """Print a line for each registered id, with its task's summary, sensors, cost and episode."""
@@ -34,7 +39,7 @@ def evaluate(arguments: Namespace) -> None:
     """Evaluate a policy, and print the result as a table or as JSON."""
     result = protocol.evaluate(
         arguments.id,
-        _policy_of(arguments.policy),
+        policy_of(arguments.policy),
         episodes=arguments.episodes,
         wrappers=[_imported("wrapper", name) for name in arguments.wrappers],
         steps=arguments.steps,
@@ -44,7 +49,7 @@ def evaluate(arguments: Namespace) -> None:
     print(result.to_json() if arguments.json else result)
 
 
-def _policy_of(text: str) -> PolicyChoice:
+def policy_of(text: str) -> PolicyChoice:
     """Return what --policy names: an imported object for MODULE:NAME, or else the text itself."""
     if ":" in text and not Path(text).exists():
         return _imported("policy", text)

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hydroenv.runtime.plain import as_json_value
+
 _LONGEST_VALUE = 70  # In characters. The table shortens a departure's value, such as many probes.
 
 
@@ -90,7 +92,7 @@ class Evaluation:
     def to_json(self) -> str:
         """Return the attributes as JSON. A figure becomes an object, and NaN becomes null."""
         attributes = {field.name: getattr(self, field.name) for field in fields(self)}
-        return json.dumps(_json_value(attributes), indent=2, allow_nan=False)
+        return json.dumps(as_json_value(attributes), indent=2, allow_nan=False)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Evaluation):
@@ -145,18 +147,3 @@ def _span(window: tuple[float, float]) -> str:
 
 def _table_row(name: str, uncontrolled: str, controlled: str) -> str:
     return f"{name:24}{uncontrolled:24}{controlled}"
-
-
-def _json_value(value: object) -> object:
-    """Return a value with dictionaries for its estimates, lists for arrays, and None for NaN."""
-    if isinstance(value, Estimate):
-        return _json_value(value._asdict())
-    if isinstance(value, np.ndarray):
-        return _json_value(value.tolist())
-    if isinstance(value, dict):
-        return {key: _json_value(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_json_value(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value

@@ -65,6 +65,7 @@ class Runs:
         means: [episode, action] the reward, the cost and each quantity, summed over the bodies.
         signals: [episode, action] the lift, the shear or the displacement at each action's end.
         time, control: [episode, action, ...] the time and the controls at each action's end.
+        substeps: [episode, action] the number of time steps.
         completed: [episode] the number of actions before the first step that failed.
         last_fields: The first episode's flow after its last completed action.
         departures: The ways in which the controller was run otherwise than the protocol says.
@@ -75,6 +76,7 @@ class Runs:
     signals: dict[str, np.ndarray]
     time: np.ndarray
     control: np.ndarray
+    substeps: np.ndarray
     completed: np.ndarray
     last_fields: Fields
     departures: Mapping[str, object]
@@ -126,6 +128,7 @@ def run_episodes(
         signals=joined([steps.signals for steps in logged]),
         time=np.concatenate([steps.time for steps in logged]),
         control=np.concatenate([steps.control for steps in logged]),
+        substeps=np.concatenate([steps.substeps for steps in logged]),
         completed=np.concatenate([steps.completed for steps in logged]),
         last_fields=logged[0].last_state.fields[0],
         departures={"wrappers": _wrapper_names(wrapped, log)} if wrappers else {},

@@ -37,6 +37,7 @@ class LoggedSteps:
         self.means = {name: np.full(shape, np.nan) for name in ["reward", "cost", *names]}
         self.signals = {name: np.full(shape, np.nan) for name in _OSCILLATING if name in names}
         self.time = np.full(shape, np.nan)
+        self.substeps = np.full(shape, np.nan)
         self.control = np.full((*shape, actuator_count), np.nan)
         self.completed = np.zeros(size, dtype=int)
         self.count = 0
@@ -56,6 +57,7 @@ class LoggedSteps:
         for name, table in self.signals.items():
             table[is_running, step] = summed_over_bodies(info[name])
         self.time[is_running, step] = info["time"][is_running]
+        self.substeps[is_running, step] = info["substeps"][is_running]
         self.control[is_running, step] = info["control"][is_running]
         self.completed += is_running
         self.count += 1

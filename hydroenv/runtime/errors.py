@@ -51,7 +51,11 @@ class SolverError(HydroenvError, RuntimeError):
 
 
 class SolverWarning(RuntimeWarning):
-    """The results need care: a step ran out of substeps, or a spin-up did not settle."""
+    """The results need care: a step ran out of substeps, or the mesh is too coarse."""
+
+
+class ResolutionWarning(SolverWarning):
+    """The mesh is too coarse for the flow on it."""
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

@@ -23,3 +23,18 @@ def as_plain(value: object) -> object:
         entries = [as_plain(entry) for entry in value]  # type: ignore[attr-defined]
         return tuple(entries) if isinstance(value, tuple) else entries
     return value
+
+
+def as_json_value(value: object) -> object:
+    """Return a result with dictionaries for named tuples, lists for arrays, and None for NaN."""
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return as_json_value(value._asdict())
+    if isinstance(value, np.ndarray):
+        return as_json_value(value.tolist())
+    if isinstance(value, dict):
+        return {key: as_json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json_value(item) for item in value]
+    if isinstance(value, float) and not np.isfinite(value):
+        return None
+    return value

@@ -27,6 +27,7 @@ from hydroenv.runtime.errors import InputError, SolverWarning
 from hydroenv.runtime.pickling import PickledByValue
 from hydroenv.runtime.ranks import Ranks
 from hydroenv.runtime.threads import single_threaded_blas
+from hydroenv.simulation.resolution import ResolutionWatch
 from hydroenv.simulation.simulation import Transition
 from hydroenv.simulation.simulations import Simulations
 from hydroenv.simulation.trees import gather
@@ -59,6 +60,7 @@ class Batch(PickledByValue):
         self._default_starts = self._load_starts(setup.start)
         self._latest: Transition | None = None
         self._has_warned_of_failure = False
+        self._resolution = ResolutionWatch(setup)
         # The configured Reynolds numbers, and those of all episodes so far.
         self._known_reynolds = set(setup.reynolds)
 
@@ -156,6 +158,7 @@ class Batch(PickledByValue):
                 )
                 states.append(self.simulations[reynolds].draw_start(start, perturbation, rngs[i]))
             state = State.join(states).changed(perturbation=self.setup.perturbation)
+            self._resolution.after_reset(self.simulations[float(state.reynolds.max())])
             self._store(indices, self.simulations.reset_transition(state))
         self._known_reynolds.update(self.reynolds.tolist())
         self.simulations.discard_unused(self.reynolds.tolist())
@@ -199,6 +202,7 @@ class Batch(PickledByValue):
         transition = self.simulations.step(state, selected_actions)
         if transition.failed.any() and not self._has_warned_of_failure:
             self._warn_of_failure(transition)
+        self._resolution.after_step(self.physics, transition.state)
         rewards = on_host(transition.reward)
         self._store(indices, transition._replace(reward=rewards))
         return transition.reward if is_tensor(actions) else rewards

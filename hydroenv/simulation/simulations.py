@@ -12,7 +12,7 @@ from hydroenv.runtime.arrays import Array, is_tensor
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import PickledByValue
 from hydroenv.runtime.threads import share, single_threaded_blas
-from hydroenv.simulation.advice import warn_of_rough_mesh, warn_of_short_steps
+from hydroenv.simulation.advice import warn_of_short_steps
 from hydroenv.simulation.memory import check_memory
 from hydroenv.simulation.simulation import Simulation, Transition
 from hydroenv.simulation.trees import Tree, gather
@@ -63,7 +63,6 @@ class Simulations(PickledByValue):
 
         self._by_reynolds: dict[float, Simulation] = {}
         _ = self.first  # Making it refuses a bad cost or probe now, before any work.
-        warn_of_rough_mesh(setup, self.physics.at(max(setup.reynolds)))
         warn_of_short_steps(setup)
 
     def __getstate__(self) -> dict[str, object]:
@@ -73,8 +72,6 @@ class Simulations(PickledByValue):
     def __getitem__(self, reynolds: float) -> Simulation:
         if reynolds not in self._by_reynolds:
             physics = self.physics.at(reynolds)
-            if reynolds > max(self.setup.reynolds):
-                warn_of_rough_mesh(self.setup, physics)
             self._by_reynolds[reynolds] = Simulation(self.setup, physics, self.guard, self.engine)
         return self._by_reynolds[reynolds]
 

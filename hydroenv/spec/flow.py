@@ -374,16 +374,6 @@ def buoyancy_of(flow: Flow) -> tuple[float, float]:
     return (0.0, 1.0) if flow.heat.buoyancy is None else flow.heat.buoyancy
 
 
-def body_and_actuator_walls(flow: Flow) -> list[Label]:
-    """Return the labels of the bodies' walls, followed by those of the actuated boundaries."""
-    walls = []
-    for entry in flow.bodies:
-        walls += labels(as_body(entry).boundary)
-    for actuator in flow.actuators:
-        walls += labels(actuator.boundary)
-    return walls
-
-
 def check_actuated(flow: Flow, user: str) -> None:
     """Raise an `InputError` if the flow has no actuator. `user` names what needs one."""
     if not flow.actuators:

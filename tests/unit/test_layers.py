@@ -13,7 +13,7 @@ import hydroenv
 LAYERS = ["runtime", "geometry", "shapes", "spec", "control", "flows", "fem", "stepping"]
 LAYERS += ["measures", "starts", "tasks", "viz", "config", "io", "simulation", "envs", "wrappers"]
 LAYERS += ["sb3", "torch", "torchrl", "pettingzoo", "analysis", "open_loop", "policies"]
-LAYERS += ["evaluation", "training", "cli"]
+LAYERS += ["evaluation", "training", "checking", "cli"]
 ADAPTERS = ("sb3.py", "torch.py", "torchrl.py", "pettingzoo.py")
 # What may be imported only in these places.
 CONFINED = {
