@@ -16,9 +16,9 @@ _EQUAL_EFFECT_TOLERANCE = 0.01
 def balance_weights(boundary: Boundary, controls: Sequence[Control]) -> np.ndarray:
     """Return [actuator] the net effect of an action of 1, relative to the largest such effect.
 
-    A jet's net effect is the volume that it blows in. A heater's is the integral of what it adds
-    to its wall. If no actuator has a net effect, as with spinning walls, the control itself counts
-    as the effect.
+    A jet's net effect is the volume that it blows in. A heater's or a pressure's is the integral of
+    what it adds to its boundary. If no actuator has a net effect, as with spinning walls, the
+    control itself counts as the effect.
     """
     effects = np.array([_net_effect(boundary, control) for control in controls])
     largest_effect = np.abs(effects).max()

@@ -7,8 +7,7 @@ u0, v0, u1, v1, ..., followed by each scalar's nodal values.
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import block_array, block_diag, csr_array, diags_array, eye_array, kron
-from scipy.sparse.linalg import spsolve
+from scipy.sparse import block_array, block_diag, csr_array, eye_array, kron
 
 from hydroenv.fem import momentum
 from hydroenv.fem.fields import FieldValues
@@ -40,11 +39,12 @@ def mass(physics: Physics) -> csr_array:
 def residuals(physics: Physics, fields: FieldValues) -> dict[str, np.ndarray]:
     """Return the residual of each transported variable's steady equation, at every node.
 
-    For a steady flow, each residual vanishes in the fluid. On the boundary, it is the force on the
-    fluid or the scalar's flux into the fluid.
+    For a steady flow, each residual vanishes in the fluid. Where a variable is prescribed, it is
+    the wall's force on the fluid or the scalar's flux into the fluid.
     """
     velocity = fields["velocity"]
     force = momentum.residual(physics, velocity, fields["pressure"]) - physics.steady_load
+    force -= physics.given_pressure.load
     if physics.flow_rate:
         driving_force = fields["drive"] * physics.flow_rate.direction
         force -= np.outer(physics.operators.weights, driving_force)
@@ -53,8 +53,21 @@ def residuals(physics: Physics, fields: FieldValues) -> dict[str, np.ndarray]:
 
     by_name = {"velocity": force}
     for scalar in physics.scalars:
-        by_name[scalar.name] = _transport_matrix(physics, scalar, velocity) @ fields[scalar.name]
+        transport = _transport_matrix(physics, scalar, velocity) @ fields[scalar.name]
+        by_name[scalar.name] = transport - physics.scalar_load(scalar)
     return by_name
+
+
+def boundary_variables(physics: Physics, steady: FieldValues) -> dict[str, np.ndarray]:
+    """Return a steady flow's reaction and its scalars' fluxes, by the names of those variables.
+
+    Where a wall meets an open boundary, the reaction includes the node's share of both.
+    """
+    by_name = residuals(physics, steady)
+    nodes = physics.boundary.nodes
+    force_on_fluid = by_name["velocity"] + physics.given_pressure.load
+    fluxes = {scalar.flux: by_name[scalar.name][nodes] for scalar in physics.scalars}
+    return {"reaction": -force_on_fluid[nodes], **fluxes}
 
 
 def jacobian(physics: Physics, fields: FieldValues) -> csr_array:
@@ -94,21 +107,36 @@ def implicit_terms(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> c
 
 def steady_scalar(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> np.ndarray:
     """Return [node] a scalar's steady field when the base flow carries it."""
-    free_rows = diags_array(1.0 * ~scalar.is_fixed)
-    fixed_rows = diags_array(1.0 * scalar.is_fixed)
-    system = free_rows @ _transport_matrix(physics, scalar, base_flow) + fixed_rows
-    return spsolve(csr_array(system), scalar.values)
+    matrix = _transport_matrix(physics, scalar, base_flow)
+    load = physics.scalar_load(scalar)
+    return scalar.solve(matrix, scalar.values, load, physics.operators.weights)
 
 
 def ambient(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> np.ndarray:
-    """Return [node] the value of a scalar that entering fluid brings.
+    """Return [node] the value of a scalar that entering fluid brings, unless a jet gives one.
 
-    This is the scalar's steady field in the base flow, clipped to the prescribed values' range.
+    This is the scalar's steady field in the base flow, clipped to the prescribed values' range. A
+    flux that heats lifts the upper bound, and one that cools lifts the lower bound.
     """
     prescribed = scalar.values[scalar.is_fixed]
-    if not len(physics.opening_of(scalar)) or not prescribed.any():
+    is_zero = not prescribed.any() and not scalar.flux_load.any()
+    if not len(physics.opening_of(scalar)) or is_zero:
         return np.zeros(len(scalar.values))
-    return steady_scalar(physics, scalar, base_flow).clip(prescribed.min(), prescribed.max())
+    steady = steady_scalar(physics, scalar, base_flow)
+    if scalar.is_floating:
+        return steady
+    lowest = -np.inf if (scalar.flux_load < 0).any() else prescribed.min()
+    highest = np.inf if (scalar.flux_load > 0).any() else prescribed.max()
+    return steady.clip(lowest, highest)
+
+
+def entering_values(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> np.ndarray:
+    """Return [point] the value that entering fluid brings, at the points of a scalar's opening."""
+    opening = physics.opening_of(scalar)
+    values = opening.value @ ambient(physics, scalar, base_flow)
+    for jet_value, slot in physics.jet_slots(scalar).items():
+        values[np.isin(opening.facets, slot)] = jet_value
+    return values
 
 
 def _transport_matrix(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> csr_array:

@@ -19,13 +19,20 @@ def stratification(boundary: Boundary, scalar: Scalar) -> np.ndarray:
     The equations leave out the stratification's buoyancy, which would only add a quadratic
     pressure. The linear pressure elements cannot represent that, and would stir a fluid at rest.
 
-    In a closed flow the line is fitted to all prescribed values. In an open flow it is fitted to
-    the inflow's values. Results then do not depend on where the scalar's scale has its zero.
+    In a closed flow the line is fitted to all prescribed values, or with given fluxes to the field
+    of conduction. In an open flow it is fitted to the values on the inflows, or else on the
+    outlets. Results then do not depend on where the scalar's scale has its zero.
     """
     mesh = boundary.mesh
     heights = mesh.nodes @ scalar.buoyancy
-    if len(boundary.outlet):
+    values = scalar.values
+    if len(boundary.inflows) and len(boundary.outlet):
         fit_nodes = np.unique(mesh.facets[boundary.inflows])
+    elif len(boundary.outlet):
+        fit_nodes = np.unique(mesh.facets[np.intersect1d(boundary.outlet, scalar.facets)])
+    elif scalar.flux_load.any():
+        fit_nodes = np.arange(len(heights))
+        values = scalar.conduction
     else:
         fit_nodes = np.flatnonzero(scalar.is_fixed)
     rises_along_a_period = not np.allclose(mesh.periods @ scalar.buoyancy, 0)
@@ -33,8 +40,8 @@ def stratification(boundary: Boundary, scalar: Scalar) -> np.ndarray:
         return np.zeros(len(heights))
     heights -= heights[fit_nodes].mean()
     if np.ptp(heights[fit_nodes]) < 1e-9:
-        return np.full(len(heights), scalar.values[fit_nodes].mean())
-    return np.polyval(np.polyfit(heights[fit_nodes], scalar.values[fit_nodes], 1), heights)
+        return np.full(len(heights), values[fit_nodes].mean())
+    return np.polyval(np.polyfit(heights[fit_nodes], values[fit_nodes], 1), heights)
 
 
 def outlet_load(boundary: Boundary, buoyancy: np.ndarray) -> csr_array:

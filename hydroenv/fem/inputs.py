@@ -2,14 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from hydroenv.fem.boundary import Boundary
+from hydroenv.fem.edges import Edges
+from hydroenv.fem.pressures import pressure_load
 from hydroenv.fem.profiles import sample, sample_scalar
 from hydroenv.fem.signals import Signal
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.inputs import Actuator, Disturbance, labels
+
+
+class Effect(NamedTuple):
+    """The attributes that every `Input` has."""
+
+    variable: str
+    prescribed: np.ndarray
+    source: np.ndarray
+    load: np.ndarray
+
+
+class Jet(NamedTuple):
+    """The value of a scalar in the fluid that a control blows in through some facets."""
+
+    scalar: str
+    value: float
+    facets: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +41,13 @@ class Input:
         prescribed: [node, ...] what the input adds to the variable's prescribed boundary values.
         source: [node, ...] what the input adds to the variable's rate of change. For the velocity,
             this is a force.
+        load: [node, 2] the force on the fluid of a pressure that the input gives.
     """
 
     variable: str
     prescribed: np.ndarray
     source: np.ndarray
+    load: np.ndarray
 
     @property
     def velocity(self) -> np.ndarray:
@@ -54,10 +76,17 @@ class Control(Input):
     Attributes:
         limit: The control that an action of 1 asks for.
         lag: The time constant with which the control follows the action.
+        jet: What the fluid that the control blows in carries, if that is given.
     """
 
     limit: float
     lag: float
+    jet: Jet | None = None
+
+    @property
+    def does_work(self) -> bool:
+        """Whether the control exchanges mechanical energy with the flow, unlike a heater."""
+        return self.variable in ("velocity", "pressure")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +96,8 @@ class Forcing(Input):
     signal: Signal
 
 
-def discretise_input(
-    boundary: Boundary, spec: Actuator | Disturbance
-) -> tuple[str, np.ndarray, np.ndarray]:
-    """Return the `variable`, `prescribed` and `source` of an actuator's or disturbance's `Input`.
+def discretise_input(boundary: Boundary, spec: Actuator | Disturbance) -> Effect:
+    """Return the effect of an actuator or a disturbance whose value is 1.
 
     Raises:
         InputError: If the profile is invalid, or has no effect on this mesh.
@@ -103,7 +130,12 @@ def discretise_input(
         fault = "moves no fluid" if is_vector else "is 0"
         raise InputError(f"{name} {fault} on this mesh: it needs a node inside it.")
     scale = target_flux / magnitude if target_flux else 1
-    return spec.acts_on, prescribed * scale, source
+
+    load = np.zeros(mesh.nodes.shape)
+    if spec.acts_on == "pressure":
+        edges = Edges(mesh, facets)
+        load = pressure_load(edges, edges.value @ prescribed)
+    return Effect(spec.acts_on, prescribed * scale, source, load)
 
 
 def check_volumes(boundary: Boundary, velocities: Mapping[str, np.ndarray]) -> None:

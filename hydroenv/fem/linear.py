@@ -10,6 +10,7 @@ from scipy.sparse.linalg import splu
 
 from hydroenv.fem import equations
 from hydroenv.fem.balance import without_net_effect
+from hydroenv.fem.edges import Edges
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.inputs import Input
 from hydroenv.fem.physics import Physics
@@ -95,6 +96,7 @@ class LinearModel:
         self._inertia = mass @ self._stack
         constraint_force = saddle.constraints.T @ saddle.multipliers @ fluid_unknowns
         self._force = constraint_force + mass @ (sources @ input_values)
+        self._force += _jet_loads(physics, steady, inputs) @ input_values
         self._force -= equations.perturbation_jacobian(physics, steady) @ self._stack
         if physics.spring_coupling:
             self._force += _mesh_motion_force(physics, steady) @ body_velocity
@@ -103,7 +105,9 @@ class LinearModel:
         # the rows of the free values, and the constraints in the rows of the multipliers.
         continuity = saddle.multipliers.T @ saddle.constraints @ self._stack
         fluid_E = saddle.stack.T @ self._inertia
-        fluid_A = saddle.stack.T @ self._force + continuity
+        # The reaction counts a given pressure as a force on the boundary, so `_force` lacks it.
+        given_pressures = _pressure_loads(physics, inputs) @ input_values
+        fluid_A = saddle.stack.T @ (self._force + given_pressures) + continuity
         body_E, body_A = self._body_rows()
         input_E, input_A, self.B = self._input_rows(input_values)
         self.E = csr_array(vstack([fluid_E, body_E, input_E]))
@@ -225,6 +229,37 @@ def _input_matrices(physics: Physics, inputs: Sequence[Input]) -> tuple[csr_arra
         effects[..., column] = np.hstack(by_variable)
     prescribed, sources = effects
     return csr_array(prescribed), csr_array(sources)
+
+
+def _pressure_loads(physics: Physics, inputs: Sequence[Input]) -> csr_array:
+    """Return [stacked value, input] the force of the pressure that each input gives."""
+    loads = [physics.layout.fields(velocity=flow_input.load) for flow_input in inputs]
+    return _as_stacked_columns(physics, loads)
+
+
+def _jet_loads(physics: Physics, steady: Fields, inputs: Sequence[Input]) -> csr_array:
+    """Return [stacked value, input] the load of the jets' temperatures on the scalars.
+
+    A jet brings its temperature only while it blows, so this load has a kink at rest. The model
+    takes the mean of the slopes on both sides, which is the gain for a small oscillation.
+    """
+    loads = [physics.layout.fields()] * len(inputs)
+    for scalar in physics.scalars:
+        for jet_value, slot in physics.jet_slots(scalar).items():
+            edges = Edges(physics.mesh, slot)
+            excess = jet_value - edges.value @ steady[scalar.name]
+            for number, flow_input in enumerate(inputs):
+                entering = -np.sum((edges.value @ flow_input.velocity) * edges.normal, axis=1)
+                load = edges.value.T @ (edges.weight * entering * excess / 2)
+                loads[number] = loads[number].with_added(**{scalar.name: load})
+    return _as_stacked_columns(physics, loads)
+
+
+def _as_stacked_columns(physics: Physics, columns: Sequence[Fields]) -> csr_array:
+    """Return the [stacked value, column] matrix of some fields' transported variables."""
+    size = physics.inflow.size + len(physics.scalars) * len(physics.inflow)
+    stacks = [equations.stacked(physics, fields.__getitem__) for fields in columns]
+    return csr_array(np.reshape(stacks, (len(columns), size)).T)
 
 
 def _mesh_motion_force(physics: Physics, steady: Fields) -> csr_array:

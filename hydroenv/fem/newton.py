@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.sparse import block_array, csr_array
 
 from hydroenv.fem import equations
 from hydroenv.fem.fields import Fields
@@ -154,7 +155,7 @@ def _newton(
     smallest_size = np.inf
     for _ in range(_MAX_FACTORISATIONS):
         jacobian = equations.jacobian(physics, _variables(physics, saddle, unknowns))
-        solve = saddle.solver(saddle.matrix(jacobian + inertia))
+        solve = _solver(physics, saddle, saddle.matrix(jacobian + inertia))
         correction, size = _correction(physics, saddle, solve, unknowns)
         if not size < _MAX_GROWTH * smallest_size:  # This also holds for a NaN.
             return None
@@ -171,6 +172,25 @@ def _newton(
             previous_size = size
             correction, size = _correction(physics, saddle, solve, unknowns)
     return None
+
+
+def _solver(
+    physics: Physics, saddle: Saddle, matrix: csr_array
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Return the function that solves for Newton's correction.
+
+    The correction keeps the mean of a floating scalar, which starts at 0. The multiplier of that
+    constraint is a uniform sink, which takes up the scalar's net flux.
+    """
+    floating = [scalar.name for scalar in physics.scalars if scalar.is_floating]
+    if not floating:
+        return saddle.solver(matrix)
+    layout = physics.layout
+    integrals = [layout.fields(**{name: physics.operators.weights}) for name in floating]
+    on_stack = [equations.stacked(physics, integral.__getitem__) for integral in integrals]
+    means = csr_array(np.array(on_stack)) @ saddle.stack
+    solve = saddle.solver(csr_array(block_array([[matrix, means.T], [means, None]])))
+    return lambda right_side: solve(np.pad(right_side, (0, len(floating))))[: len(right_side)]
 
 
 def _correction(

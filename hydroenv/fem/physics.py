@@ -3,53 +3,37 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array, kron
 
-from hydroenv.fem import heat
-from hydroenv.fem.balance import balance_weights, without_net_effect
+from hydroenv.fem import keys, parts
+from hydroenv.fem.balance import balance_weights
 from hydroenv.fem.boundary import Boundary
 from hydroenv.fem.fields import VARIABLES, Fields, FieldValues, Layout, Variable
 from hydroenv.fem.hydrostatics import outlet_load, stratification
-from hydroenv.fem.inputs import (
-    Control,
-    Forcing,
-    Input,
-    check_volumes,
-    discretise_input,
-    named_velocities,
-)
+from hydroenv.fem.inputs import Control, Forcing, Input
 from hydroenv.fem.openings import Opening
 from hydroenv.fem.operators import Operators
+from hydroenv.fem.parts import FlowRate
 from hydroenv.fem.planes import FLAT, SPANWISE, Planes
-from hydroenv.fem.profiles import sample
+from hydroenv.fem.pressures import (
+    DRIVEN_PRESSURE,
+    GivenPressure,
+    given_pressure,
+    harmonic_extension,
+)
 from hydroenv.fem.scalars import Scalar
-from hydroenv.fem.signals import smooth_noise, user_signal
 from hydroenv.fem.spanwise import spanwise_velocity
 from hydroenv.fem.spring_coupling import ACROSS, SpringCoupling, spring_coupling_of
 from hydroenv.geometry.mesh import MeshSource
 from hydroenv.geometry.triangulation import Triangulation
-from hydroenv.runtime.cache import digest, rounded
 from hydroenv.spec.defaults import settling_time
 from hydroenv.spec.flow import Flow, longest_step, reynolds_of, scales_of
 from hydroenv.spec.meshing import triangulate
 from hydroenv.spec.scales import UNIT_SCALES, Scales
 from hydroenv.spec.scaling import scaled_flow
-
-SCALARS = (heat.temperature,)
-"""One function for each kind of scalar. It returns a flow's `Scalar`, or None if there is none."""
-
-
-class FlowRate(NamedTuple):
-    """A prescribed flow rate: the velocity's integral along `direction` equals `integral`.
-
-    The variable "drive" is the uniform force that maintains the flow rate.
-    """
-
-    direction: np.ndarray
-    integral: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +42,9 @@ class Physics:
 
     Attributes:
         inflow: [node, 2] the prescribed velocity while every input is 0.
+        given_pressure: The pressure on the open boundaries while every input is 0.
+        has_driven_pressure: Whether the state holds the variable `DRIVEN_PRESSURE`. A flow whose
+            inputs give pressures needs it, and its uncontrolled flow keeps the same variables.
         force: [node, 2] the steady body force.
         spring_coupling: The spring of a body that moves, or None.
         balanced: Whether the controls' targets have no net effect: see `balance.py`.
@@ -77,6 +64,8 @@ class Physics:
     reynolds: float
     reynolds_length: float
     inflow: np.ndarray
+    given_pressure: GivenPressure
+    has_driven_pressure: bool
     force: np.ndarray
     flow_rate: FlowRate | None
     spring_coupling: SpringCoupling | None
@@ -99,30 +88,35 @@ class Physics:
         scales = scales_of(flow)
         flow = scaled_flow(flow)
         boundary = Boundary(mesh, flow.inflow, flow.walls, flow.slip)
-        scalars = _scalars(flow, mesh)
         span = Planes.of(flow.span)
-        inflow = _inflow(flow, boundary)
+        inflow = parts.inflow_of(flow, boundary)
+        controls = parts.controls_of(flow, boundary, scales)
+        disturbances = parts.disturbances_of(flow, boundary, scales)
+        scalars = parts.scalars_of(flow, mesh, controls)
+        parts.check_mass_conservation(flow, boundary, inflow, controls, disturbances)
+        driven_variables = [flow_input.variable for flow_input in (*controls, *disturbances)]
         physics = cls(
             boundary=boundary,
             operators=Operators(mesh, boundary.anchor),
             reynolds=float(reynolds or reynolds_of(flow)),
             reynolds_length=float(flow.reynolds_length),
             inflow=inflow,
-            force=_force(flow, boundary, scalars),
-            flow_rate=_flow_rate(flow, mesh),
+            given_pressure=given_pressure(flow.outlets, mesh),
+            has_driven_pressure="pressure" in driven_variables,
+            force=parts.force_of(flow, boundary, scalars),
+            flow_rate=parts.flow_rate_of(flow, mesh),
             spring_coupling=spring_coupling_of(flow, boundary, inflow),
             scalars=scalars,
-            controls=_controls(flow, boundary),
+            controls=controls,
             balanced=bool(flow.balanced),
-            noises=_noises(flow, mesh),
-            disturbances=_disturbances(flow, boundary, scales),
+            noises=parts.noises_of(flow, mesh),
+            disturbances=disturbances,
             max_dt=longest_step(flow),
             settling_time=settling_time(flow, mesh, inflow),
             homogeneous=bool(flow.homogeneous),
             patterns=tuple(span.sample_pattern(pattern, mesh.nodes) for pattern in flow.patterns),
             scales=scales,
         )
-        _check_mass_conservation(flow, physics)
         return physics.extruded(span) if span else physics
 
     def extruded(self, span: Planes) -> Self:
@@ -150,9 +144,11 @@ class Physics:
     def uncontrolled_physics(self) -> Self:
         """Return the uncontrolled flow, without actuators and disturbances.
 
-        The starts of episodes belong to that flow.
+        The starts of episodes belong to that flow. It must be able to settle, so a uniform sink
+        removes the `drift` of any scalar.
         """
-        return replace(self, controls=(), disturbances=())
+        scalars = tuple(replace(scalar, has_sink=True) for scalar in self.scalars)
+        return replace(self, controls=(), disturbances=(), scalars=scalars)
 
     def rate(self, fields: FieldValues, base_flow: np.ndarray) -> float:
         """Return the rate of the fastest explicit term. Multiplied by dt, this is the CFL number.
@@ -219,6 +215,40 @@ class Physics:
             ambient = stratification(self.boundary, scalar)
             load -= (outlet_load(self.boundary, scalar.buoyancy) @ ambient).reshape(-1, 2)
         return load
+
+    def scalar_load(self, scalar: Scalar) -> np.ndarray:
+        """Return [node] the load of a scalar's given fluxes, and of its sink if it has one."""
+        load = self.viscosity / scalar.prandtl * scalar.flux_load
+        return load - scalar.has_sink * self.drift(scalar) * self.operators.weights
+
+    def drift(self, scalar: Scalar) -> float:
+        """Return the rate at which a scalar's mean rises, if the fluxes into it cannot leave."""
+        if not scalar.is_floating:
+            return 0.0
+        net_flux = self.viscosity / scalar.prandtl * scalar.flux_load.sum()
+        return float(net_flux / self.mesh.areas.sum())
+
+    @cached_property
+    def steady_pressure_field(self) -> np.ndarray:
+        """The [vertex] harmonic extension of the `given_pressure`."""
+        return harmonic_extension(self.boundary, self.operators, self.given_pressure.values)
+
+    @cached_property
+    def input_pressure_fields(self) -> np.ndarray:
+        """The [vertex, input] harmonic extension of the pressure that each input of 1 gives."""
+        values = np.zeros((len(self.mesh.nodes), len(self.inputs)))
+        for number, flow_input in enumerate(self.inputs):
+            values[:, number] = flow_input.on("pressure")[0]
+        return harmonic_extension(self.boundary, self.operators, values)
+
+    def jet_slots(self, scalar: Scalar) -> dict[float, np.ndarray]:
+        """Return the facets through which jets blow in each given value of a scalar."""
+        slots: dict[float, np.ndarray] = {}
+        for control in self.controls:
+            jet = control.jet
+            if jet and jet.scalar == scalar.name:
+                slots[jet.value] = np.union1d(slots.get(jet.value, jet.facets), jet.facets)
+        return slots
 
     def opening_of(self, scalar: Scalar) -> Opening:
         """Return the boundary through which fluid can enter where a scalar is not prescribed."""
@@ -320,6 +350,8 @@ class Physics:
         variables: list[Variable] = list(VARIABLES)
         for scalar in self.scalars:
             variables.extend(scalar.variables)
+        if self.has_driven_pressure:
+            variables.append(DRIVEN_PRESSURE)
         if self.flow_rate:
             variables.append(Variable("drive", "domain"))
         if self.spring_coupling:
@@ -341,102 +373,9 @@ class Physics:
 
     def key_on(self, mesh_key: str) -> str:
         """Return the key of the uncontrolled flow on the mesh that has the key `mesh_key`."""
-        parts: list[np.ndarray | str | float] = [self.boundary.given, self.boundary.slip]
-        parts.append(rounded(self.inflow))
-        parts += [rounded(noise.force) for noise in self.noises]
-        parts += [noise.signal.key for noise in self.noises]
-        if self.force.any():
-            parts += ["force", rounded(self.force)]
-        if self.flow_rate:
-            direction, integral = self.flow_rate
-            parts += ["flow rate", rounded(direction), rounded(integral)]
-        if self.spring_coupling:
-            # Stored keys depend on the word "mount".
-            parts += ["mount", rounded(self.spring_coupling.coefficients)]
-        for scalar in self.scalars:
-            parts += [scalar.name, scalar.prandtl, scalar.buoyancy]
-            parts += [scalar.facets, rounded(scalar.values)]
-        parts += self.span.key_parts
-        return digest(mesh_key, self.viscosity, *parts)
+        return keys.uncontrolled_key(self, mesh_key)
 
     @cached_property
     def actuation_key(self) -> str:
         """The key that identifies the controls' effects on the flow."""
-        effects = [(control.prescribed + control.source).ravel() for control in self.controls]
-        values = np.round(np.concatenate([[], *effects]), 6) + 0.0  # Adding 0 turns -0.0 into 0.0.
-        if all(control.variable == "velocity" for control in self.controls):
-            values = values.reshape(-1, *self.inflow.shape)
-        return digest(values)
-
-
-def _scalars(flow: Flow, mesh: Triangulation) -> tuple[Scalar, ...]:
-    candidates = [scalar_of(flow, mesh) for scalar_of in SCALARS]
-    return tuple(scalar for scalar in candidates if scalar is not None)
-
-
-def _inflow(flow: Flow, boundary: Boundary) -> np.ndarray:
-    """Return [node, 2] the inflows' velocity. It is 0 at a node that also lies on a wall."""
-    mesh = boundary.mesh
-    inflow = np.zeros(mesh.nodes.shape)
-    for label, profile in flow.inflow.items():
-        nodes, points = mesh.nodes_on(mesh.boundaries[label])
-        inflow[nodes] = sample(profile, points, f"The inflow on {label!r}")
-    wall_nodes = mesh.facets[boundary.facets(flow.walls)]
-    inflow[wall_nodes] = 0
-    return inflow
-
-
-def _force(flow: Flow, boundary: Boundary, scalars: tuple[Scalar, ...]) -> np.ndarray:
-    """Return [node, 2] the steady body force, minus the ambient stratification's buoyancy."""
-    profile = flow.force or (lambda x, y: (0, 0))
-    force = sample(profile, boundary.mesh.nodes, "The force")
-    for scalar in scalars:
-        force -= np.outer(stratification(boundary, scalar), scalar.buoyancy)
-    return force
-
-
-def _flow_rate(flow: Flow, mesh: Triangulation) -> FlowRate | None:
-    if flow.flow_rate is None:
-        return None
-    period = mesh.periods[0]
-    length = np.hypot(*period)
-    return FlowRate(direction=period / length, integral=flow.flow_rate * length)
-
-
-def _controls(flow: Flow, boundary: Boundary) -> tuple[Control, ...]:
-    controls = []
-    for actuator in flow.actuators:
-        effect = discretise_input(boundary, actuator)
-        controls.append(Control(*effect, limit=float(actuator.limit), lag=float(actuator.lag)))
-    return tuple(controls)
-
-
-def _noises(flow: Flow, mesh: Triangulation) -> tuple[Forcing, ...]:
-    noise = flow.noise
-    if noise is None:
-        return ()
-    force = noise.deviation * sample(noise.profile, mesh.nodes, "The noise")
-    signal = smooth_noise(float(noise.correlation_time))
-    return (Forcing("velocity", prescribed=0 * force, source=force, signal=signal),)
-
-
-def _disturbances(flow: Flow, boundary: Boundary, scales: Scales) -> tuple[Forcing, ...]:
-    forcings = []
-    for stream, disturbance in enumerate(flow.disturbances):
-        effect = discretise_input(boundary, disturbance)
-        signal = user_signal(disturbance.signal, stream, scales.time)
-        forcings.append(Forcing(*effect, signal=signal))
-    return tuple(forcings)
-
-
-def _check_mass_conservation(flow: Flow, physics: Physics) -> None:
-    """Check that no inflow, actuator or disturbance adds volume to a flow without an outlet."""
-    actuator_velocities = np.array(
-        [control.limit * control.velocity for control in physics.controls]
-    )
-    if physics.balanced:
-        actuator_velocities = without_net_effect(actuator_velocities.T, physics.balance_weights).T
-    disturbance_velocities = [disturbance.velocity for disturbance in physics.disturbances]
-    check_volumes(physics.boundary, {"its inflow": physics.inflow})
-    check_volumes(physics.boundary, named_velocities(flow.actuators, list(actuator_velocities)))
-    check_volumes(physics.boundary, named_velocities(flow.disturbances, disturbance_velocities))
+        return keys.actuation_key(self.controls, len(self.mesh.nodes))

@@ -7,27 +7,32 @@ from hydroenv.fem.quadratics import Flux
 from hydroenv.fem.readout import Series
 from hydroenv.fem.scalars import Scalar
 from hydroenv.measures.history import History, carried_flux, history_columns, wall_flux_rows
-from hydroenv.measures.nusselt_form import nusselt_form
+from hydroenv.measures.nusselt_form import NusseltForm, nusselt_form
 from hydroenv.measures.quantity import Quantity, Site
 from hydroenv.measures.segments import PlaneSegments
 from hydroenv.runtime.errors import InputError
 
+# Under a given flux, the Nusselt number has a pole where the wall's excess of temperature is 0. A
+# cold jet can take it there, so the number is capped.
+_MAX_NUSSELT = 1e4
+
 
 def nusselt(site: Site) -> Quantity:
     """Return the Nusselt number in the form that suits the flow: see `nusselt_form`."""
-    gradient, wall_row = nusselt_form(site.physics, _temperature(site))
-    if gradient is None:
-        return NusseltAtWalls(site, wall_row)
-    return NusseltInVolume(site, gradient)
+    form = nusselt_form(site.physics, _temperature(site))
+    if form.gradient is not None:
+        return NusseltInVolume(site, form.gradient)
+    return NusseltUnderFlux(site, form) if form.is_reciprocal else NusseltAtWalls(site, form)
 
 
 class NusseltAtWalls(Quantity):
     """The Nusselt number from the walls' fluxes. Without a temperature difference it is 0."""
 
-    def __init__(self, site: Site, row: csr_array | None) -> None:
+    def __init__(self, site: Site, form: NusseltForm) -> None:
         super().__init__(site)
-        self._row = row
-        self.responds = row is not None
+        self._row = form.wall_row
+        self._offset = form.offset
+        self.responds = form.wall_row is not None
 
     def rows(self) -> csr_array:
         return csr_array((1, self.site.physics.layout.size)) if self._row is None else self._row
@@ -36,6 +41,20 @@ class NusseltAtWalls(Quantity):
         if self._row is None:
             return 0.0
         return history.readings[:, history_columns(self.site.physics)["temperature from walls"]]
+
+    def value(self, series: Series) -> np.ndarray:
+        return series.readings + self._offset
+
+
+class NusseltUnderFlux(NusseltAtWalls):
+    """The Nusselt number from the temperature of the walls whose flux is given."""
+
+    def value(self, series: Series) -> np.ndarray:
+        return 1 / super().value(series).clip(min=1 / _MAX_NUSSELT)
+
+    def pull_back(self, series: Series, to_value: np.ndarray) -> tuple[np.ndarray, float]:
+        is_below_cap = super().value(series) > 1 / _MAX_NUSSELT
+        return -to_value * is_below_cap * self.value(series) ** 2, 0.0
 
 
 class NusseltInVolume(Quantity):
@@ -87,14 +106,16 @@ class NusseltInVolume(Quantity):
 
 
 class WallNusselt(Quantity):
-    """The mean heat flux into the fluid through each boundary with a prescribed temperature."""
+    """The mean of dT/dn on each boundary with a temperature, and then on each wall with a flux."""
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         physics = site.physics
         self._scalar = _temperature(site)
         lengths = [np.hypot(*physics.mesh.normals[wall].T).sum() for wall in self._scalar.walls]
-        self.columns = len(lengths)
+        self._given = np.array([wall_flux.mean for wall_flux in self._scalar.wall_fluxes])
+        self.columns = len(lengths) + len(self._given)
+        self.responds = bool(lengths)
         self._nusselt_per_flux = self._scalar.prandtl / physics.viscosity / np.array(lengths)
 
     def rows(self) -> csr_array:
@@ -104,6 +125,13 @@ class WallNusselt(Quantity):
     def uncontrolled(self, history: History) -> np.ndarray:
         walls = history_columns(self.site.physics)["temperature through walls"]
         return history.readings[:, walls] * self._nusselt_per_flux
+
+    def value(self, series: Series) -> np.ndarray:
+        given = np.broadcast_to(self._given, (*series.time.shape, len(self._given)))
+        return np.concatenate([series.readings, given], axis=-1)
+
+    def pull_back(self, series: Series, to_value: np.ndarray) -> tuple[np.ndarray, float]:
+        return to_value[..., : len(self._scalar.walls)], 0.0
 
 
 def _temperature(site: Site) -> Scalar:

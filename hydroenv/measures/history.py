@@ -106,13 +106,22 @@ def carried_flux(scalar: Scalar, gradient: np.ndarray | None, groups: np.ndarray
 def wall_flux_rows(physics: Physics, scalar: Scalar) -> csr_array:
     """Return [wall, value] rows for the flux into the fluid through each of a scalar's walls.
 
-    Two walls that meet share their common node equally.
+    Two walls that meet share their common node equally. The state holds no flux on an outlet, so
+    there it comes from the scalar's gradient.
     """
+    mesh = physics.mesh
     nodes = physics.boundary.nodes
-    facets = physics.mesh.facets
-    is_on_wall = np.array([np.isin(nodes, facets[wall]) for wall in scalar.walls], dtype=float)
+    diffusivity = physics.viscosity / scalar.prandtl
+    is_on_wall = np.zeros((len(scalar.walls), len(nodes)))
+    by_gradient = np.zeros((len(scalar.walls), len(mesh.nodes)))
+    for number, wall in enumerate(scalar.walls):
+        is_on_wall[number] = np.isin(
+            nodes, mesh.facets[np.setdiff1d(wall, physics.boundary.outlet)]
+        )
+        open_part = Edges(mesh, np.intersect1d(wall, physics.boundary.outlet))
+        by_gradient[number] = diffusivity * open_part.weight @ open_part.across
     shares = is_on_wall / is_on_wall.sum(axis=0).clip(1)
-    return physics.layout.rows(**{scalar.flux: shares})
+    return physics.layout.rows(**{scalar.flux: shares, scalar.name: by_gradient})
 
 
 def wall_rows(physics: Physics) -> csr_array:

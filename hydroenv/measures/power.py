@@ -2,7 +2,8 @@
 
 An actuator's power is 2 c (the integral of g . (sigma n - |u|^2 n / 2) + (f, u)), where c is its
 control, g and f are the velocity and the force that it adds, and n points out of the fluid. The
-factor that multiplies c is called the actuator's load here.
+factor that multiplies c is called the actuator's load here. An actuator that adds the pressure g on
+an open boundary is a pump, whose power is 2 c (the integral of -g u . n).
 
 Much of a load is the inertia of the fluid that the actuator accelerates. BDF2 overstates that
 inertia in one substep, and takes the excess back in the next. Multiplied by the control at those
@@ -14,7 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from hydroenv.fem.edges import Edges
-from hydroenv.fem.physics import Control
+from hydroenv.fem.inputs import Control
 from hydroenv.fem.readout import Series
 from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Quantity, Site
@@ -33,12 +34,10 @@ class SignedPower(Quantity):
         physics = site.physics
         check_actuated(site.flow, "The power")
         self._num_controls = len(physics.controls)
-        self.responds = any(control.variable == "velocity" for control in physics.controls)
+        self.responds = any(control.does_work for control in physics.controls)
         self.needs_resolved_lags = self.responds
         # Driving fluid at the speed U takes a power of the order of U^3.
-        speeds = [
-            control.limit * np.hypot(*control.velocity.T).max() for control in physics.controls
-        ]
+        speeds = [_top_speed(control) for control in physics.controls]
         self.allowance = max(float(np.sum(np.power(speeds, 3))), 1.0)
 
         # Fluid that crosses a wall carries kinetic energy. Its velocity there is prescribed, so it
@@ -120,7 +119,7 @@ class SignedPower(Quantity):
         physics = self.site.physics
         moving_facets = np.flatnonzero(control.velocity[physics.mesh.facets].any(axis=(1, 2)))
         by_walls = -traction_row(physics, moving_facets, control.velocity)
-        force_weights = (physics.operators.mass @ control.force).reshape(1, -1)
+        force_weights = (physics.operators.mass @ control.force + control.load).reshape(1, -1)
         by_force = physics.layout.rows(velocity=force_weights)
         return 2 * (by_walls + by_force)
 
@@ -154,6 +153,13 @@ class Power(SignedPower):
         by_environment = powers.reshape(len(powers), -1, num_actuators)
         mean = _total(by_environment) / num_actuators
         return np.broadcast_to(mean, by_environment.shape).reshape(powers.shape)
+
+
+def _top_speed(control: Control) -> float:
+    """Return the speed that a control at its limit gives the fluid, by Bernoulli for a pressure."""
+    if control.variable == "pressure":
+        return float(np.sqrt(2 * control.limit * np.abs(control.prescribed).max()))
+    return control.limit * np.hypot(*control.velocity.T).max()
 
 
 def _mean_over_steps(loads: np.ndarray) -> np.ndarray:

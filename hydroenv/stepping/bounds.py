@@ -1,8 +1,9 @@
 """The range within which a transported scalar must stay.
 
-A temperature or a dye obeys a maximum principle: it stays within the values that its boundaries
-and its sources give it. The CFL number does not show a scalar that leaves this range, since a
-passive scalar has no effect on the velocity.
+A temperature or a dye obeys a maximum principle: it stays within the values that its boundaries,
+its jets and its sources give it. A given flux widens that range by as much as it would in a fluid
+at rest, where no convection helps to carry it off. The CFL number does not show a scalar that
+leaves this range, since a passive scalar has no effect on the velocity.
 """
 
 from functools import cached_property
@@ -26,7 +27,9 @@ class _ScalarRange(NamedTuple):
 
     Attributes:
         where: The place of the scalar's present values in `Fields.values`.
-        middle, half_width: The range of its boundary values while every input is 0.
+        middle, half_width: The range of its boundary values while every input is 0, with the values
+            of its jets and the effect of its given fluxes.
+        drift: How fast the fluxes change the scalar's mean, if nothing holds its level.
         wall_effects: [node, input] how far an input of 1 moves a boundary value.
         source_effects: [node, input] how fast an input of 1 changes the scalar in the fluid.
     """
@@ -34,6 +37,7 @@ class _ScalarRange(NamedTuple):
     where: slice
     middle: float
     half_width: float
+    drift: float
     wall_effects: np.ndarray
     source_effects: np.ndarray
 
@@ -47,7 +51,7 @@ class ScalarBounds:
         self._ranges = [
             _range_of(scalar, physics) for scalar in physics.scalars if scalar.name != SPANWISE
         ]
-        has_sources = any(scalar.source_effects.any() for scalar in self._ranges)
+        has_sources = any(scalar.source_effects.any() or scalar.drift for scalar in self._ranges)
         self._is_constant = not physics.forcings and not has_sources
 
     def __len__(self) -> int:
@@ -75,7 +79,7 @@ class ScalarBounds:
         allowed = np.empty((len(time), len(self)))
         for number, scalar in enumerate(self._ranges):
             by_walls = (max_inputs @ scalar.wall_effects.T).max(axis=1)
-            by_sources = (max_inputs @ scalar.source_effects.T).max(axis=1) * time
+            by_sources = ((max_inputs @ scalar.source_effects.T).max(axis=1) + scalar.drift) * time
             allowed[:, number] = _MARGIN * (scalar.half_width + by_walls + by_sources)
         return allowed
 
@@ -101,15 +105,27 @@ class ScalarBounds:
 
 def _range_of(scalar: Scalar, physics: Physics) -> _ScalarRange:
     """Return a scalar's range. Nodes at which the inputs have the same effects share one row."""
-    prescribed = scalar.values[scalar.is_fixed]
-    middle = float(prescribed.min() + prescribed.max()) / 2
+    levels = [0.0] if scalar.is_floating else scalar.values[scalar.is_fixed]
+    given = np.append(levels, list(physics.jet_slots(scalar)))
+    middle = float(given.min() + given.max()) / 2
     effects = np.zeros((2, len(scalar.values), len(physics.inputs)))
     for number, flow_input in enumerate(physics.inputs):
         effects[..., number] = np.abs(flow_input.on(scalar.name))
     return _ScalarRange(
         where=physics.layout.slices[scalar.name],
         middle=middle,
-        half_width=np.ptp(prescribed) / 2 + _ROUND_OFF * max(abs(middle), 1),
+        half_width=np.ptp(given) / 2 + _reach_of_fluxes(scalar) + _ROUND_OFF * max(abs(middle), 1),
+        drift=abs(physics.drift(scalar)),
         wall_effects=np.unique(effects[0], axis=0),
         source_effects=np.unique(effects[1], axis=0),
     )
+
+
+def _reach_of_fluxes(scalar: Scalar) -> float:
+    """Return how far a scalar's given fluxes take it from its level, in a fluid at rest.
+
+    The fluxes that heat and those that cool are taken apart, as a flow may keep them apart.
+    """
+    parts = [scalar.flux_load.clip(min=0), scalar.flux_load.clip(max=0)]
+    fields = [scalar.conducted(np.zeros(len(part)), part) for part in parts if part.any()]
+    return float(sum(np.ptp(field) for field in fields))

@@ -6,6 +6,7 @@ import numpy as np
 
 from hydroenv.fem.fields import LEVELS, Fields
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.pressures import DRIVEN_PRESSURE
 from hydroenv.fem.readout import Readout, Series
 from hydroenv.runtime.arrays import Array, is_tensor, on_host
 from hydroenv.stepping.attempts import Attempts, AttemptStats
@@ -161,7 +162,7 @@ class Stepper(Discretisation):
         rate = physics.rate(fields, self.base_flow.velocity)
         dts = np.array([self.dt_for(rate)])
         # Of the variables without a history, these two are kept as first estimates.
-        fields = fields.only("pressure", "drive")
+        fields = self._with_given_pressures(fields.only("pressure", "drive"), inputs[0])
         for _ in range(2):
             constant_history = fields.with_history(present)
             attempt = Attempt([constant_history], np.array([1]), dts, np.array([inputs, inputs]))
@@ -191,6 +192,24 @@ class Stepper(Discretisation):
         return state.changed(
             fields=fields, reynolds=physics.reynolds, actuation=physics.actuation_key
         )
+
+    def _with_given_pressures(self, fields: Fields, inputs: np.ndarray) -> Fields:
+        """Return fields whose pressure agrees with the given pressures, under some inputs.
+
+        A pressure field is taken to agree already, unless it is 0 everywhere.
+        """
+        physics = self.physics
+        in_each_plane = physics.span.in_each_plane
+        given = physics.steady_pressure_field
+        if physics.has_driven_pressure:
+            controls, signals = np.split(inputs, [physics.num_actions])
+            mean_controls = controls.reshape(physics.segments, len(physics.controls)).mean(axis=0)
+            driven = physics.input_pressure_fields @ np.append(mean_controls, signals)
+            fields = fields.with_added(**{DRIVEN_PRESSURE.name: in_each_plane(driven)})
+            given = given + driven
+        if fields["pressure"].any():
+            return fields
+        return fields.with_added(pressure=in_each_plane(given))
 
     def _retry(
         self, attempts: Attempts, steps: np.ndarray, stats: AttemptStats

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import eye_array
 
-from hydroenv.fem.physics import FlowRate
+from hydroenv.fem.parts import FlowRate
 from hydroenv.stepping.program.operations import Operation
 from hydroenv.stepping.program.slots import Slots
 

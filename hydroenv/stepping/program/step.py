@@ -14,6 +14,7 @@ from hydroenv.stepping.program.drive import Drive
 from hydroenv.stepping.program.factors import DROP_TOLERANCE, sweeps
 from hydroenv.stepping.program.motion import Motion
 from hydroenv.stepping.program.operations import Blend, Operation, Product, Reading, Residual, Rows
+from hydroenv.stepping.program.pressures import follow_given_pressures
 from hydroenv.stepping.program.regions import order_with_joining_last
 from hydroenv.stepping.program.slots import Slots
 from hydroenv.stepping.program.spanwise import Spanwise
@@ -64,6 +65,7 @@ class Program:
         self._set_up_momentum(physics, base_flow)
         self._set_up_loads(physics)
         self._set_up_projection(physics)
+        self._follow_given_pressures = follow_given_pressures(physics, slots)
 
     def _set_up_momentum(self, physics: Physics, base_flow: np.ndarray) -> None:
         """Put the momentum equation's matrices and boundary values into the order of the slots."""
@@ -87,9 +89,15 @@ class Program:
         nodes = physics.operators.node_order
         unknowns = slots.order["velocity"]
         forces = _as_columns([flow_input.force for flow_input in physics.inputs], unknowns)
+        force_loads = self._mass @ np.where(abs(forces) > _NEGLIGIBLE_FORCE, forces, 0)
+        self._pressure_loads = {
+            slots.inputs: _as_columns([flow_input.load for flow_input in physics.inputs], unknowns),
+            slots.one: _as_columns([physics.given_pressure.load], unknowns),
+        }
+        steady_load = _as_columns([physics.steady_load], unknowns)
         self._loads = {
-            slots.inputs: self._mass @ np.where(abs(forces) > _NEGLIGIBLE_FORCE, forces, 0),
-            slots.one: physics.steady_load.reshape(-1, 1)[unknowns],
+            slots.inputs: force_loads + self._pressure_loads[slots.inputs],
+            slots.one: steady_load + self._pressure_loads[slots.one],
         }
         if self._drive:
             self._loads[self._drive.slot] = self._drive.load[:, None]
@@ -114,7 +122,11 @@ class Program:
 
     def predict(self, turn: int) -> list[Operation]:
         """Return the operations that extrapolate the fields and build the right-hand sides."""
-        operations = [*self._extrapolate(turn), *self._residuals(turn)]
+        operations = [
+            *self._follow_given_pressures,
+            *self._extrapolate(turn),
+            *self._residuals(turn),
+        ]
         for scalar in self._scalars.values():
             operations += scalar.add_sources_and_boundaries(turn)
         return [*operations, *self._add_loads(turn), *self._impose_boundary_velocity(turn)]
@@ -168,6 +180,9 @@ class Program:
             p: self._pressure_forces,
             self._p_star: -self._pressure_forces,
         }
+        # Where a wall meets an open boundary, the reaction includes the node's share of both.
+        for source, load in self._pressure_loads.items():
+            reaction_terms[source] = -self._to_boundary @ load
         return [
             Blend([u], [u, self._correction], fixed=(1, 1)),
             *(scalar.correct(turn) for scalar in self._scalars.values()),
@@ -254,7 +269,7 @@ class Program:
         return operations
 
     def _add_loads(self, turn: int) -> list[Product]:
-        """Return the operation that adds all body forces to the momentum's right-hand side."""
+        """Return the operation that adds all loads to the momentum's right-hand side."""
         loads = self._loads.copy()
         for name, load in self._buoyancy_loads.items():
             extrapolated_scalar = self.slots.history(name, turn)[-1]

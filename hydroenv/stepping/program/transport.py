@@ -36,7 +36,8 @@ class Transport:
         self._mass = physics.operators.mass[nodes][:, nodes]
         self._implicit_terms = equations.implicit_terms(physics, scalar, base_flow)[nodes][:, nodes]
         self._opening = physics.opening_of(scalar)
-        self._ambient = self._opening.value @ equations.ambient(physics, scalar, base_flow)
+        self._ambient = equations.entering_values(physics, scalar, base_flow)
+        self._steady_load = physics.scalar_load(scalar)[nodes]
 
         self._onto_prescribed = diags_array(1.0 * scalar.is_fixed[nodes])
         self._boundary_values = scalar.values[nodes]
@@ -70,14 +71,19 @@ class Transport:
     def add_sources_and_boundaries(self, turn: int) -> list[Operation]:
         """Return the operations that complete the right-hand side.
 
-        They add the inputs' sources, and save the boundary's rows as the flux. Where the scalar is
-        prescribed, they then replace the equation by: correction = boundary value - extrapolation.
+        They add the given fluxes and the inputs' sources, and save the boundary's rows as the flux.
+        Where the scalar is prescribed, they then replace the equation by: correction = boundary
+        value - extrapolation.
         """
         slots = self._slots
         correction = self.correction
         identity = eye_array(len(correction))
-        source_terms = {correction: identity, slots.inputs: self._input_loads}
-        source_rows = np.flatnonzero(self._input_loads.any(axis=1))
+        source_terms = {
+            correction: identity,
+            slots.inputs: self._input_loads,
+            slots.one: self._steady_load[:, None],
+        }
+        source_rows = np.flatnonzero(self._input_loads.any(axis=1) | (self._steady_load != 0))
         boundary_terms = {
             self._new_level(turn): -self._onto_prescribed,
             slots.one: self._boundary_values[:, None],

@@ -36,7 +36,8 @@ class FiredrakeEngine:
         refuse_fork()
         prescribed = [scalar.facets for scalar in physics.scalars]
         openings = [physics.opening_of(scalar).facets for scalar in physics.scalars]
-        self._spaces = Spaces(physics.boundary, choice.comm, prescribed + openings)
+        slots = [slot for scalar in physics.scalars for slot in physics.jet_slots(scalar).values()]
+        self._spaces = Spaces(physics.boundary, choice.comm, prescribed + openings + slots)
         self._new_scheme = partial(Scheme, physics, readout, self._spaces, base_flow)
         self._scheme = self._new_scheme()
 

@@ -17,6 +17,7 @@ from hydroenv.stepping.engines.firedrake.drive import flow_rate_holder
 from hydroenv.stepping.engines.firedrake.motion import Motion
 from hydroenv.stepping.engines.firedrake.nodal import NodalFields, combine, driven
 from hydroenv.stepping.engines.firedrake.outlet import Outlet
+from hydroenv.stepping.engines.firedrake.pressures import GivenPressures
 from hydroenv.stepping.engines.firedrake.solvers import constrained_solver, diagonal, direct
 from hydroenv.stepping.engines.firedrake.transport import Transport
 from hydroenv.stepping.ipcs import BDF2, CHI, EXTRAPOLATION
@@ -157,6 +158,7 @@ class Scheme:
         extrapolated_scalars = {scalar.name: scalar.extrapolated for scalar in self._scalars}
         self._outlet = Outlet(physics, spaces, self._carrier, extrapolated_scalars)
         self._unknowns += self._outlet.unknowns
+        self._given_pressures = GivenPressures(physics, spaces, self._state, self._inputs)
 
     def _set_up_projection(self) -> None:
         """Set up the solvers for the potential psi, and for the divergence of the new velocity."""
@@ -225,18 +227,19 @@ class Scheme:
         solve_momentum, unknown = constrained_solver(
             self.physics.boundary,
             spaces,
-            residual=lambda u, v: momentum(u, p_star, v),
+            residual=lambda u, v: momentum(u, p_star, v) - self._given_pressures.load(v),
             lifting=self._lifting,
             velocity=self._u,
         )
         self._unknowns.append(unknown)
-        solves = [self._outlet.update, solve_momentum]
+        solves = [self._given_pressures.follow, self._outlet.update, solve_momentum]
         solves += [scalar.solver(dt, U, u_star) for scalar in self._scalars]
         if self.physics.flow_rate:
             (drive,) = self._state.levels["drive"]
             solves.append(flow_rate_holder(self.physics, spaces, implicit_part, self._u, drive))
 
-        # The residual vanishes in the fluid. On the boundary, it is the force on the fluid.
+        # The residual vanishes in the fluid. On the boundary, it is the force on the fluid, to
+        # which the given pressures belong.
         reaction = fd.TrialFunction(spaces.V)
         v = fd.TestFunction(spaces.V)
         balance = spaces.at_nodes(inner(reaction, v)) + momentum(self._u, self._pressure, v)

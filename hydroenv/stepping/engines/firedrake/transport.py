@@ -39,8 +39,9 @@ class Transport:
         self._spaces = spaces
         self.name = scalar.name
         self._conditions = spaces.zero_on(spaces.S, scalar.facets)
-        self._opening = spaces.measure(physics.opening_of(scalar).facets)
-        self._ambient = spaces.function(spaces.S, equations.ambient(physics, scalar, base_flow))
+        self._openings = _openings(physics, scalar, spaces, base_flow)
+        load = physics.scalar_load(scalar)
+        self._load = spaces.function(spaces.S, load) if load.any() else None
         self._levels = state.levels[scalar.name]
         (self._flux,) = state.levels[scalar.flux]
         self._diffusivity = fd.Constant(physics.viscosity / scalar.prandtl)
@@ -71,9 +72,11 @@ class Transport:
                 + forms.convection(u_star - base_flow, f_star, test)
                 + forms.diffusion(self._diffusivity * f, test)
             )
-            if self._opening:
-                form += forms.scalar_inflow(u_star, f_star - self._ambient, test, self._opening)
-                form += forms.scalar_inflow(base_flow, f - f_star, test, self._opening)
+            for opening, ambient in self._openings:
+                form += forms.scalar_inflow(u_star, f_star - ambient, test, opening)
+                form += forms.scalar_inflow(base_flow, f - f_star, test, opening)
+            if self._load is not None:
+                form -= spaces.at_nodes(self._load * test)
             return form
 
         interior_solver = direct(residual(self._lifting + trial), self._interior, self._conditions)
@@ -85,3 +88,17 @@ class Transport:
             flux_solver.solve()
 
         return solve
+
+
+def _openings(
+    physics: Physics, scalar: Scalar, spaces: Spaces, base_flow: np.ndarray
+) -> list[tuple[fd.Measure, Expr]]:
+    """Return each part of a scalar's opening, with the value that entering fluid brings there."""
+    facets = physics.opening_of(scalar).facets
+    parts = []
+    for jet_value, slot in physics.jet_slots(scalar).items():
+        parts.append((spaces.measure(slot), fd.Constant(jet_value)))
+        facets = np.setdiff1d(facets, slot)
+    ambient = spaces.function(spaces.S, equations.ambient(physics, scalar, base_flow))
+    parts.append((spaces.measure(facets), ambient))
+    return [(measure, value) for measure, value in parts if measure]
