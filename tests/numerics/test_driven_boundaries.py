@@ -1,11 +1,13 @@
-"""Given pressures, heat fluxes and jets' temperatures together, with every other feature."""
+"""Given pressures, heat fluxes and jets' temperatures together, with every other feature.
+
+`test_open_boundaries.py` holds the engines equal on them.
+"""
 
 import gymnasium as gym
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose, assert_equal
 from scipy.sparse.linalg import splu
-from support import assert_engines_agree, assert_near, differences, episode, play, total_of
+from support import assert_near, differences, episode, play, total_of
 
 import hydroenv
 from hydroenv import Actuator, Disturbance, Heat, Span
@@ -50,15 +52,6 @@ def duct(keywords=None, **declared):
         "cost": COST,
     }
     return environment(channel(4, slant=0.5), keywords, **parts | declared)
-
-
-@pytest.mark.parametrize("engine", [pytest.param("firedrake", marks=pytest.mark.slow), "torch"])
-def test_the_engines_agree_on_the_flow_and_on_its_gradient(engine):
-    ours = duct()
-    other = duct({"engine": engine})
-    assert_engines_agree(ours, other, ACTIONS[:2], perturbation=0.3)
-    assert_allclose(other.field("pressure"), ours.field("pressure"), atol=1e-8)
-    assert_near(other.gradient(ACTIONS[1:])[1], ours.gradient(ACTIONS[1:])[1], 1e-7)
 
 
 def test_the_gradient_is_exact():

@@ -74,7 +74,7 @@ def test_the_scheme_is_of_second_order_under_a_pressure_that_varies():
     )
     velocities = []
     pressures = []
-    for steps in (16, 32, 64):
+    for steps in (32, 64, 128):
         env = environment(
             channel(4, slant=2),
             {"max_dt": 0.25 / steps},
@@ -87,7 +87,7 @@ def test_the_scheme_is_of_second_order_under_a_pressure_that_varies():
         velocities.append(env.field("velocity"))
         pressures.append(env.field("pressure"))
     assert order(velocities) == approx(2, abs=0.15)
-    assert order(pressures) == approx(2, abs=0.35)
+    assert order(pressures) == approx(2, abs=0.15)
 
 
 def test_a_pumps_power_is_its_pressure_times_the_volume_that_it_moves():

@@ -2,7 +2,17 @@
 
 import pytest
 
-from verification import bodies, convection, convection_3d, flows, openings, power, squares
+from verification import (
+    bodies,
+    convection,
+    convection_3d,
+    flows,
+    heat_fluxes,
+    openings,
+    power,
+    pressures,
+    squares,
+)
 from verification.check import Check
 
 QUICK_CASES = [
@@ -10,6 +20,9 @@ QUICK_CASES = [
     (openings.poiseuille_between_open_ends, "8"),
     (openings.womersley, "12"),
     (openings.stratified_stream, "10"),
+    (pressures.poiseuille_under_pressure, "8"),
+    (pressures.womersley_under_pressure, "12"),
+    (heat_fluxes.plates_at_one_flux, "8"),
     (power.taylor_couette, "16"),
     (convection.onset, "coarse"),
 ]
