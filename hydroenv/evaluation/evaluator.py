@@ -190,7 +190,7 @@ class Evaluator:
 
 def _is_power_free(batch: Batch) -> bool:
     """Return whether measuring the actuators' power would leave every time step as it is."""
-    does_work = any(control.variable == "velocity" for control in batch.physics.controls)
+    does_work = any(control.does_work for control in batch.physics.controls)
     return not does_work or _resolves_lags(batch) or _are_lags_always_resolved(batch)
 
 

@@ -25,6 +25,8 @@ def similar_built_in_flow(physics: Physics) -> Physics | None:
     """
     if physics.scalars or len(physics.mesh.periods) or physics.force.any():
         return None
+    if physics.given_pressure.values.any() or physics.has_driven_pressure:
+        return None
     for built_in in _built_in_physics():
         if _is_good_guess(built_in, physics):
             return built_in

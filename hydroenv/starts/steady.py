@@ -68,10 +68,7 @@ def steady_solution(physics: Physics, may_give_up: bool = True) -> dict[str, np.
 
 def with_reaction(physics: Physics, steady: Fields) -> Fields:
     """Return a steady flow with its boundary forces and fluxes, which otherwise a step computes."""
-    residuals = equations.residuals(physics, steady)
-    nodes = physics.boundary.nodes
-    fluxes = {scalar.flux: residuals[scalar.name][nodes] for scalar in physics.scalars}
-    return steady.with_added(reaction=-residuals["velocity"][nodes], **fluxes)
+    return steady.with_added(**equations.boundary_variables(physics, steady))
 
 
 def _find_steady_solution(physics: Physics) -> dict[str, np.ndarray]:
