@@ -5,7 +5,7 @@ result is taken again in each part. A difference between the parts shows a flow 
 settled, and a difference between episodes shows chaos or noise.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -49,18 +49,21 @@ def averaged(result_over: OverWindow, window: range) -> Average:
     return Average(float(value), float(drift + _scatter(per_episode) + _ROUND_OFF * abs(value)))
 
 
-def flow_averages(runs: Runs, window: range, interval: float) -> dict[str, Average]:
+def flow_averages(
+    runs: Runs, window: range, interval: float, units: Mapping[str, float]
+) -> dict[str, Average]:
     """Return each quantity's mean. For an oscillating flow, add its amplitudes and its frequency.
 
     Args:
         interval: The time of one action, in the flow's reference time.
+        units: Each signal's unit, against which it may be too weak to have a frequency.
     """
     averages = {}
     for name, values in runs.means.items():
         if name != "reward":
             averages[name] = averaged(partial(_tapered_means, values), window)
     for name, signal in runs.signals.items():
-        frequency = averaged(partial(_frequencies, signal, interval), window)
+        frequency = averaged(partial(_frequencies, signal / units[name], interval), window)
         if np.isnan(frequency.value) or is_undersampled(runs, name, window):
             continue
         averages.setdefault("strouhal", frequency)

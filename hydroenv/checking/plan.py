@@ -11,7 +11,7 @@ from hydroenv.checking.report import Report, Result
 from hydroenv.checking.trial import Outcome, Trial
 from hydroenv.config.config import Config
 from hydroenv.evaluation.candidate import Candidate, no_control
-from hydroenv.evaluation.runs import EPISODES, PERTURBATION, TestEpisodes
+from hydroenv.evaluation.runs import EPISODES, TestEpisodes
 from hydroenv.geometry.mesh import with_larger_box
 from hydroenv.runtime.errors import InputError, ResolutionWarning, SolverError
 from hydroenv.runtime.progress import announce
@@ -129,7 +129,7 @@ class Plan:
         setup = self._case.setup
         if self._is_controlled:
             default_steps = self._case.evaluator.protocol_steps
-            default_perturbation = PERTURBATION
+            default_perturbation = self._case.evaluator.protocol_perturbation
         else:
             settling_time = self._case.physics.settling_time
             duration = _UNCONTROLLED_SETTLING_TIMES * settling_time

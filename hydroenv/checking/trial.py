@@ -57,15 +57,17 @@ class Trial:
         """
         window = range(episodes.steps // 2, episodes.steps)
         scaled_interval = self.setup.scaled_action_interval
+        quantities = self.evaluator.batch.simulations.first.task.measured.quantities
+        units = {name: quantity.unit for name, quantity in quantities.items()}
         if candidate.make_controller is no_control:
             uncontrolled = self._completed(self.evaluator.uncontrolled(episodes))
             runs = uncontrolled
-            averages = flow_averages(runs, window, scaled_interval)
+            averages = flow_averages(runs, window, scaled_interval, units)
             averages.pop("power", None)
         else:
             runs = self._completed(self.evaluator.controlled(episodes, candidate))
             uncontrolled = self._completed(self.evaluator.uncontrolled(episodes))
-            averages = flow_averages(runs, window, scaled_interval)
+            averages = flow_averages(runs, window, scaled_interval, units)
             averages |= saving_averages(uncontrolled, runs, window, self.evaluator.episode_steps)
         roughness = roughness_of(self.setup.flow, self.physics, uncontrolled.last_fields).share
         return Outcome(

@@ -13,6 +13,7 @@ from hydroenv.fem.profiles import sample, sample_scalar
 from hydroenv.fem.signals import Signal
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.inputs import Actuator, Disturbance, labels
+from hydroenv.spec.scales import FLOW_RATE, Scales, unit_of
 
 
 class Effect(NamedTuple):
@@ -138,7 +139,7 @@ def discretise_input(boundary: Boundary, spec: Actuator | Disturbance) -> Effect
     return Effect(spec.acts_on, prescribed * scale, source, load)
 
 
-def check_volumes(boundary: Boundary, velocities: Mapping[str, np.ndarray]) -> None:
+def check_volumes(boundary: Boundary, velocities: Mapping[str, np.ndarray], scales: Scales) -> None:
     """Check that no boundary velocity has a net flux, unless the flow has an outlet.
 
     Args:
@@ -150,7 +151,8 @@ def check_volumes(boundary: Boundary, velocities: Mapping[str, np.ndarray]) -> N
     for name, velocity in velocities.items():
         net_outflow = boundary.fluxes(velocity).sum()
         if abs(net_outflow) > 1e-6 * perimeter * np.abs(velocity).max():
-            raise InputError(f"The flow has no outlet, but {name} lets in {-net_outflow:.3g}.")
+            net_inflow = -net_outflow * unit_of(FLOW_RATE, scales)
+            raise InputError(f"The flow has no outlet, but {name} lets in {net_inflow:.3g}.")
 
 
 def named_velocities(

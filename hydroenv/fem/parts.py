@@ -114,6 +114,7 @@ def check_mass_conservation(
     inflow: np.ndarray,
     controls: Sequence[Control],
     disturbances: Sequence[Forcing],
+    scales: Scales,
 ) -> None:
     """Check that no inflow, actuator or disturbance adds volume to a flow without an outlet."""
     actuator_velocities = np.array([control.limit * control.velocity for control in controls])
@@ -121,6 +122,6 @@ def check_mass_conservation(
         weights = balance_weights(boundary, controls)
         actuator_velocities = without_net_effect(actuator_velocities.T, weights).T
     disturbance_velocities = [disturbance.velocity for disturbance in disturbances]
-    check_volumes(boundary, {"its inflow": inflow})
-    check_volumes(boundary, named_velocities(flow.actuators, list(actuator_velocities)))
-    check_volumes(boundary, named_velocities(flow.disturbances, disturbance_velocities))
+    check_volumes(boundary, {"its inflow": inflow}, scales)
+    check_volumes(boundary, named_velocities(flow.actuators, list(actuator_velocities)), scales)
+    check_volumes(boundary, named_velocities(flow.disturbances, disturbance_velocities), scales)

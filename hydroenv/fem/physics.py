@@ -93,7 +93,7 @@ class Physics:
         controls = parts.controls_of(flow, boundary, scales)
         disturbances = parts.disturbances_of(flow, boundary, scales)
         scalars = parts.scalars_of(flow, mesh, controls)
-        parts.check_mass_conservation(flow, boundary, inflow, controls, disturbances)
+        parts.check_mass_conservation(flow, boundary, inflow, controls, disturbances, scales)
         driven_variables = [flow_input.variable for flow_input in (*controls, *disturbances)]
         physics = cls(
             boundary=boundary,

@@ -23,6 +23,7 @@ from twins import (
     cylinder_with_jets,
     driven_span,
     made,
+    units_of_values,
 )
 
 import hydroenv
@@ -33,6 +34,7 @@ from hydroenv.wrappers import Plotter
 L, U = METRES
 T = METRES.T
 ID = "tests/Twin-v0"
+SLOW_AND_SMALL = Units(3e-4, 2e-5)
 
 
 @pytest.fixture(scope="module")
@@ -166,6 +168,12 @@ def test_errors_name_the_users_places_and_times(flow):
         env.unwrapped.field("pressure", [(0.001, 0.002)])
 
 
+def test_a_closed_flow_that_fills_names_the_users_volume():
+    closed = channel(METRES, walls=["bottom", "top", "right"], outlets=[])
+    with pytest.raises(InputError, match=f"lets in {U * L:.3g}"):
+        made(closed, ID)
+
+
 def test_a_profile_sees_the_coordinates_as_the_user_wrote_them():
     heights = []
 
@@ -250,15 +258,33 @@ def test_a_run_writes_the_users_units_and_repeats(flow, register, cli, tmp_path)
     assert figure("mean drag", cli("repeat", folder)) == figure("mean drag", printed)
 
 
+def pulsating_channel(units):
+    pulse = hydroenv.Disturbance(
+        boundary="left",
+        profile=channel(units).inflow["left"],
+        signal=lambda time, rng: 0.1 * np.sin(np.pi * time / units.T),
+    )
+    return channel(units, disturbances=[pulse], shear="bottom")
+
+
+@pytest.mark.slow
+def test_a_check_equals_its_twins(register):
+    keywords = {"refinements": [2], "episodes": 1, "steps": 48, "precision": "double"}
+    ours, twins = (
+        hydroenv.check(register(pulsating_channel(units)), spin_up=False, **keywords)
+        for units in (SLOW_AND_SMALL, SCALED)
+    )
+    assert ours.window == approx(SLOW_AND_SMALL.T * np.array(twins.window))
+    unit_by_name = units_of_values(SLOW_AND_SMALL)
+    for name in ("energy", "shear", "strouhal"):
+        scaled = np.array(ours.estimates[name]) / unit_by_name.get(name, 1)
+        assert scaled == approx(twins.estimates[name], rel=1e-6)
+
+
 def test_a_weak_signal_has_its_amplitude_and_its_strouhal_number(register, cli):
     figures = []
-    for units in (Units(3e-4, 2e-5), SCALED):
-        pulse = hydroenv.Disturbance(
-            boundary="left",
-            profile=channel(units).inflow["left"],
-            signal=lambda time, rng, period=2 * units.T: 0.1 * np.sin(2 * np.pi * time / period),
-        )
-        id = register(channel(units, disturbances=[pulse], shear="bottom"))
+    for units in (SLOW_AND_SMALL, SCALED):
+        id = register(pulsating_channel(units))
         printed = cli(f"run {id} --no-spin-up --time {16 * units.T}")
         figures.append(
             [figure("shear amplitude", printed) / units.U, figure("Strouhal number", printed)]
