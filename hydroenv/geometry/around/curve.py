@@ -47,10 +47,14 @@ class Curve:
         """Return the points at some distances along the outline. The distances wrap around."""
         return np.interp(arcs, self.arcs, self.samples, period=self.perimeter)
 
-    def arcs_from(self, arc: float) -> np.ndarray:
-        """Return each sample's distance from a place on the outline, by the shorter way round."""
+    def arcs_over_three_laps(self) -> np.ndarray:
+        """Return the samples' `arcs` on three laps. The middle lap has neighbours on both sides."""
+        return np.concatenate([self.arcs + lap * self.perimeter for lap in range(3)])
+
+    def distances_along(self, start: float, arcs: np.ndarray) -> np.ndarray:
+        """Return the distances from one place on the outline to others, the shorter way round."""
         half = self.perimeter / 2
-        return np.abs((self.arcs - arc + half) % self.perimeter - half)
+        return np.abs((arcs - start + half) % self.perimeter - half)
 
     def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the distance from each of some points to the nearest sample, and its index."""

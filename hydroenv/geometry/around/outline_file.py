@@ -20,8 +20,9 @@ _DELIMITERS = " ;\t,|"
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|[.,]\d+)([ed][+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _DECIMAL = re.compile(r"\d*[.,]\d+")
 _COMMENT = re.compile(r'[\s"]*(#(?!N/A\b|[A-Z/0]+[!?])|%|!|//)')  # But not a spreadsheet's error.
+_REMARK = re.compile(r"\s[#!]\s.*")  # At the end of a line.
 _NO_VALUE = re.compile(r"\b(nan|inf|null|none|n/?a)\b|#[A-Z/0]+[!?]", re.IGNORECASE)
-_WORD = re.compile(r"[^\W\d_]{2}")
+_WORD = re.compile(r"[^\W\d_]{2,}")
 _AXIS_NAME = re.compile(r"(?:([xyz])|points[:_ ]([012]))(?:\s*[(\[/_ -].*)?", re.IGNORECASE)
 _SUMMARY_LABEL = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 # Airfoil plotters add these lines' points below the outline's.
@@ -39,7 +40,7 @@ class _Row(NamedTuple):
 def read_points(path: Path) -> np.ndarray:
     """Return the [row, column] numbers of a file's table.
 
-    If a header names x and y, only these two columns are returned. Titles, comments and empty
+    If a header names the axes, only their columns are returned. Titles, comments and empty
     lines are skipped. A line that looks like a damaged point is refused, and never skipped.
     """
     lines = _read_lines(path)
@@ -53,11 +54,15 @@ def read_points(path: Path) -> np.ndarray:
 
     point_rows = [row for row in rows if _is_point(row, columns)]
     if not point_rows:
-        raise InputError("it has no line with the two numbers x and y")
+        under_header = f" under the header in line {header.line}" if header else ""
+        raise InputError(f"it has no line with the two numbers x and y{under_header}")
     for row in rows:
         is_among_points = point_rows[0].line < row.line < point_rows[-1].line
         if not _is_point(row, columns) and _looks_like_point(row, is_among_points):
-            raise InputError(f"line {row.line} has {row.text.strip()!r:.60} in place of a point")
+            raise InputError(
+                f"line {row.line} has {row.text.strip()!r:.60} in place of a point; correct it, "
+                "or begin it with # if it is a remark"
+            )
     if len(point_rows) > MAX_POINTS:
         raise InputError(f"its {len(point_rows):,} points are past the limit of {MAX_POINTS:,}")
     if header:
@@ -93,9 +98,9 @@ def _split(lines: list[str], delimiter: str) -> list[_Row]:
     """Return a row for each line that has any cells. The delimiter " " is any white space."""
     rows = []
     for line, text in enumerate(lines, start=1):
-        content = text.lstrip("#% ") if _COMMENT.match(text) else re.split(r"\s[#!]\s", text)[0]
+        content = text.lstrip("#% ") if _COMMENT.match(text) else _REMARK.sub("", text)
         if delimiter == " ":
-            content = " ".join(content.split())
+            content = re.sub(r" (?=[(\[])", "", " ".join(content.split()))  # "x (mm)" is one cell.
         try:
             raw_cells = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True))
         except csv.Error:
@@ -146,15 +151,18 @@ def _is_point(row: _Row, columns: list[int]) -> bool:
 
 def _looks_like_point(row: _Row, is_among_points: bool) -> bool:
     """Return whether a line that is no point may have been meant as one, and is no heading."""
-    has_numbers = any(map(_is_number, row.cells))
+    numbers = [cell for cell in row.cells if _is_number(cell)]
     has_decimals = bool(_DECIMAL.search(row.text))
     if is_among_points:
-        return has_numbers or has_decimals or bool(_NO_VALUE.search(row.text))
-    if _is_number(row.cells[0]) and has_decimals and _DECIMAL.search(row.cells[0]):
-        return True
-    if _WORD.search(_NO_VALUE.sub("", row.text)):
-        return False
-    return has_decimals or (_is_number(row.cells[0]) and len(row.cells) > 1)
+        return bool(numbers or has_decimals or _NO_VALUE.search(row.text))
+    # Above or below the points stand titles, such as "NACA 4412", "E 387" and "63-412 AIRFOIL".
+    words = _WORD.findall(_NO_VALUE.sub("", row.text))
+    starts_with_number = _is_number(row.cells[0])
+    if not words:
+        return has_decimals or (starts_with_number and len(row.cells) > 1)
+    has_coordinate = any(map(_DECIMAL.search, numbers))
+    has_two_numbers = len(_NUMBER.findall(row.text)) > 1
+    return has_coordinate and (starts_with_number or (has_two_numbers and len(words) == 1))
 
 
 def _refuse_points_above(header: _Row, rows: list[_Row]) -> None:

@@ -10,6 +10,7 @@ from hydroenv.geometry.around.polygons import edges_of, position, signed_area
 from hydroenv.runtime.errors import InputError
 
 _SAME_POINT = 1e-6  # Points this near, as a share of the outline's size, are one point.
+_STRAY_DISTANCE = 10  # In units of the distance within which all other points lie.
 _ELEMENT_SEPARATOR = 999 + 999j  # It parts the elements of a wing in the files of MSES and XFOIL.
 
 
@@ -31,6 +32,7 @@ def ordered_outline(table: np.ndarray) -> np.ndarray:
         raise InputError("it holds several bodies, parted by 999; save each in a file of its own")
     points = _around_the_body(points)
     size = max(np.ptp(points.real), np.ptp(points.imag))
+    _refuse_stray_point(points)
     _refuse_missing_part(points)
     points = points[np.abs(edges_of(points)) > _SAME_POINT * size]
     if len(points) < 3:
@@ -102,6 +104,18 @@ def _joined_sides(points: np.ndarray) -> np.ndarray:
     """Return the loop that goes back along the first side, and then along the second."""
     jump = np.argmax(np.abs(np.diff(points.real)))
     return np.append(points[jump::-1], points[jump + 1 :])
+
+
+def _refuse_stray_point(points: np.ndarray) -> None:
+    """Raise if one point lies far from many others, as a row of totals or a typing error does."""
+    middle = complex(np.median(points.real), np.median(points.imag))
+    distances = np.abs(points - middle)
+    second_furthest, furthest = np.sort(np.append(0, distances))[-2:]
+    if len(points) > 8 and furthest > _STRAY_DISTANCE * second_furthest:
+        raise InputError(
+            f"its point {position(points[distances.argmax()])} lies far from all the others; "
+            "correct or remove it"
+        )
 
 
 def _refuse_missing_part(points: np.ndarray) -> None:

@@ -24,14 +24,16 @@ _WAKE_CELL = 1.8
 _MAX_THICKNESS = 0.1
 
 _TURN_PER_EDGE = 0.3  # In radians.
+_FEWEST_EDGES = 8  # Around a body.
 _CELLS_ACROSS_GAP = 3
-EDGES_ACROSS_JET = 3
+_EDGES_ACROSS_JET = 3
 
 # The gain in size for each unit of distance.
 _GROWTH_ALONG_WALL = 0.25
 _GROWTH_FROM_WALL = 0.3
 _GROWTH_ALONG_WAKE = 0.07
 _GROWTH_BESIDE_WAKE = 0.45
+_MAX_GROWTH = 0.65  # A coarsened mesh grows no faster than this, or its cells would be slivers.
 
 _WAKE_SPREAD = 0.07  # The gain in a wake's half-width for each unit of length.
 _MIN_CELLS_ACROSS_BOX = 6
@@ -53,13 +55,14 @@ class _Wake(NamedTuple):
     half_width: float
     size: float
 
-    def sizes_at(self, points: np.ndarray) -> np.ndarray:
+    def sizes_at(self, points: np.ndarray, growth_along: float, growth_beside: float) -> np.ndarray:
+        """Return the sizes that the wake asks for, given their gains for each unit of distance."""
         offsets = points - self.start
         downstream = offsets.real.clip(min=0)
         beside = (np.abs(offsets.imag) - self.half_width - _WAKE_SPREAD * downstream).clip(min=0)
         distance = np.hypot(beside, offsets.real.clip(max=0))
         beyond = (downstream - self.length).clip(min=0)
-        return self.size + _GROWTH_ALONG_WAKE * beyond + _GROWTH_BESIDE_WAKE * distance
+        return self.size + growth_along * beyond + growth_beside * distance
 
 
 class Sizes:
@@ -81,19 +84,21 @@ class Sizes:
         self.refine = refine
         self.first_rows = [_FIRST_ROW * self._thickness(curve) / refine for curve in layout.curves]
         self._wakes = [self._wake_of(curve) for curve in layout.curves]
-        self.wall_edges = [self._wall_edges(body) / refine for body in range(len(layout.curves))]
+        self.wall_edges = [self._wall_edges(body) for body in range(len(layout.curves))]
         self._check_cell_count()
 
     def at(self, points: np.ndarray, box: Box) -> np.ndarray:
         """Return the size of the cells at some points of a box."""
         narrow_side = min(box.right - box.left, box.top - box.bottom)
-        sizes = np.full(points.shape, narrow_side / _MIN_CELLS_ACROSS_BOX / self.refine)
+        sizes = np.full(points.shape, narrow_side / max(_MIN_CELLS_ACROSS_BOX * self.refine, 3))
+        wake_growths = self._growth(_GROWTH_ALONG_WAKE), self._growth(_GROWTH_BESIDE_WAKE)
         for curve, edges, wake in zip(
             self.layout.curves, self.wall_edges, self._wakes, strict=True
         ):
             distances, nearest = curve.nearest(points)
-            from_wall = edges[nearest] + _GROWTH_FROM_WALL / self.refine * distances
-            sizes = np.min([sizes, from_wall, wake.sizes_at(points) / self.refine], axis=0)
+            from_wall = edges[nearest] + self._growth(_GROWTH_FROM_WALL) * distances
+            from_wake = wake.sizes_at(points, *wake_growths)
+            sizes = np.min([sizes, from_wall, from_wake], axis=0)
         return sizes
 
     def tiles(
@@ -114,6 +119,19 @@ class Sizes:
             width /= 2
             quarters = centres[~is_small, None] + width / 2 * np.array([1, 1j, -1, -1j]) * (1 + 1j)
             centres = quarters[box.clearance(quarters) >= -width / 2]
+
+    def graded(self, curve: Curve, edges: np.ndarray) -> np.ndarray:
+        """Return the lengths of a wall's edges, lowered so that they grow only slowly along it."""
+        rise = self._growth(_GROWTH_ALONG_WALL) * curve.arcs_over_three_laps()
+        three_laps = np.tile(edges, 3)
+        from_behind = np.minimum.accumulate(three_laps - rise) + rise
+        from_ahead = np.minimum.accumulate((three_laps + rise)[::-1])[::-1] - rise
+        middle_lap = np.minimum(from_behind, from_ahead)[len(edges) : 2 * len(edges)]
+        return middle_lap.clip(min=edges.min())  # Round-off could take a tiny length below 0.
+
+    def _growth(self, rate: float) -> float:
+        """Return a gain in size for each unit of distance, after the refinement."""
+        return min(rate / self.refine, _MAX_GROWTH)
 
     def _check_cell_count(self) -> None:
         """Raise an `InputError` if an estimate of the number of cells is past the limit."""
@@ -160,11 +178,11 @@ class Sizes:
             start=complex((x.min() + x.max()) / 2, (y.min() + y.max()) / 2),
             length=np.ptp(x) / 2 + 1.5 * width,
             half_width=0.6 * width,
-            size=_WAKE_CELL * thickness,
+            size=_WAKE_CELL * thickness / self.refine,
         )
 
     def _wall_edges(self, body: int) -> np.ndarray:
-        """Return the length of a wall's edges at each sample, before any refinement."""
+        """Return the length of a wall's edges at each sample."""
         curve = self.layout.curves[body]
         longest = _WALL_EDGE * self._thickness(curve)
         shortest = _SHARP_EDGE * self._thickness(curve)
@@ -180,9 +198,10 @@ class Sizes:
         edges = np.minimum(edges, self._gaps_to_others(curve) / _CELLS_ACROSS_GAP)
         for start, end in self.layout.jets[body]:
             jet_width = (end - start) % curve.perimeter
-            is_on_jet = curve.arcs_from(start + jet_width / 2) <= jet_width / 2 + curve.steps
-            edges[is_on_jet] = edges[is_on_jet].clip(max=jet_width / EDGES_ACROSS_JET)
-        return graded(curve, edges)
+            from_middle = curve.distances_along(start + jet_width / 2, curve.arcs)
+            is_on_jet = from_middle <= jet_width / 2 + curve.steps
+            edges[is_on_jet] = edges[is_on_jet].clip(max=jet_width / _EDGES_ACROSS_JET)
+        return self.graded(curve, np.minimum(edges / self.refine, curve.perimeter / _FEWEST_EDGES))
 
     def _gaps_to_others(self, curve: Curve) -> np.ndarray:
         """Return the distance from each sample of a curve to the box or to another body."""
@@ -192,18 +211,6 @@ class Sizes:
             if is_near and other is not curve:
                 gaps = np.minimum(gaps, other.nearest(curve.samples)[0])
         return gaps
-
-
-def graded(curve: Curve, edges: np.ndarray) -> np.ndarray:
-    """Return the lengths of a wall's edges, lowered so that they grow only slowly along it."""
-    rise = _GROWTH_ALONG_WALL * np.concatenate(
-        [curve.arcs + lap * curve.perimeter for lap in range(3)]
-    )
-    three_laps = np.tile(edges, 3)
-    from_behind = np.minimum.accumulate(three_laps - rise) + rise
-    from_ahead = np.minimum.accumulate((three_laps + rise)[::-1])[::-1] - rise
-    middle_lap = np.minimum(from_behind, from_ahead)[len(edges) : 2 * len(edges)]
-    return middle_lap.clip(min=edges.min())  # Round-off could take a tiny length below 0.
 
 
 def _moving_sums(values: np.ndarray, reach: int) -> np.ndarray:

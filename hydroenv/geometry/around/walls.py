@@ -7,15 +7,18 @@ from scipy.spatial import KDTree
 
 from hydroenv.geometry.around.curve import Curve
 from hydroenv.geometry.around.polygons import as_xy, cross, crossings, edges_of
-from hydroenv.geometry.around.sizes import Sizes, graded
+from hydroenv.geometry.around.sizes import Sizes
 from hydroenv.runtime.errors import InputError
 
-_FEWEST_EDGES = 8
+# Added to a count of edges before it is rounded down. With 0.5, a side of 2.5 edges and its mirror
+# image could round apart.
+_ROUNDING = 0.618
 # Corners that are closer than this share of an edge's length become one node. A thin blunt trailing
 # edge would otherwise get one tiny cell, which would shorten the time step.
 _MERGING_DISTANCE = 0.5
 _ROW_GROWTH = 0.6  # The gain in a row's height for each unit of distance from the wall.
 _MAX_ROW_HEIGHT = 0.7  # As a share of the edges' length. Higher rows are left to Gmsh.
+_TIP_TURN = np.radians(100)  # Within the length of one edge.
 _MAX_ATTEMPTS = 12
 
 
@@ -49,7 +52,7 @@ def walls_of(sizes: Sizes) -> list[Wall]:
         for body, curve in enumerate(layout.curves):
             edges = sizes.wall_edges[body]
             is_near = fault_tree.query(as_xy(curve.samples))[0] < edges
-            sizes.wall_edges[body] = graded(curve, np.where(is_near, 0.7 * edges, edges))
+            sizes.wall_edges[body] = sizes.graded(curve, np.where(is_near, 0.7 * edges, edges))
     raise InputError(
         f"a body is too thin at {layout.position(faults[0])}; give it some thickness there"
     )
@@ -103,16 +106,15 @@ def _rows(sizes: Sizes, body: int, wall: Wall) -> tuple[np.ndarray, np.ndarray, 
 def _wall(sizes: Sizes, body: int) -> Wall:
     """Return the polygon of one body."""
     curve = sizes.layout.curves[body]
-    edges = sizes.wall_edges[body].clip(max=curve.perimeter / _FEWEST_EDGES)
+    edges = sizes.wall_edges[body]
     fixed_arcs, is_exact = _fixed_nodes(sizes, body, edges)
 
     # The number of edges that fit between the first sample and each one, over two laps.
-    two_laps = np.concatenate([curve.arcs, curve.perimeter + curve.arcs, [2 * curve.perimeter]])
-    edges_so_far = np.append(
-        0, np.cumsum(np.tile(2 * curve.steps / (edges + np.roll(edges, -1)), 2))
-    )
+    two_laps = np.append(0, np.cumsum(np.tile(curve.steps, 2)))
+    edges_per_step = curve.steps / ((edges + np.roll(edges, -1)) / 2)
+    edges_so_far = np.append(0, np.cumsum(np.tile(edges_per_step, 2)))
     ends = np.interp(np.append(fixed_arcs, fixed_arcs[0] + curve.perimeter), two_laps, edges_so_far)
-    counts = np.floor(np.diff(ends) + 0.6).clip(min=1).astype(int)
+    counts = np.floor(np.diff(ends) + _ROUNDING).clip(min=1).astype(int)
     fixed_indices = np.append(0, np.cumsum(counts))
     node_counts = np.interp(np.arange(counts.sum()), fixed_indices, ends)
     arcs = np.interp(node_counts, edges_so_far, two_laps)
@@ -123,33 +125,29 @@ def _wall(sizes: Sizes, body: int) -> Wall:
 
 
 def _fixed_nodes(sizes: Sizes, body: int, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return where a wall must have nodes: at corners, at jets' edges, and on a line of symmetry.
+    """Return where a wall must have nodes: on a line of symmetry, at jets' edges, corners and tips.
 
     Returns:
         The nodes' ascending distances along the curve, and whether each must lie exactly on it.
     """
     layout = sizes.layout
     curve = layout.curves[body]
+    # Each kind of node gives way to the earlier kinds within some share of an edge's length.
     on_axis = _arcs_on_axis(curve) if layout.is_symmetric else np.empty(0)
-    corners = _merged_corners(curve, edges)
-    # An earlier kind of node displaces a later one that is too near.
-    candidates = [*on_axis, *layout.jets[body].ravel(), *corners] or [0.0]
-    arcs: list[float] = []
-    is_exact: list[bool] = []
-    for index, arc in enumerate(np.mod(candidates, curve.perimeter)):
-        is_jet_edge = len(on_axis) <= index < len(candidates) - len(corners)
-        is_corner = index >= len(candidates) - len(corners)
-        gaps = np.abs(
-            (np.array(arcs) - arc + curve.perimeter / 2) % curve.perimeter - curve.perimeter / 2
-        )
-        edge = np.interp(arc, curve.arcs, edges, period=curve.perimeter)
-        if len(arcs) and gaps.min() < (_MERGING_DISTANCE / 2 if is_corner else 0.02) * edge:
-            is_exact[gaps.argmin()] = True
-        else:
-            arcs.append(arc)
-            is_exact.append(is_jet_edge or is_corner)
-    order = np.argsort(arcs)
-    return np.array(arcs)[order], np.array(is_exact)[order]
+    is_exact = dict.fromkeys(on_axis, False)
+    kinds = [
+        (layout.jets[body].ravel(), 0.02),
+        (_merged_corners(curve, edges), 0.25),
+        (_tips(curve, edges), 1.0),
+    ]
+    for candidates, least_share in kinds:
+        for arc in candidates % curve.perimeter:
+            edge = np.interp(arc, curve.arcs, edges, period=curve.perimeter)
+            taken = np.array(list(is_exact))
+            too_near = taken[curve.distances_along(arc, taken) < least_share * edge]
+            is_exact[too_near[0] if len(too_near) else arc] = True
+    arcs, are_exact = zip(*sorted(is_exact.items()) or [(0.0, False)], strict=True)
+    return np.array(arcs), np.array(are_exact)
 
 
 def _merged_corners(curve: Curve, edges: np.ndarray) -> np.ndarray:
@@ -161,6 +159,22 @@ def _merged_corners(curve: Curve, edges: np.ndarray) -> np.ndarray:
     is_close = gaps < _MERGING_DISTANCE * edges[curve.corners]
     starts_pair = is_close & ~np.roll(is_close, 1) & ~np.roll(is_close, -1)
     return (arcs + starts_pair * gaps / 2)[~np.roll(starts_pair, 1)]
+
+
+def _tips(curve: Curve, edges: np.ndarray) -> np.ndarray:
+    """Return the distances along a curve of the middles of bends too tight for the edges to follow.
+
+    An edge across the nose of a thin body would cut the nose off, and would be very short.
+    """
+    turn_so_far = np.cumsum(np.tile(curve.turns, 3))
+    arcs = curve.arcs_over_three_laps()
+    middle_lap = curve.arcs + curve.perimeter
+    turn_ahead = np.interp(middle_lap + edges / 2, arcs, turn_so_far)
+    turn_behind = np.interp(middle_lap - edges / 2, arcs, turn_so_far)
+    tight_samples = np.flatnonzero(turn_ahead - turn_behind > _TIP_TURN)
+    # The sharpest samples come first, and each keeps its neighbours from becoming nodes.
+    sharpness = np.round(curve.turns[tight_samples], 9)
+    return curve.arcs[tight_samples[np.argsort(-sharpness, kind="stable")]]
 
 
 def _arcs_on_axis(curve: Curve) -> np.ndarray:
