@@ -15,9 +15,10 @@ MESH_ORDER = 2
 # A cylinder's drag in a box approaches the unbounded one as one over the box's size.
 BOX_ORDER = 1
 
-_SAFETY = 1.25  # Where the results are seen to converge.
-_SAFETY_WITHOUT_EVIDENCE = 2.0
+_SAFETY = 1.25
+_SAFETY_WITH_TWO_MESHES = 2.0
 _SAFETY_IF_UNRESOLVED = 3.0
+_HIGHEST_POSSIBLE_ORDER = 4  # That of an integral of quadratic velocities.
 _LOWEST_TRUSTED_ORDER = 1.0
 _ORDERS_SEARCHED = (0.05, 12.0)
 
@@ -62,23 +63,19 @@ def mesh_error(values: Mapping[float, float], finest_resolves: bool) -> float:
     finest = max(values)
     observed = observed_order(values)
     order = MESH_ORDER if isnan(observed) else min(max(observed, _LOWEST_TRUSTED_ORDER), MESH_ORDER)
+    safety = _SAFETY if len(values) > 2 else _SAFETY_WITH_TWO_MESHES
     if not finest_resolves:
         safety = _SAFETY_IF_UNRESOLVED
-    elif not isnan(observed) or _changes_shrink(values):
-        safety = _SAFETY
-    else:
-        safety = _SAFETY_WITHOUT_EVIDENCE
-    return safety * abs(extrapolated_error(values[1], values[finest], finest, order))
+    error = safety * abs(extrapolated_error(values[1], values[finest], finest, order))
+
+    # Two meshes can agree by chance. The change from the third shows how small the error can be.
+    for factor in values.keys() - {1, finest}:
+        at_best = extrapolated_error(values[1], values[factor], factor, _HIGHEST_POSSIBLE_ORDER)
+        if abs(at_best) > error:
+            error = abs(at_best)
+    return error
 
 
 def bounded_error(value: float, refined_value: float, factor: float, order: float) -> float:
     """Return a bound on a value's error, from one refinement at a known order."""
     return _SAFETY * abs(extrapolated_error(value, refined_value, factor, order))
-
-
-def _changes_shrink(values: Mapping[float, float]) -> bool:
-    """Return whether three values change less from mesh to mesh as the meshes get finer."""
-    if len(values) < 3:
-        return False
-    coarse, middle, fine = (values[factor] for factor in sorted(values))
-    return abs(fine - middle) < abs(middle - coarse)
