@@ -25,6 +25,12 @@ from hydroenv.spec.outlets import Outlets, outlet_pressures
 DRIVEN_PRESSURE = Variable("driven_pressure", "vertices")
 """The harmonic extension of the pressures that the inputs gave in the last time step."""
 
+PRESSURE_INLET_HINT = (
+    "A given pressure does not hold the profile of the entering fluid, so upstream of a body that "
+    "sheds vortices, give an inflow instead: see docs/pressures.md."
+)
+"""A sentence for the error of a flow with given pressures that diverges."""
+
 # Single precision resolves a flow's pressure differences under a common level of up to this many
 # times their size.
 _MAX_LEVEL = 1e3
