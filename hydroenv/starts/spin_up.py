@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
+from hydroenv.fem.pressures import PRESSURE_INLET_HINT
 from hydroenv.measures.history import comparable_signals, history_readout
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.progress import progress
@@ -85,9 +86,10 @@ def uncontrolled(
     while True:
         outcome = stepper.step(state, state.control)
         if outcome.failed.any():
+            hint = f" {PRESSURE_INLET_HINT}" if physics.given_pressure.values.any() else ""
             raise SolverError(
                 f"The uncontrolled flow at Re {physics.reynolds:g} diverged on this mesh: "
-                "use a finer mesh or a lower Reynolds number."
+                f"use a finer mesh or a lower Reynolds number.{hint}"
             )
         state = outcome.state
         yield outcome
