@@ -58,8 +58,8 @@ def in_a_stream(shape: Any, reynolds: float, **meshing: Any) -> hydroenv.Flow:
 
 
 # The cylinders in a box and the pinball are converged with this solver: see meshes/converged.json
-# and default_meshes.py. The channel is Schaefer and Turek's, the heated square is Le Quere's (1991),
-# the rolls are from spectral.py, and the unbounded bodies are as in own_shapes.py.
+# and default_meshes.py. The channel's values are Schaefer and Turek's, the heated square's are Le
+# Quere's (1991), and the rolls' are from spectral.py. The unbounded bodies' are published ones.
 CYLINDER = {"drag": 1.4884, "strouhal": 0.17909}
 UNBOUNDED = {"drag": 1.33, "strouhal": 0.1645}
 ROLLS = {"prandtl": 0.71, "width": 2.0158, "rolls": 1, "rayleigh": 1e4, "mesh": "coarse"}
@@ -67,7 +67,9 @@ CASES = {
     "cylinder": Case("CylinderRotary", CYLINDER),
     "cylinder, refine=0.45": Case("CylinderRotary", CYLINDER, {"refine": 0.45}),
     "cylinder at Re 500 on the mesh for Re 100": Case(
-        "CylinderJets", {"drag": 1.543, "strouhal": 0.236}, {"reynolds": 500, "mesh": "coarse-re100"}
+        "CylinderJets",
+        {"drag": 1.543, "strouhal": 0.236},
+        {"reynolds": 500, "mesh": "coarse-re100"},
     ),
     "channel at Re 20, refine=0.6": Case(
         "ChannelCylinderJets", {"drag": 5.57954}, {"reynolds": 20, "refine": 0.6}
@@ -80,7 +82,9 @@ CASES = {
     "heated square at Ra 1e6, 10 cells": Case(partial(side_heated, 1e6, 10), {"nusselt": 8.8252}),
     "rolls, refine=0.7": Case("RayleighBenard", {"nusselt": 2.6525}, ROLLS | {"refine": 0.7}),
     "circle in a tight box": Case(
-        partial(in_a_stream, shapes.circle(), 100, box=(-5, 15, -5, 5)), UNBOUNDED, is_off_by_its_box=True
+        partial(in_a_stream, shapes.circle(), 100, box=(-5, 15, -5, 5)),
+        UNBOUNDED,
+        is_off_by_its_box=True,
     ),
     "NACA 0012, refine=0.5": Case(
         partial(in_a_stream, shapes.naca("0012", angle=10), 1000),
@@ -117,7 +121,9 @@ def error_bars(_: str) -> list[Check | Note]:
             if estimate > max(LARGEST_OVERESTIMATE * true_errors[name], ALWAYS_ALLOWED):
                 too_large.add(title)
             true_error = f"{100 * true_errors[name]:.2f} %"
-            notes.append(Note(f"{title}, {name}: off by {true_error}; error bar in %", 100 * estimate))
+            notes.append(
+                Note(f"{title}, {name}: off by {true_error}; error bar in %", 100 * estimate)
+            )
 
         outcome = report.runs["the case"]
         notes.append(Note(f"{title}: roughness in %", 100 * outcome.roughness))

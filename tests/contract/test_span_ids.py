@@ -30,7 +30,7 @@ def test_the_channel_keeps_the_contract(promise):
 
 @pytest.mark.filterwarnings("error::hydroenv.SolverWarning")
 @pytest.mark.parametrize("name", SPANS)
-def test_each_level_is_harder_and_its_mesh_resolves_it(name):
+def test_each_level_is_harder(name):
     physics = [
         physics_of(make(name, level=x, observation="time")) for x in ("easy", "medium", "hard")
     ]

@@ -25,7 +25,7 @@ TASKS = [
 
 @pytest.mark.filterwarnings("error::hydroenv.SolverWarning")
 @pytest.mark.parametrize("name", NAMES)
-def test_each_level_is_harder_and_its_mesh_resolves_it(name):
+def test_each_level_is_harder(name):
     envs = [make(name, level=level) for level in ("easy", "medium", "hard")]
     assert envs[0].unwrapped.reynolds == flow_of(name).reynolds
     noises = [sum(np.abs(n.force).max() for n in physics_of(env).noises) for env in envs]

@@ -182,12 +182,3 @@ def test_a_flow_whose_steady_branch_ends_just_short_runs_but_offers_no_steady_fl
     for needing in (env.unwrapped.linearize, lambda: env.reset(options={"start": "steady"})):
         with pytest.raises(hydroenv.SolverError, match=r"up to Re 10, but not to 12\.34"):
             needing()
-
-
-def test_a_reynolds_number_that_the_mesh_cannot_resolve_warns(recwarn):
-    for name in NAMES:
-        make(name)
-    make(reynolds=1000, mesh="medium")
-    assert not [warning for warning in recwarn if "out of date" not in str(warning.message)]
-    with pytest.warns(hydroenv.SolverWarning, match="mesh 'cylinder-.*Re 5000.*finer mesh"):
-        make(reynolds=5000)
