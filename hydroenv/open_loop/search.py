@@ -15,6 +15,7 @@ run. Forcing may do harm for many periods before it saves, as it does on the cav
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
+from math import ceil, log2
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +76,20 @@ class Finding(NamedTuple):
     actions: int
 
 
+class Probe(NamedTuple):
+    """The scales that the first two stages of a search find.
+
+    Attributes:
+        flow_frequency: The dominant frequency of the uncontrolled flow, or None if it has none.
+        size: The largest amplitude at which some signals do little harm.
+        work_per_action: The time steps of one cell that an action of that size takes.
+    """
+
+    flow_frequency: float | None
+    size: float
+    work_per_action: float
+
+
 def default_budget(flow: Flow) -> float:
     """Return the work that a search may take, in time steps of one cell."""
     return BUDGET_IN_SPAN if flow.span else BUDGET_IN_2D
@@ -100,6 +115,18 @@ def search(
     return _Search(envs, budget or default_budget(flow), on_work).run()
 
 
+def probe(envs: FlowVectorEnv, on_work: Callable[[float], object]) -> Probe:
+    """Run only the first two stages of a `search`, with its default budget."""
+    return _Search(envs, default_budget(batch_of(envs).setup.flow), on_work).probe()
+
+
+def most_probing_actions(batch_size: int) -> int:
+    """Return the most actions that `probe` simulates, summed over the environments."""
+    most_sizes = round(log2(_FIRST_SIZE / _SMALLEST_SIZE))
+    batches_per_size = ceil(_LEAST_ROUND / batch_size)
+    return batch_size * (_FREQUENCY_STEPS + most_sizes * batches_per_size * _PROBE_STEPS)
+
+
 class _Search:
     """One search, with the merits of the signals that it has screened so far."""
 
@@ -118,14 +145,15 @@ class _Search:
         self._merits: dict[Signal, float] = {}
         self._work_per_action = 0.0  # The probes measure it.
 
+    def probe(self) -> Probe:
+        flow_frequency = self._trials.flow_frequency(self._seeds[0], _FREQUENCY_STEPS)
+        size = self._useful_size(self._candidates(flow_frequency))
+        work_per_action = self._work_per_action or self._trials.work / self._trials.actions
+        return Probe(flow_frequency, size, work_per_action)
+
     def run(self) -> Finding:
-        candidates = Candidates(
-            flow=self._flow,
-            interval=self._setup.action_interval,
-            trial_steps=_FREQUENCY_STEPS,
-            flow_frequency=self._trials.flow_frequency(self._seeds[0], _FREQUENCY_STEPS),
-        )
-        size = self._useful_size(candidates)
+        flow_frequency, size, _ = self.probe()
+        candidates = self._candidates(flow_frequency)
 
         affordable_actions = self._affordable_actions()
         screening_actions = (_SURVEY_SHARE + _REFINEMENT_SHARE) * affordable_actions
@@ -150,6 +178,14 @@ class _Search:
         if signal == NO_CONTROL and steps < longest and has_cheap_rounds:
             signal, saving = self._try_slow_effects(candidates, size, longest)
         return Finding(signal, saving, self._trials.actions)
+
+    def _candidates(self, flow_frequency: float | None) -> Candidates:
+        return Candidates(
+            flow=self._flow,
+            interval=self._setup.action_interval,
+            trial_steps=_FREQUENCY_STEPS,
+            flow_frequency=flow_frequency,
+        )
 
     def _try_slow_effects(
         self, candidates: Candidates, size: float, steps: int

@@ -2,6 +2,7 @@
 
 # The classes are given by name, because they are slow to import.
 METHODS = {
+    "auto": f"{__name__}.auto.trainer:AutoTraining",
     "ppo": f"{__name__}.ppo:PPOTraining",
     "sac": f"{__name__}.sac:SACTraining",
     "gradient": f"{__name__}.gradient:GradientTraining",

@@ -174,13 +174,13 @@ class Training(Method):
         """Read the history, the episodes' returns and the CPU time."""
         num_envs = self.hyperparameters.num_envs
         max_steps = self.updates.stop * self.hyperparameters.rollout_steps
-        self.history = tuple(_read_rows(file, "training/history", max_steps))
+        self.history = tuple(hdf5.rows(file, "training/history", max_steps))
         self.steps_done = len(self.history) * num_envs
         if "training/episodes" not in file:
             # The first release stored no returns, so those of the episodes under way are unknown.
             self.returns.running[episodes_of(self.sim).elapsed > 0] = np.nan
             return
-        self.returns.ended = _read_rows(
+        self.returns.ended = hdf5.rows(
             file, "training/episodes", max_steps * num_envs, row_shape=(len(EPISODE_COLUMNS),)
         )
         self.returns.running = hdf5.array(file, "training/running", (num_envs, 2), float)
@@ -237,11 +237,3 @@ def statistics_arrays(name: str, statistics: "RunningMeanStd") -> Arrays:
         setattr(statistics, attribute, values)
         arrays[f"{name}/{attribute}"] = values
     return arrays
-
-
-def _read_rows(
-    file: h5py.File, name: str, max_rows: int, row_shape: tuple[int, ...] = ()
-) -> np.ndarray:
-    """Read a dataset of floats whose length varies. Raise if it has more than `max_rows` rows."""
-    num_rows = min(len(hdf5.dataset(file, name)), max_rows)
-    return hdf5.array(file, name, (num_rows, *row_shape), float)

@@ -1,13 +1,21 @@
 """How `hydroenv train` trains on a flow, unless a flag says otherwise."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from hydroenv.flows.registry import record_of
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 
-UNUSED_HYPERPARAMETERS = {"gradient": ("minibatch", "epochs", "discount")}
+UNLIMITED = 2**62
+"""The steps of a method that decides for itself when to stop."""
+
+UNUSED_HYPERPARAMETERS = {
+    "auto": tuple(
+        field.name for field in fields(Hyperparameters) if field.name not in ("steps", "num_envs")
+    ),
+    "gradient": ("minibatch", "epochs", "discount"),
+}
 """For each method, the hyperparameters that it does not have."""
 
 # SAC's replay buffer holds this many observed values, or this many episodes if that is more.
@@ -33,6 +41,11 @@ def defaults_for(env_id: str, flow: Flow, method: str) -> Hyperparameters:
 
     Every method trains on episodes of the task's own length.
     """
+    if method == "auto":
+        # In two dimensions, 16 environments fill the vector registers, and cost little more than 4.
+        # A span's planes fill them already, but an error bar needs two episodes.
+        num_envs = 2 if flow.span else 16
+        return Hyperparameters(steps=UNLIMITED, num_envs=num_envs, episode_steps=flow.episode_steps)
     tuned = Hyperparameters()
     changes = dict(_CHANGES_FROM_PPO[method])
     task_record = record_of(env_id)

@@ -7,6 +7,7 @@ from typing import Any, Self
 from hydroenv.config.config import Config
 from hydroenv.config.mesh_choice import COARSE, is_tuned
 from hydroenv.config.task_setup import reads_shared_probes
+from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec, flow_of, native_batch, prepare
 from hydroenv.evaluation.evaluator import Evaluator
 from hydroenv.runtime.checks import choice, count, number
@@ -17,7 +18,13 @@ from hydroenv.spec.defaults import observation_of
 from hydroenv.spec.flow import Flow, check_actuated
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training import DEFAULT_METHOD, METHODS
-from hydroenv.training.defaults import UNUSED_HYPERPARAMETERS, defaults_for, replayed_steps
+from hydroenv.training.auto.budget import check_settings
+from hydroenv.training.defaults import (
+    UNLIMITED,
+    UNUSED_HYPERPARAMETERS,
+    defaults_for,
+    replayed_steps,
+)
 
 HYPERPARAMETERS = tuple(field.name for field in fields(Hyperparameters))
 SEED_LIMIT = 2**31
@@ -76,13 +83,17 @@ class Plan:
         chosen = _default_keywords(flow, config)
         config = replace(config, **chosen)
 
-        native_batch(spec.id, hyperparameters.num_envs, config)  # It refuses a bad keyword.
+        envs = native_batch(spec.id, hyperparameters.num_envs, config)  # It refuses a bad keyword.
         # The evaluation runs on the CPU, because its one environment would leave a device idle.
         evaluation_config = replace(config, precision="double", device=None)
         evaluator = Evaluator(spec.id, evaluation_config, batch_size=1)
-        for package in ("stable_baselines3", "tensorboardX", "matplotlib"):
+        if method == "auto":
+            check_settings(batch_of(envs), hyperparameters.steps, spell)
+        else:
+            require("stable_baselines3", extra="train")
+            _check_memory(evaluator.batch, hyperparameters, method, spell)
+        for package in ("tensorboardX", "matplotlib"):
             require(package, extra="train")
-        _check_memory(evaluator.batch, hyperparameters, method, spell)
 
         resolved_mesh = evaluator.batch.setup.config.mesh
         if config.mesh in (None, COARSE) and is_tuned(resolved_mesh):
@@ -103,6 +114,8 @@ class Plan:
         unused = UNUSED_HYPERPARAMETERS.get(self.method, ())
         values = asdict(self.hyperparameters)
         used = {name: value for name, value in values.items() if name not in unused}
+        if used["steps"] == UNLIMITED:
+            del used["steps"]
         return {"seed": self.seed, "method": self.method, **used, **self.chosen_keywords}
 
 

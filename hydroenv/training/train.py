@@ -42,9 +42,10 @@ def train(
 
     Args:
         id: As for `gymnasium.make`; the namespace and the version may be left out.
-        method: "ppo", "sac" or "gradient".
+        method: "ppo", "sac", "gradient" or "auto".
         seed: The seed of the whole training. The same call gives the same policy, bit for bit.
         steps: The actions to simulate, summed over the environments. The default is the method's.
+            For "auto" this is a limit, and by default there is none.
         output: The folder in which the training's own folder is made; by default, "runs".
         resume: The folder of an earlier call with the same arguments, to go on where it stopped.
         keywords: The environment's keywords, and the method's hyperparameters, such as `num_envs`.

@@ -1,0 +1,175 @@
+"""Rounds of updates along the exact gradient of the closed loop, over short horizons.
+
+A variable named `to_x` holds a sensitivity: the derivative of the summed reward by x.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hydroenv.control.memory import MemoryState
+from hydroenv.runtime.arrays import on_host
+from hydroenv.runtime.errors import SolverError
+from hydroenv.simulation.gradients import Gradients
+from hydroenv.stepping.adjoint import Sensitivity, Trace
+from hydroenv.stepping.state import State
+from hydroenv.training.auto.ascent import Ascent
+from hydroenv.training.auto.feedback import Decision, LinearFeedback
+from hydroenv.training.auto.runner import Runner
+
+SHORTEST_HORIZON = 8
+# A gradient explodes if the sensitivity to the actions is this much larger in the horizon's first
+# quarter than in its second. Without chaos it grows about in proportion to the time that is left.
+_EXPLOSIVE_GROWTH = 30
+
+
+class _Step(NamedTuple):
+    """One action of a rollout, with the flow's state before it."""
+
+    state: State
+    decision: Decision
+    trace: Trace
+
+
+class Rollout:
+    """The closed loop over one horizon, which can be differentiated once.
+
+    Attributes:
+        state, memory: The flow's state and the policy's, at the rollout's end.
+        rewards: [environment] the summed rewards.
+
+    Raises:
+        SolverError: If a step runs out of substeps.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        feedback: LinearFeedback,
+        parameters: np.ndarray,
+        start: tuple[State, MemoryState],
+        horizon: int,
+    ) -> None:
+        simulations = runner.batch.simulations
+        self._gradients = Gradients(simulations, runner.batch.setup.engine.precision)
+        self._feedback = feedback
+        self._parameters = parameters
+        self._steps: list[_Step] = []
+        self.state, self.memory = start
+        self.rewards = np.zeros(runner.size)
+        for _ in range(horizon):
+            observations = on_host(simulations.observe(self.state))
+            decision = feedback.decide(parameters, observations, self.memory)
+            runner.count_step()
+            transition = self._gradients.step(self.state, decision.actions)
+            self._steps.append(_Step(self.state, decision, transition.trace))
+            self.state = transition.state
+            self.memory = decision.memory
+            self.rewards += transition.reward
+        self.features = np.array([step.decision.features for step in self._steps])
+
+    def gradients(self) -> tuple[np.ndarray, np.ndarray]:
+        """Differentiate the summed rewards.
+
+        Returns:
+            [action, environment, parameter] the part of the gradient that passes through each
+            action, and [action] the typical size of the sensitivity to each action.
+        """
+        num_envs = len(self.state)
+        to_parameters = []
+        to_state = Sensitivity.zero(self.state)
+        to_memory = self._feedback.empty_memory(num_envs)
+        sizes = []
+        while self._steps:
+            state, decision, trace = self._steps.pop()  # This frees the step's tape afterwards.
+            to_state, to_actions = self._gradients.step_back(
+                state, decision.actions, trace, np.ones(num_envs), to_state
+            )
+            of_this_step, to_observations, to_memory = self._feedback.decide_back(
+                self._parameters, decision, to_actions, to_memory
+            )
+            to_parameters.append(of_this_step)
+            through_sensors = self._gradients.observe_back(state, to_observations)
+            to_state = Sensitivity(*map(np.add, to_state, through_sensors))
+            sizes.append(np.median(np.abs(to_actions).max(axis=1)))
+        return np.array(to_parameters[::-1]), np.array(sizes[::-1])
+
+
+def gradient_round(
+    runner: Runner,
+    feedback: LinearFeedback,
+    ascent: Ascent,
+    steps: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Run new episodes of at most so many steps, and update the policy after each horizon.
+
+    The round ends early if a step fails. If most gradients explode, the horizon is halved.
+
+    Returns:
+        The mean of the policies in the round's last half, which is steadier than the last policy.
+    """
+    runner.reset(runner.draw_seeds(rng))
+    first_state = runner.envs.get_state()
+    start = (first_state, feedback.empty_memory(runner.size))
+    updates = steps // ascent.horizon
+    explosions = 0
+    visited = [ascent.parameters]
+    for update in range(updates):
+        try:
+            rollout = Rollout(runner, feedback, ascent.parameters, start, ascent.horizon)
+        except SolverError:
+            break
+        start = _next_start(rollout, first_state, update)
+        metric = ascent.observe(feedback, rollout.features)
+        with np.errstate(over="ignore", invalid="ignore"):
+            gradients, sizes = rollout.gradients()
+        if has_exploded(gradients, sizes):
+            explosions += 1
+            continue
+        gradient = ascent.without_unused_signal(feedback, _robust_mean(_tapered_sum(gradients)))
+        ascent.move(metric, metric.natural_gradient(gradient), feedback.action_size)
+        visited.append(ascent.parameters)
+    if 2 * explosions > updates:
+        ascent.halve_horizon()
+    return np.mean(visited[len(visited) // 2 :], axis=0)
+
+
+def _next_start(rollout: Rollout, first_state: State, update: int) -> tuple[State, MemoryState]:
+    """Return the rollout's end, but with some environments back at their episodes' starts.
+
+    A quarter of the environments start again after every second horizon, in two shifts. Otherwise
+    the policy would adapt to the settled flow, and forget how to get there.
+    """
+    num_envs = len(first_state)
+    indices = np.arange(num_envs)
+    starts_again = (indices < num_envs // 4) & (indices % 2 == update % 2)
+    both_states = State.join([rollout.state, first_state])
+    memory = MemoryState(*(part.copy() for part in rollout.memory))
+    for part in memory:
+        part[starts_again] = 0
+    return both_states[indices + num_envs * starts_again], memory
+
+
+def has_exploded(gradients: np.ndarray, sizes: np.ndarray) -> bool:
+    """Return whether the results of `Rollout.gradients` grew too fast to be of use."""
+    first_quarter, second_quarter, *_ = np.array_split(sizes, 4)
+    grows_fast = first_quarter.mean() > _EXPLOSIVE_GROWTH * second_quarter.mean() > 0
+    return bool(grows_fast or not np.isfinite(gradients).all())
+
+
+def _tapered_sum(gradients: np.ndarray) -> np.ndarray:
+    """Sum over the first axis, the actions, with weights that fall towards the horizon's end.
+
+    A late action's quick gains lie within the horizon, but not the slow harm that may follow.
+    """
+    steps_left = np.arange(len(gradients), 0, -1)
+    return np.tensordot(steps_left / len(gradients), gradients, axes=1)
+
+
+def _robust_mean(gradients: np.ndarray) -> np.ndarray:
+    """Return the mean of `gradients[environment, parameter]`, each cut down to the median size."""
+    sizes = np.linalg.norm(gradients, axis=1, keepdims=True)
+    limit = np.median(sizes)
+    factors = np.divide(limit, sizes, out=np.ones_like(sizes), where=sizes > limit)
+    return (factors * gradients).mean(axis=0)

@@ -1,0 +1,75 @@
+"""How the method divides a budget of steps."""
+
+from collections.abc import Callable
+
+from hydroenv.open_loop.search import default_budget, search
+from hydroenv.open_loop.signal import Signal
+from hydroenv.runtime.checks import count
+from hydroenv.runtime.errors import InputError
+from hydroenv.simulation.batch import Batch
+from hydroenv.spec.flow import evaluation_steps
+from hydroenv.training.auto.probing import most_probing_steps
+from hydroenv.training.auto.runner import Runner
+
+_WANTED_RUNS = 40  # Episodes are shortened until the budget pays for this many runs of the batch.
+_SHORTEST_EPISODE = 24
+# A run without control, a round with its validation, and the two runs of the confirmation.
+_LEAST_RUNS = 5
+
+# The search only has to find a start, so it gets a share of the open-loop baseline's work.
+_SHARE_OF_BASELINE_WORK = 0.5
+_AIMED_SEARCH_SHARE = 0.25  # Of the steps that are left.
+_LARGEST_SEARCH_SHARE = 0.5
+
+
+class _OutOfSteps(Exception):
+    """The search has used all the steps that it may."""
+
+
+def check_settings(batch: Batch, steps: int, spell: Callable[[str], str]) -> None:
+    """Raise unless the batch gives an error bar, and the budget pays for the probing and a round.
+
+    Args:
+        spell: The function that gives a setting's name as the user writes it.
+    """
+    count(spell("num_envs"), batch.size, least=2)
+    least = most_probing_steps(batch) + _LEAST_RUNS * _SHORTEST_EPISODE * batch.size
+    if steps < least:
+        raise InputError(
+            f"{spell('steps')} must be at least {least:,} for the method auto, which first "
+            f"probes the task with {batch.size} environments."
+        )
+
+
+def episode_length(batch: Batch, steps: int) -> int:
+    """Return the actions in each episode of the training and of the validation.
+
+    If the budget allows, an episode lasts as long as an evaluation's run, so that the flow settles.
+    A span's steps are dear, so it gets the task's episode.
+    """
+    flow = batch.setup.flow
+    wanted = flow.episode_steps if flow.span else max(evaluation_steps(flow), flow.episode_steps)
+    affordable = (steps - most_probing_steps(batch)) // (_WANTED_RUNS * batch.size)
+    return max(min(wanted, affordable), _SHORTEST_EPISODE)
+
+
+def search_within(runner: Runner, work_per_action: float, steps: int) -> Signal | None:
+    """Search for an open-loop signal with a share of some steps. Return None if that is too few."""
+    most_steps = _LARGEST_SEARCH_SHARE * steps
+    if most_steps < 2 * most_probing_steps(runner.batch):
+        return None
+    last_step = runner.steps_done + most_steps - runner.size
+
+    def count_step(work: float) -> None:
+        runner.count_step()
+        if runner.steps_done > last_step:
+            raise _OutOfSteps
+
+    work = min(
+        _SHARE_OF_BASELINE_WORK * default_budget(runner.batch.setup.flow),
+        _AIMED_SEARCH_SHARE * steps * work_per_action,
+    )
+    try:
+        return search(runner.envs, work, count_step).signal
+    except _OutOfSteps:
+        return None

@@ -1,0 +1,324 @@
+"""The stages of the method "auto": probe, search, follow gradients, evolve, and confirm."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from hydroenv.config.config import Config
+from hydroenv.control.memory import Memory
+from hydroenv.envs.base import save_checkpoint_with
+from hydroenv.envs.registry import native_batch
+from hydroenv.io import hdf5
+from hydroenv.io.training_file import EPISODE_COLUMNS
+from hydroenv.open_loop import Signal
+from hydroenv.policies.policy import Policy
+from hydroenv.runtime.progress import announce
+from hydroenv.runtime.threads import single_threaded_blas
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.training.auto.adjoint import SHORTEST_HORIZON, gradient_round
+from hydroenv.training.auto.ascent import Ascent, least_gain
+from hydroenv.training.auto.budget import episode_length, search_within
+from hydroenv.training.auto.evolution import evolution_round, steps_of_evolution_round
+from hydroenv.training.auto.feedback import LinearFeedback
+from hydroenv.training.auto.probing import TaskScales, probe_task
+from hydroenv.training.auto.progress import Best, Progress, Stage, as_datasets, read_like
+from hydroenv.training.auto.runner import Runner
+from hydroenv.training.auto.validation import Merit, merit_of
+from hydroenv.training.defaults import UNLIMITED
+from hydroenv.training.method import Method
+from hydroenv.training.returns import Returns
+
+_HORIZON_PERIODS = np.array([1.75, 3.5])  # A gradient's first horizon, and its longest.
+# The best of many policies may be lucky. With a smaller lead than the first number of standard
+# errors, it must show the second from new starts.
+_CLEAR_LEAD = 6
+_CONFIRMED_LEAD = 2
+_MOST_STORED = 10**7  # The limit on a file's rows of episodes, and on its bytes of text.
+
+_TITLES = {
+    Stage.PROBING: "no control",
+    Stage.OPEN_LOOP_SEARCH: "the open-loop signal",
+    Stage.GRADIENTS_FROM_SIGNAL: "gradients from the signal",
+    Stage.GRADIENTS_FROM_NO_CONTROL: "gradients from no control",
+    Stage.EVOLUTION: "evolution without gradients",
+}
+
+
+class AutoTraining(Method):
+    """The training of a linear policy with memory, by whichever means work on the task.
+
+    Every update starts new episodes, so the batch's state is no part of the training's. `returns`
+    and the curve are those of the validations.
+    """
+
+    objective = "cost"
+
+    def __init__(
+        self, env_id: str, config: Config, hyperparameters: Hyperparameters, seed: int
+    ) -> None:
+        self._env_id = env_id
+        self._config = config
+        self._seed = seed
+        self._budget = hyperparameters.steps
+        self._runner = Runner(native_batch(env_id, hyperparameters.num_envs, config))
+        batch = self._runner.batch
+        self._flow = batch.setup.flow
+        sensors = batch.simulations.first.sensors
+        self._windows = sensors.windows if self._flow.agents else None
+        self._episode_steps = episode_length(batch, self._budget)
+        self._validation_seeds = self._runner.draw_seeds(np.random.default_rng([seed, 0]))
+
+        actuators = batch.physics.num_actions
+        agents, entries = self._windows.entries.shape if self._windows else (1, len(sensors.names))
+        scales = TaskScales.unknown(entries, outputs=actuators // agents)
+        no_signal = np.zeros((2, actuators))
+        feedback = scales.feedback(self._windows, no_signal, 0.0)
+        no_control = np.zeros(feedback.parameter_count)
+        self._progress = Progress(
+            stage=Stage.PROBING,
+            updates=0,
+            scales=scales,
+            signal=no_signal,
+            signal_frequency=0.0,
+            signal_merit=0.0,
+            uncontrolled_costs=np.zeros((batch.size, self._episode_steps)),
+            ascent=Ascent.start(feedback, no_control, 0.0, (0, 0)),
+            best=Best(parameters=no_control),
+        )
+        self._choices: list[str] = []
+        self._curve = np.empty((0, 2))
+        self.returns = Returns(batch.size)
+        self.seconds = 0.0
+        self.fresh_seed = seed
+
+    @property
+    def steps_done(self) -> int:  # type: ignore[override]
+        """The actions that have been simulated, summed over the environments."""
+        return self._runner.steps_done
+
+    @property
+    def total_steps(self) -> int | None:
+        return None if self._budget == UNLIMITED else self._budget
+
+    @property
+    def is_finished(self) -> bool:
+        return self._progress.stage == Stage.FINISHED
+
+    @property
+    def status(self) -> str:
+        return f"best saving {100 * self._progress.best.merit:.1f} %"
+
+    def update(self, on_step: Callable[[], object]) -> None:
+        start_time = time.process_time()
+        progress = self._progress
+        self._runner.on_step = on_step
+        progress.updates += 1
+        # Each update seeds its generator anew, so no generator needs to be saved.
+        rng = np.random.default_rng([self._seed, progress.updates])
+        updates = {
+            Stage.PROBING: self._probe,
+            Stage.OPEN_LOOP_SEARCH: self._search,
+            Stage.CONFIRMATION: self._confirm,
+        }
+        with single_threaded_blas():
+            updates.get(progress.stage, self._ascend)(rng)
+        self.seconds += time.process_time() - start_time
+
+    def policy(self) -> Policy:
+        config_as_stored = Config.from_json(self._config.to_json())
+        parameters = self._progress.best.parameters
+        return self._feedback.as_policy(parameters, self._env_id, config_as_stored)
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        steps, costs = self._curve.T
+        return steps.astype(int), costs
+
+    def choices(self) -> list[str]:
+        return list(self._choices)
+
+    def save(self, path: Path) -> None:
+        datasets = as_datasets(self._progress, "training/auto") | {
+            "training/steps": np.array(self.steps_done),
+            "training/seconds": np.array(self.seconds),
+            "training/episodes": self.returns.ended,
+            "training/curve": self._curve,
+            "training/choices": np.frombuffer("\n".join(self._choices).encode(), np.uint8),
+        }
+        save_checkpoint_with(self._runner.envs, path, datasets)
+
+    def load(self, path: Path) -> None:
+        with hdf5.reading(path, "training") as file:
+            self._progress = read_like(self._progress, file, "training/auto")
+            self._runner.steps_done = read_like(0, file, "training/steps")
+            self.seconds = read_like(0.0, file, "training/seconds")
+            columns = (len(EPISODE_COLUMNS),)
+            self.returns.ended = hdf5.rows(file, "training/episodes", _MOST_STORED, columns)
+            self._curve = hdf5.rows(file, "training/curve", _MOST_STORED, (2,))
+            text = hdf5.rows(file, "training/choices", _MOST_STORED, dtype=np.uint8)
+            self._choices = text.tobytes().decode().splitlines()
+        self._runner.reset(self._validation_seeds)  # A batch without a state could not be saved.
+
+    @property
+    def _feedback(self) -> LinearFeedback:
+        progress = self._progress
+        return progress.scales.feedback(self._windows, progress.signal, progress.signal_frequency)
+
+    @property
+    def _steps_of_a_run(self) -> int:
+        """The actions in one episode of each environment."""
+        return self._runner.size * self._episode_steps
+
+    @property
+    def _steps_left(self) -> int:
+        """The budget that is left, less the two runs that the confirmation may need."""
+        return self._budget - self.steps_done - 2 * self._steps_of_a_run
+
+    def _probe(self, rng: np.random.Generator) -> None:
+        """Find the task's scales, and the validation's costs without control."""
+        progress = self._progress
+        scales = probe_task(self._runner, self._windows, rng)
+        progress.scales = scales
+        progress.uncontrolled_costs = self._costs(progress.best.parameters, self._validation_seeds)
+        self._log_validation(progress.uncontrolled_costs)
+        self._note(
+            f"scales: actions of up to {scales.action_size:g}, a period of {scales.period:.0f} "
+            f"actions, and {len(scales.projection)} channels of sensors"
+        )
+        progress.stage = Stage.OPEN_LOOP_SEARCH
+
+    def _search(self, rng: np.random.Generator) -> None:
+        """Search for an open-loop signal, and start the gradients from it if it saves."""
+        progress = self._progress
+        affordable = self._steps_left - self._steps_of_a_run  # The signal is validated too.
+        signal = search_within(self._runner, progress.scales.work_per_action, affordable)
+        if signal is None or not signal.amplitude:
+            reason = "the budget allows no whole search" if signal is None else "none saves"
+            self._note(f"open-loop signal: {reason}")
+            self._begin(Stage.GRADIENTS_FROM_NO_CONTROL)
+            return
+        self._remember(signal)
+        merit = self._validate(self._signal_alone())
+        progress.signal_merit = merit.mean
+        self._note(f"open-loop signal: {signal.title}, which saves {merit}")
+        self._begin(Stage.GRADIENTS_FROM_SIGNAL)
+
+    def _remember(self, signal: Signal) -> None:
+        """Store a signal as the factors of a cosine and a sine."""
+        layout = (len(self._flow.actuators), self._flow.segments)
+        frequency = abs(signal.frequency)
+        cosine = signal.action(0.0, *layout)
+        sine = signal.action(0.25 / frequency, *layout) if frequency else np.zeros_like(cosine)
+        self._progress.signal = np.array([cosine, sine])
+        self._progress.signal_frequency = frequency * self._runner.batch.setup.action_interval
+
+    def _signal_alone(self) -> np.ndarray:
+        """Return the parameters of the policy that applies the signal, without feedback."""
+        parameters = np.zeros(self._feedback.parameter_count)
+        self._feedback.split(parameters).signal_gain[:] = 1
+        return parameters
+
+    def _begin(self, stage: Stage) -> None:
+        """Start the ascent of a stage."""
+        progress = self._progress
+        starts = {
+            Stage.GRADIENTS_FROM_SIGNAL: (self._signal_alone(), progress.signal_merit),
+            Stage.GRADIENTS_FROM_NO_CONTROL: (np.zeros(self._feedback.parameter_count), 0.0),
+            Stage.EVOLUTION: (progress.best.parameters, progress.best.merit),
+        }
+        horizons = _HORIZON_PERIODS * progress.scales.period
+        first, longest = horizons.clip(SHORTEST_HORIZON, self._episode_steps // 2).round().astype(int)
+        progress.ascent = Ascent.start(self._feedback, *starts[stage], (int(first), int(longest)))
+        progress.stage = stage
+
+    def _ascend(self, rng: np.random.Generator) -> None:
+        """Make one round of the present ascent, validate it, and decide how to go on."""
+        progress = self._progress
+        ascent = progress.ascent
+        make_round = gradient_round
+        steps_of_round = self._steps_of_a_run
+        if progress.stage == Stage.EVOLUTION:
+            make_round = evolution_round
+            steps_of_round = steps_of_evolution_round(self._runner, self._episode_steps)
+        if steps_of_round + self._steps_of_a_run > self._steps_left:
+            self._note_end_of_ascent("the budget was spent")
+            progress.stage = Stage.CONFIRMATION
+            return
+
+        candidate = make_round(self._runner, self._feedback, ascent, self._episode_steps, rng)
+        ascent.end_round(candidate, self._validate(candidate).mean)
+        if ascent.horizon < SHORTEST_HORIZON:
+            self._note_end_of_ascent("the gradients exploded")
+            self._go_to_next_stage()
+        elif ascent.has_stalled(rival_merit=progress.best.merit):
+            self._note_end_of_ascent("the progress stalled")
+            self._go_to_next_stage()
+
+    def _go_to_next_stage(self) -> None:
+        progress = self._progress
+        open_loop_merit = max(progress.signal_merit, 0)
+        gain = progress.best.merit - open_loop_merit
+        exploded = progress.ascent.horizon < SHORTEST_HORIZON
+        if progress.stage == Stage.GRADIENTS_FROM_SIGNAL:
+            # Near a signal lies a local optimum, from which no gradient leads to pure feedback.
+            self._begin(Stage.GRADIENTS_FROM_NO_CONTROL)
+        elif progress.stage != Stage.EVOLUTION and (exploded or gain < least_gain(open_loop_merit)):
+            self._begin(Stage.EVOLUTION)
+        else:
+            progress.stage = Stage.CONFIRMATION
+
+    def _confirm(self, rng: np.random.Generator) -> None:
+        """Keep the best policy if it surely beats no control, and otherwise do nothing."""
+        progress = self._progress
+        best = progress.best
+        no_control = np.zeros_like(best.parameters)
+        merit = Merit(best.merit, best.error)
+        is_sure = merit.exceeds_chance(_CLEAR_LEAD)
+        if not is_sure and merit.exceeds_chance(0):
+            seeds = self._runner.draw_seeds(rng)
+            costs = [self._costs(parameters, seeds) for parameters in (no_control, best.parameters)]
+            merit = merit_of(*costs, episode_steps=self._flow.episode_steps)
+            is_sure = merit.exceeds_chance(_CONFIRMED_LEAD)
+        if is_sure:
+            self._note(f"chosen: the policy of {_TITLES[best.stage]}, which saves {merit}")
+        else:
+            progress.best = Best(parameters=no_control)
+            self._note("chosen: a policy that does nothing, as nothing beat no control")
+        progress.stage = Stage.FINISHED
+
+    def _costs(self, parameters: np.ndarray, seeds: list[int]) -> np.ndarray:
+        return self._runner.costs_of_policy(self._feedback, parameters, seeds, self._episode_steps)
+
+    def _validate(self, parameters: np.ndarray) -> Merit:
+        """Run a policy from the validation's starts, and keep it if it is the best so far."""
+        progress = self._progress
+        costs = self._costs(parameters, self._validation_seeds)
+        self._log_validation(costs)
+        merit = merit_of(progress.uncontrolled_costs, costs, self._flow.episode_steps)
+        if merit.mean > progress.best.merit:
+            progress.best = Best(
+                parameters=parameters, merit=merit.mean, error=merit.error, stage=progress.stage
+            )
+        return merit
+
+    def _log_validation(self, costs: np.ndarray) -> None:
+        """Add a validation's settled cost to the curve, and its episodes to the returns."""
+        settled = costs[:, self._episode_steps // 2 :].mean()
+        self._curve = np.vstack([self._curve, [self.steps_done, settled]])
+        saved = self._progress.uncontrolled_costs - costs
+        size = self._runner.size
+        lengths = np.isfinite(saved).sum(axis=1)
+        returns = np.nansum(saved, axis=1)
+        columns = [np.full(size, self.steps_done), np.arange(size), lengths, returns]
+        self.returns.ended = np.vstack([self.returns.ended, np.column_stack(columns)])
+
+    def _note_end_of_ascent(self, reason: str) -> None:
+        progress = self._progress
+        saving = f"{100 * progress.ascent.best_merit:.1f} %"
+        self._note(f"{_TITLES[progress.stage]}: saved {saving} when {reason}")
+
+    def _note(self, choice: str) -> None:
+        """Tell of a choice now, and keep it for the report."""
+        self._choices.append(choice)
+        announce(choice)

@@ -1,0 +1,188 @@
+"""The method "auto": its gradient, its stages, its budget, and what it says of a bad task."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+from pytest import approx
+
+import hydroenv
+from hydroenv.config.config import Config
+from hydroenv.envs.registry import native_batch
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.training.auto import adjoint, trainer
+from hydroenv.training.auto.ascent import Ascent
+from hydroenv.training.auto.probing import TaskScales
+from hydroenv.training.auto.runner import Runner
+from hydroenv.training.auto.trainer import AutoTraining
+from hydroenv.training.auto.validation import merit_of
+
+# The torque resists the spin, so this cost is least for a steady spin of a known sense.
+TASK = {"cost": {"torque": 1.0, "control": 1.0}, "spin_up": False, "action_interval": 0.02}
+
+
+@pytest.fixture
+def id(small_flow, register, in_empty_folder, monkeypatch):
+    monkeypatch.setattr("hydroenv.spec.flow.EVALUATION_STEPS", 24)
+    return register(dataclasses.replace(small_flow, episode_steps=24))
+
+
+def training_of(id, steps, seed=0, **keywords):
+    config = Config.from_keywords(TASK | {"precision": "single"} | keywords)
+    return AutoTraining(id, config, Hyperparameters(steps=steps, num_envs=2), seed)
+
+
+def finished(training):
+    while not training.is_finished:
+        training.update(lambda: None)
+    return training
+
+
+def random_feedback(runner, windows, rng):
+    """The policies with a random normalisation, projection and signal, for a batch."""
+    observations = runner.reset([0, 1]).astype(float)
+    actuators = runner.batch.physics.num_actions
+    sensors = windows(observations)[0, 0] if windows else observations[0]
+    scales = TaskScales.unknown(len(sensors), outputs=1)
+    projection = rng.normal(size=scales.projection.shape) / len(sensors)
+    scales = dataclasses.replace(scales, mean=sensors, projection=projection)
+    return scales.feedback(windows, 0.2 * rng.normal(size=(2, actuators)), 0.1)
+
+
+@pytest.mark.parametrize("with_agents", [False, True])
+def test_the_gradient_is_that_of_the_closed_loop_and_the_policy_closes_the_same_loop(
+    id, with_agents
+):
+    if with_agents:
+        keywords = {"rayleigh": 3000, "width": 2, "heaters": 4, "spin_up": False}
+        envs = native_batch("RayleighBenard", 2, Config.from_keywords(keywords))
+    else:
+        envs = native_batch(id, 2, Config.from_keywords(TASK))
+    runner = Runner(envs)
+    windows = runner.batch.simulations.first.sensors.windows if with_agents else None
+    rng = np.random.default_rng(0)
+    feedback = random_feedback(runner, windows, rng)
+    parameters, direction = 0.1 * rng.normal(size=(2, feedback.parameter_count))
+    start = (envs.get_state(), feedback.empty_memory(2))
+
+    def rollout(parameters):
+        return adjoint.Rollout(runner, feedback, parameters, start, horizon=5)
+
+    gradients, _ = rollout(parameters).gradients()
+    ahead, behind = (rollout(parameters + sign * 1e-4 * direction).rewards for sign in (1, -1))
+    assert_allclose(gradients.sum(axis=0) @ direction, (ahead - behind) / 2e-4, rtol=1e-5)
+
+    policy = feedback.as_policy(parameters, id, Config())
+    rewards = sum(envs.step(policy(envs.observe()))[1] for _ in range(5))
+    assert_allclose(rewards, rollout(parameters).rewards, rtol=1e-5)
+
+
+@pytest.mark.slow
+def test_it_learns_stops_by_itself_and_is_repeated_by_the_command(id, cli, monkeypatch):
+    monkeypatch.setattr("hydroenv.open_loop.search.BUDGET_IN_2D", 1e6)
+    training = hydroenv.train(id, "auto", num_envs=2, **TASK)
+    titles = [line.partition(":")[0] for line in str(training).splitlines()]
+    assert titles[:3] == ["scales", "open-loop signal", "gradients from the signal"]
+    assert "chosen" in titles and "budget" not in str(training)
+
+    cost = training.evaluation.controlled["cost"].mean
+    assert cost < training.evaluation.uncontrolled["cost"].mean
+    assert cost == approx(training.history["objective"].min(), rel=0.02)
+    assert cost < training.history["objective"][1]  # That of the open-loop signal.
+    assert len(Path(training.folder, "returns.csv").read_text().splitlines()) > 10
+
+    printed = cli("repeat", training.folder)
+    assert printed.splitlines()[1:5] == str(training).splitlines()[:4]
+    assert_equal(hydroenv.load_policy("runs/Own-2").layers, training.policy.layers)
+
+
+def test_it_resumes_to_the_bit_after_any_update_and_keeps_its_budget(id, monkeypatch):
+    unbroken = training_of(id, steps=900)
+    simulated = []
+    step = type(unbroken._runner.batch.simulations).step
+
+    def counted_step(simulations, state, *arguments):
+        simulated.append(len(state))
+        return step(simulations, state, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(unbroken._runner.batch.simulations), "step", counted_step)
+        finished(unbroken)
+    assert 700 < sum(simulated) == unbroken.steps_done <= 900
+    assert "the budget was spent" in unbroken.choices()[-2]
+
+    resumed = training_of(id, steps=900)
+    while not resumed.is_finished:
+        resumed.update(lambda: None)
+        resumed.save(Path("training.h5"))
+        resumed = training_of(id, steps=900)
+        resumed.load(Path("training.h5"))
+    assert_equal(resumed.policy().layers, unbroken.policy().layers)
+    assert_equal(resumed.curve(), unbroken.curve())
+    assert_equal(resumed.returns.ended, unbroken.returns.ended)
+    assert resumed.choices() == unbroken.choices() and unbroken.policy().layers[0][0].any()
+
+
+@pytest.mark.slow
+def test_it_learns_without_gradients_where_they_explode(id, monkeypatch):
+    monkeypatch.setattr(adjoint, "_EXPLOSIVE_GROWTH", 1e-3)
+    monkeypatch.setattr(trainer, "search_within", lambda *arguments: None)
+    training = finished(training_of(id, steps=2300))
+    assert "the gradients exploded" in training.choices()[2]
+    assert "chosen: the policy of evolution" in training.choices()[-1]
+
+
+def test_exponential_growth_is_an_explosion_and_linear_growth_is_not():
+    steps_left = np.arange(40, 0, -1)
+    assert not adjoint.has_exploded(np.ones(3), steps_left)
+    assert adjoint.has_exploded(np.ones(3), np.exp(0.5 * steps_left))
+    assert adjoint.has_exploded(np.array([1, np.inf]), steps_left)
+
+
+def test_an_ascent_goes_back_after_a_setback_and_ends_without_progress():
+    feedback = TaskScales.unknown(1, 1).feedback(None, np.zeros((2, 1)), 0.0)
+    start, better, worse = np.eye(3, feedback.parameter_count)
+    ascent = Ascent.start(feedback, start, merit=0.0, horizons=(8, 16))
+    ascent.end_round(better, 0.1)
+    for _ in range(4):
+        assert not ascent.has_stalled(rival_merit=0.1)
+        ascent.end_round(worse, 0.05)
+        assert_equal(ascent.parameters, better)
+    assert ascent.has_stalled(rival_merit=0.1) and ascent.horizon == 16
+
+
+def test_a_failed_episode_and_an_early_loss_count_against_a_policy():
+    uncontrolled = np.full((2, 4), 2.0)
+    assert merit_of(uncontrolled, np.array([[2, 2, 1, 1], [2, 2, 1, 1]]), 2).mean == 0.5
+    assert merit_of(uncontrolled, np.array([[3, 2, 1, 1], [3, 2, 1, 1]]), 2).mean == 0.25
+    assert merit_of(uncontrolled, np.array([[2, 2, 1, 1], [2, 2, 1, np.nan]]), 2).mean == -0.25
+
+
+def test_if_nothing_beats_no_control_the_policy_does_nothing(id):
+    training = finished(training_of(id, steps=800, cost={"control": 1}))
+    assert "nothing beat no control" in training.choices()[-1]
+    assert not training.policy()(np.random.default_rng(0).normal(size=(5, 2))).any()
+
+
+def test_a_constant_sensor_is_named_in_the_probing(id):
+    training = training_of(id, steps=800, observation=["lift", "reynolds"])
+    with pytest.warns(UserWarning, match="constant, with and without control: reynolds"):
+        training.update(lambda: None)
+
+
+def test_a_cost_that_the_actions_cannot_move_is_refused_in_the_probing(id):
+    training = training_of(id, steps=800, cost=lambda quantities: 1 + 0 * quantities["drag"])
+    with pytest.raises(hydroenv.InputError, match="cannot move the cost"):
+        training.update(lambda: None)
+
+
+def test_settings_that_it_cannot_honour_are_refused(id, small_flow, register, cli):
+    line = f"train {id} --method auto"
+    assert "--steps must be at least" in cli(f"{line} --steps 100", status=2)
+    assert "--num-envs must be" in cli(f"{line} --num-envs 1", status=2)
+    assert "auto has no --discount" in cli(f"{line} --discount 0.9", status=2)
+    register(dataclasses.replace(small_flow, actuators=[]))
+    assert "actuator" in cli(line, status=2)
+    assert not Path("runs").exists()
