@@ -1,8 +1,8 @@
 """How well a mesh resolves a flow, measured from the flow itself.
 
 The gradient of a quadratic field jumps from cell to cell, and the true gradient does not. So the
-distance of each cell's gradient from the mean of its neighbours' estimates the gradient's error
-(Zienkiewicz and Zhu 1987). That takes one pass over the cells.
+distance of a cell's gradient from the mean of both cells' gradients, at the midpoint of each edge,
+estimates the gradient's error (after Zienkiewicz and Zhu 1987). That takes one pass over the cells.
 """
 
 from collections.abc import Sequence
@@ -22,9 +22,7 @@ from hydroenv.geometry.triangulation import Triangulation
 _REACH = 0.5
 # Where a boundary turns into the fluid by more than this angle, the true gradient is unbounded.
 _SHARP_TURN = np.radians(50)
-# The barycentric coordinates of the midpoints of a cell's edges. With equal weights, they
-# integrate the square of a linear function exactly.
-_MIDPOINTS = (1 - np.eye(3)) / 2
+_MIDPOINTS = (1 - np.eye(3)) / 2  # The barycentric coordinates of the midpoints of a cell's edges.
 _NEGLIGIBLE_GRADIENT = 1e-3  # A field this uniform holds only round-off, which is always rough.
 
 

@@ -27,7 +27,12 @@ def heated_square():
 
 def roughness_of_velocity(cells, velocity):
     flow = side_heated(1e3, cells)
-    physics = Physics.of(flow, flow.meshes["even"])
+    mesh = flow.meshes["even"]
+    # On a regular grid the jumps cancel by symmetry, and the order is higher.
+    points = mesh.source.points
+    is_inside = ((points > 0) & (points < 1)).all(axis=1)
+    points[is_inside] += np.random.default_rng(0).uniform(-0.25, 0.25, (is_inside.sum(), 2)) / cells
+    physics = Physics.of(flow, mesh)
     fields = physics.layout.fields(velocity=np.column_stack(velocity(*physics.mesh.nodes.T)))
     return roughness(physics, fields, walls=[]).share
 
