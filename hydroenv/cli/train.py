@@ -24,7 +24,7 @@ def add_method_flags(parser: ArgumentParser) -> None:
         metavar="JSON",
         help="a file of the environment's keywords, which flags override",
     )
-    group = parser.add_argument_group("hyperparameters, with defaults tuned for each flow")
+    group = parser.add_argument_group("hyperparameters, whose defaults depend on the method")
     for field in fields(Hyperparameters):
         group.add_argument(flag_name(field.name), type=field.type, **field.metadata)
 

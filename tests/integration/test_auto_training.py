@@ -20,13 +20,13 @@ from hydroenv.training.auto.trainer import AutoTraining
 from hydroenv.training.auto.validation import merit_of
 
 # The torque resists the spin, so this cost is least for a steady spin of a known sense.
-TASK = {"cost": {"torque": 1.0, "control": 1.0}, "spin_up": False, "action_interval": 0.02}
+TASK = {"cost": {"drag": 1.0, "torque": 1.0, "control": 1.0}, "spin_up": False}
 
 
 @pytest.fixture
 def id(small_flow, register, in_empty_folder, monkeypatch):
     monkeypatch.setattr("hydroenv.spec.flow.EVALUATION_STEPS", 24)
-    return register(dataclasses.replace(small_flow, episode_steps=24))
+    return register(dataclasses.replace(small_flow, episode_steps=24, action_interval=0.05))
 
 
 def training_of(id, steps, seed=0, **keywords):
@@ -80,7 +80,7 @@ def test_the_gradient_is_that_of_the_closed_loop_and_the_policy_closes_the_same_
 
 
 @pytest.mark.slow
-def test_it_learns_stops_by_itself_and_is_repeated_by_the_command(id, cli, monkeypatch):
+def test_it_learns_and_stops_by_itself(id, monkeypatch):
     monkeypatch.setattr("hydroenv.open_loop.search.BUDGET_IN_2D", 1e6)
     training = hydroenv.train(id, "auto", num_envs=2, **TASK)
     titles = [line.partition(":")[0] for line in str(training).splitlines()]
@@ -93,9 +93,13 @@ def test_it_learns_stops_by_itself_and_is_repeated_by_the_command(id, cli, monke
     assert cost < training.history["objective"][1]  # That of the open-loop signal.
     assert len(Path(training.folder, "returns.csv").read_text().splitlines()) > 10
 
+
+def test_the_command_repeats_a_training_to_the_bit(id, cli):
+    training = hydroenv.train(id, "auto", steps=800, num_envs=2, **TASK)
     printed = cli("repeat", training.folder)
     assert printed.splitlines()[1:5] == str(training).splitlines()[:4]
     assert_equal(hydroenv.load_policy("runs/Own-2").layers, training.policy.layers)
+    assert training.policy.layers[0][0].any()
 
 
 def test_it_resumes_to_the_bit_after_any_update_and_keeps_its_budget(id, monkeypatch):

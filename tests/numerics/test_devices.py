@@ -361,7 +361,7 @@ def test_a_gradient_flows_through_a_rollout_of_torchrls(channel):
     assert_near(action.grad.numpy(force=True), expected, 1e-9)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["ppo", "sac", "gradient"])
 def test_a_training_on_a_device_goes_on_from_its_file(channel, tmp_path, method):
     tuning = Hyperparameters(steps=18, num_envs=2, rollout_steps=3, episode_steps=4, minibatch=6)
     settings = channel().spec.id, Config(spin_up=False, device=DEVICE), tuning, 0

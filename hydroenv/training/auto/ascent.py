@@ -56,7 +56,11 @@ class Ascent:
 
     @classmethod
     def start(
-        cls, feedback: LinearFeedback, parameters: np.ndarray, merit: float, horizons: tuple[int, int]
+        cls,
+        feedback: LinearFeedback,
+        parameters: np.ndarray,
+        merit: float,
+        horizons: tuple[int, int],
     ) -> Self:
         """Return an ascent from a policy with a known merit, with its first and longest horizon."""
         return cls(
@@ -129,4 +133,4 @@ class Ascent:
 
 def least_gain(merit: float) -> float:
     """Return the smallest rise of a merit that is worth further rounds."""
-    return _LEAST_PROGRESS * max(1 - merit, _LEAST_COST_LEFT)
+    return _LEAST_PROGRESS * max(abs(1 - merit), _LEAST_COST_LEFT)

@@ -166,7 +166,7 @@ class LinearFeedback:
             return to_entries[:, 0]
         # The index -1 in a window reads a constant. Its sensitivity goes to a spare last column.
         to_padded = np.zeros((len(sensors), self.windows.size + 1))
-        np.add.at(to_padded, (slice(None), self.windows.entries), to_entries)
+        np.add.at(to_padded.T, self.windows.entries, np.moveaxis(to_entries, 0, -1))
         return to_padded[:, :-1]
 
 

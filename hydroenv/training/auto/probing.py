@@ -10,11 +10,11 @@ import numpy as np
 from scipy.linalg import svd
 
 from hydroenv.control.memory import Memory
-from hydroenv.training.auto.feedback import LinearFeedback, moments_of
 from hydroenv.open_loop.search import most_probing_actions, probe
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
 from hydroenv.tasks.windows import Windows
+from hydroenv.training.auto.feedback import LinearFeedback, moments_of
 from hydroenv.training.auto.runner import Runner
 
 _MOST_CHANNELS = 16  # More sensors than this are replaced by their leading principal components.
@@ -147,7 +147,8 @@ def _stir(
     seeds = np.array(runner.draw_seeds(rng))[pair_of_env].tolist()
     # Each actuator of each environment gets first-order noise, with a correlation time of its own.
     noise = np.zeros((runner.size, runner.batch.physics.num_actions))
-    correlation_steps = period * np.exp(rng.uniform(*np.log(_NOISE_PERIODS), noise.shape))
+    shortest, longest = np.log(_NOISE_PERIODS)
+    correlation_steps = period * np.exp(rng.uniform(shortest, longest, noise.shape))
     kept_share = np.exp(-1 / correlation_steps)
     seen = []
     applied = []

@@ -69,7 +69,7 @@ def as_datasets(value: Any, name: str) -> dict[str, np.ndarray]:
     """Return a dataclass as arrays by their paths in a file, with a group for each dataclass."""
     if not is_dataclass(value):
         return {name: np.asarray(value)}
-    datasets = {}
+    datasets: dict[str, np.ndarray] = {}
     for field in fields(value):
         datasets |= as_datasets(getattr(value, field.name), f"{name}/{field.name}")
     return datasets

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from hydroenv.config.config import Config
-from hydroenv.control.memory import Memory
 from hydroenv.envs.base import save_checkpoint_with
 from hydroenv.envs.registry import native_batch
 from hydroenv.io import hdf5
@@ -227,8 +226,8 @@ class AutoTraining(Method):
             Stage.GRADIENTS_FROM_NO_CONTROL: (np.zeros(self._feedback.parameter_count), 0.0),
             Stage.EVOLUTION: (progress.best.parameters, progress.best.merit),
         }
-        horizons = _HORIZON_PERIODS * progress.scales.period
-        first, longest = horizons.clip(SHORTEST_HORIZON, self._episode_steps // 2).round().astype(int)
+        horizons = np.round(_HORIZON_PERIODS * progress.scales.period)
+        first, longest = horizons.clip(SHORTEST_HORIZON, self._episode_steps // 2)
         progress.ascent = Ascent.start(self._feedback, *starts[stage], (int(first), int(longest)))
         progress.stage = stage
 
@@ -277,8 +276,9 @@ class AutoTraining(Method):
         is_sure = merit.exceeds_chance(_CLEAR_LEAD)
         if not is_sure and merit.exceeds_chance(0):
             seeds = self._runner.draw_seeds(rng)
-            costs = [self._costs(parameters, seeds) for parameters in (no_control, best.parameters)]
-            merit = merit_of(*costs, episode_steps=self._flow.episode_steps)
+            uncontrolled = self._costs(no_control, seeds)
+            controlled = self._costs(best.parameters, seeds)
+            merit = merit_of(uncontrolled, controlled, self._flow.episode_steps)
             is_sure = merit.exceeds_chance(_CONFIRMED_LEAD)
         if is_sure:
             self._note(f"chosen: the policy of {_TITLES[best.stage]}, which saves {merit}")
