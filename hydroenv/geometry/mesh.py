@@ -102,6 +102,16 @@ def with_larger_box(mesh: Mesh, factor: float) -> Mesh | None:
     return replace(mesh, source=mesh.source.with_larger_box(factor))
 
 
+def default_window(mesh: Mesh) -> tuple[float, ...] | None:
+    """Return the left, right, bottom and top of what pictures show, or None for the whole mesh.
+
+    In a picture of the whole box of a mesh from `mesh_around`, a body would be a few pixels wide.
+    """
+    if not isinstance(mesh.source, Recipe):
+        return None
+    return tuple((mesh.scale * np.array(mesh.source.window()) + np.repeat(mesh.shift, 2)).tolist())
+
+
 def as_label(value: object) -> Label:
     """Return a boundary's name or number, or raise an `InputError` if the value is neither."""
     if isinstance(value, bool) or not isinstance(value, str | Integral):

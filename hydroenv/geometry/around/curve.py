@@ -23,6 +23,7 @@ class Curve:
         arcs: The length of the outline from the first sample to each sample.
         steps: The distance from each sample to the next.
         perimeter: The length of the whole outline.
+        middle, radius: A circle that holds the outline.
     """
 
     def __init__(self, shape: Shape) -> None:
@@ -42,6 +43,8 @@ class Curve:
         self.steps = np.abs(edges_of(self.samples))
         self.arcs = np.cumsum(self.steps) - self.steps
         self.perimeter = float(self.steps.sum())
+        self.middle = complex(self.samples.mean())
+        self.radius = float(np.abs(self.samples - self.middle).max())
 
     def at(self, arcs: np.ndarray) -> np.ndarray:
         """Return the points at some distances along the outline. The distances wrap around."""
@@ -55,6 +58,14 @@ class Curve:
         """Return the distances from one place on the outline to others, the shorter way round."""
         half = self.perimeter / 2
         return np.abs((arcs - start + half) % self.perimeter - half)
+
+    def is_near(self, other: "Curve", distance: float) -> bool:
+        """Return whether another curve may come within some distance of this one."""
+        return abs(other.middle - self.middle) <= self.radius + other.radius + distance
+
+    def gaps(self, points: np.ndarray, most: float) -> np.ndarray:
+        """Return the distances of some points from the outline, or infinity where above `most`."""
+        return self._tree.query(as_xy(points), distance_upper_bound=most)[0]
 
     def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the distance from each of some points to the nearest sample, and its index."""

@@ -144,7 +144,7 @@ def _add_surface(gmsh: ModuleType, loops: list[np.ndarray], inner_nodes: np.ndar
 def _set_sizes(gmsh: ModuleType, sizes: Sizes, box: Box) -> None:
     """Give Gmsh the cells' sizes, at the corners of squares over which it interpolates them."""
     unit_square = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
-    tiles = sizes.tiles(box, cells_across=2 * max(sizes.refine, 1))
+    tiles = sizes.tiles(box)
     corners = np.vstack([centres[:, None] + width * unit_square for centres, width, _ in tiles])
     # Gmsh takes a square's four x, four y, four z and four values.
     data = np.hstack([corners.real, corners.imag, np.zeros(corners.shape), sizes.at(corners, box)])

@@ -118,12 +118,13 @@ class Layout:
     def _check_bodies_are_apart(self) -> None:
         bodies = zip(self.names, self.curves, strict=True)
         for (first_name, first), (second_name, second) in combinations(bodies, 2):
-            if abs(first.samples[0] - second.samples[0]) > 2 * (first.size + second.size):
+            least_gap = _MIN_GAP * max(first.size, second.size)
+            if not first.is_near(second, least_gap):
                 continue
             pair = f"{first_name!r} and {second_name!r}"
             remedy = "move them apart, or give their joint outline as one body"
-            gaps, _ = second.nearest(first.samples)
-            if gaps.min() < _MIN_GAP * max(first.size, second.size):
+            gaps = second.gaps(first.samples, most=least_gap)
+            if gaps.min() < least_gap:
                 meetings = crossings([first.samples, second.samples])
                 point = meetings[0] if len(meetings) else first.samples[gaps.argmin()]
                 raise InputError(f"{pair} overlap or touch at {self.position(point)}; {remedy}")

@@ -108,6 +108,20 @@ class Recipe:
         sides = nearest + factor * (np.array(self.boxes[-1]) - nearest)
         return replace(self, boxes=(*self.boxes, Box(*sides.tolist())))
 
+    def window(self) -> Box:
+        """Return the part of the box that holds the bodies and their near wakes."""
+        shapes = [obstacle.shape for obstacle in self.obstacles]
+        points = np.concatenate([shape.placed_points() for shape in shapes])
+        # A wake's vortices are about as large as the bodies are high.
+        margin = 2 * max(np.ptp(points.imag), max(shape.size for shape in shapes) / 4)
+        box = self.boxes[0]
+        return Box(
+            left=max(float(points.real.min() - margin), box.left),
+            right=min(float(points.real.max() + 6 * margin), box.right),
+            bottom=max(float(points.imag.min() - 1.25 * margin), box.bottom),
+            top=min(float(points.imag.max() + 1.25 * margin), box.top),
+        )
+
     def to_json(self) -> dict[str, Any]:
         """Return the recipe as plain data."""
         bodies = []

@@ -25,7 +25,7 @@ _MAX_THICKNESS = 0.1
 
 _TURN_PER_EDGE = 0.3  # In radians.
 _FEWEST_EDGES = 8  # Around a body.
-_CELLS_ACROSS_GAP = 3
+_EDGES_PER_GAP = 3  # A wall's edges are this many times as short as the fluid there is wide.
 _EDGES_ACROSS_JET = 3
 
 # The gain in size for each unit of distance.
@@ -37,6 +37,7 @@ _MAX_GROWTH = 0.65  # A coarsened mesh grows no faster than this, or its cells w
 
 _WAKE_SPREAD = 0.07  # The gain in a wake's half-width for each unit of length.
 _MIN_CELLS_ACROSS_BOX = 6
+_CELLS_PER_WALL_EDGE = 6  # At least.
 _CELL_AREA = np.sqrt(3) / 4  # Of a cell of size 1.
 
 
@@ -54,6 +55,14 @@ class _Wake(NamedTuple):
     length: float
     half_width: float
     size: float
+
+    def least_cell_count(self, box: Box) -> float:
+        """Return the number of cells in the rear half of the strip."""
+        left = self.start.real + self.length / 2
+        length = min(self.length / 2, box.right - left)
+        bottom = max(self.start.imag - self.half_width, box.bottom)
+        top = min(self.start.imag + self.half_width, box.top)
+        return length * (top - bottom) / (_CELL_AREA * self.size**2)
 
     def sizes_at(self, points: np.ndarray, growth_along: float, growth_beside: float) -> np.ndarray:
         """Return the sizes that the wake asks for, given their gains for each unit of distance."""
@@ -92,19 +101,22 @@ class Sizes:
         narrow_side = min(box.right - box.left, box.top - box.bottom)
         sizes = np.full(points.shape, narrow_side / max(_MIN_CELLS_ACROSS_BOX * self.refine, 3))
         wake_growths = self._growth(_GROWTH_ALONG_WAKE), self._growth(_GROWTH_BESIDE_WAKE)
-        for curve, edges, wake in zip(
-            self.layout.curves, self.wall_edges, self._wakes, strict=True
-        ):
-            distances, nearest = curve.nearest(points)
-            from_wall = edges[nearest] + self._growth(_GROWTH_FROM_WALL) * distances
-            from_wake = wake.sizes_at(points, *wake_growths)
-            sizes = np.min([sizes, from_wall, from_wake], axis=0)
+        for wake in self._wakes:
+            sizes = np.minimum(sizes, wake.sizes_at(points, *wake_growths))
+        growth = self._growth(_GROWTH_FROM_WALL)
+        walls = list(zip(self.layout.curves, self.wall_edges, strict=True))
+        # A search for the nearest sample is slow, so cheap bounds first rule out most bodies.
+        for curve, edges in walls:
+            furthest = np.abs(points - curve.middle) + curve.radius
+            sizes = np.minimum(sizes, edges.max() + growth * furthest)
+        for curve, edges in walls:
+            may_rule = edges.min() + growth * (np.abs(points - curve.middle) - curve.radius) < sizes
+            distances, nearest = curve.nearest(points[may_rule])
+            sizes[may_rule] = np.minimum(sizes[may_rule], edges[nearest] + growth * distances)
         return sizes
 
-    def tiles(
-        self, box: Box, cells_across: float
-    ) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
-        """Cover a box with squares that are at most `cells_across` cells wide.
+    def tiles(self, box: Box) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
+        """Cover a box with squares that are so small that none hides a patch of finer cells.
 
         Yields:
             The centres of the squares of one width, that width, and the cells' size at the centres.
@@ -112,6 +124,7 @@ class Sizes:
         """
         width = 1.01 * max(box.right - box.left, box.top - box.bottom)
         centres = np.array([box.corners().mean()])
+        cells_across = 0.9 / self._growth(_GROWTH_BESIDE_WAKE)
         while len(centres):
             sizes = self.at(centres, box)
             is_small = width <= cells_across * sizes
@@ -133,24 +146,28 @@ class Sizes:
         """Return a gain in size for each unit of distance, after the refinement."""
         return min(rate / self.refine, _MAX_GROWTH)
 
-    def _check_cell_count(self) -> None:
-        """Raise an `InputError` if an estimate of the number of cells is past the limit."""
-        curves = self.layout.curves
+    def _is_past_limit(self) -> bool:
+        """Return whether an estimate of the number of cells is past the limit."""
         box = self.layout.boxes[0]
-        # Each edge of a wall brings several cells. This bound is at hand even for absurd sizes.
-        count = 4 * sum(
-            np.sum(curve.steps / edges)
-            for curve, edges in zip(curves, self.wall_edges, strict=True)
-        )
-        tiles_count = 0.0
-        for centres, width, sizes in self.tiles(box, cells_across=max(2 * self.refine, 6)):
+        # These two bounds are at hand at once, even for absurd sizes.
+        walls = zip(self.layout.curves, self.wall_edges, strict=True)
+        on_walls = _CELLS_PER_WALL_EDGE * sum(np.sum(curve.steps / edges) for curve, edges in walls)
+        in_one_wake = max(wake.least_cell_count(box) for wake in self._wakes)
+        if max(on_walls, in_one_wake) > MAX_CELLS:
+            return True
+        count = 0.0
+        for centres, width, sizes in self.tiles(box):
             share_in_box = (box.clearance(centres) / width + 0.5).clip(0, 1)
-            tiles_count += np.sum(share_in_box * ~self._is_in_body(centres) * (width / sizes) ** 2)
-            count = max(count, tiles_count / _CELL_AREA)
+            areas = share_in_box * ~self._is_in_body(centres) * width**2
+            count += np.sum(areas / (_CELL_AREA * sizes**2))
             if count > MAX_CELLS:
-                break
-        if count <= MAX_CELLS:
+                return True
+        return False
+
+    def _check_cell_count(self) -> None:
+        if not self._is_past_limit():
             return
+        curves = self.layout.curves
         body = int(np.argmin([edges.min() for edges in self.wall_edges]))
         finest = curves[body].samples[self.wall_edges[body].argmin()]
         remedy = "refine" if self.refine > 1 else "reynolds, or give a refine under 1"
@@ -162,8 +179,10 @@ class Sizes:
     def _is_in_body(self, points: np.ndarray) -> np.ndarray:
         is_inside = np.zeros(len(points), dtype=bool)
         for curve in self.layout.curves:
-            _, nearest = curve.nearest(points)
-            is_inside |= ((points - curve.samples[nearest]) / curve.normals[nearest]).real < 0
+            is_near = np.abs(points - curve.middle) < curve.radius
+            _, nearest = curve.nearest(points[is_near])
+            heights = ((points[is_near] - curve.samples[nearest]) / curve.normals[nearest]).real
+            is_inside[is_near] |= heights < 0
         return is_inside
 
     def _thickness(self, curve: Curve) -> float:
@@ -192,10 +211,10 @@ class Sizes:
         turn = np.abs(_moving_sums(curve.turns, reach))
         curvature = turn / _moving_sums(curve.steps, reach)
         edges = _TURN_PER_EDGE / curvature.clip(min=_TURN_PER_EDGE / longest)
-        edges = np.minimum(edges, _own_gaps(curve, longest) / _CELLS_ACROSS_GAP)
+        edges = np.minimum(edges, _own_gaps(curve, longest) / _EDGES_PER_GAP)
         edges = edges.clip(min=shortest)
 
-        edges = np.minimum(edges, self._gaps_to_others(curve) / _CELLS_ACROSS_GAP)
+        edges = np.minimum(edges, self._gaps_to_others(curve, longest) / _EDGES_PER_GAP)
         for start, end in self.layout.jets[body]:
             jet_width = (end - start) % curve.perimeter
             from_middle = curve.distances_along(start + jet_width / 2, curve.arcs)
@@ -203,13 +222,13 @@ class Sizes:
             edges[is_on_jet] = edges[is_on_jet].clip(max=jet_width / _EDGES_ACROSS_JET)
         return self.graded(curve, np.minimum(edges / self.refine, curve.perimeter / _FEWEST_EDGES))
 
-    def _gaps_to_others(self, curve: Curve) -> np.ndarray:
-        """Return the distance from each sample of a curve to the box or to another body."""
+    def _gaps_to_others(self, curve: Curve, longest_edge: float) -> np.ndarray:
+        """Return the distance from each sample of a curve to the box or to a nearby body."""
         gaps = self.layout.boxes[0].clearance(curve.samples)
+        wide_gap = _EDGES_PER_GAP * longest_edge
         for other in self.layout.curves:
-            is_near = abs(other.samples[0] - curve.samples[0]) < 2 * (other.size + curve.size)
-            if is_near and other is not curve:
-                gaps = np.minimum(gaps, other.nearest(curve.samples)[0])
+            if other is not curve and curve.is_near(other, wide_gap):
+                gaps = np.minimum(gaps, other.gaps(curve.samples, most=wide_gap))
         return gaps
 
 
@@ -224,13 +243,13 @@ def _own_gaps(curve: Curve, longest_edge: float) -> np.ndarray:
     The width is the diameter of the largest circle in the fluid that touches the sample. A circle
     is shrunk until it holds no other sample. It starts as wide as a gap that needs no finer cells.
     """
-    radii = np.full(len(curve.samples), _CELLS_ACROSS_GAP * longest_edge / 2)
+    radii = np.full(len(curve.samples), _EDGES_PER_GAP * longest_edge / 2)
     unsettled = np.arange(len(radii))
     for _ in range(10):
         samples = curve.samples[unsettled]
         normals = curve.normals[unsettled]
         distances, nearest = curve.nearest(samples + radii[unsettled] * normals)
-        is_cut = distances < 0.95 * radii[unsettled]
+        is_cut = (distances < 0.95 * radii[unsettled]) & (nearest != unsettled)
         chords = (curve.samples[nearest] - samples)[is_cut] / normals[is_cut]
         unsettled = unsettled[is_cut]
         radii[unsettled] = np.abs(chords) ** 2 / (2 * chords.real)

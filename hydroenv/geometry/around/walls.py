@@ -69,7 +69,7 @@ def boundary_layer_nodes(sizes: Sizes, walls: list[Wall]) -> np.ndarray:
     nodes, distances, heights = (np.concatenate(parts) for parts in zip(*rows, strict=True))
     clearance = layout.boxes[0].clearance(nodes)
     for curve in layout.curves:
-        clearance = np.minimum(clearance, curve.nearest(nodes)[0])
+        clearance = np.minimum(clearance, curve.gaps(nodes, most=distances.max(initial=0)))
     is_clear = clearance > 0.8 * distances
     nodes, heights = nodes[is_clear], heights[is_clear]
     # The rows of two walls meet in a hollow corner.
