@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import eye_array, kron
+from scipy.spatial import KDTree
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
@@ -21,6 +22,11 @@ _LAYER_THICKNESS = 0.05
 _WAVE_COUNT = 16
 _TYPICAL_WAVENUMBER = 2.0
 _SPANWISE_MODE_COUNT = 9
+
+# In a domain that reaches further than this from its walls, a perturbation stays near the walls.
+_LARGE_DOMAIN = 35.0
+_PERTURBED_DISTANCE = 10.0
+_FADING_DISTANCE = 3.0
 
 
 class Projection:
@@ -80,6 +86,7 @@ class Projection:
         phases = rng.uniform(0, 2 * np.pi, _WAVE_COUNT)
         amplitudes = rng.normal(size=(_WAVE_COUNT, 2))
         waves = np.sin(physics.mesh.nodes @ wavevectors.T + phases) @ amplitudes
+        waves *= _envelope(physics)[:, None]
         velocity = self._solve_for(physics.operators.mass @ waves, np.zeros_like(waves))
 
         periods = physics.mesh.periods
@@ -172,3 +179,21 @@ class SpanProjection:
         direction = physics.flow_rate.direction
         plane_rates = np.einsum("n,d,ndp->p", operators.weights, direction, velocity)
         return np.vstack([divergence, plane_rates - plane_rates.mean()])
+
+
+def _envelope(physics: Physics) -> np.ndarray:
+    """Return the [node] factor, from 0 to 1, on a random perturbation.
+
+    The far cells of a large domain are much larger than the perturbation's vortices. They would
+    hold a noise that takes several times as long to die away as the wake takes to settle.
+    """
+    mesh = physics.mesh
+    everywhere = np.ones(len(mesh.nodes))
+    if not physics.boundary.walls:
+        return everywhere
+    wall_points = mesh.facet_points[np.concatenate(physics.boundary.walls)].reshape(-1, 2)
+    distances, _ = KDTree(wall_points).query(mesh.nodes)
+    if distances.max() <= _LARGE_DOMAIN:
+        return everywhere
+    beyond = (distances - _PERTURBED_DISTANCE).clip(0, 10 * _FADING_DISTANCE)
+    return np.exp(-((beyond / _FADING_DISTANCE) ** 2))
