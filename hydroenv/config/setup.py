@@ -11,7 +11,7 @@ from hydroenv.config.config import SETTINGS, Config, MeshChoice, Numbers
 from hydroenv.config.episode import Choices, as_perturbation, as_starts
 from hydroenv.config.mesh_choice import mesh_at, same_mesh_at
 from hydroenv.config.task_setup import TaskSetup, as_agents
-from hydroenv.geometry.mesh import Mesh
+from hydroenv.geometry.mesh import Mesh, default_window
 from hydroenv.runtime.checks import number
 from hydroenv.runtime.errors import InputError, KeywordError, unknown
 from hydroenv.runtime.pickling import Declaration
@@ -78,6 +78,8 @@ class Setup(Declaration):
         reynolds = reynolds_of(flow) if config.reynolds is None else config.reynolds
         mesh_choice = mesh_at(flow, config.mesh, reynolds)
         mesh = chosen_mesh(flow, mesh_choice)
+        if flow.window is None and default_window(mesh):
+            flow = replace(flow, window=default_window(mesh))
         spin_up = config.spin_up is not False
         default_start = flow.start if spin_up else "steady"
         action_interval = config.action_interval or action_interval_of(flow)

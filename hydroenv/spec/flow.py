@@ -123,7 +123,7 @@ class Flow(Declaration):
             units of this time. By default, 100 times `action_interval`. If that is left out too,
             it is about 25 times the bodies' width across the stream, or 25 without a body.
         window: The left, right, bottom and top of the region that pictures show. By default,
-            pictures show the whole mesh.
+            pictures show the whole mesh, or the bodies and near wake of a mesh from `mesh_around`.
     """
 
     meshes: Mapping[str, MeshSource]
