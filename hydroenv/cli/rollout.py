@@ -14,6 +14,7 @@ from hydroenv.envs.single import FlowEnv
 from hydroenv.runtime.errors import SolverError
 from hydroenv.runtime.machine import require_memory
 from hydroenv.runtime.progress import progress
+from hydroenv.spec.measure import split_vectors
 from hydroenv.spec.objective import Objective
 from hydroenv.viz.traces import Curves
 
@@ -88,7 +89,8 @@ def roll_out(
     # As an option of `reset`, the perturbation is also added to a start from a checkpoint.
     observation, info = env.reset(seed=seed, options={"perturbation": setup.perturbation})
 
-    other_names = [name for name in info["mean"] if name not in (*names, "wall_nusselt")]
+    means = split_vectors(info["mean"], setup.flow.measures)
+    other_names = [name for name in means if name not in (*names, "wall_nusselt")]
     if setup.task.has_own_cost:
         other_names.append("cost")
     other_means: dict[str, list[float]] = {name: [] for name in other_names}
@@ -106,11 +108,12 @@ def roll_out(
             objectives.append(np.sum(info["mean"][names.quantity]))
             signals.append(np.sum(info[names.signal]))
             controls.append(info["control"])
+            means = split_vectors(info["mean"], setup.flow.measures)
             for name, values in other_means.items():
                 if name == "cost":
                     values.append(info["cost"])
                 else:
-                    values.append(np.sum(info["mean"][name]))
+                    values.append(np.sum(means[name]))
             bar.update()
             if on_step:
                 on_step(step, steps)

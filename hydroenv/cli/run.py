@@ -17,14 +17,14 @@ from hydroenv.config.config import Config
 from hydroenv.control.laws import Controller
 from hydroenv.control.pd import PDController
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.registry import find_spec
+from hydroenv.envs.registry import find_spec, flow_of
 from hydroenv.envs.single import FlowEnv
 from hydroenv.evaluation.runs import MakeController
 from hydroenv.open_loop import open_loop_signal
 from hydroenv.policies.policy import Policy
 from hydroenv.runtime.checks import choice, number
 from hydroenv.runtime.errors import InputError
-from hydroenv.spec.flow import action_interval_of, check_actuated, evaluation_time
+from hydroenv.spec.flow import Flow, action_interval_of, check_actuated, evaluation_time
 from hydroenv.spec.scales import decimals_for
 
 CONTROLLERS = ("none", "random", "pd", "open-loop")
@@ -107,9 +107,8 @@ def _make_env_and_pd_controller(
     spec: EnvSpec, arguments: Namespace, config: Config
 ) -> tuple[FlowEnv, Controller]:
     if arguments.sensor is not None:
-        without_index = re.sub(r"_\d+$", "", arguments.sensor)  # "v_4" gives "v".
-        signal = choice("sensor", without_index, _SENSOR_OF_SIGNAL)
-        config = replace(config, observation=config.observation or _SENSOR_OF_SIGNAL[signal])
+        sensor = _sensor_of(arguments.sensor, flow_of(spec, config))
+        config = replace(config, observation=config.observation or sensor)
     env = _make_env(spec, config)
     controller = PDController(
         env,
@@ -119,6 +118,16 @@ def _make_env_and_pd_controller(
         filter_time=arguments.filter_time,
     )
     return env, controller
+
+
+def _sensor_of(entry: str, flow: Flow) -> str:
+    """Return the sensor that puts a named entry into the observation."""
+    for name in (entry, re.sub(r"_[uvw]$", "", entry)):  # "tip_u" is a component of "tip".
+        if name in flow.measures:
+            return name
+    without_index = re.sub(r"_\d+$", "", entry)  # "v_4" gives "v".
+    sensor_of_signal = _SENSOR_OF_SIGNAL | {name: name for name in flow.measures}
+    return sensor_of_signal[choice("sensor", without_index, sensor_of_signal)]
 
 
 def _make_env_and_saved_policy(

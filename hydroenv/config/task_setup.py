@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hydroenv.config.config import Config, SensorChoice
+from hydroenv.config.measure_names import check_measure_names
 from hydroenv.fem.planes import Planes
-from hydroenv.measures.registry import QUANTITIES
+from hydroenv.measures.registry import quantity_names
 from hydroenv.runtime.checks import as_points, choice, number
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.agents import Agents
@@ -57,9 +58,11 @@ class TaskSetup:
     @classmethod
     def of(cls, flow: Flow, config: Config) -> Self:
         """Return the task that a configuration poses on a flow."""
+        check_measure_names(flow)
         objective = objective_of(flow)
-        objectives = [name for name in QUANTITIES if name not in _TERM_OF_SHORTHAND.values()]
-        choice("objective", objective.quantity, objectives)
+        shorthand_terms = _TERM_OF_SHORTHAND.values()
+        objectives = [name for name in quantity_names(flow) if name not in shorthand_terms]
+        _check_is_scalar(flow, choice("objective", objective.quantity, objectives))
         requested = observation_of(flow) if config.observation is None else config.observation
         shared_probes = _shared_probes(flow, config, are_read=reads_shared_probes(requested))
         observation, sensors = _checked_sensors(flow, requested, shared_probes)
@@ -135,7 +138,7 @@ def _checked_sensors(
     observation: list[SensorChoice] = []
     sensors = []
     for name, points in _sensors_and_probes(requested):
-        name = choice("sensor", name, SENSOR_NAMES)
+        name = choice("sensor", name, [*SENSOR_NAMES, *flow.measures])
         if name == "control":
             check_actuated(flow, "The sensor 'control'")
         if points is None:
@@ -195,14 +198,16 @@ def _reported(flow: Flow, config: Config, objective: Objective) -> tuple[str, ..
         names += ["nusselt", "wall_nusselt"]
     if spring_of(flow):
         names += ["displacement"]
+    names += flow.measures
+    known = quantity_names(flow)
     if isinstance(flow.cost, Mapping):
         always_in_info = ("control", "time")
-        names += [name for name in flow.cost if name in QUANTITIES and name not in always_in_info]
+        names += [name for name in flow.cost if name in known and name not in always_in_info]
     requested: object = () if config.quantities is None else config.quantities
     if not isinstance(requested, list | tuple):
         requested = [requested]
     for name in requested:
-        names.append(choice("quantity", name, QUANTITIES))
+        names.append(choice("quantity", name, known))
     if isinstance(config.reynolds, list):  # `Config` holds any sequence to draw from as a list.
         names += ["reynolds"]
     return tuple(dict.fromkeys(names))
@@ -228,7 +233,7 @@ def _cost(flow: Flow, config: Config, objective: Objective) -> CostSource:
         for name, term in _TERM_OF_SHORTHAND.items():
             weights[term] = number(name, getattr(flow, name), or_zero=True)
     else:
-        weights = _checked_weights(cost)
+        weights = _checked_weights(flow, cost)
     for name, weight in shorthands.items():
         term = _TERM_OF_SHORTHAND[name]
         if config.cost is not None and term in weights:
@@ -252,7 +257,16 @@ def _check_power_weight(flow: Flow, config: Config) -> None:
         raise InputError("power_weight belongs to the default cost, which cost replaces: give one.")
 
 
-def _checked_weights(cost: object) -> dict[str, float]:
+def _check_is_scalar(flow: Flow, name: str) -> None:
+    """Refuse a measure of the whole velocity, where one number must stand for a quantity."""
+    if name in flow.measures and flow.measures[name].is_vector:
+        raise InputError(
+            f"The measure {name!r} is a vector, and so is no objective and no term of a cost. "
+            "Measure the component 'u' or 'v', or give it a target."
+        )
+
+
+def _checked_weights(flow: Flow, cost: object) -> dict[str, float]:
     if isinstance(cost, str) and ":" in cost:
         raise InputError(
             f"The cost {cost!r} is only the name of a function, and nothing is imported by a name "
@@ -262,7 +276,7 @@ def _checked_weights(cost: object) -> dict[str, float]:
     if not isinstance(cost, Mapping):
         raise InputError(f"cost must be a dictionary of weights, or a function, not {cost!r}.")
     for name, weight in cost.items():
-        choice("term of the cost", name, QUANTITIES)
+        _check_is_scalar(flow, choice("term of the cost", name, quantity_names(flow)))
         if not isinstance(weight, Real) or not abs(float(weight)) < 1e100:
             raise InputError(f"The cost's weight of {name!r} must be a number, not {weight!r}.")
     return {name: float(weight) for name, weight in cost.items()}

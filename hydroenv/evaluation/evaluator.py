@@ -143,6 +143,8 @@ class Evaluator:
         name = self.batch.setup.task.objective.quantity
         objective = self.batch.simulations.first.task.measured.quantities[name]
         worth_of_power = objective.unit * objective.worth_of_power
+        if np.isnan(worth_of_power):
+            return np.full(controlled.episodes.count, np.nan)
         with_power = controlled.means[name] + worth_of_power * controlled.means["power"]
         return shares_saved(uncontrolled.means[name], with_power, window)
 

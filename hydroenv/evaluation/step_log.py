@@ -8,6 +8,7 @@ from gymnasium.vector import VectorWrapper
 
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.vector import FlowVectorEnv
+from hydroenv.spec.measure import split_vectors
 from hydroenv.stepping.state import State
 
 # The Reynolds number is not a result, and the walls' heat fluxes add up to zero.
@@ -94,7 +95,9 @@ class StepLog(VectorWrapper):
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
-        self.steps = LoggedSteps(info, self._batch.latest.state, self._length)
+        self.steps = LoggedSteps(
+            self._with_components(info), self._batch.latest.state, self._length
+        )
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
@@ -104,8 +107,11 @@ class StepLog(VectorWrapper):
         actions = np.where(self.has_failed[:, None], 0, actions)
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         if self.steps.count < self._length:
-            self.steps.add(rewards, info, self._batch.latest.state)
+            self.steps.add(rewards, self._with_components(info), self._batch.latest.state)
         return observations, rewards, terminated, truncated, info
 
     def close(self, **keywords: object) -> None:
         """Leave the native batch open, since it serves further runs."""
+
+    def _with_components(self, info: dict[str, Any]) -> dict[str, Any]:
+        return info | {"mean": split_vectors(info["mean"], self._batch.setup.flow.measures)}

@@ -69,6 +69,7 @@ class LinearModel:
         saddle = Saddle(physics)
         self._physics = physics
         self._saddle = saddle
+        self.steady = steady
         inputs = physics.inputs if forced else physics.controls
 
         # Each matrix from here on gives some quantity from x. The first three select parts of x.

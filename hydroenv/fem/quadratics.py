@@ -7,6 +7,7 @@ implementation of its own.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.operators import Operators
@@ -99,6 +100,27 @@ class GradientForm:
         return np.array([mesh.areas @ integrand.mean(axis=1)])
 
 
+@dataclass(frozen=True, eq=False)
+class Misfit:
+    """The sum of the squared differences between some linear readings and their targets.
+
+    The differences come before the squares, so a small misfit keeps its digits in single precision.
+
+    Attributes:
+        rows: [row, value] the linear readings, as a matrix on the values of `Fields`.
+        targets: [row] their targets.
+    """
+
+    rows: csr_array
+    targets: np.ndarray
+    size = 1
+
+    def read(self, fields: Fields, operators: Operators) -> np.ndarray:
+        """Return the sum, as an array of one entry."""
+        differences = self.rows @ fields.values - self.targets
+        return np.array([np.square(differences).sum()])
+
+
 def _gradient_at_midpoints(velocity: np.ndarray, mesh: Triangulation) -> np.ndarray:
     """Return [cell, edge, 4] (du/dx, du/dy, dv/dx, dv/dy) at the midpoints of each cell's edges."""
     # In barycentric coordinates b, the basis function of vertex k is b_k (2 b_k - 1), and that of
@@ -114,4 +136,4 @@ def _gradient_at_midpoints(velocity: np.ndarray, mesh: Triangulation) -> np.ndar
     return gradient.reshape(-1, 3, 4)
 
 
-Quadratic = Distance | Flux | Square | GradientForm
+Quadratic = Distance | Flux | Square | GradientForm | Misfit

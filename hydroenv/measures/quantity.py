@@ -12,6 +12,7 @@ from hydroenv.fem.physics import Physics
 from hydroenv.fem.quadratics import Quadratic
 from hydroenv.fem.readout import Readout, Series
 from hydroenv.measures.history import History, drive_pushes_walls, wall_rows
+from hydroenv.measures.measure_form import MeasureForm, measure_form
 from hydroenv.measures.segments import Segments, segments_of
 from hydroenv.spec.agents import Agents
 from hydroenv.spec.flow import Flow
@@ -45,6 +46,13 @@ class Site:
     def wall_rows(self) -> csr_array:
         """The rows that read the loads on every wall: see `history.wall_rows`."""
         return wall_rows(self.physics)
+
+    @cached_property
+    def measure_forms(self) -> dict[str, MeasureForm]:
+        """The form of each of the flow's measures, by its name."""
+        layout = self.physics.layout.plane
+        measures = self.flow.measures
+        return {name: measure_form(name, measure, layout) for name, measure in measures.items()}
 
     @cached_property
     def segments(self) -> Segments:
@@ -148,7 +156,10 @@ class SampledQuantity(Quantity):
     For its baseline the uncontrolled flow is run once more, and that history is cached too.
     """
 
-    history_name: str
+    @property
+    @abstractmethod
+    def history_name(self) -> str:
+        """The name of the readings in `History.further`."""
 
     def uncontrolled(self, history: History) -> np.ndarray:
         return history.further[self.history_name]

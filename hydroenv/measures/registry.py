@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from hydroenv.measures import energy, fieldless, forces, friction, heat, power, shear
+from hydroenv.measures.declared import Declared
 from hydroenv.measures.departure import Departure
 from hydroenv.measures.dissipation import Dissipation
 from hydroenv.measures.motion import Motion
 from hydroenv.measures.quantity import Quantity, Site
 from hydroenv.measures.spanned import Spanned
+from hydroenv.spec.flow import Flow
 
 QUANTITIES: dict[str, Callable[[Site], Quantity]] = {
     "drag": forces.drag,
@@ -32,14 +34,20 @@ QUANTITIES: dict[str, Callable[[Site], Quantity]] = {
 }
 
 
+def quantity_names(flow: Flow) -> list[str]:
+    """Return the names of the built-in quantities, and of the flow's measures."""
+    return [*QUANTITIES, *flow.measures]
+
+
 def quantity_at(site: Site, name: str) -> Quantity:
     """Return a quantity by its name.
 
     Every quantity is written for two dimensions. In a span, one that reads the fields is averaged.
     """
-    planar = QUANTITIES[name](site.plane)
+    make = partial(Declared, name) if name in site.flow.measures else QUANTITIES[name]
+    planar = make(site.plane)
     if not site.physics.span:
         return planar
     if planar.reads_fields:
         return Spanned(site, planar)
-    return QUANTITIES[name](site)
+    return make(site)

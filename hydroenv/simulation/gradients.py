@@ -110,7 +110,7 @@ class Gradients:
         def observe_group_back(
             simulation: Simulation, members: Members, threads: int
         ) -> Sensitivity:
-            return simulation.sensors.pull_back(to_observations[members])
+            return simulation.sensors.pull_back(state[members], to_observations[members])
 
         return self._simulations.map_by_reynolds(state, observe_group_back)
 

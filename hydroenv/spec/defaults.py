@@ -31,6 +31,7 @@ def observation_of(
         sensors.append("shear")
     if flow.probes is not None:
         sensors.append("velocity")
+    sensors += flow.measures
     return sensors or ["time"]
 
 

@@ -176,6 +176,7 @@ class Flow(Declaration):
         self._check_heat()
         self._check_inputs()
         self._check_spring()
+        self._check_measures()
         for name in ("reynolds", "reynolds_length", "action_interval", "max_dt", "settling_time"):
             if getattr(self, name) is not None:
                 number(name, getattr(self, name))
@@ -329,6 +330,19 @@ class Flow(Declaration):
                 check_among("wall for a jet with a temperature", actuator.boundary, self.walls)
         if flag("balanced", self.balanced) and self.num_actions < 2:
             raise InputError("A balanced flow needs two actuators or more.")
+
+    def _check_measures(self) -> None:
+        if not isinstance(self.measures, Mapping):
+            raise InputError(f"A flow's measures must be a dictionary, not {self.measures!r}.")
+        for name, measure in self.measures.items():
+            if not isinstance(name, str) or not isinstance(measure, Measure):
+                raise InputError(f"measures must map names to Measures, not {name!r}: {measure!r}.")
+            if measure.field == "temperature" and not self.heat:
+                raise InputError(f"The measure {name!r} needs a temperature: give the flow `heat`.")
+            if measure.field == "w" and not self.span:
+                raise InputError(f"The measure {name!r} reads w, which only a span has.")
+            if not callable(measure.over):
+                check_among(f"boundary of the measure {name!r}", measure.over, self.boundaries)
 
     def _check_spring(self) -> None:
         if not spring_of(self):

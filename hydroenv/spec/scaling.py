@@ -169,5 +169,5 @@ def _measure(measure: Measure, scales: Scales) -> Measure:
         measure,
         at=scaled(measure.at, LENGTH, scales),
         over=scaled(measure.over, NUMBER, scales) if is_region else measure.over,
-        target=scaled(measure.target, FIELD_DIMENSIONS[measure.field], scales),
+        target=scaled(measure.target, measure.field_dimension, scales),
     )

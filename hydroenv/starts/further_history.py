@@ -15,6 +15,7 @@ from hydroenv.runtime.cache import digest
 from hydroenv.runtime.progress import progress
 from hydroenv.runtime.solutions import find_solution
 from hydroenv.starts.attractor import Attractor
+from hydroenv.starts.oscillation import UPSAMPLING
 from hydroenv.starts.spin_up import uncontrolled
 from hydroenv.starts.volume import Volume
 from hydroenv.stepping.stepper import Outcome
@@ -40,7 +41,10 @@ def history_with(attractor: Attractor | Volume, further: Mapping[str, Readout]) 
 
 def further_history_name(attractor: Attractor | Volume, further: Mapping[str, Readout]) -> str:
     """Return the name under which a history with further readings is cached or shipped."""
-    return f"history-{digest(attractor.key, *sorted(further))}"
+    key_parts = sorted(further)
+    if _is_upsampled(attractor):
+        key_parts.append("upsampled")
+    return f"history-{digest(attractor.key, *key_parts)}"
 
 
 def further_history_solution(
@@ -59,8 +63,29 @@ def further_history_solution(
 
     solution = {}
     for group in samples[0]:
-        solution[group] = np.array([sample[group] for sample in samples], np.float32)
+        readings = np.array([sample[group] for sample in samples])
+        if _is_upsampled(attractor):
+            readings = _upsampled(readings)
+        solution[group] = readings.astype(np.float32)
     return solution
+
+
+def _is_upsampled(attractor: Attractor | Volume) -> bool:
+    """Return whether a history was resampled to a finer spacing than the longest time step.
+
+    A run at that spacing would take shorter steps than an episode, and so have other means.
+    """
+    history = attractor.history
+    is_fine = history.spacing < attractor.physics.max_dt
+    return isinstance(attractor, Attractor) and is_fine and len(history.readings) % UPSAMPLING == 0
+
+
+def _upsampled(readings: np.ndarray) -> np.ndarray:
+    """Return [sample, reading] at a finer spacing, from the first sample up to the last."""
+    from scipy.interpolate import CubicSpline  # Slow to import, and a warm start never needs it.
+
+    fine_count = UPSAMPLING * (len(readings) - 1)
+    return CubicSpline(np.arange(len(readings)), readings)(np.arange(fine_count) / UPSAMPLING)
 
 
 def _second_run(attractor: Attractor | Volume) -> tuple[int, Iterator[Outcome]]:
@@ -71,6 +96,10 @@ def _second_run(attractor: Attractor | Volume) -> tuple[int, Iterator[Outcome]]:
     """
     physics = attractor.physics
     history = attractor.history
+    if _is_upsampled(attractor):
+        spacing = UPSAMPLING * history.spacing
+        run = uncontrolled(physics, attractor.base_flow, spacing, attractor.snapshot)
+        return len(history.readings) // UPSAMPLING + 1, run
     run_from = partial(uncontrolled, physics, attractor.base_flow, history.spacing)
     if isinstance(attractor, Volume) or physics.noises or attractor.is_periodic:
         return len(history.readings), run_from(attractor.snapshot)

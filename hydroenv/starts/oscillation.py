@@ -8,7 +8,7 @@ _ZERO_PADDING = 1024  # The spectral lines for each line that the signal's lengt
 _MAX_PADDED_SIZE = 2**22
 _NOTABLE_SHARE = 0.02  # Of the strongest signal's amplitude.
 _PERIOD_TOLERANCE = 0.02  # Two periods within this share of each other are the same.
-_UPSAMPLING = 16  # The samples of a resampled signal for each sample of the original.
+UPSAMPLING = 16  # The samples of a resampled signal for each sample of the original.
 
 
 def dominant_period(signal: np.ndarray, spacing: float) -> float:
@@ -56,6 +56,6 @@ def over_whole_periods(signals: np.ndarray, spacing: float, period: float) -> np
     duration = times[-1]
     if not period <= duration:
         return signals
-    fine_count = _UPSAMPLING * len(signals)
+    fine_count = UPSAMPLING * len(signals)
     fine_times = np.linspace(duration % period, duration, fine_count, endpoint=False)
     return CubicSpline(times, signals)(fine_times)

@@ -12,7 +12,7 @@ import numpy as np
 from hydroenv.fem.readout import Series
 from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
-from hydroenv.measures.registry import QUANTITIES
+from hydroenv.measures.registry import quantity_names
 from hydroenv.runtime.checks import choice
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.pickling import name_of
@@ -43,6 +43,7 @@ class FunctionCost:
         self._function = function
         self._time_unit = site.physics.scales.time
         self._description = f"The cost {name_of(function)}"
+        self._known_names = quantity_names(site.flow)
         instant = _DummyValues(site)
         means = _DummyValues(site)
         rates = self._call(instant, means, _DUMMY_SHAPE)
@@ -141,8 +142,8 @@ class FunctionCost:
         """Return the function's result for measured values, as [step, environment]."""
         first_value = next(iter(instant.values()))
         return self._call(
-            _ValuesByMoment(measured, instant, self._description),
-            _ValuesByMoment(measured, means, self._description),
+            _ValuesByMoment(measured, instant, self._description, self._known_names),
+            _ValuesByMoment(measured, means, self._description, self._known_names),
             shape=first_value.shape[:2],
         )
 
@@ -180,15 +181,19 @@ class _ValuesByMoment(Mapping[str, np.ndarray]):
 
     Args:
         description: The words with which an error names the cost.
+        known_names: The names of all the flow's quantities, measured or not.
     """
 
-    def __init__(self, measured: Measurements, values: Values, description: str) -> None:
+    def __init__(
+        self, measured: Measurements, values: Values, description: str, known_names: list[str]
+    ) -> None:
         self._measured = measured
         self._values = values
         self._description = description
+        self._known_names = known_names
 
     def __getitem__(self, name: str) -> np.ndarray:
-        if choice("quantity", name, QUANTITIES) not in self._values:
+        if choice("quantity", name, self._known_names) not in self._values:
             raise InputError(
                 f"{self._description} reads {name!r} at times, but did not at its first call: add "
                 "that to `quantities`."
@@ -216,7 +221,8 @@ class _DummyValues(dict[str, np.ndarray]):
         self._value_by_moment[1::2] *= factor
 
     def __missing__(self, name: str) -> np.ndarray:
-        measured = Measurements(self._site, [choice("quantity", name, QUANTITIES)])
+        choice("quantity", name, quantity_names(self._site.flow))
+        measured = Measurements(self._site, [name])
         values = self._value_by_moment[:, None].repeat(measured.quantities[name].columns, axis=1)
         self[name] = measured.in_user_shape(name, values)
         return self[name]

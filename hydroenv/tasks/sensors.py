@@ -1,4 +1,4 @@
-"""An environment's observation: linear functions of its fields, and a few scalars of its state."""
+"""An environment's observation: samples of its fields, and a few scalars of its state."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array, eye_array, hstack, vstack
+from scipy.sparse import block_diag, csr_array, diags_array, eye_array, hstack, vstack
 
-from hydroenv.fem.fields import Layout
+from hydroenv.fem.fields import Fields, Layout
 from hydroenv.fem.linear import LinearModel
 from hydroenv.fem.probes import FIELDS, Components, Probe, Probes, components_of
 from hydroenv.fem.readout import Readout
@@ -54,12 +54,14 @@ class _Block(NamedTuple):
         places: The position at which each entry is measured, as [entry, axis]. NaN if it has none.
         on_fields: The matrices that give the entries from the fields.
         dimension: The dimension of the entries, which those matrices give in scaled units.
+        targets: [row] if the entries sum squared distances, the target of each row's samples.
     """
 
     names: list[str]
     places: np.ndarray
     on_fields: Probe
     dimension: Dimension
+    targets: np.ndarray | None = None
 
 
 class Sensors:
@@ -67,10 +69,13 @@ class Sensors:
 
     The observation is mix @ (rows @ fields) + on_scalars @ scalars, followed by `subtract_means`.
     The scalars are the controls, the time and the Reynolds number. `Probe` describes rows and mix.
-    The probes and the observation are in the user's units.
+    For a measure with a target, the samples rows @ fields are first replaced by their squared
+    distances from `targets`. The probes and the observation are in the user's units.
 
     Attributes:
         names: The name of each entry of the observation.
+        squared_samples: The indices of the samples that have a target.
+        targets: The target of each of those samples.
     """
 
     def __init__(self, site: Site, sensors: Sequence[Sensor]) -> None:
@@ -82,6 +87,7 @@ class Sensors:
 
         on_fields = []
         on_scalars = []
+        targets_by_row = []  # NaN for a row without a target.
         probes_so_far: Counter[str] = Counter()
         for name, probes in sensors:
             if probes is not None:
@@ -92,6 +98,8 @@ class Sensors:
                     stop = start + len(block.names)
                     # The entries alternate between u and v.
                     self._mean_free_slices += [slice(start, stop, 2), slice(start + 1, stop, 2)]
+            elif name in site.flow.measures:
+                block = _measure_block(site, name)
             elif name in _QUANTITIES_OF_SENSOR:
                 block = _quantity_block(site, name)
             else:
@@ -101,7 +109,13 @@ class Sensors:
             unit = unit_of(block.dimension, site.physics.scales)
             on_fields.append(block.on_fields._replace(mix=unit * block.on_fields.mix))
             on_scalars.append(unit * _scalar_rows(name, len(block.names), self._num_actions))
+            no_targets = np.full(block.on_fields.rows.shape[0], np.nan)
+            targets_by_row.append(no_targets if block.targets is None else block.targets)
 
+        _refuse_clashing_entries(site, sensors, self.names)
+        targets = np.concatenate(targets_by_row).repeat(site.physics.span.count)
+        self.squared_samples = np.flatnonzero(~np.isnan(targets))
+        self.targets = targets[self.squared_samples]
         self._readout = Readout(csr_array(vstack([probe.rows for probe in on_fields])))
         self._mix = csr_array(block_diag([probe.mix for probe in on_fields]))
         self._on_scalars = csr_array(vstack(on_scalars))
@@ -136,19 +150,25 @@ class Sensors:
     def read(self, state: State) -> np.ndarray:
         """Return the observations as [environment, entry], in double precision."""
         samples = self._readout.linear(state.fields).reshape(len(state), -1)
+        if len(self.targets):
+            squared = self.squared_samples
+            samples[:, squared] = np.square(samples[:, squared] - self.targets)
         entries = self._mix @ samples.T
         if self._reads_scalars:
             scalars = np.column_stack([getattr(state, name) for name in _STATE_SCALARS])
             entries += self._on_scalars @ scalars.T
         return self.subtract_means(entries.T)
 
-    def pull_back(self, to_observations: np.ndarray) -> Sensitivity:
+    def pull_back(self, state: State, to_observations: np.ndarray) -> Sensitivity:
         """Apply the adjoint of `read` to sensitivities [environment, entry] to the observations."""
         rows = self._readout.rows
         samples_shape = (rows.shape[0], *self._site.physics.span.shape)
         to_entries = self.subtract_means(to_observations.copy())  # Removing means is self-adjoint.
+        to_samples = to_entries @ self._mix
+        if len(self.targets):
+            to_samples *= self._slopes(list(state.fields))
         to_fields = [
-            rows.T @ to_samples.reshape(samples_shape) for to_samples in to_entries @ self._mix
+            rows.T @ to_its_samples.reshape(samples_shape) for to_its_samples in to_samples
         ]
         to_scalars = to_entries @ self._on_scalars
         return Sensitivity(np.array(to_fields), to_scalars[:, : self._num_actions])
@@ -161,7 +181,8 @@ class Sensors:
         mix = self._mix
         if self._mean_free_slices:
             mix = csr_array(self.subtract_means(mix.T.toarray()).T)
-        on_x, on_input = model.outputs(mix @ self._readout.rows)
+        (slopes,) = self._slopes([model.steady])
+        on_x, on_input = model.outputs(csr_array(mix @ diags_array(slopes)) @ self._readout.rows)
         on_controls = self._on_scalars[:, : self._num_actions]
         return on_x + on_controls @ model.control, on_input
 
@@ -177,6 +198,13 @@ class Sensors:
             total = values.cumsum(axis=1)[:, -1:]
             entries[:, component] -= total / values.shape[1]
         return entries
+
+    def _slopes(self, flows: list[Fields]) -> np.ndarray:
+        """Return [flow, sample] the derivative by each sample of what `read` puts in its place."""
+        samples = self._readout.linear(flows).reshape(len(flows), -1)
+        slopes = np.ones(samples.shape)
+        slopes[:, self.squared_samples] = 2 * (samples[:, self.squared_samples] - self.targets)
+        return slopes
 
 
 def _probed_block(site: Site, sensor: str, probes: np.ndarray, first_number: int) -> _Block:
@@ -210,6 +238,40 @@ def _quantity_block(site: Site, sensor: str) -> _Block:
         places.append(_nowhere(site, rows.shape[0]) if positions is None else positions)
     on_fields = Probe.of_means(csr_array(vstack(all_rows)), site.physics.layout)
     return _Block(names, np.vstack(places), on_fields, measured.dimension)
+
+
+def _measure_block(site: Site, name: str) -> _Block:
+    """Return the entries of one of the flow's measures, as means over any span."""
+    layout = site.physics.layout
+    quantity = quantity_at(site, name)
+    names = _measure_entries(site, name)
+    places = _nowhere(site, len(names)) if quantity.places is None else quantity.places
+    misfit = site.plane.measure_forms[name].misfit
+    if misfit is None:
+        return _Block(names, places, Probe.of_means(quantity.rows(), layout), quantity.dimension)
+    means = Probe.of_means(misfit.rows, layout)
+    sum_of_means = means._replace(mix=csr_array(means.mix.sum(axis=0)[None]))
+    return _Block(names, places, sum_of_means, quantity.dimension, misfit.targets)
+
+
+def _measure_entries(site: Site, name: str) -> list[str]:
+    """Return the names of a measure's entries: its own, or for a vector one for each component."""
+    if not site.flow.measures[name].is_vector:
+        return [name]
+    return [f"{name}_{symbol}" for symbol in site.plane.measure_forms[name].symbols]
+
+
+def _refuse_clashing_entries(site: Site, sensors: Sequence[Sensor], names: list[str]) -> None:
+    """Raise an `InputError` if a measure's entry has the name of another of the observation."""
+    for sensor in sensors:
+        if sensor.name not in site.flow.measures:
+            continue
+        for entry in _measure_entries(site, sensor.name):
+            if names.count(entry) > 1:
+                raise InputError(
+                    f"Two entries of the observation would be named {entry!r}: rename the measure "
+                    f"{sensor.name!r}, and list it once."
+                )
 
 
 def _scalar_block(site: Site, sensor: str) -> _Block:

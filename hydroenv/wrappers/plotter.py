@@ -85,6 +85,10 @@ class Plotter(gym.Wrapper):
         self._cuts = contour_cuts(layout, self._options) if layout.span else None
         self._scalar = self._cuts.scalars[0] if self._cuts else FLAT_SCALARS[self._options.field]
 
+        task = batch.setup.task
+        lowered = [task.objective.quantity, *(() if callable(task.cost) else task.cost)]
+        lowered_measures = [name for name in self._flow.measures if name in lowered]
+        self._traced_keys = [*lowered_measures, *_TRACED_KEYS]
         self._trace_rows: list[dict[str, np.ndarray]] = []
         self._snapshots: dict[int, list[np.ndarray]] = {}  # The views of the field, by step.
         self._snapshot_stride = 1
@@ -126,7 +130,8 @@ class Plotter(gym.Wrapper):
         views = self._cuts.sample(field) if self._cuts else [self._scalar.of(field)]
         self._latest_views = [values.astype(np.float32) for values in views]
         step = len(self._trace_rows)
-        self._trace_rows.append({key: np.array(info[key]) for key in _TRACED_KEYS if key in info})
+        row = {key: np.array(info[key]) for key in self._traced_keys if key in info}
+        self._trace_rows.append({key: values for key, values in row.items() if values.size})
         if step % self._snapshot_stride == 0:
             self._snapshots[step] = self._latest_views
         if len(self._snapshots) > MAX_SNAPSHOTS:

@@ -55,6 +55,14 @@ def test_a_square_cylinder_gets_the_batch_the_guard_and_the_sensors():
 
 
 @pytest.mark.slow
+def test_stirring_mixes_the_dye():
+    unstirred, pushed, waved = main("dye_mixer", "(1,), duration=12")
+    # The dye enters with a variance of 0.2. Diffusion alone removes about a third of that.
+    assert unstirred == approx(0.127, rel=0.01)
+    assert pushed < 0.8 * unstirred and waved < 0.15 * unstirred
+
+
+@pytest.mark.slow
 def test_sb3s_ppo_learns_within_two_episodes():
     first, second = main("train_with_sb3", "'ppo', steps=5120")
     assert second > first + 3

@@ -108,7 +108,10 @@ class ScalarResidual:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """target = a quadratic form of the velocity, of a scalar, or of both."""
+    """target = a quadratic form of the velocity, of a scalar, or of both.
+
+    For a `Misfit`, the slots `scalar` hold the differences, whose squares remain to be summed.
+    """
 
     target: range
     form: Quadratic

@@ -8,6 +8,7 @@ from hydroenv.fem.fields import LEVELS
 from hydroenv.fem.momentum import step_matrix
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.planes import SPANWISE
+from hydroenv.fem.quadratics import Misfit
 from hydroenv.fem.readout import Readout
 from hydroenv.stepping.ipcs import BDF2, CHI
 from hydroenv.stepping.program.drive import Drive
@@ -52,6 +53,8 @@ class Program:
         self._p_star = slots.take(len(slots.order["pressure"]))
         self._div_u = slots.take(len(slots.order["pressure"]))
         self.readings = slots.take(readout.size)
+        misfits = [form for form in readout.quadratics if isinstance(form, Misfit)]
+        self._differences = {misfit: slots.take(len(misfit.targets)) for misfit in misfits}
 
         self._scalars = {
             scalar.name: Transport(physics, scalar, base_flow, slots) for scalar in physics.scalars
@@ -216,12 +219,19 @@ class Program:
         places = slots.places[turn]
         u = slots.history("velocity", turn)[0]
         first = rows.shape[0]  # The first quadratic reading follows the linear ones.
-        on_slots = csr_array((rows.data, places[rows.indices], rows.indptr), shape=rows.shape)
-        operations: list[Operation] = [
-            *slots.sum(self.readings[:first], {range(len(places)): on_slots})
-        ]
+
+        def on_slots(matrix: csr_array) -> dict[range, csr_array]:
+            entries = (matrix.data, places[matrix.indices], matrix.indptr)
+            return {range(len(places)): csr_array(entries, shape=matrix.shape)}
+
+        operations: list[Operation] = [*slots.sum(self.readings[:first], on_slots(rows))]
         for form in self._readout.quadratics:
-            scalar = slots.history(getattr(form, "scalar", "velocity"), turn)[0]
+            if isinstance(form, Misfit):
+                scalar = self._differences[form]
+                terms = on_slots(form.rows) | {slots.one: -form.targets[:, None]}
+                operations += slots.sum(scalar, terms)
+            else:
+                scalar = slots.history(getattr(form, "scalar", "velocity"), turn)[0]
             operations.append(Reading(self.readings[first : first + form.size], form, u, scalar))
             first += form.size
         return operations

@@ -8,7 +8,7 @@ import numpy as np
 
 from hydroenv.fem.openings import SLOPE_DAMPING, STILL, Opening
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.quadratics import Distance, Flux, GradientForm, Square
+from hydroenv.fem.quadratics import Distance, Flux, GradientForm, Misfit, Square
 from hydroenv.stepping.engines.compiled.calls import Call, Library, Stages
 from hydroenv.stepping.engines.compiled.cells import Cells
 from hydroenv.stepping.engines.compiled.matrices import lane_by_lane
@@ -262,6 +262,9 @@ class Binder:
                 arguments = {"target": target, "velocity": velocity, "weights": weights}
                 arguments |= self._cells.all
                 return _Binding("gradient_form", [[arguments]], saves=[velocity])
+            case Misfit():
+                arguments = {"target": target, "source": scalar, "count": len(scalar)}
+                return _Binding("sum_of_squares", [[arguments]], saves=[scalar])
             case _:
                 assert_never(reading.form)
 

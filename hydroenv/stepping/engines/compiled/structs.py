@@ -246,7 +246,8 @@ STRUCTS: dict[str, dict[str, str]] = {
     # The points where fluid may enter. Here a point's `ambient` is the speed at which the base flow
     # enters, and its `weight` is a rate per speed.
     "entrance": {"target": "long", "velocity": "long", "num_points": "long", "points": "point*"},
-    # A range of slots, and the target of their greatest magnitude. "save" has no target.
+    # A range of slots, and the target of their greatest magnitude or of their sum of squares.
+    # "save" has no target.
     "extent": {"target": "long", "source": "long", "count": "long"},
     # A call of a kernel. It starts when `after` of the earlier calls are done. The values that it
     # saves, or that were saved for it, begin at the slot `saved` of a step's tape.
@@ -308,6 +309,7 @@ _DIFFERENTIABLE = {
     "scalar_residual": "scalar_equation",
     "flux": "scalar_measure",
     "scalar_energy": "scalar_measure",
+    "sum_of_squares": "extent",
     "span_terms": "span_equations",
     "across": "dense",
     "across_alike": "uniform",

@@ -1,16 +1,18 @@
 """The state's variables as Firedrake's functions, and a readout as forms on them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from hydroenv.fem import forms
 from hydroenv.fem.fields import LEVELS, Fields, Variable
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.quadratics import Distance, Flux, GradientForm, Quadratic
+from hydroenv.fem.quadratics import Distance, Flux, GradientForm, Misfit, Quadratic
 from hydroenv.fem.readout import Readout
 from hydroenv.fem.spaces import Spaces
 from hydroenv.runtime.firedrake import fd
+from hydroenv.stepping.engines.firedrake.misfit import FunctionMisfit
 
 from ufl import as_vector, dot, grad, inner  # isort: skip
 from ufl.core.expr import Expr  # isort: skip
@@ -55,12 +57,16 @@ class NodalFields:
             arrays[variable.name] = np.array(levels)
         return self._layout.fields(**arrays)
 
-    def forms(self, readout: Readout) -> list[fd.Form | None]:
-        """Return a form for each reading, or None for a reading that is always 0."""
-        reading_forms = [self.dot(Fields(row, self._layout)) for row in readout.rows.toarray()]
+    def readers(self, readout: Readout) -> list[Callable[[], float]]:
+        """Return for each reading a function that evaluates it on the present state."""
+        linear_forms = [self.dot(Fields(row, self._layout)) for row in readout.rows.toarray()]
+        readers: list[Callable[[], float]] = [partial(_assembled, form) for form in linear_forms]
         for quadratic in readout.quadratics:
-            reading_forms += self._quadratic_forms(quadratic)
-        return reading_forms
+            if isinstance(quadratic, Misfit):
+                readers.append(self._misfit(quadratic).read)
+            else:
+                readers += [partial(_assembled, form) for form in self._quadratic_forms(quadratic)]
+        return readers
 
     def dot(self, row: Fields) -> fd.Form | None:
         """Return the form of the state's dot product with a row, or None if the row is all 0."""
@@ -95,6 +101,14 @@ class NodalFields:
             for function, values in zip(functions, levels, strict=True):
                 yield variable, function, values
 
+    def _misfit(self, misfit: Misfit) -> FunctionMisfit:
+        """Return a misfit on the function of the one variable that it reads."""
+        rows_by_name = {name: misfit.rows[:, part] for name, part in self._layout.slices.items()}
+        (name,) = [name for name, rows in rows_by_name.items() if rows.nnz]
+        return FunctionMisfit(
+            self.levels[name][0], rows_by_name[name], misfit.targets, self._spaces
+        )
+
     def _quadratic_forms(self, quadratic: Quadratic) -> list[fd.Form]:
         """Return a form for each of a quadratic's readings."""
         spaces = self._spaces
@@ -119,6 +133,11 @@ class NodalFields:
         padded = np.zeros((len(self._nodes["nodes"]), *variable.components))
         padded[self._nodes[variable.lives_on]] = values
         return padded
+
+
+def _assembled(form: fd.Form | None) -> float:
+    """Return the value of a form. None stands for a form that is always 0."""
+    return fd.assemble(form) if form else 0.0
 
 
 def driven(

@@ -66,7 +66,7 @@ class Scheme:
         (self._reaction,) = levels["reaction"]
         self.present = {name: levels[name][0] for name in [*physics.transported, *physics.motion]}
         self._base_flow = spaces.function(spaces.V, base_flow)
-        self._reading_forms = self._state.forms(readout)
+        self._readers = self._state.readers(readout)
 
         self._u = fd.Function(spaces.V)
         self._psi = fd.Function(spaces.Q)
@@ -109,7 +109,7 @@ class Scheme:
     @uninterrupted()
     def read(self) -> list[float]:
         """Return the readings of the present fields."""
-        return [fd.assemble(form) if form else 0.0 for form in self._reading_forms]
+        return [read() for read in self._readers]
 
     def rate(self, functions: Mapping[str, fd.Function]) -> float:
         """Return rank 0's `Physics.rate`, given a function for each variable in `present`."""

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hydroenv.fem.openings import Opening
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.quadratics import Distance, Flux, GradientForm, Square
+from hydroenv.fem.quadratics import Distance, Flux, GradientForm, Misfit, Square
 from hydroenv.runtime.devices import Place
 from hydroenv.stepping.engines.torch.cells import Cells
 from hydroenv.stepping.engines.torch.kernels import (
@@ -205,6 +205,10 @@ class Interpreter:
                 function = partial(cells.gradient_form, self._place.real(weights))
                 reads = self.slots_of(reading.velocity)
                 groups = np.zeros_like(self._areas, dtype=int)
+            case Misfit():
+                reads = np.array(reading.scalar)
+                writes = np.full(len(reads), reading.target.start)
+                return Local(writes, np.ones(len(reads)), Tensor.square, reads, self._place)
             case _:
                 assert_never(reading.form)
         return Local(reading.target.start + groups, self._areas, function, reads, self._place)
