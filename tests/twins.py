@@ -9,7 +9,19 @@ from numpy.testing import assert_allclose, assert_equal
 from support import episode, random_actions
 
 import hydroenv
-from hydroenv import Actuator, Body, Disturbance, Flow, Mesh, Noise, Scales, Span, Spring
+from hydroenv import (
+    Actuator,
+    Body,
+    Disturbance,
+    Flow,
+    Heat,
+    Measure,
+    Mesh,
+    Noise,
+    Scales,
+    Span,
+    Spring,
+)
 from hydroenv.geometry.rectangle import rectangle
 
 ROUND_OFF = 1e-9
@@ -121,6 +133,64 @@ def driven_span(units):
         actuators=[Actuator(boundary="bottom", profile=slide, limit=0.3 * U)],
         probes=L * np.array([(0.7, 0.3, 0.4), (1.2, 0.6, 1.1)]),
         observation="velocity",
+        action_interval=0.1 * T,
+    )
+
+
+def heated_channel(units):
+    """A buoyant channel that a pulsing pressure drives, with heaters, a cold jet and measures."""
+    L, U = units
+    T = units.T
+
+    def slot(x, y):
+        return np.maximum(0, 1 - (2 * x / L - 2) ** 2)
+
+    def blob(x, y):
+        return np.exp(-((x / L - 2) ** 2) - y / L)
+
+    pulse = Disturbance(
+        boundary="left",
+        acts_on="pressure",
+        profile=lambda x, y: 1 + y / L,
+        signal=lambda time, rng: 0.3 * U**2 * np.sin(4 * time / T),
+    )
+    return Flow(
+        meshes={"only": channel_mesh(4, units)},
+        **units.fluid(reynolds=15),
+        walls=["bottom", "top"],
+        outlets={"left": 2.5 * U**2, "right": 0.4 * U**2},
+        heat=Heat(
+            prandtl=0.7,
+            temperatures={"left": lambda x, y: 3 * y / L, "top": 3.0},
+            fluxes={"bottom": lambda x, y: (1 + x / L) / L},
+            buoyancy=(0.02 * U / T, 0.1 * U / T),
+        ),
+        actuators=[
+            Actuator(boundary="bottom", profile=slot, limit=0.3 * U, lag=0.1 * T, temperature=-1.0),
+            Actuator(
+                boundary="right", acts_on="pressure", profile=lambda x, y: 1, limit=0.2 * U**2
+            ),
+            Actuator(boundary="top", acts_on="temperature", profile=slot, limit=2, lag=0.2 * T),
+            Actuator(boundary=None, acts_on="temperature", profile=blob, limit=3 / T),
+        ],
+        disturbances=[pulse],
+        measures={
+            "tap": Measure("pressure", at=(1.3 * L, 0.4 * L)),
+            "outflow": Measure("u", over="right"),
+            "swirl": Measure("vorticity", over=lambda x, y: y < 0.5 * L, target=-2 / T),
+            "wake": Measure("velocity", over="right", target=lambda x, y: (U * y / L, 0)),
+            "mixing": Measure("temperature", over=lambda x, y: x > 2 * L, target=1.5),
+        },
+        cost={
+            "tap": U**-2,
+            "outflow": 1 / U,
+            "swirl": T**2,
+            "wake": U**-2,
+            "mixing": 1,
+            "nusselt": 1,
+        },
+        probes=L * np.array([(0.7, 0.3), (3.1, 0.6)]),
+        observation=["tap", "outflow", "swirl", "wake", "mixing", "temperature", "control"],
         action_interval=0.1 * T,
     )
 

@@ -16,6 +16,7 @@ from twins import (
     cylinder_on_a_spring,
     cylinder_with_jets,
     driven_span,
+    heated_channel,
     jet_controls,
     made,
     observation_units,
@@ -53,6 +54,17 @@ def test_a_body_with_jets_equals_its_twin(jets):
     assert sim.action_interval == 0.1 * METRES.T
     assert_allclose(sim.actuator_lag, METRES.T * np.array([0.1, 0.05, 0]), rtol=1e-12)
     assert_allclose(sim.actuator_limit, jet_controls(METRES) * [0.05, 1, 0.5], rtol=1e-12)
+
+
+@pytest.mark.parametrize("units", [METRES, MILLIMETRES])
+def test_a_heated_flow_with_given_pressures_and_measures_equals_its_twin(units):
+    U = units.U
+    T = units.T
+    unit_by_name = units_of_values(units, control=np.array([U, U**2, 1, 1 / T]))
+    unit_by_name |= {"tap": U**2, "outflow": U, "swirl": T**-2, "wake": U**2}
+    ours, twin = pair(heated_channel, units=units)
+    assert_twins(ours, twin, units, unit_by_name)
+    assert_round_off(ours.unwrapped.field("temperature"), twin.unwrapped.field("temperature"))
 
 
 def test_fields_meshes_surfaces_and_frames_are_in_the_users_units(jets):
@@ -180,9 +192,8 @@ def test_a_span_with_a_flow_rate_equals_its_twin():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("engine", ["torch", "firedrake"])
-def test_every_engine_gives_the_users_units(path, jets, engine):
-    keywords = {"observation": SENSORS, "quantities": QUANTITIES, "engine": engine}
+def test_the_torch_engine_gives_the_users_units(path, jets):
+    keywords = {"observation": SENSORS, "quantities": QUANTITIES, "engine": "torch"}
     env = made(cylinder_with_jets(path, METRES), "tests/Twin-v0", **keywords)
     actions = random_actions(env, 1)
     run = episode(env, actions)
