@@ -17,7 +17,7 @@ from hydroenv.measures.quantity import Site
 from hydroenv.measures.registry import quantity_at
 from hydroenv.runtime.arrays import Array
 from hydroenv.runtime.errors import InputError
-from hydroenv.spec.scales import FIELD_DIMENSIONS, NUMBER, TIME, Dimension, unit_of
+from hydroenv.spec.scales import FIELD_DIMENSIONS, NUMBER, TIME, UNIT_SCALES, Dimension, unit_of
 from hydroenv.stepping.adjoint import Sensitivity
 from hydroenv.stepping.state import State
 from hydroenv.tasks.windows import Windows
@@ -74,6 +74,8 @@ class Sensors:
 
     Attributes:
         names: The name of each entry of the observation.
+        units: The value of each entry that is 1 in scaled units. With scales, a control's is its
+            limit.
         squared_samples: The indices of the samples that have a target.
         targets: The target of each of those samples.
     """
@@ -82,6 +84,7 @@ class Sensors:
         self._site = site
         self._num_actions = site.physics.num_actions
         self.names: list[str] = []
+        self.units: list[float] = []
         self._places: list[np.ndarray] = []
         self._mean_free_slices: list[slice] = []
 
@@ -107,6 +110,10 @@ class Sensors:
             self.names += block.names
             self._places.append(block.places)
             unit = unit_of(block.dimension, site.physics.scales)
+            if name == "control" and site.physics.scales != UNIT_SCALES:
+                self.units += site.physics.limits.tolist()
+            else:
+                self.units += [unit] * len(block.names)
             on_fields.append(block.on_fields._replace(mix=unit * block.on_fields.mix))
             on_scalars.append(unit * _scalar_rows(name, len(block.names), self._num_actions))
             no_targets = np.full(block.on_fields.rows.shape[0], np.nan)

@@ -164,10 +164,14 @@ class Task:
             self._cost.scale(self.measured, series, limits)
             for series in self._flow_replay.intervals(self._cost)
         ]
-        least_scale = 1.0
+        return -_PENALTY_IN_STEPS * max(self.cost_unit, *scales)
+
+    @property
+    def cost_unit(self) -> float:
+        """The cost that stands for 1 in scaled units. A function's cost is taken to have none."""
         if self._site.physics.scales != UNIT_SCALES and isinstance(self._cost, WeightedCost):
-            least_scale = self._cost.largest_weight  # A cost with units may be far from 1.
-        return -_PENALTY_IN_STEPS * max(least_scale, *scales)
+            return self._cost.largest_weight
+        return 1.0
 
     def _mean_cost(self, series: Series, values: Values) -> np.ndarray:
         """Return each environment's mean cost over a series."""

@@ -3,6 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -108,6 +109,12 @@ class Training(Method):
         batch = batch_of(self.sim)
         return batch.simulations.first.sensors.windows if batch.setup.flow.agents else None
 
+    @cached_property
+    def input_units(self) -> np.ndarray:
+        """The unit of each of the network's inputs, by which it is divided before normalisation."""
+        units = np.array(batch_of(self.sim).simulations.first.sensors.units, np.float32)
+        return self.windows(units).max(axis=0) if self.windows else units
+
     def update(self, on_step: Callable[[], object]) -> None:
         """Collect one rollout, and learn from it. `on_step` is called once for each step."""
         start_time = time.process_time()
@@ -132,6 +139,8 @@ class Training(Method):
     def policy(self) -> Policy:
         """Return the deterministic policy that gives the current network's mean action."""
         mean, scale, clip = self._normalisation()
+        mean = mean * self.input_units
+        scale = scale * self.input_units
         modules = self._policy_modules()
         layers = [
             (module.weight.numpy(force=True), module.bias.numpy(force=True))

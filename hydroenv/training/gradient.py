@@ -144,13 +144,14 @@ class GradientTraining(Training):
             self._optimiser.step()
 
     def _network_inputs(self, observations: torch.Tensor) -> torch.Tensor:
-        """Return the observations, or [environment, agent, entry] if the flow has agents."""
+        """Return the scaled observations, as [environment, agent, entry] if there are agents."""
         windows = self.windows
+        units = torch.as_tensor(self.input_units, device=observations.device)
         if windows is None:
-            return observations
+            return observations / units
         # The index -1 in a window reads the zero that is appended here.
         padded = torch.nn.functional.pad(observations, (0, 1))
-        return padded[:, windows.entries]
+        return padded[:, windows.entries] / units
 
     def _mean_actions(self, inputs: torch.Tensor) -> torch.Tensor:
         """Return the actions [environment, actuator], without exploration noise."""

@@ -9,6 +9,7 @@ from hydroenv.envs.base import batch_of, unwrap_flow
 from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.sb3 import make_vec_env
 from hydroenv.training.base import Arrays, LogStep, Training, statistics_arrays
+from hydroenv.training.units import InScaledUnits
 from hydroenv.wrappers import AgentsAsEnvs
 
 from stable_baselines3.common.base_class import BaseAlgorithm  # isort: skip
@@ -66,7 +67,9 @@ class SampledTraining(Training):
         )
         unwrapped = vec_env.get_attr("unwrapped")[0]
         self.sim = cast(FlowVectorEnv, unwrap_flow(unwrapped))
-        self.env = VecNormalize(vec_env, gamma=self.hyperparameters.discount)
+        self._reward_unit = batch_of(self.sim).simulations.first.task.cost_unit
+        scaled_env = InScaledUnits(vec_env, self.input_units, self._reward_unit)
+        self.env = VecNormalize(scaled_env, gamma=self.hyperparameters.discount)
         self.model = self._make_model()
         self.model.set_logger(Logger(None, []))  # This logger writes nothing.
         self.model.start_from(cast(np.ndarray, self.env.reset()))
@@ -83,7 +86,7 @@ class SampledTraining(Training):
             else:
                 objectives = np.array([np.sum(info["mean"][self.objective]) for info in infos])
             ended = model_locals["dones"][::num_agents]  # A flow's agents all end together.
-            log_step(agent_rewards.mean(axis=1), objectives, ended)
+            log_step(self._reward_unit * agent_rewards.mean(axis=1), objectives, ended)
             return True
 
         set_random_seed(seed)

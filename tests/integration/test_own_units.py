@@ -4,6 +4,7 @@ import pickle
 import re
 import xml.etree.ElementTree as ET
 from dataclasses import replace
+from pkgutil import resolve_name
 
 import gymnasium as gym
 import h5py
@@ -28,7 +29,10 @@ from twins import (
 
 import hydroenv
 from hydroenv import Flow, Heat, InputError, Mesh, Scales, shapes
+from hydroenv.config.config import Config
+from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.meshing import triangulate
+from hydroenv.training import METHODS
 from hydroenv.wrappers import Plotter
 
 L, U = METRES
@@ -221,6 +225,26 @@ def test_an_evaluation_equals_its_twins(path, register, tmp_path):
     # A formula's source is in a comment, and a plain label in a text element.
     labels = re.findall(r"(?:<!-- |>)([^<>]+)(?: -->|</text>)", (tmp_path / "plot.svg").read_text())
     assert {"$x$", "vorticity", "energy", "time $t$"} <= set(labels)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["ppo", "gradient"])
+def test_a_training_learns_its_twins_policy(register, method):
+    actions = []
+    for units in (SLOW_AND_SMALL, SCALED):
+        jet = hydroenv.Actuator(boundary="top", profile=lambda x, y: 1, limit=units.U)
+        observation = [{"pressure": [(units.L, units.L / 2)]}, "shear", "control"]
+        changes = {"actuators": [jet], "observation": observation, "action_interval": units.T / 10}
+        flow = replace(pulsating_channel(units), max_dt=units.T / 20, **changes)
+        batch = Hyperparameters(
+            steps=48, num_envs=2, rollout_steps=8, episode_steps=16, minibatch=8
+        )
+        training = resolve_name(METHODS[method])(register(flow), Config(spin_up=False), batch, 0)
+        while not training.is_finished:
+            training.update(lambda: None)
+        actions.append(training.policy()(np.array([3 * units.U**2, 20 * units.U, 0.1 * units.U])))
+    assert abs(actions[1]) > 1e-4
+    assert actions[0] == approx(actions[1], rel=1e-3)
 
 
 def test_a_figure_has_the_users_axes(flow):
