@@ -15,7 +15,7 @@ VISCOSITY = 1e-6  # m²/s
 
 def slot(x, y):
     """Return 1 on a slot in the upper side, just behind the nose."""
-    return 1.0 * ((-0.15 * CHORD < x) & (x < -0.05 * CHORD) & (y > 0.05 * CHORD))
+    return 1.0 * ((x > -0.15 * CHORD) & (x < -0.05 * CHORD) & (y > 0.05 * CHORD))
 
 
 def wing_in_water(angle: float = 15.0) -> hydroenv.Flow:

@@ -169,3 +169,16 @@ def test_kolmogorovs_flow_is_made_laminar():
 def test_pd_lowers_the_nusselt_number():
     without, controlled = main("convection_pd", "'v', kp=[2], kd=[0], starts=8")
     assert controlled < 0.97 * without
+
+
+def test_the_manual_quotes_the_wing_as_it_is_and_the_wing_can_be_checked():
+    program = [line.strip() for line in (EXAMPLES / "wing.py").read_text().splitlines()]
+    page = (ROOT / "docs" / "own-flow.md").read_text()
+    quoted = "".join(re.findall(r"```py\n(.*?)```", page, re.DOTALL)).splitlines()
+    assert len(quoted) > 10 and {line.strip() for line in quoted} <= set(program)
+    code = f"""
+sys.path.append({str(EXAMPLES)!r})
+from hydroenv.cli import main
+main(["check", "wing:Wing", "--dry-run"])
+"""
+    assert "twice the box" in python(code)
