@@ -27,7 +27,11 @@ from hydroenv.spec.inputs import Actuator, Disturbance, uniform
 from hydroenv.spec.placement import Placed, chord_line
 
 REYNOLDS = (1000, 3000, 5000)  # At the three levels.
-FINER_MESHES = {7900: "medium", 19_000: "fine"}  # By the Reynolds number for which each is coarse.
+# The Reynolds numbers in the names of the levels' coarse meshes. A mesh serves up to 1.5 times its
+# number, but the harder levels' meshes have no such margin: the wake changes its form between
+# Re 3000 and 4500, and a mesh that misses the change has 40 % too little lift.
+COARSE_REYNOLDS = (1000, 2200, 3700)
+FINER_MESHES = {5500: "medium", 13_000: "fine"}  # By the Reynolds number for which each is coarse.
 MESHED_ANGLE = 10  # The angle of attack in the mesh files, in degrees.
 MAX_ANGLE = 25
 
@@ -60,7 +64,9 @@ def airfoil(*, level: str = "easy", angle: float = 10.0, power_weight: float = 1
     ]
     return Flow(
         meshes=(
-            meshes_by_reynolds("airfoil", level, REYNOLDS, searched="airfoil", finer=FINER_MESHES)
+            meshes_by_reynolds(
+                "airfoil", level, COARSE_REYNOLDS, searched="airfoil", finer=FINER_MESHES
+            )
             if angle == MESHED_ANGLE
             else _turned_meshes(level, angle)
         ),
@@ -107,7 +113,7 @@ def _turned_meshes(level: str, angle: float) -> dict[str, Mesh]:
     A mesh turns with the airfoil within 0.8 chords of the origin, and stays put beyond 6.
     """
     rotation = radians(MESHED_ANGLE - angle)  # Counter-clockwise, which lowers the nose.
-    paths = meshes_by_reynolds("airfoil", level, REYNOLDS, finer=FINER_MESHES)
+    paths = meshes_by_reynolds("airfoil", level, COARSE_REYNOLDS, finer=FINER_MESHES)
     return {name: turned(path, rotation, within=0.8, beyond=6) for name, path in paths.items()}
 
 

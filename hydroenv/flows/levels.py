@@ -61,7 +61,7 @@ def meshes_by_reynolds(
     environment takes one of them in place of "coarse".
 
     Args:
-        reynolds: The Reynolds numbers of the three levels.
+        reynolds: The Reynolds numbers for which the three levels' coarse meshes are named.
         searched: As for `packaged_meshes`.
         finer: For Reynolds numbers beyond the hardest level's, the name of the mesh that is as
             fine for each as a level's coarse mesh is for the level.

@@ -10,8 +10,9 @@ from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, Noise
 
-# The meshes, by the Reynolds number for which each is coarse.
-COARSE_MESHES = {600: "coarse", 2100: "medium", 5800: "fine"}
+# The meshes, by the Reynolds number for which each is coarse. The first gives way early, since it
+# has 7 % too little energy at Re 900.
+COARSE_MESHES = {500: "coarse", 1800: "medium", 4800: "fine"}
 # The noise passes these probes before it reaches the jet, and the jet does not act back on them.
 UPSTREAM_PROBES = [(-0.6, 0.25), (-0.6, 0.1)]
 

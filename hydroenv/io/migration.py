@@ -23,6 +23,7 @@ FileKind = Literal["run record", "policy", "checkpoint"]
 _FORMER_CHANNEL_MAX_DT = 0.0125
 _FORMER_LIFT_WEIGHT = 0.2  # Of the cylinder in a channel, at every level.
 _FORMER_CONVECTION_PLANES = 16
+_RENAMED_AIRFOIL_MESHES = {"coarse-re3000": "coarse-re2200", "coarse-re5000": "coarse-re3700"}
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,14 @@ def _keep_mesh_at_reynolds(settings: StoredSettings, find_flow: FlowFinder) -> S
     return settings if mesh == COARSE else settings.changed(mesh=mesh)
 
 
+def _rename_airfoil_mesh(settings: StoredSettings, find_flow: FlowFinder) -> StoredSettings:
+    """Give the mesh of one of the airfoil's harder levels its present name."""
+    mesh = settings.keywords.get("mesh")
+    if settings.env_id == f"{NAMESPACE}/Airfoil-v1" and isinstance(mesh, str):
+        return settings.changed(mesh=_RENAMED_AIRFOIL_MESHES.get(mesh, mesh))
+    return settings
+
+
 class _Release(NamedTuple):
     """A release's newest formats, and the steps from its settings to the next release's."""
 
@@ -179,5 +188,8 @@ _RELEASES = [
             _keep_planes,
         ],
     ),
-    _Release({"run record": 2, "policy": 3, "checkpoint": 4}, [_keep_mesh_at_reynolds]),  # 0.2
+    _Release(  # 0.2
+        {"run record": 2, "policy": 3, "checkpoint": 4},
+        [_rename_airfoil_mesh, _keep_mesh_at_reynolds],
+    ),
 ]

@@ -45,6 +45,7 @@ def coarse_mesh(name, level):
         ("Pinball", {"reynolds": 50}, "medium"),
         ("ElasticCylinder", {"reynolds": 300}, "medium"),
         ("Cavity", {"reynolds": 16_000}, "hard"),
+        ("Airfoil", {"reynolds": 4500}, "hard"),  # On the medium level's, the lift is 40 % low.
         ("AirfoilGust", {"reynolds": 3000}, "medium"),
         ("CylinderJets3D", {"reynolds": 500}, "hard"),
     ],
@@ -95,13 +96,14 @@ def test_the_planes_of_convection_follow_the_rayleigh_number():
     [
         ("Cavity", {"reynolds": 12_000}, "coarse-re7500"),
         ("Cavity", {"reynolds": 8000}, None),
+        ("Airfoil", {"reynolds": 4500, "mesh": "coarse-re3000"}, "coarse-re2200"),
         ("CylinderJets", {"reynolds": [500, 1000], "level": "hard"}, "coarse-re500"),
         ("CylinderJets", {"reynolds": 1000, "mesh": "coarse-re500"}, "coarse-re500"),
     ],
 )
 def test_a_record_keeps_a_coarse_mesh_that_now_gives_way(tmp_path, name, settings, expected):
     record = json.loads((DATA / "formats-0.2/run-format-2/run.json").read_text())
-    record |= {"id": f"hydroenv/{name}-v0", "settings": settings, "inputs": {}}
+    record |= {"id": find_spec(name).id, "settings": settings, "inputs": {}}
     (tmp_path / "run.json").write_text(json.dumps(record))
     with warnings.catch_warnings(action="ignore"):  # The record is of other versions.
         assert parse(["repeat", str(tmp_path)]).mesh == expected
