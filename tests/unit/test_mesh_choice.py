@@ -77,7 +77,7 @@ def test_every_flow_keeps_its_mesh_at_its_own_reynolds_number_only(record, level
         ("CylinderRotary", {"reynolds": 1e6}, 25 * 1094),
         ("CylinderRotary", {"reynolds": 1000, "refine": 2}, 36 * 1094),
         ("Kolmogorov", {"reynolds": 100}, 2 * 48**2),
-        ("RayleighBenard", {"heaters": 6, "reynolds": 1400}, 2 * 36 * 18),
+        ("RayleighBenard", {"heaters": 6, "reynolds": 1400}, 2 * 48 * 24),
     ],
 )
 def test_the_cells_multiply_with_the_reynolds_number(name, keywords, cells):
