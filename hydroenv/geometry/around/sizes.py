@@ -23,6 +23,7 @@ _WAKE_CELL = 1.8
 # The thickest boundary layer that sizes are based on, as a share of the body's size.
 _MAX_THICKNESS = 0.1
 
+_FAR_WAKE_CELL = 3.0  # In units of the wake's own thickness, sqrt(viscosity * distance).
 _TURN_PER_EDGE = 0.3  # In radians.
 _FEWEST_EDGES = 8  # Around a body.
 _EDGES_PER_GAP = 3  # A wall's edges are this many times as short as the fluid there is wide.
@@ -35,7 +36,6 @@ _GROWTH_ALONG_WAKE = 0.07
 _GROWTH_BESIDE_WAKE = 0.45
 _MAX_GROWTH = 0.65  # A coarsened mesh grows no faster than this, or its cells would be slivers.
 
-_WAKE_SPREAD = 0.07  # The gain in a wake's half-width for each unit of length.
 _MIN_CELLS_ACROSS_BOX = 6
 _CELLS_PER_WALL_EDGE = 6  # At least.
 _CELL_AREA = np.sqrt(3) / 4  # Of a cell of size 1.
@@ -49,12 +49,14 @@ class _Wake(NamedTuple):
         length: The length over which the cells keep their size.
         half_width: The strip's half-width at its start.
         size: The size of the cells near the start.
+        viscosity: The viscosity, which spreads the wake.
     """
 
     start: complex
     length: float
     half_width: float
     size: float
+    viscosity: float
 
     def least_cell_count(self, box: Box) -> float:
         """Return the number of cells in the rear half of the strip."""
@@ -64,14 +66,23 @@ class _Wake(NamedTuple):
         top = min(self.start.imag + self.half_width, box.top)
         return length * (top - bottom) / (_CELL_AREA * self.size**2)
 
-    def sizes_at(self, points: np.ndarray, growth_along: float, growth_beside: float) -> np.ndarray:
-        """Return the sizes that the wake asks for, given their gains for each unit of distance."""
+    def sizes_at(self, points: np.ndarray, refine: float) -> np.ndarray:
+        """Return the sizes that the wake asks for at some points."""
         offsets = points - self.start
         downstream = offsets.real.clip(min=0)
-        beside = (np.abs(offsets.imag) - self.half_width - _WAKE_SPREAD * downstream).clip(min=0)
+        beside = (np.abs(offsets.imag) - self.half_width - self._gain(downstream)).clip(min=0)
         distance = np.hypot(beside, offsets.real.clip(max=0))
-        beyond = (downstream - self.length).clip(min=0)
-        return self.size + growth_along * beyond + growth_beside * distance
+        gain = self._gain((downstream - self.length).clip(min=0))
+        return self.size + gain / refine + _growth(_GROWTH_BESIDE_WAKE, refine) * distance
+
+    def _gain(self, distance: np.ndarray) -> np.ndarray:
+        """Return the gain in the strip's half-width, and in its cells' size, over some distances.
+
+        Far downstream, the cells must not outgrow the wake. An unresolved wake sends wiggles
+        upstream, which change the speed of the stream at the body.
+        """
+        thickness = np.sqrt(self.viscosity * distance)
+        return np.minimum(_GROWTH_ALONG_WAKE * distance, _FAR_WAKE_CELL * thickness)
 
 
 class Sizes:
@@ -100,10 +111,9 @@ class Sizes:
         """Return the size of the cells at some points of a box."""
         narrow_side = min(box.right - box.left, box.top - box.bottom)
         sizes = np.full(points.shape, narrow_side / max(_MIN_CELLS_ACROSS_BOX * self.refine, 3))
-        wake_growths = self._growth(_GROWTH_ALONG_WAKE), self._growth(_GROWTH_BESIDE_WAKE)
         for wake in self._wakes:
-            sizes = np.minimum(sizes, wake.sizes_at(points, *wake_growths))
-        growth = self._growth(_GROWTH_FROM_WALL)
+            sizes = np.minimum(sizes, wake.sizes_at(points, self.refine))
+        growth = _growth(_GROWTH_FROM_WALL, self.refine)
         walls = list(zip(self.layout.curves, self.wall_edges, strict=True))
         # A search for the nearest sample is slow, so cheap bounds first rule out most bodies.
         for curve, edges in walls:
@@ -124,7 +134,7 @@ class Sizes:
         """
         width = 1.01 * max(box.right - box.left, box.top - box.bottom)
         centres = np.array([box.corners().mean()])
-        cells_across = 0.9 / self._growth(_GROWTH_BESIDE_WAKE)
+        cells_across = 0.9 / _growth(_GROWTH_BESIDE_WAKE, self.refine)
         while len(centres):
             sizes = self.at(centres, box)
             is_small = width <= cells_across * sizes
@@ -135,16 +145,12 @@ class Sizes:
 
     def graded(self, curve: Curve, edges: np.ndarray) -> np.ndarray:
         """Return the lengths of a wall's edges, lowered so that they grow only slowly along it."""
-        rise = self._growth(_GROWTH_ALONG_WALL) * curve.arcs_over_three_laps()
+        rise = _growth(_GROWTH_ALONG_WALL, self.refine) * curve.arcs_over_three_laps()
         three_laps = np.tile(edges, 3)
         from_behind = np.minimum.accumulate(three_laps - rise) + rise
         from_ahead = np.minimum.accumulate((three_laps + rise)[::-1])[::-1] - rise
         middle_lap = np.minimum(from_behind, from_ahead)[len(edges) : 2 * len(edges)]
         return middle_lap.clip(min=edges.min())  # Round-off could take a tiny length below 0.
-
-    def _growth(self, rate: float) -> float:
-        """Return a gain in size for each unit of distance, after the refinement."""
-        return min(rate / self.refine, _MAX_GROWTH)
 
     def _is_past_limit(self) -> bool:
         """Return whether an estimate of the number of cells is past the limit."""
@@ -198,6 +204,7 @@ class Sizes:
             length=np.ptp(x) / 2 + 1.5 * width,
             half_width=0.6 * width,
             size=_WAKE_CELL * thickness / self.refine,
+            viscosity=self.layout.viscosity,
         )
 
     def _wall_edges(self, body: int) -> np.ndarray:
@@ -230,6 +237,11 @@ class Sizes:
             if other is not curve and curve.is_near(other, wide_gap):
                 gaps = np.minimum(gaps, other.gaps(curve.samples, most=wide_gap))
         return gaps
+
+
+def _growth(rate: float, refine: float) -> float:
+    """Return a gain in size for each unit of distance, after a refinement."""
+    return min(rate / refine, _MAX_GROWTH)
 
 
 def _moving_sums(values: np.ndarray, reach: int) -> np.ndarray:
