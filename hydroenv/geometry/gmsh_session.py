@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from threading import RLock
 from types import ModuleType
 
-from hydroenv.runtime.errors import InputError, require
+from hydroenv.runtime.errors import InputError, InstallationError, require
 
+_SYSTEM_PACKAGES = "libglu1-mesa libgl1 libxcursor1 libxft2 libxinerama1 libgomp1"
 _LOCK = RLock()  # Gmsh has one global state in a process.
 
 
@@ -18,7 +19,13 @@ def gmsh_session() -> Iterator[ModuleType]:
         InputError: If the program has started Gmsh itself, since its options would change the mesh.
     """
     require("gmsh", "mesh")
-    import gmsh
+    try:
+        import gmsh
+    except OSError as error:
+        raise InstallationError(
+            f"Gmsh is installed, but a system library that it needs is not: {error}. On Debian or "
+            f"Ubuntu, run `apt install {_SYSTEM_PACKAGES}`."
+        ) from None
 
     with _LOCK:
         if gmsh.isInitialized():
