@@ -1,10 +1,12 @@
 """The command takes meshes that are folders or several files, and stores all of them with a run."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 from solver_files import SMALL, cylinder, write_fenics_pair, write_openfoam
+from twins import Units, driven_span
 
 from hydroenv.cli.arguments import parse
 from hydroenv.cli.keywords import config_of
@@ -61,3 +63,27 @@ def test_the_copy_of_a_mesh_has_the_files_that_it_includes(tmp_path):
     name = copy_input("mesh", source / "deck/a.inp", tmp_path)
     shutil.rmtree(source)
     assert load(Mesh(tmp_path / name))[1].areas.tolist() == [0.5]
+
+
+def test_the_command_shows_a_refined_file(cli, inputs):
+    cells = [
+        int(re.search(r"triangles: ([\d,]+)", printed)[1].replace(",", ""))
+        for printed in (cli("mesh inputs/mesh.msh"), cli("mesh inputs/mesh.msh --refine 2"))
+    ]
+    assert cells[1] == 4 * cells[0]
+    assert "can be refined by up to" in cli("mesh inputs/mesh.msh --refine 100", status=2)
+
+
+def test_the_command_shows_the_mesh_of_a_flow_in_the_users_units(cli, register):
+    id = register(driven_span(Units(0.01, 0.5)))
+    printed = cli(f"mesh --flow {id} --refine 2")
+    assert "triangles: 384" in printed and Path("Own.png").exists()
+    assert re.search(r"^bottom +16 +0.02 ", printed, re.MULTILINE)
+    assert re.search(r"^right +12 +0.01 ", printed, re.MULTILINE)
+    assert "either" in cli("mesh", status=2)
+    assert "--tags" in cli(f"mesh --flow {id} --tags facets.xdmf", status=2)
+
+
+def test_an_outline_is_refused_as_a_mesh_with_the_way_to_use_it(cli):
+    Path("wing.dat").write_text("A wing\n1 0\n0.3 0.1\n0 0\n0.3 -0.05\n")
+    assert "hydroenv.shapes.outline" in cli("mesh wing.dat", status=2)

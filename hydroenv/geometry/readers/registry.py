@@ -20,6 +20,7 @@ from hydroenv.geometry.readers.with_meshio import SUFFIXES, read_with_meshio
 from hydroenv.geometry.readers.xdmf import XDMF_SUFFIXES, read_xdmf, xdmf_files
 from hydroenv.runtime.errors import InputError
 
+_HEADER_BYTES = 5000  # The start of a file, in which its kind is looked for.
 _GEOMETRY_SUFFIXES = (".geo", ".geo_unrolled", ".brep", ".step", ".stp", ".iges", ".igs")
 _GMSH_SCRIPT_WORDS = (b"Point(", b"Point (", b"SetFactory(", b"Physical Curve", b"Physical Line")
 
@@ -43,6 +44,11 @@ class Format(NamedTuple):
 def _ends_in(*suffixes: str) -> Callable[[MeshFile], bool]:
     """Return a test of a file's ending."""
     return lambda file: file.suffix in suffixes
+
+
+def _is_outline(file: MeshFile) -> bool:
+    """Return whether a file is an outline. A Tecplot mesh ends in .dat too, but has zones."""
+    return file.suffix == ".dat" and b"zone" not in file.data[:_HEADER_BYTES].lower()
 
 
 def _is_for_meshio(file: MeshFile) -> bool:
@@ -104,6 +110,11 @@ def _parsing(format_name: str) -> Iterator[None]:
 
 def _format_of(file: MeshFile) -> Format:
     """Return a file's format, or raise an `InputError` that says what the file is instead."""
+    if _is_outline(file):
+        raise InputError(
+            "it is a list of points without cells; for a body's outline, read it with "
+            "hydroenv.shapes.outline, and mesh it with hydroenv.mesh_around"
+        )
     for file_format in FORMATS:
         if file_format.matches(file):
             return file_format
@@ -113,7 +124,7 @@ def _format_of(file: MeshFile) -> Format:
             "it is a geometry or a Gmsh script, which is never run; make a mesh of it with "
             "`gmsh -2 FILE`, and give the .msh file"
         )
-    if b"FoamFile" in file.data[:5000]:
+    if b"FoamFile" in file.data[:_HEADER_BYTES]:
         raise InputError("it is one file of an OpenFOAM case; give the folder polyMesh")
     if file.path.name.lower().endswith((".msh.h5", ".cas.h5")):
         raise InputError("it is in Fluent's HDF5 format; save it in the legacy format, as .msh")
