@@ -24,7 +24,8 @@ class Site:
     """The flow on which quantities are measured, with the reference solutions that they need.
 
     Attributes:
-        steady: A function that returns the steady flow's velocity. It may have to compute it.
+        steady: A function that returns the steady flow's velocity, or a mean flow's if there is no
+            steady one. It may have to compute it.
         history: A function that returns the uncontrolled history. Its argument holds the further
             readouts that are wanted, by name.
         history_reference: A function that returns the velocity from which that history measures its

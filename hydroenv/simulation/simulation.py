@@ -26,10 +26,6 @@ if TYPE_CHECKING:
 
     from hydroenv.tasks.device_sensors import DeviceSensors
 
-_NEED_OF_ENERGY = (
-    "The quantity 'energy' is the distance from that flow. A flow does without it if its objective "
-    "and its cost are other quantities, such as 'dissipation' or a Measure."
-)
 _NEED_OF_LINEAR_MODEL = "A linear model describes small departures from that flow."
 
 
@@ -82,7 +78,7 @@ class Simulation:
         site = Site(
             flow,
             physics,
-            steady=lambda: starts.steady(_NEED_OF_ENERGY)["velocity"],
+            steady=lambda: starts.energy_origin,
             history=starts.history,
             history_reference=lambda: starts.reference["velocity"],
         )

@@ -1,5 +1,6 @@
 """The starts that one flow offers at one Reynolds number."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 
@@ -9,7 +10,7 @@ from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.readout import Readout
 from hydroenv.measures.history import History, history_readout, history_sample
-from hydroenv.runtime.errors import SolverError
+from hydroenv.runtime.errors import SolverError, SolverWarning
 from hydroenv.spec.inputs import Profile
 from hydroenv.starts.attractor import Attractor, split_by_pattern
 from hydroenv.starts.disturbed import DisturbedEpisodes
@@ -86,6 +87,25 @@ class Starts:
         if self._needs_steady_reference:
             return self.steady(_NEED_OF_START)
         return self._nearest_steady
+
+    @cached_property
+    def energy_origin(self) -> np.ndarray:
+        """[node, 2] the velocity from which the quantity "energy" is measured.
+
+        It is the steady flow's. If Newton's method does not reach that flow, it is the `base_flow`.
+        """
+        try:
+            return self._steady["velocity"]
+        except SolverError as error:
+            origin = self.base_flow
+            name = "the uncontrolled mean flow" if self._spin_up else "the last steady flow found"
+            warnings.warn(
+                f"{error} Until then, the quantity 'energy' is measured from "
+                f"{name if origin.any() else 'rest'}.",
+                SolverWarning,
+                stacklevel=2,
+            )
+            return origin
 
     @property
     def base_flow(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Flows that run although Newton's method does not reach their steady flow."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from pytest import approx
@@ -7,6 +8,7 @@ from support import episode, physics_of
 
 import hydroenv
 from hydroenv.fem import newton
+from hydroenv.geometry.rectangle import rectangle
 from hydroenv.starts.steady import nearest_steady_reynolds
 
 STILL = np.zeros((3, 1))
@@ -46,13 +48,36 @@ def test_what_needs_the_steady_flow_says_why(small, monkeypatch):
         "A linear model": env.unwrapped.linearize,
         "The start 'steady'": lambda: env.reset(options={"start": "steady"}),
         "default with spin_up=False": small(**keywords).reset,
-        "The quantity 'energy'": small(start="rest", quantities="energy", **keywords).reset,
     }
     for reason, needing in needs.items():
         with pytest.raises(
             hydroenv.SolverError, match=rf"up to Re 10, but not to 25\.67.*{reason}"
         ):
             needing()
+
+
+def test_a_flow_without_a_body_measures_its_energy_from_the_mean_flow(register, monkeypatch):
+    monkeypatch.setattr(newton, "_MAX_SOLVES", 1)  # That reaches Re 30.
+    lines = np.linspace(0, 1, 9)
+    stirred_box = hydroenv.Flow(
+        meshes={"only": rectangle(lines, lines)},
+        reynolds=41.7,
+        walls=["left", "right", "bottom", "top"],
+        force=lambda x, y: (8 * y, 0),
+        settling_time=2,
+    )
+    id = register(stirred_box)
+    with pytest.warns(hydroenv.SolverWarning, match="'energy' is measured from the uncontrolled"):
+        env = gym.make(id)
+        developed = episode(env, np.zeros((3, 0)))
+    # This flow is stable, so its mean is the flow itself, and far from the steady flow at Re 30.
+    assert developed["energy"] == approx(0, abs=1e-8)
+    assert developed["reward"] == approx(0, abs=1e-8)
+    assert episode(env, np.zeros((1, 0)), start="rest")["energy"] > 1e-3
+
+    with pytest.warns(hydroenv.SolverWarning, match="from the last steady flow found"):
+        from_rest = episode(gym.make(id, start="rest", spin_up=False), np.zeros((30, 0)))
+    assert from_rest["energy"][-1] > 1e-3
 
 
 def test_a_spin_up_from_a_lower_reynolds_number_finds_the_same_flow(small, gives_up):
