@@ -25,6 +25,7 @@ from hydroenv.policies.policy import Policy
 from hydroenv.runtime.checks import choice, number
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import Flow, action_interval_of, check_actuated, evaluation_time
+from hydroenv.spec.objective import linear_signals
 from hydroenv.spec.scales import decimals_for
 
 CONTROLLERS = ("none", "random", "pd", "open-loop")
@@ -164,16 +165,18 @@ def _print_statistics(trace: Trace, env: FlowEnv) -> None:
     print(f"mean {trace.names.quantity}: {shedding.mean:.5g}")
     for name, values in trace.other_means.items():
         print(f"mean {name}: {values.mean():.5g}")
+    is_linear = signal in linear_signals(batch.setup.flow)
+    frequency = "Strouhal number" if is_linear else f"{signal} frequency times L/U"
     if interval > _LONGEST_INTERVAL * default_interval:
-        print(f"{signal} amplitude and Strouhal number: none (the action interval is too long)")
+        print(f"{signal} amplitude and {frequency}: none (the action interval is too long)")
         return
 
     amplitude = shedding.amplitude * signal_unit
     print(f"{signal} amplitude: {amplitude:.{decimals_for(signal_unit, 4)}f}")
     if len(trace.time) * interval < _SHORTEST_WINDOW * default_interval:
-        print("Strouhal number: none (the window is too short: raise --time)")
+        print(f"{frequency}: none (the window is too short: raise --time)")
     elif np.isnan(shedding.strouhal):
         causes = "it does not oscillate, or the window is too short"
-        print(f"Strouhal number: none (the {signal} shows fewer than two periods: {causes})")
+        print(f"{frequency}: none (the {signal} shows fewer than two periods: {causes})")
     else:
-        print(f"Strouhal number: {shedding.strouhal:.4f}")
+        print(f"{frequency}: {shedding.strouhal:.4f}")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hydroenv.spec.flow import Flow, buoyancy_of
+from hydroenv.spec.flow import Flow, buoyancy_of, spring_of
 
 
 class Objective(NamedTuple):
@@ -24,7 +24,29 @@ def objective_of(flow: Flow) -> Objective:
         return Objective(quantity, "lift")
     if quantity == "energy" and flow.shear is not None:
         return Objective(quantity, "shear")
+    signals = linear_signals(flow)
+    if signals and quantity not in signals:
+        return Objective(quantity, signals[0])
     return Objective(quantity, quantity)
+
+
+def linear_signals(flow: Flow) -> list[str]:
+    """Return the reported quantities that oscillate at the flow's own frequency.
+
+    They are linear in the fields. A square, such as the energy, may repeat twice in each period of
+    the flow, so its frequency is no Strouhal number.
+    """
+    signals = []
+    if flow.bodies:
+        signals.append("lift")
+    elif flow.shear is not None:
+        signals.append("shear")
+    if spring_of(flow):
+        signals.append("displacement")
+    for name, measure in flow.measures.items():
+        if measure.target is None and not measure.is_vector:
+            signals.append(name)
+    return signals
 
 
 def _default_quantity(flow: Flow) -> str:

@@ -12,6 +12,7 @@ from hydroenv.measures.measurements import Measurements
 from hydroenv.measures.quantity import Site
 from hydroenv.runtime.errors import InputError, SolverError, SolverWarning
 from hydroenv.spec.flow import action_interval_of
+from hydroenv.spec.objective import objective_of
 from hydroenv.spec.scales import UNIT_SCALES
 from hydroenv.starts.catalogue import Starts
 from hydroenv.stepping.state import NO_ATTRACTOR
@@ -93,6 +94,19 @@ class Task:
                     f"No action can change {name!r} in this flow, so it cannot be a term of the "
                     "cost. Leave it out of `cost`."
                 )
+
+    @property
+    def summarised(self) -> list[str]:
+        """The reported quantities whose means a printed summary shows.
+
+        The walls' heat fluxes add up to zero. A flow without a heated wall, such as one that
+        carries a dye, has no Nusselt number.
+        """
+        left_out = {"wall_nusselt"}
+        if "nusselt" in self._reported and not self.measured.quantities["nusselt"].responds:
+            left_out.add("nusselt")
+        left_out.discard(objective_of(self._site.flow).quantity)
+        return [name for name in self._reported if name not in left_out]
 
     def report(self, series: Series) -> Report:
         """Return the reported quantities of a moment for which no reward is given, as at a reset.
