@@ -64,7 +64,7 @@ def flow_averages(
             averages[name] = averaged(partial(_tapered_means, values), window)
     for name, signal in runs.signals.items():
         frequency = averaged(partial(_frequencies, signal / units[name], interval), window)
-        if np.isnan(frequency.value) or is_undersampled(runs, name, window):
+        if np.isnan(frequency.value) or is_undersampled(runs, name, window, units[name]):
             continue
         averages.setdefault("strouhal", frequency)
         averages[f"{name}_amplitude"] = averaged(partial(_amplitudes, signal), window)
@@ -84,11 +84,15 @@ def saving_averages(
     }
 
 
-def is_undersampled(runs: Runs, name: str, window: range) -> bool:
-    """Return whether a signal oscillates too fast for one sample in each action."""
+def is_undersampled(runs: Runs, name: str, window: range, unit: float) -> bool:
+    """Return whether a signal oscillates too fast for one sample in each action.
+
+    Args:
+        unit: The signal's unit. A steady signal's jitter is only round-off against it.
+    """
     at_ends = runs.signals[name][:, window].std(axis=1).mean()
     of_means = runs.means[name][:, window].std(axis=1).mean()
-    return bool(of_means < _LEAST_SHARE_KEPT_BY_MEANS * at_ends)
+    return bool(at_ends > _ROUND_OFF * unit and of_means < _LEAST_SHARE_KEPT_BY_MEANS * at_ends)
 
 
 def _scatter(per_episode: np.ndarray) -> float:

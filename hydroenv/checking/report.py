@@ -14,6 +14,9 @@ _UNRELIABLE = (
     "Not even the finest mesh resolves the flow, so the true errors may be larger: check again "
     "on a finer mesh."
 )
+_NO_ADVICE = (
+    "Every error is under 1 % of its value, or for a small mean, of its amplitude or the drag."
+)
 _SHARES = ("saving", "score")  # Their errors are judged against 1, and not against their values.
 
 
@@ -87,7 +90,7 @@ class Report:
             "",
             *self._run_table(),
             "",
-            *(self.advice or ["Every error is under 1 %."]),
+            *(self.advice or [_NO_ADVICE]),
             f"Not checked: {'; '.join(self.not_checked)}.",
         ]
         return "\n".join(lines)

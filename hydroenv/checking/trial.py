@@ -76,7 +76,9 @@ class Trial:
             dt=float(self.setup.action_interval / runs.substeps[:, window].mean()),
             roughness=roughness,
             is_resolved=roughness <= roughness_limit(self.setup.flow),
-            undersampled=[name for name in runs.signals if is_undersampled(runs, name, window)],
+            undersampled=[
+                name for name in runs.signals if is_undersampled(runs, name, window, units[name])
+            ],
         )
 
     def _completed(self, runs: Runs) -> Runs:

@@ -89,8 +89,14 @@ def roll_out(
     # As an option of `reset`, the perturbation is also added to a start from a checkpoint.
     observation, info = env.reset(seed=seed, options={"perturbation": setup.perturbation})
 
-    means = split_vectors(info["mean"], setup.flow.measures)
-    other_names = [name for name in means if name not in (*names, "wall_nusselt")]
+    summarised = batch_of(env).simulations.first.task.summarised
+    means = split_vectors({name: info["mean"][name] for name in summarised}, setup.flow.measures)
+    # The mean of a lift or a shear is printed only if it is the objective, but a measure's always.
+    other_names = [
+        name
+        for name in means
+        if name != names.quantity and (name != names.signal or name in setup.flow.measures)
+    ]
     if setup.task.has_own_cost:
         other_names.append("cost")
     other_means: dict[str, list[float]] = {name: [] for name in other_names}

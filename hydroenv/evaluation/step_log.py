@@ -1,6 +1,6 @@
 """The innermost wrapper of an evaluation, which writes down what the flows really did."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ from gymnasium.vector import VectorWrapper
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.spec.measure import split_vectors
+from hydroenv.spec.objective import linear_signals
 from hydroenv.stepping.state import State
 
-# The Reynolds number is not a result, and the walls' heat fluxes add up to zero.
-_NOT_REPORTED = ("wall_nusselt", "reynolds")
+_NOT_RESULTS = ("reynolds",)
 _OSCILLATING = ("lift", "shear", "displacement")
 
 
@@ -23,20 +23,21 @@ class LoggedSteps:
         info: The `info` of the reset.
         start: The batch's state after the reset.
         length: The number of actions in an episode.
+        signals: The quantities whose values at the end of each action are logged, if reported.
 
     Attributes:
         count: The number of steps that the batch has taken since the reset.
         last_state: The batch's state after the first environment's last completed action.
     """
 
-    def __init__(self, info: Mapping[str, Any], start: State, length: int) -> None:
+    def __init__(
+        self, info: Mapping[str, Any], start: State, length: int, signals: Sequence[str]
+    ) -> None:
         size, actuator_count = info["control"].shape
-        # Names that start with an underscore are Gymnasium's masks.
-        names = [name for name in info["mean"] if not name.startswith("_")]
-        names = [name for name in names if name not in _NOT_REPORTED]
+        names = [name for name in info["mean"] if name not in _NOT_RESULTS]
         shape = (size, length)
         self.means = {name: np.full(shape, np.nan) for name in ["reward", "cost", *names]}
-        self.signals = {name: np.full(shape, np.nan) for name in _OSCILLATING if name in names}
+        self.signals = {name: np.full(shape, np.nan) for name in signals if name in names}
         self.time = np.full(shape, np.nan)
         self.substeps = np.full(shape, np.nan)
         self.control = np.full((*shape, actuator_count), np.nan)
@@ -95,9 +96,9 @@ class StepLog(VectorWrapper):
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
-        self.steps = LoggedSteps(
-            self._with_components(info), self._batch.latest.state, self._length
-        )
+        signals = [*_OSCILLATING, *linear_signals(self._batch.setup.flow)]
+        start = self._batch.latest.state
+        self.steps = LoggedSteps(self._summarised(info), start, self._length, signals)
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
@@ -107,11 +108,13 @@ class StepLog(VectorWrapper):
         actions = np.where(self.has_failed[:, None], 0, actions)
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         if self.steps.count < self._length:
-            self.steps.add(rewards, self._with_components(info), self._batch.latest.state)
+            self.steps.add(rewards, self._summarised(info), self._batch.latest.state)
         return observations, rewards, terminated, truncated, info
 
     def close(self, **keywords: object) -> None:
         """Leave the native batch open, since it serves further runs."""
 
-    def _with_components(self, info: dict[str, Any]) -> dict[str, Any]:
-        return info | {"mean": split_vectors(info["mean"], self._batch.setup.flow.measures)}
+    def _summarised(self, info: dict[str, Any]) -> dict[str, Any]:
+        """Return an `info` with the means that a summary shows, and a vector's in components."""
+        means = {name: info["mean"][name] for name in self._batch.simulations.first.task.summarised}
+        return info | {"mean": split_vectors(means, self._batch.setup.flow.measures)}

@@ -32,7 +32,8 @@ class Mesh:
     A `Mesh` can be given wherever the path of a mesh can.
 
     Attributes:
-        source: A Gmsh file, any other file that meshio reads, or a `meshio.Mesh`. In a mesh from
+        source: A mesh file of Gmsh, Fluent, FreeFEM or FEniCS, any other file that meshio reads, an
+            OpenFOAM case or its folder `polyMesh`, or a `meshio.Mesh`. In a mesh from
             `mesh_around`, it is the data from which the cells are made.
         boundaries: The edges of each boundary that the file does not call by the flow's name for
             it. Give a physical tag, a name in the file, a test of the edges' midpoints, or a list

@@ -1,5 +1,6 @@
 """The inputs of a flow: the agent's actuators, and the disturbances and noise beside them."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from inspect import signature
@@ -95,7 +96,7 @@ class Disturbance(Declaration):
 
     def __post_init__(self) -> None:
         check_profile("A disturbance's profile", self.profile)
-        if not callable(self.signal):
+        if not _takes_two_arguments(self.signal):
             raise InputError(
                 f"A disturbance's signal must be a function of time and rng, not {self.signal!r}."
             )
@@ -147,6 +148,19 @@ def check_profile(name: str, profile: object) -> None:
     """Raise an `InputError` that begins with `name`, unless the profile is a function."""
     if not callable(profile):
         raise InputError(f"{name} must be a function of x and y, not {profile!r}.")
+
+
+def _takes_two_arguments(function: object) -> bool:
+    """Return whether a value can be called with two arguments, as far as its signature tells."""
+    if not callable(function):
+        return False
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        return False
+    except ValueError:  # Some compiled functions have no signature.
+        pass
+    return True
 
 
 def _check_pressure_has_boundary(flow_input: Actuator | Disturbance) -> None:
