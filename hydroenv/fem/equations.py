@@ -36,6 +36,11 @@ def mass(physics: Physics) -> csr_array:
     return csr_array(block_diag(blocks))
 
 
+def inertia(physics: Physics) -> csr_array:
+    """Return the matrix on the stacked values' time derivatives, which includes the ducts'."""
+    return _with_ducts(physics, mass(physics), physics.ducts.inertia)
+
+
 def residuals(physics: Physics, fields: FieldValues) -> dict[str, np.ndarray]:
     """Return the residual of each transported variable's steady equation, at every node.
 
@@ -45,6 +50,7 @@ def residuals(physics: Physics, fields: FieldValues) -> dict[str, np.ndarray]:
     velocity = fields["velocity"]
     force = momentum.residual(physics, velocity, fields["pressure"]) - physics.steady_load
     force -= physics.given_pressure.load
+    force += _duct_friction(physics, velocity)
     if physics.flow_rate:
         driving_force = fields["drive"] * physics.flow_rate.direction
         force -= np.outer(physics.operators.weights, driving_force)
@@ -66,6 +72,7 @@ def boundary_variables(physics: Physics, steady: FieldValues) -> dict[str, np.nd
     by_name = residuals(physics, steady)
     nodes = physics.boundary.nodes
     force_on_fluid = by_name["velocity"] + physics.given_pressure.load
+    force_on_fluid -= _duct_friction(physics, steady["velocity"])
     fluxes = {scalar.flux: by_name[scalar.name][nodes] for scalar in physics.scalars}
     return {"reaction": -force_on_fluid[nodes], **fluxes}
 
@@ -83,7 +90,8 @@ def jacobian(physics: Physics, fields: FieldValues) -> csr_array:
         as_vector = np.outer(fields[scalar.name], [1, 0])
         blocks[i, 0] = physics.operators.convection_by_base_flow(as_vector)[::2]
         blocks[i, i] = _transport_matrix(physics, scalar, velocity)
-    return csr_array(block_array(blocks))
+    duct_friction = physics.viscosity * physics.ducts.friction
+    return _with_ducts(physics, csr_array(block_array(blocks)), duct_friction)
 
 
 def perturbation_jacobian(physics: Physics, steady: FieldValues) -> csr_array:
@@ -137,6 +145,22 @@ def entering_values(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> 
     for jet_value, slot in physics.jet_slots(scalar).items():
         values[np.isin(opening.facets, slot)] = jet_value
     return values
+
+
+def _duct_friction(physics: Physics, velocity: np.ndarray) -> np.ndarray:
+    """Return [node, 2] the ducts' term in the steady momentum equation."""
+    ducts = physics.ducts
+    # In two products, the great length multiplies no round-off into the net force.
+    return (ducts.loads @ (physics.viscosity * ducts.stiffness @ velocity.ravel())).reshape(-1, 2)
+
+
+def _with_ducts(physics: Physics, matrix: csr_array, duct_term: csr_array) -> csr_array:
+    """Return a matrix on the stacked values, plus a term of the ducts on the velocity's values."""
+    if not physics.ducts:
+        return matrix
+    on_stack = duct_term.copy()
+    on_stack.resize(matrix.shape)
+    return matrix + on_stack
 
 
 def _transport_matrix(physics: Physics, scalar: Scalar, base_flow: np.ndarray) -> csr_array:

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from hydroenv.fem.boundary import Boundary
+from hydroenv.fem.inlets import Ducts
 from hydroenv.fem.inputs import Control, Forcing
 from hydroenv.fem.parts import FlowRate
 from hydroenv.fem.planes import Planes
@@ -31,6 +32,8 @@ class UncontrolledFlow(Protocol):
     def inflow(self) -> np.ndarray: ...
     @property
     def given_pressure(self) -> GivenPressure: ...
+    @property
+    def ducts(self) -> Ducts: ...
     @property
     def has_driven_pressure(self) -> bool: ...
     @property
@@ -56,6 +59,8 @@ def uncontrolled_key(flow: UncontrolledFlow, mesh_key: str) -> str:
         parts += ["force", rounded(flow.force)]
     if flow.given_pressure.values.any():
         parts += ["given pressure", rounded(flow.given_pressure.values)]
+    if flow.ducts:
+        parts += ["ducts", flow.ducts.facets]
     if flow.has_driven_pressure:  # The state has one more variable.
         parts += ["driven pressure"]
     if flow.flow_rate:

@@ -94,7 +94,7 @@ class LinearModel:
 
         # The equations of motion at every node, as inertia @ x' = force @ x.
         mass = equations.mass(physics)
-        self._inertia = mass @ self._stack
+        self._inertia = equations.inertia(physics) @ self._stack
         constraint_force = saddle.constraints.T @ saddle.multipliers @ fluid_unknowns
         self._force = constraint_force + mass @ (sources @ input_values)
         self._force += _jet_loads(physics, steady, inputs) @ input_values

@@ -7,6 +7,7 @@ from scipy.sparse import block_array, csr_array
 
 from hydroenv.fem import equations
 from hydroenv.fem.fields import Fields
+from hydroenv.fem.inlet_profiles import check_steady_inlets
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.saddle import Saddle
 from hydroenv.runtime.errors import SolverError
@@ -51,15 +52,17 @@ def solve_steady(
             Otherwise the continuation goes on until its stride is too short.
 
     Raises:
-        SolverError: If the continuation stalls below that fraction.
+        SolverError: If the continuation stalls below that fraction, or if the profile at a
+            pressure inlet is distorted.
     """
     saddle = Saddle(physics)
     unknowns, reached = _starting_point(physics, saddle, near)
     unknowns, reached = _continue_in_reynolds(physics, saddle, unknowns, reached, may_give_up)
+    variables = _variables(physics, saddle, unknowns)
+    check_steady_inlets(physics.at(reached), variables)
     if reached < enough * physics.reynolds:
         raise stalled(reached, physics.reynolds)
 
-    variables = _variables(physics, saddle, unknowns)
     if physics.boundary.has_zero_mean_pressure:
         mean_pressure = np.average(variables["pressure"], weights=physics.operators.lumped_mass)
         variables["pressure"] -= mean_pressure

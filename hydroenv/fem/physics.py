@@ -13,6 +13,7 @@ from hydroenv.fem.balance import balance_weights
 from hydroenv.fem.boundary import Boundary
 from hydroenv.fem.fields import VARIABLES, Fields, FieldValues, Layout, Variable
 from hydroenv.fem.hydrostatics import outlet_load, stratification
+from hydroenv.fem.inlets import Ducts, ducts_of
 from hydroenv.fem.inputs import Control, Forcing, Input
 from hydroenv.fem.openings import Opening
 from hydroenv.fem.operators import Operators
@@ -43,6 +44,7 @@ class Physics:
     Attributes:
         inflow: [node, 2] the prescribed velocity while every input is 0.
         given_pressure: The pressure on the open boundaries while every input is 0.
+        ducts: The ducts upstream of the pressure inlets, which hold the entering profile.
         has_driven_pressure: Whether the state holds the variable `DRIVEN_PRESSURE`. A flow whose
             inputs give pressures needs it, and its uncontrolled flow keeps the same variables.
         force: [node, 2] the steady body force.
@@ -65,6 +67,7 @@ class Physics:
     reynolds_length: float
     inflow: np.ndarray
     given_pressure: GivenPressure
+    ducts: Ducts
     has_driven_pressure: bool
     force: np.ndarray
     flow_rate: FlowRate | None
@@ -95,21 +98,27 @@ class Physics:
         scalars = parts.scalars_of(flow, mesh, controls)
         parts.check_mass_conservation(flow, boundary, inflow, controls, disturbances, scales)
         driven_variables = [flow_input.variable for flow_input in (*controls, *disturbances)]
+        pressure = given_pressure(flow.outlets, mesh)
+        force = parts.force_of(flow, boundary, scalars)
+        noises = parts.noises_of(flow, mesh)
+        buoyancies = [scalar.buoyancy for scalar in scalars]
+        inputs = [*controls, *noises, *disturbances]
         physics = cls(
             boundary=boundary,
             operators=Operators(mesh, boundary.anchor),
             reynolds=float(reynolds or reynolds_of(flow)),
             reynolds_length=float(flow.reynolds_length),
             inflow=inflow,
-            given_pressure=given_pressure(flow.outlets, mesh),
+            given_pressure=pressure,
+            ducts=ducts_of(boundary, pressure.values, inflow, force, buoyancies, inputs),
             has_driven_pressure="pressure" in driven_variables,
-            force=parts.force_of(flow, boundary, scalars),
+            force=force,
             flow_rate=parts.flow_rate_of(flow, mesh),
             spring_coupling=spring_coupling_of(flow, boundary, inflow),
             scalars=scalars,
             controls=controls,
             balanced=bool(flow.balanced),
-            noises=parts.noises_of(flow, mesh),
+            noises=noises,
             disturbances=disturbances,
             max_dt=longest_step(flow),
             settling_time=settling_time(flow, mesh, inflow),

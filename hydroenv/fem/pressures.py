@@ -26,10 +26,10 @@ DRIVEN_PRESSURE = Variable("driven_pressure", "vertices")
 """The harmonic extension of the pressures that the inputs gave in the last time step."""
 
 PRESSURE_INLET_HINT = (
-    "A given pressure does not hold the profile of the entering fluid, so upstream of a body that "
-    "sheds vortices, give an inflow instead: see docs/pressures.md."
+    "The profile at a pressure inlet of this flow is not held, and may have distorted itself. Give "
+    "an inflow instead: see docs/pressures.md."
 )
-"""A sentence for the error of a flow with given pressures that diverges."""
+"""A sentence for the error of a flow that diverges, and has a `FreeInlet`."""
 
 # Single precision resolves a flow's pressure differences under a common level of up to this many
 # times their size.

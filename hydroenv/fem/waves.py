@@ -66,7 +66,7 @@ def wave_pencil(physics: Physics, steady: Fields, wavenumber: float) -> Pencil:
 
     zeros_for_pressures = csr_array((free_values.shape[0], num_pressures))
     stack = csr_array(hstack([free_values, zeros_for_pressures]))
-    E = csr_array(stack.T @ mass @ stack)
+    E = csr_array(stack.T @ equations.inertia(plane) @ stack)
     uv_rows = np.arange(2 * num_nodes).reshape(-1, 2)
     w_rows = np.arange(-num_nodes, 0)
     velocity = stack[np.column_stack([uv_rows, w_rows]).ravel()]

@@ -65,11 +65,12 @@ def test_a_start_from_rest_has_the_pressure_that_sets_it_moving():
     assert_allclose(env.field("pressure", ALONG), 2 - ALONG[:, 0] / 2, atol=1e-9)
 
 
-def test_the_scheme_is_of_second_order_under_a_pressure_that_varies():
+@pytest.mark.parametrize("slope", [0, 0.5], ids=["with a duct", "uneven"])
+def test_the_scheme_is_of_second_order_under_a_pressure_that_varies(slope):
     pulse = Disturbance(
         boundary="left",
         acts_on="pressure",
-        profile=lambda x, y: 2 + y,
+        profile=lambda x, y: 1 + slope * y,
         signal=lambda t, rng: np.sin(2 * t) ** 3,
     )
     velocities = []
@@ -80,7 +81,7 @@ def test_the_scheme_is_of_second_order_under_a_pressure_that_varies():
             {"max_dt": 0.25 / steps},
             reynolds=20,
             walls=["bottom", "top"],
-            outlets={"left": 1, "right": 0},
+            outlets={"left": 0.5, "right": 0},
             disturbances=[pulse],
         )
         run(env, 1)

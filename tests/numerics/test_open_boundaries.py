@@ -110,20 +110,19 @@ def test_a_buoyant_stream_does_not_depend_on_the_zero_of_its_temperature():
 
 
 def stirred(engine):
-    """Every term of an opening is at work: mixed flow at two ends, pressures, jets and heat."""
+    """Every term of an opening is at work: a duct, mixed flow, pressures, jets and heat."""
     cost = {"energy": 1, "nusselt": 1, "lift": 0.1}
     hot_jet = Actuator(
         boundary="top", profile=lambda x, y: slot(x - 2, y), limit=0.3, temperature=2
     )
-    pump = Actuator(boundary="left", acts_on="pressure", profile=lambda x, y: 1 + y, limit=0.1)
+    pump = Actuator(boundary="right", acts_on="pressure", profile=lambda x, y: 1 + y, limit=0.1)
     return environment(
         channel(4, slant=0.5),
         {"engine": engine, "action_interval": 0.05, "cost": cost},
-        reynolds=50,
+        reynolds=20,
         walls=["top", "bottom"],
-        outlets={"left": 1.1, "right": 1},
+        outlets={"left": 1.5, "right": 1},
         bodies=["bottom"],
-        force=lambda x, y: (0.025, 0),
         actuators=[Actuator(boundary="bottom", profile=slot, limit=0.5, lag=0.05), hot_jet, pump],
         heat=Heat(
             prandtl=1,

@@ -12,6 +12,7 @@ from hydroenv.fem.quadratics import Misfit
 from hydroenv.fem.readout import Readout
 from hydroenv.stepping.ipcs import BDF2, CHI
 from hydroenv.stepping.program.drive import Drive
+from hydroenv.stepping.program.ducts import DuctTerm
 from hydroenv.stepping.program.factors import DROP_TOLERANCE, sweeps
 from hydroenv.stepping.program.motion import Motion
 from hydroenv.stepping.program.operations import Blend, Operation, Product, Reading, Residual, Rows
@@ -61,6 +62,7 @@ class Program:
         }
         flow_rate = physics.flow_rate
         self._drive = Drive(flow_rate, physics.operators.weights, slots) if flow_rate else None
+        self._ducts = DuctTerm(physics, slots) if physics.ducts else None
         self._motion = Motion(physics, base_flow, slots) if physics.spring_coupling else None
         self._span = Spanwise(physics, slots) if physics.span else None
         self._mean_psi = slots.take(1)
@@ -153,6 +155,8 @@ class Program:
         operations: list[Operation] = [
             Product(correction, sweep, correction, dt) for sweep in factors
         ]
+        if self._ducts:
+            operations += self._ducts.solve(dt, correction, system, csr_array(onto_free))
         reaction_terms = {
             reaction: eye_array(len(reaction)),
             correction: -self._to_boundary @ matrix,
@@ -244,6 +248,8 @@ class Program:
         operations += [scalar.extrapolate(turn) for scalar in self._scalars.values()]
         if self._drive:
             operations += self._drive.predict(velocity_levels[-1])
+        if self._ducts:
+            operations += self._ducts.predict(velocity_levels[-1], self._acceleration)
         if self._motion:
             operations += self._motion.predict(turn)
         # p* = p + (2 psi0 - 1/2 psi1) / dt

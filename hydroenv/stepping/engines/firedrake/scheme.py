@@ -14,6 +14,7 @@ from hydroenv.runtime.firedrake import fd
 from hydroenv.runtime.interrupts import uninterrupted
 from hydroenv.stepping.engines.firedrake.blocks import set_constant
 from hydroenv.stepping.engines.firedrake.drive import flow_rate_holder
+from hydroenv.stepping.engines.firedrake.ducts import Duct, gradient_adder
 from hydroenv.stepping.engines.firedrake.motion import Motion
 from hydroenv.stepping.engines.firedrake.nodal import NodalFields, combine, driven
 from hydroenv.stepping.engines.firedrake.outlet import Outlet
@@ -159,6 +160,7 @@ class Scheme:
         self._outlet = Outlet(physics, spaces, self._carrier, extrapolated_scalars)
         self._unknowns += self._outlet.unknowns
         self._given_pressures = GivenPressures(physics, spaces, self._state, self._inputs)
+        self._ducts = [Duct(physics, spaces, section) for section in physics.ducts.sections]
 
     def _set_up_projection(self) -> None:
         """Set up the solvers for the potential psi, and for the divergence of the new velocity."""
@@ -203,10 +205,16 @@ class Scheme:
         U = self._base_flow
         u_star = self._u_star
         p_star = self._pressure - combine(BDF2[1:], self._potential[:2]) / dt
+        per_dt = BDF2[0] / dt
+
+        def acceleration(u: Expr) -> Expr:
+            return combine(BDF2, [u, *self._velocity[:2]]) / dt
+
+        def ducts(u: Expr, dudt: Expr, v: Expr) -> fd.Form:
+            return sum((duct.term(u, dudt, v) for duct in self._ducts), fd.Form([]))
 
         def momentum(u: Expr, p: Expr, v: Expr) -> fd.Form:
-            dudt = combine(BDF2, [u, *self._velocity[:2]]) / dt
-            dudt_minus_forces = sum((-force for force in self._forces), dudt)
+            dudt_minus_forces = sum((-force for force in self._forces), acceleration(u))
             return (
                 forms.mass(dudt_minus_forces, v)
                 + forms.convection(U, u, v)
@@ -218,21 +226,32 @@ class Scheme:
 
         def implicit_part(u: Expr, v: Expr) -> fd.Form:
             return (
-                forms.mass(BDF2[0] / dt * u, v)
+                forms.mass(per_dt * u, v)
                 + forms.convection(U, u, v)
                 + forms.diffusion(nu * u, v)
                 + self._outlet.implicit(U, u, v)
+                + ducts(u, per_dt * u, v)
             )
+
+        def residual(u: Expr, v: Expr) -> fd.Form:
+            in_fluid = momentum(u, p_star, v) - self._given_pressures.load(v)
+            return in_fluid + ducts(u, acceleration(u), v)
 
         solve_momentum, unknown = constrained_solver(
             self.physics.boundary,
             spaces,
-            residual=lambda u, v: momentum(u, p_star, v) - self._given_pressures.load(v),
+            residual=residual,
             lifting=self._lifting,
             velocity=self._u,
         )
         self._unknowns.append(unknown)
         solves = [self._given_pressures.follow, self._outlet.update, solve_momentum]
+        if self._ducts:
+            solves.append(
+                gradient_adder(
+                    self.physics, spaces, self._ducts, implicit_part, self._u, acceleration, per_dt
+                )
+            )
         solves += [scalar.solver(dt, U, u_star) for scalar in self._scalars]
         if self.physics.flow_rate:
             (drive,) = self._state.levels["drive"]
