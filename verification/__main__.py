@@ -30,6 +30,7 @@ CASES = {
     openings.womersley: ["12"],
     pressures.poiseuille_under_pressure: ["8"],
     pressures.womersley_under_pressure: ["12"],
+    pressures.square_behind_pressure_inlet: ["4"],
     heat_fluxes.plates_at_one_flux: ["8"],
     openings.stratified_stream: ["10"],
     openings.square_array: ["96"],

@@ -27,6 +27,7 @@ from hydroenv.runtime.errors import InputError, SolverWarning
 from hydroenv.runtime.pickling import PickledByValue
 from hydroenv.runtime.ranks import Ranks
 from hydroenv.runtime.threads import single_threaded_blas
+from hydroenv.simulation.inlet_watch import InletWatch
 from hydroenv.simulation.resolution import ResolutionWatch
 from hydroenv.simulation.simulation import Transition
 from hydroenv.simulation.simulations import Simulations
@@ -61,6 +62,7 @@ class Batch(PickledByValue):
         self._latest: Transition | None = None
         self._has_warned_of_failure = False
         self._resolution = ResolutionWatch(setup)
+        self._inlets = InletWatch(self.physics, self.simulations.guard.interval)
         # The configured Reynolds numbers, and those of all episodes so far.
         self._known_reynolds = set(setup.reynolds)
 
@@ -159,6 +161,7 @@ class Batch(PickledByValue):
                 states.append(self.simulations[reynolds].draw_start(start, perturbation, rngs[i]))
             state = State.join(states).changed(perturbation=self.setup.perturbation)
             self._resolution.after_reset(self.simulations[float(state.reynolds.max())])
+            self._inlets.after_reset(indices, state)
             self._store(indices, self.simulations.reset_transition(state))
         self._known_reynolds.update(self.reynolds.tolist())
         self.simulations.discard_unused(self.reynolds.tolist())
@@ -200,6 +203,7 @@ class Batch(PickledByValue):
             state = state.detached()
             selected_actions = self.setup.engine.place.copy(selected_actions)
         transition = self.simulations.step(state, selected_actions)
+        self._inlets.after_step(indices, transition.state, transition.failed)
         if transition.failed.any() and not self._has_warned_of_failure:
             self._warn_of_failure(transition)
         self._resolution.after_step(self.physics, transition.state)

@@ -3,6 +3,7 @@
 A start must be divergence-free, or the force in its first time step grows as 1/dt.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -43,6 +44,11 @@ class Projection:
         self._norm_matrix = operators.mass + _LAYER_THICKNESS**2 * operators.stiffness
         vector_norm_matrix = kron(self._norm_matrix, eye_array(2), format="csr")
         self._solve = self._saddle.solver(self._saddle.matrix(vector_norm_matrix))
+        # The duct upstream of a pressure inlet would keep a perturbed profile for a long time.
+        self._solve_with_ducts = self._solve
+        if physics.ducts:
+            with_ducts = self._saddle.matrix(vector_norm_matrix + physics.ducts.friction)
+            self._solve_with_ducts = self._saddle.solver(with_ducts)
 
     def project(
         self,
@@ -87,7 +93,10 @@ class Projection:
         amplitudes = rng.normal(size=(_WAVE_COUNT, 2))
         waves = np.sin(physics.mesh.nodes @ wavevectors.T + phases) @ amplitudes
         waves *= _envelope(physics)[:, None]
-        velocity = self._solve_for(physics.operators.mass @ waves, np.zeros_like(waves))
+        no_velocity = np.zeros_like(waves)
+        velocity = self._solve_for(
+            physics.operators.mass @ waves, no_velocity, solve=self._solve_with_ducts
+        )
 
         periods = physics.mesh.periods
         if not len(physics.boundary.given) and len(periods):
@@ -102,15 +111,17 @@ class Projection:
         boundary_velocity: np.ndarray,
         driven: bool = False,
         constraint_offsets: np.ndarray | float = 0,
+        solve: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> np.ndarray:
         """Solve norm_matrix @ u + grad p = load under the constraints, and return u.
 
         Args:
             driven: Whether a prescribed flow rate has the flow's value. Otherwise it is 0.
+            solve: The solver of another system than that of the norm.
         """
         imbalance = self._norm_matrix @ boundary_velocity - load
         residual = self._saddle.residual(imbalance, boundary_velocity, driven, constraint_offsets)
-        unknowns = self._solve(-residual)
+        unknowns = (solve or self._solve)(-residual)
         return boundary_velocity + (self._saddle.velocity @ unknowns).reshape(-1, 2)
 
 

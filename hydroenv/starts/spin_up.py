@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hydroenv.fem.fields import Fields
+from hydroenv.fem.inlet_profiles import check_steady_inlets, free_inlets
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.pressures import PRESSURE_INLET_HINT
 from hydroenv.measures.history import comparable_signals, history_readout
@@ -56,7 +57,8 @@ def spin_up(physics: Physics, guess: Guess | None = None) -> dict[str, ArrayLike
     Without a guess, the run starts from the perturbed `nearest_steady_flow`.
 
     Raises:
-        SolverError: If the flow diverges, or if it does not settle.
+        SolverError: If the flow diverges, if it does not settle, or if the profile at a pressure
+            inlet is distorted.
     """
     return _SpinUp(physics).solve(guess)
 
@@ -86,7 +88,7 @@ def uncontrolled(
     while True:
         outcome = stepper.step(state, state.control)
         if outcome.failed.any():
-            hint = f" {PRESSURE_INLET_HINT}" if physics.given_pressure.values.any() else ""
+            hint = f" {PRESSURE_INLET_HINT}" if free_inlets(physics) else ""
             raise SolverError(
                 f"The uncontrolled flow at Re {physics.reynolds:g} diverged on this mesh: "
                 f"use a finer mesh or a lower Reynolds number.{hint}"
@@ -133,6 +135,8 @@ class _SpinUp:
             # frames after the snapshot are discarded.
             base_flow = base_flow_of(self._physics, settled.mean_velocity).astype(np.float32)
             last = self._next_window(self._run(base_flow, settled.fields, "double"))
+        mean_change = last.mean_velocity - last.fields["velocity"]
+        check_steady_inlets(self._physics, last.fields.with_added(velocity=mean_change))
 
         period = fundamental_period(comparable_signals(self._physics, last.readings), self._spacing)
         if earlier_readings:
@@ -250,6 +254,9 @@ class _SpinUp:
         """
         # Three windows are compared. The one before them holds the transient of the last jump.
         if len(windows) < 4 or self._physics.homogeneous or self._physics.scalars:
+            return None
+        # A restart disturbs a free flow rate, whose slow return would ask for jump after jump.
+        if self._physics.given_pressure.values.any():
             return None
         means = [window.mean_velocity for window in windows[-3:]]
         earlier_change, later_change = np.diff(means, axis=0)
