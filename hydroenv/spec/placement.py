@@ -17,6 +17,7 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.spec.inputs import Profile
 
 _TOLERANCE = 0.005  # As a share of the distance between the two landmarks.
+_MAX_EDGE_ANGLE = np.radians(50)  # That an edge of a round polygon spans, seen from its centre.
 
 Point = tuple[float, float]
 LandmarkFinder = Callable[[np.ndarray, np.ndarray], np.ndarray | None]
@@ -75,6 +76,11 @@ class Landmarks:
             raise InputError(f"{requirement}; for another shape, {alternative}")
         if self._fits(points):
             return
+        on_true_circle = _on_circle_of_same_area(vertices)
+        if on_true_circle is not None:
+            true_points = self.find(on_true_circle, domain)
+            if true_points is not None and self._fits(true_points):
+                return
 
         exact_scale = self.length / np.hypot(*(points[1] - points[0]))
         # A circle's vertices may lie just outside it, so round numbers that fit are the likelier.
@@ -192,6 +198,23 @@ def _poles_of_circle(vertices: np.ndarray, domain: np.ndarray) -> np.ndarray | N
     if np.abs(_distances(vertices, centre) - radius).max() > 2 * _TOLERANCE * radius:
         return None
     return centre + np.array([(0, -radius), (0, radius)])
+
+
+def _on_circle_of_same_area(vertices: np.ndarray) -> np.ndarray | None:
+    """Return a round polygon's vertices moved onto the circle of its area, or None if not round.
+
+    `mesh_around` gives a polygon the area of its circle. With few edges, the vertices then lie
+    further outside that circle than the tolerance allows.
+    """
+    if _poles_of_circle(vertices, vertices) is None:
+        return None
+    centre, _ = fitted_circle(vertices)
+    angles = np.sort(np.angle((vertices - centre) @ [1, 1j]))
+    edge_angles = np.diff(angles, append=angles[0] + 2 * np.pi)
+    if edge_angles.max() > _MAX_EDGE_ANGLE:
+        return None
+    area_share = np.sin(edge_angles).sum() / (2 * np.pi)
+    return centre + np.sqrt(area_share) * (vertices - centre)
 
 
 def _poles(vertices: np.ndarray, domain: np.ndarray) -> np.ndarray:
