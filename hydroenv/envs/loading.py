@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from inspect import signature
+from math import isclose
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,6 +20,7 @@ from hydroenv.io.episodes_record import EpisodesRecord, SavedEnvironment, read_s
 from hydroenv.io.migration import StoredSettings, migrated
 from hydroenv.runtime.checks import as_path
 from hydroenv.runtime.errors import InputError
+from hydroenv.spec.flow import Flow, scales_of
 from hydroenv.spec.source import flow_maker
 
 # The keywords of `gymnasium.make` and `gymnasium.make_vec` that a `Config` does not hold.
@@ -51,6 +53,8 @@ def load_checkpoint(
         Config.from_keywords(keywords)
     )
 
+    _check_scales(path, saved, flow_of(spec, config))
+
     record = saved.episodes
     if "max_episode_steps" in record.keywords:
         stored = {name: record.keywords.get(name) for name in _EPISODE_KEYWORDS[1:]}
@@ -81,6 +85,18 @@ def _find_spec(path: Path, saved: SavedEnvironment, typed_id: str | None) -> Env
             f"The checkpoint '{path}' is of {saved.env_id}, which is not registered, and a file "
             f'imports nothing: call hydroenv.register first, or pass id="module:{saved.env_id}".'
         ) from None
+
+
+def _check_scales(path: Path, saved: SavedEnvironment, flow: Flow) -> None:
+    """Refuse a flow with other scales, in which the stored state would mean another flow."""
+    length, speed = saved.scales
+    scales = scales_of(flow)
+    if not (isclose(length, scales.length) and isclose(speed, scales.speed)):
+        raise InputError(
+            f"The checkpoint '{path}' was saved with a reference length of {length:g} and speed of "
+            f"{speed:g}, but the flow now has {scales.length:g} and {scales.speed:g}. Restore its "
+            "scales, or give the file as `start` to begin from the same flow in the new ones."
+        )
 
 
 def _stored_config(

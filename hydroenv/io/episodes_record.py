@@ -81,12 +81,14 @@ class SavedEnvironment(NamedTuple):
 
     Attributes:
         env_id: The id, or None if the environment was made without one.
+        scales: The flow's reference length and speed. Both are 1 if it declared no scales.
     """
 
     file_format: int
     env_id: str | None
     keywords: dict[str, Any]
     episodes: EpisodesRecord
+    scales: tuple[float, float]
 
 
 def read_saved_environment(path: Path) -> SavedEnvironment:
@@ -105,7 +107,15 @@ def read_saved_environment(path: Path) -> SavedEnvironment:
             episodes = EpisodesRecord.from_json(_read_json(file, DATASET), count)
         else:
             episodes = _estimate_episodes(file, count, keywords["action_interval"])
-        return SavedEnvironment(file_format, env_id, keywords, episodes)
+        return SavedEnvironment(file_format, env_id, keywords, episodes, _read_scales(file))
+
+
+def _read_scales(file: h5py.File) -> tuple[float, float]:
+    if "scales" not in file:
+        return 1.0, 1.0
+    length = hdf5.array(file, "scales/length", (), float)
+    speed = hdf5.array(file, "scales/speed", (), float)
+    return float(length), float(speed)
 
 
 def _estimate_episodes(file: h5py.File, count: int, action_interval: float) -> EpisodesRecord:

@@ -349,3 +349,17 @@ def test_a_refined_mesh_around_a_body_equals_its_twin():
         env = made(flow, ID, refine=1.5)
         meshes.append((len(env.unwrapped.mesh.cells), env.reset(seed=0)[1]["drag"]))
     assert meshes[0] == approx(meshes[1], rel=1e-9)
+
+
+def test_a_checkpoint_is_loaded_only_in_its_own_scales(register, tmp_path):
+    path = tmp_path / "run.h5"
+    env = gym.make(register(channel(METRES)), spin_up=False)
+    env.reset(seed=0, options={"start": "rest"})
+    env.unwrapped.save(path)
+    id = register(channel(Units(L, U / 2)))
+    with pytest.raises(InputError, match=r"speed of 0\.37, but the flow now has 0\.013 and 0\.185"):
+        hydroenv.load_checkpoint(path)
+    slower = gym.make(id, spin_up=False, start=path)
+    slower.reset(seed=0)
+    velocity = env.unwrapped.field("velocity")
+    assert_allclose(slower.unwrapped.field("velocity"), velocity / 2, atol=1e-9)
