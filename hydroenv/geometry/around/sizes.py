@@ -176,7 +176,7 @@ class Sizes:
         curves = self.layout.curves
         body = int(np.argmin([edges.min() for edges in self.wall_edges]))
         finest = curves[body].samples[self.wall_edges[body].argmin()]
-        remedy = "refine" if self.refine > 1 else "reynolds, or give a refine under 1"
+        remedy = "refine" if self.refine > 1 else "reynolds"
         raise InputError(
             f"it would have more cells than the limit of {MAX_CELLS:,}, with the smallest on "
             f"{self.layout.names[body]!r} at {self.layout.position(finest)}; lower {remedy}"
