@@ -8,7 +8,7 @@ from support import assert_engines_agree, assert_near, differences, episode, phy
 
 import hydroenv
 from hydroenv import Actuator, Heat
-from hydroenv.fem import equations, momentum
+from hydroenv.fem import momentum
 from verification.openings import channel, environment, open_channel, run
 
 
@@ -121,12 +121,12 @@ def stirred(engine):
         {"engine": engine, "action_interval": 0.05, "cost": cost},
         reynolds=20,
         walls=["top", "bottom"],
-        outlets={"left": 1.5, "right": 1},
+        outlets={"left": 2.5, "right": 1},
         bodies=["bottom"],
         actuators=[Actuator(boundary="bottom", profile=slot, limit=0.5, lag=0.05), hot_jet, pump],
         heat=Heat(
             prandtl=1,
-            temperatures={"top": lambda x, y: x / 4},
+            temperatures={"top": lambda x, y: x / 4, "left": 0},
             fluxes={"bottom": 0.1},
             buoyancy=(0, 0.3),
         ),
@@ -165,6 +165,6 @@ def test_newtons_matrix_is_the_derivative_of_the_steady_equations():
     def residual(step):
         return momentum.residual(physics, fields["velocity"] + step * direction, fields["pressure"])
 
-    derivative = equations.jacobian(physics, fields)[: direction.size, : direction.size]
+    derivative = momentum.jacobian(physics, fields["velocity"])
     by_differences = (residual(1e-7) - residual(-1e-7)).ravel() / 2e-7
     assert_near(derivative @ direction.ravel(), by_differences, 1e-6)
