@@ -82,6 +82,13 @@ def test_the_boundary_layer_and_the_wake_follow_the_reynolds_number():
         assert np.sqrt(cells.areas[in_wake].mean() / 0.433 * reynolds) == approx(1.8, rel=0.15)
 
 
+def test_the_far_wake_of_a_bluff_body_resolves_its_vortices():
+    """On cells of 0.5, the vortices of a circle at Re 1000 blow up 25 diameters downstream."""
+    cells = cells_of(mesh_around(CIRCLE, 1000))
+    in_wake = np.abs(cells.corners.mean(axis=1) @ [1, 1j] - 25) < 2
+    assert np.sqrt(cells.areas[in_wake].mean() / 0.433) < 0.3
+
+
 def test_corners_are_nodes_with_small_cells():
     cells = cells_of(mesh_around({"body": shapes.rectangle()}, 100, box=BOX))
     at_corner = (np.abs(edges_on(cells) - (0.5 + 0.5j)) < 1e-9).any(axis=1)

@@ -24,6 +24,11 @@ _WAKE_CELL = 1.8
 _MAX_THICKNESS = 0.1
 
 _FAR_WAKE_CELL = 3.0  # In units of the wake's own thickness, sqrt(viscosity * distance).
+# Above this Reynolds number on a body's height, its vortices blow up on cells of that size. At the
+# greatest strength, the cells resolve the vortices' cores, and need be no finer.
+_WEAK_VORTEX_REYNOLDS = 250
+_MAX_STRENGTH = 2.2
+
 _TURN_PER_EDGE = 0.3  # In radians.
 _FEWEST_EDGES = 8  # Around a body.
 _EDGES_PER_GAP = 3  # A wall's edges are this many times as short as the fluid there is wide.
@@ -50,6 +55,8 @@ class _Wake(NamedTuple):
         half_width: The strip's half-width at its start.
         size: The size of the cells near the start.
         viscosity: The viscosity, which spreads the wake.
+        strength: The factor, of 1 or more, by which strong vortices need finer cells downstream.
+            They also stray further from the strip's middle.
     """
 
     start: complex
@@ -57,6 +64,7 @@ class _Wake(NamedTuple):
     half_width: float
     size: float
     viscosity: float
+    strength: float
 
     def least_cell_count(self, box: Box) -> float:
         """Return the number of cells in the rear half of the strip."""
@@ -70,19 +78,20 @@ class _Wake(NamedTuple):
         """Return the sizes that the wake asks for at some points."""
         offsets = points - self.start
         downstream = offsets.real.clip(min=0)
-        beside = (np.abs(offsets.imag) - self.half_width - self._gain(downstream)).clip(min=0)
+        half_width = self.half_width + self._gain(downstream, _FAR_WAKE_CELL * self.strength**2)
+        beside = (np.abs(offsets.imag) - half_width).clip(min=0)
         distance = np.hypot(beside, offsets.real.clip(max=0))
-        gain = self._gain((downstream - self.length).clip(min=0))
+        gain = self._gain((downstream - self.length).clip(min=0), _FAR_WAKE_CELL / self.strength)
         return self.size + gain / refine + _growth(_GROWTH_BESIDE_WAKE, refine) * distance
 
-    def _gain(self, distance: np.ndarray) -> np.ndarray:
-        """Return the gain in the strip's half-width, and in its cells' size, over some distances.
+    def _gain(self, distance: np.ndarray, thicknesses: float) -> np.ndarray:
+        """Return the gain in a length over some distances, up to some of the wake's thicknesses.
 
         Far downstream, the cells must not outgrow the wake. An unresolved wake sends wiggles
         upstream, which change the speed of the stream at the body.
         """
         thickness = np.sqrt(self.viscosity * distance)
-        return np.minimum(_GROWTH_ALONG_WAKE * distance, _FAR_WAKE_CELL * thickness)
+        return np.minimum(_GROWTH_ALONG_WAKE * distance, thicknesses * thickness)
 
 
 class Sizes:
@@ -199,12 +208,14 @@ class Sizes:
         x, y = curve.samples.real, curve.samples.imag
         thickness = self._thickness(curve)
         width = np.ptp(y) + 2 * thickness
+        vortex_reynolds = np.ptp(y) / self.layout.viscosity
         return _Wake(
             start=complex((x.min() + x.max()) / 2, (y.min() + y.max()) / 2),
             length=np.ptp(x) / 2 + 1.5 * width,
             half_width=0.6 * width,
             size=_WAKE_CELL * thickness / self.refine,
             viscosity=self.layout.viscosity,
+            strength=np.clip(np.sqrt(vortex_reynolds / _WEAK_VORTEX_REYNOLDS), 1, _MAX_STRENGTH),
         )
 
     def _wall_edges(self, body: int) -> np.ndarray:
