@@ -10,7 +10,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import resample_poly
 from scipy.special import stdtrit
 
 from hydroenv.evaluation.figures import shares_saved
@@ -117,6 +116,8 @@ def _frequencies(signal: np.ndarray, interval: float, window: range) -> np.ndarr
 
 def _amplitudes(signal: np.ndarray, window: range) -> np.ndarray:
     """Return [episode] half of a signal's range, with the peaks between its samples restored."""
+    from scipy.signal import resample_poly  # It would slow every import of the package.
+
     samples = signal[:, window]
     if len(window) <= 4 * _FILTER_REACH:
         return np.ptp(samples, axis=1) / 2
