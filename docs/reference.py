@@ -67,7 +67,7 @@ def chapters() -> list[Chapter]:
         chapter("An environment or a batch", "sim", "either `env` or `envs`, as below", shared),
         chapter("One environment", "env", "`gym.make(id).unwrapped`", single - shared),
         chapter("A batch", "envs", "`gym.make_vec(id, num_envs)`", batch - shared),
-        *map(chapter_of, [hydroenv.wrappers, hydroenv.sb3, hydroenv.torch]),
+        *map(chapter_of, [hydroenv.shapes, hydroenv.wrappers, hydroenv.sb3, hydroenv.torch]),
         *map(chapter_of, [hydroenv.torchrl, hydroenv.pettingzoo]),
     ]
 

@@ -21,7 +21,7 @@ from hydroenv.config.episode import (
 )
 from hydroenv.config.setup import Setup
 from hydroenv.io import checkpoint
-from hydroenv.runtime.arrays import Array, is_tensor, on_host
+from hydroenv.runtime.arrays import Array, beside, is_tensor, on_host
 from hydroenv.runtime.checks import choice
 from hydroenv.runtime.errors import InputError, SolverWarning
 from hydroenv.runtime.pickling import PickledByValue
@@ -203,9 +203,11 @@ class Batch(PickledByValue):
             state = state.detached()
             selected_actions = self.setup.engine.place.copy(selected_actions)
         transition = self.simulations.step(state, selected_actions)
-        self._inlets.after_step(indices, transition.state, transition.failed)
         if transition.failed.any() and not self._has_warned_of_failure:
             self._warn_of_failure(transition)
+        distorted = self._inlets.after_step(indices, transition.state, transition.failed)
+        if distorted:
+            transition = self._failed_for_inlets(state, transition, distorted)
         self._resolution.after_step(self.physics, transition.state)
         rewards = on_host(transition.reward)
         self._store(indices, transition._replace(reward=rewards))
@@ -327,6 +329,29 @@ class Batch(PickledByValue):
         if callable(start) and self.setup.flow.scales:
             return ScaledFunction(start, SPEED, self.setup.scales)
         return start
+
+    def _failed_for_inlets(
+        self, before: State, transition: Transition, causes: Mapping[int, str]
+    ) -> Transition:
+        """Return a step in which the environments that distorted an inlet's profile have failed.
+
+        Args:
+            causes: What happened to each of those environments, by its position in the step.
+        """
+        if not self._has_warned_of_failure:
+            self._has_warned_of_failure = True
+            message = f"{next(iter(causes.values()))} The step fails, and the episode is truncated."
+            warnings.warn(message, SolverWarning, stacklevel=4)
+        everyone = np.arange(len(before))
+        failing = np.array(list(causes))
+        kept = self.simulations.reset_transition(before[failing].detached())
+        penalties = np.array([self.simulations[number].task.penalty for number in kept.state.reynolds])
+        failure = kept._replace(
+            reward=beside(transition.reward, penalties),
+            failed=np.ones(len(failing), dtype=bool),
+            local_rewards=np.outer(penalties, np.ones(transition.local_rewards.shape[1])),
+        )
+        return gather([transition, failure], [everyone, failing])
 
     def _warn_of_failure(self, transition: Transition) -> None:
         """Warn about the first environment whose step failed. Later failures are silent."""

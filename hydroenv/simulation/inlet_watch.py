@@ -7,6 +7,7 @@ import numpy as np
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.inlet_profiles import DevelopedFlow, free_inlets
 from hydroenv.fem.physics import Physics
+from hydroenv.runtime.errors import SolverError
 from hydroenv.stepping.inputs import Inputs
 from hydroenv.stepping.state import State
 
@@ -28,22 +29,28 @@ class InletWatch:
         for index, present in zip(indices.tolist(), self._each(state), strict=True):
             self._developed[index] = [inlet.begin(*present) for inlet in self._inlets]
 
-    def after_step(self, indices: np.ndarray, state: State, failed: np.ndarray) -> None:
+    def after_step(self, indices: np.ndarray, state: State, failed: np.ndarray) -> dict[int, str]:
         """Check the environments with these indices after a step, unless theirs has `failed`.
 
-        Raises:
-            SolverError: If a profile has departed from the developed one.
+        Returns:
+            The cause for each environment whose profile has departed from the developed one, by its
+            position in `indices`.
         """
+        causes: dict[int, str] = {}
         if not self._inlets:
-            return
-        for index, present, has_failed in zip(
-            indices.tolist(), self._each(state), failed, strict=True
-        ):
-            if not has_failed:
+            return causes
+        for position, present in enumerate(self._each(state)):
+            if failed[position]:
+                continue
+            index = int(indices[position])
+            try:
                 self._developed[index] = [
                     inlet.follow(before, self._interval, *present)
                     for inlet, before in zip(self._inlets, self._developed[index], strict=True)
                 ]
+            except SolverError as error:
+                causes[position] = str(error)
+        return causes
 
     def _each(self, state: State) -> Iterator[tuple[Fields, np.ndarray, float]]:
         """Yield each environment's fields, its inputs' means along any span, and its viscosity."""

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import splu
 from support import assert_engines_agree, assert_near, episode, physics_of
 
 import hydroenv
-from hydroenv import Actuator, Disturbance, SolverError, Span
+from hydroenv import Actuator, Disturbance, SolverError, SolverWarning, Span
 from hydroenv.fem.inlet_profiles import free_inlets
 from verification.openings import ID, environment
 from verification.pressures import (
@@ -179,11 +179,20 @@ def test_a_steady_flow_with_a_distorted_inlet_is_refused():
     square_in_channel(6, 20, 2, **ends).reset(seed=0)
 
 
-def test_an_episode_in_which_a_pump_distorts_its_inlet_is_refused():
+@pytest.mark.parametrize("engine", ["compiled", pytest.param("torch", marks=pytest.mark.slow)])
+def test_a_step_in_which_a_pump_distorts_its_inlet_fails_and_does_not_raise(engine):
     """The pump reverses the flow, which then enters where there is no duct."""
-    env = square_in_channel(2, 100, 2, outlets={"left": 0, "right": 0.01}, actuators=[pump()])
-    with pytest.raises(SolverError, match="At Re 100, the profile that enters through 'left'"):
-        episode(env, np.ones((200, 1)))
+    outlets = {"left": 0, "right": 0.01}
+    env = square_in_channel(2, 100, 2, {"engine": engine}, outlets=outlets, actuators=[pump()])
+    env.reset(seed=0)
+    with pytest.warns(SolverWarning, match="At Re 100, the profile that enters through 'left'"):
+        for _ in range(200):
+            time = env.get_state().time[0]
+            _, reward, _, truncated, info = env.step([1])
+            if truncated:
+                break
+    assert info["solver_failed"] and reward <= -100
+    assert info["time"] == time
 
 
 def test_a_pump_under_random_actions_passes_the_check_in_both_directions():

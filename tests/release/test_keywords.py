@@ -64,8 +64,9 @@ def test_meshes_by_name_and_by_path():
     for mesh, cells in [("coarse", 4194), (packaged, 4194), ("medium", 17_296)]:
         assert len(make("CylinderRotary", mesh=mesh).unwrapped.mesh.cells) == cells
     assert_equal(run(mesh=str(MESH)), run(mesh="only"))
+    # A rough mesh is reported once there is a flow to measure, as the changelog says.
     with pytest.warns(Warning):
-        make("CylinderRotary", reynolds=2000)
+        make("CylinderRotary", reynolds=500, mesh="coarse-re100").reset(seed=0)
     with warnings.catch_warnings(action="error"):
         make("CylinderRotary", reynolds=2000, mesh="fine")
 
