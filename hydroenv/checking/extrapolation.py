@@ -7,8 +7,6 @@ factor of safety, as the grid convergence index does (Roache 1994).
 from collections.abc import Mapping
 from math import isnan, nan
 
-from scipy.optimize import brentq
-
 TIME_ORDER = 2
 # Quadratic velocities would give more, but straight edges on a curved wall hold a force to this.
 MESH_ORDER = 2
@@ -33,6 +31,8 @@ def observed_order(values: Mapping[float, float]) -> float:
 
     The order is NaN if there are fewer values, or if they do not approach a limit from one side.
     """
+    from scipy.optimize import brentq  # Slow to import, and seldom needed.
+
     if len(values) < 3:
         return nan
     coarse, middle, fine = sorted(values)

@@ -23,7 +23,10 @@ def at_level(level: str, easy: Value, medium: Value, hard: Value) -> Value:
 
 def mesh_file_name(stem: str) -> str:
     """Return a packaged mesh's file name. The seldom used ones are compressed, to save room."""
-    is_seldom_used = stem.endswith("-fine") or "-level-" in stem
+    is_fine = stem.endswith("-fine") or "-level-" in stem
+    # The benchmarks hand these two medium meshes to solvers that read only plain files.
+    is_medium = stem.endswith("-medium") and stem not in ("cylinder-medium", "cavity-medium")
+    is_seldom_used = is_fine or is_medium
     return f"{stem}.msh.xz" if is_seldom_used else f"{stem}.msh"
 
 

@@ -51,7 +51,7 @@ def nusselt_form(physics: Physics, scalar: Scalar) -> NusseltForm:
 def _inlets(physics: Physics, scalar: Scalar) -> np.ndarray:
     """Return the facets through which a stream of a given temperature enters."""
     boundary = physics.boundary
-    if np.abs(boundary.fluxes(physics.inflow)).max() > 1e-12:
+    if np.abs(boundary.fluxes(physics.inflow)).max(initial=0) > 1e-12:
         return boundary.inflows
     return np.intersect1d(boundary.outlet, scalar.facets)
 

@@ -345,7 +345,9 @@ class Batch(PickledByValue):
         everyone = np.arange(len(before))
         failing = np.array(list(causes))
         kept = self.simulations.reset_transition(before[failing].detached())
-        penalties = np.array([self.simulations[number].task.penalty for number in kept.state.reynolds])
+        penalties = np.array(
+            [self.simulations[number].task.penalty for number in kept.state.reynolds]
+        )
         failure = kept._replace(
             reward=beside(transition.reward, penalties),
             failed=np.ones(len(failing), dtype=bool),

@@ -7,7 +7,6 @@ slightly outside the circle, each edge cuts off as much as it adds. Points are c
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares
 
 _MIN_VERTICES = 8
 _FIT_TOLERANCE = 1e-7  # As a share of the radius. The packaged meshes have eight decimals.
@@ -50,6 +49,8 @@ def circle_of_equal_area(vertices: np.ndarray) -> Circle | None:
     Such a polygon is recognised by its radii, which follow the lengths of its edges. A regular
     polygon is also inscribed in a circle, and is taken for that.
     """
+    from scipy.optimize import least_squares  # Slow to import, and seldom needed.
+
     middle = vertices.mean()
     size = np.abs(vertices - middle).mean()
     points = (vertices - middle) / size

@@ -1,7 +1,6 @@
 """Dividing a graded row of edges into more or fewer edges with the same grading."""
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 
 def edge_count(edges: int, factor: float) -> int:
@@ -14,6 +13,8 @@ def respaced(coordinates: np.ndarray, edges: int) -> np.ndarray:
 
     The coordinate is a smooth function of a vertex's number, and that function is sampled anew.
     """
+    from scipy.interpolate import PchipInterpolator  # Slow to import, and seldom needed.
+
     numbers = np.arange(len(coordinates))
     new_coordinates = PchipInterpolator(numbers, coordinates)(
         np.linspace(0, numbers[-1], edges + 1)
