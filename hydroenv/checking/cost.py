@@ -10,7 +10,8 @@ from hydroenv.evaluation.runs import TestEpisodes
 # The time of one time step for each cell, on one core of a processor from 2020 or so.
 _SECONDS_FOR_ONE_ENVIRONMENT = 1e-7
 _SECONDS_FOR_EACH_FURTHER_ONE = 4e-8
-_SETTLING_TIMES_OF_SPIN_UP = 8  # For a periodic flow. A chaotic one takes several times as many.
+_SECONDS_TO_SET_UP = 6e-4  # For each cell: the steady flow and the factorisations.
+_SETTLING_TIMES_OF_SPIN_UP = 16  # For a periodic flow. A chaotic one takes several times as many.
 
 
 class PlannedRun(NamedTuple):
@@ -46,6 +47,7 @@ def estimated_seconds(
         cell_steps_in_unit_time = cells * run.step_factor / dt
         episode_time = episodes.steps * setup.action_interval
         seconds += cell_steps_in_unit_time * passes * episode_time * of_batch
+        seconds += cells * _SECONDS_TO_SET_UP
         if run.needs_spin_up and setup.spin_up:
             spin_up_time = _SETTLING_TIMES_OF_SPIN_UP * physics.settling_time * setup.scales.time
             seconds += cell_steps_in_unit_time * spin_up_time * _SECONDS_FOR_ONE_ENVIRONMENT
