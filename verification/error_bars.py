@@ -12,6 +12,7 @@ import hydroenv
 from hydroenv import shapes
 from hydroenv.geometry.rectangle import rectangle
 from verification.check import Check, Note
+from verification.shapes import flow_on
 
 ID = "verification/Checked-v0"
 LARGEST_OVERESTIMATE = 5
@@ -46,15 +47,7 @@ def side_heated(rayleigh: float, cells: int) -> hydroenv.Flow:
 
 
 def in_a_stream(shape: Any, reynolds: float, **meshing: Any) -> hydroenv.Flow:
-    return hydroenv.Flow(
-        meshes={"default": hydroenv.mesh_around({"body": shape}, reynolds=reynolds, **meshing)},
-        reynolds=reynolds,
-        inflow={"inlet": lambda x, y: (1, 0)},
-        slip=["sides"],
-        outlets=["outlet"],
-        walls=["body"],
-        bodies=["body"],
-    )
+    return flow_on(hydroenv.mesh_around({"body": shape}, reynolds, **meshing), reynolds)
 
 
 # The cylinders in a box and the pinball are converged with this solver: see meshes/converged.json

@@ -18,11 +18,9 @@ BOX_FACTOR = 3
 REMOVED_SHARE = 1 - 1 / BOX_FACTOR
 
 
-def _forces(
-    mesh: hydroenv.Mesh, reynolds: float, refine: str, start: str = "developed"
-) -> tuple[Shedding, Shedding]:
-    """The drag and the lift of the mesh's body, each with the lift's frequency."""
-    flow = hydroenv.Flow(
+def flow_on(mesh: hydroenv.Mesh, reynolds: float = 20) -> hydroenv.Flow:
+    """The uniform stream past the boundary "body" of a mesh from `mesh_around`."""
+    return hydroenv.Flow(
         meshes={"default": mesh},
         reynolds=reynolds,
         inflow={"inlet": lambda x, y: (1, 0)},
@@ -31,6 +29,13 @@ def _forces(
         walls=["body"],
         bodies=["body"],
     )
+
+
+def _forces(
+    mesh: hydroenv.Mesh, reynolds: float, refine: str, start: str = "developed"
+) -> tuple[Shedding, Shedding]:
+    """The drag and the lift of the mesh's body, each with the lift's frequency."""
+    flow = flow_on(mesh, reynolds)
     is_developed = start == "developed"
     env = FlowEnv(flow, refine=float(refine), start=start, spin_up=is_developed)
     env.reset(seed=0)

@@ -10,6 +10,7 @@ from hydroenv.geometry.contents import Contents
 from hydroenv.geometry.defects import count_layers, place
 from hydroenv.geometry.mesh import Label, Selector
 from hydroenv.geometry.triangulation import Triangulation
+from hydroenv.runtime.checks import apply_test
 from hydroenv.runtime.errors import InputError
 
 
@@ -73,12 +74,8 @@ def _select_by_test(
     mesh: Triangulation, label: Label, test: Callable[..., ArrayLike]
 ) -> np.ndarray:
     """Return a [facet] mask of the facets whose midpoints pass a user's test of x and y."""
-    x, y = mesh.nodes[mesh.facets[:, 2]].T
     try:
-        try:
-            mask = np.broadcast_to(test(x, y), x.shape)
-        except (TypeError, ValueError):  # A test that uses `and` or `math` needs single points.
-            mask = np.array(list(map(test, x, y))).reshape(x.shape)
+        mask = apply_test(test, mesh.nodes[mesh.facets[:, 2]])
     except Exception as error:
         raise InputError(f"the test for {label!r} fails on x and y, with {error!r}") from error
     if mask.dtype != bool:

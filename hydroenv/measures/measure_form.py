@@ -15,6 +15,7 @@ from hydroenv.fem.quadratics import Misfit
 from hydroenv.fem.sampling import Points
 from hydroenv.geometry.clipping import clipped
 from hydroenv.runtime.cache import digest, rounded
+from hydroenv.runtime.checks import apply_test
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.inputs import labels
 from hydroenv.spec.measure import Measure, PointFunction
@@ -96,12 +97,8 @@ def _average(name: str, measure: Measure, layout: Layout) -> Average:
 
 def _is_in_region(name: str, test: PointFunction, points: np.ndarray) -> np.ndarray:
     """Return [point] the result of a user's test of x and y."""
-    x, y = points.T.copy()
     try:
-        try:
-            mask = np.broadcast_to(test(x, y), x.shape)
-        except (TypeError, ValueError):  # A test that uses `and` or `math` needs single points.
-            mask = np.array(list(map(test, x, y))).reshape(x.shape)
+        mask = apply_test(test, points)
     except Exception as error:
         raise InputError(
             f"The region of the measure {name!r} must be a test of x and y, but raised {error!r}."

@@ -4,13 +4,14 @@ Each check returns the value in a standard type, or raises an `InputError` that 
 """
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.runtime.errors import InputError, unknown
 
@@ -91,3 +92,12 @@ def as_path(name: str, value: object) -> Path:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
         raise InputError(f"{name} must be a path, not {value!r}.")
     return Path(value).expanduser()
+
+
+def apply_test(test: Callable[..., ArrayLike], points: np.ndarray) -> np.ndarray:
+    """Return [point] the result of a user's test of x and y, at [point, 2] points."""
+    x, y = points.T.copy()
+    try:
+        return np.broadcast_to(test(x, y), x.shape)
+    except (TypeError, ValueError):  # A test that uses `and` or `math` needs single points.
+        return np.array(list(map(test, x, y))).reshape(x.shape)

@@ -13,20 +13,9 @@ from hydroenv.envs.base import batch_of
 from hydroenv.geometry.mesh import with_larger_box
 from hydroenv.geometry.reading import load
 from hydroenv.starts.solenoidal import Projection
+from verification.shapes import flow_on
 
 NO_ACTIONS = np.zeros((2, 0))
-
-
-def flow_on(mesh, reynolds=20):
-    return hydroenv.Flow(
-        meshes={"default": mesh},
-        reynolds=reynolds,
-        inflow={"inlet": lambda x, y: (1, 0)},
-        slip=["sides"],
-        outlets=["outlet"],
-        walls=["body"],
-        bodies=["body"],
-    )
 
 
 def around(shape, **keywords):
