@@ -115,7 +115,9 @@ class Evaluation:
     def _shares(self) -> list[str]:
         """Return the table's lines on the score, the savings and the failures."""
         net_saving = self.net_saving.in_percent()
-        if "power" not in self.controlled:
+        if "actuator_limit" not in self.keywords:
+            net_saving = "none, as the flow has no actuators"
+        elif "power" not in self.controlled:
             net_saving = "not measured, as the quantity power would shorten the time step"
         lines = [
             f"score: {self.score.in_percent()}, from time {_span(self.score_window)}",

@@ -76,6 +76,7 @@ def test_it_is_saved_recorded_and_drawn(bare, tmp_path):
 
 def test_it_is_evaluated_and_run_by_the_command(bare, cli):
     result = hydroenv.evaluate(bare, "none", episodes=2, steps=4, plot="evaluation.png")
+    assert "the flow has no actuators" in str(result)
     assert result.saving == (0, 0) and "drag" in str(result)
     printed = cli(f"run {bare} --time 0.4 --plot --output run")
     assert figure("mean drag", printed) == approx(result.uncontrolled["drag"][0], rel=0.02)
