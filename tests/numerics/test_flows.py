@@ -175,7 +175,7 @@ def test_a_continuation_that_stalls_names_the_reynolds_number_that_it_reached(sm
 def test_a_flow_whose_steady_branch_ends_just_short_runs_but_offers_no_steady_flow(
     small, monkeypatch
 ):
-    monkeypatch.setattr(newton, "_MAX_SOLVES", 1)  # That reaches Re 10.
+    monkeypatch.setattr(newton, "_MAX_SOLVES", 0)  # The continuation stays at its start, Re 10.
     env = small(reynolds=12.34)  # No other test meets this record.
     env.reset(seed=0)
     assert env.step([0])[1] == approx(0, abs=1e-3)

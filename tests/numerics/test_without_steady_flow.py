@@ -38,7 +38,7 @@ def test_a_cylinder_at_re_3900_starts_from_rest_after_few_solves(small, monkeypa
 
 
 def test_what_needs_the_steady_flow_says_why(small, monkeypatch):
-    monkeypatch.setattr(newton, "_MAX_SOLVES", 1)  # That reaches Re 10.
+    monkeypatch.setattr(newton, "_MAX_SOLVES", 0)  # The continuation stays at its start, Re 10.
     keywords = {"reynolds": 25.67, "spin_up": False}  # No other test meets this solution.
     env = small(start="rest", **keywords)
     env.reset(seed=0)
