@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import DRAFT_SUFFIX, discard_if_abandoned, replacing
 from hydroenv.runtime.progress import announce
+from hydroenv.runtime.threads import single_threaded_blas
 
 SECTIONS = ("records", "kernels", "firedrake")
 _SHARE_OF_LIMIT = {"records": 0.85, "kernels": 0.02, "firedrake": 0.13}
@@ -163,7 +164,10 @@ def cached_solution(name: str, build: Callable[[], Mapping[str, ArrayLike]]) -> 
 
     def build_archive() -> bytes:
         buffer = io.BytesIO()
-        np.savez(buffer, **build())  # type: ignore[arg-type]
+        # The last bits depend on BLAS's threads, and must not depend on who asked first.
+        with single_threaded_blas():
+            arrays = build()
+        np.savez(buffer, **arrays)  # type: ignore[arg-type]
         return buffer.getvalue()
 
     return cached(

@@ -223,3 +223,14 @@ def test_a_limit_that_is_no_number_is_refused(empty, monkeypatch):
     monkeypatch.setenv("HYDROENV_CACHE_GB", "5 GB")
     with pytest.raises(hydroenv.InputError, match="HYDROENV_CACHE_GB"):
         entry("a")
+
+
+def test_a_cached_solution_is_computed_on_one_thread(tmp_path):
+    code = """
+from threadpoolctl import threadpool_info, threadpool_limits
+from hydroenv.runtime.cache import cached_solution
+threadpool_limits(2)
+count = lambda: {"threads": max(library["num_threads"] for library in threadpool_info())}
+print(cached_solution("threads", count)["threads"])
+"""
+    assert python(code, HYDROENV_CACHE_DIR=str(tmp_path)).strip() == "1"
