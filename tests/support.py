@@ -11,6 +11,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 from numpy.testing import assert_allclose, assert_equal
+from scipy.sparse.linalg import splu
 
 import hydroenv
 from hydroenv.envs.base import batch_of
@@ -171,3 +172,17 @@ def figure(name, printed):
 
 def names_in(folder):
     return sorted(path.name for path in folder.iterdir())
+
+
+def linear_response(env, actions, interval):
+    """The observations that the linear model predicts, by implicit Euler steps."""
+    E, A, B, C, D = env.linearize()
+    dt = interval / 200
+    solve = splu((E - dt * A).tocsc()).solve
+    x = np.zeros(A.shape[0])
+    predicted = []
+    for action in actions:
+        for _ in range(200):
+            x = solve(E @ x + dt * (B @ action))
+        predicted.append(C @ x + D @ action)
+    return predicted

@@ -137,12 +137,9 @@ class Plan:
             default_perturbation = 0.0
         if steps is not None and steps < _MIN_STEPS:
             raise InputError(f"A check needs at least {_MIN_STEPS} steps, not {steps}.")
+        perturbation = default_perturbation if config.perturbation is None else config.perturbation
         return TestEpisodes(
-            count=self._count,
-            steps=steps or default_steps,
-            perturbation=default_perturbation
-            if config.perturbation is None
-            else config.perturbation,
+            count=self._count, steps=steps or default_steps, perturbation=perturbation
         )
 
     def _with_shorter_step(self, case: Outcome) -> Trial:

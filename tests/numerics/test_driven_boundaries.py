@@ -6,8 +6,7 @@
 import gymnasium as gym
 import numpy as np
 from numpy.testing import assert_allclose, assert_equal
-from scipy.sparse.linalg import splu
-from support import assert_near, differences, episode, play, total_of
+from support import assert_near, differences, episode, linear_response, play, total_of
 
 import hydroenv
 from hydroenv import Actuator, Disturbance, Heat, Span
@@ -66,15 +65,7 @@ def test_the_linear_model_answers_small_actions_as_the_environment_does():
     env = duct({"max_dt": 0.05 / 100}, disturbances=[])
     actions = 0.01 * ACTIONS
     ahead, back = (episode(env, sign * actions)["obs"] for sign in (1, -1))
-    E, A, B, C, D = env.linearize()
-    dt = 0.05 / 200
-    solve = splu((E - dt * A).tocsc()).solve
-    x = np.zeros(A.shape[0])
-    predicted = []
-    for action in actions:
-        for _ in range(200):
-            x = solve(E @ x + dt * (B @ action))
-        predicted.append(C @ x + D @ action)
+    predicted = linear_response(env, actions, interval=0.05)
     sizes = np.abs(predicted).max(axis=0)
     assert (np.abs((ahead - back) / 2 - predicted) < 0.02 * sizes + 1e-6).all()
 

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
-from scipy.sparse.linalg import splu
-from support import assert_engines_agree, assert_near, episode, physics_of
+from support import assert_engines_agree, assert_near, episode, linear_response, physics_of
 
 import hydroenv
 from hydroenv import Actuator, Disturbance, SolverError, SolverWarning, Span
@@ -127,15 +126,7 @@ def test_the_linear_model_has_the_ducts():
     env = two_ducts({"max_dt": 0.05 / 100}, **sensors)
     actions = 0.01 * ACTIONS
     ahead, back = (episode(env, sign * actions)["obs"] for sign in (1, -1))
-    E, A, B, C, D = env.linearize()
-    dt = 0.05 / 200
-    solve = splu((E - dt * A).tocsc()).solve
-    x = np.zeros(A.shape[0])
-    predicted = []
-    for action in actions:
-        for _ in range(200):
-            x = solve(E @ x + dt * (B @ action))
-        predicted.append(C @ x + D @ action)
+    predicted = linear_response(env, actions, interval=0.05)
     sizes = np.abs(predicted).max(axis=0)
     assert (np.abs((ahead - back) / 2 - predicted) < 0.02 * sizes + 1e-6).all()
 
