@@ -14,10 +14,10 @@ from hydroenv.envs.registry import native_batch
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training.auto import adjoint, trainer
 from hydroenv.training.auto.ascent import Ascent
-from hydroenv.training.auto.probing import TaskScales
-from hydroenv.training.auto.runner import Runner
 from hydroenv.training.auto.trainer import AutoTraining
 from hydroenv.training.auto.validation import merit_of
+from hydroenv.training.probing import TaskScales
+from hydroenv.training.runner import Runner
 
 # The torque resists the spin, so this cost is least for a steady spin of a known sense.
 TASK = {"cost": {"drag": 1.0, "torque": 1.0, "control": 1.0}, "spin_up": False}

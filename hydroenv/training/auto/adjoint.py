@@ -15,7 +15,7 @@ from hydroenv.stepping.adjoint import Sensitivity, Trace
 from hydroenv.stepping.state import State
 from hydroenv.training.auto.ascent import Ascent
 from hydroenv.training.auto.feedback import Decision, LinearFeedback
-from hydroenv.training.auto.runner import Runner
+from hydroenv.training.runner import Runner
 
 SHORTEST_HORIZON = 8
 # A gradient explodes if the sensitivity to the actions is this much larger in the horizon's first

@@ -8,8 +8,8 @@ from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
 from hydroenv.spec.flow import evaluation_steps
-from hydroenv.training.auto.probing import most_probing_steps
-from hydroenv.training.auto.runner import Runner
+from hydroenv.training.probing import most_probing_steps
+from hydroenv.training.runner import Runner
 
 _WANTED_RUNS = 40  # Episodes are shortened until the budget pays for this many runs of the batch.
 _SHORTEST_EPISODE = 24

@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 from hydroenv.training.auto.ascent import Ascent
 from hydroenv.training.auto.feedback import LinearFeedback
 from hydroenv.training.auto.metric import ActionMetric
-from hydroenv.training.auto.runner import Runner
+from hydroenv.training.runner import Runner
 
 _GENERATIONS = 2  # In a round.
 _LEAST_PAIRS = 8  # Of opposite changes, in a generation.

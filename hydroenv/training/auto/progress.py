@@ -9,7 +9,7 @@ import numpy as np
 
 from hydroenv.io import hdf5
 from hydroenv.training.auto.ascent import Ascent
-from hydroenv.training.auto.probing import TaskScales
+from hydroenv.training.probing import TaskScales
 
 _Stored = TypeVar("_Stored")
 

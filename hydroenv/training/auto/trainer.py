@@ -21,13 +21,13 @@ from hydroenv.training.auto.ascent import Ascent, least_gain
 from hydroenv.training.auto.budget import episode_length, search_within
 from hydroenv.training.auto.evolution import evolution_round, steps_of_evolution_round
 from hydroenv.training.auto.feedback import LinearFeedback
-from hydroenv.training.auto.probing import TaskScales, probe_task
 from hydroenv.training.auto.progress import Best, Progress, Stage, as_datasets, read_like
-from hydroenv.training.auto.runner import Runner
 from hydroenv.training.auto.validation import Merit, merit_of
 from hydroenv.training.defaults import UNLIMITED
 from hydroenv.training.method import Method
+from hydroenv.training.probing import TaskScales, probe_task
 from hydroenv.training.returns import Returns
+from hydroenv.training.runner import Runner
 
 _HORIZON_PERIODS = np.array([1.75, 3.5])  # A gradient's first horizon, and its longest.
 # The best of many policies may be lucky. With a smaller lead than the first number of standard

@@ -15,7 +15,7 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
 from hydroenv.tasks.windows import Windows
 from hydroenv.training.auto.feedback import LinearFeedback, moments_of
-from hydroenv.training.auto.runner import Runner
+from hydroenv.training.runner import Runner
 
 _MOST_CHANNELS = 16  # More sensors than this are replaced by their leading principal components.
 _MOST_SAMPLES = 1000  # Of agents' observations, from which their statistics are found.
