@@ -12,6 +12,8 @@ EXTRAS = {
     "train": ["imageio-ffmpeg", "matplotlib", "stable-baselines3", "tensorboardX"],
     "mesh": ["gmsh"],
     "onnx": ["onnx"],
+    "ray": ["ray"],
+    "dataset": ["minari[hdf5]"],
     "torch": ["torch"],
     "torchrl": ["tensordict", "torch", "torchrl"],
     "agents": ["pettingzoo"],

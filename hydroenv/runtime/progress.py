@@ -2,10 +2,14 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tqdm import tqdm
 
 _SECONDS_BEFORE_ESTIMATE = 3.0  # The time left is shown only after this much work.
+_is_quiet = ContextVar("is_quiet", default=False)
 
 
 class _Bar(tqdm):
@@ -43,9 +47,21 @@ def progress(title: str, unit: str, total: float | None = None, done: float = 0)
         initial=done,
         mininterval=redraw_seconds,
         maxinterval=redraw_seconds,
+        disable=_is_quiet.get(),
     )
 
 
 def announce(message: str) -> None:
     """Print a message to standard error without breaking a progress bar."""
-    tqdm.write(message, file=sys.stderr)
+    if not _is_quiet.get():
+        tqdm.write(message, file=sys.stderr)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Show no progress bar and no message from this thread during a block."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)

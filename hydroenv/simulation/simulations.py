@@ -14,6 +14,7 @@ from hydroenv.runtime.pickling import PickledByValue
 from hydroenv.runtime.threads import share, single_threaded_blas
 from hydroenv.simulation.advice import warn_of_short_steps
 from hydroenv.simulation.memory import check_memory
+from hydroenv.simulation.meter import count_steps
 from hydroenv.simulation.simulation import Simulation, Transition
 from hydroenv.simulation.trees import Tree, gather
 from hydroenv.stepping.engines import EngineChoice
@@ -115,6 +116,7 @@ class Simulations(PickledByValue):
                 state[members], actions[members], threads, engine, max_taped_steps
             )
 
+        count_steps(len(state))
         if is_tensor(actions):
             return self._map_on_device(state, step_group, engine or self.engine)
         with single_threaded_blas():
