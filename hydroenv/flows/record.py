@@ -11,6 +11,9 @@ from hydroenv.control.classical import Classical, Family
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 
+DEFAULT_BUDGET = 100_000
+"""The simulated steps that a study gives each run on a task that states no other budget."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Benchmark:
@@ -45,6 +48,8 @@ class TaskRecord:
             the task's.
         changes_for_method: For each training method, the hyperparameters that differ from the
             method's defaults.
+        budget: The simulated steps that a study gives each run, at every level. The shipped
+            baselines were trained with it.
         benchmarks: For each level, its entry on the page of results.
     """
 
@@ -58,6 +63,7 @@ class TaskRecord:
     classical_family: Family | None = None
     ppo: Hyperparameters | None = None
     changes_for_method: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    budget: int = DEFAULT_BUDGET
     benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)
 
     @property
