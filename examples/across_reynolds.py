@@ -11,7 +11,8 @@ import hydroenv
 
 # Each episode draws its Reynolds number, and the policy observes it.
 TRAINING = (
-    "ChannelCylinderJets --observation control pressure reynolds --num-envs 32 --rollout-steps 40"
+    "ChannelCylinderJets --observation control pressure reynolds"
+    " --method ppo --num-envs 32 --rollout-steps 40"
 )
 
 

@@ -9,7 +9,7 @@ from hydroenv.cli.folders import create_run_folder
 from hydroenv.cli.keywords import config_of, flag_name, is_function_cost
 from hydroenv.envs.registry import find_spec
 from hydroenv.spec.hyperparameters import Hyperparameters
-from hydroenv.training import DEFAULT_METHOD, METHODS
+from hydroenv.training import DEFAULT_METHOD, FALLBACK_METHOD, METHODS
 from hydroenv.training.loop import run_training
 from hydroenv.training.plan import HYPERPARAMETERS, Plan
 
@@ -17,7 +17,12 @@ from hydroenv.training.plan import HYPERPARAMETERS, Plan
 def add_method_flags(parser: ArgumentParser) -> None:
     """Add the flags that only this command has."""
     add = parser.add_argument
-    add("--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s")
+    add(
+        "--method",
+        choices=METHODS,
+        help=f"default: {DEFAULT_METHOD}, or {FALLBACK_METHOD} with a setting that "
+        f"{DEFAULT_METHOD} cannot honour",
+    )
     add(
         "--keywords",
         type=Path,

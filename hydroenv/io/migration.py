@@ -73,6 +73,13 @@ def migrated(
     return settings
 
 
+def complete_training_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a training's recorded settings, with those that its release had no flag for."""
+    if "method" not in settings:  # The first release had only PPO, with ten passes over a rollout.
+        return {"method": "ppo", "epochs": 10, **settings}
+    return dict(settings)
+
+
 def _replace_removed_id(settings: StoredSettings, find_flow: FlowFinder) -> StoredSettings:
     """Replace a removed id by its successor, with the keywords that pose the old problem."""
     removed = find_removed(settings.env_id)

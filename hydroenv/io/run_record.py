@@ -6,6 +6,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, Self, get_origin
 
+from hydroenv.io.migration import complete_training_settings
 from hydroenv.io.run_inputs import copy_input, is_inside_folder
 from hydroenv.runtime import machine
 from hydroenv.runtime.errors import InputError
@@ -86,6 +87,8 @@ class Record:
             if field.name not in values:
                 expected_type = get_origin(field.type) or field.type
                 values[field.name] = _checked_entry(entries, field.name, expected_type)
+        if values["command"] == "train":
+            values["settings"] = complete_training_settings(values["settings"])
         record = cls(**values)
         if record.command not in ("run", "train"):
             raise InputError(f"{_FOREIGN}, as its command is {record.command!r}")

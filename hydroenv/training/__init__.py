@@ -7,4 +7,6 @@ METHODS = {
     "sac": f"{__name__}.sac:SACTraining",
     "gradient": f"{__name__}.gradient:GradientTraining",
 }
-DEFAULT_METHOD = "ppo"
+DEFAULT_METHOD = "auto"
+FALLBACK_METHOD = "ppo"
+"""The method of a training that names none, if the default method cannot honour its settings."""

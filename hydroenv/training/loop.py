@@ -13,7 +13,7 @@ from hydroenv.io.training_file import TRAINING_FILE
 from hydroenv.policies.policy import Policy
 from hydroenv.runtime.files import exclusive_use
 from hydroenv.runtime.interrupts import uninterrupted
-from hydroenv.runtime.progress import progress
+from hydroenv.runtime.progress import announce, progress
 from hydroenv.training import METHODS
 from hydroenv.training.method import Method
 from hydroenv.training.plan import Plan
@@ -54,6 +54,8 @@ class TrainingResult:
 def run_training(plan: Plan, folder: Path) -> TrainingResult:
     """Start a training in a folder, or go on with the one that the folder holds."""
     with exclusive_use(folder):
+        for note in plan.notes:
+            announce(note)
         method_class = resolve_name(METHODS[plan.method])
         training: Method = method_class(plan.env_id, plan.config, plan.hyperparameters, plan.seed)
         if (folder / TRAINING_FILE).exists():
@@ -70,7 +72,7 @@ def run_training(plan: Plan, folder: Path) -> TrainingResult:
         objective=training.objective,
         steps=training.steps_done,
         seconds=training.seconds,
-        report=report,
+        report="\n".join([*plan.notes, report]),
     )
 
 

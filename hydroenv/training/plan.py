@@ -17,7 +17,7 @@ from hydroenv.simulation.batch import Batch
 from hydroenv.spec.defaults import observation_of
 from hydroenv.spec.flow import Flow, check_actuated
 from hydroenv.spec.hyperparameters import Hyperparameters
-from hydroenv.training import DEFAULT_METHOD, METHODS
+from hydroenv.training import DEFAULT_METHOD, FALLBACK_METHOD, METHODS
 from hydroenv.training.auto.budget import check_settings
 from hydroenv.training.defaults import (
     UNLIMITED,
@@ -47,6 +47,7 @@ class Plan:
         env_id, config: The environment to train on. The id has its namespace and version.
         chosen_keywords: The environment's keywords that the training chose, as `config` has them.
         evaluator: The evaluator for the trained policy.
+        notes: Lines for the user on what the plan chose, such as another method than the default.
     """
 
     env_id: str
@@ -56,13 +57,14 @@ class Plan:
     hyperparameters: Hyperparameters
     chosen_keywords: Mapping[str, object]
     evaluator: Evaluator
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(
         cls,
         id: str,
         config: Config,
-        method: str,
+        method: str | None,
         seed: int,
         requested: Mapping[str, object],
         spell: Spell = str,
@@ -70,18 +72,28 @@ class Plan:
         """Fill in the defaults, and report any mistake before the slow imports.
 
         Args:
+            method: A key of `METHODS`. None stands for the default method, or for PPO if the
+                default cannot honour the requested hyperparameters.
             requested: The hyperparameters that the user gave. None stands for the default.
         """
-        choice("method", method, METHODS)
+        if method is not None:
+            choice("method", method, METHODS)
         if count(spell("seed"), seed, least=0) >= SEED_LIMIT:
             raise InputError(f"{spell('seed')} must be less than 2^31, not {seed}.")
         spec = find_spec(id)
         flow = flow_of(spec, config)
         check_actuated(flow, "Training")
-        defaults = defaults_for(spec.id, flow, method)
-        hyperparameters = _checked_hyperparameters(defaults, requested, method, spell)
         chosen = _default_keywords(flow, config)
         config = replace(config, **chosen)
+        notes: tuple[str, ...] = ()
+        if method is None:
+            method = DEFAULT_METHOD
+            objection = _objection_of_default_method(spec.id, flow, config, requested, spell)
+            if objection:
+                method = FALLBACK_METHOD
+                notes = (f"method: {method}, in place of {DEFAULT_METHOD}. {objection}",)
+        defaults = defaults_for(spec.id, flow, method)
+        hyperparameters = _checked_hyperparameters(defaults, requested, method, spell)
 
         envs = native_batch(spec.id, hyperparameters.num_envs, config)  # It refuses a bad keyword.
         # The evaluation runs on the CPU, because its one environment would leave a device idle.
@@ -106,6 +118,7 @@ class Plan:
             hyperparameters=hyperparameters,
             chosen_keywords=chosen,
             evaluator=evaluator,
+            notes=notes,
         )
 
     @property
@@ -133,6 +146,23 @@ def prepare_default_training(id: str, config: Config) -> None:
     evaluation_keywords = keywords | {"precision": "double"}
     prepare(spec.id, defaults.num_envs, **training_keywords)
     prepare(spec.id, 1, **evaluation_keywords)
+
+
+def _objection_of_default_method(
+    env_id: str, flow: Flow, config: Config, requested: Mapping[str, object], spell: Spell
+) -> str | None:
+    """Return why the default method cannot honour the requested hyperparameters, if it cannot."""
+    defaults = defaults_for(env_id, flow, DEFAULT_METHOD)
+    try:
+        hyperparameters = _checked_hyperparameters(defaults, requested, DEFAULT_METHOD, spell)
+    except InputError as error:
+        return str(error)
+    envs = native_batch(env_id, hyperparameters.num_envs, config)
+    try:
+        check_settings(batch_of(envs), hyperparameters.steps, spell)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _default_precision(engine: str | None) -> str:

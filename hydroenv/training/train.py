@@ -26,9 +26,16 @@ _REFUSED_KEYWORDS = {
 }
 
 
+class _DefaultName(str):
+    """A method's name that the caller did not give."""
+
+
+_UNNAMED_METHOD = _DefaultName(DEFAULT_METHOD)
+
+
 def train(
     id: str,
-    method: str = DEFAULT_METHOD,
+    method: str = _UNNAMED_METHOD,
     seed: int = 0,
     steps: int | None = None,
     output: str | os.PathLike[str] | None = None,
@@ -42,7 +49,8 @@ def train(
 
     Args:
         id: As for `gymnasium.make`; the namespace and the version may be left out.
-        method: "ppo", "sac", "gradient" or "auto".
+        method: "auto", "ppo", "sac" or "gradient". If it is left out, a setting that "auto" cannot
+            honour, such as `minibatch`, selects "ppo", and the report says so.
         seed: The seed of the whole training. The same call gives the same policy, bit for bit.
         steps: The actions to simulate, summed over the environments. The default is the method's.
             For "auto" this is a limit, and by default there is none.
@@ -59,7 +67,8 @@ def train(
     for name in _FILE_KEYWORDS:
         if _names_a_file(keywords.get(name)):  # The policy stores the path, for use anywhere.
             keywords[name] = as_path(name, keywords[name]).absolute()
-    plan = Plan.of(id, Config.from_keywords(keywords), method, seed, hyperparameters)
+    named_method = None if method is _UNNAMED_METHOD else method
+    plan = Plan.of(id, Config.from_keywords(keywords), named_method, seed, hyperparameters)
 
     with TemporaryDirectory() as scratch:
         settings = _settings_to_record(plan, Path(scratch, "keywords.json"))

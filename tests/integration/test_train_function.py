@@ -1,5 +1,6 @@
 """`hydroenv.train`, and its agreement with the command."""
 
+import inspect
 import json
 import shutil
 from pathlib import Path
@@ -8,9 +9,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 from pytest import approx
-from support import figure
+from support import DATA, figure
 
 import hydroenv
+from hydroenv.cli.arguments import parse
+from hydroenv.config.config import Config
+from hydroenv.training.plan import Plan
 
 TINY = {"steps": 16, "num_envs": 2, "rollout_steps": 4, "spin_up": False}
 TINY_FLAGS = "--steps 16 --num-envs 2 --rollout-steps 4 --no-spin-up"
@@ -43,6 +47,39 @@ def test_the_function_and_the_command_train_the_same_policy(id, cli):
     assert_equal(training.history["steps"], np.arange(2, 17, 2))
     assert training.history["objective"].shape == (8,)
     assert (training.objective, training.steps) == ("cost", 16)
+
+
+@pytest.mark.parametrize(
+    ("requested", "objection"),
+    [
+        ({}, None),
+        ({"steps": 100_000, "num_envs": 4}, None),
+        ({"discount": 0.9}, "auto has no discount"),
+        ({"episode_steps": 50}, "auto has no episode_steps"),
+        ({"steps": 100}, "steps must be at least"),
+        ({"num_envs": 1}, "num_envs must be"),
+    ],
+)
+def test_without_a_method_ppo_takes_what_auto_cannot_honour(id, requested, objection):
+    plan = Plan.of(id, Config(spin_up=False), None, 0, requested)
+    assert plan.settings.items() >= requested.items()
+    if objection is None:
+        assert (plan.method, plan.notes) == ("auto", ())
+    else:
+        assert plan.method == "ppo" and objection in plan.notes[0]
+
+
+def test_the_report_says_that_a_keyword_selected_ppo(id):
+    assert inspect.signature(hydroenv.train).parameters["method"].default == "auto"
+    training = hydroenv.train(id, minibatch=8, **TINY)
+    assert str(training).startswith("method: ppo, in place of auto. The method auto has no rollout")
+    assert parse(["repeat", str(training.folder)]).method == "ppo"
+
+
+def test_a_record_that_names_no_method_is_of_ppo():
+    with pytest.warns(UserWarning, match="The result may differ"):
+        arguments = parse(["repeat", str(DATA / "training-format-1")])
+    assert (arguments.method, arguments.epochs) == ("ppo", 10)
 
 
 def test_the_command_repeats_a_call_with_keywords_that_have_no_flag(id, small_flow, cli):
@@ -102,6 +139,7 @@ def test_flags_override_a_file_of_keywords(id, cli):
         ({"seed": -1}, "seed must be"),
         ({"seed": 2**31}, "seed must be less"),
         ({"method": "gradient", "epochs": 2}, "gradient has no epochs"),
+        ({"method": "auto", "epochs": 2}, "auto has no epochs"),
         ({"reynold": 10}, "Did you mean 'reynolds'"),
         ({"max_episode_steps": 5}, "use episode_steps"),
         ({"resume": "nowhere"}, "nowhere/run.json"),

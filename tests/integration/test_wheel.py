@@ -62,7 +62,7 @@ print(*episode(env, [0.5, -1])["drag"], env.unwrapped.linearize()[1].sum())
     [
         ("firedrake", "run CylinderRotary --engine firedrake", "./run"),
         ("matplotlib", "run CylinderRotary --plot", "'plot' extra"),
-        ("stable_baselines3", "train CylinderRotary", "'train' extra"),
+        ("stable_baselines3", "train CylinderRotary --method ppo", "'train' extra"),
     ],
 )
 def test_one_line_says_how_to_get_what_is_missing(missing, command, remedy):
