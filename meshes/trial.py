@@ -9,7 +9,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from hydroenv import Flow, Mesh
-from hydroenv.analysis.stability import leading_modes, steady_pencil
+from hydroenv.analysis.model import LinearModel
 from hydroenv.control.laws import Controller
 from hydroenv.envs.base import batch_of
 from hydroenv.envs.vector import FlowVectorEnv
@@ -78,8 +78,8 @@ class Trial:
 
     def eigenvalue(self) -> Figures:
         """Measure the eigenvalue of the steady flow's leading mode."""
-        pencil = steady_pencil(batch_of(self._env).physics)
-        leading = leading_modes(pencil, [self._case.eigenvalue]).values[0]
+        model = LinearModel(self._case.record.id, batch_of(self._env))
+        leading = model.modes(1, near=self._case.eigenvalue)[0].eigenvalue
         return {"growth rate": leading.real, "angular frequency": leading.imag}
 
     def uncontrolled(self) -> Figures:

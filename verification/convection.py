@@ -6,8 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 import hydroenv
-from hydroenv.analysis.stability import leading_modes, steady_pencil
-from hydroenv.envs.base import batch_of
+from hydroenv.analysis.model import linear_model
 from hydroenv.geometry.rectangle import rectangle
 from verification.check import Check, Note
 from verification.spectral import nusselt_numbers
@@ -21,8 +20,8 @@ def onset(mesh: str) -> list[Check]:
     """Onset of convection between plates without slip, at wavenumber 3.117"""
     numbers, rates = [1700, 1715], []
     for rayleigh in numbers:
-        env = gym.make(ID, rayleigh=rayleigh, width=CRITICAL_WIDTH, mesh=mesh)
-        rates.append(leading_modes(steady_pencil(batch_of(env).physics), [0.05]).values[0].real)
+        model = linear_model(ID, rayleigh=rayleigh, width=CRITICAL_WIDTH, mesh=mesh)
+        rates.append(model.modes(1)[0].eigenvalue.real)
     return [Check("Rayleigh number", np.polyfit(rates, numbers, 1)[1], 1707.762, 0.002)]
 
 

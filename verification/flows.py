@@ -8,9 +8,8 @@ import gymnasium as gym
 import numpy as np
 
 import hydroenv
+from hydroenv.analysis.model import linear_model
 from hydroenv.analysis.shedding import Shedding
-from hydroenv.analysis.stability import default_shifts, leading_modes, steady_pencil
-from hydroenv.envs.base import batch_of
 from hydroenv.envs.single import FlowEnv
 from hydroenv.flows.channel import channel_cylinder_jets
 from hydroenv.flows.cylinder import cylinder_rotary
@@ -118,15 +117,13 @@ def cavity_growth(mesh: str) -> list[Check]:
     ]
 
 
-def _eigenvalues(name: str, mesh: str) -> np.ndarray:
-    sim = gym.make(f"hydroenv/{name}-v0", mesh=mesh).unwrapped
-    pencil = steady_pencil(batch_of(sim).physics)
-    return leading_modes(pencil, default_shifts(sim.action_interval)).values
+def _eigenvalues(name: str, mesh: str, count: int) -> np.ndarray:
+    return np.array([mode.eigenvalue for mode in linear_model(name, mesh=mesh).modes(count)])
 
 
 def cylinder_eigenvalue(mesh: str) -> list[Check]:
     """Open cylinder, Re 100: the leading eigenvalue (17,258 cells; no published value)"""
-    leading = _eigenvalues("CylinderRotary", mesh)[0]
+    leading = _eigenvalues("CylinderRotary", mesh, 1)[0]
     return [
         Check("growth rate", leading.real, 0.1511, 0.002, absolute=True),
         Check("angular frequency", leading.imag, 0.8667, 0.002, absolute=True),
@@ -135,7 +132,7 @@ def cylinder_eigenvalue(mesh: str) -> list[Check]:
 
 def cavity_eigenvalues(mesh: str) -> list[Check]:
     """Open cavity, Re 7500: the unstable eigenvalues (Barbagallo et al. 2009)"""
-    found, strict, checks = _eigenvalues("Cavity", mesh), mesh != "coarse", []
+    found, strict, checks = _eigenvalues("Cavity", mesh, 4), mesh != "coarse", []
     for pair, theirs in enumerate(
         [0.889 + 10.899j, 0.727 + 13.8j, 0.461 + 7.881j, 0.032 + 16.726j], 1
     ):

@@ -3,10 +3,12 @@
 import numpy as np
 
 from hydroenv import Flow
+from hydroenv.analysis.model import LinearModel
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.sampling import Points, in_fluid
 from hydroenv.measures.quantity import Site
 from hydroenv.measures.registry import QUANTITIES
+from hydroenv.simulation.batch import Batch
 from hydroenv.spec.meshing import chosen_mesh
 from hydroenv.starts.steady import steady_flow, with_reaction
 
@@ -17,6 +19,12 @@ class Steady:
         self.fields = with_reaction(self.physics, steady_flow(self.physics))
         self.velocity = self.fields["velocity"]
         self._site = Site(flow, self.physics, lambda: self.velocity)
+        self._flow = flow
+        self._keywords = {"mesh": mesh, "reynolds": reynolds}
+
+    def linear_model(self, wavenumber: float = 0) -> LinearModel:
+        batch = Batch.of(self._flow, self._keywords, shape=())
+        return LinearModel("unregistered", batch, wavenumber=wavenumber)
 
     def forces(self) -> tuple[np.ndarray, np.ndarray]:
         """Each body's drag and lift."""

@@ -9,7 +9,6 @@ import numpy as np
 import hydroenv
 from hydroenv.analysis.floquet import leading_multipliers
 from hydroenv.analysis.orbit import no_readout, periodic_orbit
-from hydroenv.analysis.stability import leading_modes, steady_pencil
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.waves import one_wavelength
 from hydroenv.flows.cylinder import cylinder_rotary
@@ -52,8 +51,8 @@ def _beside_published(name: str, eigenvalue: complex, alpha: float) -> list[Chec
 
 
 def _mode(channel: Steady, alpha: float, beta: float) -> tuple[complex, np.ndarray]:
-    values, velocities = leading_modes(steady_pencil(channel.physics, beta), [0.01 + 0.25j * alpha])
-    return values[0], velocities[0]
+    (mode,) = channel.linear_model(beta).modes(1, near=0.01 + 0.25j * alpha)
+    return mode.eigenvalue, mode.direct.values
 
 
 def _stepped(channel: Steady, beta: float, mode: np.ndarray, interval: float = 12) -> complex:

@@ -7,6 +7,7 @@ from math import ceil
 import numpy as np
 
 from hydroenv.analysis.orbit import Orbit, advance_unguarded, no_readout
+from hydroenv.analysis.spectrum import extend_basis
 from hydroenv.fem.fields import Fields, Layout
 from hydroenv.fem.linear import Modes
 from hydroenv.fem.planes import SPANWISE
@@ -117,7 +118,7 @@ def _arnoldi(
         start = period_map(start)  # Noise breaks the constraints, and would swamp the residuals.
         basis[0] = start / np.linalg.norm(start)
         for k in range(1, _MAX_PERIODS + 1):
-            _extend_basis(basis, hessenberg, k, period_map(basis[k - 1]))
+            extend_basis(basis, hessenberg, k, period_map(basis[k - 1]))
             bar.update()
 
             values, vectors = np.linalg.eig(hessenberg[:k, :k])
@@ -141,16 +142,6 @@ def _arnoldi(
         )
     selected = leading[: max(converged_count, 1)]
     return values[selected].astype(complex), vectors[:, selected].T @ basis[:k]
-
-
-def _extend_basis(basis: np.ndarray, hessenberg: np.ndarray, k: int, vector: np.ndarray) -> None:
-    """Orthonormalise a vector into row k of the basis, and fill column k - 1 of `hessenberg`."""
-    for _ in range(2):  # One pass of Gram-Schmidt leaves the vector short of orthogonal.
-        components = basis[:k] @ vector
-        hessenberg[:k, k - 1] += components
-        vector -= components @ basis[:k]
-    hessenberg[k, k - 1] = np.linalg.norm(vector)
-    basis[k] = vector / hessenberg[k, k - 1]
 
 
 def _leading_indices(values: np.ndarray) -> list[int]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hydroenv.analysis.floquet import leading_multipliers
+from hydroenv.analysis.model import LinearModel
 from hydroenv.analysis.orbit import periodic_orbit
-from hydroenv.analysis.stability import default_shifts, leading_modes, steady_pencil
 from hydroenv.cli.keywords import config_of
 from hydroenv.cli.outputs import check_new_png
 from hydroenv.envs.registry import find_spec, flow_of
@@ -16,7 +16,7 @@ from hydroenv.fem.physics import Physics
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
-from hydroenv.spec.flow import action_interval_of, scales_of
+from hydroenv.spec.flow import scales_of
 from hydroenv.spec.scales import Scales, decimals_for
 
 DEFAULT_EIGENVALUE_COUNT = 6
@@ -42,8 +42,7 @@ def stability(arguments: Namespace) -> None:
     if arguments.floquet:
         modes = _report_multipliers(title, physics, setup.scaled_max_dt, wavenumbers, num_modes)
     else:
-        shifts = arguments.shift or default_shifts(action_interval_of(setup.flow))
-        modes = _report_eigenvalues(title, physics, shifts, wavenumbers, num_modes)
+        modes = _report_eigenvalues(title, spec.id, batch, arguments.shift, wavenumbers, num_modes)
 
     if arguments.plot:
         from hydroenv.viz.plots import plot_modes, plot_waves  # Matplotlib is optional.
@@ -87,8 +86,9 @@ def _check_flags(arguments: Namespace, scales: Scales) -> None:
 
 def _report_eigenvalues(
     title: str,
-    physics: Physics,
-    shifts: Sequence[complex],
+    id: str,
+    batch: Batch,
+    shifts: Sequence[complex] | None,
     wavenumbers: Sequence[float] | None,
     num_modes: int,
 ) -> dict[float, Modes]:
@@ -96,14 +96,13 @@ def _report_eigenvalues(
 
     The shifts, the wavenumbers and the eigenvalues are in the user's units.
     """
-    scales = physics.scales
-    scaled_shifts = [shift * scales.time for shift in shifts]
+    scales = batch.setup.scales
     decimals = decimals_for(1 / scales.time, scaled_decimals=4)
     modes_by_wavenumber: dict[float, Modes] = {}
     for beta in dict.fromkeys(wavenumbers or [0]):
-        pencil = steady_pencil(physics, beta * scales.length)
-        scaled_eigenvalues, velocities = leading_modes(pencil, scaled_shifts)
-        eigenvalues = scaled_eigenvalues / scales.time
+        modes = LinearModel(id, batch, wavenumber=beta).modes(num_modes, shifts)
+        eigenvalues = np.array([mode.eigenvalue for mode in modes])
+        velocities = np.array([mode.direct.values for mode in modes])
         if not modes_by_wavenumber:  # The heading waits until there is a result.
             first_heading = "wavenumber   " if wavenumbers else ""
             print(f"{title}\n{first_heading}growth rate   angular frequency")

@@ -1,4 +1,4 @@
-"""The equations linearised about the steady flow."""
+"""The equations linearised about the steady flow, or about a mean flow."""
 
 from collections.abc import Sequence
 from math import prod
@@ -14,8 +14,10 @@ from hydroenv.fem.edges import Edges
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.inputs import Input
 from hydroenv.fem.physics import Physics
-from hydroenv.fem.saddle import Saddle
+from hydroenv.fem.planes import SPANWISE
+from hydroenv.fem.saddle import Factors, Saddle
 from hydroenv.fem.spring_coupling import ACROSS
+from hydroenv.fem.waves import diffusion_along_z, wave_physics
 
 
 class Modes(NamedTuple):
@@ -31,44 +33,60 @@ class Modes(NamedTuple):
 
 
 class Pencil(NamedTuple):
-    """The linearised equations E x' = A x of a flow without inputs.
+    """The linearised equations E x' = A x of a flow without inputs, in scaled units.
+
+    E is symmetric. Its rows for the constraints are 0, and it is positive definite on the rest.
 
     Attributes:
-        velocity: The matrix that gives the velocity from x.
-        components: The number of the velocity's components at each node.
+        velocity: The matrix that gives the velocity's components at one node after another.
+        scalars: The matrix that gives each scalar from x, by name. w is part of the velocity.
+        is_velocity: [entry of x] whether the entry is a velocity, of the fluid or of a body.
         saddle: The saddle-point system with whose unknowns x begins.
     """
 
     E: csr_array
     A: csr_array
     velocity: csr_array
-    components: int
+    scalars: dict[str, csr_array]
+    is_velocity: np.ndarray
     saddle: Saddle
+
+    def factor(self, shift: complex) -> Factors:
+        """Return the factors of A - shift E."""
+        return self.saddle.factor(self.A - shift * self.E)
 
 
 class LinearModel:
-    """The model E x' = A x + B a, for small inputs a and small perturbations x of the steady flow.
+    """The model E x' = A x + B a, for small inputs a and small perturbations x of a base flow.
 
     x holds the unknowns of a `Saddle`, then the displacement and the velocity of any body on a
     spring, and last the inputs' values.
 
     Args:
-        steady: The steady flow about which the equations are linearised.
+        section: The two-dimensional flow.
+        steady: The steady flow about which the equations are linearised, or a mean flow.
         forced: Whether a includes the noises and the disturbances, after the actions.
+        wavenumber: If it is not 0, x, a and the outputs are the amplitudes of a wave along z.
 
     Attributes:
         E, A: [equation, entry of x] the square matrices. E has no entries in the rows of the
             constraints, and of inputs without a lag.
         B: [equation, input] the matrix through which a drives the inputs' values.
-        velocity: The matrix that gives the velocity from x.
+        velocity: The matrix that gives u and v from x.
         pressure: The matrix that gives the pressure from x.
         control: The matrix that gives the controls from x.
+        saddle: The saddle-point system with whose unknowns x begins.
     """
 
-    def __init__(self, physics: Physics, steady: Fields, forced: bool = False) -> None:
-        saddle = Saddle(physics)
+    def __init__(
+        self, section: Physics, steady: Fields, forced: bool = False, wavenumber: float = 0
+    ) -> None:
+        physics = wave_physics(section, wavenumber) if wavenumber else section
+        saddle = Saddle(physics, wavenumber)
+        self._section = section
         self._physics = physics
-        self._saddle = saddle
+        self._is_wave = bool(wavenumber)
+        self.saddle = saddle
         self.steady = steady
         inputs = physics.inputs if forced else physics.controls
 
@@ -98,7 +116,7 @@ class LinearModel:
         constraint_force = saddle.constraints.T @ saddle.multipliers @ fluid_unknowns
         self._force = constraint_force + mass @ (sources @ input_values)
         self._force += _jet_loads(physics, steady, inputs) @ input_values
-        self._force -= equations.perturbation_jacobian(physics, steady) @ self._stack
+        self._force -= _jacobian(physics, steady, wavenumber) @ self._stack
         if physics.spring_coupling:
             self._force += _mesh_motion_force(physics, steady) @ body_velocity
 
@@ -119,12 +137,19 @@ class LinearModel:
         """Return the model with every input held at 0."""
         num_inputs = self.B.shape[1]
         without_inputs = slice(self.E.shape[0] - num_inputs)
+        stack = self._stack[:, without_inputs]
+        rows_of = equations.unstacked(self._physics, np.arange(stack.shape[0]))
+        velocity_rows = rows_of.pop("velocity")
+        if self._is_wave:
+            velocity_rows = np.column_stack([velocity_rows, rows_of.pop(SPANWISE)])
+        velocity = stack[velocity_rows.ravel()]
         return Pencil(
             E=self.E[without_inputs, without_inputs],
             A=self.A[without_inputs, without_inputs],
-            velocity=self.velocity[:, without_inputs],
-            components=2,
-            saddle=self._saddle,
+            velocity=velocity,
+            scalars={name: stack[rows] for name, rows in rows_of.items()},
+            is_velocity=abs(velocity).sum(axis=0) > 0,
+            saddle=self.saddle,
         )
 
     def outputs(self, rows: csr_array) -> tuple[csr_array, csr_array]:
@@ -134,13 +159,15 @@ class LinearModel:
             rows: [output, value] the outputs as a matrix on the values of `Fields`.
         """
         physics = self._physics
-        slices = physics.layout.slices
-        C = rows[:, self._indices_of(physics.transported)] @ self._stack
+        slices = self._section.layout.slices
+        # A wave's w comes last in the stack, and no output reads it.
+        transported = self._indices_of(self._section.transported)
+        C = rows[:, transported] @ self._stack[: len(transported)]
         if physics.spring_coupling:
             C += rows[:, self._indices_of(physics.motion)] @ self._motion
 
         on_pressure = rows[:, slices["pressure"]]
-        if physics.boundary.has_zero_mean_pressure:
+        if physics.boundary.has_zero_mean_pressure and not self._is_wave:
             mean = csr_array(physics.operators.lumped_mass[None] / physics.mesh.areas.sum())
             on_pressure -= csr_array(on_pressure.sum(axis=1)[:, None]) @ mean
         C += on_pressure @ self.pressure
@@ -155,7 +182,7 @@ class LinearModel:
 
     def _indices_of(self, names: Sequence[str]) -> np.ndarray:
         """Return the indices of some variables' present values in the flat array of `Fields`."""
-        slices = [self._physics.layout.slices[name] for name in names]
+        slices = [self._section.layout.slices[name] for name in names]
         return np.concatenate([np.arange(part.start, part.stop) for part in slices])
 
     def _reaction_inertia(self, on_reaction: csr_array, boundary_values: np.ndarray) -> csr_array:
@@ -215,6 +242,16 @@ class LinearModel:
         A = -rates @ input_values
         B = csr_array(input_values.T @ rates @ csr_array(limits[:, None] * balancing))
         return E, A, B
+
+
+def _jacobian(physics: Physics, steady: Fields, wavenumber: float) -> csr_array:
+    """Return the matrix of the perturbations' transport, on the stacked values."""
+    if not wavenumber:
+        return equations.perturbation_jacobian(physics, steady)
+    base_state = {name: steady[name] for name in physics.transported if name != SPANWISE}
+    base_state[SPANWISE] = np.zeros(len(physics.mesh.nodes))
+    in_plane = equations.perturbation_jacobian(physics, base_state)
+    return in_plane + diffusion_along_z(physics, wavenumber)
 
 
 def _input_matrices(physics: Physics, inputs: Sequence[Input]) -> tuple[csr_array, csr_array]:

@@ -3,10 +3,35 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array, eye_array, vstack
+from scipy.sparse import block_diag, csr_array, eye_array, hstack, vstack
 from scipy.sparse.linalg import splu
 
 from hydroenv.fem.physics import Physics
+
+
+class Factors:
+    """The LU factors of a sparse matrix, whose unknowns are eliminated in a given order.
+
+    A right side is [equation], or [equation, column]. It must be real if the matrix is.
+    """
+
+    def __init__(self, matrix: csr_array, order: np.ndarray) -> None:
+        self._order = order
+        self._inverse_order = np.argsort(order)
+        self._factors = splu(
+            matrix[order][:, order].tocsc(),
+            permc_spec="NATURAL",
+            diag_pivot_thresh=1e-5,
+            options={"SymmetricMode": True},
+        )
+
+    def solve(self, right_side: np.ndarray) -> np.ndarray:
+        """Return the solution of the matrix's equations."""
+        return self._factors.solve(right_side[self._order])[self._inverse_order]
+
+    def solve_adjoint(self, right_side: np.ndarray) -> np.ndarray:
+        """Return the solution of the equations of the matrix's conjugate transpose."""
+        return self._factors.solve(right_side[self._order], trans="H")[self._inverse_order]
 
 
 class Saddle:
@@ -18,6 +43,10 @@ class Saddle:
 
     The order of elimination needs almost no pivoting. It has under half the fill of the default.
 
+    Args:
+        wavenumber: If it is not 0, the unknowns are the amplitudes of a wave along z, and the last
+            scalar must be w. A wave's pressure has no free level, so every pressure is an unknown.
+
     Attributes:
         stack: [stacked value, unknown] the matrix that gives the velocity and the scalars, stacked
             as in `equations.py`.
@@ -27,12 +56,13 @@ class Saddle:
         constraints: [multiplier, stacked value] the divergence, and then any flow rate.
     """
 
-    def __init__(self, physics: Physics) -> None:
+    def __init__(self, physics: Physics, wavenumber: float = 0) -> None:
         mesh = physics.mesh
         velocity_nodes, velocity_basis = physics.boundary.velocity_unknowns
         scalar_nodes = [np.flatnonzero(~scalar.is_fixed) for scalar in physics.scalars]
         num_multipliers = mesh.num_vertices + bool(physics.flow_rate)
-        free_multipliers = np.arange(1 if physics.is_closed else 0, num_multipliers)
+        has_free_level = physics.is_closed and not wavenumber
+        free_multipliers = np.arange(1 if has_free_level else 0, num_multipliers)
 
         node_identity = eye_array(len(mesh.nodes), format="csr")
         scalar_bases = [node_identity[:, nodes] for nodes in scalar_nodes]
@@ -51,6 +81,10 @@ class Saddle:
             self._constraint_targets[-1] = physics.flow_rate.integral
         self.constraints = csr_array(vstack(constraint_rows))
         self.constraints.resize(num_multipliers, self.stack.shape[0])
+        if wavenumber:
+            dwdz = wavenumber * physics.operators.linear_at_nodes.T @ physics.operators.mass
+            in_plane = self.constraints[:, : -len(mesh.nodes)]
+            self.constraints = csr_array(hstack([in_plane, dwdz]))
 
         unknown_nodes = np.hstack([velocity_nodes, *scalar_nodes])
         self._order = _elimination_order(physics, unknown_nodes, free_multipliers)
@@ -81,21 +115,14 @@ class Saddle:
         violation = self.constraints @ stack.ravel() - driven * self._constraint_targets - more
         return self.stack.T @ residuals.ravel() - self.multipliers.T @ violation
 
-    def solver(self, matrix: csr_array) -> Callable[[np.ndarray], np.ndarray]:
-        """Factor a matrix, and return the function that solves with it.
-
-        The matrix acts on the saddle's unknowns, which any further unknowns may follow.
-        """
+    def factor(self, matrix: csr_array) -> Factors:
+        """Factor a matrix on the saddle's unknowns, which any further unknowns may follow."""
         further_unknowns = np.arange(len(self._order), matrix.shape[0])
-        order = np.append(self._order, further_unknowns)
-        inverse_order = np.argsort(order)
-        factors = splu(
-            matrix[order][:, order].tocsc(),
-            permc_spec="NATURAL",
-            diag_pivot_thresh=1e-5,
-            options={"SymmetricMode": True},
-        )
-        return lambda right_side: factors.solve(right_side[order])[inverse_order]
+        return Factors(matrix, np.append(self._order, further_unknowns))
+
+    def solver(self, matrix: csr_array) -> Callable[[np.ndarray], np.ndarray]:
+        """Factor a matrix as `factor` does, and return the function that solves with it."""
+        return self.factor(matrix).solve
 
 
 def _elimination_order(

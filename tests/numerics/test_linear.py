@@ -9,8 +9,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from support import episode, every_sensor, make, make_vec
 
 import hydroenv
-from hydroenv.analysis.stability import leading_modes, steady_pencil
-from hydroenv.envs.base import batch_of
+from hydroenv.analysis.model import linear_model
 
 
 @pytest.mark.parametrize(
@@ -47,7 +46,7 @@ def test_the_linear_model_answers_small_actions_as_the_environment_does(name):
 
 def test_a_small_disturbance_grows_as_the_leading_eigenvalue_says():
     env = make(start="steady", perturbation=1e-5)
-    (value, *_), _ = leading_modes(steady_pencil(batch_of(env).physics), [0.2 + 0.9j])
+    value = linear_model("CylinderRotary").modes(1)[0].eigenvalue
     assert value == approx(0.1511 + 0.8667j, abs=0.002)
     lift = episode(env, np.zeros(200))["lift"][140:]
     # A growing wave obeys a recurrence of two terms, whose roots give its eigenvalue.

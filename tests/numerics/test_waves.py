@@ -12,7 +12,6 @@ from support import flow_of
 import hydroenv
 from hydroenv.analysis.floquet import leading_multipliers
 from hydroenv.analysis.orbit import Orbit, periodic_orbit
-from hydroenv.analysis.stability import leading_modes, steady_pencil
 from hydroenv.fem.physics import Physics
 from hydroenv.flows.convection import rayleigh_benard
 from hydroenv.geometry.rectangle import rectangle
@@ -78,7 +77,9 @@ def test_the_spans_steps_agree_with_the_eigenvalue(name, small_flow):
         "spring": replace(small_flow, bodies=[hydroenv.Body(boundary="cylinder", spring=spring)]),
     }[name]
     steady = Steady(flow, next(iter(flow.meshes)))
-    (value, *_), (mode, *_) = leading_modes(steady_pencil(steady.physics, 2.0), [0.3])
+    (leading,) = steady.linear_model(wavenumber=2.0).modes(1)
+    value = leading.eigenvalue
+    mode = leading.direct.values
     (multiplier,), (wave,) = leading_multipliers(as_orbit(steady), 2.0, 1)
     assert multiplier == approx(np.exp(2 * value), rel=0.003)
     assert abs(np.vdot(mode, wave)) > 0.999 * np.linalg.norm(mode) * np.linalg.norm(wave)
