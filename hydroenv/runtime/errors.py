@@ -13,7 +13,7 @@ EXTRAS = {
     "mesh": ["gmsh"],
     "onnx": ["onnx"],
     "ray": ["ray"],
-    "dataset": ["minari[hdf5]"],
+    "dataset": ["minari"],
     "torch": ["torch"],
     "torchrl": ["tensordict", "torch", "torchrl"],
     "agents": ["pettingzoo"],
