@@ -8,6 +8,7 @@ import importlib as _importlib
 from importlib.metadata import version as _version
 from types import ModuleType as _ModuleType
 
+from hydroenv.analysis.model import LinearModel, linear_model
 from hydroenv.checking.check import check
 from hydroenv.checking.report import Report
 from hydroenv.control.pd import PDController
@@ -49,6 +50,7 @@ __all__ = [
     "HydroenvError",
     "InputError",
     "InstallationError",
+    "LinearModel",
     "Measure",
     "Mesh",
     "Noise",
@@ -64,6 +66,7 @@ __all__ = [
     "clear_cache",
     "evaluate",
     "get_flow",
+    "linear_model",
     "load_checkpoint",
     "load_policy",
     "mesh_around",
