@@ -23,7 +23,7 @@ from hydroenv.io import checkpoint, episodes_record
 from hydroenv.io.episodes_record import EpisodesRecord
 from hydroenv.measures.sampler import MeshData
 from hydroenv.measures.surface import Surface
-from hydroenv.runtime.checks import as_path, flag
+from hydroenv.runtime.checks import as_path, choice, flag
 from hydroenv.runtime.controls import is_taped
 from hydroenv.runtime.errors import InputError, ReadOnlyError
 from hydroenv.runtime.pickling import PickledByValue
@@ -194,23 +194,36 @@ class FlowBase(PickledByValue):
         """
         return self._views.surface(boundary)
 
-    def gradient(self, actions: ArrayLike) -> tuple[float | np.ndarray, np.ndarray]:
+    def gradient(
+        self, actions: ArrayLike, wrt: str = "actions"
+    ) -> tuple[float | np.ndarray, np.ndarray]:
         """Return the summed reward of `actions[T, ...]` from the present state, and its gradient.
 
         A batch gives one sum for each environment. The state does not change, and an episode's
         step limit does not apply. The gradient is computed in double precision, with the guard's
         choices of time step held fixed.
 
+        Args:
+            wrt: "actions" gives the gradient in the shape of the actions. "start" gives it by the
+                present velocity, in the shape of `field("velocity")`: a start whose velocity
+                differs by a small `change` earns `(gradient * change).sum()` more.
+
         Raises:
             SolverError: If a step runs out of substeps.
         """
+        choice("wrt", wrt, ("actions", "start"))
         with self._lock:
             start = self.get_state()
-            checked_actions = self._check_action_sequence(actions)
+            checked_actions = self._check_action_sequence(actions, wrt)
             adjoint = Gradients(self._batch.simulations)
-            totals, gradients = adjoint.of_summed_reward(start, checked_actions)
+            if wrt == "start":
+                totals, gradients = adjoint.by_start(start, checked_actions)
+                shape = self._batch.shape + gradients.shape[1:]
+            else:
+                totals, gradients = adjoint.of_summed_reward(start, checked_actions)
+                shape = np.shape(actions)
         summed_reward = totals if self._batch.shape else totals.item()
-        return summed_reward, gradients.reshape(np.shape(actions))
+        return summed_reward, gradients.reshape(shape)
 
     def linearize(
         self, *, disturbances: bool = False
@@ -233,10 +246,10 @@ class FlowBase(PickledByValue):
             C, D = simulation.sensors.linearized(model)
             return model.E * self._batch.setup.scales.time, model.A, model.B, C, D
 
-    def _check_action_sequence(self, actions: object) -> np.ndarray:
+    def _check_action_sequence(self, actions: object, wrt: str = "actions") -> np.ndarray:
         """Check rank 0's action sequence, and return it as [interval, environment, actuator]."""
-
-        check_actuated(self._batch.setup.flow, "A gradient by the actions")
+        if wrt == "actions":
+            check_actuated(self._batch.setup.flow, "A gradient by the actions")
 
         def check() -> np.ndarray:
             is_scalar_array = getattr(actions, "ndim", 1) == 0  # It has `__len__`, which raises.

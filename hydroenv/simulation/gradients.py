@@ -1,4 +1,4 @@
-"""Derivatives of a run with respect to its actions. Computing them changes no state.
+"""Derivatives of a run by its actions or by its start. Computing them changes no state.
 
 A variable named `to_x` holds a sensitivity: the derivative of the differentiated number by x.
 """
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hydroenv.fem.fields import Layout
 from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.simulation.simulation import Simulation, Transition
@@ -122,7 +123,26 @@ class Gradients:
         """
         if self._simulations.engine.entry.adjoint == "tape":
             return self._by_tape(start, actions)
-        return self._by_transpose(start, actions)
+        totals, to_actions, _ = self._by_transpose(start, actions)
+        return totals, to_actions
+
+    def by_start(self, start: State, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each environment's summed reward, and its derivatives by the initial velocity.
+
+        The derivatives are [environment, point, component], by the values of the field "velocity"
+        at the points of `MeshData`, in the user's units.
+        """
+        totals, _, to_start = self._by_transpose(start, actions)
+        gradients = []
+        for i, reynolds in enumerate(start.reynolds.tolist()):
+            simulation = self._simulations[reynolds]
+            with single_threaded_blas():
+                stepper = simulation.stepper(self._engine)
+                to_velocity = simulation.starts.velocity_sensitivity(
+                    start[i], to_start.fields[i], stepper
+                )
+            gradients.append(_shared_among_copies(to_velocity, simulation.physics.layout))
+        return totals, np.array(gradients) / self._simulations.setup.scales.speed
 
     def reduced_functionals(
         self, start: State, actions: np.ndarray
@@ -152,8 +172,13 @@ class Gradients:
             gc.collect()
         return totals, gradients
 
-    def _by_transpose(self, start: State, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the summed rewards and their gradients from a forward and a backward sweep."""
+    def _by_transpose(
+        self, start: State, actions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Sensitivity]:
+        """Sweep forward and back. Return the summed rewards, and their derivatives.
+
+        The derivatives are by the actions, and then by the first state.
+        """
         interval_count = len(actions)
         sensitivity = Sensitivity.zero(start)
         room_for_tapes = MAX_STORED_BYTES - interval_count * sensitivity.fields.nbytes
@@ -179,7 +204,7 @@ class Gradients:
             sensitivity, gradients[t] = self.step_back(
                 states.pop(t), actions[t], traces.pop(), np.ones(len(start)), sensitivity
             )
-        return totals, gradients
+        return totals, gradients, sensitivity
 
     def _run(
         self, state: State, actions: np.ndarray, room_for_tapes: float = 0
@@ -189,3 +214,17 @@ class Gradients:
             transition = self.step(state, action, room_for_tapes)
             state = transition.state
             yield transition
+
+
+def _shared_among_copies(to_velocity: np.ndarray, layout: Layout) -> np.ndarray:
+    """Return a sensitivity [node, component, ...] as [point, component], for `MeshData`.
+
+    A node on a periodic side is several points there, and so is one in a span's first plane. The
+    copies share the node's sensitivity equally, so that a sum over the points counts it once.
+    """
+    nodes = layout.mesh.node_of_cut_node
+    planes = np.arange(layout.span.count + bool(layout.span)) % layout.span.count
+    by_plane = np.moveaxis(np.atleast_3d(to_velocity), -1, 0)
+    copies = np.outer(np.bincount(planes), np.bincount(nodes))
+    shares = by_plane / copies[..., None]
+    return shares[np.ix_(planes, nodes)].reshape(-1, to_velocity.shape[1])

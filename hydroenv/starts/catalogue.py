@@ -175,6 +175,19 @@ class Starts:
         perturbed = state.fields[0].with_added(velocity=added_velocity)
         return stepper.restart(perturbed, like=state).changed(attractor=state.attractor)
 
+    def velocity_sensitivity(
+        self, state: State, to_values: np.ndarray, stepper: Stepper
+    ) -> np.ndarray:
+        """Apply the adjoint of a start from a velocity, about one environment's state.
+
+        Args:
+            to_values: The sensitivity to the `Fields.values` of that state.
+
+        Returns:
+            [node, component, ...] the sensitivity to the velocity, before its projection.
+        """
+        return self._projection.project_fields_back(stepper.restart_back(state, to_values))
+
     def _steady_history(self, further: Mapping[str, Readout]) -> History:
         """Return a history whose only sample is the `reference`, at its own Reynolds number."""
         physics = self._physics

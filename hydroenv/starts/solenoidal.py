@@ -74,6 +74,22 @@ class Projection:
         """Return the projected velocity of some fields, under the name of its variable."""
         return {"velocity": self.project(fields["velocity"], boundary_velocity)}
 
+    def project_back(self, to_projected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Apply the adjoint of `project` to the sensitivity to its result.
+
+        Returns:
+            The sensitivities to the velocity, and to the constraints' offsets.
+        """
+        saddle = self._saddle
+        unknowns = self._solve(saddle.velocity.T @ to_projected.ravel())  # The matrix is symmetric.
+        to_load = (saddle.velocity @ unknowns).reshape(-1, 2)
+        return self._norm_matrix @ to_load, -(saddle.multipliers @ unknowns)
+
+    def project_fields_back(self, to_projected: Fields) -> np.ndarray:
+        """Apply the adjoint of `project_fields`, and return the sensitivity to the velocity."""
+        to_velocity, _ = self.project_back(to_projected["velocity"])
+        return to_velocity
+
     def project_increment(self, velocity: np.ndarray) -> np.ndarray:
         """Return the nearest velocity that can be added to any flow.
 
@@ -150,6 +166,30 @@ class SpanProjection:
             for plane in range(velocity.shape[-1])
         ]
         return {"velocity": np.stack(planes, axis=-1), SPANWISE: w}
+
+    def project_fields_back(self, to_projected: Fields) -> np.ndarray:
+        """Apply the adjoint of `project_fields`, and return [node, 3, plane] for u, v and w."""
+        physics = self._physics
+        operators = physics.operators
+        d_dz = physics.span.slope
+        to_planes = np.moveaxis(to_projected["velocity"], -1, 0)
+        by_plane = [self._plane_projection.project_back(to_plane) for to_plane in to_planes]
+        to_velocity = np.stack([to_plane for to_plane, _ in by_plane], axis=-1)
+        to_offsets = np.stack([to_plane for _, to_plane in by_plane], axis=-1)
+
+        if physics.flow_rate:
+            to_rates = to_offsets[-1] - to_offsets[-1].mean()
+            direction = physics.flow_rate.direction
+            to_velocity += np.einsum("n,d,p->ndp", operators.weights, direction, to_rates)
+        to_divergence = to_offsets[: physics.mesh.num_vertices] @ d_dz
+        to_w = to_projected[SPANWISE] - operators.mass @ (operators.linear_at_nodes @ to_divergence)
+
+        is_free = 1.0 * ~physics.scalars[-1].is_fixed
+        if physics.is_closed:
+            to_missing_flux = is_free @ to_w / (operators.weights @ is_free)
+            to_w += np.outer(operators.weights, to_missing_flux.mean() - to_missing_flux)
+        to_w *= is_free[:, None]
+        return np.concatenate([to_velocity, to_w[:, None]], axis=1)
 
     def random_perturbation(self, rng: np.random.Generator) -> np.ndarray:
         """Return a random in-plane velocity whose greatest speed is 1.

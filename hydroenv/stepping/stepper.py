@@ -12,6 +12,7 @@ from hydroenv.runtime.arrays import Array, is_tensor, on_host
 from hydroenv.stepping.attempts import Attempts, AttemptStats
 from hydroenv.stepping.discretisation import Discretisation
 from hydroenv.stepping.engines import Attempt, EngineChoice
+from hydroenv.stepping.engines.protocols import Result
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.host_attempts import HostAttempts
 from hydroenv.stepping.ipcs import BDF2
@@ -160,13 +161,7 @@ class Stepper(Discretisation):
         present = fields.history[0]
         inputs = np.zeros((1, physics.num_inputs)) if like is None else self.inputs.behind(like)
         rate = physics.rate(fields, self.base_flow.velocity)
-        dts = np.array([self.dt_for(rate)])
-        # Of the variables without a history, these two are kept as first estimates.
-        fields = self._with_given_pressures(fields.only("pressure", "drive"), inputs[0])
-        for _ in range(2):
-            constant_history = fields.with_history(present)
-            attempt = Attempt([constant_history], np.array([1]), dts, np.array([inputs, inputs]))
-            (fields,) = self.engine(self.base_flow).attempt(attempt).fields
+        (fields,) = self._trial_steps(fields, inputs, self.dt_for(rate))[-1].fields
         # From a constant history, a step of BDF2 makes only 2/3 of the change dt * acceleration.
         change_per_step = BDF2[0] * (fields.history[0] - present)
         history = present - np.arange(LEVELS)[:, None] * change_per_step
@@ -174,6 +169,33 @@ class Stepper(Discretisation):
         if like is None:
             return state
         return state.changed(time=like.time, control=like.control, noise_seed=like.noise_seed)
+
+    def restart_back(self, state: State, to_values: np.ndarray) -> Fields:
+        """Apply the adjoint of `restart`, for a restart from one environment's state.
+
+        Args:
+            to_values: The sensitivity to the `Fields.values` of the restarted state.
+
+        Returns:
+            Fields whose present values are the sensitivity to those from which it restarts.
+        """
+        layout = self.physics.layout
+        to_restarted = Fields(to_values, layout)
+        to_stepped = np.zeros_like(to_restarted.history)
+        to_stepped[0] = -BDF2[0] * np.arange(LEVELS) @ to_restarted.history
+        to_present = to_restarted.history.sum(axis=0) - to_stepped[0]
+
+        to_end = to_restarted.with_history(to_stepped)
+        inputs = self.inputs.behind(state)
+        trials = self._trial_steps(state.fields[0], inputs, state.dt[0], is_taped=True)
+        for trial in reversed(trials):
+            assert trial.tape
+            to_readings = np.zeros(trial.readings.shape)
+            (to_first,), _ = trial.tape.pull_back(np.array([1]), [to_end.values], to_readings)
+            to_start = Fields(to_first, layout)
+            to_present += to_start.history.sum(axis=0)
+            to_end = to_start.with_history(np.zeros_like(to_present))
+        return to_end.with_history(to_present)
 
     def adopt(self, state: State) -> State:
         """Return one environment's state, made by another stepper on this mesh, fit for this one.
@@ -192,6 +214,26 @@ class Stepper(Discretisation):
         return state.changed(
             fields=fields, reynolds=physics.reynolds, actuation=physics.actuation_key
         )
+
+    def _trial_steps(
+        self, fields: Fields, inputs: np.ndarray, dt: float, is_taped: bool = False
+    ) -> list[Result]:
+        """Take the two trial steps of a restart, each from a constant history of the present."""
+        present = fields.history[0]
+        # Of the variables without a history, these two are kept as first estimates.
+        fields = self._with_given_pressures(fields.only("pressure", "drive"), inputs[0])
+        trials = []
+        for _ in range(2):
+            attempt = Attempt(
+                fields=[fields.with_history(present)],
+                steps=np.array([1]),
+                dts=np.array([dt]),
+                inputs=np.array([inputs, inputs]),
+                is_taped=is_taped,
+            )
+            trials.append(self.engine(self.base_flow).attempt(attempt))
+            (fields,) = trials[-1].fields
+        return trials
 
     def _with_given_pressures(self, fields: Fields, inputs: np.ndarray) -> Fields:
         """Return fields whose pressure agrees with the given pressures, under some inputs.

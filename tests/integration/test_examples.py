@@ -125,6 +125,12 @@ def test_backpropagation_finds_a_policy_that_lowers_the_drag():
 
 
 @pytest.mark.slow
+def test_the_nonlinear_optimal_perturbation_beats_the_linear_one_at_its_own_energy():
+    small, linear, nonlinear = with_plot("optimal_perturbation", "1, duration=6, iterations=4")
+    assert small > linear > 1 and nonlinear > 1.02 * linear
+
+
+@pytest.mark.slow
 def test_lqg_holds_the_unstable_steady_flow():
     assert with_plot("lqg", "'CylinderRotary', duration=130") < 0.01
 
