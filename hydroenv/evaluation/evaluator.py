@@ -69,6 +69,28 @@ class Evaluator:
         """The batch that runs the episodes."""
         return batch_of(self._envs)
 
+    def test_episodes(self, count: int, steps: int | None = None) -> TestEpisodes:
+        """Return so many of the protocol's episodes, with another length if `steps` is given."""
+        perturbation = self._config.perturbation
+        if perturbation is None:
+            perturbation = self.protocol_perturbation
+        steps = steps or self.protocol_steps
+        return TestEpisodes(count=count, steps=steps, perturbation=perturbation)
+
+    def departures_of(self, episodes: TestEpisodes) -> dict[str, object]:
+        """Return the departures of the batch and of some episodes."""
+        used_and_official = {
+            "episodes": (episodes.count, EPISODES),
+            "steps": (episodes.steps, self.protocol_steps),
+            "first_seed": (episodes.first_seed, FIRST_SEED),
+            "perturbation": (episodes.perturbation, self.protocol_perturbation),
+        }
+        departures = dict(self.departures)
+        for name, (used, official) in used_and_official.items():
+            if used != official:
+                departures[name] = used
+        return departures
+
     def uncontrolled(self, episodes: TestEpisodes) -> Runs:
         """Run the episodes with actions of zero."""
         return run_episodes(self._envs, no_control, episodes, "Without control")
@@ -162,17 +184,7 @@ class Evaluator:
 
     def _all_departures(self, controlled: Runs, candidate: Candidate) -> dict[str, object]:
         """Return the departures of the batch, of the episodes and of the controller."""
-        episodes = controlled.episodes
-        used_and_official = {
-            "episodes": (episodes.count, EPISODES),
-            "steps": (episodes.steps, self.protocol_steps),
-            "first_seed": (episodes.first_seed, FIRST_SEED),
-            "perturbation": (episodes.perturbation, self.protocol_perturbation),
-        }
-        departures = dict(self.departures)
-        for name, (used, official) in used_and_official.items():
-            if used != official:
-                departures[name] = used
+        departures = self.departures_of(controlled.episodes)
         if candidate.level not in (None, level_of(self.id, self._config)):
             departures["policy_level"] = candidate.level
         return departures | dict(controlled.departures)

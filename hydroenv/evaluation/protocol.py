@@ -13,7 +13,7 @@ from hydroenv.evaluation.departures import PRECISION, level_of, task_departures
 from hydroenv.evaluation.evaluator import Evaluator
 from hydroenv.evaluation.picture import checked_plot_path, draw_evaluation
 from hydroenv.evaluation.result import Evaluation
-from hydroenv.evaluation.runs import EPISODES, TestEpisodes, Wrap
+from hydroenv.evaluation.runs import EPISODES, Wrap
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 
@@ -64,13 +64,7 @@ def evaluate(
     candidate = candidate_for(id, policy, level, overrides)
     config = evaluation_config(id, candidate, overrides)
     evaluator = Evaluator(id, config, batch_size=episodes)
-    test = TestEpisodes(
-        count=episodes,
-        steps=steps or evaluator.protocol_steps,
-        perturbation=(
-            evaluator.protocol_perturbation if config.perturbation is None else config.perturbation
-        ),
-    )
+    test = evaluator.test_episodes(episodes, steps)
 
     # The controlled run comes first, so that a faulty policy fails early.
     controlled = evaluator.controlled(test, candidate, wrappers)
