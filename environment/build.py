@@ -89,7 +89,7 @@ class Builder:
         self.pip(
             "--no-build-isolation",
             "--editable",
-            f"{HERE.parent}[firedrake,train,onnx,torch,torchrl,examples,dev]",
+            f"{HERE.parent}[firedrake,train,onnx,control,torch,torchrl,examples,dev]",
         )
 
     def pip(self, *arguments: str, variables: tuple[str, ...] = ()) -> None:

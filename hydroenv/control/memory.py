@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hydroenv.control.policy_memory import Network
+
 
 class MemoryState(NamedTuple):
     """The contents of a `Memory`. An episode starts with zeros. Leading axes are environments.
@@ -67,6 +69,15 @@ class Memory:
     def state_size(self) -> int:
         """The number of values in one environment's flattened state."""
         return 1 + self.actuators + prod(self._filters_shape)
+
+    def act(
+        self, sensors: np.ndarray, state: np.ndarray, network: Network
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the actions and the next flattened state, as a `PolicyMemory` does."""
+        parts = self.unflatten(state)
+        features = self.features(sensors, parts)
+        actions = (network(features) + self.open_loop_action(parts)).clip(-1, 1)
+        return actions, self.next_state(parts, features, actions).flattened()
 
     def unflatten(self, values: np.ndarray) -> MemoryState:
         """Return the state whose `flattened` form is `values[..., value]`."""

@@ -12,7 +12,7 @@ import hydroenv
 # From the lowest to the highest.
 LAYERS = ["runtime", "geometry", "shapes", "spec", "control", "flows", "fem", "stepping"]
 LAYERS += ["measures", "starts", "tasks", "viz", "config", "io", "simulation", "envs", "wrappers"]
-LAYERS += ["sb3", "torch", "torchrl", "pettingzoo", "analysis", "open_loop", "policies"]
+LAYERS += ["sb3", "torch", "torchrl", "pettingzoo", "policies", "analysis", "open_loop"]
 LAYERS += ["evaluation", "training", "checking", "cli"]
 ADAPTERS = ("sb3.py", "torch.py", "torchrl.py", "pettingzoo.py")
 # What may be imported only in these places.
