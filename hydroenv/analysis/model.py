@@ -1,5 +1,6 @@
 """A flow's linear model, and the analyses that it offers."""
 
+import reprlib
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,7 +9,16 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from hydroenv.analysis.eigenvectors import eigentriples
+from hydroenv.analysis.field import Region
+from hydroenv.analysis.growth import TransientGrowth, transient_growth_of
 from hydroenv.analysis.modes import Mode, mode_of
+from hydroenv.analysis.placement import (
+    Placement,
+    peak_frequency,
+    placement_for_modes,
+    placement_for_resolvent,
+)
+from hydroenv.analysis.resolvent import Resolvent, check_not_resonant, resolvent_of
 from hydroenv.analysis.spectrum import Spectrum
 from hydroenv.envs.registry import find_spec
 from hydroenv.fem import linear
@@ -16,13 +26,20 @@ from hydroenv.fem.fields import Fields
 from hydroenv.fem.saddle import Factors
 from hydroenv.runtime import checks
 from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.progress import progress
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.simulation.batch import Batch
+from hydroenv.spec.flow import action_interval_of
 from hydroenv.spec.scales import Scales
+from hydroenv.starts.mean import mean_flow
 from hydroenv.starts.steady import with_reaction
 
-BASE_FLOWS = ("steady",)
-MAX_COUNT = 100
+BASE_FLOWS = ("steady", "mean")
+_MAX_COUNT = 100
+_MODES_PER_SHIFT = 4
+_MAX_RATE = 1e8  # Of a frequency or a shift in scaled units. Above it, A is lost in round-off.
+_MAX_FREQUENCIES = 100_000
+_PLACEMENT_FREQUENCIES = 12
 _MIN_WAVENUMBER = 1e-4  # Below this, the terms along z are lost in round-off.
 _MAX_WAVENUMBER = 1e4  # Above this, all other terms are lost in round-off.
 _NEED_OF_STEADY_FLOW = 'A linear model needs that flow, unless it has about="mean".'
@@ -86,6 +103,8 @@ class LinearModel:
         self.wavenumber = check_wavenumber("wavenumber", wavenumber, self.setup.scales)
         if len(self.setup.reynolds) > 1:
             raise InputError("A linear model takes one Reynolds number.")
+        if self.about == "mean" and not self.setup.spin_up:
+            raise InputError('about="mean" needs the developed flow, so it refuses spin_up=False.')
         self.simulation = batch.simulations[batch.physics.reynolds]
         self.physics = batch.physics.section
         self._time = self.setup.scales.time
@@ -150,15 +169,16 @@ class LinearModel:
     @cached_property
     def base(self) -> Fields:
         """The solver's fields about which the equations are linearised."""
-        return self.simulation.starts.steady(_NEED_OF_STEADY_FLOW)
+        with single_threaded_blas():
+            if self.about == "mean":
+                return mean_flow(self.simulation.physics)
+            return with_reaction(self.physics, self.simulation.starts.steady(_NEED_OF_STEADY_FLOW))
 
     @cached_property
     def base_observation(self) -> np.ndarray:
         """The observation of the base flow."""
         self._refuse_span()
-        stepper = self.simulation.stepper(self.setup.engine.on_host)
-        state = stepper.restart(with_reaction(self.physics, self.base))
-        return self.simulation.sensors.read(state)[0]
+        return self.simulation.sensors.read_uncontrolled(self.base)
 
     def equations(self, disturbances: bool = False) -> linear.LinearModel:
         """Return the linearised equations in scaled units, with the matrices that read x."""
@@ -186,13 +206,13 @@ class LinearModel:
         Raises:
             SolverError: If the search or a mode does not converge.
         """
-        count = checks.count("count", count)
+        count = _check_count(count)
         with single_threaded_blas():
             if near is None:
                 estimates = self._spectrum.least_stable(count)
             else:
-                shifts = self._time * np.atleast_1d(near)
-                estimates = self._spectrum.near(shifts, max(count, 4))
+                shifts = self._time * _as_numbers("near", near, complex, self._time)
+                estimates = self._spectrum.near(list(shifts), max(count, _MODES_PER_SHIFT))
             return self._modes_at(estimates, count)
 
     def unstable_modes(self, neutral: bool = False) -> list[Mode]:
@@ -208,16 +228,93 @@ class LinearModel:
         return [mode for mode in modes if mode.eigenvalue.real > 0]
 
     def frequency_response(self, omegas: ArrayLike, disturbances: bool = False) -> np.ndarray:
-        """Return the complex gains [omega, sensor, input] at some angular frequencies."""
+        """Return the complex gains from the inputs to the sensors, as [omega, sensor, input].
+
+        The input exp(i omega t) gives the observation gain * exp(i omega t). In an unstable flow,
+        that holds for the plant inside a loop that stabilises it.
+
+        Args:
+            omegas: The angular frequencies.
+            disturbances: Whether the noises and the disturbances follow the actions as inputs.
+        """
+        omegas = _as_numbers("omegas", omegas, float, self._time)
         _, _, B, C, D = self.system(disturbances)
-        omegas = np.atleast_1d(omegas)
         inputs = B.toarray().astype(complex)
         gains = np.zeros((len(omegas), *D.shape), dtype=complex)
         with single_threaded_blas():
             for number, omega in enumerate(omegas):
                 factors = self.solver(1j * omega, disturbances)
+                check_not_resonant(factors, self.equations(disturbances).E, omega)
                 gains[number] = D.toarray() - C @ factors.solve(inputs)
         return gains
+
+    def resolvent(
+        self,
+        omega: float,
+        count: int = 1,
+        forced: Region | None = None,
+        observed: Region | None = None,
+    ) -> Resolvent:
+        """Return the harmonic forces that the flow amplifies most, with their gains and responses.
+
+        Args:
+            omega: The angular frequency.
+            count: The number of gains.
+            forced: A test of x and y for the region in which the force acts.
+            observed: A test of x and y for the region over which the velocity's norm is taken.
+
+        Raises:
+            SolverError: If the gains do not converge.
+        """
+        omega = checks.signed_number("omega", omega)
+        _as_numbers("omega", omega, float, self._time)
+        count = _check_count(count)
+        with single_threaded_blas():
+            return resolvent_of(self._pencil, self.physics, omega, count, forced, observed)
+
+    def transient_growth(self, time: float, count: int = 1) -> TransientGrowth:
+        """Return the initial velocities whose kinetic energy grows most in some time.
+
+        Args:
+            time: The time after which the energy is measured.
+            count: The number of gains.
+
+        Raises:
+            SolverError: If the gains do not converge.
+        """
+        time = checks.number("time", time)
+        if time < self._time / _MAX_RATE:
+            raise InputError(f"time must be at least {self._time / _MAX_RATE:g}, not {time:g}.")
+        count = _check_count(count)
+        with single_threaded_blas():
+            return transient_growth_of(self._pencil, self.physics, time, count)
+
+    def placement(self, omega: float | None = None) -> Placement:
+        """Return maps of where an actuator and a sensor work best.
+
+        An unstable flow's maps tell where all its unstable modes are reached and seen. A stable
+        flow's maps are those of the forcing and the response that have the greatest gain.
+
+        Args:
+            omega: An angular frequency, for the maps of the forcing and the response at it.
+        """
+        if omega is None:
+            unstable = self.unstable_modes()
+            if unstable:
+                return placement_for_modes(unstable)
+            omega = self._most_amplified_frequency()
+        # In a periodic flow, the greatest gain may come twice.
+        count = 2 if len(self.physics.mesh.periods) else 1
+        return placement_for_resolvent(self.resolvent(omega, count))
+
+    def usual_frequencies(self, count: int) -> np.ndarray:
+        """Return angular frequencies in equal ratios, which cover the flow's usual range.
+
+        The highest has a period of five of the flow's default action intervals, and the lowest a
+        period that is a hundred times as long.
+        """
+        highest = 2 * np.pi / (5 * action_interval_of(self.setup.flow))
+        return np.geomspace(highest / 100, highest, checks.count("count", count, least=2))
 
     @cached_property
     def _pencil(self) -> linear.Pencil:
@@ -241,9 +338,47 @@ class LinearModel:
             modes += self._clusters[estimate]
         return sorted(modes, key=lambda mode: -mode.eigenvalue.real)[:count]
 
+    def _most_amplified_frequency(self) -> float:
+        """Return the angular frequency at which the resolvent's gain is greatest."""
+        # A weakly damped mode has a peak that may be too narrow for the usual frequencies.
+        resonances = self._spectrum.eigenvalues.imag[:_MODES_PER_SHIFT] / self._time
+        usual = self.usual_frequencies(_PLACEMENT_FREQUENCIES)
+        candidates = np.append(usual, resonances[resonances > usual[0]])
+        with progress("Resolvent gains", "frequencies") as bar:
+
+            def gain_at(omega: float) -> float:
+                bar.update()
+                return self.resolvent(omega).gains[0]
+
+            return peak_frequency(gain_at, candidates)
+
     def _refuse_span(self) -> None:
         if self.simulation.physics.span:
             raise InputError(
                 "The linear model of a span is that of its section, which has no sensors: use the "
                 "two-dimensional flow."
             )
+
+
+def _check_count(count: object) -> int:
+    checked = checks.count("count", count)
+    if checked > _MAX_COUNT:
+        raise InputError(f"count must be at most {_MAX_COUNT}, not {checked}.")
+    return checked
+
+
+def _as_numbers(name: str, value: ArrayLike, kind: type, time_unit: float) -> np.ndarray:
+    """Return one rate or a list of rates as a flat array of floats or of complex numbers."""
+    try:
+        numbers: np.ndarray = np.atleast_1d(value).astype(kind, casting="same_kind")
+    except (TypeError, ValueError):
+        numbers = np.array([])
+    most = _MAX_RATE / time_unit
+    has_shape = numbers.ndim == 1 and 0 < len(numbers) <= _MAX_FREQUENCIES
+    if not has_shape or not (np.abs(numbers) <= most).all():
+        noun = "real" if kind is float else "complex"
+        raise InputError(
+            f"{name} must be a {noun} number or a list of them, finite and of at most {most:g}, "
+            f"not {reprlib.repr(value)}."
+        )
+    return numbers

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydroenv.analysis.eigenvectors import Eigentriple
-from hydroenv.analysis.field import Field
+from hydroenv.analysis.field import Field, velocity_field
 from hydroenv.fem.linear import LinearModel, Pencil
 from hydroenv.fem.physics import Physics
 
@@ -38,9 +39,20 @@ class Mode:
 
         A force K u that acts on a small area a moves the eigenvalue by at most |K| a times this.
         """
-        direct_speed = np.linalg.norm(self.direct.values, axis=1)
-        adjoint_speed = np.linalg.norm(self.adjoint.values, axis=1)
-        return Field(self.direct.mesh, {"magnitude": direct_speed * adjoint_speed})
+        magnitude = self.direct.magnitude() * self.adjoint.magnitude()
+        factors = (self.direct, self.adjoint)
+        return _Product(self.direct.mesh, {"magnitude": magnitude}, factors=factors)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Product(Field):
+    """The product of the magnitudes of some vector fields, which is exact between the nodes too."""
+
+    factors: tuple[Field, ...] = ()
+
+    def __call__(self, points: ArrayLike, name: str | None = None) -> np.ndarray:
+        self._variable(name)  # It refuses an unknown name.
+        return np.prod([np.linalg.norm(factor(points), axis=1) for factor in self.factors], axis=0)
 
 
 def mode_of(triple: Eigentriple, pencil: Pencil, equations: LinearModel, physics: Physics) -> Mode:
@@ -50,7 +62,7 @@ def mode_of(triple: Eigentriple, pencil: Pencil, equations: LinearModel, physics
         equations: The equations with inputs, whose `at_rest` is the pencil.
     """
     scales = physics.scales
-    amplitude = _amplitude(triple.right, pencil, physics)
+    shown, amplitude = _shown_part(triple.right, pencil, physics)
     right = triple.right / amplitude
     left = triple.left * np.conj(amplitude) / scales.time
 
@@ -59,27 +71,32 @@ def mode_of(triple: Eigentriple, pencil: Pencil, equations: LinearModel, physics
     shifted = (equations.A - triple.eigenvalue * equations.E)[:, size:]
     on_inputs = -(left.conj() @ shifted[:size]) / shifted[size:].diagonal()
 
-    mesh = physics.layout.in_user_units.mesh
-    scalar_unit = scales.time / scales.length**2
+    # A scaled force is the user's over speed^2 / length, and a scaled area is over length^2.
+    adjoint = left / (scales.length * scales.speed**3)
     return Mode(
         eigenvalue=triple.eigenvalue / scales.time,
-        direct=Field.of(pencil, mesh, right, scales.speed, 1),
-        adjoint=Field.of(pencil, mesh, left, scalar_unit / scales.speed, scalar_unit),
+        direct=velocity_field(pencil, physics, shown / amplitude),
+        adjoint=velocity_field(pencil, physics, adjoint, scalar_unit=scales.speed**2),
         right=np.append(right, np.zeros(len(on_inputs))).astype(complex),
         left=np.append(left, on_inputs.conj()).astype(complex),
     )
 
 
-def _amplitude(x: np.ndarray, pencil: Pencil, physics: Physics) -> complex:
-    """Return the L2 norm of a vector's field in the user's units, with the phase of its peak."""
+def _shown_part(x: np.ndarray, pencil: Pencil, physics: Physics) -> tuple[np.ndarray, complex]:
+    """Return a mode's vector without a velocity that is only round-off, and its amplitude.
+
+    The amplitude is the L2 norm in the user's units, with the phase of the greatest value.
+    """
     scales = physics.scales
-    values = (pencil.velocity @ x).reshape(len(physics.mesh.nodes), -1)
-    norm = np.sqrt(np.vdot(values, physics.operators.mass @ values).real)
-    unit = scales.speed
+    velocity = (pencil.velocity @ x).reshape(len(physics.mesh.nodes), -1)
+    velocity_norm = np.sqrt(np.vdot(velocity, physics.operators.mass @ velocity).real)
     total_norm = np.sqrt(np.vdot(x, pencil.E @ x).real)
-    if norm < _NEGLIGIBLE_VELOCITY * total_norm:
-        values = x
-        norm = total_norm
-        unit = 1
+    if velocity_norm > _NEGLIGIBLE_VELOCITY * total_norm:
+        return x, scales.length * scales.speed * velocity_norm * _phase_of_peak(velocity)
+    scalars = np.where(pencil.is_velocity | (pencil.E.diagonal() == 0), 0, x)
+    return scalars, scales.length * total_norm * _phase_of_peak(scalars)
+
+
+def _phase_of_peak(values: np.ndarray) -> complex:
     peak = values.flat[np.abs(values).argmax()]
-    return unit * scales.length * norm * peak / abs(peak)
+    return peak / abs(peak)

@@ -15,10 +15,10 @@ from hydroenv.fem.quadratics import Misfit
 from hydroenv.fem.sampling import Points
 from hydroenv.geometry.clipping import clipped
 from hydroenv.runtime.cache import digest, rounded
-from hydroenv.runtime.checks import apply_test
+from hydroenv.runtime.checks import is_in_region
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.inputs import labels
-from hydroenv.spec.measure import Measure, PointFunction
+from hydroenv.spec.measure import Measure
 
 
 class MeasureForm(NamedTuple):
@@ -84,30 +84,16 @@ def _average(name: str, measure: Measure, layout: Layout) -> Average:
         facets = [mesh.cut.boundaries[label] for label in labels(measure.over)]
         return over_facets(mesh.cut, np.unique(np.concatenate(facets)))
 
-    pieces = clipped(mesh.corners, partial(_is_in_region, name, measure.over))
+    subject = f"The region of the measure {name!r}"
+    pieces = clipped(mesh.corners, partial(is_in_region, subject, measure.over))
     if not pieces.areas.sum() > 0:
         low, high = layout.scales.length * np.percentile(mesh.cut.nodes, [0, 100], axis=0)
         raise InputError(
-            f"The region of the measure {name!r} holds no fluid, or is far narrower than a cell. "
+            f"{subject} holds no fluid, or is far narrower than a cell. "
             f"The mesh reaches from x = {low[0]:g} to {high[0]:g}, and from y = {low[1]:g} to "
             f"{high[1]:g}. For a boundary, give its name as `over`."
         )
     return over_pieces(mesh, pieces)
-
-
-def _is_in_region(name: str, test: PointFunction, points: np.ndarray) -> np.ndarray:
-    """Return [point] the result of a user's test of x and y."""
-    try:
-        mask = apply_test(test, points)
-    except Exception as error:
-        raise InputError(
-            f"The region of the measure {name!r} must be a test of x and y, but raised {error!r}."
-        ) from error
-    if mask.dtype != bool:
-        raise InputError(
-            f"The region of the measure {name!r} must give True or False, not {mask.dtype}."
-        )
-    return mask
 
 
 def _targets(name: str, measure: Measure, points: np.ndarray, components: int) -> np.ndarray:

@@ -101,3 +101,14 @@ def apply_test(test: Callable[..., ArrayLike], points: np.ndarray) -> np.ndarray
         return np.broadcast_to(test(x, y), x.shape)
     except (TypeError, ValueError):  # A test that uses `and` or `math` needs single points.
         return np.array(list(map(test, x, y))).reshape(x.shape)
+
+
+def is_in_region(subject: str, test: Callable[..., ArrayLike], points: np.ndarray) -> np.ndarray:
+    """Return [point] whether each point passes a user's test. `subject` names the region."""
+    try:
+        mask = apply_test(test, points)
+    except Exception as error:
+        raise InputError(f"{subject} must be a test of x and y, but raised {error!r}.") from error
+    if mask.dtype != bool:
+        raise InputError(f"{subject} must give True or False, not {mask.dtype}.")
+    return mask

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hydroenv.fem.fields import Fields
 from hydroenv.fem.physics import Physics
 from hydroenv.starts.transfer import interpolated
 
@@ -24,12 +25,13 @@ def base_flow_of(physics: Physics, mean: np.ndarray) -> np.ndarray:
     The base flow is then zero.
     """
     if has_mean_profile(physics):
-        return _mean_along_period(physics, mean)
+        section = physics.section
+        return mean_along_period(section, section.layout.fields(velocity=mean))["velocity"]
     return np.zeros_like(mean) if physics.homogeneous or physics.patterns else mean
 
 
-def _mean_along_period(physics: Physics, velocity: np.ndarray) -> np.ndarray:
-    section = physics.section
-    fields = section.layout.fields(velocity=velocity)
+def mean_along_period(section: Physics, fields: Fields) -> Fields:
+    """Return the mean of two-dimensional fields along the mesh's first period."""
     shifts = np.outer(np.arange(_SHIFTS) / _SHIFTS, section.mesh.periods[0])
-    return np.mean([interpolated(fields, section, shift)["velocity"] for shift in shifts], axis=0)
+    shifted = [interpolated(fields, section, shift).values for shift in shifts]
+    return Fields(np.mean(shifted, axis=0), section.layout)

@@ -156,15 +156,15 @@ class Sensors:
 
     def read(self, state: State) -> np.ndarray:
         """Return the observations as [environment, entry], in double precision."""
-        samples = self._readout.linear(state.fields).reshape(len(state), -1)
-        if len(self.targets):
-            squared = self.squared_samples
-            samples[:, squared] = np.square(samples[:, squared] - self.targets)
-        entries = self._mix @ samples.T
+        scalars = None
         if self._reads_scalars:
             scalars = np.column_stack([getattr(state, name) for name in _STATE_SCALARS])
-            entries += self._on_scalars @ scalars.T
-        return self.subtract_means(entries.T)
+        return self._entries(state.fields, scalars)
+
+    def read_uncontrolled(self, fields: Fields) -> np.ndarray:
+        """Return [entry] the observation of some fields at time 0, with every control at 0."""
+        scalars = np.append(np.zeros(self._num_actions + 1), self._site.physics.reynolds)
+        return self._entries([fields], scalars[None])[0]
 
     def pull_back(self, state: State, to_observations: np.ndarray) -> Sensitivity:
         """Apply the adjoint of `read` to sensitivities [environment, entry] to the observations."""
@@ -205,6 +205,17 @@ class Sensors:
             total = values.cumsum(axis=1)[:, -1:]
             entries[:, component] -= total / values.shape[1]
         return entries
+
+    def _entries(self, flows: list[Fields] | np.ndarray, scalars: np.ndarray | None) -> np.ndarray:
+        """Return [flow, entry] the observations, with the [flow, scalar] scalars if any is read."""
+        samples = self._readout.linear(flows).reshape(len(flows), -1)
+        if len(self.targets):
+            squared = self.squared_samples
+            samples[:, squared] = np.square(samples[:, squared] - self.targets)
+        entries = self._mix @ samples.T
+        if scalars is not None:
+            entries += self._on_scalars @ scalars.T
+        return self.subtract_means(entries.T)
 
     def _slopes(self, flows: list[Fields]) -> np.ndarray:
         """Return [flow, sample] the derivative by each sample of what `read` puts in its place."""

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from hydroenv.envs.base import batch_of, unwrap_flow
 from hydroenv.fem.probes import components_of, fields_of
+from hydroenv.io.vtu import in_three_dimensions
 from hydroenv.measures.sampler import field_names
 from hydroenv.runtime.checks import as_path, count
 from hydroenv.runtime.errors import InputError
@@ -58,7 +59,7 @@ class ParaViewWriter(gym.Wrapper):
         self._ranks = batch_of(env).ranks
         points, cells, _ = self._sim.mesh
         cells = cells.astype(np.int32)
-        self._points = _pad_to_3d(points)
+        self._points = in_three_dimensions(points)
         self._cells = {"tetra": _split_wedges(cells)} if layout.span else {"triangle6": cells}
         self._episode_name = ""
         self._steps = 0
@@ -92,7 +93,8 @@ class ParaViewWriter(gym.Wrapper):
         """Write the present fields to a file, and add that file to the episode's series."""
         frame = Path(self._episode_name, f"{self._steps:06}.vtu")
         point_data = {
-            name: _pad_to_3d(self._sim.field(name)).astype(np.float32) for name in self._fields
+            name: in_three_dimensions(self._sim.field(name)).astype(np.float32)
+            for name in self._fields
         }
         mesh = meshio.Mesh(self._points, self._cells, point_data=point_data)
         meshio.vtu.write(self._folder / frame, mesh)
@@ -128,8 +130,3 @@ def _split_wedges(wedges: np.ndarray) -> np.ndarray:
     is_mirrored = (wedges[:, :3] < wedges[:, [1, 2, 0]]).sum(axis=1) == 1
     tetrahedra[is_mirrored] = tetrahedra[is_mirrored][..., [1, 0, 2, 3]]
     return tetrahedra.reshape(-1, 4)
-
-
-def _pad_to_3d(values: np.ndarray) -> np.ndarray:
-    """Return [node, 2] vectors with a third component of zero, and other values unchanged."""
-    return np.pad(values, [(0, 0), (0, 1)]) if values.shape[1:] == (2,) else values

@@ -1,0 +1,138 @@
+"""The initial perturbations whose kinetic energy grows most."""
+
+from dataclasses import dataclass, field
+from math import ceil, comb, factorial
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from scipy.sparse import csr_array, diags_array
+
+from hydroenv.analysis.field import Field, velocity_field
+from hydroenv.analysis.krylov import largest_eigenpairs, norms
+from hydroenv.fem.linear import Pencil
+from hydroenv.fem.physics import Physics
+from hydroenv.runtime.errors import InputError, SolverError
+from hydroenv.runtime.progress import progress
+
+_PADE_DEGREE = 6  # Of the denominator. The steps are of order 11, and damp what they cannot follow.
+_FIRST_STEP = 25  # The first time step that is tried, in units of the flow's own longest one.
+_MIN_STEPS = 2
+_MAX_STEPS = 20_000
+_TOLERANCE = 1e-4  # On the optimum's residual, and on its change when the time step is halved.
+_SIZE_LIMIT = 1e50  # A value beyond this, or below its inverse, is refused before it overflows.
+
+
+@dataclass(frozen=True, eq=False)
+class TransientGrowth:
+    """The greatest growths of a perturbation's kinetic energy over one span of time.
+
+    The energy includes that of a body on a spring. At first, only the velocity is perturbed.
+
+    Attributes:
+        time: The span of time.
+        gains: The ratios of the final kinetic energy to the initial one, the greatest first.
+        initial: Orthonormal initial velocities.
+        final: The perturbation into which each initial one has turned.
+    """
+
+    time: float
+    gains: np.ndarray
+    initial: list[Field] = field(repr=False)
+    final: list[Field] = field(repr=False)
+
+
+def transient_growth_of(
+    pencil: Pencil, physics: Physics, time: float, count: int
+) -> TransientGrowth:
+    """Return the leading gains over a time in the user's units.
+
+    The time steps are halved until that no longer changes the optimal perturbations' ends.
+    """
+    scales = physics.scales
+    duration = time / scales.time
+    longest = _MAX_STEPS / 2 * _FIRST_STEP * physics.max_dt
+    if duration > longest:
+        raise InputError(f"The time must be at most {longest * scales.time:g}, not {time:g}.")
+    velocities = diags_array(1.0 * pencil.is_velocity)
+    energy = csr_array(velocities @ pencil.E @ velocities)
+
+    steps = max(ceil(duration / (_FIRST_STEP * physics.max_dt)), _MIN_STEPS)
+    propagator = _Propagator(pencil, duration, steps)
+    while 2 * steps <= _MAX_STEPS:
+        initial = _optimal_starts(propagator, energy, count)
+        rough = propagator.forward(initial)
+        steps *= 2
+        del propagator  # Its factors would double the memory.
+        propagator = _Propagator(pencil, duration, steps)
+        final = propagator.forward(initial)
+        amplitudes = norms(final, energy)
+        if (norms(final - rough, energy) < _TOLERANCE * amplitudes).all():
+            unit = scales.length * scales.speed
+            return TransientGrowth(
+                time=time,
+                gains=amplitudes**2,
+                initial=[velocity_field(pencil, physics, x / unit) for x in initial.T],
+                final=[velocity_field(pencil, physics, x / unit) for x in final.T],
+            )
+    raise SolverError(f"The transient growth did not converge in {steps} time steps.")
+
+
+class _Propagator:
+    """The solution of E x' = A x over some time, by steps of a Padé approximant of the exponential.
+
+    In partial fractions, a step is one solve for each conjugate pair of the approximant's poles.
+    """
+
+    def __init__(self, pencil: Pencil, duration: float, steps: int) -> None:
+        self.is_velocity = pencil.is_velocity[:, None]
+        self._E = pencil.E
+        self._steps = steps
+        dt = duration / steps
+        self._terms = [(residue / dt, pencil.factor(pole / dt)) for pole, residue in _pade_terms()]
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        """Return the ends of the real starts x[entry, column]."""
+        for _ in range(self._steps):
+            load = (self._E @ x).astype(complex)
+            terms = [weight * factors.solve(load) for weight, factors in self._terms]
+            x = 2 * np.sum(terms, axis=0).real
+            _check_size(x)
+        return x
+
+    def backward(self, x: np.ndarray) -> np.ndarray:
+        """Apply the adjoint of `forward`, in the inner product of E."""
+        for _ in range(self._steps):
+            load = (self._E @ x).astype(complex)
+            terms = [np.conj(weight) * each.solve_adjoint(load) for weight, each in self._terms]
+            x = 2 * np.sum(terms, axis=0).real
+        return x
+
+
+def _optimal_starts(propagator: _Propagator, energy: csr_array, count: int) -> np.ndarray:
+    """Return [entry, column] the orthonormal velocities whose energy grows most."""
+    is_velocity = propagator.is_velocity
+    with progress("Transient growth", "round trips") as bar:
+
+        def there_and_back(starts: np.ndarray) -> np.ndarray:
+            bar.update()
+            return is_velocity * propagator.backward(is_velocity * propagator.forward(starts))
+
+        return largest_eigenpairs(there_and_back, energy, count, _TOLERANCE, "transient gains")[1]
+
+
+def _check_size(x: np.ndarray) -> None:
+    if not 1 / _SIZE_LIMIT < np.abs(x).max() < _SIZE_LIMIT:
+        raise InputError(
+            f"A perturbation grows or decays more than {_SIZE_LIMIT:g}-fold in this time: use a "
+            "shorter one."
+        )
+
+
+def _pade_terms() -> list[tuple[complex, complex]]:
+    """Return the poles above the real axis, with their residues, of the approximant of exp(z)."""
+    n = _PADE_DEGREE
+    m = n - 1
+    numerator = Polynomial([comb(m, k) * factorial(m + n - k) for k in range(m + 1)])
+    denominator = Polynomial([(-1) ** k * comb(n, k) * factorial(m + n - k) for k in range(n + 1)])
+    poles = [pole for pole in map(complex, denominator.roots()) if pole.imag > 0]
+    return [(pole, numerator(pole) / denominator.deriv()(pole)) for pole in poles]
