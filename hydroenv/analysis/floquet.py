@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Callable
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
 from hydroenv.analysis.orbit import Orbit, advance_unguarded, no_readout
 from hydroenv.analysis.spectrum import extend_basis
 from hydroenv.fem.fields import Fields, Layout
-from hydroenv.fem.linear import Modes
 from hydroenv.fem.planes import SPANWISE
 from hydroenv.fem.waves import one_wavelength
 from hydroenv.runtime.errors import InputError, SolverError, SolverWarning
@@ -27,7 +27,19 @@ _TOLERANCE = 1e-3  # On a multiplier's residual, relative to its modulus.
 _MAX_PERIODS = 40
 
 
-def leading_multipliers(orbit: Orbit, wavenumber: float, count: int) -> Modes:
+class Multipliers(NamedTuple):
+    """Floquet multipliers, the largest first, with one of each conjugate pair.
+
+    Attributes:
+        values: [mode] the multipliers.
+        velocities: [mode, node, 3] the modes' u, v and w.
+    """
+
+    values: np.ndarray
+    velocities: np.ndarray
+
+
+def leading_multipliers(orbit: Orbit, wavenumber: float, count: int) -> Multipliers:
     """Return up to `count` Floquet multipliers, with their modes' velocities at the orbit's start.
 
     Raises:
@@ -41,7 +53,7 @@ def leading_multipliers(orbit: Orbit, wavenumber: float, count: int) -> Modes:
         multipliers, vectors = _arnoldi(period_map, first_wave, count, title)
     waves = [Fields(vector, period_map.layout) for vector in vectors]
     velocities = [np.column_stack([wave["velocity"], wave[SPANWISE]]) for wave in waves]
-    return Modes(multipliers, np.array(velocities))
+    return Multipliers(multipliers, np.array(velocities))
 
 
 def _random_wave(fields: Fields, layout: Layout) -> np.ndarray:

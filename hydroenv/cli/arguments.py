@@ -12,12 +12,11 @@ from typing import Any, NoReturn
 
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.cli import check, commands, export, mesh
+from hydroenv.cli import check, commands, export, mesh, stability
 from hydroenv.cli.folders import NOT_SETTINGS, recorded_command
 from hydroenv.cli.keywords import (
     KEYWORD_FLAGS,
     LISTS_OF_NUMBERS,
-    MESH_DETAIL_FLAGS,
     Flag,
     flag_name,
     flow_keyword_defaults,
@@ -27,7 +26,6 @@ from hydroenv.cli.keywords import (
 )
 from hydroenv.cli.outputs import FIGURE_FORMATS, requests_output
 from hydroenv.cli.run import CONTROLLERS, run
-from hydroenv.cli.stability import DEFAULT_EIGENVALUE_COUNT, DEFAULT_MULTIPLIER_COUNT, stability
 from hydroenv.cli.train import add_method_flags, train
 from hydroenv.config.config import SETTINGS, Config
 from hydroenv.envs.registry import find_spec, flow_of
@@ -231,7 +229,9 @@ def _parser(command_name: str = "", id: str = "") -> ArgumentParser:
     _add_check_flags(command("check", check.check, "Give each result with its error."))
     # `recorded_command` only marks this command: `parse` puts the recorded one in its place.
     _add_repeat_flags(command("repeat", recorded_command, "Repeat a run or a training."))
-    _add_stability_flags(command("stability", stability, "Find the least stable modes."))
+    _add_stability_flags(
+        command("stability", stability.stability, "Find modes, responses or gains.")
+    )
     mesh.add_flags(command("mesh", mesh.show_mesh, "List a mesh's groups, and draw it."))
     _add_cache_actions(command("cache", commands.show_cache, "Show, fill or clear the cache."))
 
@@ -350,18 +350,9 @@ def _add_repeat_flags(parser: ArgumentParser) -> None:
 def _add_stability_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("id", **_ID)
-    add("--wavenumber", type=float, nargs="+", metavar="BETA", help="spanwise wavenumbers")
-    add("--floquet", action="store_true", help="analyse the periodic flow, not the steady flow")
-    add(
-        "--count",
-        type=int,
-        help=f"how many modes to show; default: {DEFAULT_EIGENVALUE_COUNT}, "
-        f"or {DEFAULT_MULTIPLIER_COUNT} with --floquet",
-    )
-    add("--shift", type=complex, nargs="+", help="find eigenvalues near these, such as 0.1+0.9j")
-    add("--plot", type=_parse_plot_file, metavar="PNG", help="draw the modes into a new file")
-    settings = ["level", "reynolds", "mesh", *MESH_DETAIL_FLAGS, "refine", "max_dt"]
-    _add_keyword_flags(parser, settings)
+    add("--plot", type=_parse_plot_file, metavar="PNG", help="draw the result into a new file")
+    stability.add_flags(parser)
+    _add_keyword_flags(parser, stability.SETTINGS)
 
 
 def _add_cache_actions(parser: ArgumentParser) -> None:

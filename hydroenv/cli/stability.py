@@ -1,146 +1,177 @@
-"""`hydroenv stability`: a steady flow's eigenvalues, or a periodic flow's Floquet multipliers."""
+"""`hydroenv stability`: the linear analyses of a flow, one in each call."""
 
-from argparse import Namespace
-from collections.abc import Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from hydroenv.analysis.floquet import leading_multipliers
-from hydroenv.analysis.model import LinearModel
-from hydroenv.analysis.orbit import periodic_orbit
-from hydroenv.cli.keywords import config_of
+from hydroenv.analysis.model import BASE_FLOWS, LinearModel, check_wavenumber
+from hydroenv.cli import gain_reports, mode_reports
+from hydroenv.cli.keywords import MESH_DETAIL_FLAGS, Flag, config_of, flag_name
 from hydroenv.cli.outputs import check_new_png
 from hydroenv.envs.registry import find_spec, flow_of
-from hydroenv.fem.linear import Modes
-from hydroenv.fem.physics import Physics
-from hydroenv.runtime.checks import count
+from hydroenv.runtime.checks import count, number, signed_number
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
 from hydroenv.spec.flow import scales_of
-from hydroenv.spec.scales import Scales, decimals_for
+from hydroenv.spec.scales import Scales
 
-DEFAULT_EIGENVALUE_COUNT = 6
-DEFAULT_MULTIPLIER_COUNT = 1
-_MIN_WAVENUMBER = 1e-4  # Below this, the terms along z are lost in round-off.
-_MAX_WAVENUMBER = 1e4  # Above this, all other terms are lost in round-off.
+_SENSING_SETTINGS = ("observation", "probes", "actuator_limit", "actuator_lag")
+SETTINGS = ("level", "reynolds", "mesh", *MESH_DETAIL_FLAGS, "refine", "max_dt", *_SENSING_SETTINGS)
+"""The environment's keywords for which the command has flags."""
+
+
+class _Analysis(NamedTuple):
+    """An analysis that a flag asks for, in place of the eigenvalues.
+
+    Attributes:
+        flag: The definition of that flag.
+        options: The names of the further flags that it honours, beside those of every analysis.
+        report: The function that runs it on one linear model. Floquet's analysis has none.
+    """
+
+    flag: Flag
+    options: tuple[str, ...]
+    report: Callable[[Namespace, str, LinearModel], None] | None
+
+
+def _frequencies(help: str) -> Flag:
+    return {"type": float, "nargs": "*", "metavar": "OMEGA", "help": help}
+
+
+def _box(help: str) -> Flag:
+    return {"type": float, "nargs": 4, "metavar": ("X0", "X1", "Y0", "Y1"), "help": help}
+
+
+_OPTIONS_OF_EIGENVALUES = ("about", "count", "shift", "plot", "paraview")
+_ANALYSES = {
+    "sensitivity": _Analysis(
+        {"action": "store_true", "help": "the adjoint modes, and the structural sensitivity"},
+        _OPTIONS_OF_EIGENVALUES,
+        mode_reports.report_sensitivity,
+    ),
+    "frequency_response": _Analysis(
+        _frequencies("from the inputs to the sensors, at these or the usual angular frequencies"),
+        ("about", "disturbances", "plot", *_SENSING_SETTINGS),
+        gain_reports.report_frequency_response,
+    ),
+    "resolvent": _Analysis(
+        _frequencies("the greatest gains from a force, at these or the usual angular frequencies"),
+        ("about", "count", "forced", "observed", "plot", "paraview"),
+        gain_reports.report_resolvent,
+    ),
+    "transient_growth": _Analysis(
+        {"type": float, "nargs": "+", "metavar": "TIME", "help": "the greatest growth of energy"},
+        ("about", "count", "plot", "paraview"),
+        gain_reports.report_transient_growth,
+    ),
+    "placement": _Analysis(
+        _frequencies("where an actuator and a sensor work best; optionally at one frequency"),
+        ("about", "plot", "paraview"),
+        gain_reports.report_placement,
+    ),
+    "floquet": _Analysis(
+        {"action": "store_true", "help": "the multipliers of waves along z on the periodic flow"},
+        ("count", "max_dt", "plot", "paraview"),
+        None,
+    ),
+}
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    """Add the command's own flags, other than --plot."""
+    add = parser.add_argument
+    add("--about", choices=BASE_FLOWS, help="the base flow; default: steady")
+    add("--wavenumber", type=float, nargs="+", metavar="BETA", help="spanwise wavenumbers")
+    eigenvalues = mode_reports.DEFAULT_EIGENVALUE_COUNT
+    add("--count", type=int, help=f"how many to show; default: {eigenvalues} eigenvalues, else 1")
+    add("--shift", type=complex, nargs="+", help="find eigenvalues near these, such as 0.1+0.9j")
+    add("--disturbances", action="store_true", help="add the noises and disturbances as inputs")
+    add("--forced", **_box("the box in which the resolvent's force acts"))
+    add("--observed", **_box("the box in which the resolvent's response counts"))
+    add("--paraview", type=Path, metavar="FOLDER", help="write the fields into a new folder")
+    group = parser.add_argument_group("in place of the eigenvalues").add_mutually_exclusive_group()
+    for name, analysis in _ANALYSES.items():
+        group.add_argument(flag_name(name), **analysis.flag)
 
 
 def stability(arguments: Namespace) -> None:
-    """Print the least stable modes at each spanwise wavenumber, and draw them if asked."""
+    """Print the least stable modes, or the analysis that a flag asks for, and write its files."""
     spec = find_spec(arguments.id)
     config = config_of(arguments)
-    wavenumbers = arguments.wavenumber
-    num_modes = _mode_count(arguments)
-    _check_flags(arguments, scales_of(flow_of(spec, config)))
+    name = next((name for name in _ANALYSES if _is_given(arguments, name)), None)
+    _check_options(arguments, name)
+    _check_values(arguments)
+    _check_wavenumbers(arguments, name, scales_of(flow_of(spec, config)))
     batch = Batch.of(spec.kwargs["flow"], config.to_keywords(), shape=())
-    setup = batch.setup
-    physics = batch.physics.section
-    if len(setup.reynolds) > 1:
+    if len(batch.setup.reynolds) > 1:
         raise InputError("stability takes one Reynolds number.")
 
-    title = f"{spec.id} at Re {physics.reynolds:g}, on {setup.mesh.name}"
-    if arguments.floquet:
-        modes = _report_multipliers(title, physics, setup.scaled_max_dt, wavenumbers, num_modes)
-    else:
-        modes = _report_eigenvalues(title, spec.id, batch, arguments.shift, wavenumbers, num_modes)
+    title = f"{spec.id} at Re {batch.physics.reynolds:g}, on {batch.setup.mesh.name}"
+    if arguments.about == "mean":
+        title += ", about the mean flow"
+    model_at = partial(LinearModel, spec.id, batch, arguments.about or "steady")
+    if name is None:
+        mode_reports.report_modes(arguments, title, model_at)
+        return
+    report = _ANALYSES[name].report
+    if report is None:
+        mode_reports.report_multipliers(arguments, title, batch)
+        return
+    (wavenumber,) = arguments.wavenumber or [0]
+    if wavenumber:
+        title += f", at the wavenumber {wavenumber:g}"
+    report(arguments, title, model_at(wavenumber))
 
-    if arguments.plot:
-        from hydroenv.viz.plots import plot_modes, plot_waves  # Matplotlib is optional.
 
-        mesh = physics.layout.in_user_units.mesh
-        if wavenumbers:
-            plot_waves(arguments.plot, mesh, modes, arguments.floquet)
-        else:
-            plot_modes(arguments.plot, mesh, modes[0])
-        print(f"plot: {arguments.plot}")
+def _is_given(arguments: Namespace, name: str) -> bool:
+    value = getattr(arguments, name)
+    return value is not None and value is not False
 
 
-def _mode_count(arguments: Namespace) -> int:
+def _check_options(arguments: Namespace, name: str | None) -> None:
+    """Refuse a flag that the chosen analysis would ignore. The eigenvalues have no name."""
+    honoured = _ANALYSES[name].options if name else _OPTIONS_OF_EIGENVALUES
+    for other in _ANALYSES.values():
+        for option in other.options:
+            if option in honoured or not _is_given(arguments, option):
+                continue
+            if name:
+                raise InputError(f"{flag_name(name)} takes no {flag_name(option)}.")
+            users = [flag_name(user) for user, each in _ANALYSES.items() if option in each.options]
+            raise InputError(f"{flag_name(option)} needs {' or '.join(users)}.")
+
+
+def _check_values(arguments: Namespace) -> None:
+    """Refuse a bad value now, and not after the values before it have been computed."""
     if arguments.count is not None:
-        return count("--count", arguments.count)
-    return DEFAULT_MULTIPLIER_COUNT if arguments.floquet else DEFAULT_EIGENVALUE_COUNT
-
-
-def _check_flags(arguments: Namespace, scales: Scales) -> None:
-    if arguments.plot:
-        check_new_png(arguments.plot)
+        count("--count", arguments.count)
     if not np.isfinite(arguments.shift or 0).all():
         raise InputError("--shift must be finite.")
+    for name in ("frequency_response", "resolvent", "placement"):
+        for omega in getattr(arguments, name) or []:
+            signed_number(flag_name(name), omega)
+    if len(arguments.placement or []) > 1:
+        raise InputError("--placement takes at most one frequency.")
+    for time in arguments.transient_growth or []:
+        number("--transient-growth", time)
+    if arguments.plot:
+        check_new_png(arguments.plot)
+    folder = arguments.paraview
+    if folder and (folder.exists() or not folder.parent.is_dir()):
+        raise InputError(f"--paraview must name a new folder in one that exists, not '{folder}'.")
+
+
+def _check_wavenumbers(arguments: Namespace, name: str | None, scales: Scales) -> None:
     wavenumbers = arguments.wavenumber or [0]
-    lowest = _MIN_WAVENUMBER / scales.length
-    highest = _MAX_WAVENUMBER / scales.length
-    for beta in wavenumbers:
-        if beta != 0 and not lowest <= beta <= highest:
-            raise InputError(
-                f"--wavenumber must be 0, or from {lowest:g} to {highest:g}, not {beta:g}."
-            )
-    if arguments.floquet and 0 in wavenumbers:
+    for wavenumber in wavenumbers:
+        check_wavenumber("--wavenumber", wavenumber, scales)
+    if name == "floquet" and 0 in wavenumbers:
         raise InputError(
             "--floquet needs --wavenumber, above 0: an attractor is stable within its plane."
         )
-    if arguments.floquet and arguments.shift:
-        raise InputError("--floquet finds the largest multipliers, and takes no --shift.")
-    if arguments.max_dt is not None and not arguments.floquet:
-        raise InputError("--max-dt needs --floquet: the steady flow's eigenvalues take no steps.")
-
-
-def _report_eigenvalues(
-    title: str,
-    id: str,
-    batch: Batch,
-    shifts: Sequence[complex] | None,
-    wavenumbers: Sequence[float] | None,
-    num_modes: int,
-) -> dict[float, Modes]:
-    """Print a table of the steady flow's leading eigenvalues. Return the modes by wavenumber.
-
-    The shifts, the wavenumbers and the eigenvalues are in the user's units.
-    """
-    scales = batch.setup.scales
-    decimals = decimals_for(1 / scales.time, scaled_decimals=4)
-    modes_by_wavenumber: dict[float, Modes] = {}
-    for beta in dict.fromkeys(wavenumbers or [0]):
-        modes = LinearModel(id, batch, wavenumber=beta).modes(num_modes, shifts)
-        eigenvalues = np.array([mode.eigenvalue for mode in modes])
-        velocities = np.array([mode.direct.values for mode in modes])
-        if not modes_by_wavenumber:  # The heading waits until there is a result.
-            first_heading = "wavenumber   " if wavenumbers else ""
-            print(f"{title}\n{first_heading}growth rate   angular frequency")
-        modes_by_wavenumber[beta] = Modes(eigenvalues[:num_modes], velocities[:num_modes])
-        first_column = f"{beta:10g}   " if wavenumbers else ""
-        for value in eigenvalues[:num_modes]:
-            row = f"{first_column}{value.real:+11.{decimals}f}   {value.imag:17.{decimals}f}"
-            _print_row(row, value.real)
-    return modes_by_wavenumber
-
-
-def _report_multipliers(
-    title: str, physics: Physics, max_dt: float, wavenumbers: Sequence[float], num_modes: int
-) -> dict[float, Modes]:
-    """Print a table of the leading Floquet multipliers. Return the modes by wavenumber.
-
-    The wavenumbers and the table are in the user's units, and `max_dt` is scaled.
-    """
-    scales = physics.scales
-    orbit = periodic_orbit(physics, max_dt)
-    period = orbit.period * scales.time
-    decimals = decimals_for(1 / scales.time, scaled_decimals=4)
-    modes_by_wavenumber: dict[float, Modes] = {}
-    for beta in dict.fromkeys(wavenumbers):
-        modes = leading_multipliers(orbit, beta * scales.length, num_modes)
-        if not modes_by_wavenumber:  # The heading waits until there is a result.
-            print(f"{title}, with a period of {period:.{decimals_for(scales.time, 4)}f}")
-            print("wavenumber   growth rate   modulus        multiplier")
-        modes_by_wavenumber[beta] = modes
-        for multiplier in modes.values:
-            modulus = abs(multiplier)
-            growth_rate = np.log(modulus) / period
-            as_text = f"{multiplier:+.3f}"[:-1] + "i"  # Python writes the imaginary unit as j.
-            row = f"{beta:10g}   {growth_rate:+11.{decimals}f}   {modulus:7.3f}   {as_text:>15}"
-            _print_row(row, growth_rate)
-    return modes_by_wavenumber
-
-
-def _print_row(row: str, growth_rate: float) -> None:
-    remark = "   unstable" if growth_rate > 0 else ""
-    print(row + remark, flush=True)
+    if name and name != "floquet" and len(wavenumbers) > 1:
+        raise InputError(f"{flag_name(name)} takes one --wavenumber.")

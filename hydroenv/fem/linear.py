@@ -20,18 +20,6 @@ from hydroenv.fem.spring_coupling import ACROSS
 from hydroenv.fem.waves import diffusion_along_z, wave_physics
 
 
-class Modes(NamedTuple):
-    """Eigenmodes, the fastest growing first, with one mode of each conjugate pair.
-
-    Attributes:
-        values: [mode] the eigenvalues, or the Floquet multipliers.
-        velocities: [mode, node, component] the velocities. Waves along z include w.
-    """
-
-    values: np.ndarray
-    velocities: np.ndarray
-
-
 class Pencil(NamedTuple):
     """The linearised equations E x' = A x of a flow without inputs, in scaled units.
 
