@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.cli import check, commands, export, mesh, stability
+from hydroenv.cli import check, commands, dataset, export, mesh, stability, study
 from hydroenv.cli.folders import NOT_SETTINGS, recorded_command
 from hydroenv.cli.keywords import (
     KEYWORD_FLAGS,
@@ -177,6 +177,7 @@ def _parse_seed(text: str) -> int:
 
 
 _DEFAULT_STEPS = f"{EVALUATION_STEPS}, or a span's episode if that is longer"
+_COMMANDS_WITH_FLOW_KEYWORDS = ("run", "train", "evaluate", "dataset", "check", "stability")
 _ID: Flag = {"metavar": "ID", "help": "an environment, such as CylinderRotary"}
 _SEED: Flag = {"type": _parse_seed, "default": 0, "help": "default: 0"}
 _OUTPUT: Flag = {"type": Path, "default": "runs", "help": "the parent of the new folder"}
@@ -225,6 +226,8 @@ def _parser(command_name: str = "", id: str = "") -> ArgumentParser:
     _add_evaluate_flags(
         command("evaluate", commands.evaluate, "Evaluate a policy on test episodes.")
     )
+    study.add_flags(command("study", study.study, "Compare methods over tasks and seeds."))
+    _add_dataset_flags(command("dataset", dataset.dataset, "Store episodes as a Minari dataset."))
     export.add_flags(command("export", export.export, "Write a policy as an ONNX model."))
     _add_check_flags(command("check", check.check, "Give each result with its error."))
     # `recorded_command` only marks this command: `parse` puts the recorded one in its place.
@@ -235,8 +238,7 @@ def _parser(command_name: str = "", id: str = "") -> ArgumentParser:
     mesh.add_flags(command("mesh", mesh.show_mesh, "List a mesh's groups, and draw it."))
     _add_cache_actions(command("cache", commands.show_cache, "Show, fill or clear the cache."))
 
-    takes_flow_keywords = command_name in ("run", "train", "evaluate", "check", "stability")
-    if takes_flow_keywords and id and not id.startswith("-"):
+    if command_name in _COMMANDS_WITH_FLOW_KEYWORDS and id and not id.startswith("-"):
         _add_flow_keyword_flags(subparsers.choices[command_name], find_spec(id))
     return parser
 
@@ -329,6 +331,13 @@ def _add_evaluate_flags(parser: ArgumentParser) -> None:
     )
     add("--json", action="store_true", help="print JSON instead of a table")
     add("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .pdf or .svg")
+    _add_keyword_flags(parser)
+
+
+def _add_dataset_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("id", **_ID)
+    dataset.add_flags(parser)
+    parser.add_argument("--seed", **_SEED)
     _add_keyword_flags(parser)
 
 

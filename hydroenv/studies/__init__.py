@@ -1,0 +1,1 @@
+"""Studies of many tasks, methods and seeds, and datasets for offline learning."""

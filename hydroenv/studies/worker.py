@@ -1,0 +1,226 @@
+"""One run, as a worker does it: train within the budget, and evaluate."""
+
+import math
+import os
+import pickle
+import threading
+import traceback
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from hydroenv.config.config import Config
+from hydroenv.envs.vector import FlowVectorEnv, episodes_of
+from hydroenv.evaluation.candidate import Candidate, candidate_for
+from hydroenv.evaluation.evaluator import Evaluator
+from hydroenv.evaluation.figures import shares_saved
+from hydroenv.evaluation.noise import Noise
+from hydroenv.io.policy_file import POLICY_FILE
+from hydroenv.policies.policy import Policy
+from hydroenv.runtime.errors import InputError, InstallationError, KeywordError, unknown
+from hydroenv.runtime.machine import processor
+from hydroenv.runtime.progress import quietly
+from hydroenv.studies.budget import Budget, OutOfSteps
+from hydroenv.studies.case import Case
+from hydroenv.studies.methods import BuiltInMethod, OwnMethod, StudyMethod
+from hydroenv.studies.parcel import Parcel
+from hydroenv.studies.record import Outcome, Point
+from hydroenv.training import METHODS
+from hydroenv.training.method import Method
+
+# A built-in method reports when its steps have doubled, or have grown by this share of the budget.
+_SHARE_BETWEEN_POINTS = 0.1
+_MOST_WARNINGS = 10
+_BATCH_KEYWORDS = ("max_episode_steps", "autoreset_mode")
+_STREAM = 0x57D1  # Keeps a batch's default seeds apart from all else that is drawn from a seed.
+
+# The count of steps, the CPU time and the global random generators belong to the whole process.
+_one_run_at_a_time = threading.Lock()
+
+
+def perform(
+    driver_version: str, parcel: bytes, method: bytes, seed: int
+) -> tuple[Outcome, bytes | None]:
+    """Do one run. Its arguments are plain, so that any executor can send them.
+
+    Args:
+        parcel, method: The pickles of a `Parcel` and of a `StudyMethod`, from the driver.
+
+    Returns:
+        The outcome, and the contents of the policy's file if the policy is one of `train`'s.
+    """
+    if version("hydroenv") != driver_version:
+        raise InstallationError(
+            f"The worker has hydroenv {version('hydroenv')}, and the driver has {driver_version}."
+        )
+    with _one_run_at_a_time, quietly(), warnings.catch_warnings(record=True) as caught:
+        outcome, policy_file = _train_and_evaluate(pickle.loads(parcel), pickle.loads(method), seed)
+    messages = list(dict.fromkeys(str(warning.message) for warning in caught))
+    return replace(outcome, warnings=messages[:_MOST_WARNINGS], processor=processor()), policy_file
+
+
+def _train_and_evaluate(
+    parcel: Parcel, method: StudyMethod, seed: int
+) -> tuple[Outcome, bytes | None]:
+    budget = Budget(parcel.case.budget)
+    curve: list[Point] = []
+    policy_file = None
+    try:
+        with parcel.opened() as config, threadpool_limits(1):
+            examiner = _Examiner(parcel.case, config, budget, curve)
+            if isinstance(method, OwnMethod):
+                policy = _train_own(method, examiner, seed)
+            else:
+                policy = _train_built_in(method, examiner, seed)
+            outcome = examiner.evaluate(policy)
+        if isinstance(policy, Policy):
+            policy_file = _file_of(policy, parcel)
+    except (Exception, SystemExit) as error:
+        summary = " ".join(f"{type(error).__name__}: {error}".split())
+        outcome = Outcome(error=summary, traceback=traceback.format_exc())
+    return replace(outcome, steps=budget.steps, seconds=budget.seconds, curve=curve), policy_file
+
+
+class _Examiner:
+    """Evaluates a run's policies on the test episodes, at no charge to the method.
+
+    Attributes:
+        latest_policy: The policy that was reported last, or None.
+    """
+
+    def __init__(self, case: Case, config: Config, budget: Budget, curve: list[Point]) -> None:
+        self.case = case
+        self.config = config
+        self.budget = budget
+        self.latest_policy: object = None
+        self._curve = curve
+        self._evaluator = Evaluator(case.id, config, case.episodes.count)
+        # This comes before the training, so that no method pays for a spin-up.
+        self._uncontrolled = self._evaluator.uncontrolled(case.episodes)
+
+    def report(self, policy: object) -> None:
+        """Add the policy's score to the learning curve. The method does not learn that score."""
+        episodes = self.case.episodes
+        scored_steps = min(self._evaluator.episode_steps, episodes.steps)
+        with self.budget.paused():
+            first_episodes = replace(episodes, steps=scored_steps)
+            controlled = self._evaluator.controlled(first_episodes, self._candidate(policy))
+            uncontrolled_costs = self._uncontrolled.means["cost"][:, :scored_steps]
+            scores = shares_saved(uncontrolled_costs, controlled.means["cost"], range(scored_steps))
+            score = _defined(scores.mean())
+            self._curve.append(Point(self.budget.steps, self.budget.seconds, score))
+        self.latest_policy = policy
+
+    def evaluate(self, policy: object) -> Outcome:
+        """Return the figures of the final policy, which are those of `hydroenv.evaluate`."""
+        candidate = self._candidate(policy)
+        controlled = self._evaluator.controlled(self.case.episodes, candidate)
+        result = self._evaluator.compare(self._uncontrolled, controlled, candidate)
+        return Outcome(
+            score=_defined(result.score.mean),
+            saving=_defined(result.saving.mean),
+            net_saving=_defined(result.net_saving.mean),
+            failed_episodes=result.failed,
+        )
+
+    def _candidate(self, policy: Any) -> Candidate:
+        is_name = isinstance(policy, str | os.PathLike)
+        if is_name or not (callable(policy) or hasattr(policy, "predict")):
+            raise InputError(
+                f"A method's policy must be a function or a model with `predict`, not {policy!r}."
+            )
+        return candidate_for(self.case.id, policy, self.case.level)
+
+
+def _train_built_in(method: BuiltInMethod, examiner: _Examiner, seed: int) -> Policy:
+    budget = examiner.budget
+    plan = method.plan(examiner.case.id, examiner.config, budget.limit, seed)
+    method_class = resolve_name(METHODS[plan.method])  # No method pays for its imports.
+    next_report = 0.0
+    with budget.spending():
+        training: Method = method_class(plan.env_id, plan.config, plan.hyperparameters, plan.seed)
+        policy = training.policy()
+        # A method with whole rollouts would round its budget up. Its last update is left out.
+        with suppress(OutOfSteps):
+            while not training.is_finished:
+                training.update(on_step=lambda: None)
+                policy = training.policy()
+                if budget.steps >= next_report and not training.is_finished:
+                    examiner.report(policy)
+                    interval = min(budget.steps, _SHARE_BETWEEN_POINTS * budget.limit)
+                    next_report = budget.steps + interval
+    return policy
+
+
+def _train_own(method: OwnMethod, examiner: _Examiner, seed: int) -> object:
+    budget = examiner.budget
+    make_envs = BatchMaker(examiner.case.id, examiner.config, seed)
+    global_generators = Noise([], [seed])
+    try:
+        with global_generators.in_place(), budget.spending():
+            return method.function(make_envs, budget.limit, seed, examiner.report)
+    except OutOfSteps:
+        if examiner.latest_policy is None:
+            raise
+    warnings.warn(
+        "The method ran into the end of its budget, so the policy that it last reported counts.",
+        stacklevel=1,
+    )
+    return examiner.latest_policy
+
+
+class BatchMaker:
+    """The `make_envs` of a user's method.
+
+    Attributes:
+        id, keywords: What `gymnasium.make` or `hydroenv.sb3.make_vec_env` needs to pose the task.
+    """
+
+    def __init__(self, id: str, config: Config, seed: int) -> None:
+        self.id = id
+        self.keywords = config.to_keywords()
+        self._rng = np.random.default_rng([seed, _STREAM])
+
+    def __call__(self, num_envs: int, **options: Any) -> FlowVectorEnv:
+        """Return a batch of the task. Its starts follow from the run's seed, unless it is seeded.
+
+        Args:
+            options: `max_episode_steps` or `autoreset_mode`, as for `gymnasium.make_vec`.
+        """
+        for name in options.keys() - _BATCH_KEYWORDS:
+            raise KeywordError(unknown("keyword of make_envs", name, _BATCH_KEYWORDS))
+        envs: Any = gym.make_vec(self.id, num_envs, **self.keywords, **options)
+        episodes_of(envs).rngs = self._rng.spawn(num_envs)
+        for space in (envs.action_space, envs.single_action_space):
+            space.seed(int(self._rng.integers(2**32)))
+        return envs
+
+
+def _defined(figure: float) -> float | None:
+    return float(figure) if math.isfinite(figure) else None
+
+
+def _file_of(policy: Policy, parcel: Parcel) -> bytes | None:
+    """Return the contents of a policy's file, which names the driver's files and not the copies."""
+    config = parcel.case.config
+    if parcel.inputs:
+        policy = replace(policy, config=replace(policy.config, start=config.start))
+        if config.mesh is not None:
+            policy = replace(policy, config=replace(policy.config, mesh=config.mesh))
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, POLICY_FILE)
+        try:
+            policy.save(path)
+        except TypeError:  # A keyword that JSON cannot hold, such as a state as the start.
+            warnings.warn("No policy is stored: a file cannot hold its keywords.", stacklevel=1)
+            return None
+        return path.read_bytes()
