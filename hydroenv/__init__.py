@@ -36,6 +36,9 @@ from hydroenv.spec.inputs import Actuator, Disturbance, Noise
 from hydroenv.spec.measure import Measure
 from hydroenv.spec.scales import Scales
 from hydroenv.spec.span import Span
+from hydroenv.studies.dataset import dataset
+from hydroenv.studies.results import Study
+from hydroenv.studies.study import study
 from hydroenv.training.loop import TrainingResult
 from hydroenv.training.train import train
 
@@ -61,9 +64,11 @@ __all__ = [
     "SolverWarning",
     "Span",
     "Spring",
+    "Study",
     "TrainingResult",
     "check",
     "clear_cache",
+    "dataset",
     "evaluate",
     "get_flow",
     "linear_model",
@@ -72,6 +77,7 @@ __all__ = [
     "mesh_around",
     "prepare",
     "register",
+    "study",
     "train",
 ]
 

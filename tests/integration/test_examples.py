@@ -32,7 +32,8 @@ def with_plot(example, arguments):
 
 
 def test_every_example_has_a_test():
-    tested = Path(__file__).read_text()
+    test_files = [Path(__file__), Path(__file__).with_name("test_study_baselines.py")]
+    tested = "".join(file.read_text() for file in test_files)
     programs = [path.stem for path in EXAMPLES.glob("*.py") if "__main__" in path.read_text()]
     assert [name for name in programs if name not in tested] == []
 

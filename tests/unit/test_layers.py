@@ -13,7 +13,7 @@ import hydroenv
 LAYERS = ["runtime", "geometry", "shapes", "spec", "control", "flows", "fem", "stepping"]
 LAYERS += ["measures", "starts", "tasks", "viz", "config", "io", "simulation", "envs", "wrappers"]
 LAYERS += ["sb3", "torch", "torchrl", "pettingzoo", "policies", "analysis", "open_loop"]
-LAYERS += ["evaluation", "training", "checking", "cli"]
+LAYERS += ["evaluation", "training", "studies", "checking", "cli"]
 ADAPTERS = ("sb3.py", "torch.py", "torchrl.py", "pettingzoo.py")
 # What may be imported only in these places.
 CONFINED = {
@@ -23,6 +23,7 @@ CONFINED = {
         "control/",
         "simulation/batch.py",
         "evaluation/",
+        "studies/",
         "cli/",
         *ADAPTERS,
     ),
