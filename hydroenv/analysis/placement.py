@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import groupby
 
 import numpy as np
 
@@ -12,7 +11,10 @@ from hydroenv.analysis.modes import Mode
 from hydroenv.analysis.resolvent import Resolvent
 
 _FREQUENCY_TOLERANCE = 0.02
-_SAME_GAIN = 1e-3  # Gains that differ by less than this share count as one that is repeated.
+# A mesh splits the repeated gains and eigenvalues of a periodic flow a little. They count as one
+# if they differ by less than these shares of the gain, and of the growth rate.
+_SAME_GAIN = 0.01
+_SAME_EIGENVALUE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,15 @@ class Placement:
 
 def placement_for_modes(modes: Sequence[Mode]) -> Placement:
     """Return the maps for a controller that must reach and see every one of these modes."""
-    by_eigenvalue = [list(group) for _, group in groupby(modes, lambda mode: mode.eigenvalue)]
+    by_eigenvalue: list[list[Mode]] = []
+    for mode in modes:
+        radius = _SAME_EIGENVALUE * mode.eigenvalue.real
+        for group in by_eigenvalue:
+            if abs(group[0].eigenvalue - mode.eigenvalue) < radius:
+                group.append(mode)
+                break
+        else:
+            by_eigenvalue.append([mode])
     return Placement(
         actuator=_weakest([[mode.adjoint for mode in group] for group in by_eigenvalue]),
         sensor=_weakest([[mode.direct for mode in group] for group in by_eigenvalue]),
