@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, fields
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,8 +11,6 @@ from hydroenv.flows.levels import LEVELS
 from hydroenv.flows.record import TaskRecord
 from hydroenv.flows.registry import NAMESPACE, RECORDS
 from hydroenv.flows.removed import REMOVED_IDS, RemovedId
-from hydroenv.spec.hyperparameters import Hyperparameters
-from hydroenv.training.defaults import UNUSED_HYPERPARAMETERS, defaults_for
 
 PAGE = Path(__file__).with_name("ids.md")
 TEMPLATE = """# The built-in ids
@@ -39,17 +36,6 @@ Using one of these raises an `InputError`. Their [stored files](files.md#files-o
 The keyword `level` chooses one of three [levels](benchmark.md#levels).
 
 {levels}
-
-## Training
-
-These are the defaults of [`hydroenv train`](training.md). Each column is a flag. The sensors,
-the cost and the episode are the task's. With PPO:
-
-{ppo}
-
-With `--method gradient`:
-
-{gradient}
 """
 
 
@@ -82,17 +68,6 @@ def level_row(record: TaskRecord) -> list[str]:
     return [f"`{record.id}`", *(record.levels or by_reynolds)]
 
 
-def training_table(method: str) -> str:
-    unused = ["episode_steps", *UNUSED_HYPERPARAMETERS.get(method, ())]
-    names = [field.name for field in fields(Hyperparameters) if field.name not in unused]
-    rows = []
-    for record in RECORDS:
-        values = asdict(defaults_for(f"{NAMESPACE}/{record.id}", record.make_flow(), method))
-        rows.append([f"`{record.id}`", *(f"{values[name]:,g}" for name in names)])
-    flags = [f"`--{name.replace('_', '-')}`" for name in names]
-    return table(["Id", *flags], rows)
-
-
 def page() -> str:
     return TEMPLATE.format(
         tasks=table(
@@ -101,8 +76,6 @@ def page() -> str:
         ),
         removed=table(["Id", "Removed, as", "The same problem"], map(removed_row, REMOVED_IDS)),
         levels=table(["Id", *(f'`"{level}"`' for level in LEVELS)], map(level_row, RECORDS)),
-        ppo=training_table("ppo"),
-        gradient=training_table("gradient"),
     )
 
 

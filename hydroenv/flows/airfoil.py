@@ -22,7 +22,6 @@ from hydroenv.geometry.turning import turned
 from hydroenv.runtime.checks import number
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, Disturbance, uniform
 from hydroenv.spec.placement import Placed, chord_line
 
@@ -177,9 +176,6 @@ def gusts(time: float, rng: np.random.Generator) -> float:
     return strength * direction * pulse
 
 
-# The forces respond to the jets at once, so the gradient's horizon can be short.
-_SHORT_HORIZON = {"num_envs": 8, "rollout_steps": 10, "learning_rate": 3e-3}
-_PPO = Hyperparameters(rollout_steps=50, minibatch=160, discount=0.9)
 _pd_on_lift = partial(pd_on_body, "lift", setpoint=0.419)
 
 AIRFOIL = TaskRecord(
@@ -188,8 +184,6 @@ AIRFOIL = TaskRecord(
     page="airfoil",
     classical={"easy": steady([0.95, -1.0, 0.05])},
     classical_family=steady_family([1, 0, -1], [0.5, -1, 0.5]),
-    ppo=replace(_PPO, steps=32_000, exploration=0.15),
-    changes_for_method={"gradient": _SHORT_HORIZON},
     benchmarks={
         "easy": Benchmark(
             shown=["lift", "drag"],
@@ -205,7 +199,5 @@ AIRFOIL_GUST = TaskRecord(
     scatter=0.25,  # The cost of one episode scatters by 21 %, with the strength of its gust.
     classical={"easy": _pd_on_lift(kp=[0.311, 0, -0.311], kd=[-0.016, 0, 0.016])},
     classical_family=pd_family(_pd_on_lift, kp=2, kd=0.1, shape=[-1, 0, 1]),
-    ppo=replace(_PPO, steps=64_000, exploration=0.1),
-    changes_for_method={"gradient": _SHORT_HORIZON | {"steps": 19_200}},
     benchmarks={"easy": Benchmark(shown=["lift_error"])},
 )

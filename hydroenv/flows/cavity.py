@@ -7,7 +7,6 @@ from hydroenv.flows.levels import at_level, meshes_by_reynolds
 from hydroenv.flows.profiles import WALL_JET
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, uniform
 
 REYNOLDS = (7500, 10_000, 12_000)  # At the three levels.
@@ -44,14 +43,5 @@ CAVITY = TaskRecord(
     page="cavity",
     classical={"easy": pd_on_v(0.1, 0, kp=11.314, kd=-1.323)},
     classical_family=pd_family(partial(pd_on_v, 0.1, 0), kp=40, kd=4),
-    # The jet is weak, and the energy responds slowly.
-    ppo=Hyperparameters(
-        steps=120_000,
-        rollout_steps=125,
-        minibatch=250,
-        discount=0.98,
-        exploration=0.5,
-    ),
-    changes_for_method={"gradient": {"rollout_steps": 50}},  # Whole rollouts fill an episode.
     benchmarks={"easy": Benchmark()},
 )

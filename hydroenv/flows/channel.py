@@ -10,7 +10,6 @@ from hydroenv.flows.levels import at_level, meshes_by_reynolds, packaged_meshes,
 from hydroenv.flows.profiles import channel_inflow, cylinder_jet_pair
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator
 
 REYNOLDS = (100, 250, 500)  # At the three levels.
@@ -72,7 +71,6 @@ CHANNEL_CYLINDER_JETS = TaskRecord(
         "hard": pd_on_v(1.5, 0, kp=-0.199, kd=-0.085),
     },
     classical_family=pd_family(partial(pd_on_v, 1.5, 0), kp=0.6, kd=0.3),
-    ppo=Hyperparameters(steps=102_400, minibatch=256, learning_rate=4e-4, exploration=0.165),
     benchmarks={
         "easy": _fluidgym_benchmark(percent=6.7),
         "medium": _fluidgym_benchmark(percent=21.2),

@@ -20,7 +20,6 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.spec.agents import Agents
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.heat import Heat
-from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator
 from hydroenv.spec.span import Span
 
@@ -270,8 +269,6 @@ RAYLEIGH_BENARD = TaskRecord(
         "hard": merging(opposing=2.749, feeding=111.7),
     },
     classical_family=_merging_family,
-    # Each of the twelve agents gives a sample at every step, so few epochs are enough.
-    ppo=Hyperparameters(steps=96_000, rollout_steps=50, minibatch=960, epochs=4, exploration=0.5),
     benchmarks={
         "easy": Benchmark(published="20 % (FluidGym)"),
         "medium": Benchmark(published="18 % (FluidGym)"),
@@ -285,14 +282,5 @@ RAYLEIGH_BENARD_3D = TaskRecord(
     page="convection-3d",
     levels=("Ra 6e3", "Ra 8e3", "Ra 1e4"),
     classical=dict.fromkeys(LEVELS, opposing_heaters(gain=10)),
-    ppo=Hyperparameters(steps=40_000, num_envs=4, rollout_steps=50, minibatch=1600, epochs=4),
-    changes_for_method={
-        "gradient": {
-            "steps": 3_000,
-            "num_envs": 1,
-            "rollout_steps": 20,
-            "learning_rate": 4e-3,
-        }
-    },
     benchmarks={"easy": Benchmark(published="18 % (FluidGym)")},
 )

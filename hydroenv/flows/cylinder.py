@@ -11,7 +11,6 @@ from hydroenv.flows.profiles import SPINNING_CYLINDER, cylinder_jet_pair
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.runtime.checks import flag
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, uniform
 
 REYNOLDS = (100, 250, 500)  # At the three levels.
@@ -69,16 +68,6 @@ CYLINDER_ROTARY = TaskRecord(
     shipped_meshes=("coarse", "medium"),
     classical={"easy": pd_on_v(2, 0, kp=-0.651, kd=-0.051)},
     classical_family=pd_family(partial(pd_on_v, 2, 0), kp=1.5, kd=1.5),
-    ppo=Hyperparameters(),
-    changes_for_method={
-        "gradient": {
-            "steps": 3_840,
-            "num_envs": 2,
-            "rollout_steps": 40,
-            "learning_rate": 4e-3,
-            "exploration": 1e-3,
-        }
-    },
     benchmarks={"easy": Benchmark(shown=["drag"])},
 )
 
@@ -88,6 +77,5 @@ CYLINDER_JETS = TaskRecord(
     page="cylinder",
     classical={"easy": pd_on_v(2, 0, kp=-0.527, kd=0.127)},
     classical_family=pd_family(partial(pd_on_v, 2, 0), kp=1, kd=1),
-    ppo=Hyperparameters(steps=61_440, exploration=0.22),
     benchmarks={"easy": Benchmark(shown=["drag"])},
 )

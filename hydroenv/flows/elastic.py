@@ -12,7 +12,6 @@ from hydroenv.flows.profiles import SPINNING_CYLINDER
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.body import Body, Spring
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, uniform
 
 REYNOLDS = (150, 250, 500)  # At the three levels.
@@ -61,7 +60,6 @@ ELASTIC_CYLINDER = TaskRecord(
     page="elastic",
     classical={"easy": _pd_on_displacement(kp=0.849, kd=1.389)},
     classical_family=pd_family(_pd_on_displacement, kp=3, kd=3),
-    ppo=Hyperparameters(steps=51_200, exploration=0.15),
     benchmarks={
         "easy": Benchmark(
             shown=["displacement_amplitude"],

@@ -10,7 +10,6 @@ from hydroenv.flows.levels import at_level, meshes_by_reynolds
 from hydroenv.flows.profiles import RADIUS, Vector, rotation
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, uniform
 from hydroenv.spec.placement import Placed, circle, fitted_circle
 
@@ -78,13 +77,5 @@ PINBALL = TaskRecord(
     page="pinball",
     classical={"easy": steady([0, -0.12, 0.12])},
     classical_family=steady_family([0, -0.3, 0.3], [0.1, 0, 0]),
-    # The drag responds within a few actions, and fast walls need ten times as many substeps.
-    ppo=Hyperparameters(
-        steps=15_360,
-        rollout_steps=32,
-        learning_rate=1e-3,
-        discount=0.8,
-        exploration=0.08,
-    ),
     benchmarks={"easy": Benchmark(shown=["drag", "power"])},
 )

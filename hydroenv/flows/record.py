@@ -1,6 +1,6 @@
-"""The record that describes one built-in id: its flow, controllers, training and benchmarks.
+"""The record that describes one built-in id: its flow, controllers and benchmarks.
 
-The registry, the trainer, the evaluator, the benchmarks, the tests, the pictures and the manual's
+The registry, the evaluator, the benchmarks, the tests, the pictures and the manual's
 tables all iterate over these records.
 """
 
@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 from hydroenv.control.classical import Classical, Family
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
 
 DEFAULT_BUDGET = 100_000
 """The simulated steps that a study gives each run on a task that states no other budget."""
@@ -43,13 +42,6 @@ class TaskRecord:
             lies. It is greater for a noisy or chaotic flow.
         classical: For each level, the best classical controller that was found.
         classical_family: The family in which `benchmarks.classical` searches for that controller.
-        ppo: PPO's hyperparameters, from which the other methods derive theirs. If this is None, the
-            flow is trained with the same defaults as a user's flow. The episode's length is always
-            the task's.
-        changes_for_method: For each training method, the hyperparameters that differ from the
-            method's defaults.
-        budget: The simulated steps that a study gives each run, at every level. The shipped
-            baselines were trained with it.
         benchmarks: For each level, its entry on the page of results.
     """
 
@@ -61,9 +53,6 @@ class TaskRecord:
     scatter: float = 0.01
     classical: Mapping[str, Classical] = field(default_factory=dict)
     classical_family: Family | None = None
-    ppo: Hyperparameters | None = None
-    changes_for_method: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    budget: int = DEFAULT_BUDGET
     benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)
 
     @property

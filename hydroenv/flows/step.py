@@ -7,7 +7,6 @@ from hydroenv.flows.levels import at_level, coarse_name, packaged_meshes
 from hydroenv.flows.profiles import WALL_JET, Vector, channel_inflow
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator, Noise
 
 # The meshes, by the Reynolds number for which each is coarse. The first gives way early, since it
@@ -65,7 +64,5 @@ BACKWARD_STEP = TaskRecord(
             ],
         )
     },
-    # A disturbance takes about fifty actions to leave the channel.
-    ppo=Hyperparameters(steps=160_000, rollout_steps=100, minibatch=200, exploration=0.2),
     benchmarks={"easy": Benchmark()},
 )

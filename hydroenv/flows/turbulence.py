@@ -15,7 +15,6 @@ from hydroenv.runtime.checks import number
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.agents import Agents
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.inputs import Actuator
 from hydroenv.spec.span import MAX_PLANES, Span
 
@@ -150,17 +149,5 @@ TURBULENT_CHANNEL = TaskRecord(
     page="turbulence",
     levels=("Re_τ 180, in a box of 2.67 by 1 by 1.6", "5.34 by 1 by 1.6", "2π by 1 by π"),
     classical=dict.fromkeys(LEVELS, _OPPOSITION),
-    ppo=Hyperparameters(
-        steps=100_000,
-        num_envs=2,
-        rollout_steps=200,
-        minibatch=6400,
-        epochs=2,
-        discount=0.99,
-    ),
-    changes_for_method={
-        # The horizon is 25 time units. Within 10, acting on the streaks brings no saving yet.
-        "gradient": {"steps": 16_000, "num_envs": 1, "rollout_steps": 500, "learning_rate": 4e-3}
-    },
     benchmarks={"easy": Benchmark(published="43 % (Guastoni et al.)")},
 )

@@ -8,7 +8,6 @@ from hydroenv.flows.levels import LEVELS, at_level, meshes_by_reynolds
 from hydroenv.flows.record import Benchmark, TaskRecord
 from hydroenv.spec.agents import Agents
 from hydroenv.spec.flow import Flow
-from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.spec.span import Span
 
 REYNOLDS = (200, 300, 400)  # At the three levels.
@@ -44,18 +43,6 @@ CYLINDER_JETS_3D = TaskRecord(
     classical=dict.fromkeys(
         LEVELS, pd_for_each_actuator("PD on v at (2, 0)", [(2, 0)], kp=-0.25, kd=-0.1)
     ),
-    # Few environments are needed. The planes of one environment already fill the processor's
-    # vector registers, and its agents give many samples.
-    ppo=Hyperparameters(steps=7_680, num_envs=2, rollout_steps=60),
-    changes_for_method={
-        "gradient": {
-            "steps": 1_200,
-            "num_envs": 1,
-            "rollout_steps": 40,
-            "learning_rate": 4e-3,
-            "exploration": 1e-3,
-        }
-    },
     benchmarks={
         "easy": Benchmark(shown=["drag"], published="6 to 9 % of the drag between walls (FluidGym)")
     },

@@ -75,9 +75,12 @@ def migrated(
 
 def complete_training_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return a training's recorded settings, with those that its release had no flag for."""
-    if "method" not in settings:  # The first release had only PPO, with ten passes over a rollout.
-        return {"method": "ppo", "epochs": 10, **settings}
-    return dict(settings)
+    completed = dict(settings)
+    if "method" not in completed:  # The first release had only PPO, with ten passes over a rollout.
+        completed = {"method": "ppo", "epochs": 10} | completed
+    if completed["method"] in ("ppo", "sac"):
+        completed.setdefault("probing_envs", 0)
+    return completed
 
 
 def _replace_removed_id(settings: StoredSettings, find_flow: FlowFinder) -> StoredSettings:

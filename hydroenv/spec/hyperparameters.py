@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, kw_only=True)
 class Hyperparameters:
-    """The hyperparameters of a training run, with defaults that suit PPO.
+    """The hyperparameters of a training run, with defaults that suit PPO without probing.
 
     Each field is a flag of `hydroenv train`, and the field's metadata holds the flag's help.
     """
@@ -17,7 +17,8 @@ class Hyperparameters:
     minibatch: int = field(default=128, metadata={"help": "actions in each step of the optimiser"})
     epochs: int = field(default=10, metadata={"help": "PPO's passes, or SAC's steps an action"})
     learning_rate: float = field(default=5e-4, metadata={"help": "it falls in the second half"})
-    # The default's horizon is one and a half periods of a cylinder's vortex shedding.
     discount: float = field(default=0.97, metadata={"help": "of the reward, for each action"})
-    # More exploration noise disturbs a wake more than it helps learning, and needs more substeps.
     exploration: float = field(default=0.3, metadata={"help": "the actions' first deviation"})
+    probing_envs: int = field(
+        default=0, metadata={"help": "the batch that probes the task; 0 for no probing or memory"}
+    )

@@ -23,6 +23,7 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.tasks.windows import Windows
 from hydroenv.training.method import Method
 from hydroenv.training.returns import Returns
+from hydroenv.training.scaling import Scaling
 
 import torch  # isort: skip
 
@@ -51,6 +52,7 @@ class Training(Method):
         sim: The native batch.
         device: The device of the batch and of the networks. No file stores it.
         history: The batch's mean of the objective, at each step so far.
+        probing_steps: The actions that were simulated before the first rollout.
     """
 
     sim: FlowVectorEnv
@@ -66,6 +68,7 @@ class Training(Method):
         self.history: tuple[float, ...] = ()
         self.returns = Returns(hyperparameters.num_envs)
         self.steps_done = 0
+        self.probing_steps = 0
         self.seconds = 0.0
         self.fresh_seed = seed + hyperparameters.num_envs
         with torch_threads(1):  # The network is too small to gain from more threads.
@@ -83,7 +86,8 @@ class Training(Method):
     @property
     def total_steps(self) -> int:
         hyperparameters = self.hyperparameters
-        return self.updates.stop * hyperparameters.rollout_steps * hyperparameters.num_envs
+        steps_of_rollout = hyperparameters.rollout_steps * hyperparameters.num_envs
+        return self.probing_steps + self.updates.stop * steps_of_rollout
 
     @property
     def is_finished(self) -> bool:
@@ -91,6 +95,8 @@ class Training(Method):
 
     @property
     def status(self) -> str:
+        if not self.history:
+            return "probed"
         recent_mean = np.mean(self.history[-self.hyperparameters.episode_steps :])
         return f"{self.objective} {recent_mean:.4g}"
 
@@ -111,7 +117,7 @@ class Training(Method):
 
     @cached_property
     def input_units(self) -> np.ndarray:
-        """The unit of each of the network's inputs, by which it is divided before normalisation."""
+        """The unit of each of an agent's sensors, by which it is divided before normalisation."""
         units = np.array(batch_of(self.sim).simulations.first.sensors.units, np.float32)
         return self.windows(units).max(axis=0) if self.windows else units
 
@@ -138,9 +144,6 @@ class Training(Method):
 
     def policy(self) -> Policy:
         """Return the deterministic policy that gives the current network's mean action."""
-        mean, scale, clip = self._normalisation()
-        mean = mean * self.input_units
-        scale = scale * self.input_units
         modules = self._policy_modules()
         layers = [
             (module.weight.numpy(force=True), module.bias.numpy(force=True))
@@ -153,11 +156,11 @@ class Training(Method):
             num_outputs = len(last_biases)
             layers.append((np.eye(num_outputs), np.zeros(num_outputs)))
         config_as_stored = Config.from_json(self.config.to_json())
-        return Policy(self.env_id, config_as_stored, mean, scale, clip, layers, self.windows)
+        return self._policy_scaling().policy(self.env_id, config_as_stored, layers, self.windows)
 
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
         steps = self.hyperparameters.num_envs * np.arange(1, len(self.history) + 1)
-        return steps, np.array(self.history)
+        return self.probing_steps + steps, np.array(self.history)
 
     def save(self, path: Path) -> None:
         arrays: Arrays = {name: on_host(values) for name, values in self._state_arrays().items()}
@@ -184,7 +187,7 @@ class Training(Method):
         num_envs = self.hyperparameters.num_envs
         max_steps = self.updates.stop * self.hyperparameters.rollout_steps
         self.history = tuple(hdf5.rows(file, "training/history", max_steps))
-        self.steps_done = len(self.history) * num_envs
+        self.steps_done = self.probing_steps + len(self.history) * num_envs
         if "training/episodes" not in file:
             # The first release stored no returns, so those of the episodes under way are unknown.
             self.returns.running[episodes_of(self.sim).elapsed > 0] = np.nan
@@ -212,8 +215,8 @@ class Training(Method):
         """Return the modules that give the mean action, in the order in which they are applied."""
 
     @abstractmethod
-    def _normalisation(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """Return the `mean`, `scale` and `clip` with which a `Policy` normalises observations."""
+    def _policy_scaling(self) -> Scaling:
+        """Return the scaling with which a `Policy` applies the present network."""
 
     @abstractmethod
     def _learner_arrays(self) -> Arrays:

@@ -17,12 +17,12 @@ from hydroenv.runtime.arrays import beside
 from hydroenv.runtime.errors import SolverError
 from hydroenv.torch import DifferentiableFlow
 from hydroenv.training.base import Arrays, LogStep, Training, parameter_arrays, statistics_arrays
+from hydroenv.training.scaling import SENSOR_CLIP, Scaling
 
 import torch  # isort: skip
 from stable_baselines3.common.running_mean_std import RunningMeanStd  # isort: skip
 
 _HIDDEN_WIDTH = 64
-_OBSERVATION_CLIP = 10.0
 # Adam gets a short memory, as in Xu et al. (2022), because the gradients are exact and few.
 _ADAM_BETAS = (0.7, 0.95)
 
@@ -155,17 +155,21 @@ class GradientTraining(Training):
 
     def _mean_actions(self, inputs: torch.Tensor) -> torch.Tensor:
         """Return the actions [environment, actuator], without exploration noise."""
-        mean, scale, clip = self._normalisation()
+        mean, scale = self._normalisation()
         normalised = (inputs - beside(inputs, mean)) / beside(inputs, scale)
-        outputs = self._network(normalised.clip(-clip, clip))
+        outputs = self._network(normalised.clip(-SENSOR_CLIP, SENSOR_CLIP))
         return outputs.reshape(self.hyperparameters.num_envs, -1)
 
     def _policy_modules(self) -> list[torch.nn.Module]:
         return list(self._network)
 
-    def _normalisation(self) -> tuple[np.ndarray, np.ndarray, float]:
+    def _policy_scaling(self) -> Scaling:
+        return Scaling.of_units(self.input_units).renormalised(*self._normalisation())
+
+    def _normalisation(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the means and the standard deviations of the inputs so far."""
         statistics = self._input_statistics
-        return statistics.mean, np.sqrt(statistics.var + 1e-8), _OBSERVATION_CLIP
+        return statistics.mean, np.sqrt(statistics.var + 1e-8)
 
     def _learner_arrays(self) -> Arrays:
         return {

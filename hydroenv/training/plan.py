@@ -12,19 +12,19 @@ from hydroenv.envs.registry import find_spec, flow_of, native_batch, prepare
 from hydroenv.evaluation.evaluator import Evaluator
 from hydroenv.runtime.checks import choice, count, number
 from hydroenv.runtime.errors import InputError, require
-from hydroenv.runtime.machine import require_memory
-from hydroenv.simulation.batch import Batch
 from hydroenv.spec.defaults import observation_of
 from hydroenv.spec.flow import Flow, check_actuated
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training import DEFAULT_METHOD, FALLBACK_METHOD, METHODS
 from hydroenv.training.auto.budget import check_settings
 from hydroenv.training.defaults import (
+    DERIVED,
     UNLIMITED,
     UNUSED_HYPERPARAMETERS,
     defaults_for,
-    replayed_steps,
+    for_scales,
 )
+from hydroenv.training.sizing import check_memory, count_agents, with_affordable_probing
 
 HYPERPARAMETERS = tuple(field.name for field in fields(Hyperparameters))
 SEED_LIMIT = 2**31
@@ -32,8 +32,7 @@ SEED_LIMIT = 2**31
 Spell = Callable[[str], str]
 """A function that gives a setting's name as the user writes it: as a keyword, or as a flag."""
 
-# Each value of a sample is held before and after its step, and a save copies both.
-_BYTES_PER_VALUE = 32
+_LEAST_COUNTS = {"minibatch": 2, "rollout_steps": 2, "probing_envs": 0}  # For the others it is 1.
 # The sensors for given probes, if the task's own read no probes. The control lags behind the
 # action, so it is part of the state too.
 _SENSORS_FOR_PROBES = ("control", "velocity")
@@ -85,14 +84,14 @@ class Plan:
         check_actuated(flow, "Training")
         chosen = _default_keywords(flow, config)
         config = replace(config, **chosen)
-        notes: tuple[str, ...] = ()
+        notes = []
         if method is None:
             method = DEFAULT_METHOD
             objection = _objection_of_default_method(spec.id, flow, config, requested, spell)
             if objection:
                 method = FALLBACK_METHOD
-                notes = (f"method: {method}, in place of {DEFAULT_METHOD}. {objection}",)
-        defaults = defaults_for(spec.id, flow, method)
+                notes.append(f"method: {method}, in place of {DEFAULT_METHOD}. {objection}")
+        defaults = defaults_for(flow, method)
         hyperparameters = _checked_hyperparameters(defaults, requested, method, spell)
 
         envs = native_batch(spec.id, hyperparameters.num_envs, config)  # It refuses a bad keyword.
@@ -103,7 +102,12 @@ class Plan:
             check_settings(batch_of(envs), hyperparameters.steps, spell)
         else:
             require("stable_baselines3", extra="train")
-            _check_memory(evaluator.batch, hyperparameters, method, spell)
+            hyperparameters, note = with_affordable_probing(spec.id, config, hyperparameters, spell)
+            if note:
+                notes.append(note)
+            if not hyperparameters.probing_envs:
+                hyperparameters = for_scales(hyperparameters, count_agents(evaluator.batch), None)
+            check_memory(evaluator.batch, hyperparameters, method, spell)
         for package in ("tensorboardX", "matplotlib"):
             require(package, extra="train")
 
@@ -118,17 +122,22 @@ class Plan:
             hyperparameters=hyperparameters,
             chosen_keywords=chosen,
             evaluator=evaluator,
-            notes=notes,
+            notes=tuple(notes),
         )
 
     @property
     def settings(self) -> dict[str, object]:
-        """What a run record holds beside the user's keywords, by the names of the flags."""
+        """What a run record holds beside the user's keywords, by the names of the flags.
+
+        It leaves out the hyperparameters that the method decides as it runs.
+        """
         unused = UNUSED_HYPERPARAMETERS.get(self.method, ())
         values = asdict(self.hyperparameters)
-        used = {name: value for name, value in values.items() if name not in unused}
-        if used["steps"] == UNLIMITED:
-            del used["steps"]
+        used = {
+            name: value
+            for name, value in values.items()
+            if name not in unused and value not in (DERIVED, UNLIMITED)
+        }
         return {"seed": self.seed, "method": self.method, **used, **self.chosen_keywords}
 
 
@@ -140,7 +149,7 @@ def prepare_default_training(id: str, config: Config) -> None:
     flow = flow_of(spec, config)
     if not flow.actuators:
         return
-    defaults = defaults_for(spec.id, flow, DEFAULT_METHOD)
+    defaults = defaults_for(flow, DEFAULT_METHOD)
     keywords = config.to_keywords()
     training_keywords = {"precision": _default_precision(config.engine)} | keywords
     evaluation_keywords = keywords | {"precision": "double"}
@@ -152,7 +161,7 @@ def _objection_of_default_method(
     env_id: str, flow: Flow, config: Config, requested: Mapping[str, object], spell: Spell
 ) -> str | None:
     """Return why the default method cannot honour the requested hyperparameters, if it cannot."""
-    defaults = defaults_for(env_id, flow, DEFAULT_METHOD)
+    defaults = defaults_for(flow, DEFAULT_METHOD)
     try:
         hyperparameters = _checked_hyperparameters(defaults, requested, DEFAULT_METHOD, spell)
     except InputError as error:
@@ -193,28 +202,7 @@ def _checked_hyperparameters(
         if name in UNUSED_HYPERPARAMETERS.get(method, ()):
             raise InputError(f"The method {method} has no {spell(name)}.")
         if field.type is int:
-            least = 2 if name in ("minibatch", "rollout_steps") else 1
-            changes[name] = count(spell(name), value, least=least)
+            changes[name] = count(spell(name), value, least=_LEAST_COUNTS.get(name, 1))
         else:
             changes[name] = number(spell(name), value, most=1)
     return replace(defaults, **changes)
-
-
-def _check_memory(
-    batch: Batch, hyperparameters: Hyperparameters, method: str, spell: Spell
-) -> None:
-    """Refuse a training whose samples would not fit in memory."""
-    sensors = batch.simulations.first.sensors
-    observed = sensors.windows.entries.size if batch.setup.flow.agents else len(sensors.names)
-    if method == "sac":
-        stored_steps = replayed_steps(hyperparameters, observed)
-        setting_to_lower = "episode_steps"
-    else:
-        stored_steps = hyperparameters.rollout_steps
-        setting_to_lower = "rollout_steps"
-    samples = stored_steps * hyperparameters.num_envs
-    require_memory(
-        samples * (observed + batch.physics.num_actions) * _BYTES_PER_VALUE,
-        f"Keeping {samples:,} observations of {observed:,} values",
-        f"lower {spell('num_envs')} or {spell(setting_to_lower)}, or use fewer sensors",
-    )

@@ -25,7 +25,10 @@ class PPOTraining(SampledTraining):
 
     model: _ResumablePPO
 
-    def _make_model(self) -> _ResumablePPO:
+    def _largest_output(self) -> float:
+        return 1 / self.scaling.action_unit  # Only the actuators' own limits clip the outputs.
+
+    def _make_model(self, exploration: float) -> _ResumablePPO:
         hyperparameters = self.hyperparameters
         return _ResumablePPO(
             "MlpPolicy",
@@ -35,7 +38,7 @@ class PPOTraining(SampledTraining):
             n_epochs=hyperparameters.epochs,
             gamma=hyperparameters.discount,
             learning_rate=lambda _: self.learning_rate,
-            policy_kwargs={"log_std_init": log(hyperparameters.exploration)},
+            policy_kwargs={"log_std_init": log(exploration)},
             seed=self.seed,
             device=self.device,
         )

@@ -1,9 +1,9 @@
 """Training with Stable-Baselines3's SAC."""
 
 from math import log
-from pathlib import Path
 from typing import cast
 
+import h5py
 import numpy as np
 
 from hydroenv.io import hdf5
@@ -17,6 +17,8 @@ from stable_baselines3.common.buffers import ReplayBuffer  # isort: skip
 from stable_baselines3.common.vec_env import VecNormalize  # isort: skip
 
 _BUFFER_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+# An action pays late, so the critic's target sums the rewards of this share of a period.
+_RETURN_PERIODS = 0.25
 
 
 class _ResumableSAC(SAC, ResumableModel):
@@ -38,18 +40,20 @@ class SACTraining(SampledTraining):
 
     model: _ResumableSAC
 
-    def load(self, path: Path) -> None:
-        """Restore a training. Its buffer keeps the stored size, which is smaller in older files."""
+    def _make_learner_like(self, file: h5py.File) -> None:
+        """Also give the buffer the stored size, which is smaller in older files."""
+        super()._make_learner_like(file)
         buffer = self.model.replay_buffer
-        with hdf5.reading(path, "training") as file:
-            stored_size = len(hdf5.dataset(file, "training/replay/rewards"))
+        stored_size = len(hdf5.dataset(file, "training/replay/rewards"))
         if 0 < stored_size < buffer.buffer_size:
             buffer.buffer_size = stored_size
             for name in _BUFFER_ARRAYS:
                 setattr(buffer, name, getattr(buffer, name)[:stored_size])
-        super().load(path)
 
-    def _make_model(self) -> _ResumableSAC:
+    def _largest_output(self) -> float:
+        return 1.0  # The network ends in tanh.
+
+    def _make_model(self, exploration: float) -> _ResumableSAC:
         hyperparameters = self.hyperparameters
         (num_inputs,) = self.env.observation_space.shape or ()
         (num_outputs,) = self.env.action_space.shape or ()
@@ -61,18 +65,19 @@ class SACTraining(SampledTraining):
             learning_starts=0,
             batch_size=hyperparameters.minibatch,
             gradient_steps=hyperparameters.epochs,  # After each step of the batch.
+            n_steps=round(_RETURN_PERIODS * self._scales.period) if self._scales else 1,
             gamma=hyperparameters.discount,
             learning_rate=lambda _: self.learning_rate,
             ent_coef="auto_0.02",  # The entropy's weight is learned, and starts at 0.02.
             # The target is the entropy of uniform noise from -exploration to exploration. SAC's
             # default target would keep stirring the flow at full scale to the end.
-            target_entropy=num_outputs * log(2 * hyperparameters.exploration),
+            target_entropy=num_outputs * log(2 * exploration),
             policy_kwargs={"net_arch": [64, 64], "activation_fn": torch.nn.Tanh},
             seed=self.seed,
             device=self.device,
         )
         log_std_layer = cast(torch.nn.Linear, model.actor.log_std)
-        torch.nn.init.constant_(log_std_layer.bias, log(hyperparameters.exploration))
+        torch.nn.init.constant_(log_std_layer.bias, log(exploration))
         return model
 
     def _model_arrays(self) -> Arrays:

@@ -30,13 +30,13 @@ def test_every_method_trains_on_the_task_of_gym_make(record, monkeypatch):
             arguments.command(arguments)
         (config,) = stopped.value.args
         assert config.to_keywords() == {"precision": "single"}
-        defaults = defaults_for(spec.id, record.make_flow(), method)
+        defaults = defaults_for(record.make_flow(), method)
         assert defaults.episode_steps == gym.spec(spec.id).max_episode_steps
 
 
 @each_record
 def test_whole_rollouts_of_the_gradient_method_fill_the_tasks_episode(record):
-    defaults = defaults_for(find_spec(record.id).id, record.make_flow(), "gradient")
+    defaults = defaults_for(record.make_flow(), "gradient")
     assert defaults.episode_steps % defaults.rollout_steps == 0
 
 

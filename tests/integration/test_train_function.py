@@ -56,7 +56,7 @@ def test_the_function_and_the_command_train_the_same_policy(id, cli):
         ({"steps": 100_000, "num_envs": 4}, None),
         ({"discount": 0.9}, "auto has no discount"),
         ({"episode_steps": 50}, "auto has no episode_steps"),
-        ({"steps": 100}, "steps must be at least"),
+        ({"steps": 96}, "steps must be at least"),
         ({"num_envs": 1}, "num_envs must be"),
     ],
 )

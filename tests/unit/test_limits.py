@@ -98,7 +98,7 @@ def test_a_command_past_the_limits_is_refused_before_it_makes_a_folder(cli, line
 
 
 def test_sacs_buffer_holds_whole_episodes_of_convection():
-    tuning = defaults_for("hydroenv/RayleighBenard-v0", flow_of("RayleighBenard"), "sac")
+    tuning = defaults_for(flow_of("RayleighBenard"), "sac")
     assert replayed_steps(tuning, observed=12 * 1056) >= 2 * tuning.episode_steps
     assert replayed_steps(replace(tuning, steps=160), observed=12 * 1056) == 10
 

@@ -1,0 +1,77 @@
+"""What PPO and SAC can afford: the probing within the budget, and their samples within memory."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from hydroenv.config.config import Config
+from hydroenv.envs.base import batch_of
+from hydroenv.envs.registry import native_batch
+from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.machine import require_memory
+from hydroenv.simulation.batch import Batch
+from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.training.defaults import DERIVED, for_batch, for_scales, replayed_steps
+from hydroenv.training.probing import TaskScales, most_probing_steps
+from hydroenv.training.scaling import Scaling
+
+# Each value of a sample is held before and after its step, and a save copies both.
+_BYTES_PER_VALUE = 32
+
+
+def with_affordable_probing(
+    env_id: str, config: Config, requested: Hyperparameters, spell: Callable[[str], str]
+) -> tuple[Hyperparameters, str | None]:
+    """Decide on the probing, which must leave as many steps as it takes, and a whole rollout.
+
+    Args:
+        spell: The function that gives a setting's name as the user writes it.
+
+    Returns:
+        The hyperparameters, and a line for the user if the budget is too small for the default
+        probing.
+    """
+    hyperparameters = for_batch(requested)
+    if hyperparameters.probing_envs == 0:
+        return hyperparameters, None
+    if hyperparameters.probing_envs == 1:
+        raise InputError(f"{spell('probing_envs')} must be 0, or at least 2 to compare episodes.")
+    batch = batch_of(native_batch(env_id, hyperparameters.probing_envs, config))
+    probing_steps = most_probing_steps(batch)
+    shortest_rollout = 2 if requested.rollout_steps == DERIVED else requested.rollout_steps
+    least = probing_steps + max(probing_steps, shortest_rollout * hyperparameters.num_envs)
+    if hyperparameters.steps >= least:
+        return hyperparameters, None
+    reason = f"{spell('steps')} must be at least {least:,} to probe the task"
+    if requested.probing_envs != DERIVED:
+        raise InputError(f"{reason} with {batch.size} environments.")
+    return replace(hyperparameters, probing_envs=0), f"probing: none, as {reason}"
+
+
+def count_agents(batch: Batch) -> int:
+    """Return the number of agents in each flow of a batch, or 1 if the flow has no agents."""
+    return len(batch.simulations.first.sensors.windows.entries) if batch.setup.flow.agents else 1
+
+
+def check_memory(
+    batch: Batch, hyperparameters: Hyperparameters, method: str, spell: Callable[[str], str]
+) -> None:
+    """Refuse a training whose samples would not fit in memory."""
+    sensors = batch.simulations.first.sensors
+    agents = count_agents(batch)
+    actuators = batch.physics.num_actions
+    observed = sensors.windows.entries.size if batch.setup.flow.agents else len(sensors.names)
+    if hyperparameters.probing_envs:
+        scales = TaskScales.unknown(observed // agents, actuators // agents)
+        observed = agents * Scaling.of_probing(scales, actuators // agents).input_count
+    if method == "sac":
+        stored_steps = replayed_steps(hyperparameters, observed)
+        setting_to_lower = "episode_steps"
+    else:
+        stored_steps = for_scales(hyperparameters, agents, None).rollout_steps
+        setting_to_lower = "rollout_steps"
+    samples = stored_steps * hyperparameters.num_envs
+    require_memory(
+        samples * (observed + actuators) * _BYTES_PER_VALUE,
+        f"Keeping {samples:,} observations of {observed:,} values",
+        f"lower {spell('num_envs')} or {spell(setting_to_lower)}, or use fewer sensors",
+    )
