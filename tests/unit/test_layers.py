@@ -25,6 +25,7 @@ CONFINED = {
         "evaluation/",
         "studies/",
         "cli/",
+        "training/scaled_env.py",
         *ADAPTERS,
     ),
     "matplotlib": ("viz/", "wrappers/plotter.py"),
