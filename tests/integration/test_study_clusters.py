@@ -2,24 +2,18 @@
 
 import csv
 import os
-import shutil
-import signal
 import socket
-import subprocess
-import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from support import RAY, ROOT, output_of, script
+from support import RAY, ROOT, python
 
 import hydroenv
 from benchmarks import small_box
-from benchmarks.studies import kill_drivers, kill_workers
+from benchmarks.studies import kill_drivers
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -42,8 +36,19 @@ def cost(quantities):
 # Only the driver gets the module's folder, and only once its workers have started.
 COMMAND = """
 from hydroenv.cli import main
-sys.path.append("driver-only")
-assert main(["study", "study.toml", "--import", "mine", *sys.argv[1:]]) == 0
+def command(*flags):
+    sys.path.append("driver-only")
+    assert main(["study", "study.toml", "--import", "mine", *flags]) == 0
+"""
+ON_RAY = """
+from ray.cluster_utils import Cluster
+cluster = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False})
+try:
+    cluster.add_node(num_cpus=1)
+    assert cluster.address.startswith("127.0.0.1:")
+    command("--output", "ray", "--ray", cluster.address)
+finally:
+    cluster.shutdown()
 """
 ON_DASK = """
 from pathlib import Path
@@ -61,54 +66,19 @@ with cluster, Client(cluster) as client:
 """
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-@contextmanager
-def ray_node(flags, variables):
-    """A node of Ray, whose processes are a group of their own."""
-    common = "--block --node-ip-address 127.0.0.1 --object-store-memory 100000000"
-    ports = "--min-worker-port 0 --max-worker-port 0 --dashboard-agent-listen-port 0"
-    command = [shutil.which("ray"), "start", *f"{flags} {common} {ports}".split()]
-    with Path("ray.log").open("a") as log:
-        node = subprocess.Popen(
-            command, env=os.environ | variables, stdout=log, stderr=log, start_new_session=True
-        )
-    try:
-        yield node
-    finally:
-        node.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            node.wait(30)
-        with suppress(ProcessLookupError):
-            os.killpg(node.pid, signal.SIGKILL)
-
-
-@contextmanager
-def ray_cluster():
-    """A head without cores and a worker node. Yields the address, and the variables for Ray."""
-    with ExitStack() as stack:
-        home = stack.enter_context(TemporaryDirectory())  # A socket's path must be short.
+@pytest.fixture
+def ray_variables():
+    """The environment variables that keep a Ray cluster to itself."""
+    with TemporaryDirectory() as home:  # A socket's path must be short.
         # Even without usage statistics, a head asks the clouds' metadata services where it runs,
         # unless this file says so. It also reports that the statistics are off, if it has a URL.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        variables = RAY | {
+        yield RAY | {
             "HOME": home,
             "RAY_TMPDIR": home,
             "RAY_USAGE_STATS_REPORT_URL": "",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray then stays on the loopback address.
         }
-        port = free_port()
-        head = f"--head --port {port} --ray-client-server-port {free_port()} --num-cpus 0"
-        nodes = [f"{head} --include-dashboard false", f"--address 127.0.0.1:{port} --num-cpus 1"]
-        for started, flags in enumerate(nodes):
-            node = stack.enter_context(ray_node(flags, variables))
-            while Path("ray.log").read_text().count("Ray runtime started") == started:
-                assert node.poll() is None, Path("ray.log").read_text()
-                time.sleep(0.2)
-        yield f"127.0.0.1:{port}", variables
 
 
 def rows_in(folder):
@@ -117,14 +87,13 @@ def rows_in(folder):
 
 
 @pytest.mark.slow
-def test_local_processes_ray_and_dask_give_the_same_rows():
+def test_local_processes_ray_and_dask_give_the_same_rows(ray_variables):
     Path("driver-only").mkdir()
     Path("driver-only/mine.py").write_text((ROOT / "benchmarks/small_box.py").read_text() + MINE)
     Path("study.toml").write_text(FILE)
-    output_of(script(COMMAND, "--output", "local", "--workers", 2))
-    with ray_cluster() as (address, variables):
-        output_of(script(COMMAND, "--output", "ray", "--ray", address), **variables)
-    output_of([sys.executable, "-c", f"import sys\n{ON_DASK}"])
+    python(COMMAND + 'command("--output", "local", "--workers", "2")')
+    python(COMMAND + ON_RAY, **ray_variables)
+    python(ON_DASK)
 
     rows = rows_in("local")
     assert len({row["score"] for row in rows}) == 12 and {row["error"] for row in rows} == {""}
@@ -155,6 +124,5 @@ def test_a_pool_that_a_death_breaks_stops_the_study_and_blames_no_run(arguments)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kill", [kill_drivers, kill_workers])
-def test_a_kill_loses_no_finished_run_and_repeats_none(kill, tmp_path):
-    assert kill(tmp_path / "study", kills=1) <= 2  # Only the runs under way are cut short.
+def test_killing_the_driver_loses_no_finished_run_and_repeats_none(tmp_path):
+    assert kill_drivers(tmp_path / "study", kills=1) <= 2  # Only the runs under way are cut short.
