@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import qr, schur
-from scipy.sparse import csr_array
+from scipy.sparse import sparray
 
 from hydroenv.analysis.spectrum import cluster_radius
 from hydroenv.fem.linear import Pencil
@@ -41,13 +41,14 @@ def eigentriples(pencil: Pencil, estimate: complex) -> list[Eigentriple]:
     centre = estimate.real if abs(estimate.imag) < radius else estimate
     offset = _SHIFT_OFFSET * radius
     factors = pencil.factor(centre + offset)
+    roots = np.sqrt(pencil.mass.diagonal())[:, None]
     rng = np.random.default_rng(0)
     for block_size in _BLOCK_SIZES:
         start = rng.normal(size=(pencil.E.shape[0], block_size))
-        rights = _cluster_basis(factors.solve, pencil.E, start, radius + offset)
+        rights = _cluster_basis(factors.solve, pencil.E, roots, start, radius + offset)
         if rights.shape[1] < block_size:
             break
-    lefts = _cluster_basis(factors.solve_adjoint, pencil.E, start, radius + offset)
+    lefts = _cluster_basis(factors.solve_adjoint, pencil.E.T, roots, start, radius + offset)
     if 0 < rights.shape[1] == lefts.shape[1] < block_size:
         triples = _diagonalised(pencil, rights, lefts, _ROUND_OFF * radius)
         if all(_residual(pencil, triple) < _MAX_RESIDUAL for triple in triples):
@@ -58,11 +59,37 @@ def eigentriples(pencil: Pencil, estimate: complex) -> list[Eigentriple]:
     )
 
 
+def biorthogonalised(pencil: Pencil, triples: list[Eigentriple]) -> list[Eigentriple]:
+    """Return the triples without the shares of each other that round-off leaves in left vectors.
+
+    Those shares are inversely proportional to the distances between the eigenvalues.
+    """
+    conjugates = [triple for triple in triples if triple.eigenvalue.imag]
+    rights = [triple.right for triple in triples] + [each.right.conj() for each in conjugates]
+    lefts = np.array([each.left for each in triples] + [each.left.conj() for each in conjugates])
+    momenta = np.array([pencil.E @ right for right in rights])
+    corrected = []
+    for number, triple in enumerate(triples):
+        shares = momenta.conj() @ triple.left
+        shares[number] -= 1
+        left = triple.left - shares @ lefts
+        corrected.append(triple._replace(left=left if triple.eigenvalue.imag else left.real))
+    return corrected
+
+
 def _cluster_basis(
-    solve: Callable[[np.ndarray], np.ndarray], E: csr_array, block: np.ndarray, reach: float
+    solve: Callable[[np.ndarray], np.ndarray],
+    E: sparray,
+    roots: np.ndarray,
+    block: np.ndarray,
+    reach: float,
 ) -> np.ndarray:
-    """Return columns that span the modes whose eigenvalues are within `reach` of the shift."""
-    roots = np.sqrt(E.diagonal())[:, None]
+    """Return columns that span the modes whose eigenvalues are within `reach` of the shift.
+
+    Args:
+        roots: [entry, 1] the weights with which a vector's norm is nearly its L2 norm.
+        block: [entry, column] the vectors from which the iteration starts.
+    """
     inverse_roots = np.divide(1, roots, out=np.zeros_like(roots), where=roots > 0)
     for _ in range(_ITERATIONS):
         basis, _ = qr(roots * block, mode="economic")
@@ -83,7 +110,7 @@ def _diagonalised(
 
     The modes of a repeated eigenvalue are not unique. They are chosen to be orthogonal.
     """
-    triangle = np.linalg.cholesky(rights.conj().T @ (pencil.E @ rights))
+    triangle = np.linalg.cholesky(rights.conj().T @ (pencil.mass @ rights))
     rights = rights @ np.linalg.inv(triangle).conj().T
     lefts = lefts @ np.linalg.inv(lefts.conj().T @ (pencil.E @ rights)).conj().T
     projected = lefts.conj().T @ (pencil.A @ rights)

@@ -54,17 +54,17 @@ def transient_growth_of(
     if duration > longest:
         raise InputError(f"The time must be at most {longest * scales.time:g}, not {time:g}.")
     velocities = diags_array(1.0 * pencil.is_velocity)
-    energy = csr_array(velocities @ pencil.E @ velocities)
+    energy = csr_array(velocities @ pencil.mass @ velocities)
 
     steps = max(ceil(duration / (_FIRST_STEP * physics.max_dt)), _MIN_STEPS)
     propagator = _Propagator(pencil, duration, steps)
     while 2 * steps <= _MAX_STEPS:
-        initial = _optimal_starts(propagator, energy, count)
-        rough = propagator.forward(initial)
+        initial = _optimal_starts(propagator, energy, pencil.is_velocity, count)
+        rough = propagator.forward(energy @ initial)
         steps *= 2
         del propagator  # Its factors would double the memory.
         propagator = _Propagator(pencil, duration, steps)
-        final = propagator.forward(initial)
+        final = propagator.forward(energy @ initial)
         amplitudes = norms(final, energy)
         if (norms(final - rough, energy) < _TOLERANCE * amplitudes).all():
             unit = scales.length * scales.speed
@@ -84,38 +84,42 @@ class _Propagator:
     """
 
     def __init__(self, pencil: Pencil, duration: float, steps: int) -> None:
-        self.is_velocity = pencil.is_velocity[:, None]
         self._E = pencil.E
+        self._E_transposed = pencil.E.T
         self._steps = steps
         dt = duration / steps
         self._terms = [(residue / dt, pencil.factor(pole / dt)) for pole, residue in _pade_terms()]
 
-    def forward(self, x: np.ndarray) -> np.ndarray:
-        """Return the ends of the real starts x[entry, column]."""
+    def forward(self, momentum: np.ndarray) -> np.ndarray:
+        """Return [entry, column] the ends of the solutions that start with this real E x."""
         for _ in range(self._steps):
-            load = (self._E @ x).astype(complex)
+            load = momentum.astype(complex)
             terms = [weight * factors.solve(load) for weight, factors in self._terms]
             x = 2 * np.sum(terms, axis=0).real
             _check_size(x)
+            momentum = self._E @ x
         return x
 
-    def backward(self, x: np.ndarray) -> np.ndarray:
-        """Apply the adjoint of `forward`, in the inner product of E."""
+    def backward(self, momentum: np.ndarray) -> np.ndarray:
+        """Apply the transpose of `forward`."""
         for _ in range(self._steps):
-            load = (self._E @ x).astype(complex)
+            load = momentum.astype(complex)
             terms = [np.conj(weight) * each.solve_adjoint(load) for weight, each in self._terms]
             x = 2 * np.sum(terms, axis=0).real
+            momentum = self._E_transposed @ x
         return x
 
 
-def _optimal_starts(propagator: _Propagator, energy: csr_array, count: int) -> np.ndarray:
+def _optimal_starts(
+    propagator: _Propagator, energy: csr_array, is_velocity: np.ndarray, count: int
+) -> np.ndarray:
     """Return [entry, column] the orthonormal velocities whose energy grows most."""
-    is_velocity = propagator.is_velocity
     with progress("Transient growth", "round trips") as bar:
 
         def there_and_back(starts: np.ndarray) -> np.ndarray:
             bar.update()
-            return is_velocity * propagator.backward(is_velocity * propagator.forward(starts))
+            ends = propagator.forward(energy @ starts)
+            return is_velocity[:, None] * propagator.backward(energy @ ends)
 
         return largest_eigenpairs(there_and_back, energy, count, _TOLERANCE, "transient gains")[1]
 

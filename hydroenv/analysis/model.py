@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from hydroenv.analysis.eigenvectors import eigentriples
+from hydroenv.analysis.eigenvectors import Eigentriple, biorthogonalised, eigentriples
 from hydroenv.analysis.field import Region
 from hydroenv.analysis.growth import TransientGrowth, transient_growth_of
 from hydroenv.analysis.modes import Mode, mode_of
@@ -110,7 +110,7 @@ class LinearModel:
         self._time = self.setup.scales.time
         self._equations: dict[bool, linear.LinearModel] = {}  # By whether they have disturbances.
         self._systems: dict[bool, System] = {}
-        self._clusters: dict[complex, list[Mode]] = {}  # By the search's estimate.
+        self._clusters: dict[complex, list[Eigentriple]] = {}  # By the search's estimate.
 
     @property
     def E(self) -> csr_array:
@@ -326,17 +326,19 @@ class LinearModel:
 
     def _modes_at(self, estimates: np.ndarray, count: int | None = None) -> list[Mode]:
         """Return the first `count` modes of some eigenvalues from the search, or all of them."""
-        modes: list[Mode] = []
+        pencil = self._pencil
+        triples: list[Eigentriple] = []
         for estimate in estimates:
-            if count is not None and len(modes) >= count:
+            if count is not None and len(triples) >= count:
                 break
             if estimate not in self._clusters:
-                self._clusters[estimate] = [
-                    mode_of(triple, self._pencil, self.equations(), self.physics)
-                    for triple in eigentriples(self._pencil, estimate)
-                ]
-            modes += self._clusters[estimate]
-        return sorted(modes, key=lambda mode: -mode.eigenvalue.real)[:count]
+                self._clusters[estimate] = eigentriples(pencil, estimate)
+            triples += self._clusters[estimate]
+        triples.sort(key=lambda triple: -triple.eigenvalue.real)
+        return [
+            mode_of(triple, pencil, self.equations(), self.physics)
+            for triple in biorthogonalised(pencil, triples[:count])
+        ]
 
     def _most_amplified_frequency(self) -> float:
         """Return the angular frequency at which the resolvent's gain is greatest."""

@@ -90,10 +90,10 @@ def _shown_part(x: np.ndarray, pencil: Pencil, physics: Physics) -> tuple[np.nda
     scales = physics.scales
     velocity = (pencil.velocity @ x).reshape(len(physics.mesh.nodes), -1)
     velocity_norm = np.sqrt(np.vdot(velocity, physics.operators.mass @ velocity).real)
-    total_norm = np.sqrt(np.vdot(x, pencil.E @ x).real)
+    total_norm = np.sqrt(np.vdot(x, pencil.mass @ x).real)
     if velocity_norm > _NEGLIGIBLE_VELOCITY * total_norm:
         return x, scales.length * scales.speed * velocity_norm * _phase_of_peak(velocity)
-    scalars = np.where(pencil.is_velocity | (pencil.E.diagonal() == 0), 0, x)
+    scalars = np.where(pencil.is_velocity | (pencil.mass.diagonal() == 0), 0, x)
     return scalars, scales.length * total_norm * _phase_of_peak(scalars)
 
 

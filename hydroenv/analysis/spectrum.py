@@ -72,7 +72,7 @@ def _arnoldi(pencil: Pencil, shift: complex, rng: np.random.Generator) -> tuple[
     The vectors leave out the pressures, and are scaled so that their norm is nearly the L2 norm.
     """
     factors = pencil.factor(shift)
-    masses = pencil.E.diagonal()
+    masses = pencil.mass.diagonal()
     has_mass = np.flatnonzero(masses)
     roots = np.sqrt(masses[has_mass])
     E = pencil.E[:, has_mass].astype(complex)
@@ -169,7 +169,9 @@ class Spectrum:
         else:
             doubts = self._unexplained(self._open_estimates())
             if not len(doubts):
-                raise SolverError(f"Only {len(self.eigenvalues)} eigenvalues were found.")
+                raise SolverError(
+                    f"Only {len(self.eigenvalues)} eigenvalues were found: ask for fewer modes."
+                )
         if not len(doubts):
             return None
         doubt = doubts[np.abs(doubts).argmin()]

@@ -23,9 +23,9 @@ from hydroenv.fem.waves import diffusion_along_z, wave_physics
 class Pencil(NamedTuple):
     """The linearised equations E x' = A x of a flow without inputs, in scaled units.
 
-    E is symmetric. Its rows for the constraints are 0, and it is positive definite on the rest.
-
     Attributes:
+        mass: The symmetric matrix of x's norm: that of the fields in L2, and of a body's motion.
+            It is E without the term of a pressure inlet's duct, which is not symmetric.
         velocity: The matrix that gives the velocity's components at one node after another.
         scalars: The matrix that gives each scalar from x, by name. w is part of the velocity.
         is_velocity: [entry of x] whether the entry is a velocity, of the fluid or of a body.
@@ -34,6 +34,7 @@ class Pencil(NamedTuple):
 
     E: csr_array
     A: csr_array
+    mass: csr_array
     velocity: csr_array
     scalars: dict[str, csr_array]
     is_velocity: np.ndarray
@@ -131,9 +132,14 @@ class LinearModel:
         if self._is_wave:
             velocity_rows = np.column_stack([velocity_rows, rows_of.pop(SPANWISE)])
         velocity = stack[velocity_rows.ravel()]
+        mass = stack.T @ equations.mass(self._physics) @ stack
+        if self._physics.spring_coupling:
+            motion = self._motion[:, without_inputs]
+            mass += motion.T @ diags_array([1.0, self._physics.spring_coupling.mass]) @ motion
         return Pencil(
             E=self.E[without_inputs, without_inputs],
             A=self.A[without_inputs, without_inputs],
+            mass=csr_array(mass),
             velocity=velocity,
             scalars={name: stack[rows] for name, rows in rows_of.items()},
             is_velocity=abs(velocity).sum(axis=0) > 0,

@@ -36,25 +36,27 @@ TINY_FLOWS = {
     "channel": replace(BOX, flow_rate=2 / 3, reynolds=200),
     "convection": replace(BOX, heat=HEATED_FROM_BELOW, reynolds=100),
     "cavity": replace(BOX, periodic=[], walls=["left", "right", "bottom"], inflow=LID),
+    "pressure inlet": replace(BOX, periodic=[], outlets={"left": 0.2, "right": 0}, actuators=[]),
 }
 
 
 class Dense:
-    """A model as x' = L x, in coordinates that obey the constraints and whose norm is E's."""
+    """A model as x' = L x + P f, in orthonormal coordinates that obey the constraints."""
 
     def __init__(self, model):
         pencil = model.equations().at_rest()
-        E = pencil.E.toarray()
+        mass = pencil.mass.toarray()
         A = pencil.A.toarray()
-        has_mass = E.diagonal() > 0
-        free = np.eye(len(E))[:, has_mass] @ scipy.linalg.null_space(A[~has_mass][:, has_mass])
-        basis = free @ np.linalg.inv(np.linalg.cholesky(free.T @ E @ free)).T
-        self.L = basis.T @ A @ basis
+        has_mass = mass.diagonal() > 0
+        free = np.eye(len(A))[:, has_mass] @ scipy.linalg.null_space(A[~has_mass][:, has_mass])
+        basis = free @ np.linalg.inv(np.linalg.cholesky(free.T @ mass @ free)).T
+        self.P = np.linalg.inv(basis.T @ pencil.E @ basis)
+        self.L = self.P @ basis.T @ A @ basis
         velocities = pencil.is_velocity[:, None] * basis
-        self.onto_velocity = velocities.T @ E @ velocities
+        self.onto_velocity = velocities.T @ mass @ velocities
 
     def gains(self, matrix):
-        return scipy.linalg.svdvals(self.onto_velocity @ matrix @ self.onto_velocity)
+        return scipy.linalg.svdvals(self.onto_velocity @ matrix @ self.P @ self.onto_velocity)
 
 
 def norm(model, values):
@@ -77,6 +79,7 @@ def test_modes_and_gains_are_those_of_dense_algebra(kind, wavenumber, register):
     lefts = np.array([mode.left.conj() for mode in modes])
     assert_allclose(lefts @ model.E @ rights, np.eye(8), atol=1e-8)
     assert_allclose(lefts @ model.A, np.diag(expected) @ lefts @ model.E, atol=1e-6)
+    assert bool(model.physics.ducts) == (kind == "pressure inlet")
 
     resolvent = np.linalg.inv(1.5j * np.eye(len(dense.L)) - dense.L)
     assert model.resolvent(1.5, count=3).gains == approx(dense.gains(resolvent)[:3], rel=1e-8)
