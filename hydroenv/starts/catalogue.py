@@ -208,7 +208,11 @@ class Starts:
         if not isinstance(start, str):
             nodes = self._physics.mesh.nodes
             velocity = self._physics.span.sample_velocity(start, nodes, "The start's velocity")
-            return stepper.restart(self._fields_with_velocity(velocity))
+            # The restart only improves on a first estimate of the pressure. From an estimate of 0,
+            # it would leave an error that swamps a small perturbation of the steady flow.
+            estimates = self._extruded(self._nearest_steady.only("pressure", "drive"))
+            fields = self._fields_with_velocity(velocity)
+            return stepper.restart(Fields(fields.values + estimates.values, fields.layout))
         if start in SPUN_UP:
             return self._draw_developed(rng, stepper)
         if start == "steady":

@@ -102,6 +102,15 @@ def test_the_firedrake_engine_gives_the_same_gradient(small):
     assert_allclose(*results, rtol=0, atol=1e-9)
 
 
+def test_a_start_from_the_steady_velocity_stays_steady(small):
+    sim = small(**ENERGY).unwrapped
+    sim.reset(seed=0)
+    steady = sim.field("velocity")
+    sim.reset(seed=0, options={"start": lambda x, y: steady.T})
+    play(sim, np.zeros(3))
+    assert_allclose(sim.field("velocity"), steady, rtol=0, atol=1e-9)
+
+
 def test_an_unknown_variable_is_refused(small):
     with pytest.raises(hydroenv.InputError, match="Did you mean 'start'"):
         small().unwrapped.gradient([0.0], wrt="starts")
