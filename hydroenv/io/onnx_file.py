@@ -1,6 +1,7 @@
 """A trained policy as an ONNX model. docs/files.md describes its inputs and outputs."""
 
 import json
+from functools import singledispatch
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from hydroenv.control.memory import Memory
+from hydroenv.control.observer import Observer
+from hydroenv.control.policy_memory import PolicyMemory
 from hydroenv.io.policy_file import PolicyFile
-from hydroenv.runtime.errors import require
+from hydroenv.runtime.errors import InputError, require
 from hydroenv.runtime.files import replacing
 
 require("onnx", extra="onnx")
@@ -81,7 +84,7 @@ def write_onnx(policy: PolicyFile, path: Path, dtype: DTypeLike) -> None:
     else:
         inputs.append(_port("state", dtype, policy.memory.state_size))
         outputs.append(_port("next_state", dtype, policy.memory.state_size))
-        action = _step_with_memory(graph, policy, policy.memory, sensors)
+        action = _step(policy.memory, graph, policy, sensors)
     graph.cast(action, np.float32, name="action")
 
     model = helper.make_model_gen_version(
@@ -129,8 +132,24 @@ def _network(graph: _Graph, policy: PolicyFile, features: str) -> str:
     return graph.reshape(activations, policy.action_size)
 
 
-def _step_with_memory(graph: _Graph, policy: PolicyFile, memory: Memory, sensors: str) -> str:
-    """Return the action [batch, actuator], and add the output "next_state"."""
+@singledispatch
+def _step(memory: PolicyMemory, graph: _Graph, policy: PolicyFile, sensors: str) -> str:
+    """Return the action [batch, actuator] of a policy with memory, and add its "next_state"."""
+    raise InputError(f"A model cannot hold a memory of the kind {type(memory).__name__}.")
+
+
+@_step.register
+def _step_with_observer(memory: Observer, graph: _Graph, policy: PolicyFile, sensors: str) -> str:
+    predicted = graph.apply("MatMul", "state", graph.numbers(memory.transition.T))
+    measured = graph.apply("MatMul", graph.reshape(sensors, -1), graph.numbers(memory.gain.T))
+    estimate = graph.apply("Add", predicted, measured)
+    action = graph.clip(_network(graph, policy, graph.reshape(estimate, 1, -1)), 1)
+    graph.apply("Concat", estimate, action, name="next_state", axis=1)
+    return action
+
+
+@_step.register
+def _step_with_filters(memory: Memory, graph: _Graph, policy: PolicyFile, sensors: str) -> str:
     indices = memory.unflatten(np.arange(memory.state_size))  # Of each part, in the flat state.
     phase = graph.select("state", indices.phase, axis=1)
     own_actions = graph.select("state", indices.actions.reshape(memory.agents, -1), axis=1)

@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from hydroenv.config.config import Config
-from hydroenv.control.memory import Memory
+from hydroenv.control.policy_memory import PolicyMemory
+from hydroenv.io.memory_entries import entries_of, read_memory
 from hydroenv.runtime.cache import read_arrays
 from hydroenv.runtime.checks import as_path
 from hydroenv.runtime.errors import InputError
@@ -20,7 +21,6 @@ from hydroenv.tasks.windows import Windows
 FORMAT = 4
 POLICY_FILE = "policy.npz"
 MAX_BYTES = 100_000_000
-MAX_STAGES = 64  # Of the filters in a memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class PolicyFile:
     clip: float
     layers: list[tuple[np.ndarray, np.ndarray]]
     windows: Windows | None = None
-    memory: Memory | None = None
+    memory: PolicyMemory | None = None
     command: str = ""
     minutes: float = 0.0
     file_format: int = FORMAT
@@ -63,7 +63,7 @@ class PolicyFile:
         last_weights, _ = self.layers[-1]
         return _count_agents(self.windows) * len(last_weights)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy in one atomic step."""
         entries: dict[str, Any] = {
             "hydroenv_policy": FORMAT,
@@ -80,14 +80,11 @@ class PolicyFile:
             entries["windows"] = self.windows.entries
             entries["observation_size"] = self.windows.size
         if self.memory:
-            entries["memory_projection"] = self.memory.projection
-            entries["memory_rates"] = self.memory.rates
-            entries["signal"] = self.memory.signal
-            entries["signal_frequency"] = self.memory.frequency
+            entries |= entries_of(self.memory)
         if self.command:
             entries["command"] = self.command
             entries["minutes"] = self.minutes
-        with replacing(path) as file:
+        with replacing(as_path("path", path)) as file:
             np.savez(file, **entries)
 
     @classmethod
@@ -151,19 +148,9 @@ def _count_agents(windows: Windows | None) -> int:
     return len(windows.entries) if windows else 1
 
 
-def _read_memory(entries: dict[str, Any], agents: int) -> Memory | None:
+def _read_memory(entries: dict[str, Any], agents: int) -> PolicyMemory | None:
     """Return the memory in an archive, or None if the policy has none."""
-    if "memory_rates" not in entries:
-        return None
-    memory = Memory(
-        projection=entries["memory_projection"],
-        rates=entries["memory_rates"],
-        signal=entries["signal"],
-        frequency=float(entries["signal_frequency"]),
-        agents=agents,
-    )
-    if not 0 < len(memory.rates) <= MAX_STAGES or memory.state_size > MAX_BYTES // 8:
+    memory = read_memory(entries, agents)
+    if memory and memory.state_size > MAX_BYTES // 8:
         raise InputError("its memory's size is past the limit")
-    if not ((memory.rates > 0) & (memory.rates <= 1)).all() or not 0 <= memory.frequency <= 1:
-        raise InputError("its memory has a rate or a frequency that is not between 0 and 1")
     return memory

@@ -139,10 +139,7 @@ class Policy(PolicyFile):
 
         if flat_state is None:
             flat_state = np.zeros((*observations.shape[:-1], memory.state_size))
-        state = memory.unflatten(flat_state)
-        features = memory.features(sensors, state)
-        actions = (self._network(features) + memory.open_loop_action(state)).clip(-1, 1)
-        return actions, memory.next_state(state, features, actions).flattened()
+        return memory.act(sensors, flat_state, self._network)
 
     def _network(self, features: np.ndarray) -> np.ndarray:
         """Return the network's outputs [..., actuator], for features [..., agent, feature]."""
@@ -177,7 +174,9 @@ class Policy(PolicyFile):
         """Read a policy, try its network, and migrate the settings of an earlier release."""
         policy = super()._read(path)
         observation = np.zeros(policy.observation_size)
-        if not policy.layers or not np.isfinite(policy.fresh()(observation)).all():
+        trial = policy.fresh()
+        # The second action reads the state that the first has left.
+        if not policy.layers or not np.isfinite([trial(observation), trial(observation)]).all():
             raise InputError("its network gives no finite action")
         with suppress(InputError):  # A user's flow need not be registered in this process.
             stored = StoredSettings(policy.env_id, policy.keywords)

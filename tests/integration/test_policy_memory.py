@@ -17,10 +17,12 @@ from support import DATA, python
 import hydroenv
 from hydroenv.config.config import Config
 from hydroenv.control.memory import Memory
+from hydroenv.control.observer import Observer
 from hydroenv.policies.policy import Policy
 from hydroenv.tasks.windows import Windows
 
 STORED = DATA / "policy-format-4.npz"
+STORED_OBSERVER = DATA / "policy-format-4-observer.npz"
 WINDOWS = Windows(np.array([[-1, 0, 1], [1, 2, 3], [3, 4, -1]]), size=5)
 
 
@@ -44,7 +46,17 @@ def random_policy(sensors=3, actuators=2, windows=None, env_id="tests/Own-v0"):
     return Policy(env_id, Config(), mean, np.full(sensors, 0.7), 2.0, layers, windows, memory)
 
 
+def random_observer():
+    """A linear policy on an observer of four states."""
+    rng = np.random.default_rng(0)
+    memory = Observer(transition=0.3 * rng.normal(size=(4, 6)), gain=rng.normal(size=(4, 3)))
+    layers = [(0.3 * rng.normal(size=(2, 4)), np.zeros(2))]
+    mean = rng.normal(size=3)
+    return Policy("tests/Own-v0", Config(), mean, np.ones(3), np.inf, layers, memory=memory)
+
+
 POLICIES = {
+    "with an observer": random_observer,
     "with memory": random_policy,
     "agents with memory": lambda: random_policy(actuators=3, windows=WINDOWS),
     "without memory": lambda: hydroenv.load_policy(DATA / "policy-format-1.npz"),
@@ -78,6 +90,45 @@ def test_a_policy_follows_the_manuals_formulas():
     angles = 2 * np.pi * 0.13 * np.arange(30)
     open_loop = np.column_stack([np.cos(angles), np.sin(angles)]) @ memory.signal
     assert_allclose(actions, (feedback + open_loop).clip(-1, 1), atol=1e-12)
+
+
+def test_an_observer_follows_the_manuals_formulas_and_remembers_the_clipped_action():
+    policy = random_observer()
+    ((feedback, _),) = policy.layers
+    observations = observations_for(policy)[:, 0]
+    state = np.zeros(6)
+    actions = actions_of(policy, observations)
+    for observation, action in zip(observations, actions, strict=True):
+        sensors = observation - policy.mean
+        estimate = policy.memory.transition @ state + policy.memory.gain @ sensors
+        assert_allclose(action, (feedback @ estimate).clip(-1, 1), atol=1e-12)
+        state = np.append(estimate, action)
+    assert 0 < (np.abs(actions) == 1).mean() < 1
+
+
+def test_a_stored_observer_acts_as_it_did_with_numpy_alone():
+    code = """
+sys.modules.update(torch=None, onnx=None, control=None)
+import hydroenv
+policy = hydroenv.load_policy(sys.argv[1])
+print([policy([0.1, 0.2, 0.3])[0].item() for _ in range(3)])
+"""
+    expected = actions_of(random_observer(), [[0.1, 0.2, 0.3]] * 3)[:, 0]
+    assert_allclose(json.loads(python(code, STORED_OBSERVER)), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"observer_transition": np.zeros((4, 5))}, "damaged"),
+        ({"observer_gain": np.full((4, 3), np.nan)}, "no finite action"),
+        ({"windows": WINDOWS.entries, "observation_size": 5}, "agents cannot share"),
+    ],
+)
+def test_a_damaged_observer_is_refused(changes, cause, tmp_path):
+    np.savez(tmp_path / "policy.npz", **dict(np.load(STORED_OBSERVER)) | changes)
+    with pytest.raises(hydroenv.InputError, match=cause):
+        hydroenv.load_policy(tmp_path)
 
 
 def test_each_agent_remembers_its_own_window_and_its_own_action():
