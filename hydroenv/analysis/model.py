@@ -2,12 +2,14 @@
 
 import reprlib
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from hydroenv.analysis.design.lqg import Weights, lqg_policy
+from hydroenv.analysis.design.state_space import DEFAULT_TOLERANCE, state_space_of
 from hydroenv.analysis.eigenvectors import Eigentriple, biorthogonalised, eigentriples
 from hydroenv.analysis.field import Region
 from hydroenv.analysis.growth import TransientGrowth, transient_growth_of
@@ -24,6 +26,7 @@ from hydroenv.envs.registry import find_spec
 from hydroenv.fem import linear
 from hydroenv.fem.fields import Fields
 from hydroenv.fem.saddle import Factors
+from hydroenv.policies.policy import Policy
 from hydroenv.runtime import checks
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.progress import progress
@@ -33,6 +36,9 @@ from hydroenv.spec.flow import action_interval_of
 from hydroenv.spec.scales import Scales
 from hydroenv.starts.mean import mean_flow
 from hydroenv.starts.steady import with_reaction
+
+if TYPE_CHECKING:
+    from control import StateSpace
 
 BASE_FLOWS = ("steady", "mean")
 _MAX_COUNT = 100
@@ -306,6 +312,46 @@ class LinearModel:
         # In a periodic flow, the greatest gain may come twice.
         count = 2 if len(self.physics.mesh.periods) else 1
         return placement_for_resolvent(self.resolvent(omega, count))
+
+    def reduce(
+        self, tolerance: float = DEFAULT_TOLERANCE, disturbances: bool = False
+    ) -> "StateSpace":
+        """Return a small model in continuous time, as python-control's `StateSpace`.
+
+        Its first states are the amplitudes of the modes that do not decay, which it keeps exactly.
+        The others are stable. Its attribute `error` is the greatest error of its frequency response
+        that was found, and `omegas` lists the frequencies at which the full model was solved. This
+        needs the extra `control`.
+
+        Args:
+            tolerance: The greatest error allowed, as a share of the response's peak.
+            disturbances: Whether the noises and the disturbances follow the actions as inputs.
+
+        Raises:
+            SolverError: If the reduction does not converge.
+        """
+        return state_space_of(self, tolerance, disturbances)
+
+    def lqg(
+        self, action_weight: float = 0.01, sensor_noise: float = 0.1, damping: float = 0.1
+    ) -> Policy:
+        """Return an LQG controller that keeps the flow near its base flow, as a policy.
+
+        It minimises the perturbation's kinetic energy plus the weighted squares of the actions. The
+        noise is taken to enter through the actuators, and through the flow's own disturbances.
+
+        Args:
+            action_weight: The cost of an action, over the greatest energy that it can drive at any
+                frequency. A lower weight gives a stronger controller.
+            sensor_noise: The sensors' noise, over their greatest response to the other noise. A
+                lower one gives a faster observer.
+            damping: The damping ratio for which each unstable mode is weighted in addition.
+
+        Raises:
+            InputError: If the actuators cannot reach an unstable mode, or the sensors see it.
+            SolverError: If no controller is found that holds the linear model.
+        """
+        return lqg_policy(self, Weights(action_weight, sensor_noise, damping))
 
     def usual_frequencies(self, count: int) -> np.ndarray:
         """Return angular frequencies in equal ratios, which cover the flow's usual range.

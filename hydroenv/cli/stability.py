@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hydroenv.analysis.model import BASE_FLOWS, LinearModel, check_wavenumber
-from hydroenv.cli import gain_reports, mode_reports
+from hydroenv.cli import design_reports, gain_reports, mode_reports
 from hydroenv.cli.keywords import MESH_DETAIL_FLAGS, Flag, config_of, flag_name
 from hydroenv.cli.outputs import check_new_png
 from hydroenv.envs.registry import find_spec, flow_of
@@ -20,7 +20,8 @@ from hydroenv.spec.flow import scales_of
 from hydroenv.spec.scales import Scales
 
 _SENSING_SETTINGS = ("observation", "probes", "actuator_limit", "actuator_lag")
-SETTINGS = ("level", "reynolds", "mesh", *MESH_DETAIL_FLAGS, "refine", "max_dt", *_SENSING_SETTINGS)
+_DESIGN_SETTINGS = (*_SENSING_SETTINGS, "action_interval")
+SETTINGS = ("level", "reynolds", "mesh", *MESH_DETAIL_FLAGS, "refine", "max_dt", *_DESIGN_SETTINGS)
 """The environment's keywords for which the command has flags."""
 
 
@@ -73,6 +74,16 @@ _ANALYSES = {
         ("about", "plot", "paraview"),
         gain_reports.report_placement,
     ),
+    "reduce": _Analysis(
+        {"type": Path, "metavar": "NPZ", "help": "write the matrices of a reduced model"},
+        ("about", "disturbances", "tolerance", *_DESIGN_SETTINGS),
+        design_reports.report_reduction,
+    ),
+    "lqg": _Analysis(
+        {"type": Path, "metavar": "NPZ", "help": "write an LQG controller as a policy"},
+        ("about", "action_weight", "sensor_noise", "damping", *_DESIGN_SETTINGS),
+        design_reports.report_lqg,
+    ),
     "floquet": _Analysis(
         {"action": "store_true", "help": "the multipliers of waves along z on the periodic flow"},
         ("count", "max_dt", "plot", "paraview"),
@@ -92,6 +103,10 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--disturbances", action="store_true", help="add the noises and disturbances as inputs")
     add("--forced", **_box("the box in which the resolvent's force acts"))
     add("--observed", **_box("the box in which the resolvent's response counts"))
+    add("--tolerance", type=float, help="the reduced model's greatest error; default: 0.001")
+    add("--action-weight", type=float, help="LQG's price of an action; default: 0.01")
+    add("--sensor-noise", type=float, help="LQG's relative noise of the sensors; default: 0.1")
+    add("--damping", type=float, help="LQG's damping ratio of the unstable modes; default: 0.1")
     add("--paraview", type=Path, metavar="FOLDER", help="write the fields into a new folder")
     group = parser.add_argument_group("in place of the eigenvalues").add_mutually_exclusive_group()
     for name, analysis in _ANALYSES.items():
