@@ -148,16 +148,18 @@ def _train_built_in(method: BuiltInMethod, examiner: _Examiner, seed: int) -> Po
     next_report = 0.0
     with budget.spending():
         training: Method = method_class(plan.env_id, plan.config, plan.hyperparameters, plan.seed)
+        # Without a first update there is no result, so the budget's end is then an error.
+        training.update(on_step=lambda: None)
         policy = training.policy()
         # A method with whole rollouts would round its budget up. Its last update is left out.
         with suppress(OutOfSteps):
             while not training.is_finished:
-                training.update(on_step=lambda: None)
-                policy = training.policy()
-                if budget.steps >= next_report and not training.is_finished:
+                if budget.steps >= next_report:
                     examiner.report(policy)
                     interval = min(budget.steps, _SHARE_BETWEEN_POINTS * budget.limit)
                     next_report = budget.steps + interval
+                training.update(on_step=lambda: None)
+                policy = training.policy()
     return policy
 
 
