@@ -1,7 +1,7 @@
 """What a study itself costs, and what it survives.
 
 ./run python -m benchmarks.studies overhead [RUNS]   the driver's memory, and the time for each run
-./run python -m benchmarks.studies speed-up          two workers against one, on an idle machine
+./run python -m benchmarks.studies speed-up [STEPS]  two workers against one, on an idle machine
 ./run python -m benchmarks.studies kills [KILLS]     kills of the driver, and as many of a worker
 """
 
@@ -56,7 +56,7 @@ def overhead(folder: Path, runs: int = 1000) -> None:
     print(f"wall time for each run: {seconds / runs:.4f} s")
 
 
-def speed_up(folder: Path, steps: int = 10_000) -> None:
+def speed_up(folder: Path, steps: int = 5000) -> None:
     """Print the wall time of four equal runs on one worker and on two, their starts included."""
     task = {"tasks": "CylinderRotary", "methods": search, **BRIEF}
     hydroenv.study(**task, seeds=1, steps=2, output=folder / "warm-up")

@@ -1,5 +1,6 @@
 """`hydroenv study`: a study from a TOML file, with its tables and its plot."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from importlib import import_module
 from importlib.util import find_spec
@@ -50,8 +51,9 @@ def study(arguments: Namespace) -> None:
         result = run_study(**read_study(arguments.file, arguments.modules) | typed)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("the same command does the missing runs") from None
-    print(result)
-    print(f"folder: {result.folder}")
+    # A method's name may have a letter that the terminal's encoding lacks.
+    encoding = sys.stdout.encoding or "utf-8"
+    print(f"{result}\nfolder: {result.folder}".encode(encoding, "replace").decode(encoding))
     _write_files(result)
 
 

@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import loky
+from tqdm import tqdm
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -82,6 +83,7 @@ def _follow_the_driver(lifeline: Connection) -> None:
             lifeline.recv()
         os._exit(1)
 
+    tqdm.set_lock(threading.RLock())  # Its default is a semaphore, which a kill would leak.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_the_driver, daemon=True).start()
 
