@@ -21,7 +21,8 @@ Each id is in the namespace `hydroenv`, as in `gym.make("hydroenv/Cavity-v0")`. 
 package's functions also accept the id alone. A name without a version means the newest version.
 
 An id and a level name one task, which `gym.make`, `train` and `evaluate` all use. The table, like
-`hydroenv list`, shows the default level.
+`hydroenv list`, shows the default level. The budget is the simulated steps of a run in a
+[study](studies.md#the-budget).
 
 {tasks}
 
@@ -56,6 +57,7 @@ def task_row(record: TaskRecord) -> list[str]:
         f"{env.observation_space.shape[0]:,}",
         f"`{summary.cost}`",
         summary.episode,
+        f"{record.budget:,}",
     ]
 
 
@@ -71,7 +73,7 @@ def level_row(record: TaskRecord) -> list[str]:
 def page() -> str:
     return TEMPLATE.format(
         tasks=table(
-            ["Id", "Task", "Actions", "Sensors", "Observed values", "Cost", "Episode"],
+            ["Id", "Task", "Actions", "Sensors", "Observed values", "Cost", "Episode", "Budget"],
             map(task_row, RECORDS),
         ),
         removed=table(["Id", "Removed, as", "The same problem"], map(removed_row, REMOVED_IDS)),

@@ -42,6 +42,7 @@ class TaskRecord:
             lies. It is greater for a noisy or chaotic flow.
         classical: For each level, the best classical controller that was found.
         classical_family: The family in which `benchmarks.classical` searches for that controller.
+        budget: The simulated steps that a study gives each run, at every level.
         benchmarks: For each level, its entry on the page of results.
     """
 
@@ -53,6 +54,7 @@ class TaskRecord:
     scatter: float = 0.01
     classical: Mapping[str, Classical] = field(default_factory=dict)
     classical_family: Family | None = None
+    budget: int = DEFAULT_BUDGET
     benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)
 
     @property
