@@ -16,7 +16,7 @@ from hydroenv.spec.defaults import observation_of
 from hydroenv.spec.flow import Flow, check_actuated
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training import DEFAULT_METHOD, FALLBACK_METHOD, METHODS
-from hydroenv.training.auto.budget import check_settings
+from hydroenv.training.auto.budget import GRADIENT_BATCH_SIZES, check_settings
 from hydroenv.training.defaults import (
     DERIVED,
     UNLIMITED,
@@ -153,7 +153,9 @@ def prepare_default_training(id: str, config: Config) -> None:
     keywords = config.to_keywords()
     training_keywords = {"precision": _default_precision(config.engine)} | keywords
     evaluation_keywords = keywords | {"precision": "double"}
-    prepare(spec.id, defaults.num_envs, **training_keywords)
+    narrower_sizes = [size for size in GRADIENT_BATCH_SIZES if size < defaults.num_envs]
+    for num_envs in (defaults.num_envs, *narrower_sizes):
+        prepare(spec.id, num_envs, **training_keywords)
     prepare(spec.id, 1, **evaluation_keywords)
 
 

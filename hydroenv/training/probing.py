@@ -14,7 +14,8 @@ from hydroenv.open_loop.search import most_probing_actions, probe
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
 from hydroenv.tasks.windows import Windows
-from hydroenv.training.auto.feedback import LinearFeedback, moments_of
+from hydroenv.training.auto.feedback import Feedback
+from hydroenv.training.auto.network import moments_of
 from hydroenv.training.runner import Runner
 
 _MOST_CHANNELS = 16  # More sensors than this are replaced by their leading principal components.
@@ -42,7 +43,7 @@ class TaskScales:
         mean, scale: [entry] the means and the standard deviations of an agent's sensors.
         projection: [channel, entry] the map from the normalised sensors to the channels that a
             policy reads. The channels have about the size of the actions.
-        stirred_moments: The `moments_of` a memory's features under random actions.
+        stirred_moments: The `moments_of` a memory's features and a 1, under random actions.
     """
 
     action_size: float
@@ -68,10 +69,8 @@ class TaskScales:
             stirred_moments=np.zeros((features + 1, features + 1)),
         )
 
-    def feedback(
-        self, windows: Windows | None, signal: np.ndarray, frequency: float
-    ) -> LinearFeedback:
-        """Return the linear policies that suit these scales, with a signal as in `Memory`."""
+    def feedback(self, windows: Windows | None, signal: np.ndarray, frequency: float) -> Feedback:
+        """Return the policies that suit these scales, with a signal as in `Memory`."""
         memory = Memory(
             projection=self.projection,
             rates=1 - np.exp(-1 / (self.period * _FILTER_PERIODS)),
@@ -79,7 +78,7 @@ class TaskScales:
             frequency=frequency,
             agents=len(windows.entries) if windows else 1,
         )
-        return LinearFeedback(
+        return Feedback(
             self.mean, self.scale, windows, memory, self.action_size, self.stirred_moments
         )
 
@@ -173,16 +172,17 @@ def _stir(
 
 
 def _moments_in_replay(
-    feedback: LinearFeedback, observations: np.ndarray, actions: np.ndarray
+    feedback: Feedback, observations: np.ndarray, actions: np.ndarray
 ) -> np.ndarray:
     """Return the `moments_of` the features along recorded steps [step, environment, entry]."""
-    no_control = np.zeros(feedback.parameter_count)
+    no_control = np.zeros(feedback.network.parameter_count)
     memory = feedback.empty_memory(observations.shape[1])
     moments = []
     for observation, action in zip(observations, actions, strict=True):
         decision = feedback.decide(no_control, observation, memory)
         memory = decision.memory._replace(actions=action)
-        moments.append(moments_of(decision.features))
+        features = decision.activations.inputs[..., : feedback.network.linear_inputs]
+        moments.append(moments_of(features))
     return np.mean(moments, axis=0)
 
 

@@ -10,7 +10,7 @@ from hydroenv.envs.base import batch_of
 from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.evaluation.runs import PERTURBATION
 from hydroenv.runtime.errors import SolverWarning
-from hydroenv.training.auto.feedback import LinearFeedback
+from hydroenv.training.auto.feedback import Feedback
 
 # Above the seeds of the evaluation's protocol, and of the open-loop search.
 _SEED_RANGE = (2**42, 2**43)
@@ -35,9 +35,9 @@ class Runner:
         """Return a seed for each environment. No evaluation uses such seeds."""
         return rng.integers(*_SEED_RANGE, self.size).tolist()
 
-    def count_step(self) -> None:
-        """Count one step of the batch."""
-        self.steps_done += self.size
+    def count_step(self, num_envs: int | None = None) -> None:
+        """Count one step of the batch, or of another batch of some size."""
+        self.steps_done += num_envs or self.size
         self.on_step()
 
     def reset(self, seeds: Sequence[int]) -> np.ndarray:
@@ -66,7 +66,7 @@ class Runner:
         return costs
 
     def costs_of_policy(
-        self, feedback: LinearFeedback, parameters: np.ndarray, seeds: Sequence[int], steps: int
+        self, feedback: Feedback, parameters: np.ndarray, seeds: Sequence[int], steps: int
     ) -> np.ndarray:
         """Return the `costs` under one vector of parameters, or under one for each environment."""
         memory = feedback.empty_memory(self.size)

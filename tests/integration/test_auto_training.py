@@ -29,9 +29,9 @@ def id(small_flow, register, in_empty_folder, monkeypatch):
     return register(dataclasses.replace(small_flow, episode_steps=24, action_interval=0.05))
 
 
-def training_of(id, steps, seed=0, **keywords):
+def training_of(id, steps, seed=0, num_envs=2, **keywords):
     config = Config.from_keywords(TASK | {"precision": "single"} | keywords)
-    return AutoTraining(id, config, Hyperparameters(steps=steps, num_envs=2), seed)
+    return AutoTraining(id, config, Hyperparameters(steps=steps, num_envs=num_envs), seed)
 
 
 def finished(training):
@@ -64,7 +64,7 @@ def test_the_gradient_is_that_of_the_closed_loop_and_the_policy_closes_the_same_
     windows = runner.batch.simulations.first.sensors.windows if with_agents else None
     rng = np.random.default_rng(0)
     feedback = random_feedback(runner, windows, rng)
-    parameters, direction = 0.1 * rng.normal(size=(2, feedback.parameter_count))
+    parameters, direction = 0.1 * rng.normal(size=(2, feedback.network.parameter_count))
     start = (envs.get_state(), feedback.empty_memory(2))
 
     def rollout(parameters):
@@ -99,11 +99,11 @@ def test_the_command_repeats_a_training_to_the_bit(id, cli):
     printed = cli("repeat", training.folder)
     assert printed.splitlines()[1:5] == str(training).splitlines()[:4]
     assert_equal(hydroenv.load_policy("runs/Own-2").layers, training.policy.layers)
-    assert training.policy.layers[0][0].any()
+    assert training.policy.layers[0][0][0].any()
 
 
 def test_it_resumes_to_the_bit_after_any_update_and_keeps_its_budget(id, monkeypatch):
-    unbroken = training_of(id, steps=900)
+    unbroken = training_of(id, steps=1200, num_envs=3)  # The gradients get a batch of their own.
     simulated = []
     step = type(unbroken._runner.batch.simulations).step
 
@@ -114,19 +114,20 @@ def test_it_resumes_to_the_bit_after_any_update_and_keeps_its_budget(id, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr(type(unbroken._runner.batch.simulations), "step", counted_step)
         finished(unbroken)
-    assert 700 < sum(simulated) == unbroken.steps_done <= 900
+    # Less than a validation, an update and the confirmation's two runs is left over.
+    assert 1200 - 4 * 3 * 24 < sum(simulated) == unbroken.steps_done <= 1200
     assert "the budget was spent" in unbroken.choices()[-2]
 
-    resumed = training_of(id, steps=900)
+    resumed = training_of(id, steps=1200, num_envs=3)
     while not resumed.is_finished:
         resumed.update(lambda: None)
         resumed.save(Path("training.h5"))
-        resumed = training_of(id, steps=900)
+        resumed = training_of(id, steps=1200, num_envs=3)
         resumed.load(Path("training.h5"))
     assert_equal(resumed.policy().layers, unbroken.policy().layers)
     assert_equal(resumed.curve(), unbroken.curve())
     assert_equal(resumed.returns.ended, unbroken.returns.ended)
-    assert resumed.choices() == unbroken.choices() and unbroken.policy().layers[0][0].any()
+    assert resumed.choices() == unbroken.choices() and unbroken.policy().layers[0][0][0].any()
 
 
 @pytest.mark.slow
@@ -145,16 +146,54 @@ def test_exponential_growth_is_an_explosion_and_linear_growth_is_not():
     assert adjoint.has_exploded(np.array([1, np.inf]), steps_left)
 
 
-def test_an_ascent_goes_back_after_a_setback_and_ends_without_progress():
+def ascent_after(merits):
+    """An ascent from no control after some rounds, whose policies are 1, 2, ... throughout."""
     feedback = TaskScales.unknown(1, 1).feedback(None, np.zeros((2, 1)), 0.0)
-    start, better, worse = np.eye(3, feedback.parameter_count)
+    start = np.zeros(feedback.network.parameter_count)
     ascent = Ascent.start(feedback, start, merit=0.0, horizons=(8, 16))
-    ascent.end_round(better, 0.1)
-    for _ in range(4):
-        assert not ascent.has_stalled(rival_merit=0.1)
-        ascent.end_round(worse, 0.05)
-        assert_equal(ascent.parameters, better)
-    assert ascent.has_stalled(rival_merit=0.1) and ascent.horizon == 16
+    for number, merit in enumerate(merits, start=1):
+        assert not ascent.has_stalled(rival_merit=0)
+        ascent.parameters = ascent.average = start + number
+        ascent.end_round(merit)
+    return ascent
+
+
+def test_an_ascent_goes_back_after_a_setback_and_ends_after_three_in_a_row():
+    ascent = ascent_after([0.1, 0.05, 0.05, 0.2, 0.1, 0.1, 0.1])
+    assert ascent.has_stalled(rival_merit=0)
+    assert set(ascent.parameters) == set(ascent.best_parameters) == {4}
+
+
+def test_an_ascent_looks_further_ahead_before_it_ends_for_lack_of_progress():
+    assert ascent_after([0.1, 0.2]).horizon == 8
+    assert ascent_after([0.1, 0.2, 0.2]).horizon == 16
+    assert ascent_after([0.1, 0.2, 0.2, 0.201]).has_stalled(rival_merit=0)
+    # The same gain matters when little of the cost is left.
+    assert not ascent_after([0.9, 0.99, 0.99, 0.991]).has_stalled(rival_merit=0)
+
+
+def test_an_ascent_ends_if_it_cannot_catch_its_rival_up():
+    ascent = ascent_after([0.1, 0.11, 0.12])
+    assert ascent.has_stalled(rival_merit=0.5) and not ascent.has_stalled(rival_merit=0.15)
+
+
+def test_the_metric_measures_how_far_a_change_of_the_output_layer_moves_the_actions():
+    rng = np.random.default_rng(0)
+    feedback = TaskScales.unknown(3, 2).feedback(None, np.zeros((2, 2)), 0.0)
+    network = feedback.network
+    features = rng.normal(size=(500, network.features))
+    start = network.silent_parameters(features, rng)
+    ascent = Ascent.start(feedback, start, merit=0.0, horizons=(8, 16))
+    ascent.observe([network.activate(start, features)])
+    metric = ascent.metric(feedback, caution=0)
+
+    assert not network.activate(start, features).outputs.any()
+    change = metric.random_change(rng)
+    network.split(change).signal_gain[:] = 0
+    outputs = network.activate(start + 0.01 * metric.unit(change), features).outputs
+    assert np.sqrt(np.mean(outputs**2)) == approx(0.01, rel=0.01)
+    gradient = rng.normal(size=network.parameter_count)
+    assert metric.dot(metric.natural_gradient(gradient), start) == approx(gradient @ start)
 
 
 def test_a_failed_episode_and_an_early_loss_count_against_a_policy():

@@ -14,10 +14,11 @@ from hydroenv.simulation.gradients import Gradients
 from hydroenv.stepping.adjoint import Sensitivity, Trace
 from hydroenv.stepping.state import State
 from hydroenv.training.auto.ascent import Ascent
-from hydroenv.training.auto.feedback import Decision, LinearFeedback
+from hydroenv.training.auto.feedback import Decision, Feedback
 from hydroenv.training.runner import Runner
 
 SHORTEST_HORIZON = 8
+UPDATES_IN_ROUND = 8
 # A gradient explodes if the sensitivity to the actions is this much larger in the horizon's first
 # quarter than in its second. Without chaos it grows about in proportion to the time that is left.
 _EXPLOSIVE_GROWTH = 30
@@ -37,6 +38,7 @@ class Rollout:
     Attributes:
         state, memory: The flow's state and the policy's, at the rollout's end.
         rewards: [environment] the summed rewards.
+        activations: Those of the network at each step.
 
     Raises:
         SolverError: If a step runs out of substeps.
@@ -45,7 +47,7 @@ class Rollout:
     def __init__(
         self,
         runner: Runner,
-        feedback: LinearFeedback,
+        feedback: Feedback,
         parameters: np.ndarray,
         start: tuple[State, MemoryState],
         horizon: int,
@@ -66,7 +68,7 @@ class Rollout:
             self.state = transition.state
             self.memory = decision.memory
             self.rewards += transition.reward
-        self.features = np.array([step.decision.features for step in self._steps])
+        self.activations = [step.decision.activations for step in self._steps]
 
     def gradients(self) -> tuple[np.ndarray, np.ndarray]:
         """Differentiate the summed rewards.
@@ -97,58 +99,58 @@ class Rollout:
 
 def gradient_round(
     runner: Runner,
-    feedback: LinearFeedback,
+    feedback: Feedback,
     ascent: Ascent,
-    steps: int,
+    updates: int,
+    episode_steps: int,
     rng: np.random.Generator,
-) -> np.ndarray:
-    """Run new episodes of at most so many steps, and update the policy after each horizon.
+) -> None:
+    """Run new episodes, and update the policy after each horizon.
 
-    The round ends early if a step fails. If most gradients explode, the horizon is halved.
-
-    Returns:
-        The mean of the policies in the round's last half, which is steadier than the last policy.
+    The episodes end in turn, so every update sees both the approach and the settled flow. The round
+    ends early if a step fails. If most gradients explode, the horizon is halved.
     """
-    runner.reset(runner.draw_seeds(rng))
-    first_state = runner.envs.get_state()
-    start = (first_state, feedback.empty_memory(runner.size))
-    updates = steps // ascent.horizon
+    start = (_new_starts(runner, rng), feedback.empty_memory(runner.size))
+    steps_left = episode_steps * np.arange(1, runner.size + 1) // runner.size
     explosions = 0
-    visited = [ascent.parameters]
-    for update in range(updates):
+    for _ in range(updates):
         try:
             rollout = Rollout(runner, feedback, ascent.parameters, start, ascent.horizon)
         except SolverError:
             break
-        start = _next_start(rollout, first_state, update)
-        metric = ascent.observe(feedback, rollout.features)
+        steps_left -= ascent.horizon
+        has_ended = steps_left <= 0
+        steps_left[has_ended] = episode_steps
+        start = _next_start(rollout, _new_starts(runner, rng), has_ended)
+
+        ascent.observe(rollout.activations)
         with np.errstate(over="ignore", invalid="ignore"):
             gradients, sizes = rollout.gradients()
         if has_exploded(gradients, sizes):
             explosions += 1
             continue
         gradient = ascent.without_unused_signal(feedback, _robust_mean(_tapered_sum(gradients)))
+        metric = ascent.metric(feedback, ascent.caution)
         ascent.move(metric, metric.natural_gradient(gradient), feedback.action_size)
-        visited.append(ascent.parameters)
     if 2 * explosions > updates:
         ascent.halve_horizon()
-    return np.mean(visited[len(visited) // 2 :], axis=0)
 
 
-def _next_start(rollout: Rollout, first_state: State, update: int) -> tuple[State, MemoryState]:
-    """Return the rollout's end, but with some environments back at their episodes' starts.
+def _new_starts(runner: Runner, rng: np.random.Generator) -> State:
+    runner.reset(runner.draw_seeds(rng))
+    return runner.envs.get_state()
 
-    A quarter of the environments start again after every second horizon, in two shifts. Otherwise
-    the policy would adapt to the settled flow, and forget how to get there.
-    """
-    num_envs = len(first_state)
-    indices = np.arange(num_envs)
-    starts_again = (indices < num_envs // 4) & (indices % 2 == update % 2)
-    both_states = State.join([rollout.state, first_state])
+
+def _next_start(
+    rollout: Rollout, new_starts: State, has_ended: np.ndarray
+) -> tuple[State, MemoryState]:
+    """Return the rollout's end, but with a new start and an empty memory where an episode ended."""
+    num_envs = len(new_starts)
+    both_states = State.join([rollout.state, new_starts])
     memory = MemoryState(*(part.copy() for part in rollout.memory))
     for part in memory:
-        part[starts_again] = 0
-    return both_states[indices + num_envs * starts_again], memory
+        part[has_ended] = 0
+    return both_states[np.arange(num_envs) + num_envs * has_ended], memory
 
 
 def has_exploded(gradients: np.ndarray, sizes: np.ndarray) -> bool:
@@ -159,12 +161,13 @@ def has_exploded(gradients: np.ndarray, sizes: np.ndarray) -> bool:
 
 
 def _tapered_sum(gradients: np.ndarray) -> np.ndarray:
-    """Sum over the first axis, the actions, with weights that fall towards the horizon's end.
+    """Sum over the first axis, the actions, with weights that fall to 0 in the horizon's last half.
 
     A late action's quick gains lie within the horizon, but not the slow harm that may follow.
     """
     steps_left = np.arange(len(gradients), 0, -1)
-    return np.tensordot(steps_left / len(gradients), gradients, axes=1)
+    weights = np.minimum(2 * steps_left / len(gradients), 1)
+    return np.tensordot(weights, gradients, axes=1)
 
 
 def _robust_mean(gradients: np.ndarray) -> np.ndarray:

@@ -5,24 +5,31 @@ from typing import Self
 
 import numpy as np
 
-from hydroenv.training.auto.feedback import LinearFeedback, moments_of
+from hydroenv.training.auto.feedback import Feedback
 from hydroenv.training.auto.metric import ActionMetric
+from hydroenv.training.auto.network import HIDDEN_UNITS, Activations, moments_of
 
 _FIRST_STEP = 0.03  # The change of the actions in an update, as a share of their useful size.
-_LONGEST_STEP = 0.1
+_STEP_RANGE = (0.01, 0.1)
 _MOMENTUM = 0.6
 _STEP_ADAPTATION = 0.2  # How much the step grows if a direction agrees with the earlier ones.
+_FIRST_CAUTION = 0.1
 _CAUTION_RANGE = (0.02, 0.5)
 _CAUTION_FACTOR = 3  # A setback multiplies the caution by this, and any other round divides it.
-_TOLERATED_SETBACK = 0.03  # As a share of the best merit.
-_MOMENTS_KEPT = 0.8  # The share of the features' moments that an update keeps.
+_TOLERATED_SETBACK = 0.05  # As a share of the best merit, or of the cost that is left if less.
+_MOMENTS_KEPT = 0.8  # The share of the running moments that an update keeps.
+_AVERAGE_KEPT = 0.7  # The share of the running mean of the policies that an update keeps.
 
-_PATIENCE = 4  # Progress is measured over this many rounds.
-# The ascent ends when it gains less than this share of the cost that is left. A tenth of the
-# uncontrolled cost is always taken to be left, or the last decimals would be chased for ever.
-_LEAST_PROGRESS = 2e-3
-_LEAST_COST_LEFT = 0.1
-_CATCHING_UP = 3  # An ascent ends if this multiple of its progress would not reach its rival.
+_LEAST_ROUNDS = 3
+# Progress is measured over this many rounds. A setback shows only that the step was too long, so it
+# is not counted, unless so many come in a row.
+_PATIENCE = 2
+_MOST_SETBACKS = 3
+# The ascent ends when it gains less than this share of its saving, or of the cost that is left if
+# that is less. Either counts as at least the second number, or decimals would be chased for ever.
+_LEAST_PROGRESS = 0.02
+_LEAST_STAKE = 0.03
+_CATCHING_UP = 4  # An ascent ends if this multiple of its progress would not reach its rival.
 
 
 @dataclass(kw_only=True, eq=False)
@@ -33,44 +40,51 @@ class Ascent:
 
     Attributes:
         parameters: The present policy.
+        average: The running mean of the policies, which is steadier than the present one.
         best_parameters: The policy with the highest merit so far.
-        best_merits: The highest merit so far, after each of the last few rounds. The entries for
-            rounds before the start are NaN.
+        best_merits: The highest merit so far, after each of the last few rounds that were no
+            setbacks. The entries for rounds before the start are NaN.
+        setbacks: The rounds in a row that have done much worse than the best policy.
         step: The change of the actions in an update, as a share of their useful size.
+        shortest_step: The limit below which noise in the directions does not shorten the step.
         caution: As in `ActionMetric`. It falls while all goes well, which allows finer changes.
         direction: The running mean of the directions of the updates.
-        moments: The running `moments_of` the features. They are 0 before the first update.
+        moments, slope_moments: Running means, as in `ActionMetric`. They are 0 at the start.
         horizon: The actions that a gradient looks ahead.
         longest_horizon: The horizon to take once the present one gains no more.
     """
 
     parameters: np.ndarray
+    average: np.ndarray
     best_parameters: np.ndarray
     best_merits: np.ndarray
+    setbacks: int
     step: float
+    shortest_step: float
     caution: float
     direction: np.ndarray
     moments: np.ndarray
+    slope_moments: np.ndarray
     horizon: int
     longest_horizon: int
 
     @classmethod
     def start(
-        cls,
-        feedback: LinearFeedback,
-        parameters: np.ndarray,
-        merit: float,
-        horizons: tuple[int, int],
+        cls, feedback: Feedback, parameters: np.ndarray, merit: float, horizons: tuple[int, int]
     ) -> Self:
         """Return an ascent from a policy with a known merit, with its first and longest horizon."""
         return cls(
             parameters=parameters,
+            average=parameters,
             best_parameters=parameters,
-            best_merits=np.append(np.full(_PATIENCE, np.nan), merit),
+            best_merits=np.append(np.full(_LEAST_ROUNDS, np.nan), merit),
+            setbacks=0,
             step=_FIRST_STEP,
-            caution=_CAUTION_RANGE[1],
+            shortest_step=_STEP_RANGE[0],
+            caution=_FIRST_CAUTION,
             direction=np.zeros_like(parameters),
-            moments=np.zeros((feedback.memory.feature_count + 1,) * 2),
+            moments=np.zeros((feedback.network.inputs, feedback.network.inputs)),
+            slope_moments=np.zeros((HIDDEN_UNITS, HIDDEN_UNITS)),
             horizon=horizons[0],
             longest_horizon=horizons[1],
         )
@@ -80,43 +94,56 @@ class Ascent:
         """The highest merit so far."""
         return float(self.best_merits[-1])
 
-    def observe(self, feedback: LinearFeedback, features: np.ndarray) -> ActionMetric:
-        """Add features to the running moments, and return the metric that those give."""
+    def observe(self, activations: list[Activations]) -> None:
+        """Add the network's values in some steps to the running moments."""
+        inputs = np.array([step.inputs for step in activations])
+        slopes = np.array([step.unit_slopes for step in activations])
         kept = _MOMENTS_KEPT if self.moments.any() else 0
-        self.moments = kept * self.moments + (1 - kept) * moments_of(features)
-        return ActionMetric(feedback, self.moments, self.caution)
+        self.moments = kept * self.moments + (1 - kept) * moments_of(inputs)
+        self.slope_moments = kept * self.slope_moments + (1 - kept) * moments_of(slopes)
 
-    def without_unused_signal(self, feedback: LinearFeedback, change: np.ndarray) -> np.ndarray:
+    def metric(self, feedback: Feedback, caution: float) -> ActionMetric:
+        """Return the metric at the present policy."""
+        return ActionMetric(feedback, self.parameters, self.moments, self.slope_moments, caution)
+
+    def without_unused_signal(self, feedback: Feedback, change: np.ndarray) -> np.ndarray:
         """Return a change that keeps the open-loop signal off, if the policy has it off."""
-        coefficients = feedback.split(change)
-        uses_signal = feedback.split(self.parameters).signal_gain != 0
+        coefficients = feedback.network.split(change)
+        uses_signal = feedback.network.split(self.parameters).signal_gain != 0
         return coefficients._replace(signal_gain=uses_signal * coefficients.signal_gain).flattened()
 
     def move(self, metric: ActionMetric, direction: np.ndarray, action_size: float) -> None:
         """Take a step. It lengthens while the directions agree, and shortens when they reverse."""
         direction = metric.unit(direction)
         agreement = metric.dot(direction, metric.unit(self.direction))
-        self.step = min(self.step * np.exp(_STEP_ADAPTATION * agreement), _LONGEST_STEP)
+        adapted_step = self.step * np.exp(_STEP_ADAPTATION * agreement)
+        self.step = float(np.clip(adapted_step, self.shortest_step, _STEP_RANGE[1]))
         self.direction = _MOMENTUM * self.direction + (1 - _MOMENTUM) * direction
         self.parameters = self.parameters + self.step * action_size * self.direction
+        self.average = _AVERAGE_KEPT * self.average + (1 - _AVERAGE_KEPT) * self.parameters
 
-    def end_round(self, candidate: np.ndarray, merit: float) -> None:
-        """Keep a round's policy if it is the best. If it is much worse, go back to the best."""
-        has_gained = merit > self.best_merit + least_gain(self.best_merit)
-        if not has_gained and self.horizon < self.longest_horizon:
-            # A short horizon gives more updates, but misses slow effects and so stops short.
-            self.horizon = self.longest_horizon
-            self.step = _FIRST_STEP
-        if merit > self.best_merit:
-            self.best_parameters = candidate
-        if merit >= self.best_merit - _TOLERATED_SETBACK * abs(self.best_merit):
-            self.caution = max(self.caution / _CAUTION_FACTOR, _CAUTION_RANGE[0])
-        else:
+    def end_round(self, merit: float) -> None:
+        """Keep the `average` if its merit is the best. If it is much worse, go back to the best."""
+        gain = merit - self.best_merit
+        is_setback = gain < -_TOLERATED_SETBACK * _stake(self.best_merit)
+        has_gained_little = gain < least_gain(self.best_merit) / 2
+        if gain > 0:
+            self.best_parameters = self.average
+        if is_setback:
+            self.setbacks += 1
             self.parameters = self.best_parameters
+            self.average = self.best_parameters
             self.direction = np.zeros_like(self.direction)
-            self.step /= 2
             self.caution = min(self.caution * _CAUTION_FACTOR, _CAUTION_RANGE[1])
-        self.best_merits = np.append(self.best_merits[1:], max(merit, self.best_merit))
+        else:
+            self.setbacks = 0
+            self.best_merits = np.append(self.best_merits[1:], max(merit, self.best_merit))
+            self.caution = max(self.caution / _CAUTION_FACTOR, _CAUTION_RANGE[0])
+        if has_gained_little:
+            # A short horizon misses slow effects, and a long step cannot settle in a narrow valley.
+            self.horizon = self.longest_horizon
+            self.step /= 2
+            self.shortest_step /= 2
 
     def halve_horizon(self) -> None:
         """Look half as far ahead from now on."""
@@ -125,7 +152,11 @@ class Ascent:
 
     def has_stalled(self, rival_merit: float) -> bool:
         """Return whether the last rounds gained too little, or too little to catch a rival up."""
-        progress = self.best_merit - self.best_merits[0]  # NaN in the first rounds.
+        if self.setbacks >= _MOST_SETBACKS:
+            return True
+        if np.isnan(self.best_merits).any():
+            return False
+        progress = self.best_merit - self.best_merits[-1 - _PATIENCE]
         is_slow = progress < least_gain(self.best_merit)
         is_hopeless = self.best_merit + _CATCHING_UP * progress < rival_merit
         return bool(is_slow or is_hopeless)
@@ -133,4 +164,9 @@ class Ascent:
 
 def least_gain(merit: float) -> float:
     """Return the smallest rise of a merit that is worth further rounds."""
-    return _LEAST_PROGRESS * max(abs(1 - merit), _LEAST_COST_LEFT)
+    return _LEAST_PROGRESS * _stake(merit)
+
+
+def _stake(merit: float) -> float:
+    """Return the share of the cost against which a change of a merit is judged."""
+    return max(min(abs(merit), abs(1 - merit)), _LEAST_STAKE)

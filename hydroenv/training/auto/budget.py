@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from hydroenv.open_loop.search import default_budget, search
 from hydroenv.open_loop.signal import Signal
 from hydroenv.runtime.checks import count
@@ -17,9 +19,14 @@ _SHORTEST_EPISODE = 24
 _LEAST_RUNS = 5
 
 # The search only has to find a start, so it gets a share of the open-loop baseline's work.
-_SHARE_OF_BASELINE_WORK = 0.5
+_SHARE_OF_BASELINE_WORK = 0.3
 _AIMED_SEARCH_SHARE = 0.25  # Of the steps that are left.
 _LARGEST_SEARCH_SHARE = 0.5
+
+# The adjoint gains little from a wide batch, so gradients get a narrow one and more updates. It has
+# the second size if the uncontrolled episodes' costs scatter by more than a share of their mean.
+GRADIENT_BATCH_SIZES = (2, 4)
+_SCATTER = 0.05
 
 
 class _OutOfSteps(Exception):
@@ -51,6 +58,13 @@ def episode_length(batch: Batch, steps: int) -> int:
     wanted = flow.episode_steps if flow.span else max(evaluation_steps(flow), flow.episode_steps)
     affordable = (steps - most_probing_steps(batch)) // (_WANTED_RUNS * batch.size)
     return max(min(wanted, affordable), _SHORTEST_EPISODE)
+
+
+def gradient_batch_size(uncontrolled_costs: np.ndarray) -> int:
+    """Return the number of episodes for a gradient, from [episode, action] costs."""
+    mean_costs = np.nan_to_num(uncontrolled_costs).mean(axis=1)
+    narrow, wider = GRADIENT_BATCH_SIZES
+    return wider if mean_costs.std() > _SCATTER * abs(mean_costs.mean()) else narrow
 
 
 def search_within(runner: Runner, work_per_action: float, steps: int) -> Signal | None:

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from hydroenv.training.auto.ascent import Ascent
-from hydroenv.training.auto.feedback import LinearFeedback
-from hydroenv.training.auto.metric import ActionMetric
+from hydroenv.training.auto.feedback import Feedback
 from hydroenv.training.runner import Runner
 
 _GENERATIONS = 2  # In a round.
@@ -23,17 +22,13 @@ def steps_of_evolution_round(runner: Runner, steps: int) -> int:
 
 def evolution_round(
     runner: Runner,
-    feedback: LinearFeedback,
+    feedback: Feedback,
     ascent: Ascent,
     steps: int,
     rng: np.random.Generator,
-) -> np.ndarray:
-    """Try pairs of opposite changes in episodes of so many steps, and move towards the better.
-
-    Returns:
-        The last policy.
-    """
-    metric = ActionMetric(feedback, feedback.stirred_moments, caution=1)
+) -> None:
+    """Try pairs of opposite changes in episodes of so many steps, and move towards the better."""
+    metric = ascent.metric(feedback, caution=1)
     pairs = _batches_in_generation(runner) * (runner.size // 2)
     for _ in range(_GENERATIONS):
         changes = np.array([metric.random_change(rng) for _ in range(pairs)])
@@ -48,7 +43,7 @@ def evolution_round(
         ranks = rankdata(np.concatenate(costs)).reshape(pairs, 2)
         advantages = ranks[:, 1] - ranks[:, 0]
         ascent.move(metric, advantages @ changes, _SPREAD * feedback.action_size)
-    return ascent.parameters
+    ascent.average = ascent.parameters  # A round has too few moves for a mean to keep up.
 
 
 def _batches_in_generation(runner: Runner) -> int:
@@ -57,7 +52,7 @@ def _batches_in_generation(runner: Runner) -> int:
 
 def _costs_of_pairs(
     runner: Runner,
-    feedback: LinearFeedback,
+    feedback: Feedback,
     parameters: np.ndarray,
     changes: np.ndarray,
     seed: int,

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +11,18 @@ from hydroenv.config.config import Config
 from hydroenv.envs.base import save_checkpoint_with
 from hydroenv.envs.registry import native_batch
 from hydroenv.io import hdf5
-from hydroenv.io.training_file import EPISODE_COLUMNS
+from hydroenv.io.training_file import EPISODE_COLUMNS, as_datasets, read_like
 from hydroenv.open_loop import Signal
 from hydroenv.policies.policy import Policy
 from hydroenv.runtime.progress import announce
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.spec.hyperparameters import Hyperparameters
-from hydroenv.training.auto.adjoint import SHORTEST_HORIZON, gradient_round
+from hydroenv.training.auto.adjoint import SHORTEST_HORIZON, UPDATES_IN_ROUND, gradient_round
 from hydroenv.training.auto.ascent import Ascent, least_gain
-from hydroenv.training.auto.budget import episode_length, search_within
+from hydroenv.training.auto.budget import episode_length, gradient_batch_size, search_within
 from hydroenv.training.auto.evolution import evolution_round, steps_of_evolution_round
-from hydroenv.training.auto.feedback import LinearFeedback
-from hydroenv.training.auto.progress import Best, Progress, Stage, as_datasets, read_like
+from hydroenv.training.auto.feedback import Feedback
+from hydroenv.training.auto.progress import Best, Progress, Stage
 from hydroenv.training.auto.validation import Merit, merit_of
 from hydroenv.training.defaults import UNLIMITED
 from hydroenv.training.method import Method
@@ -29,7 +30,12 @@ from hydroenv.training.probing import TaskScales, probe_task
 from hydroenv.training.returns import Returns
 from hydroenv.training.runner import Runner
 
-_HORIZON_PERIODS = np.array([1.75, 3.5])  # A gradient's first horizon, and its longest.
+# A gradient first looks ahead by so many periods, or by half of the task's episode if that is more,
+# but by no more than so many actions. Later it looks twice as far.
+_HORIZON_PERIODS = 4
+_LONGEST_FIRST_HORIZON = 100
+# Feedback is added to an oscillating signal only if that saves this share of what feedback saves.
+_PROMISING_SIGNAL = 0.5
 # The best of many policies may be lucky. With a smaller lead than the first number of standard
 # errors, it must show the second from new starts.
 _CLEAR_LEAD = 6
@@ -46,7 +52,7 @@ _TITLES = {
 
 
 class AutoTraining(Method):
-    """The training of a linear policy with memory, by whichever means work on the task.
+    """The training of a policy with memory, by whichever means work on the task.
 
     Every update starts new episodes, so the batch's state is no part of the training's. `returns`
     and the curve are those of the validations.
@@ -74,7 +80,7 @@ class AutoTraining(Method):
         scales = TaskScales.unknown(entries, outputs=actuators // agents)
         no_signal = np.zeros((2, actuators))
         feedback = scales.feedback(self._windows, no_signal, 0.0)
-        no_control = np.zeros(feedback.parameter_count)
+        no_control = np.zeros(feedback.network.parameter_count)
         self._progress = Progress(
             stage=Stage.PROBING,
             updates=0,
@@ -160,9 +166,19 @@ class AutoTraining(Method):
         self._runner.reset(self._validation_seeds)  # A batch without a state could not be saved.
 
     @property
-    def _feedback(self) -> LinearFeedback:
+    def _feedback(self) -> Feedback:
         progress = self._progress
         return progress.scales.feedback(self._windows, progress.signal, progress.signal_frequency)
+
+    @cached_property
+    def _gradient_runner(self) -> Runner:
+        """The batch for the gradients, whose size follows from the probing."""
+        num_envs = gradient_batch_size(self._progress.uncontrolled_costs)
+        if num_envs >= self._runner.size:
+            return self._runner
+        runner = Runner(native_batch(self._env_id, num_envs, self._config))
+        runner.on_step = lambda: self._runner.count_step(num_envs)
+        return runner
 
     @property
     def _steps_of_a_run(self) -> int:
@@ -181,27 +197,33 @@ class AutoTraining(Method):
         progress.scales = scales
         progress.uncontrolled_costs = self._costs(progress.best.parameters, self._validation_seeds)
         self._log_validation(progress.uncontrolled_costs)
+        channels = len(scales.projection)
         self._note(
             f"scales: actions of up to {scales.action_size:g}, a period of {scales.period:.0f} "
-            f"actions, and {len(scales.projection)} channels of sensors"
+            f"actions, and the sensors in {channels} channel{'s' * (channels != 1)}"
         )
         progress.stage = Stage.OPEN_LOOP_SEARCH
 
     def _search(self, rng: np.random.Generator) -> None:
-        """Search for an open-loop signal, and start the gradients from it if it saves."""
+        """Search for an open-loop signal, and choose the start of the gradients."""
         progress = self._progress
         affordable = self._steps_left - self._steps_of_a_run  # The signal is validated too.
         signal = search_within(self._runner, progress.scales.work_per_action, affordable)
         if signal is None or not signal.amplitude:
             reason = "the budget allows no whole search" if signal is None else "none saves"
             self._note(f"open-loop signal: {reason}")
-            self._begin(Stage.GRADIENTS_FROM_NO_CONTROL)
+            self._begin(Stage.GRADIENTS_FROM_NO_CONTROL, rng)
             return
         self._remember(signal)
-        merit = self._validate(self._signal_alone())
+        merit = self._validate(self._without_feedback(rng, signal_gain=1))
         progress.signal_merit = merit.mean
         self._note(f"open-loop signal: {signal.title}, which saves {merit}")
-        self._begin(Stage.GRADIENTS_FROM_SIGNAL)
+        # Gradients can undo a constant. But a flow that has locked on to an oscillation is in a
+        # local optimum, from which no gradient leads to pure feedback. So that is tried first.
+        if signal.frequency or merit.mean <= 0:
+            self._begin(Stage.GRADIENTS_FROM_NO_CONTROL, rng)
+        else:
+            self._begin(Stage.GRADIENTS_FROM_SIGNAL, rng)
 
     def _remember(self, signal: Signal) -> None:
         """Store a signal as the factors of a cosine and a sine."""
@@ -212,58 +234,71 @@ class AutoTraining(Method):
         self._progress.signal = np.array([cosine, sine])
         self._progress.signal_frequency = frequency * self._runner.batch.setup.action_interval
 
-    def _signal_alone(self) -> np.ndarray:
-        """Return the parameters of the policy that applies the signal, without feedback."""
-        parameters = np.zeros(self._feedback.parameter_count)
-        self._feedback.split(parameters).signal_gain[:] = 1
+    def _without_feedback(self, rng: np.random.Generator, signal_gain: float) -> np.ndarray:
+        """Return the parameters of a policy that applies only a multiple of the signal."""
+        feedback = self._feedback
+        parameters = feedback.network.silent_parameters(feedback.stirred_features, rng)
+        feedback.network.split(parameters).signal_gain[:] = signal_gain
         return parameters
 
-    def _begin(self, stage: Stage) -> None:
+    def _begin(self, stage: Stage, rng: np.random.Generator) -> None:
         """Start the ascent of a stage."""
         progress = self._progress
-        starts = {
-            Stage.GRADIENTS_FROM_SIGNAL: (self._signal_alone(), progress.signal_merit),
-            Stage.GRADIENTS_FROM_NO_CONTROL: (np.zeros(self._feedback.parameter_count), 0.0),
-            Stage.EVOLUTION: (progress.best.parameters, progress.best.merit),
-        }
-        horizons = np.round(_HORIZON_PERIODS * progress.scales.period)
-        first, longest = horizons.clip(SHORTEST_HORIZON, self._episode_steps // 2)
-        progress.ascent = Ascent.start(self._feedback, *starts[stage], (int(first), int(longest)))
+        if stage == Stage.GRADIENTS_FROM_SIGNAL:
+            start = (self._without_feedback(rng, signal_gain=1), progress.signal_merit)
+        elif stage == Stage.EVOLUTION and progress.best.stage != Stage.PROBING:
+            start = (progress.best.parameters, progress.best.merit)
+        else:
+            start = (self._without_feedback(rng, signal_gain=0), 0.0)
+        wanted = max(_HORIZON_PERIODS * progress.scales.period, self._flow.episode_steps / 2)
+        horizons = round(min(wanted, _LONGEST_FIRST_HORIZON)) * np.array([1, 2])
+        first, longest = horizons.clip(SHORTEST_HORIZON, self._episode_steps // 2).tolist()
+        progress.ascent = Ascent.start(self._feedback, *start, (first, longest))
         progress.stage = stage
 
     def _ascend(self, rng: np.random.Generator) -> None:
         """Make one round of the present ascent, validate it, and decide how to go on."""
         progress = self._progress
         ascent = progress.ascent
-        make_round = gradient_round
-        steps_of_round = self._steps_of_a_run
-        if progress.stage == Stage.EVOLUTION:
-            make_round = evolution_round
-            steps_of_round = steps_of_evolution_round(self._runner, self._episode_steps)
-        if steps_of_round + self._steps_of_a_run > self._steps_left:
+        if not self._make_round(rng):
             self._note_end_of_ascent("the budget was spent")
             progress.stage = Stage.CONFIRMATION
             return
-
-        candidate = make_round(self._runner, self._feedback, ascent, self._episode_steps, rng)
-        ascent.end_round(candidate, self._validate(candidate).mean)
+        ascent.end_round(self._validate(ascent.average).mean)
         if ascent.horizon < SHORTEST_HORIZON:
             self._note_end_of_ascent("the gradients exploded")
-            self._go_to_next_stage()
+            self._go_to_next_stage(rng)
         elif ascent.has_stalled(rival_merit=progress.best.merit):
             self._note_end_of_ascent("the progress stalled")
-            self._go_to_next_stage()
+            self._go_to_next_stage(rng)
 
-    def _go_to_next_stage(self) -> None:
+    def _make_round(self, rng: np.random.Generator) -> bool:
+        """Make a round, or as much of one as the budget allows. Return whether it allowed any."""
+        runner = self._runner
+        ascent = self._progress.ascent
+        affordable = self._steps_left - self._steps_of_a_run  # The round is validated too.
+        if self._progress.stage == Stage.EVOLUTION:
+            if steps_of_evolution_round(runner, self._episode_steps) > affordable:
+                return False
+            evolution_round(runner, self._feedback, ascent, self._episode_steps, rng)
+            return True
+        runner = self._gradient_runner
+        updates = min(affordable // (ascent.horizon * runner.size), UPDATES_IN_ROUND)
+        if updates < 1:
+            return False
+        gradient_round(runner, self._feedback, ascent, updates, self._episode_steps, rng)
+        return True
+
+    def _go_to_next_stage(self, rng: np.random.Generator) -> None:
         progress = self._progress
+        signal_is_promising = progress.signal_merit > _PROMISING_SIGNAL * progress.best.merit
         open_loop_merit = max(progress.signal_merit, 0)
-        gain = progress.best.merit - open_loop_merit
-        exploded = progress.ascent.horizon < SHORTEST_HORIZON
-        if progress.stage == Stage.GRADIENTS_FROM_SIGNAL:
-            # Near a signal lies a local optimum, from which no gradient leads to pure feedback.
-            self._begin(Stage.GRADIENTS_FROM_NO_CONTROL)
-        elif progress.stage != Stage.EVOLUTION and (exploded or gain < least_gain(open_loop_merit)):
-            self._begin(Stage.EVOLUTION)
+        has_gained = progress.best.merit - open_loop_merit >= least_gain(open_loop_merit)
+        has_exploded = progress.ascent.horizon < SHORTEST_HORIZON
+        if progress.stage == Stage.GRADIENTS_FROM_NO_CONTROL and signal_is_promising:
+            self._begin(Stage.GRADIENTS_FROM_SIGNAL, rng)
+        elif progress.stage != Stage.EVOLUTION and (has_exploded or not has_gained):
+            self._begin(Stage.EVOLUTION, rng)
         else:
             progress.stage = Stage.CONFIRMATION
 
