@@ -61,18 +61,23 @@ def measure(task: Task, controller: str, again: bool = False) -> None:
         return
 
     start = time.process_time()
-    evaluator = Evaluator(task.id, config, batch_size=EPISODES)
-    episodes = TestEpisodes(count=EPISODES, steps=evaluator.protocol_steps)
-    uncontrolled = uncontrolled_runs(evaluator, episodes)
-    is_uncontrolled = candidate.make_controller is no_control
-    controlled = uncontrolled if is_uncontrolled else evaluator.controlled(episodes, candidate)
-    result = evaluator.compare(uncontrolled, controlled, candidate)
+    result = evaluate_by_protocol(task, config, candidate)
     write(path, {"task": task.key, "key": key, **summary(result)})
     print(
         f"{task.name}, {controller}: score {result.score.in_percent()}, saving "
         f"{result.saving.in_percent()} ({time.process_time() - start:.0f} s)",
         flush=True,
     )
+
+
+def evaluate_by_protocol(task: Task, config: Config, candidate: Candidate) -> Evaluation:
+    """Return what `evaluate` would, but take the episodes without control from the cache."""
+    evaluator = Evaluator(task.id, config, batch_size=EPISODES)
+    episodes = TestEpisodes(count=EPISODES, steps=evaluator.protocol_steps)
+    uncontrolled = uncontrolled_runs(evaluator, episodes)
+    is_uncontrolled = candidate.make_controller is no_control
+    controlled = uncontrolled if is_uncontrolled else evaluator.controlled(episodes, candidate)
+    return evaluator.compare(uncontrolled, controlled, candidate)
 
 
 def uncontrolled_runs(evaluator: Evaluator, episodes: TestEpisodes) -> Runs:
