@@ -23,6 +23,7 @@ JOBS: dict[str, Callable[[LinearModel], object]] = {
     "factorisation": lambda model: model.solver(0.1 + 0.9j),
     "modes": lambda model: model.modes(),
     "resolvent": lambda model: model.resolvent(0.9),
+    "lqg": lambda model: model.lqg(),
 }
 
 

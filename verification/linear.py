@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.linalg import eigs
 
 import hydroenv
@@ -13,7 +14,7 @@ from hydroenv.analysis.shedding import Shedding
 from hydroenv.envs.registry import find_spec
 from hydroenv.fem.sampling import Points
 from hydroenv.geometry.rectangle import rectangle
-from verification.check import Check, Note
+from verification.check import Check
 from verification.steady import Steady
 
 QUIET_STEP = "verification/QuietStep-v0"
@@ -53,13 +54,13 @@ def _greatest_growth(model: LinearModel, time: float, gain: float, allowed: floa
 
 
 def orr_growth(cells: str) -> list[Check]:
-    """Transient growth in Poiseuille flow, Re 5000, wavenumber 1.48 (Butler and Farrell 1992)"""
+    """Transient growth in Poiseuille flow, Re 5000, on n rows (Butler and Farrell 1992)"""
     model = poiseuille(2 * np.pi / 1.48, int(cells) // 2, int(cells))
     return _greatest_growth(model, 14.1, 45.71, 0.01)
 
 
 def streaks(cells: str) -> list[Check]:
-    """The same for streaks of wavenumber 2.044 along z, on n rows of cells"""
+    """The same for streaks of wavenumber 2.044 along z, in place of 1.48 along x"""
     return _greatest_growth(poiseuille(1, 3, int(cells), 2.044), 379, 4897, 0.02)
 
 
@@ -86,7 +87,7 @@ def shift_under_feedback(
 ) -> complex:
     """Return the eigenvalue's change under the point force `gain` @ u, by SciPy's own solver."""
     at_point = Points(model.physics.mesh, point[None]).velocity() @ model.equations().velocity
-    feedback = at_point.T @ type(at_point)(gain) @ at_point
+    feedback = at_point.T @ csr_array(gain) @ at_point
     closed_loop = (model.A + feedback).astype(complex)
     (eigenvalue,), _ = eigs(closed_loop, 1, model.E, sigma=mode.eigenvalue + 0.01, v0=mode.right)
     return eigenvalue - mode.eigenvalue
@@ -108,7 +109,7 @@ def feedback_checks(model: LinearModel, mode: Mode, point: np.ndarray) -> list[C
     ]
 
 
-def structural_sensitivity(mesh: str) -> list[Check | Note]:
+def structural_sensitivity(mesh: str) -> list[Check]:
     """The cylinder's adjoint modes and sensitivity, Re 50 (Giannetti and Luchini 2007)"""
     model = linear_model("CylinderRotary", reynolds=50, mesh=mesh)
     modes = model.modes(4)

@@ -1,6 +1,5 @@
 """Floquet multipliers of waves along z, by Arnoldi's method on the span's own time steps."""
 
-import warnings
 from collections.abc import Callable
 from math import ceil
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from hydroenv.analysis.spectrum import extend_basis
 from hydroenv.fem.fields import Fields, Layout
 from hydroenv.fem.planes import SPANWISE
 from hydroenv.fem.waves import one_wavelength
-from hydroenv.runtime.errors import InputError, SolverError, SolverWarning
+from hydroenv.runtime.errors import InputError, SolverError
 from hydroenv.runtime.progress import progress
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.stepping.engines import EngineChoice
@@ -25,6 +24,10 @@ _WAVE_AMPLITUDE = 1e-5
 _MIN_MULTIPLIER = 1e-6  # A smaller multiplier is lost in the orbit's round-off.
 _TOLERANCE = 1e-3  # On a multiplier's residual, relative to its modulus.
 _MAX_PERIODS = 40
+
+
+class UnconvergedError(SolverError):
+    """No multiplier converged at one wavenumber. A sweep may go on with the next."""
 
 
 class Multipliers(NamedTuple):
@@ -45,6 +48,7 @@ def leading_multipliers(orbit: Orbit, wavenumber: float, count: int) -> Multipli
     Raises:
         InputError: If viscosity damps the wavenumber too strongly for the time steps.
         SolverError: If the flow diverges, or if every multiplier is lost in round-off.
+        UnconvergedError: If no multiplier converges.
     """
     with single_threaded_blas():
         period_map = _PeriodMap(orbit, wavenumber)
@@ -145,14 +149,10 @@ def _arnoldi(
     if not leading:
         raise SolverError(f"{title} has no multiplier above {_MIN_MULTIPLIER:g}: use a lower one.")
     if not converged_count:
-        # This is no error, as a sweep must get past the wavenumbers at which all is damped.
-        warnings.warn(
-            f"{title}: no multiplier converged in {k} periods, as when damped ones crowd. The one "
-            f"that is given has a residual of {residuals[leading[0]]:.2g}.",
-            SolverWarning,
-            stacklevel=3,
+        raise UnconvergedError(
+            f"{title}: no multiplier converged in {k} periods, as when damped ones crowd."
         )
-    selected = leading[: max(converged_count, 1)]
+    selected = leading[:converged_count]
     return values[selected].astype(complex), vectors[:, selected].T @ basis[:k]
 
 

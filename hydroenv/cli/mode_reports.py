@@ -1,5 +1,6 @@
 """The tables of `hydroenv stability` for eigenvalues and for Floquet multipliers."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -8,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hydroenv.analysis.field import Field
-from hydroenv.analysis.floquet import leading_multipliers
+from hydroenv.analysis.floquet import UnconvergedError, leading_multipliers
 from hydroenv.analysis.model import LinearModel
 from hydroenv.analysis.modes import Mode
 from hydroenv.analysis.orbit import periodic_orbit
 from hydroenv.cli.analysis_files import Graph, plot_fields, write_fields
+from hydroenv.runtime.errors import SolverWarning
 from hydroenv.simulation.batch import Batch
 from hydroenv.spec.scales import decimals_for
 
@@ -79,8 +81,17 @@ def report_multipliers(arguments: Namespace, title: str, batch: Batch) -> None:
     decimals = decimals_for(1 / scales.time, scaled_decimals=4)
     by_wavenumber: dict[float, _Modes] = {}
     files = {}
-    for beta in dict.fromkeys(arguments.wavenumber):
-        values, velocities = leading_multipliers(orbit, beta * scales.length, arguments.count or 1)
+    wavenumbers = list(dict.fromkeys(arguments.wavenumber))
+    count = arguments.count or 1
+    for beta in wavenumbers:
+        try:
+            values, velocities = leading_multipliers(orbit, beta * scales.length, count)
+        except UnconvergedError as error:
+            if beta == wavenumbers[-1] and not by_wavenumber:
+                raise
+            # A sweep must get past the wavenumbers at which all is damped.
+            warnings.warn(f"{error} It is left out.", SolverWarning, stacklevel=1)
+            continue
         if not by_wavenumber:  # The heading waits until there is a result.
             print(f"{title}, with a period of {period:.{decimals_for(scales.time, 4)}f}")
             print("wavenumber   growth rate   modulus        multiplier")

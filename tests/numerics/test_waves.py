@@ -114,13 +114,12 @@ def test_a_wake_is_unstable_to_mode_a(cli, register, tmp_path):
     assert Path("wave.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_crowded_multipliers_come_with_a_warning():
+def test_crowded_multipliers_are_not_guessed():
     # A uniform stream only carries its waves along: without viscosity, every modulus is 1.
     flow = replace(spans.box(8, 4, 1e6), span=None, flow_rate=2 * np.pi)
     orbit = as_orbit(Steady(flow, "box"))
-    with pytest.warns(hydroenv.SolverWarning, match="no multiplier converged"):
-        (multiplier,), _ = leading_multipliers(orbit, 2.0, 3)
-    assert abs(multiplier) == approx(1, abs=0.1)
+    with pytest.raises(hydroenv.SolverError, match="no multiplier converged"):
+        leading_multipliers(orbit, 2.0, 3)
 
 
 def test_a_wave_that_is_too_damped_to_measure_is_refused():
