@@ -48,6 +48,8 @@ _MAX_FREQUENCIES = 100_000
 _PLACEMENT_FREQUENCIES = 12
 _MIN_WAVENUMBER = 1e-4  # Below this, the terms along z are lost in round-off.
 _MAX_WAVENUMBER = 1e4  # Above this, all other terms are lost in round-off.
+# The other keywords shape the model, or else the environment that its controller is made for.
+_UNUSED_KEYWORDS = ("start", "num_threads", "device", "comm", "render_mode", "render_options")
 _NEED_OF_STEADY_FLOW = 'A linear model needs that flow, unless it has about="mean".'
 
 
@@ -70,8 +72,12 @@ def linear_model(
         id: The id, as for `gymnasium.make`. The namespace and the version may be left out.
         about: "steady", or "mean" for the uncontrolled flow's mean over time.
         wavenumber: 2 pi over the perturbations' wavelength along z. With 0 they are uniform.
-        keywords: The environment's keywords.
+        keywords: The environment's keywords, other than those of its start, its rendering and the
+            place where it runs.
     """
+    for name in _UNUSED_KEYWORDS:
+        if keywords.get(name) is not None:
+            raise InputError(f"{name} has no effect on a linear model: leave it out.")
     spec = find_spec(id)
     batch = Batch.of(spec.kwargs["flow"], keywords, shape=(), also_known=["about", "wavenumber"])
     return LinearModel(spec.id, batch, about, wavenumber)

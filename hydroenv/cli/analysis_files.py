@@ -2,12 +2,11 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from hydroenv.analysis.field import Field
 from hydroenv.runtime.files import make_folder
 
-Graph = Callable[[Any], None]
+Graph = Callable[..., None]
 """A function that draws on Matplotlib's axes."""
 
 

@@ -307,6 +307,7 @@ def test_a_neutral_mode_is_not_unstable_and_has_no_response(register):
         (lambda id: linear_model(id, wavenumber=-1), "not -1"),
         (lambda id: linear_model(id, wavenumbr=1), "Did you mean 'wavenumber'"),
         (lambda id: linear_model(id, reynolds=[10, 20]), "one Reynolds number"),
+        (lambda id: linear_model(id, start="rest"), "start has no effect"),
         (lambda id: linear_model(id).modes(0), "count must be"),
         (lambda id: linear_model(id).modes(10**6), "at most 100"),
         (lambda id: linear_model(id).modes(near="wake"), "near must be a complex number"),
