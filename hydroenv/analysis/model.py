@@ -23,8 +23,8 @@ from hydroenv.analysis.placement import (
 from hydroenv.analysis.resolvent import Resolvent, check_not_resonant, resolvent_of
 from hydroenv.analysis.spectrum import Spectrum
 from hydroenv.envs.registry import find_spec
-from hydroenv.fem import linear
 from hydroenv.fem.fields import Fields
+from hydroenv.fem.linear import Linearization, Pencil
 from hydroenv.fem.saddle import Factors
 from hydroenv.policies.policy import Policy
 from hydroenv.runtime import checks
@@ -120,7 +120,7 @@ class LinearModel:
         self.simulation = batch.simulations[batch.physics.reynolds]
         self.physics = batch.physics.section
         self._time = self.setup.scales.time
-        self._equations: dict[bool, linear.LinearModel] = {}  # By whether they have disturbances.
+        self._equations: dict[bool, Linearization] = {}  # By whether they have disturbances.
         self._systems: dict[bool, System] = {}
         self._clusters: dict[complex, list[Eigentriple]] = {}  # By the search's estimate.
 
@@ -192,12 +192,12 @@ class LinearModel:
         self._refuse_span()
         return self.simulation.sensors.read_uncontrolled(self.base)
 
-    def equations(self, disturbances: bool = False) -> linear.LinearModel:
+    def equations(self, disturbances: bool = False) -> Linearization:
         """Return the linearised equations in scaled units, with the matrices that read x."""
         if checks.flag("disturbances", disturbances) not in self._equations:
             wavenumber = self.wavenumber * self.setup.scales.length
             with single_threaded_blas():
-                equations = linear.LinearModel(self.physics, self.base, disturbances, wavenumber)
+                equations = Linearization(self.physics, self.base, disturbances, wavenumber)
             self._equations[disturbances] = equations
         return self._equations[disturbances]
 
@@ -369,7 +369,7 @@ class LinearModel:
         return np.geomspace(highest / 100, highest, checks.count("count", count, least=2))
 
     @cached_property
-    def _pencil(self) -> linear.Pencil:
+    def _pencil(self) -> Pencil:
         return self.equations().at_rest()
 
     @cached_property

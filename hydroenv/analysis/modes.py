@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from hydroenv.analysis.eigenvectors import Eigentriple
 from hydroenv.analysis.field import Field, velocity_field
-from hydroenv.fem.linear import LinearModel, Pencil
+from hydroenv.fem.linear import Linearization, Pencil
 from hydroenv.fem.physics import Physics
 
 # A mode whose velocity holds less than this share of its norm is one of the temperature alone.
@@ -55,7 +55,9 @@ class _Product(Field):
         return np.prod([np.linalg.norm(factor(points), axis=1) for factor in self.factors], axis=0)
 
 
-def mode_of(triple: Eigentriple, pencil: Pencil, equations: LinearModel, physics: Physics) -> Mode:
+def mode_of(
+    triple: Eigentriple, pencil: Pencil, equations: Linearization, physics: Physics
+) -> Mode:
     """Return the mode of a pencil's eigenvalue and vectors.
 
     Args:

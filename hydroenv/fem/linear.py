@@ -45,7 +45,7 @@ class Pencil(NamedTuple):
         return self.saddle.factor(self.A - shift * self.E)
 
 
-class LinearModel:
+class Linearization:
     """The model E x' = A x + B a, for small inputs a and small perturbations x of a base flow.
 
     x holds the unknowns of a `Saddle`, then the displacement and the velocity of any body on a

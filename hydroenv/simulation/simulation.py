@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from hydroenv.config.setup import Setup
-from hydroenv.fem.linear import LinearModel
+from hydroenv.fem.linear import Linearization
 from hydroenv.fem.physics import Physics
 from hydroenv.measures.quantity import Site
 from hydroenv.runtime.arrays import Array, beside
@@ -209,7 +209,7 @@ class Simulation:
         reward = EpisodeReward(self.task, int(state.attractor[0]))
         return engine.record(stepper.inputs, state, actions, substeps, reward)
 
-    def linear_model(self, forced: bool = False) -> LinearModel:
+    def linear_model(self, forced: bool = False) -> Linearization:
         """Return the equations linearised about the steady flow.
 
         Args:
@@ -220,7 +220,7 @@ class Simulation:
                 "A linear model is two-dimensional: make the flow with span=None. For waves along "
                 "z, use `hydroenv stability --wavenumber`."
             )
-        return LinearModel(self.physics, self.starts.steady(_NEED_OF_LINEAR_MODEL), forced)
+        return Linearization(self.physics, self.starts.steady(_NEED_OF_LINEAR_MODEL), forced)
 
     def stepper(self, engine: EngineChoice | None = None) -> Stepper:
         """Return the stepper of the environment's engine, or of another that a gradient needs."""

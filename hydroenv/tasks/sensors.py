@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array, diags_array, eye_array, hstack, vstack
 
 from hydroenv.fem.fields import Fields, Layout
-from hydroenv.fem.linear import LinearModel
+from hydroenv.fem.linear import Linearization
 from hydroenv.fem.probes import FIELDS, Components, Probe, Probes, components_of
 from hydroenv.fem.readout import Readout
 from hydroenv.fem.spring_coupling import MOTION
@@ -180,7 +180,7 @@ class Sensors:
         to_scalars = to_entries @ self._on_scalars
         return Sensitivity(np.array(to_fields), to_scalars[:, : self._num_actions])
 
-    def linearized(self, model: LinearModel) -> tuple[csr_array, csr_array]:
+    def linearized(self, model: Linearization) -> tuple[csr_array, csr_array]:
         """Return the matrices C and D of a linear model's output equation.
 
         The observation's perturbation is C x + D a, for the model's state x and its input a.
