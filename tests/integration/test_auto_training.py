@@ -172,6 +172,12 @@ def test_an_ascent_looks_further_ahead_before_it_ends_for_lack_of_progress():
     assert not ascent_after([0.9, 0.99, 0.99, 0.991]).has_stalled(rival_merit=0)
 
 
+def test_dear_rounds_must_gain_more():
+    ascent = ascent_after([0.1, 0.2, 0.205, 0.21])
+    assert not ascent.has_stalled(rival_merit=0, work_per_action=1e3)
+    assert ascent.has_stalled(rival_merit=0, work_per_action=1e7)
+
+
 def test_an_ascent_ends_if_it_cannot_catch_its_rival_up():
     ascent = ascent_after([0.1, 0.11, 0.12])
     assert ascent.has_stalled(rival_merit=0.5) and not ascent.has_stalled(rival_merit=0.15)

@@ -29,6 +29,10 @@ _MOST_SETBACKS = 3
 # that is less. Either counts as at least the second number, or decimals would be chased for ever.
 _LEAST_PROGRESS = 0.02
 _LEAST_STAKE = 0.03
+# A dear round must gain more. The share grows to the first number when a horizon takes the second,
+# in time steps of one cell.
+_LEAST_DEAR_PROGRESS = 0.1
+_DEAR_WORK = 2e7
 _CATCHING_UP = 4  # An ascent ends if this multiple of its progress would not reach its rival.
 
 
@@ -150,14 +154,20 @@ class Ascent:
         self.horizon //= 2
         self.longest_horizon = self.horizon
 
-    def has_stalled(self, rival_merit: float) -> bool:
-        """Return whether the last rounds gained too little, or too little to catch a rival up."""
+    def has_stalled(self, rival_merit: float, work_per_action: float = 0.0) -> bool:
+        """Return whether the last rounds gained too little for their work, or to catch a rival up.
+
+        Args:
+            work_per_action: The time steps of one cell that an action takes.
+        """
         if self.setbacks >= _MOST_SETBACKS:
             return True
         if np.isnan(self.best_merits).any():
             return False
         progress = self.best_merit - self.best_merits[-1 - _PATIENCE]
-        is_slow = progress < least_gain(self.best_merit)
+        dearness = min(self.horizon * work_per_action / _DEAR_WORK, 1)
+        least_share = max(_LEAST_DEAR_PROGRESS * dearness, _LEAST_PROGRESS)
+        is_slow = progress < least_share * _stake(self.best_merit)
         is_hopeless = self.best_merit + _CATCHING_UP * progress < rival_merit
         return bool(is_slow or is_hopeless)
 

@@ -268,7 +268,7 @@ class AutoTraining(Method):
         if ascent.horizon < SHORTEST_HORIZON:
             self._note_end_of_ascent("the gradients exploded")
             self._go_to_next_stage(rng)
-        elif ascent.has_stalled(rival_merit=progress.best.merit):
+        elif ascent.has_stalled(progress.best.merit, progress.scales.work_per_action):
             self._note_end_of_ascent("the progress stalled")
             self._go_to_next_stage(rng)
 
