@@ -8,6 +8,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import hydroenv
 from hydroenv.cli import main
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.wrappers import Recorder
@@ -45,4 +46,13 @@ assert viscous.unwrapped.linearize()[2].shape[1] == 1
 
 assert main(["run", "CylinderRotary", "--time", "1", "--plot", "--animate", "--video"]) == 0
 assert {".png", ".gif", ".mp4"} <= {path.suffix for path in Path("runs").glob("*/*")}
+
+
+def steady(make_envs, steps, seed, report):
+    return lambda observation: [0.1]
+
+
+study = hydroenv.study("CylinderRotary", steady, seeds=2, workers=1, episodes=1, evaluation_steps=2)
+assert [row["error"] for row in study.rows] == ["", ""] and "steady" in str(study)
+study.plot("curves.pdf")
 print("The plain install works.")

@@ -70,7 +70,7 @@ StudyMethod = BuiltInMethod | OwnMethod
 
 def methods_by_name(methods: object) -> dict[str, StudyMethod]:
     """Return the checked methods, from one, from a list, or from a dictionary by name."""
-    if isinstance(methods, Mapping):
+    if isinstance(methods, Mapping) and "method" not in methods:
         named_choices = list(methods.items())
     else:
         choices = methods if isinstance(methods, list | tuple) else [methods]

@@ -1,7 +1,5 @@
 """One run, as a worker does it: train within the budget, and evaluate."""
 
-import math
-import os
 import pickle
 import threading
 import traceback
@@ -12,25 +10,18 @@ from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import gymnasium as gym
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hydroenv.config.config import Config
-from hydroenv.envs.vector import FlowVectorEnv, episodes_of
-from hydroenv.evaluation.candidate import Candidate, candidate_for
-from hydroenv.evaluation.evaluator import Evaluator
-from hydroenv.evaluation.figures import shares_saved
 from hydroenv.evaluation.noise import Noise
 from hydroenv.io.policy_file import POLICY_FILE
 from hydroenv.policies.policy import Policy
-from hydroenv.runtime.errors import InputError, InstallationError, KeywordError, unknown
+from hydroenv.runtime.errors import InstallationError
 from hydroenv.runtime.machine import processor
 from hydroenv.runtime.progress import quietly
+from hydroenv.studies.batch_maker import BatchMaker
 from hydroenv.studies.budget import Budget, OutOfSteps
-from hydroenv.studies.case import Case
+from hydroenv.studies.examiner import Examiner
 from hydroenv.studies.methods import BuiltInMethod, OwnMethod, StudyMethod
 from hydroenv.studies.parcel import Parcel
 from hydroenv.studies.record import Outcome, Point
@@ -40,8 +31,6 @@ from hydroenv.training.method import Method
 # A built-in method reports when its steps have doubled, or have grown by this share of the budget.
 _SHARE_BETWEEN_POINTS = 0.1
 _MOST_WARNINGS = 10
-_BATCH_KEYWORDS = ("max_episode_steps", "autoreset_mode")
-_STREAM = 0x57D1  # Keeps a batch's default seeds apart from all else that is drawn from a seed.
 
 # The count of steps, the CPU time and the global random generators belong to the whole process.
 _one_run_at_a_time = threading.Lock()
@@ -76,7 +65,7 @@ def _train_and_evaluate(
     policy_file = None
     try:
         with parcel.opened() as config, threadpool_limits(1):
-            examiner = _Examiner(parcel.case, config, budget, curve)
+            examiner = Examiner(parcel.case, config, budget, curve)
             if isinstance(method, OwnMethod):
                 policy = _train_own(method, examiner, seed)
             else:
@@ -90,58 +79,7 @@ def _train_and_evaluate(
     return replace(outcome, steps=budget.steps, seconds=budget.seconds, curve=curve), policy_file
 
 
-class _Examiner:
-    """Evaluates a run's policies on the test episodes, at no charge to the method.
-
-    Attributes:
-        latest_policy: The policy that was reported last, or None.
-    """
-
-    def __init__(self, case: Case, config: Config, budget: Budget, curve: list[Point]) -> None:
-        self.case = case
-        self.config = config
-        self.budget = budget
-        self.latest_policy: object = None
-        self._curve = curve
-        self._evaluator = Evaluator(case.id, config, case.episodes.count)
-        # This comes before the training, so that no method pays for a spin-up.
-        self._uncontrolled = self._evaluator.uncontrolled(case.episodes)
-
-    def report(self, policy: object) -> None:
-        """Add the policy's score to the learning curve. The method does not learn that score."""
-        episodes = self.case.episodes
-        scored_steps = min(self._evaluator.episode_steps, episodes.steps)
-        with self.budget.paused():
-            first_episodes = replace(episodes, steps=scored_steps)
-            controlled = self._evaluator.controlled(first_episodes, self._candidate(policy))
-            uncontrolled_costs = self._uncontrolled.means["cost"][:, :scored_steps]
-            scores = shares_saved(uncontrolled_costs, controlled.means["cost"], range(scored_steps))
-            score = _defined(scores.mean())
-            self._curve.append(Point(self.budget.steps, self.budget.seconds, score))
-        self.latest_policy = policy
-
-    def evaluate(self, policy: object) -> Outcome:
-        """Return the figures of the final policy, which are those of `hydroenv.evaluate`."""
-        candidate = self._candidate(policy)
-        controlled = self._evaluator.controlled(self.case.episodes, candidate)
-        result = self._evaluator.compare(self._uncontrolled, controlled, candidate)
-        return Outcome(
-            score=_defined(result.score.mean),
-            saving=_defined(result.saving.mean),
-            net_saving=_defined(result.net_saving.mean),
-            failed_episodes=result.failed,
-        )
-
-    def _candidate(self, policy: Any) -> Candidate:
-        is_name = isinstance(policy, str | os.PathLike)
-        if is_name or not (callable(policy) or hasattr(policy, "predict")):
-            raise InputError(
-                f"A method's policy must be a function or a model with `predict`, not {policy!r}."
-            )
-        return candidate_for(self.case.id, policy, self.case.level)
-
-
-def _train_built_in(method: BuiltInMethod, examiner: _Examiner, seed: int) -> Policy:
+def _train_built_in(method: BuiltInMethod, examiner: Examiner, seed: int) -> Policy:
     budget = examiner.budget
     plan = method.plan(examiner.case.id, examiner.config, budget.limit, seed)
     method_class = resolve_name(METHODS[plan.method])  # No method pays for its imports.
@@ -163,7 +101,7 @@ def _train_built_in(method: BuiltInMethod, examiner: _Examiner, seed: int) -> Po
     return policy
 
 
-def _train_own(method: OwnMethod, examiner: _Examiner, seed: int) -> object:
+def _train_own(method: OwnMethod, examiner: Examiner, seed: int) -> object:
     budget = examiner.budget
     make_envs = BatchMaker(examiner.case.id, examiner.config, seed)
     global_generators = Noise([], [seed])
@@ -178,37 +116,6 @@ def _train_own(method: OwnMethod, examiner: _Examiner, seed: int) -> object:
         stacklevel=1,
     )
     return examiner.latest_policy
-
-
-class BatchMaker:
-    """The `make_envs` of a user's method.
-
-    Attributes:
-        id, keywords: What `gymnasium.make` or `hydroenv.sb3.make_vec_env` needs to pose the task.
-    """
-
-    def __init__(self, id: str, config: Config, seed: int) -> None:
-        self.id = id
-        self.keywords = config.to_keywords()
-        self._rng = np.random.default_rng([seed, _STREAM])
-
-    def __call__(self, num_envs: int, **options: Any) -> FlowVectorEnv:
-        """Return a batch of the task. Its starts follow from the run's seed, unless it is seeded.
-
-        Args:
-            options: `max_episode_steps` or `autoreset_mode`, as for `gymnasium.make_vec`.
-        """
-        for name in options.keys() - _BATCH_KEYWORDS:
-            raise KeywordError(unknown("keyword of make_envs", name, _BATCH_KEYWORDS))
-        envs: Any = gym.make_vec(self.id, num_envs, **self.keywords, **options)
-        episodes_of(envs).rngs = self._rng.spawn(num_envs)
-        for space in (envs.action_space, envs.single_action_space):
-            space.seed(int(self._rng.integers(2**32)))
-        return envs
-
-
-def _defined(figure: float) -> float | None:
-    return float(figure) if math.isfinite(figure) else None
 
 
 def _file_of(policy: Policy, parcel: Parcel) -> bytes | None:

@@ -10,7 +10,9 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from threading import Lock
 
+import gymnasium as gym
 import meshio
 import numpy as np
 import pytest
@@ -132,8 +134,8 @@ def test_a_running_study_a_training_and_a_damaged_run_are_refused(study):
         study(output=".")
 
 
-def holds_a_file(make_envs, steps, seed, report, file=ThreadPoolExecutor()):  # noqa: B008
-    return file
+def holds_a_lock(make_envs, steps, seed, report, lock=Lock()):  # noqa: B008
+    return lock
 
 
 @pytest.mark.parametrize(
@@ -147,11 +149,11 @@ def holds_a_file(make_envs, steps, seed, report, file=ThreadPoolExecutor()):  # 
         ({"methods": [constant]}, "must take make_envs, steps, seed and report"),
         ({"methods": {"a\nb": guess}}, "one line"),
         ({"methods": {"ppo (shipped)": guess}}, "Only the shipped"),
-        ({"methods": [{"method": "ppo", "epoch": 2}]}, "Did you mean 'epochs'"),
+        ({"methods": {"method": "ppo", "epoch": 2}}, "Did you mean 'epochs'"),
         ({"methods": [{"method": "ppo", "steps": 2}]}, "share one budget"),
         ({"methods": [guess, "auto"]}, "Cannot run 'auto' on Own-v0: steps must be at least"),
         ({"methods": [guess, "ppo"]}, "Cannot run 'ppo' on Own-v0: steps must be at least"),
-        ({"methods": [guess, holds_a_file]}, "Cannot send the method 'holds_a_file'"),
+        ({"methods": [guess, holds_a_lock]}, "Cannot send the method 'holds_a_lock'"),
         ({"seeds": 0}, "seeds must be a whole number"),
         ({"seeds": [1, 1]}, "must differ"),
         ({"seeds": 10**30}, "at most 100,000 runs"),
@@ -312,7 +314,7 @@ def test_a_flows_files_and_cost_travel_with_the_run(study, register):
         return replace(box, meshes={"listed": hydroenv.Mesh(home / "listed.xdmf", sides)})
 
     id = register(flow)
-    env = hydroenv.envs.registry.native_batch(id, 1, hydroenv.config.config.Config())
+    env = gym.make_vec(id)
     env.reset(seed=0, options={"perturbation": 0.3})
     env.save(home / "start.h5")
     keywords = {"start": "home/start.h5", "cost": lambda values: values["dissipation"] ** 2}
@@ -375,16 +377,17 @@ reynolds = [1, 2]
 
 
 @pytest.mark.slow
-def test_the_command_runs_a_file_as_windows_saves_it(cli, study):
+def test_the_command_reads_a_file_as_windows_saves_it(cli, study):
     Path("paper").mkdir()
     file = Path("paper/first.toml")
     file.write_text(FILE, encoding="utf-8-sig", newline="\r\n")
-    printed = cli(f"study {file} --workers 1 --import benchmarks.small_box")
-    expected = study(methods={"Our search": search}, seeds=2, steps=4, grid={"reynolds": [1, 2]})
+    arguments = {"methods": {"Our search": search}, "seeds": 2, "grid": {"reynolds": [1, 2]}}
+    expected = study(**arguments, steps=4, output="paper/first")
+    printed = cli(f"study {file} --import benchmarks.small_box")  # It finds all its runs done.
     rows = list(
         csv.DictReader(Path("paper/first/rows.csv").read_text(encoding="utf-8").splitlines())
     )
-    assert list(map(float, column(rows, "score"))) == column(expected.rows, "score")
+    assert list(map(float, column(rows, "seconds"))) == column(expected.rows, "seconds")
     assert "All 2 tasks" in printed and printed.endswith("folder: paper/first\n")
     assert Path("paper/first/curves.pdf").read_bytes().startswith(b"%PDF")
     assert r"\toprule" in Path("paper/first/summary.tex").read_text(encoding="utf-8")

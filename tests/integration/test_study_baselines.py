@@ -5,8 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import ROOT
+import yaml
+from support import DATA, ROOT
 
+import hydroenv
 from hydroenv.cli.ship_study import ship_study
 from hydroenv.flows.registry import RECORDS, record_of
 from hydroenv.studies import baselines
@@ -41,6 +43,16 @@ def test_every_shipped_baseline_is_of_todays_task_and_of_its_stated_budget():
     places = {(run.id, run.level, run.key, run.budget) for run in runs}
     cases = [Case.of(id, {"level": level}, {}) for id, level, _, _ in places]
     assert places == {(case.id, case.level, case.key, case.budget) for case in cases}
+
+
+def test_a_run_of_the_first_format_opens():
+    (run,) = read_runs(DATA / "study-runs-format-1.json")
+    assert (run.id, run.method, run.outcome.steps) == (ID, "cross_entropy", 99_840)
+    assert run.outcome.curve[0].steps == 2560
+
+
+def test_the_citation_has_the_packages_version():
+    assert yaml.safe_load((ROOT / "CITATION.cff").read_text())["version"] == hydroenv.__version__
 
 
 def test_the_file_of_baselines_lists_built_in_tasks_at_their_own_budgets():

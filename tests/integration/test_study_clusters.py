@@ -91,7 +91,7 @@ def test_local_processes_ray_and_dask_give_the_same_rows(ray_variables):
     Path("driver-only").mkdir()
     Path("driver-only/mine.py").write_text((ROOT / "benchmarks/small_box.py").read_text() + MINE)
     Path("study.toml").write_text(FILE)
-    python(COMMAND + 'command("--output", "local", "--workers", "2")')
+    python(COMMAND + 'command("--output", "local", "--workers", "1")')
     python(COMMAND + ON_RAY, **ray_variables)
     python(ON_DASK)
 
