@@ -81,7 +81,7 @@ def _follow_the_driver(lifeline: Connection) -> None:
     def exit_with_the_driver() -> None:
         with suppress(EOFError, OSError):
             lifeline.recv()
-        os._exit(1)
+        os.kill(os.getpid(), signal.SIGTERM)
 
     tqdm.set_lock(threading.RLock())  # Its default is a semaphore, which a kill would leak.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
