@@ -28,7 +28,7 @@ from hydroenv.spec.flow import check_actuated
 _TOLERANCES = (1e-3, 1e-5)  # Of the reduced model. The second is for a design that needs it.
 _DRAWS_PER_INTERVAL = 8
 # With less, the error of the environment's time steps alone may make the loop unstable.
-_LEAST_MARGIN = 0.02
+_LEAST_MARGIN = 0.01
 _REMEDY = (
     "Add sensors or actuators where model.placement() shows that they work best, raise "
     "action_weight and sensor_noise, or shorten the action_interval."
