@@ -5,6 +5,7 @@ import sys
 
 from verification import (
     bodies,
+    control,
     convection,
     convection_3d,
     default_meshes,
@@ -71,6 +72,7 @@ CASES = {
     waves.oblique_wave: ["48", "64"],
     waves.mode_a: ["fine"],
     waves.mode_b: ["medium"],
+    control.lqg_holds_unstable_flows: ["coarse"],
     convection_3d.rolls_along_z: ["coarse"],
     convection_3d.convection_in_a_box: ["coarse"],
     convection_3d.convection_beside_fluidgym: ["coarse"],

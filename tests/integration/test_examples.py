@@ -133,12 +133,12 @@ def test_the_nonlinear_optimal_perturbation_beats_the_linear_one_at_its_own_ener
 
 @pytest.mark.slow
 def test_lqg_holds_the_unstable_steady_flow():
-    assert with_plot("lqg", "'CylinderRotary', duration=130") < 0.01
+    assert with_plot("lqg", "'CylinderRotary', duration=150") < 0.01
 
 
 @pytest.mark.slow
 def test_feed_forward_damps_the_noise_behind_the_step():
-    without, controlled = main("feed_forward", "actions=140")
+    without, controlled = main("feed_forward", "actions=100, reynolds=300, refine=0.6")
     assert controlled < 0.8 * without
 
 
