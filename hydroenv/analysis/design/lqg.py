@@ -143,7 +143,7 @@ def _random_forcing(plant: Plant, model: Dense, ports: Ports, on_inputs: np.ndar
 
 
 def _for_damping(plant: Plant, couplings: np.ndarray, damping: float) -> np.ndarray:
-    """Return a weight on the unstable modes that gives each at least a damping ratio.
+    """Return a weight on the unstable modes that would alone give each a damping ratio.
 
     With no weight, a Riccati equation turns a growth rate g into the decay rate g, which is slow
     near onset. A weight q makes that sqrt(g^2 + q b^2), where b is the mode's coupling.
