@@ -1,7 +1,7 @@
 """The record that describes one built-in id: its flow, controllers and benchmarks.
 
-The registry, the evaluator, the benchmarks, the tests, the pictures and the manual's
-tables all iterate over these records.
+The registry, the evaluator, the benchmarks, the tests, the pictures and the manual's tables
+all iterate over these records.
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -22,9 +22,8 @@ from hydroenv.training.defaults import (
     UNLIMITED,
     UNUSED_HYPERPARAMETERS,
     defaults_for,
-    for_scales,
 )
-from hydroenv.training.sizing import check_memory, count_agents, with_affordable_probing
+from hydroenv.training.sizing import check_memory, plan_probing
 
 HYPERPARAMETERS = tuple(field.name for field in fields(Hyperparameters))
 SEED_LIMIT = 2**31
@@ -102,11 +101,8 @@ class Plan:
             check_settings(batch_of(envs), hyperparameters.steps, spell)
         else:
             require("stable_baselines3", extra="train")
-            hyperparameters, note = with_affordable_probing(spec.id, config, hyperparameters, spell)
-            if note:
-                notes.append(note)
-            if not hyperparameters.probing_envs:
-                hyperparameters = for_scales(hyperparameters, count_agents(evaluator.batch), None)
+            hyperparameters, probing_notes = plan_probing(spec.id, config, hyperparameters, spell)
+            notes += probing_notes
             check_memory(evaluator.batch, hyperparameters, method, spell)
         for package in ("tensorboardX", "matplotlib"):
             require(package, extra="train")

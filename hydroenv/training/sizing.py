@@ -18,38 +18,35 @@ from hydroenv.training.scaling import Scaling
 _BYTES_PER_VALUE = 32
 
 
-def with_affordable_probing(
+def plan_probing(
     env_id: str, config: Config, requested: Hyperparameters, spell: Callable[[str], str]
-) -> tuple[Hyperparameters, str | None]:
+) -> tuple[Hyperparameters, list[str]]:
     """Decide on the probing, which must leave as many steps as it takes, and a whole rollout.
 
     Args:
         spell: The function that gives a setting's name as the user writes it.
 
     Returns:
-        The hyperparameters, and a line for the user if the budget is too small for the default
-        probing.
+        The hyperparameters, in which only those that follow from a probing are still `DERIVED`;
+        and a note for the user if the budget is too small for the default probing.
     """
     hyperparameters = for_batch(requested)
-    if hyperparameters.probing_envs == 0:
-        return hyperparameters, None
     if hyperparameters.probing_envs == 1:
         raise InputError(f"{spell('probing_envs')} must be 0, or at least 2 to compare episodes.")
-    batch = batch_of(native_batch(env_id, hyperparameters.probing_envs, config))
-    probing_steps = most_probing_steps(batch)
-    shortest_rollout = 2 if requested.rollout_steps == DERIVED else requested.rollout_steps
-    least = probing_steps + max(probing_steps, shortest_rollout * hyperparameters.num_envs)
-    if hyperparameters.steps >= least:
-        return hyperparameters, None
-    reason = f"{spell('steps')} must be at least {least:,} to probe the task"
-    if requested.probing_envs != DERIVED:
-        raise InputError(f"{reason} with {batch.size} environments.")
-    return replace(hyperparameters, probing_envs=0), f"probing: none, as {reason}"
-
-
-def count_agents(batch: Batch) -> int:
-    """Return the number of agents in each flow of a batch, or 1 if the flow has no agents."""
-    return len(batch.simulations.first.sensors.windows.entries) if batch.setup.flow.agents else 1
+    batch = batch_of(native_batch(env_id, hyperparameters.probing_envs or 1, config))
+    notes = []
+    if hyperparameters.probing_envs:
+        probing_steps = most_probing_steps(batch)
+        shortest_rollout = 2 if requested.rollout_steps == DERIVED else requested.rollout_steps
+        least = probing_steps + max(probing_steps, shortest_rollout * hyperparameters.num_envs)
+        if hyperparameters.steps >= least:
+            return hyperparameters, []
+        reason = f"{spell('steps')} must be at least {least:,} to probe the task"
+        if requested.probing_envs != DERIVED:
+            raise InputError(f"{reason} with {batch.size} environments.")
+        notes.append(f"probing: none, as {reason}")
+    unprobed = replace(hyperparameters, probing_envs=0)
+    return for_scales(unprobed, _count_agents(batch), scales=None), notes
 
 
 def check_memory(
@@ -57,7 +54,7 @@ def check_memory(
 ) -> None:
     """Refuse a training whose samples would not fit in memory."""
     sensors = batch.simulations.first.sensors
-    agents = count_agents(batch)
+    agents = _count_agents(batch)
     actuators = batch.physics.num_actions
     observed = sensors.windows.entries.size if batch.setup.flow.agents else len(sensors.names)
     if hyperparameters.probing_envs:
@@ -75,3 +72,8 @@ def check_memory(
         f"Keeping {samples:,} observations of {observed:,} values",
         f"lower {spell('num_envs')} or {spell(setting_to_lower)}, or use fewer sensors",
     )
+
+
+def _count_agents(batch: Batch) -> int:
+    """Return the number of agents in each flow of a batch, or 1 if the flow has no agents."""
+    return len(batch.simulations.first.sensors.windows.entries) if batch.setup.flow.agents else 1

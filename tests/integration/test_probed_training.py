@@ -72,6 +72,7 @@ def test_an_episodes_last_inputs_are_those_that_it_would_have_gone_on_with(id):
     assert_equal(*last_inputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["ppo", "sac"])
 def test_it_resumes_to_the_bit_after_the_probing_and_after_a_rollout(id, method):
     unbroken = updated(training_of(id, method, **SHORT), 4)
