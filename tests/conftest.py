@@ -1,5 +1,6 @@
 import dataclasses
 import os
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import gymnasium as gym
@@ -110,3 +111,20 @@ def site(wheel, tmp_path_factory):
 def installed(site, in_empty_folder, monkeypatch):
     """New processes start in an empty folder, and import the package from its wheel."""
     monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+
+
+@pytest.fixture
+def ray_variables():
+    """The environment variables that keep a Ray cluster to itself."""
+    with TemporaryDirectory() as home:  # A socket's path must be short.
+        # Even without usage statistics, a head asks the clouds' metadata services where it runs,
+        # unless this file says so. It also reports that the statistics are off, if it has a URL.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        yield {
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_worker_niceness": "0",
+            "HOME": home,
+            "RAY_TMPDIR": home,
+            "RAY_USAGE_STATS_REPORT_URL": "",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray then stays on the loopback address.
+        }

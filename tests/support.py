@@ -25,7 +25,6 @@ SPANS = [name for name in _BUILT_IN if hydroenv.get_flow(name).span]
 NAMES = [name for name in _BUILT_IN if name not in SPANS]
 CYLINDERS = ["CylinderRotary", "CylinderJets"]
 # Ray lowers its workers' priority, and the other tests would starve them.
-RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_worker_niceness": "0"}
 
 
 def make(name="CylinderRotary", **keywords):

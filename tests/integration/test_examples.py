@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pytest import approx
-from support import RAY, ROOT, episode, figure, make, mpiexec, output_of, python
+from support import ROOT, episode, figure, make, mpiexec, output_of, python
 
 EXAMPLES = ROOT / "examples"
 pytestmark = pytest.mark.usefixtures("installed")
@@ -85,7 +85,7 @@ def test_ppo_across_ranks_learns_from_two_batches_and_keeps_its_weights_equal():
 
 
 @pytest.mark.slow
-def test_rllib_trains_remote_runners_with_many_sensors_or_many_agents_and_no_warning(tmp_path):
+def test_rllib_trains_remote_runners_with_many_sensors_or_many_agents_and_no_warning(ray_variables):
     code = f"""
 sys.path.append({str(EXAMPLES)!r})
 import os, ray, train_with_rllib, agents_with_rllib
@@ -95,7 +95,7 @@ for sensors in (1, 210):
     train_with_rllib.train(iterations=2, runners=2, num_envs=2, rollout=85, sensors=sensors)
 agents_with_rllib.train(iterations=2, runners=1, episode_steps=4)
 """
-    printed = python(code, HOME=str(tmp_path), **RAY)
+    printed = python(code, **ray_variables)
     returns = np.array(re.findall(r"iteration 2: return (\S+),", printed), dtype=float)
     assert len(returns) == 2 and (np.abs(returns) < 100).all()
     rewards = np.array(re.findall(r"12 agents, mean reward (\S+)", printed), dtype=float)

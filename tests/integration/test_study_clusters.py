@@ -6,10 +6,9 @@ import socket
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
-from support import RAY, ROOT, python
+from support import ROOT, python
 
 import hydroenv
 from benchmarks import small_box
@@ -64,21 +63,6 @@ with cluster, Client(cluster) as client:
     arguments = read_study(Path("study.toml"), [__import__("mine").__name__]) | {"output": "dask"}
     hydroenv.study(**arguments, executor=client.get_executor()).to_csv("dask/rows.csv")
 """
-
-
-@pytest.fixture
-def ray_variables():
-    """The environment variables that keep a Ray cluster to itself."""
-    with TemporaryDirectory() as home:  # A socket's path must be short.
-        # Even without usage statistics, a head asks the clouds' metadata services where it runs,
-        # unless this file says so. It also reports that the statistics are off, if it has a URL.
-        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        yield RAY | {
-            "HOME": home,
-            "RAY_TMPDIR": home,
-            "RAY_USAGE_STATS_REPORT_URL": "",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray then stays on the loopback address.
-        }
 
 
 def rows_in(folder):

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pyadjoint
 import pytest
-from support import RAY, episode, kept_bytes, make, python, random_actions
+from support import episode, kept_bytes, make, python, random_actions
 
 import hydroenv
 from hydroenv.envs.base import batch_of
@@ -148,7 +148,7 @@ def test_the_firedrake_engine_refuses_a_forked_child():
     assert isinstance(error, hydroenv.InstallationError) and "spawn" in str(error)
 
 
-def test_ray_actors_roll_out_a_pickled_environment_as_garages_sampler_does():
+def test_ray_actors_roll_out_a_pickled_environment_as_garages_sampler_does(ray_variables):
     code = """
 import ray
 from support import *
@@ -169,7 +169,7 @@ ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=100_0
 workers = [Worker.remote(env) for _ in expected]
 print(ray.get([w.roll_out.remote(actions, seed) for seed, w in enumerate(workers)]) == expected)
 """
-    assert python(code, **RAY).endswith("True")
+    assert python(code, **ray_variables).endswith("True")
 
 
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
