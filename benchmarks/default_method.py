@@ -8,18 +8,25 @@ generated from the stored figures.
 
 import argparse
 from pathlib import Path
+from statistics import median
 
 import hydroenv
 from benchmarks.results import evaluate_by_protocol, summary
-from benchmarks.stored_results import Task, read, tasks_named, write
+from benchmarks.stored_results import Result, Task, read, tasks_named, write
+from benchmarks.tables import page_with_table
 from hydroenv.cli.ship import ship
 from hydroenv.config.config import Config
 from hydroenv.evaluation.candidate import candidate_for
 from hydroenv.evaluation.protocol import evaluation_config
+from hydroenv.runtime.files import replacing
 
 FOLDER = Path(__file__).with_name("trainings")
+PAGE = Path(__file__).parents[1] / "docs" / "auto.md"
 SEEDS = (0, 1, 2)
 SHIPPED_SEED = 0
+
+_MARK = "<!-- benchmarks/default_method.py writes this table. -->"
+_HEADINGS = ("Task", "Saving of each seed", "Saving", "Score", "Drag saved", "Steps", "Minutes")
 
 
 def measure(task: Task, seed: int, again: bool, ships: bool) -> None:
@@ -42,6 +49,42 @@ def measure(task: Task, seed: int, again: bool, ships: bool) -> None:
     print(f"{task.name}, seed {seed}: saving {result.saving.in_percent()}", flush=True)
 
 
+def page() -> str:
+    """Return the manual's page, with the table of the stored runs and a line on the missing."""
+    rows = []
+    missing = []
+    for default_task in tasks_named([]):
+        for level in default_task.record.benchmarks or ["easy"]:
+            task = Task(default_task.record, level)
+            paths = sorted(FOLDER.glob(f"{task.file_stem}-auto-*.json"))
+            if paths:
+                rows.append(_row(task, [read(path) for path in paths]))
+            else:
+                missing.append(f"`{task.name}`")
+    return page_with_table(PAGE, _MARK, _HEADINGS, rows, missing)
+
+
+def _row(task: Task, results: list[Result]) -> list[str]:
+    savings = [100 * result["saving"][0] for result in results]
+    scores = [100 * result["score"][0] for result in results]
+    drag_cell = ""
+    if task.setup.task.objective.quantity == "drag":
+        drag_cell = f"{median(map(_percent_of_drag_saved, results)):.1f}"
+    return [
+        f"`{task.name}`",
+        ", ".join(f"{saving:.1f}" for saving in savings),
+        f"{median(savings):.1f}",
+        f"{median(scores):.1f}",
+        drag_cell,
+        f"{median(result['steps'] for result in results):,.0f}",
+        f"{median(result['seconds'] for result in results) / 60:.1f}",
+    ]
+
+
+def _percent_of_drag_saved(result: Result) -> float:
+    return 100 * (1 - result["controlled"]["drag"][0] / result["uncontrolled"]["drag"][0])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", metavar="ID[@LEVEL]", help="default: every id, easy")
@@ -58,6 +101,8 @@ def main() -> None:
     for seed in arguments.seeds:
         for task in tasks_named(arguments.tasks):
             measure(task, seed, arguments.again, arguments.ship)
+    with replacing(PAGE) as file:
+        file.write(page().encode())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,28 @@
-"""Markdown tables, printed row by row as the results come."""
+"""Markdown tables: printed row by row as the results come, or put into a page of the manual."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def page_with_table(
+    page: Path,
+    mark: str,
+    headings: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    missing: list[str],
+) -> str:
+    """Return a page's text, with a new table from a mark up to the next heading.
+
+    Args:
+        missing: The names of what has not been measured, for a line below the table.
+    """
+    lines = [f"| {' | '.join(cells)} |" for cells in [headings, ["---"] * len(headings), *rows]]
+    if missing:
+        lines += ["", f"Not measured: {', '.join(missing)}."]
+    table = "\n".join([mark, "", *lines, "", ""])
+    text = page.read_text(encoding="utf-8")
+    return re.sub(f"{re.escape(mark)}.*?(?=^#)", lambda _: table, text, flags=re.S | re.M)
 
 
 def print_header(*headings: str) -> None:

@@ -13,7 +13,7 @@ from hydroenv.spec.flow import evaluation_steps
 from hydroenv.training.probing import most_probing_steps
 from hydroenv.training.runner import Runner
 
-_WANTED_RUNS = 40  # Episodes are shortened until the budget pays for this many runs of the batch.
+_WANTED_RUNS = 12  # Episodes are shortened until the budget pays for this many runs of the batch.
 _SHORTEST_EPISODE = 24
 # A run without control, a round with its validation, and the two runs of the confirmation.
 _LEAST_RUNS = 5
