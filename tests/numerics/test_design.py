@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 from scipy.linalg import solve_continuous_lyapunov
 from support import figure
-from twins import METRES, SCALED, cylinder_with_jets
+from twins import METRES, SCALED, cylinder_with_jets, heated_channel
 
 import hydroenv
 from hydroenv import InputError, linear_model
@@ -76,6 +76,30 @@ def test_a_design_with_several_inputs_does_not_depend_on_the_units(register, tmp
         controller = model.lqg()
         responses.append([controller(model.base_observation + 1e-3) for _ in range(10)])
     assert_allclose(*responses, rtol=0, atol=1e-3 * np.abs(responses).max())
+
+
+def test_a_design_at_a_pressure_inlet_with_heat_does_not_depend_on_the_units(register):
+    actions = []
+    for units in (SCALED, METRES):
+        # With an even pressure and no buoyancy, the inlet gets a duct, and E is not symmetric.
+        flow = heated_channel(units)
+        dye = replace(flow.heat, buoyancy=(0, 0))
+        id = register(replace(flow, heat=dye, disturbances=[]))
+        model = linear_model(id, observation=["tap", "outflow", "temperature"])
+        assert model.physics.ducts
+        assert error_of(model.reduce(), model, OMEGAS / units.T) < 1e-3
+        controller = model.lqg()
+        observation = model.base_observation + 0.01 * np.array([units.U**2, units.U, 1, 1])
+        actions.append([controller(observation) for _ in range(5)])
+    assert_allclose(*actions, rtol=0, atol=1e-3 * np.abs(actions).max())
+
+
+def test_heaters_without_buoyancy_get_no_controller(register):
+    flow = heated_channel(SCALED)
+    dye = replace(flow.heat, buoyancy=(0, 0))
+    model = linear_model(register(replace(flow, heat=dye, actuators=flow.actuators[2:])))
+    with pytest.raises(InputError, match="do not move the fluid"):
+        model.lqg()
 
 
 def test_balanced_truncation_keeps_within_its_bound_and_mirroring_makes_a_model_stable():
@@ -164,8 +188,22 @@ def test_a_mode_that_symmetry_hides_is_named(id, keywords, cause):
 
 @pytest.mark.slow
 def test_a_design_without_a_safe_margin_is_refused():
-    with pytest.raises(hydroenv.SolverError, match=r"would not hold the flow.*placement"):
+    cause = r"would not hold the flow.* sensors see .* 0\.1511\+0\.865j.*placement\(\)\.sensor"
+    with pytest.raises(hydroenv.SolverError, match=cause):
         cylinder().lqg(action_weight=1e-10, sensor_noise=1e3, damping=1)
+
+
+@pytest.mark.slow
+def test_a_mode_that_only_a_slight_asymmetry_exposes_is_named(register):
+    flow = hydroenv.get_flow("CylinderRotary")
+    push = hydroenv.Actuator(
+        boundary=None,
+        profile=lambda x, y: (np.exp(-4 * ((x - 1) ** 2 + (y - 1e-4) ** 2)), 0),
+        limit=1,
+    )
+    model = linear_model(register(replace(flow, actuators=[push])))
+    with pytest.raises(InputError, match=r"cannot reach .* 0\.1511.*placement\(\)\.actuator"):
+        model.lqg()
 
 
 def test_bad_settings_are_refused(small_flow, register):

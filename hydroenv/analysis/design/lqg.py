@@ -15,7 +15,7 @@ from hydroenv.analysis.design.loop import (
 )
 from hydroenv.analysis.design.plant import Plant
 from hydroenv.analysis.design.ports import Ports, with_velocity_outputs
-from hydroenv.analysis.design.reach import require_reached_and_seen
+from hydroenv.analysis.design.reach import Link, weakest_link
 from hydroenv.analysis.design.reduction import reduced
 from hydroenv.config.config import Config
 from hydroenv.control.observer import Observer
@@ -27,12 +27,9 @@ from hydroenv.spec.flow import check_actuated
 
 _TOLERANCES = (1e-3, 1e-5)  # Of the reduced model. The second is for a design that needs it.
 _DRAWS_PER_INTERVAL = 8
+_MAX_WEIGHT = 1e12
 # With less, the error of the environment's time steps alone may make the loop unstable.
 _LEAST_MARGIN = 0.01
-_REMEDY = (
-    "Add sensors or actuators where model.placement() shows that they work best, raise "
-    "action_weight and sensor_noise, or shorten the action_interval."
-)
 
 
 class Weights(NamedTuple):
@@ -50,9 +47,9 @@ def lqg_policy(model: FullModel, weights: Weights) -> Policy:
         InputError: If the actuators cannot reach an unstable mode, or the sensors cannot see one.
         SolverError: If no controller is found that holds the linear model.
     """
-    for name, value in weights._asdict().items():
-        is_damping = name == "damping"
-        number(name, value, or_zero=is_damping, most=1 if is_damping else 1e12)
+    number("action_weight", weights.action_weight, most=_MAX_WEIGHT)
+    number("sensor_noise", weights.sensor_noise, most=_MAX_WEIGHT)
+    number("damping", weights.damping, or_zero=True, most=1)
     check_actuated(model.setup.flow, "A controller")
     if model.wavenumber:
         raise InputError("A controller acts on a two-dimensional flow: leave out the wavenumber.")
@@ -60,14 +57,14 @@ def lqg_policy(model: FullModel, weights: Weights) -> Policy:
     with single_threaded_blas():
         plant = Plant(model, disturbances=True)
         ports = Ports(len(model.input_names()), len(model.sensor_names))
-        require_reached_and_seen(plant, ports.actuator_count)
+        link = weakest_link(plant, ports.actuator_count)
         plant, on_sensors = with_velocity_outputs(model, plant, ports)
         if not on_sensors.any():
             raise InputError(
                 "No sensor responds to the actuators or to the flow's disturbances. "
                 "model.placement().sensor shows where a sensor works."
             )
-        observer, feedback = _verified_controller(plant, ports, weights)
+        observer, feedback = _verified_controller(plant, ports, weights, _remedy(link))
 
     return Policy(
         env_id=model.env_id,
@@ -81,13 +78,28 @@ def lqg_policy(model: FullModel, weights: Weights) -> Policy:
     )
 
 
-def _verified_controller(plant: Plant, ports: Ports, weights: Weights) -> Controller:
-    """Design on a reduced model, and accept the design if it holds the untruncated one safely."""
+def _remedy(link: Link | None) -> str:
+    """Return the advice for a design that fails, from the weakest link with an unstable mode."""
+    settings = "A higher action_weight or a shorter action_interval may help too."
+    if link is None:
+        return f"model.placement() shows where sensors and actuators work best. {settings}"
+    return (
+        f"The weakest link is how well the {link.kind}s {link.verb} {link.modes}. "
+        f"{link.remedy} {settings}"
+    )
+
+
+def _verified_controller(plant: Plant, ports: Ports, weights: Weights, remedy: str) -> Controller:
+    """Design on a reduced model, and accept the design if it holds the untruncated one safely.
+
+    Args:
+        remedy: The advice with which an error ends.
+    """
     for tolerance in _TOLERANCES:
         reduction = reduced(plant, tolerance)
         try:
             controller = _controller(plant, reduction.model, ports, weights)
-        except np.linalg.LinAlgError:
+        except ValueError:  # SciPy raises this or its subclass LinAlgError if there is no solution.
             break
         margin = modulus_margin(controller, stepped_model(plant, reduction.untruncated), ports)
         if margin >= _LEAST_MARGIN:
@@ -96,9 +108,9 @@ def _verified_controller(plant: Plant, ports: Ports, weights: Weights) -> Contro
         if own_margin < _LEAST_MARGIN:  # A closer model would not help.
             raise SolverError(
                 f"The LQG controller would not hold the flow: an error of {100 * own_margin:.2g} % "
-                f"in the linear model can make its loop unstable. {_REMEDY}"
+                f"in the linear model can make its loop unstable. {remedy}"
             )
-    raise SolverError(f"No LQG controller was found that holds the linear model. {_REMEDY}")
+    raise SolverError(f"No LQG controller was found that holds the linear model. {remedy}")
 
 
 def _controller(plant: Plant, model: Dense, ports: Ports, weights: Weights) -> Controller:
@@ -113,15 +125,11 @@ def _controller(plant: Plant, model: Dense, ports: Ports, weights: Weights) -> C
 
     state_cost = velocity.T @ velocity / weights.action_weight
     state_cost += _for_damping(plant, actuators, weights.damping)
-    to_go = solve_discrete_are(A, actuators, _symmetric(state_cost), np.eye(ports.actuator_count))
-    effort = np.eye(ports.actuator_count) + actuators.T @ to_go @ actuators
-    feedback = -np.linalg.solve(effort, actuators.T @ to_go @ A)
+    feedback = -_riccati_gain(A, actuators, state_cost) @ A
 
     state_noise = noises @ noises.T / weights.sensor_noise**2
     state_noise += _for_damping(plant, sensors.T, weights.damping)
-    doubt = solve_discrete_are(A.T, sensors.T, _symmetric(state_noise), np.eye(len(sensors)))
-    surprise = np.eye(len(sensors)) + sensors @ doubt @ sensors.T
-    kalman_gain = np.linalg.solve(surprise, sensors @ doubt).T
+    kalman_gain = _riccati_gain(A.T, sensors.T, state_noise).T  # The filter is the dual problem.
 
     # The estimate is corrected with the newest observation, before the action is taken from it.
     transition = (np.eye(len(A)) - kalman_gain @ sensors) @ np.hstack([A, actuators])
@@ -159,5 +167,8 @@ def _for_damping(plant: Plant, couplings: np.ndarray, damping: float) -> np.ndar
     return np.diag(on_states)
 
 
-def _symmetric(matrix: np.ndarray) -> np.ndarray:
-    return (matrix + matrix.T) / 2
+def _riccati_gain(A: np.ndarray, B: np.ndarray, Q: np.ndarray) -> np.ndarray:
+    """Return (1 + B^T P B)^-1 B^T P, where P solves the discrete Riccati equation with R = 1."""
+    identity = np.eye(B.shape[1])
+    P = solve_discrete_are(A, B, (Q + Q.T) / 2, identity)
+    return np.linalg.solve(identity + B.T @ P @ B, B.T @ P)

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, diags_array, vstack
 from hydroenv.analysis.design.full_model import FullModel
 from hydroenv.analysis.design.plant import Plant
 from hydroenv.analysis.design.reach import inverse
+from hydroenv.runtime.errors import InputError
 
 # This many random sums of the velocity's values stand for it. The sum of their squares has the
 # kinetic energy as its mean, and scatters by 9 %.
@@ -54,6 +55,9 @@ def with_velocity_outputs(model: FullModel, plant: Plant, ports: Ports) -> tuple
 
     Each sensor is first divided by its sensitivity, so that forces and probes, or probes ahead of
     an amplifier and behind it, carry the same share of noise. The groups then get rough `weights`.
+
+    Raises:
+        InputError: If the actuators do not move the fluid, as with heaters without buoyancy.
     """
     quadrature = np.sqrt(model.physics.operators.weights.clip(0)).repeat(2)
     velocity = diags_array(quadrature) @ model.equations(disturbances=True).velocity
@@ -67,6 +71,11 @@ def with_velocity_outputs(model: FullModel, plant: Plant, ports: Ports) -> tuple
         solve = plant.solver(complex(0, omega))
         gains.append(C @ solve(plant.B) + D)
         sensitivities.append(plant.sensitivities(solve))
+    if not np.array(gains)[:, ports.sensor_count :, : ports.actuator_count].any():
+        raise InputError(
+            "The actuators do not move the fluid, so a controller cannot lower its kinetic energy. "
+            "For another aim, design on model.reduce()."
+        )
     levelling = np.append(inverse(np.max(sensitivities, axis=0)), np.ones(_VELOCITY_OUTPUTS))
     on_outputs, on_inputs = ports.weights(levelling[:, None] * np.array(gains))
     on_outputs *= levelling

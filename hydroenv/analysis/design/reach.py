@@ -1,5 +1,7 @@
 """The check that the actuators reach, and the sensors see, every unstable mode."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hydroenv.analysis.design.plant import Plant
@@ -7,20 +9,48 @@ from hydroenv.analysis.modes import Mode
 from hydroenv.runtime.errors import InputError
 
 # Near its eigenvalue, a mode usually makes up most of a response. With a share below this, what is
-# left of it comes from the mesh's asymmetry or from round-off.
-_LEAST_SHARE = 1e-3
+# left of it is no more than a slight asymmetry of the mesh would give.
+_LEAST_SHARE = 1e-2
 _NEAR = 0.1  # The responses are taken this far from an eigenvalue, as a share of its size.
 _REPEATED = 1e-3  # Eigenvalues that differ by less than this share of their size count as one.
 
 
-def require_reached_and_seen(plant: Plant, actuator_count: int) -> None:
-    """Raise an `InputError` for an unstable mode that no feedback can hold.
+class Link(NamedTuple):
+    """The actuators' or the sensors' coupling with one unstable eigenvalue.
+
+    Attributes:
+        share: The share of its modes in the response of the actuators, or of the sensors.
+        kind: "actuator" or "sensor".
+        modes: The modes' name, for an error.
+    """
+
+    share: float
+    kind: str
+    modes: str
+
+    @property
+    def verb(self) -> str:
+        """What the actuators or the sensors must do to a mode."""
+        return "reach" if self.kind == "actuator" else "see"
+
+    @property
+    def remedy(self) -> str:
+        """The sentence that points to the placement's map."""
+        return f"model.placement().{self.kind} shows where {self.kind}s work best."
+
+
+def weakest_link(plant: Plant, actuator_count: int) -> Link | None:
+    """Return the weakest coupling of an unstable mode with the actuators or with the sensors.
 
     The modes of a repeated eigenvalue are tested together, since each of their sums is a mode too.
 
     Args:
         actuator_count: The number of the plant's first inputs that are actuators.
+
+    Raises:
+        InputError: If the coupling is so weak that no feedback can hold the mode.
     """
+    links = []
     remaining = [mode for mode in plant.modes if mode.eigenvalue.real > 0]
     while remaining:
         eigenvalue = remaining[0].eigenvalue
@@ -35,16 +65,16 @@ def require_reached_and_seen(plant: Plant, actuator_count: int) -> None:
         name = f"the unstable mode with the eigenvalue {eigenvalue:.4g}"
         if len(modes) > 1:
             name = f"all {len(modes)} unstable modes with the eigenvalue {eigenvalue:.4g}"
-        if _least_singular_value(reach) < _LEAST_SHARE:
+        links.append(Link(_least_singular_value(reach), "actuator", name))
+        links.append(Link(_least_singular_value(sight), "sensor", name))
+
+    for link in links:
+        if link.share < _LEAST_SHARE:
             raise InputError(
-                f"The actuators cannot reach {name}, so no controller can hold the flow. "
-                "model.placement().actuator shows where an actuator works."
+                f"The {link.kind}s cannot {link.verb} {link.modes}, so no controller can hold the "
+                f"flow. {link.remedy}"
             )
-        if _least_singular_value(sight) < _LEAST_SHARE:
-            raise InputError(
-                f"The sensors cannot see {name}, so no controller can hold the flow. "
-                "model.placement().sensor shows where a sensor works."
-            )
+    return min(links, default=None)
 
 
 def _shares(plant: Plant, modes: list[Mode], actuator_count: int) -> tuple[np.ndarray, np.ndarray]:
