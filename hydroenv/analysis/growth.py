@@ -1,7 +1,7 @@
 """The initial perturbations whose kinetic energy grows most."""
 
 from dataclasses import dataclass, field
-from math import ceil, comb, factorial
+from math import ceil, comb, factorial, sqrt
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, diags_array
 
 from hydroenv.analysis.field import Field, velocity_field
 from hydroenv.analysis.krylov import largest_eigenpairs, norms
+from hydroenv.fem.fields import Fields
 from hydroenv.fem.linear import Pencil
 from hydroenv.fem.physics import Physics
 from hydroenv.runtime.errors import InputError, SolverError
@@ -19,6 +20,11 @@ _FIRST_STEP = 25  # The first time step that is tried, in units of the flow's ow
 _MIN_STEPS = 2
 _MAX_STEPS = 20_000
 _TOLERANCE = 1e-4  # On the optimum's residual, and on its change when the time step is halved.
+# With steps of this CFL number, a probe follows every wave that the mesh resolves.
+_PROBE_CFL = 2
+_MAX_PROBE_STEPS = 200_000
+_PROBE_TOLERANCE = 1e-3
+_INSTANT_RATE = 1e7  # The inverse of a time in which nothing but an impulse has an effect.
 _SIZE_LIMIT = 1e50  # A value beyond this, or below its inverse, is refused before it overflows.
 
 
@@ -42,21 +48,24 @@ class TransientGrowth:
 
 
 def transient_growth_of(
-    pencil: Pencil, physics: Physics, time: float, count: int
+    pencil: Pencil, physics: Physics, base: Fields, time: float, count: int
 ) -> TransientGrowth:
-    """Return the leading gains over a time in the user's units.
+    """Return the leading gains over a time in the user's units, on the base flow `base`.
 
     The time steps are halved until that no longer changes the optimal perturbations' ends.
     """
     scales = physics.scales
     duration = time / scales.time
-    longest = _MAX_STEPS / 2 * _FIRST_STEP * physics.max_dt
+    first_dt = _FIRST_STEP * physics.max_dt
+    probe_dt = _PROBE_CFL / max(_fastest_rate(physics, base), _PROBE_CFL / first_dt)
+    longest = min(_MAX_STEPS / 2 * first_dt, _MAX_PROBE_STEPS * probe_dt)
     if duration > longest:
         raise InputError(f"The time must be at most {longest * scales.time:g}, not {time:g}.")
     velocities = diags_array(1.0 * pencil.is_velocity)
     energy = csr_array(velocities @ pencil.mass @ velocities)
 
-    steps = max(ceil(duration / (_FIRST_STEP * physics.max_dt)), _MIN_STEPS)
+    steps = max(ceil(duration / first_dt), _MIN_STEPS)
+    steps = _steps_that_lose_no_wave(pencil, energy, duration, steps, ceil(duration / probe_dt))
     propagator = _Propagator(pencil, duration, steps)
     while 2 * steps <= _MAX_STEPS:
         initial = _optimal_starts(propagator, energy, pencil.is_velocity, count)
@@ -67,14 +76,55 @@ def transient_growth_of(
         final = propagator.forward(energy @ initial)
         amplitudes = norms(final, energy)
         if (norms(final - rough, energy) < _TOLERANCE * amplitudes).all():
-            unit = scales.length * scales.speed
+            if physics.ducts:
+                initial = _after_impulse(pencil, energy @ initial)
+            sizes = norms(initial, energy)
+            units = scales.length * scales.speed * sizes
             return TransientGrowth(
                 time=time,
-                gains=amplitudes**2,
-                initial=[velocity_field(pencil, physics, x / unit) for x in initial.T],
-                final=[velocity_field(pencil, physics, x / unit) for x in final.T],
+                gains=(amplitudes / sizes) ** 2,
+                initial=[velocity_field(pencil, physics, x) for x in (initial / units).T],
+                final=[velocity_field(pencil, physics, x) for x in (final / units).T],
             )
     raise SolverError(f"The transient growth did not converge in {steps} time steps.")
+
+
+def _fastest_rate(physics: Physics, base: Fields) -> float:
+    """Return the fastest rate of the base flow's convection, of buoyancy and of any spring."""
+    rate = physics.rate(base, base_flow=np.zeros_like(base["velocity"]))
+    spring = physics.spring_coupling
+    return max(rate, sqrt(spring.stiffness / spring.mass)) if spring else rate
+
+
+def _steps_that_lose_no_wave(
+    pencil: Pencil, energy: csr_array, duration: float, steps: int, probe_steps: int
+) -> int:
+    """Double a number of steps until a random start ends where it does in `probe_steps` steps.
+
+    Steps that are far too long for a wave wipe it out, and so do steps of half their length. An
+    optimum found with them would seem converged, although that wave may grow more.
+    """
+    if probe_steps <= steps:
+        return steps
+    noise = np.random.default_rng(0).normal(size=energy.shape[0])
+    momentum = (np.sqrt(energy.diagonal()) * noise)[:, None]
+    expected = _Propagator(pencil, duration, probe_steps).forward(momentum)
+    allowed_error = _PROBE_TOLERANCE * norms(expected, energy)
+    while steps < probe_steps:
+        end = _Propagator(pencil, duration, steps).forward(momentum)
+        if norms(end - expected, energy) < allowed_error:
+            return steps
+        steps *= 2
+    return probe_steps
+
+
+def _after_impulse(pencil: Pencil, momentum: np.ndarray) -> np.ndarray:
+    """Return [entry, column] the velocities that an impulse leaves at once.
+
+    An impulse of the fluid's mass times a velocity leaves that velocity, except at a pressure
+    inlet. The duct upstream of that holds the entering profile.
+    """
+    return -_INSTANT_RATE * pencil.factor(_INSTANT_RATE).solve(momentum)
 
 
 class _Propagator:

@@ -49,7 +49,16 @@ _PLACEMENT_FREQUENCIES = 12
 _MIN_WAVENUMBER = 1e-4  # Below this, the terms along z are lost in round-off.
 _MAX_WAVENUMBER = 1e4  # Above this, all other terms are lost in round-off.
 # The other keywords shape the model, or else the environment that its controller is made for.
-_UNUSED_KEYWORDS = ("start", "num_threads", "device", "comm", "render_mode", "render_options")
+_UNUSED_KEYWORDS = (
+    "start",
+    "perturbation",
+    "agents",
+    "num_threads",
+    "device",
+    "comm",
+    "render_mode",
+    "render_options",
+)
 _NEED_OF_STEADY_FLOW = 'A linear model needs that flow, unless it has about="mean".'
 
 
@@ -72,8 +81,8 @@ def linear_model(
         id: The id, as for `gymnasium.make`. The namespace and the version may be left out.
         about: "steady", or "mean" for the uncontrolled flow's mean over time.
         wavenumber: 2 pi over the perturbations' wavelength along z. With 0 they are uniform.
-        keywords: The environment's keywords, other than those of its start, its rendering and the
-            place where it runs.
+        keywords: The environment's keywords, other than those of its start, its agents, its
+            rendering and the place where it runs.
     """
     for name in _UNUSED_KEYWORDS:
         if keywords.get(name) is not None:
@@ -299,7 +308,7 @@ class LinearModel:
             raise InputError(f"time must be at least {self._time / _MAX_RATE:g}, not {time:g}.")
         count = _check_count(count)
         with single_threaded_blas():
-            return transient_growth_of(self._pencil, self.physics, time, count)
+            return transient_growth_of(self._pencil, self.physics, self.base, time, count)
 
     def placement(self, omega: float | None = None) -> Placement:
         """Return maps of where an actuator and a sensor work best.
@@ -398,6 +407,8 @@ class LinearModel:
         resonances = self._spectrum.eigenvalues.imag[:_MODES_PER_SHIFT] / self._time
         usual = self.usual_frequencies(_PLACEMENT_FREQUENCIES)
         candidates = np.append(usual, resonances[resonances > usual[0]])
+        if not self.unstable_modes(neutral=True):  # A neutral mode can make the gain at 0 infinite.
+            candidates = np.append(candidates, 0)
         with progress("Resolvent gains", "frequencies") as bar:
 
             def gain_at(omega: float) -> float:

@@ -70,7 +70,7 @@ def peak_frequency(gain_at: Callable[[float], float], candidates: np.ndarray) ->
     candidates = np.unique(candidates)
     best = int(np.argmax([gain_at(omega) for omega in candidates]))
     bounds = candidates[np.clip([best - 1, best + 1], 0, len(candidates) - 1)]
-    options = {"xatol": _FREQUENCY_TOLERANCE * candidates[best]}
+    options = {"xatol": _FREQUENCY_TOLERANCE * (candidates[best] or bounds[1])}
     peak = minimize_scalar(lambda omega: -gain_at(omega), bounds=bounds, options=options)
     return float(max(peak.x, candidates[best], key=gain_at))
 

@@ -9,6 +9,7 @@ import pytest
 import scipy.linalg
 from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
+from scipy.interpolate import NearestNDInterpolator
 from scipy.sparse.linalg import spsolve
 from twins import METRES, SCALED, cylinder_with_jets
 
@@ -58,6 +59,14 @@ class Dense:
     def gains(self, matrix):
         return scipy.linalg.svdvals(self.onto_velocity @ matrix @ self.P @ self.onto_velocity)
 
+    def growths(self, time):
+        """The two ratios of the last energy to the first, after the best impulses."""
+        start = self.P @ self.onto_velocity
+        end = self.onto_velocity @ scipy.linalg.expm(time * self.L) @ start
+        _, ends, impulses = np.linalg.svd(end)
+        starts = np.linalg.norm(start @ impulses[:2].T, axis=0)
+        return (ends[:2] / starts) ** 2
+
 
 def norm(model, values):
     mass = model.physics.operators.mass * model.setup.scales.length**2
@@ -83,11 +92,11 @@ def test_modes_and_gains_are_those_of_dense_algebra(kind, wavenumber, register):
 
     resolvent = np.linalg.inv(1.5j * np.eye(len(dense.L)) - dense.L)
     assert model.resolvent(1.5, count=3).gains == approx(dense.gains(resolvent)[:3], rel=1e-8)
-    growths = dense.gains(scipy.linalg.expm(2 * dense.L))[:2] ** 2
-    assert model.transient_growth(2, count=2).gains == approx(growths, rel=1e-4)
+    assert model.transient_growth(2, count=2).gains == approx(dense.growths(2), rel=1e-4)
 
 
-def test_an_unstable_mode_is_found_at_a_frequency_far_above_the_actions(register):
+@pytest.mark.slow
+def test_a_wave_far_above_the_actions_frequency_is_not_missed(register):
     # The frame moves with the plates at a speed of 30, so the rolls pass by at 30 times 2 pi.
     sliding = {side: lambda x, y: (30, 0) for side in ("bottom", "top")}
     lines = np.linspace(0, 1, 9)
@@ -95,11 +104,23 @@ def test_an_unstable_mode_is_found_at_a_frequency_far_above_the_actions(register
     flow = replace(
         TINY_FLOWS["convection"], **changes, scales=hydroenv.Scales(1, 30), reynolds=3000
     )
-    flow = replace(flow, action_interval=1, max_dt=1e-3)
-    model = linear_model(register(flow))
+    model = linear_model(register(replace(flow, action_interval=1)))
     (mode,) = model.unstable_modes()[:1]
     assert mode.eigenvalue.imag == approx(60 * np.pi, rel=0.01)
     assert mode.eigenvalue.imag > 100 * model.usual_frequencies(2)[-1]
+    assert model.transient_growth(1).gains[0] == approx(Dense(model).growths(30)[0], rel=1e-4)
+
+
+def test_the_optimal_start_at_a_pressure_inlet_grows_as_much_in_the_environment(register):
+    id = register(replace(TINY_FLOWS["pressure inlet"], outlets={"left": 0.5, "right": 0}))
+    growth = linear_model(id).transient_growth(0.5)
+    sim = gym.make(id, spin_up=False, quantities="energy", max_dt=0.01).unwrapped
+    sim.reset(seed=0)
+    points = sim.mesh.points
+    start = NearestNDInterpolator(points, sim.field("velocity") + 1e-3 * growth.initial[0](points))
+    _, first = sim.reset(options={"start": lambda x, y: start(x, y).T})
+    *_, last = sim.step(np.zeros(0))
+    assert last["energy"] / first["energy"] == approx(growth.gains[0], rel=5e-3)
 
 
 def test_a_mode_without_motion_has_a_temperature_of_norm_one(register):
@@ -233,6 +254,8 @@ def test_placement_follows_the_unstable_modes_or_else_the_greatest_gain(register
     assert all(model.resolvent(omega).gains[0] < resolvent.gains[0] for omega in (0.3, 1, 2))
     assert_equal(best.actuator.peak, resolvent.forcings[0].peak)
     assert_equal(best.sensor.peak, resolvent.responses[0].peak)
+    # A channel responds most to a steady force.
+    assert linear_model(register(TINY_FLOWS["channel"])).placement().omega == 0
 
 
 def test_the_mean_of_a_flow_that_settles_is_its_steady_flow(register):
@@ -308,6 +331,8 @@ def test_a_neutral_mode_is_not_unstable_and_has_no_response(register):
         (lambda id: linear_model(id, wavenumbr=1), "Did you mean 'wavenumber'"),
         (lambda id: linear_model(id, reynolds=[10, 20]), "one Reynolds number"),
         (lambda id: linear_model(id, start="rest"), "start has no effect"),
+        (lambda id: linear_model(id, perturbation=0.1), "perturbation has no effect"),
+        (lambda id: linear_model(id, agents={}), "agents has no effect"),
         (lambda id: linear_model(id).modes(0), "count must be"),
         (lambda id: linear_model(id).modes(10**6), "at most 100"),
         (lambda id: linear_model(id).modes(near="wake"), "near must be a complex number"),
