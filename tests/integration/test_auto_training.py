@@ -15,7 +15,7 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training.auto import adjoint, trainer
 from hydroenv.training.auto.ascent import Ascent
 from hydroenv.training.auto.trainer import AutoTraining
-from hydroenv.training.auto.validation import merit_of
+from hydroenv.training.auto.validation import Merit, merit_of
 from hydroenv.training.probing import TaskScales
 from hydroenv.training.runner import Runner
 
@@ -154,7 +154,7 @@ def ascent_after(merits):
     for number, merit in enumerate(merits, start=1):
         assert not ascent.has_stalled(rival_merit=0)
         ascent.parameters = ascent.average = start + number
-        ascent.end_round(merit)
+        ascent.end_round(Merit(merit, error=0.01))
     return ascent
 
 
@@ -168,12 +168,18 @@ def test_an_ascent_looks_further_ahead_before_it_ends_for_lack_of_progress():
     assert ascent_after([0.1, 0.2]).horizon == 8
     assert ascent_after([0.1, 0.2, 0.2]).horizon == 16
     assert ascent_after([0.1, 0.2, 0.2, 0.201]).has_stalled(rival_merit=0)
+    assert not ascent_after([0.1, 0.2, 0.203, 0.203]).has_stalled(rival_merit=0)
     # The same gain matters when little of the cost is left.
     assert not ascent_after([0.9, 0.99, 0.99, 0.991]).has_stalled(rival_merit=0)
 
 
+def test_a_setback_shortens_the_horizon_only_while_nothing_has_surely_been_saved():
+    assert ascent_after([0.01, -0.05]).horizon == 4
+    assert ascent_after([0.1, -0.05]).horizon == 16
+
+
 def test_dear_rounds_must_gain_more():
-    ascent = ascent_after([0.1, 0.2, 0.205, 0.21])
+    ascent = ascent_after([0.1, 0.2, 0.2, 0.21])
     assert not ascent.has_stalled(rival_merit=0, work_per_action=1e3)
     assert ascent.has_stalled(rival_merit=0, work_per_action=1e7)
 

@@ -8,6 +8,7 @@ import numpy as np
 from hydroenv.training.auto.feedback import Feedback
 from hydroenv.training.auto.metric import ActionMetric
 from hydroenv.training.auto.network import HIDDEN_UNITS, Activations, moments_of
+from hydroenv.training.auto.validation import Merit
 
 _FIRST_STEP = 0.03  # The change of the actions in an update, as a share of their useful size.
 _STEP_RANGE = (0.01, 0.1)
@@ -17,6 +18,7 @@ _FIRST_CAUTION = 0.1
 _CAUTION_RANGE = (0.02, 0.5)
 _CAUTION_FACTOR = 3  # A setback multiplies the caution by this, and any other round divides it.
 _TOLERATED_SETBACK = 0.05  # As a share of the best merit, or of the cost that is left if less.
+_SURE_SAVING = 2  # In standard errors of a validation.
 _MOMENTS_KEPT = 0.8  # The share of the running moments that an update keeps.
 _AVERAGE_KEPT = 0.7  # The share of the running mean of the policies that an update keeps.
 
@@ -56,6 +58,7 @@ class Ascent:
         moments, slope_moments: Running means, as in `ActionMetric`. They are 0 at the start.
         horizon: The actions that a gradient looks ahead.
         longest_horizon: The horizon to take once the present one gains no more.
+        has_tried_longest: Whether the last round had that horizon.
     """
 
     parameters: np.ndarray
@@ -71,6 +74,7 @@ class Ascent:
     slope_moments: np.ndarray
     horizon: int
     longest_horizon: int
+    has_tried_longest: bool
 
     @classmethod
     def start(
@@ -91,6 +95,7 @@ class Ascent:
             slope_moments=np.zeros((HIDDEN_UNITS, HIDDEN_UNITS)),
             horizon=horizons[0],
             longest_horizon=horizons[1],
+            has_tried_longest=False,
         )
 
     @property
@@ -126,28 +131,37 @@ class Ascent:
         self.parameters = self.parameters + self.step * action_size * self.direction
         self.average = _AVERAGE_KEPT * self.average + (1 - _AVERAGE_KEPT) * self.parameters
 
-    def end_round(self, merit: float) -> None:
+    def end_round(self, merit: Merit) -> None:
         """Keep the `average` if its merit is the best. If it is much worse, go back to the best."""
-        gain = merit - self.best_merit
+        self.has_tried_longest = self.horizon == self.longest_horizon
+        gain = merit.mean - self.best_merit
         is_setback = gain < -_TOLERATED_SETBACK * _stake(self.best_merit)
         has_gained_little = gain < least_gain(self.best_merit) / 2
         if gain > 0:
             self.best_parameters = self.average
         if is_setback:
-            self.setbacks += 1
-            self.parameters = self.best_parameters
-            self.average = self.best_parameters
-            self.direction = np.zeros_like(self.direction)
-            self.caution = min(self.caution * _CAUTION_FACTOR, _CAUTION_RANGE[1])
+            self._go_back()
         else:
             self.setbacks = 0
-            self.best_merits = np.append(self.best_merits[1:], max(merit, self.best_merit))
+            self.best_merits = np.append(self.best_merits[1:], max(merit.mean, self.best_merit))
             self.caution = max(self.caution / _CAUTION_FACTOR, _CAUTION_RANGE[0])
-        if has_gained_little:
+
+        has_saved_nothing = self.best_merit <= _SURE_SAVING * merit.error
+        if is_setback and has_saved_nothing:
+            self.halve_horizon()  # In a chaotic flow, a long horizon's gradient is mostly noise.
+        elif has_gained_little:
             # A short horizon misses slow effects, and a long step cannot settle in a narrow valley.
             self.horizon = self.longest_horizon
             self.step /= 2
             self.shortest_step /= 2
+
+    def _go_back(self) -> None:
+        """Return to the best policy after a setback, with more caution."""
+        self.setbacks += 1
+        self.parameters = self.best_parameters
+        self.average = self.best_parameters
+        self.direction = np.zeros_like(self.direction)
+        self.caution = min(self.caution * _CAUTION_FACTOR, _CAUTION_RANGE[1])
 
     def halve_horizon(self) -> None:
         """Look half as far ahead from now on."""
@@ -169,7 +183,7 @@ class Ascent:
         least_share = max(_LEAST_DEAR_PROGRESS * dearness, _LEAST_PROGRESS)
         is_slow = progress < least_share * _stake(self.best_merit)
         is_hopeless = self.best_merit + _CATCHING_UP * progress < rival_merit
-        return bool(is_slow or is_hopeless)
+        return bool((is_slow and self.has_tried_longest) or is_hopeless)
 
 
 def least_gain(merit: float) -> float:

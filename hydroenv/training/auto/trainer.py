@@ -264,9 +264,9 @@ class AutoTraining(Method):
             self._note_end_of_ascent("the budget was spent")
             progress.stage = Stage.CONFIRMATION
             return
-        ascent.end_round(self._validate(ascent.average).mean)
-        if ascent.horizon < SHORTEST_HORIZON:
-            self._note_end_of_ascent("the gradients exploded")
+        ascent.end_round(self._validate(ascent.average))
+        if ascent.horizon < SHORTEST_HORIZON and progress.stage != Stage.EVOLUTION:
+            self._note_end_of_ascent("the gradients exploded, or misled at every horizon")
             self._go_to_next_stage(rng)
         elif ascent.has_stalled(progress.best.merit, progress.scales.work_per_action):
             self._note_end_of_ascent("the progress stalled")
