@@ -5,12 +5,11 @@ are stored in benchmarks/trainings/ as the run ends. A run is not made again whi
 settings stay the same. The table in docs/training.md is generated from the stored figures.
 
 A run passes if it saves some of the cost, and on a task that lowers the drag, if its net saving is
-positive too. The exit status is 1 if a stored run does not pass.
+positive too. Both must exceed two standard errors. The exit status is 1 if a run fails.
 """
 
 import argparse
 import json
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +17,7 @@ from tempfile import TemporaryDirectory
 import hydroenv
 from benchmarks.results import summary
 from benchmarks.stored_results import Result, Task, read, tasks_named, write
+from benchmarks.tables import page_with_table
 from hydroenv.config.config import Config
 from hydroenv.evaluation.result import Estimate
 from hydroenv.runtime.files import replacing
@@ -59,12 +59,12 @@ def passes(task: Task, result: Result) -> bool:
     cost = task.setup.task.cost
     lowers_drag = isinstance(cost, Mapping) and "drag" in cost
     required = ["saving", "net_saving"] if lowers_drag else ["saving"]
-    return all(result[name][0] > 0 for name in required)
+    return all(mean > 2 * error for mean, error in map(result.get, required))
 
 
 def page() -> str:
     """Return the manual's page, with the table of the stored runs and a line on the missing."""
-    rows = [_HEADINGS, ["---"] * len(_HEADINGS)]
+    rows = []
     missing = []
     for task in two_dimensional_tasks():
         for method in METHODS:
@@ -73,12 +73,7 @@ def page() -> str:
                 missing.append(f"`{task.name}` ({method})")
             else:
                 rows.append(_row(task, method, result))
-    lines = [f"| {' | '.join(cells)} |" for cells in rows]
-    if missing:
-        lines += ["", f"Not measured: {', '.join(missing)}."]
-    table = "\n".join([_MARK, "", *lines, "", ""])
-    text = PAGE.read_text(encoding="utf-8")
-    return re.sub(f"{re.escape(_MARK)}.*?(?=^#)", lambda _: table, text, flags=re.S | re.M)
+    return page_with_table(PAGE, _MARK, _HEADINGS, rows, missing)
 
 
 def _path_of(task: Task, method: str) -> Path:

@@ -157,7 +157,7 @@ def _missing_policies(results: Results) -> Iterable[list[str]]:
         if shipped is None:
             continue
         if "score" not in shipped:
-            yield [f"`{task.name}`", "none has been trained"]
+            yield [f"`{task.name}`", "no training has found one that saves"]
         elif shipped["departures"]:
             names = ", ".join(f"`{name}`" for name in shipped["departures"])
             yield [f"`{task.name}`", f"the policy that ships departs from the task in {names}"]

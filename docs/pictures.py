@@ -16,7 +16,6 @@ from hydroenv.flows.registry import RECORDS
 from hydroenv.wrappers import Plotter
 
 DOCS = Path(__file__).parent
-POLICY = DOCS.parent / "tests" / "data" / "policy-format-1.npz"
 
 
 def save(frame: np.ndarray, path: Path) -> None:
@@ -38,8 +37,8 @@ def draw_flow(record: TaskRecord) -> None:
 
 
 def draw_control() -> None:
-    """The wake before and after 60 time units of a trained policy, and that run's figure."""
-    policy = hydroenv.load_policy(POLICY)
+    """The wake before and after 60 time units of the shipped policy, and that run's figure."""
+    policy = hydroenv.load_policy("CylinderRotary")
     options = {"window": (-2, 15, -2.6, 2.6), "size": 850, "gauges": False}
     keywords = {"render_mode": "rgb_array", "render_options": options}
     sim = gym.make(policy.env_id, **policy.keywords | keywords).unwrapped

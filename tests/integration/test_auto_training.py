@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 
 import hydroenv
+from benchmarks import default_method
 from hydroenv.config.config import Config
 from hydroenv.envs.registry import native_batch
 from hydroenv.spec.hyperparameters import Hyperparameters
@@ -241,3 +242,8 @@ def test_settings_that_it_cannot_honour_are_refused(id, small_flow, register, cl
     register(dataclasses.replace(small_flow, actuators=[]))
     assert "actuator" in cli(line, status=2)
     assert not Path("runs").exists()
+
+
+def test_the_manuals_table_is_that_of_the_stored_runs():
+    remedy = "Write it again: ./run python -m benchmarks.default_method --seeds"
+    assert default_method.PAGE.read_text(encoding="utf-8") == default_method.page(), remedy

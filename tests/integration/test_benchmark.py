@@ -63,7 +63,7 @@ def test_a_policy_and_a_classical_controller_ship_and_fit(name, level):
 @pytest.mark.slow
 def test_a_shipped_policys_command_trains_such_a_policy(cli):
     shipped = hydroenv.load_policy("CylinderRotary")
-    small = "--steps 4 --num-envs 2 --rollout-steps 2 --minibatch 4"
+    small = "--steps 1300 --num-envs 2"
     cli("", *shlex.split(shipped.command)[1:], *small.split())
     ours = hydroenv.load_policy("runs/CylinderRotary-1")
     assert ours.keywords == shipped.keywords and ours.mean.shape == shipped.mean.shape
