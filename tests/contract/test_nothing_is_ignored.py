@@ -151,13 +151,13 @@ OF_SPANS = {"--slice-z", "--view-y"}
 TRAIN_FLAGS = ["--seed 1", "--method sac", "--steps 32", "--num-envs 1", "--episode-steps 3"]
 TRAIN_FLAGS += ["--rollout-steps 2", "--minibatch 2", "--epochs 1", "--learning-rate 0.01"]
 TRAIN_FLAGS += ["--discount 0.5", "--exploration 0.1"]
-TESTED_ELSEWHERE = {"--resume", "--output", "--keywords", "--probing-envs"}
+FLAGS_TESTED_ELSEWHERE = {"--resume", "--output", "--keywords", "--probing-envs"}
 
 
 def test_no_flag_is_left_out_of_these_tests():
     assert flags_of("run") - KEYWORD_FLAGS == {line.split()[0] for line in RUN_FLAGS} | OF_SPANS
     tested = {line.split()[0] for line in TRAIN_FLAGS}
-    assert flags_of("train") - KEYWORD_FLAGS == tested | TESTED_ELSEWHERE
+    assert flags_of("train") - KEYWORD_FLAGS == tested | FLAGS_TESTED_ELSEWHERE
 
 
 @pytest.fixture

@@ -177,6 +177,7 @@ def test_an_ascent_looks_further_ahead_before_it_ends_for_lack_of_progress():
 def test_a_setback_shortens_the_horizon_only_while_nothing_has_surely_been_saved():
     assert ascent_after([0.01, -0.05]).horizon == 4
     assert ascent_after([0.1, -0.05]).horizon == 16
+    assert ascent_after([-0.05, 0.1, 0.1]).horizon == 16
 
 
 def test_dear_rounds_must_gain_more():

@@ -148,7 +148,7 @@ class Ascent:
 
         has_saved_nothing = self.best_merit <= _SURE_SAVING * merit.error
         if is_setback and has_saved_nothing:
-            self.halve_horizon()  # In a chaotic flow, a long horizon's gradient is mostly noise.
+            self.horizon //= 2  # In a chaotic flow, a long horizon's gradient is mostly noise.
         elif has_gained_little:
             # A short horizon misses slow effects, and a long step cannot settle in a narrow valley.
             self.horizon = self.longest_horizon
