@@ -7,6 +7,7 @@ generated from the stored figures.
 """
 
 import argparse
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import median
 
@@ -68,7 +69,8 @@ def _row(task: Task, results: list[Result]) -> list[str]:
     savings = [100 * result["saving"][0] for result in results]
     scores = [100 * result["score"][0] for result in results]
     drag_cell = ""
-    if task.setup.task.objective.quantity == "drag":
+    cost = task.setup.task.cost
+    if isinstance(cost, Mapping) and "drag" in cost:
         drag_cell = f"{median(map(_percent_of_drag_saved, results)):.1f}"
     return [
         f"`{task.name}`",

@@ -143,7 +143,7 @@ def _prepare(task: Task, controller: str) -> tuple[Candidate, str] | None:
     if not path.exists():
         return None
     policy = shipped_policy(task.id, task.level)
-    method = re.search(r"--method (\w+)", policy.command)
+    method = re.search(r"--method[ =](\w+)", policy.command)
     title = f"shipped: {method[1] if method else 'trained'}, {policy.minutes:.1f} minutes"
     candidate = candidate_for(task.id, "shipped", task.level)
     return candidate._replace(title=title), digest(np.frombuffer(path.read_bytes(), np.uint8))
