@@ -7,13 +7,12 @@ generated from the stored figures.
 """
 
 import argparse
-from collections.abc import Mapping
 from pathlib import Path
 from statistics import median
 
 import hydroenv
 from benchmarks.results import evaluate_by_protocol, summary
-from benchmarks.stored_results import Result, Task, read, tasks_named, write
+from benchmarks.stored_results import TRAININGS_FOLDER, Result, Task, read, tasks_named, write
 from benchmarks.tables import page_with_table
 from hydroenv.cli.ship import ship
 from hydroenv.config.config import Config
@@ -21,7 +20,6 @@ from hydroenv.evaluation.candidate import candidate_for
 from hydroenv.evaluation.protocol import evaluation_config
 from hydroenv.runtime.files import replacing
 
-FOLDER = Path(__file__).with_name("trainings")
 PAGE = Path(__file__).parents[1] / "docs" / "auto.md"
 SEEDS = (0, 1, 2)
 SHIPPED_SEED = 0
@@ -32,7 +30,7 @@ _HEADINGS = ("Task", "Saving of each seed", "Saving", "Score", "Drag saved", "St
 
 def measure(task: Task, seed: int, again: bool, ships: bool) -> None:
     """Train and evaluate a policy, and store the figures, unless the stored ones are current."""
-    path = FOLDER / f"{task.file_stem}-auto-{seed}.json"
+    path = TRAININGS_FOLDER / f"{task.file_stem}-auto-{seed}.json"
     stored = read(path)
     if stored is not None and stored["task"] == task.key and not again:
         print(f"{task.name}, seed {seed}: the stored result is current")
@@ -57,7 +55,7 @@ def page() -> str:
     for default_task in tasks_named([]):
         for level in default_task.record.benchmarks or ["easy"]:
             task = Task(default_task.record, level)
-            paths = sorted(FOLDER.glob(f"{task.file_stem}-auto-*.json"))
+            paths = sorted(TRAININGS_FOLDER.glob(f"{task.file_stem}-auto-*.json"))
             if paths:
                 rows.append(_row(task, [read(path) for path in paths]))
             else:
@@ -69,8 +67,7 @@ def _row(task: Task, results: list[Result]) -> list[str]:
     savings = [100 * result["saving"][0] for result in results]
     scores = [100 * result["score"][0] for result in results]
     drag_cell = ""
-    cost = task.setup.task.cost
-    if isinstance(cost, Mapping) and "drag" in cost:
+    if task.lowers_drag:
         drag_cell = f"{median(map(_percent_of_drag_saved, results)):.1f}"
     return [
         f"`{task.name}`",

@@ -10,20 +10,18 @@ positive too. Both must exceed two standard errors. The exit status is 1 if a ru
 
 import argparse
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import hydroenv
 from benchmarks.results import summary
-from benchmarks.stored_results import Result, Task, read, tasks_named, write
+from benchmarks.stored_results import TRAININGS_FOLDER, Result, Task, read, tasks_named, write
 from benchmarks.tables import page_with_table
 from hydroenv.config.config import Config
 from hydroenv.evaluation.result import Estimate
 from hydroenv.runtime.files import replacing
 from hydroenv.training.plan import Plan
 
-FOLDER = Path(__file__).with_name("trainings")
 PAGE = Path(__file__).parents[1] / "docs" / "training.md"
 METHODS = ("ppo", "sac")
 
@@ -56,9 +54,7 @@ def measure(task: Task, method: str, again: bool = False) -> None:
 
 def passes(task: Task, result: Result) -> bool:
     """Return whether a run saves some of the cost, and if the cost holds the drag, saves net."""
-    cost = task.setup.task.cost
-    lowers_drag = isinstance(cost, Mapping) and "drag" in cost
-    required = ["saving", "net_saving"] if lowers_drag else ["saving"]
+    required = ["saving", "net_saving"] if task.lowers_drag else ["saving"]
     return all(mean > 2 * error for mean, error in map(result.get, required))
 
 
@@ -77,7 +73,7 @@ def page() -> str:
 
 
 def _path_of(task: Task, method: str) -> Path:
-    return FOLDER / f"{task.file_stem}-{method}.json"
+    return TRAININGS_FOLDER / f"{task.file_stem}-{method}.json"
 
 
 def _row(task: Task, method: str, result: Result) -> list[str]:

@@ -18,6 +18,7 @@ from hydroenv.runtime.checks import choice
 from hydroenv.runtime.files import replacing
 
 FOLDER = Path(__file__).with_name("results")
+TRAININGS_FOLDER = Path(__file__).with_name("trainings")
 SHIPPED_ON_FINER_MESH = "shipped-finer"
 CONTROLLERS = ("none", "open-loop", "classical", "shipped", SHIPPED_ON_FINER_MESH)
 FINER_MESH = "medium"
@@ -58,6 +59,12 @@ class Task:
     def key(self) -> str:
         """A key that changes with the task's physics, mesh, actuators, cost or starts."""
         return task_key(self.setup)
+
+    @property
+    def lowers_drag(self) -> bool:
+        """Whether the drag is a term of the task's cost."""
+        cost = self.setup.task.cost
+        return isinstance(cost, Mapping) and "drag" in cost
 
     def path_of(self, controller: str) -> Path:
         """Return the path of a controller's result."""

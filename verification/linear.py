@@ -13,28 +13,15 @@ from hydroenv.analysis.modes import Mode
 from hydroenv.analysis.shedding import Shedding
 from hydroenv.envs.registry import find_spec
 from hydroenv.fem.sampling import Points
-from hydroenv.geometry.rectangle import rectangle
 from verification.check import Check
-from verification.steady import Steady
+from verification.plane_channel import plane_channel
 
 QUIET_STEP = "verification/QuietStep-v0"
 
 
 def poiseuille(length: float, columns: int, rows: int, wavenumber: float = 0) -> LinearModel:
     """Return the model of U = 1 - y^2 at Re 5000, in a periodic box under a held flow rate."""
-    x = np.linspace(0, length, columns + 1)
-    y = np.tanh(1.2 * np.linspace(-1, 1, rows + 1)) / np.tanh(1.2)
-    flow = hydroenv.Flow(
-        meshes={"channel": rectangle(x, y)},
-        reynolds=5000,
-        walls=["bottom", "top"],
-        periodic=[("left", "right")],
-        flow_rate=4 / 3,
-        actuators=[hydroenv.Actuator(boundary=None, profile=lambda x, y: (y, 0), limit=1)],
-        observation="control",
-        action_interval=1,
-    )
-    return Steady(flow, "channel").linear_model(wavenumber)
+    return plane_channel(5000, length, columns, rows, stretching=1.2).linear_model(wavenumber)
 
 
 def _peak(points: np.ndarray, gains: list[float]) -> tuple[float, float]:

@@ -6,17 +6,16 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-import hydroenv
 from hydroenv.analysis.floquet import leading_multipliers
 from hydroenv.analysis.orbit import no_readout, periodic_orbit
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.waves import one_wavelength
 from hydroenv.flows.cylinder import cylinder_rotary
-from hydroenv.geometry.rectangle import rectangle
 from hydroenv.stepping.guard import Guard
 from hydroenv.stepping.stepper import Stepper
 from meshes.gmsh_files import build
 from verification.check import Check, Note
+from verification.plane_channel import plane_channel
 from verification.steady import Steady
 
 UNBOUNDED = Path(__file__).with_name("unbounded.geo")
@@ -28,19 +27,7 @@ ALONG, ACROSS = 0.8, 0.6  # An oblique wave of the same length.
 
 def _channel(cells: int, alpha: float) -> Steady:
     """One wavelength of it, at the Re for which Squire's transformation gives the published one."""
-    x = np.linspace(0, 2 * np.pi / alpha, cells + 1)
-    y = np.tanh(2 * np.linspace(-1, 1, cells + 1)) / np.tanh(2)
-    flow = hydroenv.Flow(
-        meshes={"channel": rectangle(x, y)},
-        reynolds=REYNOLDS / alpha,
-        walls=["bottom", "top"],
-        periodic=[("left", "right")],
-        flow_rate=4 / 3,
-        actuators=[hydroenv.Actuator(boundary=None, profile=lambda x, y: (y, 0), limit=1)],
-        observation="control",
-        action_interval=1,
-    )
-    return Steady(flow, "channel")
+    return plane_channel(REYNOLDS / alpha, 2 * np.pi / alpha, cells, cells, stretching=2)
 
 
 def _beside_published(name: str, eigenvalue: complex, alpha: float) -> list[Check]:
