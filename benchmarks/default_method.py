@@ -11,13 +11,10 @@ from pathlib import Path
 from statistics import median
 
 import hydroenv
-from benchmarks.results import evaluate_by_protocol, summary
+from benchmarks.results import evaluate_policy, summary
 from benchmarks.stored_results import TRAININGS_FOLDER, Result, Task, read, tasks_named, write
 from benchmarks.tables import page_with_table
 from hydroenv.cli.ship import ship
-from hydroenv.config.config import Config
-from hydroenv.evaluation.candidate import candidate_for
-from hydroenv.evaluation.protocol import evaluation_config
 from hydroenv.runtime.files import replacing
 
 PAGE = Path(__file__).parents[1] / "docs" / "auto.md"
@@ -38,9 +35,7 @@ def measure(task: Task, seed: int, again: bool, ships: bool) -> None:
 
     keywords = {} if task.level == "easy" else {"level": task.level}
     training = hydroenv.train(task.id, seed=seed, **keywords)
-    candidate = candidate_for(task.id, training.policy, task.level)
-    config = evaluation_config(task.id, candidate, Config.from_keywords(keywords))
-    result = evaluate_by_protocol(task, config, candidate)
+    result = evaluate_policy(task, training.policy)
     effort = {"steps": training.steps, "seconds": round(training.seconds)}
     write(path, {"task": task.key} | effort | summary(result) | {"title": "auto"})
     if ships and seed == SHIPPED_SEED:

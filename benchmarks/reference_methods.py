@@ -14,11 +14,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import hydroenv
-from benchmarks.results import summary
+from benchmarks.results import evaluate_policy, summary
 from benchmarks.stored_results import TRAININGS_FOLDER, Result, Task, read, tasks_named, write
-from benchmarks.tables import page_with_table
+from benchmarks.tables import in_percent, page_with_table
 from hydroenv.config.config import Config
-from hydroenv.evaluation.result import Estimate
 from hydroenv.runtime.files import replacing
 from hydroenv.training.plan import Plan
 
@@ -46,7 +45,7 @@ def measure(task: Task, method: str, again: bool = False) -> None:
 
     with TemporaryDirectory() as folder:
         training = hydroenv.train(task.id, method, output=folder)
-    result = hydroenv.evaluate(task.id, training.policy)
+    result = evaluate_policy(task, training.policy)
     effort = {"steps": training.steps, "seconds": round(training.seconds)}
     write(path, key | effort | summary(result) | {"title": method})
     print(f"{task.name}, {method}: saving {result.saving.in_percent()}", flush=True)
@@ -77,13 +76,9 @@ def _path_of(task: Task, method: str) -> Path:
 
 
 def _row(task: Task, method: str, result: Result) -> list[str]:
-    shares = [_in_percent(*result[name]) for name in ("score", "saving", "net_saving")]
+    shares = [in_percent(result[name]) for name in ("score", "saving", "net_saving")]
     minutes = f"{result['seconds'] / 60:.1f}"
     return [f"`{task.name}`", method, *shares, minutes, "yes" if passes(task, result) else "no"]
-
-
-def _in_percent(mean: float | None, error: float) -> str:
-    return "" if mean is None else Estimate(mean, error).in_percent().removesuffix(" %")
 
 
 def main() -> int:

@@ -34,6 +34,7 @@ from hydroenv.open_loop import open_loop_signal
 from hydroenv.open_loop.fingerprint import fingerprint
 from hydroenv.open_loop.ship import ship
 from hydroenv.open_loop.task_key import setup_of, task_key
+from hydroenv.policies.policy import Policy
 from hydroenv.policies.shipped import shipped_path, shipped_policy
 from hydroenv.runtime.cache import cached_solution, digest
 
@@ -68,6 +69,13 @@ def measure(task: Task, controller: str, again: bool = False) -> None:
         f"{result.saving.in_percent()} ({time.process_time() - start:.0f} s)",
         flush=True,
     )
+
+
+def evaluate_policy(task: Task, policy: Policy) -> Evaluation:
+    """Evaluate a trained policy by the protocol."""
+    candidate = candidate_for(task.id, policy, task.level)
+    config = evaluation_config(task.id, candidate, Config.from_keywords({"level": task.level}))
+    return evaluate_by_protocol(task, config, candidate)
 
 
 def evaluate_by_protocol(task: Task, config: Config, candidate: Candidate) -> Evaluation:

@@ -11,6 +11,7 @@ from benchmarks.stored_results import (
     Task,
     results_of,
 )
+from benchmarks.tables import in_percent
 from hydroenv.flows.levels import LEVELS
 from hydroenv.flows.registry import RECORDS
 from hydroenv.runtime.files import replacing
@@ -129,7 +130,7 @@ def _cells(task: Task, result: Result) -> list[str]:
     entry = task.record.benchmarks.get(task.level) or task.record.benchmarks.get("easy")
     shown = entry.shown if entry else ()
     quantities = [f"{name.replace('_', ' ')} {_change(result, name)}" for name in shown]
-    shares = [_in_percent(result[name]) for name in ("score", "saving", "net_saving")]
+    shares = [in_percent(result[name]) for name in ("score", "saving", "net_saving")]
     figures = [*shares, str(result["failed"]), _change(result, "cost"), "; ".join(quantities)]
     return [f"`{task.name}`", result["title"], *figures]
 
@@ -139,11 +140,6 @@ def _change(result: Result, name: str) -> str:
     means = [result[run][name][0] for run in ("uncontrolled", "controlled")]
     texts = ["undefined" if mean is None else f"{mean:.4g}" for mean in means]
     return " → ".join(dict.fromkeys(texts))
-
-
-def _in_percent(figure: Sequence[float | None]) -> str:
-    # Adding 0.0 turns -0.0 into 0.0.
-    return " ± ".join(f"{round(100 * x, 1) + 0.0:.1f}" for x in figure if x is not None)
 
 
 def _departures(result: Result, but: str | None = None) -> str:

@@ -25,6 +25,12 @@ def page_with_table(
     return re.sub(f"{re.escape(mark)}.*?(?=^#)", lambda _: table, text, flags=re.S | re.M)
 
 
+def in_percent(figure: Sequence[float | None]) -> str:
+    """Return a stored share and its error as a table's cell, which is empty if there is none."""
+    # Adding 0.0 turns -0.0 into 0.0.
+    return " ± ".join(f"{round(100 * x, 1) + 0.0:.1f}" for x in figure if x is not None)
+
+
 def print_header(*headings: str) -> None:
     """Start a table, after an empty line."""
     print()

@@ -21,6 +21,7 @@ from hydroenv.runtime.arrays import Array, beside, on_host
 from hydroenv.runtime.devices import torch_threads
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.tasks.windows import Windows
+from hydroenv.training.agents import AgentLayout
 from hydroenv.training.method import Method
 from hydroenv.training.returns import Returns
 from hydroenv.training.scaling import Scaling
@@ -112,8 +113,7 @@ class Training(Method):
     @property
     def windows(self) -> Windows | None:
         """The part of the observation that each agent sees, or None if the flow has no agents."""
-        batch = batch_of(self.sim)
-        return batch.simulations.first.sensors.windows if batch.setup.flow.agents else None
+        return AgentLayout.of(batch_of(self.sim)).windows
 
     @cached_property
     def input_units(self) -> np.ndarray:

@@ -17,7 +17,8 @@ from hydroenv.runtime.arrays import beside
 from hydroenv.runtime.errors import SolverError
 from hydroenv.torch import DifferentiableFlow
 from hydroenv.training.base import Arrays, LogStep, Training, parameter_arrays, statistics_arrays
-from hydroenv.training.scaling import SENSOR_CLIP, Scaling
+from hydroenv.training.probing import SENSOR_CLIP
+from hydroenv.training.scaling import Scaling
 
 import torch  # isort: skip
 from stable_baselines3.common.running_mean_std import RunningMeanStd  # isort: skip

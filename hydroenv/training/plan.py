@@ -84,22 +84,21 @@ class Plan:
         chosen = _default_keywords(flow, config)
         config = replace(config, **chosen)
         notes = []
-        if method is None:
-            method = DEFAULT_METHOD
-            objection = _objection_of_default_method(spec.id, flow, config, requested, spell)
-            if objection:
-                method = FALLBACK_METHOD
-                notes.append(f"method: {method}, in place of {DEFAULT_METHOD}. {objection}")
-        defaults = defaults_for(flow, method)
-        hyperparameters = _checked_hyperparameters(defaults, requested, method, spell)
+        is_named = method is not None
+        method = method or DEFAULT_METHOD
+        try:
+            hyperparameters = _hyperparameters_for(method, spec.id, flow, config, requested, spell)
+        except InputError as objection:
+            if is_named:
+                raise
+            method = FALLBACK_METHOD
+            notes.append(f"method: {method}, in place of {DEFAULT_METHOD}. {objection}")
+            hyperparameters = _hyperparameters_for(method, spec.id, flow, config, requested, spell)
 
-        envs = native_batch(spec.id, hyperparameters.num_envs, config)  # It refuses a bad keyword.
         # The evaluation runs on the CPU, because its one environment would leave a device idle.
         evaluation_config = replace(config, precision="double", device=None)
         evaluator = Evaluator(spec.id, evaluation_config, batch_size=1)
-        if method == "auto":
-            check_settings(batch_of(envs), hyperparameters.steps, spell)
-        else:
+        if method != "auto":
             require("stable_baselines3", extra="train")
             hyperparameters, probing_notes = plan_probing(spec.id, config, hyperparameters, spell)
             notes += probing_notes
@@ -155,21 +154,20 @@ def prepare_default_training(id: str, config: Config) -> None:
     prepare(spec.id, 1, **evaluation_keywords)
 
 
-def _objection_of_default_method(
-    env_id: str, flow: Flow, config: Config, requested: Mapping[str, object], spell: Spell
-) -> str | None:
-    """Return why the default method cannot honour the requested hyperparameters, if it cannot."""
-    defaults = defaults_for(flow, DEFAULT_METHOD)
-    try:
-        hyperparameters = _checked_hyperparameters(defaults, requested, DEFAULT_METHOD, spell)
-    except InputError as error:
-        return str(error)
-    envs = native_batch(env_id, hyperparameters.num_envs, config)
-    try:
+def _hyperparameters_for(
+    method: str,
+    env_id: str,
+    flow: Flow,
+    config: Config,
+    requested: Mapping[str, object],
+    spell: Spell,
+) -> Hyperparameters:
+    """Return a method's hyperparameters for a task, or raise if a setting cannot be honoured."""
+    hyperparameters = _checked_hyperparameters(defaults_for(flow, method), requested, method, spell)
+    envs = native_batch(env_id, hyperparameters.num_envs, config)  # It refuses a bad keyword.
+    if method == "auto":
         check_settings(batch_of(envs), hyperparameters.steps, spell)
-    except InputError as error:
-        return str(error)
-    return None
+    return hyperparameters
 
 
 def _default_precision(engine: str | None) -> str:

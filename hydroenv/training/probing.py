@@ -13,10 +13,12 @@ from hydroenv.control.memory import Memory
 from hydroenv.open_loop.search import most_probing_actions, probe
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
-from hydroenv.tasks.windows import Windows
-from hydroenv.training.auto.feedback import Feedback
-from hydroenv.training.auto.network import moments_of
+from hydroenv.training.agents import AgentLayout
+from hydroenv.training.moments import moments_of, with_one
 from hydroenv.training.runner import Runner
+
+SENSOR_CLIP = 10.0
+"""The limit of a normalised sensor, in standard deviations."""
 
 _MOST_CHANNELS = 16  # More sensors than this are replaced by their leading principal components.
 _MOST_SAMPLES = 1000  # Of agents' observations, from which their statistics are found.
@@ -69,17 +71,14 @@ class TaskScales:
             stirred_moments=np.zeros((features + 1, features + 1)),
         )
 
-    def feedback(self, windows: Windows | None, signal: np.ndarray, frequency: float) -> Feedback:
-        """Return the policies that suit these scales, with a signal as in `Memory`."""
-        memory = Memory(
+    def memory(self, agents: int, outputs: int) -> Memory:
+        """Return the memory that suits these scales, with no open-loop signal."""
+        return Memory(
             projection=self.projection,
             rates=1 - np.exp(-1 / (self.period * _FILTER_PERIODS)),
-            signal=signal,
-            frequency=frequency,
-            agents=len(windows.entries) if windows else 1,
-        )
-        return Feedback(
-            self.mean, self.scale, windows, memory, self.action_size, self.stirred_moments
+            signal=np.zeros((2, agents * outputs)),
+            frequency=0.0,
+            agents=agents,
         )
 
 
@@ -88,7 +87,7 @@ def most_probing_steps(batch: Batch) -> int:
     return most_probing_actions(batch.size) + batch.size * _stirring_steps(batch)
 
 
-def probe_task(runner: Runner, windows: Windows | None, rng: np.random.Generator) -> TaskScales:
+def probe_task(runner: Runner, rng: np.random.Generator) -> TaskScales:
     """Find a task's scales.
 
     Raises:
@@ -98,6 +97,7 @@ def probe_task(runner: Runner, windows: Windows | None, rng: np.random.Generator
         UserWarning: If a sensor is constant.
     """
     setup = runner.batch.setup
+    layout = AgentLayout.of(runner.batch)
     findings = probe(runner.envs, on_work=lambda work: runner.count_step())
     period = setup.flow.episode_steps / _PERIODS_IN_EPISODE
     if findings.flow_frequency:
@@ -108,9 +108,9 @@ def probe_task(runner: Runner, windows: Windows | None, rng: np.random.Generator
     samples = np.concatenate(observations)
     _warn_of_constant_sensors(runner.envs.observation_names, _are_constant(samples))
     samples = samples[rng.permutation(len(samples))[:_MOST_SAMPLES]]
-    if windows:
-        agents = len(windows.entries)
-        samples = np.concatenate(windows(samples[: ceil(_MOST_SAMPLES / agents)]))
+    if layout.windows:
+        samples = samples[: ceil(_MOST_SAMPLES / layout.agents)]
+        samples = np.concatenate(layout.windows(samples))
     is_constant = _are_constant(samples)
     mean = samples.mean(axis=0)
     scale = np.where(is_constant, 1, samples.std(axis=0))
@@ -124,8 +124,7 @@ def probe_task(runner: Runner, windows: Windows | None, rng: np.random.Generator
         projection=findings.size * _projection(normalised) * ~is_constant,
         stirred_moments=np.empty(0),
     )
-    feedback = scales.feedback(windows, np.zeros((2, actions.shape[-1])), 0.0)
-    moments = _moments_in_replay(feedback, observations[:, _STIRRED], actions[:, _STIRRED])
+    moments = _moments_in_replay(scales, layout, observations[:, _STIRRED], actions[:, _STIRRED])
     return replace(scales, stirred_moments=moments)
 
 
@@ -172,17 +171,18 @@ def _stir(
 
 
 def _moments_in_replay(
-    feedback: Feedback, observations: np.ndarray, actions: np.ndarray
+    scales: TaskScales, layout: AgentLayout, observations: np.ndarray, actions: np.ndarray
 ) -> np.ndarray:
     """Return the `moments_of` the features along recorded steps [step, environment, entry]."""
-    no_control = np.zeros(feedback.network.parameter_count)
-    memory = feedback.empty_memory(observations.shape[1])
+    memory = scales.memory(layout.agents, layout.outputs)
+    state = memory.unflatten(np.zeros((observations.shape[1], memory.state_size)))
     moments = []
     for observation, action in zip(observations, actions, strict=True):
-        decision = feedback.decide(no_control, observation, memory)
-        memory = decision.memory._replace(actions=action)
-        features = decision.activations.inputs[..., : feedback.network.linear_inputs]
-        moments.append(moments_of(features))
+        by_agent = layout.windows(observation) if layout.windows else observation[:, None]
+        sensors = ((by_agent - scales.mean) / scales.scale).clip(-SENSOR_CLIP, SENSOR_CLIP)
+        features = memory.features(sensors, state)
+        state = memory.next_state(state, features, action)
+        moments.append(moments_of(with_one(features)))
     return np.mean(moments, axis=0)
 
 

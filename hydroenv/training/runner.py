@@ -10,7 +10,6 @@ from hydroenv.envs.base import batch_of
 from hydroenv.envs.vector import FlowVectorEnv
 from hydroenv.evaluation.runs import PERTURBATION
 from hydroenv.runtime.errors import SolverWarning
-from hydroenv.training.auto.feedback import Feedback
 
 # Above the seeds of the evaluation's protocol, and of the open-loop search.
 _SEED_RANGE = (2**42, 2**43)
@@ -64,17 +63,3 @@ class Runner:
                 costs[is_running, step] = info["cost"][is_running]
                 self.count_step()
         return costs
-
-    def costs_of_policy(
-        self, feedback: Feedback, parameters: np.ndarray, seeds: Sequence[int], steps: int
-    ) -> np.ndarray:
-        """Return the `costs` under one vector of parameters, or under one for each environment."""
-        memory = feedback.empty_memory(self.size)
-
-        def act(observations: np.ndarray) -> np.ndarray:
-            nonlocal memory
-            decision = feedback.decide(parameters, observations, memory)
-            memory = decision.memory
-            return decision.actions
-
-        return self.costs(act, seeds, steps)

@@ -21,10 +21,10 @@ from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.sb3 import make_vec_env
 from hydroenv.training.base import Arrays, LogStep, Training, statistics_arrays
 from hydroenv.training.defaults import for_scales
-from hydroenv.training.probing import TaskScales, probe_task
+from hydroenv.training.probing import SENSOR_CLIP, TaskScales, probe_task
 from hydroenv.training.runner import Runner
 from hydroenv.training.scaled_env import ScaledEnv
-from hydroenv.training.scaling import SENSOR_CLIP, Scaling
+from hydroenv.training.scaling import Scaling
 from hydroenv.wrappers import AgentsAsEnvs
 
 from stable_baselines3.common.base_class import BaseAlgorithm  # isort: skip
@@ -140,7 +140,7 @@ class SampledTraining(Training):
         runner.on_step = count_step
         rng = np.random.default_rng([self.seed, _PROBING_STREAM])
         with single_threaded_blas():
-            scales = probe_task(runner, self.windows, rng)
+            scales = probe_task(runner, rng)
         self.probing_steps = runner.steps_done
         self._adopt(scales)
         for choice in self.choices():

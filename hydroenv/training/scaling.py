@@ -10,10 +10,7 @@ from hydroenv.control.memory import Memory
 from hydroenv.policies.policy import Policy
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.tasks.windows import Windows
-from hydroenv.training.probing import TaskScales
-
-SENSOR_CLIP = 10.0
-"""The limit of a normalised sensor, in standard deviations."""
+from hydroenv.training.probing import SENSOR_CLIP, TaskScales
 
 # Feedback may need more than the largest open-loop signal that does little harm.
 _SIZES_IN_ACTION_UNIT = 2
@@ -65,7 +62,7 @@ class Scaling:
             mean=scales.mean,
             scale=scales.scale,
             clip=SENSOR_CLIP,
-            memory=scales.feedback(None, np.zeros((2, outputs)), 0.0).memory,
+            memory=scales.memory(agents=1, outputs=outputs),
             whitening=whitening,
             action_unit=min(_SIZES_IN_ACTION_UNIT * size, 1.0),
         )

@@ -10,6 +10,7 @@ from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.machine import require_memory
 from hydroenv.simulation.batch import Batch
 from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.training.agents import AgentLayout
 from hydroenv.training.defaults import DERIVED, for_batch, for_scales, replayed_steps
 from hydroenv.training.probing import TaskScales, most_probing_steps
 from hydroenv.training.scaling import Scaling
@@ -46,20 +47,17 @@ def plan_probing(
             raise InputError(f"{reason} with {batch.size} environments.")
         notes.append(f"probing: none, as {reason}")
     unprobed = replace(hyperparameters, probing_envs=0)
-    return for_scales(unprobed, _count_agents(batch), scales=None), notes
+    return for_scales(unprobed, AgentLayout.of(batch).agents, scales=None), notes
 
 
 def check_memory(
     batch: Batch, hyperparameters: Hyperparameters, method: str, spell: Callable[[str], str]
 ) -> None:
     """Refuse a training whose samples would not fit in memory."""
-    sensors = batch.simulations.first.sensors
-    agents = _count_agents(batch)
-    actuators = batch.physics.num_actions
-    observed = sensors.windows.entries.size if batch.setup.flow.agents else len(sensors.names)
+    _, agents, inputs, outputs = AgentLayout.of(batch)
     if hyperparameters.probing_envs:
-        scales = TaskScales.unknown(observed // agents, actuators // agents)
-        observed = agents * Scaling.of_probing(scales, actuators // agents).input_count
+        inputs = Scaling.of_probing(TaskScales.unknown(inputs, outputs), outputs).input_count
+    observed = agents * inputs
     if method == "sac":
         stored_steps = replayed_steps(hyperparameters, observed)
         setting_to_lower = "episode_steps"
@@ -68,12 +66,7 @@ def check_memory(
         setting_to_lower = "rollout_steps"
     samples = stored_steps * hyperparameters.num_envs
     require_memory(
-        samples * (observed + actuators) * _BYTES_PER_VALUE,
+        samples * (observed + agents * outputs) * _BYTES_PER_VALUE,
         f"Keeping {samples:,} observations of {observed:,} values",
         f"lower {spell('num_envs')} or {spell(setting_to_lower)}, or use fewer sensors",
     )
-
-
-def _count_agents(batch: Batch) -> int:
-    """Return the number of agents in each flow of a batch, or 1 if the flow has no agents."""
-    return len(batch.simulations.first.sensors.windows.entries) if batch.setup.flow.agents else 1

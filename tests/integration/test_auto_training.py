@@ -13,8 +13,11 @@ from benchmarks import default_method
 from hydroenv.config.config import Config
 from hydroenv.envs.registry import native_batch
 from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.training.agents import AgentLayout
 from hydroenv.training.auto import adjoint, trainer
 from hydroenv.training.auto.ascent import Ascent
+from hydroenv.training.auto.constant import settled_constant
+from hydroenv.training.auto.feedback import Feedback
 from hydroenv.training.auto.trainer import AutoTraining
 from hydroenv.training.auto.validation import Merit, merit_of
 from hydroenv.training.probing import TaskScales
@@ -41,6 +44,11 @@ def finished(training):
     return training
 
 
+def unprobed_feedback(entries, outputs):
+    layout = AgentLayout(None, 1, entries, outputs)
+    return Feedback.of(TaskScales.unknown(entries, outputs), layout, np.zeros((2, outputs)), 0.0)
+
+
 def random_feedback(runner, windows, rng):
     """The policies with a random normalisation, projection and signal, for a batch."""
     observations = runner.reset([0, 1]).astype(float)
@@ -49,7 +57,8 @@ def random_feedback(runner, windows, rng):
     scales = TaskScales.unknown(len(sensors), outputs=1)
     projection = rng.normal(size=scales.projection.shape) / len(sensors)
     scales = dataclasses.replace(scales, mean=sensors, projection=projection)
-    return scales.feedback(windows, 0.2 * rng.normal(size=(2, actuators)), 0.1)
+    signal = 0.2 * rng.normal(size=(2, actuators))
+    return Feedback.of(scales, AgentLayout.of(runner.batch), signal, 0.1)
 
 
 @pytest.mark.parametrize("with_agents", [False, True])
@@ -149,7 +158,7 @@ def test_exponential_growth_is_an_explosion_and_linear_growth_is_not():
 
 def ascent_after(merits):
     """An ascent from no control after some rounds, whose policies are 1, 2, ... throughout."""
-    feedback = TaskScales.unknown(1, 1).feedback(None, np.zeros((2, 1)), 0.0)
+    feedback = unprobed_feedback(entries=1, outputs=1)
     start = np.zeros(feedback.network.parameter_count)
     ascent = Ascent.start(feedback, start, merit=0.0, horizons=(8, 16))
     for number, merit in enumerate(merits, start=1):
@@ -193,7 +202,7 @@ def test_an_ascent_ends_if_it_cannot_catch_its_rival_up():
 
 def test_the_metric_measures_how_far_a_change_of_the_output_layer_moves_the_actions():
     rng = np.random.default_rng(0)
-    feedback = TaskScales.unknown(3, 2).feedback(None, np.zeros((2, 2)), 0.0)
+    feedback = unprobed_feedback(entries=3, outputs=2)
     network = feedback.network
     features = rng.normal(size=(500, network.features))
     start = network.silent_parameters(features, rng)
@@ -208,6 +217,21 @@ def test_the_metric_measures_how_far_a_change_of_the_output_layer_moves_the_acti
     assert np.sqrt(np.mean(outputs**2)) == approx(0.01, rel=0.01)
     gradient = rng.normal(size=network.parameter_count)
     assert metric.dot(metric.natural_gradient(gradient), start) == approx(gradient @ start)
+
+
+def test_a_policy_that_settles_near_a_limit_gives_the_constant_at_that_limit(id):
+    runner = Runner(native_batch(id, 2, Config.from_keywords(TASK)))
+    _, _, entries, outputs = AgentLayout.of(runner.batch)
+    feedback = unprobed_feedback(entries, outputs)
+    near_limit = feedback.network.constant_parameters(np.full(outputs, -0.99))
+    constant = settled_constant(runner, feedback, near_limit, [0, 1], steps=8)
+    assert_allclose(feedback.controller(constant, 2)(np.ones((2, entries))), -1)
+
+    memory = dataclasses.replace(feedback.memory, signal=np.ones((2, outputs)), frequency=0.2)
+    swinging = np.zeros_like(constant)
+    feedback.network.split(swinging).signal_gain[:] = 0.5
+    feedback = dataclasses.replace(feedback, memory=memory)
+    assert settled_constant(runner, feedback, swinging, [0, 1], steps=8) is None
 
 
 def test_a_failed_episode_and_an_early_loss_count_against_a_policy():

@@ -7,8 +7,9 @@ import numpy as np
 
 from hydroenv.training.auto.feedback import Feedback
 from hydroenv.training.auto.metric import ActionMetric
-from hydroenv.training.auto.network import HIDDEN_UNITS, Activations, moments_of
+from hydroenv.training.auto.network import HIDDEN_UNITS, Activations
 from hydroenv.training.auto.validation import Merit
+from hydroenv.training.moments import moments_of
 
 _FIRST_STEP = 0.03  # The change of the actions in an update, as a share of their useful size.
 _STEP_RANGE = (0.01, 0.1)

@@ -63,6 +63,6 @@ def _costs_of_pairs(
     population = np.tile(parameters, (runner.size, 1))
     population[: 2 * pairs : 2] += changes
     population[1 : 2 * pairs : 2] -= changes
-    costs = runner.costs_of_policy(feedback, population, [seed] * runner.size, steps)
+    costs = runner.costs(feedback.controller(population, runner.size), [seed] * runner.size, steps)
     settled = costs[: 2 * pairs, steps // 2 :].mean(axis=1)
     return np.nan_to_num(settled, nan=np.inf).reshape(pairs, 2)

@@ -5,18 +5,21 @@ A variable named `to_x` holds a sensitivity: the derivative of the summed reward
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from hydroenv.config.config import Config
+from hydroenv.control.laws import Controller
 from hydroenv.control.memory import Memory, MemoryState
 from hydroenv.policies.policy import Policy
 from hydroenv.tasks.windows import Windows
-from hydroenv.training.auto.network import Activations, Network, moments_of
+from hydroenv.training.agents import AgentLayout
+from hydroenv.training.auto.network import Activations, Network
+from hydroenv.training.moments import moments_of
+from hydroenv.training.probing import SENSOR_CLIP, TaskScales
 
-_SENSOR_CLIP = 10.0  # In standard deviations of the probing.
 _STIRRED_SAMPLES = 1000
 
 
@@ -58,6 +61,21 @@ class Feedback:
     action_size: float
     stirred_moments: np.ndarray
 
+    @classmethod
+    def of(
+        cls, scales: TaskScales, layout: AgentLayout, signal: np.ndarray, frequency: float
+    ) -> Self:
+        """Return the policies that suit a probed task, with a signal as in `Memory`."""
+        memory = scales.memory(layout.agents, layout.outputs)
+        return cls(
+            mean=scales.mean,
+            scale=scales.scale,
+            windows=layout.windows,
+            memory=replace(memory, signal=signal, frequency=frequency),
+            action_size=scales.action_size,
+            stirred_moments=scales.stirred_moments,
+        )
+
     @cached_property
     def network(self) -> Network:
         """The network that each agent applies."""
@@ -82,6 +100,18 @@ class Feedback:
         """Return the memory's state at the start of a batch's episodes."""
         return self.memory.unflatten(np.zeros((num_envs, self.memory.state_size)))
 
+    def controller(self, parameters: np.ndarray, num_envs: int) -> Controller:
+        """Return a batch's controller for one episode. The parameters are as in `decide`."""
+        memory = self.empty_memory(num_envs)
+
+        def act(observations: np.ndarray) -> np.ndarray:
+            nonlocal memory
+            decision = self.decide(parameters, observations, memory)
+            memory = decision.memory
+            return decision.actions
+
+        return act
+
     def decide(
         self, parameters: np.ndarray, observations: np.ndarray, state: MemoryState
     ) -> Decision:
@@ -89,8 +119,8 @@ class Feedback:
         by_agent = self.windows(observations) if self.windows else observations[:, None]
         sensors = by_agent - self.mean
         sensors /= self.scale
-        sensors.clip(-_SENSOR_CLIP, _SENSOR_CLIP, out=sensors)
-        is_in_range = (sensors > -_SENSOR_CLIP) & (sensors < _SENSOR_CLIP)
+        sensors.clip(-SENSOR_CLIP, SENSOR_CLIP, out=sensors)
+        is_in_range = (sensors > -SENSOR_CLIP) & (sensors < SENSOR_CLIP)
         features = self.memory.features(sensors, state)
         activations = self.network.activate(parameters, features)
         open_loop = self.memory.open_loop_action(state)
@@ -135,7 +165,7 @@ class Feedback:
         memory = replace(self.memory, signal=signal_gain * self.memory.signal)
         layers = self.network.as_layers(parameters)
         return Policy(
-            env_id, config, self.mean, self.scale, _SENSOR_CLIP, layers, self.windows, memory
+            env_id, config, self.mean, self.scale, SENSOR_CLIP, layers, self.windows, memory
         )
 
     def _memory_back(

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hydroenv.training.moments import with_one
+
 HIDDEN_UNITS = 12
 _BIAS_SPREAD = 0.5  # At the start. Without a bias, a unit is an odd function.
 # A stored policy has tanh between its two layers, and no path around that. So the linear part
@@ -107,6 +109,13 @@ class Network:
         self.split(parameters).hidden_weights[:] = np.column_stack([weights, biases])
         return parameters
 
+    def constant_parameters(self, outputs: np.ndarray) -> np.ndarray:
+        """Return parameters that give the same outputs for all features."""
+        parameters = np.zeros(self.parameter_count)
+        biases = _LINEAR_RANGE * np.arctanh(outputs / _LINEAR_RANGE)
+        self.split(parameters).output_weights[:, self.features] = biases
+        return parameters
+
     def activate(self, parameters: np.ndarray, features: np.ndarray) -> Activations:
         """Apply one vector of parameters, or one for each environment, to [..., agent, feature]."""
         output_weights, hidden_weights, _ = self.split(parameters)
@@ -158,14 +167,3 @@ class Network:
     def _by_part(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Split `values[..., input]` into those of the linear part, and those of the units."""
         return values[..., : self.linear_inputs], values[..., self.linear_inputs :]
-
-
-def with_one(features: np.ndarray) -> np.ndarray:
-    """Return `features[..., feature]`, with a 1 as a last feature."""
-    return np.concatenate([features, np.ones_like(features[..., :1])], axis=-1)
-
-
-def moments_of(values: np.ndarray) -> np.ndarray:
-    """Return [entry, entry] the mean products of `values[..., entry]`."""
-    samples = values.reshape(-1, values.shape[-1])
-    return samples.T @ samples / len(samples)

@@ -17,9 +17,11 @@ from hydroenv.policies.policy import Policy
 from hydroenv.runtime.progress import announce
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.spec.hyperparameters import Hyperparameters
+from hydroenv.training.agents import AgentLayout
 from hydroenv.training.auto.adjoint import SHORTEST_HORIZON, UPDATES_IN_ROUND, gradient_round
 from hydroenv.training.auto.ascent import Ascent, least_gain
 from hydroenv.training.auto.budget import episode_length, gradient_batch_size, search_within
+from hydroenv.training.auto.constant import settled_constant
 from hydroenv.training.auto.evolution import evolution_round, steps_of_evolution_round
 from hydroenv.training.auto.feedback import Feedback
 from hydroenv.training.auto.progress import Best, Progress, Stage
@@ -48,6 +50,7 @@ _TITLES = {
     Stage.GRADIENTS_FROM_SIGNAL: "gradients from the signal",
     Stage.GRADIENTS_FROM_NO_CONTROL: "gradients from no control",
     Stage.EVOLUTION: "evolution without gradients",
+    Stage.SETTLED_CONSTANT: "the settled constant",
 }
 
 
@@ -70,16 +73,13 @@ class AutoTraining(Method):
         self._runner = Runner(native_batch(env_id, hyperparameters.num_envs, config))
         batch = self._runner.batch
         self._flow = batch.setup.flow
-        sensors = batch.simulations.first.sensors
-        self._windows = sensors.windows if self._flow.agents else None
+        self._layout = AgentLayout.of(batch)
         self._episode_steps = episode_length(batch, self._budget)
         self._validation_seeds = self._runner.draw_seeds(np.random.default_rng([seed, 0]))
 
-        actuators = batch.physics.num_actions
-        agents, entries = self._windows.entries.shape if self._windows else (1, len(sensors.names))
-        scales = TaskScales.unknown(entries, outputs=actuators // agents)
-        no_signal = np.zeros((2, actuators))
-        feedback = scales.feedback(self._windows, no_signal, 0.0)
+        scales = TaskScales.unknown(self._layout.entries, self._layout.outputs)
+        no_signal = np.zeros((2, batch.physics.num_actions))
+        feedback = Feedback.of(scales, self._layout, no_signal, 0.0)
         no_control = np.zeros(feedback.network.parameter_count)
         self._progress = Progress(
             stage=Stage.PROBING,
@@ -125,6 +125,7 @@ class AutoTraining(Method):
         updates = {
             Stage.PROBING: self._probe,
             Stage.OPEN_LOOP_SEARCH: self._search,
+            Stage.SETTLED_CONSTANT: self._try_constant,
             Stage.CONFIRMATION: self._confirm,
         }
         with single_threaded_blas():
@@ -168,7 +169,9 @@ class AutoTraining(Method):
     @property
     def _feedback(self) -> Feedback:
         progress = self._progress
-        return progress.scales.feedback(self._windows, progress.signal, progress.signal_frequency)
+        return Feedback.of(
+            progress.scales, self._layout, progress.signal, progress.signal_frequency
+        )
 
     @cached_property
     def _gradient_runner(self) -> Runner:
@@ -193,7 +196,7 @@ class AutoTraining(Method):
     def _probe(self, rng: np.random.Generator) -> None:
         """Find the task's scales, and the validation's costs without control."""
         progress = self._progress
-        scales = probe_task(self._runner, self._windows, rng)
+        scales = probe_task(self._runner, rng)
         progress.scales = scales
         progress.uncontrolled_costs = self._costs(progress.best.parameters, self._validation_seeds)
         self._log_validation(progress.uncontrolled_costs)
@@ -299,8 +302,22 @@ class AutoTraining(Method):
             self._begin(Stage.GRADIENTS_FROM_SIGNAL, rng)
         elif progress.stage != Stage.EVOLUTION and (has_exploded or not has_gained):
             self._begin(Stage.EVOLUTION, rng)
+        elif progress.signal_merit > 0 and not progress.signal_frequency:
+            progress.stage = Stage.SETTLED_CONSTANT
         else:
             progress.stage = Stage.CONFIRMATION
+
+    def _try_constant(self, rng: np.random.Generator) -> None:
+        """Validate the constant to which the best policy settles, if it does."""
+        progress = self._progress
+        if self._steps_left >= 2 * self._steps_of_a_run:
+            runner = self._gradient_runner
+            best = progress.best.parameters
+            seeds = runner.draw_seeds(rng)
+            constant = settled_constant(runner, self._feedback, best, seeds, self._episode_steps)
+            if constant is not None:
+                self._note(f"{_TITLES[progress.stage]}: saves {self._validate(constant)}")
+        progress.stage = Stage.CONFIRMATION
 
     def _confirm(self, rng: np.random.Generator) -> None:
         """Keep the best policy if it surely beats no control, and otherwise do nothing."""
@@ -323,7 +340,8 @@ class AutoTraining(Method):
         progress.stage = Stage.FINISHED
 
     def _costs(self, parameters: np.ndarray, seeds: list[int]) -> np.ndarray:
-        return self._runner.costs_of_policy(self._feedback, parameters, seeds, self._episode_steps)
+        controller = self._feedback.controller(parameters, self._runner.size)
+        return self._runner.costs(controller, seeds, self._episode_steps)
 
     def _validate(self, parameters: np.ndarray) -> Merit:
         """Run a policy from the validation's starts, and keep it if it is the best so far."""
