@@ -80,6 +80,21 @@ class Comparison:
             blocks.append(Block(f"All {len(cases)} tasks", None, lines))
         return blocks
 
+    def left_out_of_pool(self) -> list[str]:
+        """Return a sentence on each method of which the block of all cases lacks some runs."""
+        sentences = []
+        for method in self.methods:
+            seeds = [len(by_method.get(method, ())) for by_method in self.runs.values()]
+            fewest = min(seeds)
+            if fewest == 0:
+                sentences.append(f"{method} is left out: it lacks {seeds.count(0)} of the tasks.")
+            elif fewest < max(seeds):
+                sentences.append(
+                    f"{method} has {fewest} to {max(seeds)} seeds on a task. Only the first "
+                    f"{fewest} of each count here, so that all tasks weigh the same."
+                )
+        return sentences
+
     def duels(self) -> Iterator[Duel]:
         """Yield each of the study's own methods against each later method."""
         for first, second in combinations(self.methods, 2):

@@ -1,17 +1,15 @@
 """Handing a study's runs to an executor, and storing each as it ends."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from hydroenv.runtime.errors import HydroenvError, InputError
-from hydroenv.runtime.progress import announce, progress
+from hydroenv.runtime.progress import progress
 from hydroenv.studies.case import Case
-from hydroenv.studies.folder import run_path, store_run
 from hydroenv.studies.methods import BuiltInMethod, StudyMethod
 from hydroenv.studies.own_code import pickled
 from hydroenv.studies.parcel import Parcel
@@ -22,6 +20,8 @@ from hydroenv.studies.worker import perform
 _RUNS_FOR_A_CLUSTER = 256
 
 Result = tuple[Outcome, bytes | None]
+Store = Callable[[Case, Run, bytes | None], None]
+"""A function that keeps a run which has ended, and the contents of its policy's file."""
 
 
 class Job(NamedTuple):
@@ -59,7 +59,7 @@ class Workers(NamedTuple):
             raise InputError('ray_address needs executor="ray".')
 
 
-def do_jobs(jobs: Sequence[Job], workers: Workers, folder: Path) -> None:
+def do_jobs(jobs: Sequence[Job], workers: Workers, store: Store) -> None:
     """Check all the jobs, and then do them. A job that fails is stored as failed."""
     _check_built_in_methods(jobs)
     cases = dict.fromkeys(job.case for job in jobs)
@@ -84,12 +84,14 @@ def do_jobs(jobs: Sequence[Job], workers: Workers, folder: Path) -> None:
                 ended, _ = wait(running, return_when=FIRST_COMPLETED)
                 # Results come first, as the others may show that the executor is broken.
                 for future in sorted(ended, key=_has_no_result):
-                    _store(folder, running.pop(future), _result_of(future))
+                    job = running.pop(future)
+                    outcome, policy_file = _result_of(future)
+                    store(job.case, _run_of(job, outcome), policy_file)
                     bar.update()
         except BrokenExecutor as error:
             raise HydroenvError(
-                f"The executor cannot go on ({error}). The finished runs are in '{folder}': call "
-                "the study again for the others. The default executor outlives a worker's death."
+                f"The executor cannot go on ({error}). The finished runs are stored: call the "
+                "study again for the others. The default executor outlives a worker's death."
             ) from error
         finally:
             for future in running:
@@ -144,10 +146,9 @@ def _result_of(future: Future[Result]) -> Result:
     return Outcome(error=summary, is_lost=True, traceback=str(error)), None
 
 
-def _store(folder: Path, job: Job, result: Result) -> None:
-    outcome, policy_file = result
+def _run_of(job: Job, outcome: Outcome) -> Run:
     case = job.case
-    run = Run(
+    return Run(
         id=case.id,
         level=case.level,
         title=case.title,
@@ -158,7 +159,3 @@ def _store(folder: Path, job: Job, result: Result) -> None:
         seed=job.seed,
         outcome=outcome,
     )
-    store_run(folder, case, run, policy_file)
-    if outcome.error:
-        path = run_path(folder, case, job.name, job.seed)
-        announce(f"{job.name} failed on {case.title}, seed {job.seed}: {outcome.error} See {path}")

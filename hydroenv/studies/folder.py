@@ -9,9 +9,10 @@ from hydroenv.runtime.cache import digest
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import exclusive_use, make_folder, replacing
 from hydroenv.runtime.interrupts import uninterrupted
+from hydroenv.runtime.progress import announce
 from hydroenv.studies.case import Case
 from hydroenv.studies.methods import StudyMethod
-from hydroenv.studies.record import Run, read_runs, write_runs
+from hydroenv.studies.record import Run, encode_runs, read_runs
 
 # This folder's name marks a study, so it is one that no other program would choose.
 _RUNS = "study-runs"
@@ -78,14 +79,18 @@ def load_run(folder: Path, case: Case, method: str, seed: int) -> Run | None:
 
 
 def store_run(folder: Path, case: Case, run: Run, policy_file: bytes | None) -> None:
-    """Store a run, and the contents of its policy's file beside it."""
+    """Store a run, and the contents of its policy's file beside it. Tell of a failure."""
     path = run_path(folder, case, run.method, run.seed)
     with uninterrupted():
         make_folder(path.parent)
         if policy_file is not None:
             with replacing(path.with_suffix(".npz")) as file:
                 file.write(policy_file)
-        write_runs(path, [run])  # This comes last, as it marks the run as ended.
+        with replacing(path) as file:  # This comes last, as it marks the run as ended.
+            file.write(encode_runs([run]))
+    if run.outcome.error:
+        cause = run.outcome.error
+        announce(f"{run.method} failed on {run.title}, seed {run.seed}: {cause} See {path}")
 
 
 def run_path(folder: Path, case: Case, method: str, seed: int) -> Path:

@@ -1,6 +1,8 @@
 """The result of one run, and the JSON in which a study's folder and the package store it."""
 
 import json
+import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from types import GenericAlias
@@ -8,7 +10,6 @@ from typing import Any, NamedTuple, Self, get_origin
 
 from hydroenv.evaluation.figures import FAILED_SHARE
 from hydroenv.runtime.errors import InputError
-from hydroenv.runtime.files import replacing
 
 FORMAT = 1
 _MAX_BYTES = 50_000_000
@@ -76,6 +77,12 @@ class Run:
     seed: int
     outcome: Outcome
 
+    @property
+    def version(self) -> str | None:
+        """The version of hydroenv whose method made the run, or None for a user's function."""
+        match = re.match(r"hydroenv (\S+):", self.definition)
+        return match[1] if match else None
+
     @classmethod
     def from_json(cls, entries: dict[str, Any]) -> Self:
         """Return the run that `asdict` gave the entries of. Bad entries raise a `TypeError`."""
@@ -92,11 +99,10 @@ class Run:
         return run
 
 
-def write_runs(path: Path, runs: list[Run]) -> None:
-    """Write a file of runs at one stroke, with a line for each."""
+def encode_runs(runs: Iterable[Run]) -> bytes:
+    """Return the contents of a file of runs, which has a line for each."""
     lines = ",\n".join(json.dumps(asdict(run), allow_nan=False) for run in runs)
-    with replacing(path) as file:
-        file.write(f'{{"hydroenv_runs": {FORMAT}, "runs": [\n{lines}\n]}}\n'.encode())
+    return f'{{"hydroenv_runs": {FORMAT}, "runs": [\n{lines}\n]}}\n'.encode()
 
 
 def read_runs(path: Path) -> list[Run]:

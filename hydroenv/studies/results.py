@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from hydroenv.runtime.checks import as_path, choice
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import replacing
 from hydroenv.studies import tables
-from hydroenv.studies.baselines import why_no_baselines
+from hydroenv.studies.baselines import BASELINE_METHODS, why_no_baselines
 from hydroenv.studies.case import Case
 from hydroenv.studies.comparison import FIGURES, Block, Comparison
 from hydroenv.studies.methods import SHIPPED_SUFFIX
@@ -113,8 +114,8 @@ class Study:
     def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return the table as a `tabular` for booktabs, and write it if there is a path."""
         notes = [_LEGEND, *self._notes()]
-        for case in self._comparison.runs:
-            notes += [f"{case.title}: {note}" for note in self._notes_on(case)]
+        for block in self._blocks:
+            notes += [f"{block.title}: {note}" for note in self._notes_on(block)]
         return _written(tables.as_latex(self._blocks, notes), path)
 
     def plot(self, path: str | os.PathLike[str]) -> None:
@@ -150,7 +151,7 @@ class Study:
         lines = []
         for block in self._blocks:
             budget = f": {block.case.budget:,} steps for each run" if block.case else ""
-            notes = self._notes_on(block.case) if block.case else []
+            notes = self._notes_on(block)
             lines += [block.title + budget, *tables.block_as_text(block), *notes, ""]
         duels = list(self._comparison.duels())
         if duels:
@@ -166,12 +167,20 @@ class Study:
             for method, runs in by_method.items():
                 yield from ((case, method, run) for run in runs)
 
-    def _notes_on(self, case: Case) -> list[str]:
+    def _notes_on(self, block: Block) -> list[str]:
+        """Return what a reader must know about one block of the table."""
+        case = block.case
+        if case is None:
+            return self._comparison.left_out_of_pool()
         notes = []
         if case.departures:
             notes.append(f"Not an official result. Departures: {', '.join(case.departures)}.")
-        if self._shows_baselines and not any(map(_is_shipped, self._comparison.runs[case])):
+        shown = self._comparison.runs[case]
+        absent = [name for name in BASELINE_METHODS if name + SHIPPED_SUFFIX not in shown]
+        if self._shows_baselines and len(absent) == len(BASELINE_METHODS):
             notes.append(why_no_baselines(case))
+        elif self._shows_baselines and absent:
+            notes.append(f"No baseline of {' or '.join(absent)} ships for this task.")
         return notes
 
     def _notes(self) -> list[str]:
@@ -185,6 +194,9 @@ class Study:
                 f"With fewer than {_ENOUGH_SEEDS} seeds, an interval may be too narrow. With 3 "
                 "seeds on one task, it misses the truth in about a quarter of all studies."
             )
+        versions = {str(run.version) for _, method, run in self._runs() if _is_shipped(method)}
+        if versions - {version("hydroenv")}:
+            notes.append(f"The baselines were made by hydroenv {' and '.join(sorted(versions))}.")
         outcomes = [(method, run.outcome) for _, method, run in self._runs()]
         processors = sorted({outcome.processor for _, outcome in outcomes} - {""})
         if len(processors) > 1:

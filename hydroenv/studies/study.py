@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from inspect import signature
 from itertools import product
 from math import prod
@@ -23,7 +24,7 @@ from hydroenv.studies.baselines import baselines_for
 from hydroenv.studies.case import Case
 from hydroenv.studies.comparison import Comparison
 from hydroenv.studies.dispatch import Job, Workers, do_jobs
-from hydroenv.studies.folder import check_same_study, load_run, opened
+from hydroenv.studies.folder import check_same_study, load_run, opened, store_run
 from hydroenv.studies.methods import SHIPPED_SUFFIX, MethodChoice, StudyMethod, methods_by_name
 from hydroenv.studies.record import Run
 from hydroenv.studies.results import Study
@@ -105,7 +106,7 @@ def study(
         check_same_study(folder, cases, methods_to_run)
         missing = [job for job in jobs if _is_missing(job, folder, retry_failed)]
         if missing:
-            do_jobs(missing, placement, folder)
+            do_jobs(missing, placement, partial(store_run, folder))
         return Study(folder, _comparison(jobs, folder, shows_baselines), shows_baselines)
 
 

@@ -37,8 +37,8 @@ def duels_as_text(duels: Iterable[Duel]) -> list[str]:
         (
             f"{duel.first} beats {duel.second}",
             str(duel.cases),
-            _in_percent(duel.score, digits=0),
-            _in_percent(duel.saving, digits=0),
+            in_percent(duel.score, digits=0),
+            in_percent(duel.saving, digits=0),
         )
         for duel in duels
     ]
@@ -74,14 +74,15 @@ def _cells(line: Line) -> tuple[str, ...]:
         line.method,
         str(line.seeds),
         str(line.failed),
-        _in_percent(line.score),
-        _in_percent(line.saving),
+        in_percent(line.score),
+        in_percent(line.saving),
         f"{line.steps:,.0f}",
         f"{line.seconds:,.1f}",
     )
 
 
-def _in_percent(interval: Interval, digits: int = 1) -> str:
+def in_percent(interval: Interval, digits: int = 1) -> str:
+    """Return a text such as "12.0 [11.1, 12.4]", without the bounds if there are none."""
     value, low, high = (f"{100 * share:z.{digits}f}" for share in interval)
     if math.isnan(interval.value):
         return "undefined"

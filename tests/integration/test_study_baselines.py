@@ -1,4 +1,4 @@
-"""The shipping of baselines, on runs that are made here, and the example that shows them."""
+"""Which baselines a study shows, on runs that are made here, and the example that shows them."""
 
 import runpy
 from dataclasses import replace
@@ -9,13 +9,12 @@ import yaml
 from support import DATA, ROOT
 
 import hydroenv
-from hydroenv.cli.ship_study import ship_study
 from hydroenv.flows.registry import RECORDS, record_of
 from hydroenv.studies import baselines
 from hydroenv.studies.case import Case
 from hydroenv.studies.folder import store_run
 from hydroenv.studies.methods import BuiltInMethod
-from hydroenv.studies.record import Outcome, Run, read_runs
+from hydroenv.studies.record import Outcome, Run, encode_runs, read_runs
 from hydroenv.studies.study_file import read_study
 
 ID = "hydroenv/CylinderRotary-v0"
@@ -23,9 +22,13 @@ ID = "hydroenv/CylinderRotary-v0"
 
 @pytest.fixture
 def shipped(tmp_path, monkeypatch):
-    """The file of the cylinder's baselines, in an empty folder."""
+    """Replace the shipped baselines with an empty folder."""
     monkeypatch.setattr(baselines, "FOLDER", tmp_path / "shipped")
-    return tmp_path / "shipped" / "CylinderRotary-v0-easy.json"
+    baselines.FOLDER.mkdir()
+
+
+def ship(case, *runs):
+    baselines.baselines_path(case).write_bytes(encode_runs(runs))
 
 
 def run_on(case, method="ppo", seed=0, score=0.1):
@@ -62,20 +65,19 @@ def test_the_file_of_baselines_lists_built_in_tasks_at_their_own_budgets():
     assert Case.of(ID, {}, {}).budget == record_of(ID).budget
 
 
-def test_shipping_adds_and_replaces_runs_and_leaves_out_all_others(shipped):
-    case = Case.of(ID, {}, {})
-    first = run_on(case)
-    baselines.ship([first, run_on(case, seed=1)])
-    better = run_on(case, seed=1, score=0.2)
-    unfit = [
-        replace(first, seed=2, outcome=Outcome(error="It raised.")),
-        replace(first, seed=3, definition=BuiltInMethod("ppo", {"epochs": 1}).definition),
-        replace(first, seed=4, method="mine"),
-        run_on(Case.of(ID, {}, {}, episode_count=2), seed=5),
-    ]
-    lines = baselines.ship([better, run_on(case, "auto"), *unfit])
-    assert ["left out" in line for line in lines] == [False] * 2 + [True] * 4
-    assert read_runs(shipped) == [run_on(case, "auto"), first, better]
+def test_the_table_says_which_baselines_are_missing_or_of_another_version(shipped, tmp_path):
+    rotary, jets = (Case.of(id, {}, {}) for id in (ID, "CylinderJets"))
+    ship(rotary, run_on(rotary, "auto"), run_on(rotary, "auto", seed=1), run_on(rotary, "ppo"))
+    ship(jets, replace(run_on(jets, "auto"), definition="hydroenv 0.1.9: auto {}"))
+    for case in (rotary, jets):
+        store_run(tmp_path, case, run_on(case, "sac"), policy_file=None)
+    study = hydroenv.study([ID, "CylinderJets"], "sac", seeds=1, output=tmp_path)
+    for text in (str(study), study.to_latex()):
+        assert "No baseline of sac ships for this task." in text
+        assert "No baseline of ppo or sac ships for this task." in text
+        assert "ppo (shipped) is left out: it lacks 1 of the tasks." in text
+        assert "auto (shipped) has 1 to 2 seeds on a task. Only the first 1 of each" in text
+        assert f"made by hydroenv 0.1.9 and {hydroenv.__version__}." in text
 
 
 @pytest.mark.parametrize(
@@ -95,8 +97,9 @@ def test_shipping_adds_and_replaces_runs_and_leaves_out_all_others(shipped):
     ],
 )
 def test_baselines_are_only_for_the_same_task_and_budget(shipped, keywords, settings, reason):
-    run = run_on(Case.of(ID, {}, {}))
-    baselines.ship([run])
+    official = Case.of(ID, {}, {})
+    run = run_on(official)
+    ship(official, run)
     case = Case.of(ID, keywords, {}, **settings)
     assert baselines.baselines_for(case) == ([] if reason else [run])
     assert not reason or reason in baselines.why_no_baselines(case)
@@ -112,8 +115,7 @@ def test_the_example_own_method_shows_the_baselines_once_they_ship(
     assert "No baseline ships for this task." in capsys.readouterr().out
 
     case = Case.of(ID, {}, {}, budget=steps)
-    store_run(Path("ours"), case, run_on(case, "auto", score=0.123), policy_file=None)
-    ship_study(Path("ours"))
+    ship(case, run_on(case, "auto", score=0.123))
     example(seeds=1, steps=steps)
     printed = capsys.readouterr().out
     assert "cross_entropy beats auto (shipped)" in printed and "Departures" not in printed
