@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from benchmarks import baselines_page
 from benchmarks.stored_results import (
     CONTROLLERS,
     FINER_MESH,
@@ -11,7 +12,7 @@ from benchmarks.stored_results import (
     Task,
     results_of,
 )
-from benchmarks.tables import in_percent
+from benchmarks.tables import in_percent, markdown_table
 from hydroenv.flows.levels import LEVELS
 from hydroenv.flows.registry import RECORDS
 from hydroenv.runtime.files import replacing
@@ -26,8 +27,9 @@ _COLUMNS = ["Task", "Controller", "Score", "Saving", "Net saving", "Failed", "Co
 _INTRODUCTION = """\
 # Results
 
-This page is generated from the results in `benchmarks/results/`. The following command measures
-those that are missing or out of date. The controllers are `none`, `open-loop`, `classical`,
+This page is generated from the [shipped baselines](#methods-over-several-seeds), and from the
+results in `benchmarks/results/`. The following command measures those results that are missing or
+out of date. The controllers are `none`, `open-loop`, `classical`,
 `shipped` and `shipped-finer`.
 
     ./run python -m benchmarks.results [ID[@LEVEL] ...] [--controllers NAME ...]
@@ -111,6 +113,7 @@ def page(results: Results) -> str:
         _INTRODUCTION,
         _section(_OFFICIAL, _COLUMNS, official),
         _without_classical(results),
+        baselines_page.section(),
         _section(_DEPARTING, [*_COLUMNS, "Departures"], departing),
         _section(_FINER, [*_COLUMNS, "Other departures"], on_finer_mesh),
         _section(_MISSING, ["Task", "Reason"], _missing_policies(results)),
@@ -186,7 +189,5 @@ def _published(results: Results) -> Iterable[list[str]]:
 
 
 def _section(text: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(cells)} |" for cells in rows]
-    if not lines:
-        return ""
-    return "\n".join([text, "", f"| {' | '.join(columns)} |", "|---" * len(columns) + "|", *lines])
+    rows = list(rows)
+    return f"{text}\n\n{markdown_table(columns, rows)}" if rows else ""

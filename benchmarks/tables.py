@@ -1,8 +1,14 @@
 """Markdown tables: printed row by row as the results come, or put into a page of the manual."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Return a table's text."""
+    header, *lines = (f"| {' | '.join(cells)} |" for cells in [headings, *rows])
+    return "\n".join([header, "|---" * len(headings) + "|", *lines])
 
 
 def page_with_table(
