@@ -11,6 +11,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglo
 SNIPPETS = {
     f"{page.stem}-{number}": code
     for page in PAGES
+    if page.stem != "tutorial"  # Its blocks build on each other; test_tutorial.py runs them.
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
 }
 
