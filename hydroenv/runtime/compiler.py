@@ -1,12 +1,20 @@
-"""Compiling C sources for this processor, and caching the libraries."""
+"""Compiling C sources for this processor, and caching the libraries.
+
+The compiler is the one that the variable CC names. Without CC it is the Clang of the package
+ziglang, which pip installs with hydroenv. The machine's own `cc` is never used unasked, so
+installing or upgrading it changes no result.
+"""
 
 import ctypes
 import os
 import platform
 import shlex
+import shutil
 import subprocess
+import sys
 from collections.abc import Mapping
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,9 +23,14 @@ from hydroenv.runtime.cache import cached, digest, last_used
 from hydroenv.runtime.errors import CompilerError, InstallationError
 from hydroenv.runtime.progress import announce
 
-_NATIVE = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
+_NATIVE = "-march=native" if platform.machine() in ("x86_64", "AMD64") else "-mcpu=native"
 # No fast-math: it would reorder sums, and remove the checks for NaN.
 _FLAGS = ("-O3", _NATIVE, "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC", "-pthread")
+# Zig builds a C library before it first links one, which takes up to a minute and fills a cache of
+# its own. So the kernels are linked without one, and find their few functions in Python's process.
+# Windows has no such lookup.
+_ZIG_FLAGS = ("-nostdlib", "-s")
+_ZIG_FLAGS_OF_SYSTEM = {"win32": ("-rtlib=compiler-rt", "-lkernel32", "-Wl,--entry=on_load")}
 
 
 def target_key() -> str:
@@ -28,9 +41,10 @@ def target_key() -> str:
 def compiler_version() -> str:
     """Return the first line of the compiler's `--version`, or "none" if no compiler works."""
     try:
-        return _run_compiler("--version").partition("\n")[0]
+        version = _run_compiler("--version").partition("\n")[0]
     except InstallationError:
         return "none"
+    return version if _user_compiler() else f"ziglang's {version}"
 
 
 def vector_bytes() -> int:
@@ -58,16 +72,16 @@ def load_library(folder: Path, headers: Mapping[str, str], **macros: object) -> 
     flags = [*_FLAGS, *(f"-D{name}={value}" for name, value in macros.items())]
     files = sorted(folder.glob("*.[ch]"))
     sources = [str(file) for file in files if file.suffix == ".c"]
-    texts = [file.read_text() for file in files]
+    texts = [file.read_text(encoding="utf-8") for file in files]
     key = digest(*texts, *headers.values(), processor.design(), *flags)
     name = _library_name(f"{folder.name}-{key}")
 
     def build() -> bytes:
         with TemporaryDirectory(prefix="hydroenv-") as scratch:
             for header, text in headers.items():
-                Path(scratch, header).write_text(text)
+                Path(scratch, header).write_text(text, encoding="utf-8")
             library = Path(scratch, name)
-            _run_compiler(*flags, f"-I{scratch}", *sources, "-o", str(library))
+            _run_compiler(*flags, f"-I{scratch}", *sources, *_linker_flags(), "-o", str(library))
             if not library.exists():
                 raise _compiler_error("wrote no library")
             return library.read_bytes()
@@ -102,20 +116,47 @@ def _predefined_macros() -> str:
 
 def _run_compiler(*arguments: str) -> str:
     """Run the compiler, and return its standard output."""
-    try:
-        command = [*shlex.split(_user_compiler() or "cc"), *arguments]
-        process = subprocess.run(
-            command, input="", capture_output=True, text=True, errors="replace", check=False
-        )
-    except FileNotFoundError:
-        raise _compiler_error("was not found") from None
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise _compiler_error(f"cannot be started ({cause})") from None
+    # Zig's cache is empty each time. So it needs no home folder, and compilers share no files.
+    with TemporaryDirectory(prefix="hydroenv-") as scratch:
+        variables = os.environ | {"ZIG_GLOBAL_CACHE_DIR": scratch, "ZIG_LOCAL_CACHE_DIR": scratch}
+        try:
+            process = subprocess.run(
+                [*_command(), *arguments],
+                env=variables,
+                input="",
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                check=False,
+            )
+        except FileNotFoundError:
+            raise _compiler_error("was not found") from None
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", error)
+            raise _compiler_error(f"cannot be started ({cause})") from None
     if process.returncode:
         cause = process.stderr.strip() or f"status {process.returncode}"
         raise _compiler_error(f"failed ({cause})")
     return process.stdout
+
+
+def _command() -> list[str]:
+    """Return the words that start the compiler."""
+    compiler = _user_compiler()
+    if compiler:
+        # A program's path may have spaces and backslashes, which splitting would destroy.
+        return [compiler] if shutil.which(compiler) else shlex.split(compiler)
+    package = find_spec("ziglang")
+    if package is None or package.origin is None:
+        raise _compiler_error("was not found")
+    return [str(Path(package.origin).with_name("zig")), "cc"]
+
+
+def _linker_flags() -> tuple[str, ...]:
+    """Return the flags that only this compiler needs in order to link a library."""
+    if _user_compiler():
+        return ()
+    return _ZIG_FLAGS + _ZIG_FLAGS_OF_SYSTEM.get(sys.platform, ())
 
 
 def _user_compiler() -> str:
@@ -125,6 +166,12 @@ def _user_compiler() -> str:
 
 def _compiler_error(problem: str) -> InstallationError:
     """Return the error to raise. It is also an `InputError` if the user chose the compiler."""
-    error_type = CompilerError if _user_compiler() else InstallationError
-    compiler = _user_compiler() or "cc"
-    return error_type(f"The C compiler {compiler!r} {problem}: install GCC, or name another in CC.")
+    compiler = _user_compiler()
+    if compiler:
+        return CompilerError(
+            f"The C compiler {compiler!r} {problem}: name GCC or Clang in CC, or unset it."
+        )
+    return InstallationError(
+        f"The C compiler of the package ziglang {problem}: install that package again, or name "
+        "GCC or Clang in CC."
+    )

@@ -1,9 +1,10 @@
 """This machine's processor, memory and software versions."""
 
-import os
 import platform
 from importlib import metadata
 from pathlib import Path
+
+import psutil
 
 from hydroenv.runtime.compiler import compiler_version, vector_bytes
 from hydroenv.runtime.errors import InputError
@@ -16,7 +17,7 @@ _CONTAINER_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 def processor() -> str:
     """Return the processor's name, its family and model if known, and the kernels' vector size."""
     cpu_info = facts()
-    description = cpu_info.get("model name", platform.machine())
+    description = cpu_info.get("model name") or platform.processor() or platform.machine()
     if "cpu family" in cpu_info:
         description += f" (family {cpu_info['cpu family']}, model {cpu_info['model']})"
     return f"{description}, {8 * vector_bytes()}-bit vectors"
@@ -24,7 +25,7 @@ def processor() -> str:
 
 def memory_bytes() -> int:
     """Return the machine's total memory, or the container's limit if that is less."""
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    total = psutil.virtual_memory().total
     if not _CONTAINER_MEMORY_LIMIT.exists():
         return total
     limit = _CONTAINER_MEMORY_LIMIT.read_text().strip()

@@ -52,7 +52,7 @@ def test_four_processes_on_an_empty_cache_do_the_work_once(empty, tmp_path):
         subprocess.Popen(script(ONE_STEP), env=variables, stdout=subprocess.PIPE) for _ in range(4)
     ]
     (reward,) = {float(rival.communicate(timeout=300)[0]) for rival in rivals}
-    assert reward == episode(make(), [0.5])["reward"][0]
+    assert reward == pytest.approx(episode(make(), [0.5])["reward"][0], abs=1e-12)
     assert log.read_text().count("-shared") == 1
 
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import h5py
+import numpy as np
 import pytest
 from support import ROOT, episode, make, names_in, output_of, python, script
 
@@ -105,14 +106,17 @@ print(fd.assemble(2 * fd.dx(fd.UnitIntervalMesh(1))))
 @pytest.mark.slow
 def test_a_filled_cache_needs_no_compiler_on_the_same_processor(tmp_path):
     bare = {"PATH": str(tmp_path), "CC": ""}
-    assert "False The C compiler 'cc' was not found" in python(STEP_OR_ERROR, **bare)
-    expected = python(STEP_OR_ERROR)
-    assert python(STEP_OR_ERROR, **bare) == python(STEP_OR_ERROR, CC="no-such-cc") == expected
-    run = "from hydroenv.cli import main; sys.exit(main(sys.argv[1:]))"
+    no_zig = "sys.modules['ziglang'] = None\n"
+    assert "False The C compiler of the package ziglang" in python(no_zig + STEP_OR_ERROR, **bare)
+    expected = python(STEP_OR_ERROR, **bare)
+    assert np.isfinite(float(expected))
+    assert python(no_zig + STEP_OR_ERROR, **bare) == expected
+    assert python(STEP_OR_ERROR, CC="no-such-cc") == expected
+    run = no_zig + "from hydroenv.cli import main; sys.exit(main(sys.argv[1:]))"
     python(run, "run", "CylinderRotary", "--start", "steady", "--time", "0.5", "--record", **bare)
 
     another = "from hydroenv.runtime.processor import facts; facts()['flags'] += ' new'"
-    assert "was not found" in python(another + STEP_OR_ERROR, **bare)
+    assert "was not found" in python(no_zig + another + STEP_OR_ERROR, **bare)
 
 
 @pytest.mark.slow

@@ -65,7 +65,7 @@ class Library:
         self.build = build
         self._functions = load_library(SOURCES, {"structs.h": header(build)}, **build.macros)
         address = ctypes.c_void_p
-        whole = ctypes.c_long
+        whole = ctypes.c_int64
         group = (address, address, address, whole)
         series = (address, address, address, whole, whole)
         self.advance = self._functions.advance

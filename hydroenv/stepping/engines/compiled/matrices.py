@@ -110,7 +110,7 @@ def _dense_columns(
     height = build.rows
     num_columns = matrix.shape[1]
     entries = matrix.tocoo()
-    block, row_in_block = np.divmod(entries.row.astype(np.long), height)
+    block, row_in_block = np.divmod(entries.row.astype(np.int64), height)
     # A key stands for one column of one block.
     keys, key_of_entry = np.unique(block * num_columns + entries.col, return_inverse=True)
     copies, columns_per_block = padded_to_packs(keys // num_columns, num_blocks)

@@ -78,8 +78,8 @@ class Build:
         return values.repeat(self.shared // self.cells, axis=-1)
 
 
-# The members of each structure, with their C types. A "long" is mostly a count or the offset of a
-# slot. A type with a "*" is the address of an array. Any other member is a number or an array
+# The members of each structure, with their C types. An "int64_t" is mostly a count or the offset
+# of a slot. A type with a "*" is the address of an array. Any other member is a number or an array
 # within the structure.
 STRUCTS: dict[str, dict[str, str]] = {
     # As in `Triangulation`, the nodes are the vertices and then the midpoint opposite each vertex,
@@ -107,10 +107,10 @@ STRUCTS: dict[str, dict[str, str]] = {
     "term": {"source": "int", "fixed": "real[2]", "timed": "real[2]"},
     # A `Blend`.
     "mixture": {
-        "targets": "long",
-        "terms": "long",
-        "count": "long",
-        "per_dt": "long",
+        "targets": "int64_t",
+        "terms": "int64_t",
+        "count": "int64_t",
+        "per_dt": "int64_t",
         "target": "int*",
         "term": "term*",
     },
@@ -120,10 +120,10 @@ STRUCTS: dict[str, dict[str, str]] = {
     "column": {"offset": "int", "value": "shared[STACKED]"},
     # A `Product`.
     "matrix": {
-        "source": "long",
-        "num_blocks": "long",
-        "num_columns": "long",
-        "per_dt": "long",
+        "source": "int64_t",
+        "num_blocks": "int64_t",
+        "num_columns": "int64_t",
+        "per_dt": "int64_t",
         "blocks": "block*",
         "columns": "column*",
         "only_per_dt": "double",  # Unless this is 0, lanes with another 1/dt are left alone.
@@ -132,65 +132,65 @@ STRUCTS: dict[str, dict[str, str]] = {
     "mixed_column": {"offset": "int", "value": "real[STACKED][MIXED]"},
     # The same `Product` at several time steps. Lanes with another 1/dt are left alone.
     "mixed_matrix": {
-        "source": "long",
-        "num_blocks": "long",
-        "per_dt": "long",
+        "source": "int64_t",
+        "num_blocks": "int64_t",
+        "per_dt": "int64_t",
         "blocks": "block*",
         "columns": "mixed_column*",
         "per_dts": "real[MIXED]",
     },
     # A `Residual`.
     "equation": {
-        "target": "long",
-        "count": "long",
-        "velocity": "long",
-        "acceleration": "long",
-        "pressure": "long",
-        "num_cells": "long",
+        "target": "int64_t",
+        "count": "int64_t",
+        "velocity": "int64_t",
+        "acceleration": "int64_t",
+        "pressure": "int64_t",
+        "num_cells": "int64_t",
         "cells": "cell*",
-        "num_points": "long",
+        "num_points": "int64_t",
         "points": "point*",
         "nu": "double",
         "still": "double",
     },
     # A measure of the velocity minus a reference, which is given for each cell.
     "measure": {
-        "target": "long",
-        "velocity": "long",
-        "num_cells": "long",
+        "target": "int64_t",
+        "velocity": "int64_t",
+        "num_cells": "int64_t",
         "reference": "nodal*",
         "cells": "cell*",
     },
     # A `GradientForm`.
     "gradient_measure": {
-        "target": "long",
-        "velocity": "long",
-        "num_cells": "long",
+        "target": "int64_t",
+        "velocity": "int64_t",
+        "num_cells": "int64_t",
         "cells": "cell*",
         "weights": "real[4][4]",
     },
     # A `ScalarResidual`.
     "scalar_equation": {
-        "target": "long",
-        "count": "long",
-        "velocity": "long",
-        "scalar": "long",
-        "change": "long",
-        "nodes": "long",
-        "num_cells": "long",
+        "target": "int64_t",
+        "count": "int64_t",
+        "velocity": "int64_t",
+        "scalar": "int64_t",
+        "change": "int64_t",
+        "nodes": "int64_t",
+        "num_cells": "int64_t",
         "cells": "cell*",
         "diffusivity": "double",
-        "num_points": "long",
+        "num_points": "int64_t",
         "points": "point*",
     },
     # A measure of a scalar along the direction (x, y), with a target for each group of cells.
     "scalar_measure": {
-        "target": "long",
-        "count": "long",
-        "velocity": "long",
-        "scalar": "long",
-        "num_cells": "long",
-        "nodes": "long",
+        "target": "int64_t",
+        "count": "int64_t",
+        "velocity": "int64_t",
+        "scalar": "int64_t",
+        "num_cells": "int64_t",
+        "nodes": "int64_t",
         "cells": "cell*",
         "group": "int*",
         "x": "double",
@@ -198,46 +198,46 @@ STRUCTS: dict[str, dict[str, str]] = {
     },
     # A `SpanTerms`.
     "span_equations": {
-        "target": "long",  # The fluxes, and then the imbalances.
-        "count": "long",
-        "velocity": "long",
-        "spanwise": "long",
-        "nodes": "long",
-        "departures": "long",
-        "slopes": "long",
-        "imbalances": "long",
-        "fields": "long",  # The number of fields, of which the first is the velocity.
-        "num_cells": "long",
+        "target": "int64_t",  # The fluxes, and then the imbalances.
+        "count": "int64_t",
+        "velocity": "int64_t",
+        "spanwise": "int64_t",
+        "nodes": "int64_t",
+        "departures": "int64_t",
+        "slopes": "int64_t",
+        "imbalances": "int64_t",
+        "fields": "int64_t",  # The number of fields, of which the first is the velocity.
+        "num_cells": "int64_t",
         "cells": "cell*",
         "residuals": "int*",
         "diffusivities": "real*",
     },
     # An `Across`.
     "dense": {
-        "target": "long",
-        "source": "long",
-        "count": "long",
-        "adds": "long",
-        "blocks": "long",
-        "stride": "long",  # The number of slots from one block of the work array to the next.
+        "target": "int64_t",
+        "source": "int64_t",
+        "count": "int64_t",
+        "adds": "int64_t",
+        "blocks": "int64_t",
+        "stride": "int64_t",  # The number of slots from one block of the work array to the next.
         "matrix": "real*",  # [target's block, source's plane, lane], as is the transposed one.
         "transposed": "real*",
     },
     # An `Across` whose matrix is `own` times the identity, plus `all` in every entry.
     "uniform": {
-        "target": "long",
-        "source": "long",
-        "count": "long",
-        "adds": "long",
-        "blocks": "long",
-        "stride": "long",
+        "target": "int64_t",
+        "source": "int64_t",
+        "count": "int64_t",
+        "adds": "int64_t",
+        "blocks": "int64_t",
+        "stride": "int64_t",
         "own": "double",
         "all": "double",
     },
     # A `ModalProduct`: compressed sparse rows, with a value for each lane.
     "modal": {
-        "target": "long",
-        "count": "long",
+        "target": "int64_t",
+        "count": "int64_t",
         "rows": "int*",
         "ends": "int*",
         "columns": "int*",
@@ -245,41 +245,46 @@ STRUCTS: dict[str, dict[str, str]] = {
     },
     # The points where fluid may enter. Here a point's `ambient` is the speed at which the base flow
     # enters, and its `weight` is a rate per speed.
-    "entrance": {"target": "long", "velocity": "long", "num_points": "long", "points": "point*"},
+    "entrance": {
+        "target": "int64_t",
+        "velocity": "int64_t",
+        "num_points": "int64_t",
+        "points": "point*",
+    },
     # A range of slots, and the target of their greatest magnitude or of their sum of squares.
     # "save" has no target.
-    "extent": {"target": "long", "source": "long", "count": "long"},
+    "extent": {"target": "int64_t", "source": "int64_t", "count": "int64_t"},
     # A call of a kernel. It starts when `after` of the earlier calls are done. The values that it
     # saves, or that were saved for it, begin at the slot `saved` of a step's tape.
-    "call": {"kernel": "long", "arguments": "long", "after": "long", "saved": "long"},
+    "call": {"kernel": "int64_t", "arguments": "int64_t", "after": "int64_t", "saved": "int64_t"},
     # Calls on one block of the work array. `first` and `saved` are that block's first slot in the
     # work array and in a step's tape.
-    "chain": {"first": "long", "saved": "long", "count": "long", "calls": "call*"},
+    "chain": {"first": "int64_t", "saved": "int64_t", "count": "int64_t", "calls": "call*"},
     # Calls, and the number of threads that share them.
-    "sequence": {"count": "long", "calls": "call*", "threads": "long"},
+    "sequence": {"count": "int64_t", "calls": "call*", "threads": "int64_t"},
     # A `RateLaw`.
-    "rate_law": {"factor": "double", "takes_root": "long"},
+    "rate_law": {"factor": "double", "takes_root": "int64_t"},
     # All that interval.c needs to step a group, forwards or backwards.
     "plan": {
-        "size": "long",  # The number of slots in a block of the work array.
-        "blocks": "long",
-        "planes": "long",
-        "segments": "long",
-        "entries": "long",  # The number of values in the fields of one plane.
+        "size": "int64_t",  # The number of slots in a block of the work array.
+        "blocks": "int64_t",
+        "planes": "int64_t",
+        "segments": "int64_t",
+        "entries": "int64_t",  # The number of values in the fields of one plane.
         "places": "int*",  # [turn, entry] the slot of each of those values.
-        "one": "long",
-        "per_dt": "long",
-        "first_input": "long",
-        "segment_inputs": "long",
-        "shared_inputs": "long",
-        "first_reading": "long",
-        "readings": "long",  # Of one segment.
-        "first_rate": "long",
-        "rates": "long",
+        "one": "int64_t",
+        "per_dt": "int64_t",
+        "first_input": "int64_t",
+        "segment_inputs": "int64_t",
+        "shared_inputs": "int64_t",
+        "first_reading": "int64_t",
+        "readings": "int64_t",  # Of one segment.
+        "first_rate": "int64_t",
+        "rates": "int64_t",
         "rate_laws": "rate_law*",
         "share_of_spanwise_rate": "double",
-        "check_every": "long",
-        "tape_size": "long",  # The number of slots that a step saves in each block.
+        "check_every": "int64_t",
+        "tape_size": "int64_t",  # The number of slots that a step saves in each block.
         "read": "sequence*",  # The readout before the first step.
         "step": "sequence*",  # For each turn, one step and the readout after it.
         "measure_rates": "sequence*",  # For each turn.
@@ -287,11 +292,11 @@ STRUCTS: dict[str, dict[str, str]] = {
     # One environment of a group. `start` and `end` are the addresses of its fields' values.
     # `steps_taken` is 0 until its attempt has ended.
     "member": {
-        "steps": "long",
+        "steps": "int64_t",
         "dt": "double",
-        "start": "long",
-        "end": "long",
-        "steps_taken": "long",
+        "start": "int64_t",
+        "end": "int64_t",
+        "steps_taken": "int64_t",
         "peak_rate": "double",
     },
 }
@@ -415,6 +420,6 @@ def dtype_of(c_type: str, build: Build) -> np.dtype:
     shape = [int(build.macros.get(size, size)) for size in sizes]
     if base == "shared":
         shape.append(build.shared)
-    number_types = {"int": np.intc, "long": np.long, "double": np.double}
+    number_types = {"int": np.intc, "int64_t": np.int64, "double": np.double}
     number_type = np.uintp if "*" in base else number_types.get(base, build.real)
     return np.dtype((number_type, tuple(shape)))

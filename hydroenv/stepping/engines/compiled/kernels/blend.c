@@ -12,8 +12,8 @@ INLINE void mix(const int targets, const int terms, const int transposed, lanes 
         out[o] = work + m.target[o];
         EACH(k, terms) weight[o][k] = m.term[k].fixed[o] + m.term[k].timed[o] * work[m.per_dt];
     }
-    _Pragma("GCC ivdep") /* A target may be a source, but only slot for slot. */
-    for (long i = 0; i < m.count; i++) {
+    INDEPENDENT /* A target may be a source, but only slot for slot. */
+    for (int64_t i = 0; i < m.count; i++) {
         lanes held[2] = {zero, zero};
         if (transposed) {
             EACH(o, targets) held[o] = out[o][i], out[o][i] = zero;

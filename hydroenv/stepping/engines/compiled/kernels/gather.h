@@ -24,7 +24,8 @@ INLINE void scatter_pair(pair *field, places at, wide x, wide y) {
 #ifdef __clang__
 #define SHUFFLE __builtin_shufflevector
 #else
-typedef __typeof__(_Generic((real)0, float: 0, double: 0L)) order __attribute__((vector_size(sizeof(wide))));
+typedef __typeof__(_Generic((real)0, float: 0, double: (int64_t)0)) order
+    __attribute__((vector_size(sizeof(wide))));
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (order){__VA_ARGS__})
 #endif
 

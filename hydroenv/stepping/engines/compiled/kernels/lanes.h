@@ -7,13 +7,27 @@
  *
  * A kernel named *_transposed is an operation's adjoint. It acts on an array of sensitivities with
  * the same slots, and moves the sensitivities of the operation's target onto its sources.
+ *
+ * No kernel includes a header of the C library, since a machine without a compiler has none.
  */
 
 #pragma once
 
+typedef __INT64_TYPE__ int64_t;
+typedef __UINT64_TYPE__ uint64_t;
+
 #define VECTOR(count) __attribute__((vector_size((count) * sizeof(real)), aligned(sizeof(real))))
 #define INLINE static inline __attribute__((always_inline))
 #define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
+
+/* The iterations of the next loop do not depend on each other, whatever its pointers are. */
+#if defined(__clang__) && LANES > 1
+#define INDEPENDENT /* A loop over vectors needs no vectorising. */
+#elif defined(__clang__)
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
 
 typedef REAL real;
 #if LANES == 1

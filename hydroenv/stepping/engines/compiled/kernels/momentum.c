@@ -23,13 +23,13 @@ KERNEL(residual, equation) {
     pair *r = (pair *)(work + a->target);
     const pair *u = (pair *)(work + a->velocity), *dudt = (pair *)(work + a->acceleration);
     const real nu = a->nu;
-    for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
+    for (int64_t i = 0; i < a->count; i++) work[a->target + i] = zero;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         prefetch_nodes(c, end, u), prefetch_nodes(c, end, dudt), prefetch_nodes(c, end, r);
         prefetch_vertices(c, end, work + a->pressure);
         cell_residual(c, r, u, dudt, work + a->pressure, nu);
     }
-    for (long i = 0; i < a->num_points; i += a->points[i].on_side)
+    for (int64_t i = 0; i < a->num_points; i += a->points[i].on_side)
         outlet_side(&a->points[i], r, u, a->still);
 }
 
@@ -66,7 +66,7 @@ KERNEL(residual_transposed, equation) {
         prefetch_vertices(c, end, work + a->pressure);
         cell_residual_transposed(c, r_bar, u, u_bar, dudt_bar, work + a->pressure, nu);
     }
-    for (long i = 0; i < a->num_points; i += a->points[i].on_side)
+    for (int64_t i = 0; i < a->num_points; i += a->points[i].on_side)
         outlet_side_transposed(&a->points[i], r_bar, u, u_bar, a->still);
-    for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
+    for (int64_t i = 0; i < a->count; i++) work[a->target + i] = zero;
 }

@@ -4,8 +4,6 @@
  * single block, and take its lanes for environments.
  */
 
-#include <string.h>
-
 #include "run.h"
 
 #if SPANS
@@ -19,19 +17,19 @@ KERNEL(in_block, chain) {
 enum { TILE = 8 }; /* Slots that share each load of the matrix. */
 
 INLINE void mix_planes(const dense *a, const real *matrix, lanes *from, lanes *to, int clears, int adds) {
-    const long blocks = a->blocks, planes = blocks * LANES, stride = a->stride;
+    const int64_t blocks = a->blocks, planes = blocks * LANES, stride = a->stride;
     lanes held[TILE * blocks];
-    memset(held, 0, sizeof held);
-    for (long first = 0; first < a->count; first += TILE) {
-        const long count = a->count - first;
-        for (long b = 0; b < blocks; b++) EACH(t, TILE) if (t < count) {
+    __builtin_memset(held, 0, sizeof held);
+    for (int64_t first = 0; first < a->count; first += TILE) {
+        const int64_t count = a->count - first;
+        for (int64_t b = 0; b < blocks; b++) EACH(t, TILE) if (t < count) {
             held[TILE * b + t] = from[stride * b + first + t];
             if (clears) from[stride * b + first + t] = zero;
         }
-        for (long o = 0; o < blocks; o++) {
+        for (int64_t o = 0; o < blocks; o++) {
             const lanes *column = (const lanes *)matrix + planes * o;
             lanes sum[TILE] = {0}, *out = to + stride * o + first;
-            for (long b = 0; b < blocks; b++) {
+            for (int64_t b = 0; b < blocks; b++) {
                 const real *x = (const real *)(held + TILE * b);
                 _Pragma("GCC unroll 1")
                 for (int l = 0; l < LANES; l++, column++) EACH(t, TILE) sum[t] += *column * x[LANES * t + l];
@@ -67,13 +65,13 @@ INLINE lanes in_every_lane(lanes values) {
 }
 
 INLINE void add_up_planes(const uniform *a, lanes *from, lanes *to, int clears, int adds) {
-    const long end = a->blocks * a->stride, stride = a->stride, count = a->count;
+    const int64_t end = a->blocks * a->stride, stride = a->stride, count = a->count;
     const real own = a->own, all = a->all;
-    for (long i = 0; i < count; i++, from++, to++) {
+    for (int64_t i = 0; i < count; i++, from++, to++) {
         lanes sum = zero;
-        for (long at = 0; at < end; at += stride) sum += from[at];
+        for (int64_t at = 0; at < end; at += stride) sum += from[at];
         const lanes common = all * in_every_lane(sum);
-        for (long at = 0; at < end; at += stride) {
+        for (int64_t at = 0; at < end; at += stride) {
             const lanes result = own * from[at] + common;
             if (clears) from[at] = zero;
             to[at] = adds ? to[at] + result : result;
@@ -91,7 +89,7 @@ KERNEL(across_alike_transposed, uniform) {
 KERNEL(modal_product, modal) {
     lanes *x = work + a->target;
     const lanes *value = (const lanes *)a->values;
-    for (long i = 0, k = 0; i < a->count; i++) {
+    for (int64_t i = 0, k = 0; i < a->count; i++) {
         lanes sum[PACK] = {0};
         for (; k < a->ends[i]; k += PACK) EACH(j, PACK) sum[j] += value[k + j] * x[a->columns[k + j]];
         EACH(j, PACK - 1) sum[0] += sum[j + 1];
@@ -102,10 +100,10 @@ KERNEL(modal_product, modal) {
 KERNEL(modal_product_transposed, modal) {
     lanes *x = work + a->target;
     const lanes *value = (const lanes *)a->values;
-    for (long i = a->count; i--;) {
+    for (int64_t i = a->count; i--;) {
         const lanes moved = x[a->rows[i]];
         x[a->rows[i]] = zero;
-        for (long k = i ? a->ends[i - 1] : 0; k < a->ends[i]; k++) x[a->columns[k]] += value[k] * moved;
+        for (int64_t k = i ? a->ends[i - 1] : 0; k < a->ends[i]; k++) x[a->columns[k]] += value[k] * moved;
     }
 }
 

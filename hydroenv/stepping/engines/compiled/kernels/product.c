@@ -10,8 +10,8 @@ INLINE wide in_every_cell(const lanes *slot) {
 #if LANES == 1 || CELLS == 1
     return *slot - zeros;
 #else /* Two floats, which move as one word. */
-    typedef long long bits __attribute__((may_alias, aligned(sizeof(real))));
-    typedef long long copies __attribute__((vector_size(sizeof(wide))));
+    typedef int64_t bits __attribute__((may_alias, aligned(sizeof(real))));
+    typedef int64_t copies __attribute__((vector_size(sizeof(wide))));
     return (wide)(*(const bits *)slot + (copies){0});
 #endif
 }
@@ -84,7 +84,8 @@ KERNEL(product_transposed, matrix) {
 
 #if LANES >= MIXED /* ---- A product with the matrix of each lane's own time step: see mixing.py. ---- */
 
-typedef __typeof__(_Generic((real)0, float: 0, double: 0LL)) indices __attribute__((vector_size(sizeof(lanes))));
+typedef __typeof__(_Generic((real)0, float: 0, double: (int64_t)0)) indices
+    __attribute__((vector_size(sizeof(lanes))));
 
 /* Returns each lane's value in one row of a column. The load takes a whole vector, which several
  * rows may share, and which may reach into the following columns. */

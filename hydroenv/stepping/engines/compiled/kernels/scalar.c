@@ -13,7 +13,7 @@ KERNEL(scalar_residual, scalar_equation) {
     lanes *restrict r = work + a->target;
     const lanes *f = work + a->scalar, *dfdt = work + a->change;
     const real diffusivity = a->diffusivity;
-    for (long i = 0; i < a->count; i++) r[i] = zero;
+    for (int64_t i = 0; i < a->count; i++) r[i] = zero;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         wide nodal[2][6], velocity[2][7], f_nodal[6], change[6], residual[6], flux[2][3] = {0};
         prefetch_nodes(c, end, (pair *)(work + a->velocity));
@@ -24,7 +24,7 @@ KERNEL(scalar_residual, scalar_equation) {
         add_flux(c, flux, residual);
         EACH(n, 6) scatter(r, c->node[n], -c->area * residual[n]);
     }
-    for (long i = 0; i < a->num_points; i++)
+    for (int64_t i = 0; i < a->num_points; i++)
         scalar_opening(&a->points[i], r, (pair *)(work + a->velocity), f);
 }
 
@@ -48,10 +48,10 @@ KERNEL(scalar_residual_transposed, scalar_equation) {
             scatter_pair((pair *)(work + a->velocity), c->node[n], tested[0][n], tested[1][n]);
         }
     }
-    for (long i = 0; i < a->num_points; i++)
+    for (int64_t i = 0; i < a->num_points; i++)
         scalar_opening_transposed(&a->points[i], r_bar, saved, SAVED_SCALAR(a),
                                   (pair *)(work + a->velocity), work + a->scalar);
-    for (long i = 0; i < a->count; i++) r_bar[i] = zero;
+    for (int64_t i = 0; i < a->count; i++) r_bar[i] = zero;
 }
 
 INLINE void flux_factors(const cell *c, const scalar_measure *a, const pair *u, const lanes *f,
@@ -67,8 +67,8 @@ INLINE void flux_factors(const cell *c, const scalar_measure *a, const pair *u, 
 
 /* f (u . direction), integrated over each group of cells */
 KERNEL(flux, scalar_measure) {
-    for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
-    for (long i = 0; i < a->num_cells; i++) {
+    for (int64_t i = 0; i < a->count; i++) work[a->target + i] = zero;
+    for (int64_t i = 0; i < a->num_cells; i++) {
         wide speed[7], scalar[7], mean = zeros;
         flux_factors(&a->cells[i], a, (pair *)(work + a->velocity), work + a->scalar, speed, scalar);
         EACH(q, 7) mean += (q < 6 ? orbits[q / 3] : centroid).weight * speed[q] * scalar[q];
@@ -78,7 +78,7 @@ KERNEL(flux, scalar_measure) {
 
 KERNEL(flux_transposed, scalar_measure) {
     const real x = a->x, y = a->y;
-    for (long i = 0; i < a->num_cells; i++) {
+    for (int64_t i = 0; i < a->num_cells; i++) {
         const cell *c = &a->cells[i];
         wide speed[7], scalar[7], by_scalar[6], by_speed[6];
         wide moved = c->area * gather(work + a->target, a->group + CELLS * i);
@@ -90,7 +90,7 @@ KERNEL(flux_transposed, scalar_measure) {
             scatter_pair((pair *)(work + a->velocity), c->node[n], x * along, y * along);
         }
     }
-    for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
+    for (int64_t i = 0; i < a->count; i++) work[a->target + i] = zero;
 }
 
 /* The greatest slope along the direction, between any cell's vertices, as in Scalar.rate. */

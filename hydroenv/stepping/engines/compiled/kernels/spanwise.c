@@ -35,10 +35,10 @@ INLINE void halves_transposed(const cell *c, const halves *h_bar, pair *u_bar, l
 /* One of u, v, w and the scalars, in one cell. `stacked` is its first slot in a stack, and
  * `residual` is the first slot of its residual in the work array. `nodes` has the offsets of the
  * cell's nodes from either, and `coming` has the offsets of a later cell's nodes. */
-typedef struct { long stacked, residual; real diffusivity; int nodes[6][CELLS], coming[6]; } component;
+typedef struct { int64_t stacked, residual; real diffusivity; int nodes[6][CELLS], coming[6]; } component;
 
-INLINE component component_in(const cell *c, const span_equations *a, long e) {
-    const long is_paired = e < 2, k = is_paired ? 0 : e - 1;
+INLINE component component_in(const cell *c, const span_equations *a, int64_t e) {
+    const int64_t is_paired = e < 2, k = is_paired ? 0 : e - 1;
     const cell *coming = c + 2 < a->cells + a->num_cells ? c + 2 : c;
     component f = {is_paired ? e : e * a->nodes, a->residuals[k] + is_paired * e, a->diffusivities[k], {{0}}, {0}};
     EACH(n, 6) EACH(i, CELLS) f.nodes[n][i] = c->node[n][i] << is_paired;
@@ -67,13 +67,13 @@ INLINE void add_tested(lanes *field, const component *f, const wide terms[7]) {
 
 /* In this order, few values are alive at once, and fewer spill from the registers. */
 KERNEL(span_terms, span_equations) {
-    for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
+    for (int64_t i = 0; i < a->count; i++) work[a->target + i] = zero;
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         halves h;
         prefetch_nodes(c, end, (pair *)(work + a->velocity));
         halves_at_points(c, (pair *)(work + a->velocity), work + a->spanwise, &h);
         _Pragma("GCC unroll 1")
-        for (long e = 0; e <= a->fields; e++) {
+        for (int64_t e = 0; e <= a->fields; e++) {
             const component f = component_in(c, a, e);
             lanes *stack = work + f.stacked, *residual = work + f.residual, *imbalance = stack + a->imbalances;
             wide departure[7], slope[7], terms[7], spread[6], carried[6];
@@ -98,7 +98,7 @@ KERNEL(span_terms_transposed, span_equations) {
     for (const cell *c = a->cells, *end = c + a->num_cells; c < end; c++) {
         halves h, h_bar = {0};
         halves_at_points(c, saved, w, &h);
-        for (long e = 0; e <= a->fields; e++) {
+        for (int64_t e = 0; e <= a->fields; e++) {
             const component f = component_in(c, a, e);
             lanes *stack = work + f.stacked;
             wide departure[7], slope[7], residual[7], flux[7], imbalance[7], terms[2][7];
@@ -116,7 +116,7 @@ KERNEL(span_terms_transposed, span_equations) {
         }
         halves_transposed(c, &h_bar, (pair *)(work + a->velocity), work + a->spanwise);
     }
-    for (long i = 0; i < a->count; i++) work[a->target + i] = zero;
+    for (int64_t i = 0; i < a->count; i++) work[a->target + i] = zero;
 }
 
 #endif

@@ -8,10 +8,10 @@ enum { RUN = 64, PARTIAL_SUMS = 4 };
 KERNEL(sum_of_squares, extent) {
     const lanes *x = work + a->source;
     lanes total = zero;
-    long i = 0;
+    int64_t i = 0;
     for (; i + RUN <= a->count; i += RUN) {
         lanes sum[PARTIAL_SUMS] = {0};
-        for (long j = i; j < i + RUN; j += PARTIAL_SUMS)
+        for (int64_t j = i; j < i + RUN; j += PARTIAL_SUMS)
             EACH(k, PARTIAL_SUMS) sum[k] += x[j + k] * x[j + k];
         total += (sum[0] + sum[1]) + (sum[2] + sum[3]);
     }
@@ -23,5 +23,5 @@ KERNEL(sum_of_squares_transposed, extent) {
     const lanes *x = (const lanes *)saved;
     const lanes twice_reading_bar = 2 * work[a->target];
     work[a->target] = zero;
-    for (long i = 0; i < a->count; i++) work[a->source + i] += twice_reading_bar * x[i];
+    for (int64_t i = 0; i < a->count; i++) work[a->source + i] += twice_reading_bar * x[i];
 }

@@ -5,7 +5,6 @@
  */
 
 #pragma once
-#include <string.h>
 
 #include "lanes.h"
 
@@ -13,16 +12,16 @@
 
 static void load(lanes *work, const plan *p, const int *place, real *const arrays[LANES]) {
     const lanes *value = (const lanes *)arrays[0];
-    const long entries = p->entries, blocks = p->blocks, size = p->size;
-    for (long i = 0; i < entries; i++)
-        for (long b = 0; b < blocks; b++) work[b * size + place[i]] = *value++;
+    const int64_t entries = p->entries, blocks = p->blocks, size = p->size;
+    for (int64_t i = 0; i < entries; i++)
+        for (int64_t b = 0; b < blocks; b++) work[b * size + place[i]] = *value++;
 }
 
 static void store(const lanes *work, const plan *p, const int *place, real *const arrays[LANES]) {
     lanes *value = (lanes *)arrays[0];
-    const long entries = p->entries, blocks = p->blocks, size = p->size;
-    for (long i = 0; i < entries; i++)
-        for (long b = 0; b < blocks; b++) *value++ = work[b * size + place[i]];
+    const int64_t entries = p->entries, blocks = p->blocks, size = p->size;
+    for (int64_t i = 0; i < entries; i++)
+        for (int64_t b = 0; b < blocks; b++) *value++ = work[b * size + place[i]];
 }
 
 #else /* Squares of LANES entries of LANES arrays are transposed at once, in whole vectors. */
@@ -41,13 +40,13 @@ INLINE void transpose(square *s) {
 }
 
 /* The last square overlaps the one before it. */
-INLINE long square_at(long i, long count) { return i + LANES < count ? i : count - LANES; }
+INLINE int64_t square_at(int64_t i, int64_t count) { return i + LANES < count ? i : count - LANES; }
 
 static void load(lanes *work, const plan *p, const int *place, real *const arrays[LANES]) {
     by_lane is_loaded;
     EACH(l, LANES) is_loaded.lane[l] = arrays[l] != 0;
-    for (long next = 0, entries = p->entries; next < entries; next += LANES) {
-        const long i = square_at(next, entries);
+    for (int64_t next = 0, entries = p->entries; next < entries; next += LANES) {
+        const int64_t i = square_at(next, entries);
         square s;
         EACH(l, LANES) s.row[l] = arrays[l] ? *(const lanes *)(arrays[l] + i) : zero;
         transpose(&s);
@@ -59,12 +58,12 @@ static void load(lanes *work, const plan *p, const int *place, real *const array
 }
 
 static void store(const lanes *work, const plan *p, const int *place, real *const arrays[LANES]) {
-    for (long next = 0, entries = p->entries; next < entries; next += LANES) {
-        const long i = square_at(next, entries);
+    for (int64_t next = 0, entries = p->entries; next < entries; next += LANES) {
+        const int64_t i = square_at(next, entries);
         square s;
         EACH(k, LANES) s.row[k] = work[place[i + k]];
         transpose(&s);
-        EACH(l, LANES) if (arrays[l]) memcpy(arrays[l] + i, &s.row[l], sizeof(lanes));
+        EACH(l, LANES) if (arrays[l]) __builtin_memcpy(arrays[l] + i, &s.row[l], sizeof(lanes));
     }
 }
 
