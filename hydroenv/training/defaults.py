@@ -63,7 +63,8 @@ def defaults_for(flow: Flow, method: str) -> Hyperparameters:
     if method == "ppo":
         return replace(defaults, steps=_PPO_STEPS_EACH * num_envs, minibatch=DERIVED)
     steps = _SAC_STEPS_EACH * num_envs
-    return replace(defaults, steps=steps, minibatch=256, epochs=DERIVED, learning_rate=1e-3)
+    # The rate is Stable-Baselines3's. At 1e-3 the policy chatters, and so wastes its saving.
+    return replace(defaults, steps=steps, minibatch=256, epochs=DERIVED, learning_rate=3e-4)
 
 
 def for_batch(hyperparameters: Hyperparameters) -> Hyperparameters:
