@@ -6,19 +6,20 @@ them in `reference.json`.
 """
 
 import json
+from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from hydroenv.fem.ordering import elimination_order
+from hydroenv.fem.ordering import order_nodes, order_vertices
 from hydroenv.geometry.triangulation import Triangulation
 from hydroenv.runtime.cache import cached_solution, digest
 
 TENSORS = Path(__file__).with_name("reference.json")
 DENOMINATOR = 2520  # The tensors' entries are fractions. The file holds their numerators over this.
-_ORDER_VERSION = 2
+_ORDER_VERSION = 4
 # The two vertices whose mean is each of a cell's six nodes.
 _VERTICES_OF_NODE = [[0, 0], [1, 1], [2, 2], [1, 2], [2, 0], [0, 1]]
 
@@ -150,13 +151,13 @@ class Operators:
 
     @cached_property
     def node_order(self) -> np.ndarray:
-        """The nodes' order of elimination, by nested dissection."""
-        return self._order("nodes", self._mesh.cells)
+        """The nodes' order of elimination."""
+        return self._cached_order("nodes", lambda: order_nodes(self._mesh, self.vertex_order))
 
     @cached_property
     def vertex_order(self) -> np.ndarray:
-        """The vertices' order of elimination, by nested dissection."""
-        return self._order("vertices", self._mesh.cells[:, :3])
+        """The vertices' order of elimination."""
+        return self._cached_order("vertices", lambda: order_vertices(self._mesh))
 
     @cached_property
     def _geometry(self) -> Geometry:
@@ -169,18 +170,10 @@ class Operators:
         columns = np.tile(cell_unknowns(self._mesh, num_trial), num_test)
         return csr_array((blocks.ravel(), (rows.ravel(), columns.ravel())))
 
-    def _order(self, name: str, cells: np.ndarray) -> np.ndarray:
-        """Return the order of elimination of the cells' nodes or vertices, through the cache."""
-
-        def dissect() -> dict[str, np.ndarray]:
-            num_cells, size = cells.shape
-            neighbours = np.broadcast_to(1 - np.eye(size), (num_cells, size, size))
-            graph = self._assemble(neighbours)
-            graph.eliminate_zeros()
-            return {"order": elimination_order(graph)}
-
+    def _cached_order(self, name: str, find_order: Callable[[], np.ndarray]) -> np.ndarray:
+        """Return an order of elimination through the cache."""
         key = f"{name}-{digest(self._mesh.key, _ORDER_VERSION)}"
-        return cached_solution(key, dissect)["order"]
+        return cached_solution(key, lambda: {"order": find_order()})["order"]
 
 
 def cell_unknowns(mesh: Triangulation, size: int) -> np.ndarray:

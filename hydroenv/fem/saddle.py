@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array, eye_array, hstack, vstack
 from scipy.sparse.linalg import splu
 
+from hydroenv.fem.ordering import node_ranks
 from hydroenv.fem.physics import Physics
 
 
@@ -138,13 +139,8 @@ def _elimination_order(
         free_multipliers: The indices of the multipliers that are unknowns.
     """
     mesh = physics.mesh
-    vertex_ranks = np.argsort(physics.operators.vertex_order)
-    corner_ranks = vertex_ranks[mesh.cells[:, :3]]
-    midpoint_ranks = np.minimum(np.roll(corner_ranks, 1, axis=1), np.roll(corner_ranks, 2, axis=1))
-    node_ranks = np.zeros(len(mesh.nodes), dtype=int)
-    node_ranks[: mesh.num_vertices] = vertex_ranks
-    node_ranks[mesh.cells[:, 3:]] = midpoint_ranks
-
+    ranks_of_nodes = node_ranks(mesh, physics.operators.vertex_order)
+    vertex_ranks = ranks_of_nodes[: mesh.num_vertices]
     multiplier_ranks = np.append(vertex_ranks, mesh.num_vertices)[free_multipliers]
-    ranks = np.append(node_ranks[unknown_nodes], multiplier_ranks)
+    ranks = np.append(ranks_of_nodes[unknown_nodes], multiplier_ranks)
     return np.argsort(ranks, kind="stable")
