@@ -3,11 +3,13 @@
 import dis
 import json
 import sys
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
-from functools import cache, partial
-from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from enum import Enum
+from functools import cache, cached_property, partial
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 
 import cloudpickle
 
@@ -107,13 +109,39 @@ def _parts_of(value: object) -> tuple[object, ...] | None:
     if isinstance(value, CodeType):
         return tuple((step.opname, step.argval) for step in dis.get_instructions(value))
     if isinstance(value, type):
-        members = vars(value).values() if is_own(value.__module__) else ()
-        return (value.__name__, *[member for member in members if isinstance(member, FunctionType)])
+        return _parts_of_class(value)
+    if isinstance(value, property):
+        return (value.fget, value.fset)
+    if isinstance(value, cached_property):
+        return (value.func,)
+    if isinstance(value, Namespace | SimpleNamespace):
+        return (vars(value),)
+    if isinstance(value, Enum):
+        return (value.name, value.value)
+    if isinstance(value, PurePath):
+        return (value.as_posix(),)
+    if isinstance(value, range):
+        return (value.start, value.stop, value.step)
+    if hasattr(type(value), "__get__") and hasattr(value, "__wrapped__"):
+        return (value.__wrapped__,)  # A static method, a class method, or a cached function.
     if is_dataclass(value):
         return (type(value), *[getattr(value, field.name) for field in fields(value)])
     if is_own(type(value).__module__):
         return (type(value), getattr(value, "__dict__", None))
     return None
+
+
+def _parts_of_class(cls: type) -> tuple[object, ...]:
+    """Return a class's name, and if it is the user's, its bases, its methods and its constants."""
+    if not is_own(cls.__module__):
+        return (cls.__name__,)
+    members = [
+        (name, member)
+        for name, member in vars(cls).items()
+        # Python keeps the docstring, the line number and its own caches under such names.
+        if isinstance(member, FunctionType) or not name.startswith("__")
+    ]
+    return (cls.__name__, cls.__bases__, *members)
 
 
 def _parts_of_function(function: FunctionType) -> tuple[object, ...]:
