@@ -13,6 +13,7 @@ from hydroenv.studies.statistics import interquartile_mean, probability_of_impro
 
 Draw = Callable[[np.random.Generator, int], np.ndarray]
 _POPULATION = 400_000
+SEEDS = (2, 3, 4, 5, 10)
 
 SCORES: dict[str, Draw] = {
     "normal": lambda rng, size: rng.normal(size=size),
@@ -49,10 +50,10 @@ def coverage_of_probability(draw: Draw, tasks: int, seeds: int, studies: int) ->
 
 
 def main(studies: int = 1000) -> None:
-    print_header("Scores", "Tasks", "Mean, 3 seeds", "5 seeds", "10 seeds", "Probability, 10 seeds")
+    print_header("Scores", "Tasks", *(f"{seeds} seeds" for seeds in SEEDS), "Probability, 10 seeds")
     for name, draw in SCORES.items():
         for tasks in (1, 4):
-            shares = [coverage_of_mean(draw, tasks, seeds, studies) for seeds in (3, 5, 10)]
+            shares = [coverage_of_mean(draw, tasks, seeds, studies) for seeds in SEEDS]
             shares.append(coverage_of_probability(draw, tasks, 10, studies))
             print_row(name, tasks, *(f"{100 * share:.0f} %" for share in shares))
 

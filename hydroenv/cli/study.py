@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.progress import announce
-from hydroenv.studies.folder import LATEX_FILE, PLOT_FILE, TABLE_FILES
+from hydroenv.studies.folder import CSV_FILES, LATEX_FILES, PLOT_FILE
 from hydroenv.studies.results import Study
 from hydroenv.studies.study import study as run_study
 from hydroenv.studies.study_file import read_study
@@ -58,9 +58,10 @@ def study(arguments: Namespace) -> None:
 
 
 def _write_files(result: Study) -> None:
-    for table, name in TABLE_FILES.items():
+    for table, name in CSV_FILES.items():
         result.to_csv(result.folder / name, table)
-    result.to_latex(result.folder / LATEX_FILE)
+    for table, name in LATEX_FILES.items():
+        result.to_latex(result.folder / name, table)
     if find_spec("matplotlib") is None:
         announce(f"{PLOT_FILE} is not drawn, as that needs the extra 'plot'.")
     else:

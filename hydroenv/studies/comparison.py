@@ -30,6 +30,7 @@ class Line(NamedTuple):
     failed: int
     score: Interval
     saving: Interval
+    net_saving: Interval
     steps: float
     seconds: float
 
@@ -139,6 +140,7 @@ class Comparison:
             failed=sum(bool(outcome.error) for outcome in outcomes),
             score=interquartile_mean([_figures(runs, "score") for runs in strata]),
             saving=interquartile_mean([_figures(runs, "saving") for runs in strata]),
+            net_saving=interquartile_mean([_figures(runs, "net_saving") for runs in strata]),
             steps=float(np.median([outcome.steps for outcome in outcomes])),
             seconds=float(np.median([outcome.seconds for outcome in outcomes])),
         )

@@ -17,8 +17,8 @@ from hydroenv.studies.record import Run, encode_runs, read_runs
 # This folder's name marks a study, so it is one that no other program would choose.
 _RUNS = "study-runs"
 # The files that `hydroenv study` writes beside the runs.
-TABLE_FILES = {"rows": "rows.csv", "summary": "summary.csv", "curves": "curves.csv"}
-LATEX_FILE = "summary.tex"
+CSV_FILES = {table: f"{table}.csv" for table in ("rows", "summary", "probabilities", "curves")}
+LATEX_FILES = {table: f"{table}.tex" for table in ("summary", "probabilities")}
 PLOT_FILE = "curves.pdf"
 
 
@@ -26,7 +26,7 @@ PLOT_FILE = "curves.pdf"
 def opened(folder: Path) -> Iterator[None]:
     """Make a study's folder if need be, and keep other studies out of it during a block."""
     if not (folder / _RUNS).is_dir():
-        for name in ("run.json", *TABLE_FILES.values(), LATEX_FILE, PLOT_FILE):
+        for name in ("run.json", *CSV_FILES.values(), *LATEX_FILES.values(), PLOT_FILE):
             if (folder / name).exists():
                 raise InputError(
                     f"The folder '{folder}' holds '{name}' and no study: choose another output."

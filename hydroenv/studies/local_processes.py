@@ -13,7 +13,7 @@ from typing import Any
 import loky
 from tqdm import tqdm
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class WorkerDied(Exception):
@@ -61,7 +61,7 @@ class LocalProcesses(Executor):
             if call.done():
                 return pool
         return loky.ProcessPoolExecutor(
-            1, initializer=_follow_the_driver, initargs=(self._lifeline,), env=_ONE_THREAD
+            1, initializer=_follow_the_driver, initargs=(self._lifeline,), env=ONE_THREAD
         )
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -15,16 +15,18 @@ from hydroenv.runtime.files import replacing
 from hydroenv.studies import tables
 from hydroenv.studies.baselines import BASELINE_METHODS, why_no_baselines
 from hydroenv.studies.case import Case
-from hydroenv.studies.comparison import FIGURES, Block, Comparison
+from hydroenv.studies.comparison import FIGURES, Block, Comparison, Duel, Line
+from hydroenv.studies.folder import CSV_FILES, LATEX_FILES
 from hydroenv.studies.methods import SHIPPED_SUFFIX
-from hydroenv.studies.record import Run
+from hydroenv.studies.record import Outcome, Run
 from hydroenv.studies.statistics import Interval
 
 Row = dict[str, Any]
 _ENOUGH_SEEDS = 10
 _MOST_MESSAGES = 5
+_PAIR_COLUMNS = ("first", "second", "tasks")
 _PLOT_SUFFIXES = (".pdf", ".png", ".svg")
-_LEGEND = "Each figure is the interquartile mean over the seeds, with its 95 % bootstrap interval."
+_LEGEND = "Each figure is the interquartile mean over the seeds, with its 95 % interval."
 
 
 class Study:
@@ -70,7 +72,8 @@ class Study:
     def summary(self) -> list[Row]:
         """A dictionary for each line of the table. The lines for all tasks have the "id" "all".
 
-        The bounds of the intervals are "score_low", "score_high", "saving_low" and "saving_high".
+        It also has the "net_saving". The bounds of an interval have keys such as "score_low" and
+        "score_high".
         """
         all_tasks = dict.fromkeys(_case_columns(next(iter(self._comparison.runs)))) | {"id": "all"}
         rows = []
@@ -78,12 +81,22 @@ class Study:
             for line in block.lines:
                 row = _case_columns(block.case) if block.case else dict(all_tasks)
                 row |= {"method": line.method, "seeds": line.seeds, "failed": line.failed}
-                for figure in FIGURES:
-                    names = (figure, f"{figure}_low", f"{figure}_high")
-                    for name, value in zip(names, getattr(line, figure), strict=True):
-                        row[name] = None if math.isnan(value) else value
+                row |= _interval_columns(line, (*FIGURES, "net_saving"))
                 rows.append(row | {"steps": line.steps, "seconds": line.seconds})
         return rows
+
+    @property
+    def probabilities(self) -> list[Row]:
+        """A dictionary for each pair of methods in the table of probabilities.
+
+        It has the probability that the "first" beats the "second" in "score" and in "saving", with
+        bounds as in `summary`, and the number of "tasks" that both have.
+        """
+        return [
+            dict(zip(_PAIR_COLUMNS, (duel.first, duel.second, duel.cases), strict=True))
+            | _interval_columns(duel, FIGURES)
+            for duel in self._duels
+        ]
 
     def probability(self, first: str, second: str, figure: str = "score") -> Interval:
         """Return the probability that a run of one method beats a run of another.
@@ -105,18 +118,25 @@ class Study:
         """Return a table as CSV, and write it if there is a path.
 
         Args:
-            table: "rows" for the rows and the baselines, "summary" or "curves".
+            table: "rows" for the rows and the baselines, "summary", "probabilities" or "curves".
         """
-        choice("table", table, ("rows", "summary", "curves"))
+        choice("table", table, CSV_FILES)
         rows = self.rows + self.baselines if table == "rows" else getattr(self, table)
-        return _written(tables.as_csv(rows), path)
+        columns = rows[0] if rows else _PAIR_COLUMNS  # A method that is alone has no pair.
+        return _written(tables.as_csv(columns, rows), path)
 
-    def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return the table as a `tabular` for booktabs, and write it if there is a path."""
-        notes = [_LEGEND, *self._notes()]
+    def to_latex(self, path: str | os.PathLike[str] | None = None, table: str = "summary") -> str:
+        """Return a table as a `tabular` for booktabs, and write it if there is a path.
+
+        Args:
+            table: "summary" or "probabilities".
+        """
+        notes = self._notes()
         for block in self._blocks:
             notes += [f"{block.title}: {note}" for note in self._notes_on(block)]
-        return _written(tables.as_latex(self._blocks, notes), path)
+        if choice("table", table, LATEX_FILES) == "summary":
+            return _written(tables.blocks_as_latex(self._blocks, [_LEGEND, *notes]), path)
+        return _written(tables.duels_as_latex(self._duels, notes), path)
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draw each task's learning curves, against simulated steps and against CPU time.
@@ -153,14 +173,17 @@ class Study:
             budget = f": {block.case.budget:,} steps for each run" if block.case else ""
             notes = self._notes_on(block)
             lines += [block.title + budget, *tables.block_as_text(block), *notes, ""]
-        duels = list(self._comparison.duels())
-        if duels:
-            lines += [*tables.duels_as_text(duels), ""]
+        if self._duels:
+            lines += [*tables.duels_as_text(self._duels), ""]
         return "\n".join([*lines, _LEGEND, *self._notes()])
 
     @cached_property
     def _blocks(self) -> list[Block]:
         return self._comparison.blocks()
+
+    @cached_property
+    def _duels(self) -> list[Duel]:
+        return list(self._comparison.duels())
 
     def _runs(self) -> Iterator[tuple[Case, str, Run]]:
         for case, by_method in self._comparison.runs.items():
@@ -190,10 +213,7 @@ class Study:
         if fewest == 1:
             notes.append("One seed gives no interval, and says little about a method.")
         if any(1 < line.seeds < _ENOUGH_SEEDS for block in self._blocks for line in block.lines):
-            notes.append(
-                f"With fewer than {_ENOUGH_SEEDS} seeds, an interval may be too narrow. With 3 "
-                "seeds on one task, it misses the truth in about a quarter of all studies."
-            )
+            notes.append(f"With fewer than {_ENOUGH_SEEDS} seeds, an interval may be too narrow.")
         versions = {str(run.version) for _, method, run in self._runs() if _is_shipped(method)}
         if versions - {version("hydroenv")}:
             notes.append(f"The baselines were made by hydroenv {' and '.join(sorted(versions))}.")
@@ -201,19 +221,26 @@ class Study:
         processors = sorted({outcome.processor for _, outcome in outcomes} - {""})
         if len(processors) > 1:
             notes.append(f"The CPU times are from different processors: {'; '.join(processors)}.")
+        return notes + _messages_of(outcomes)
 
-        messages: Counter[str] = Counter()
-        for method, outcome in outcomes:
-            if outcome.error:
-                messages[f"{method} failed, which counts as -100 %: {outcome.error}"] += 1
-            if outcome.failed_episodes:
-                messages[f"{method} had failed test episodes, which count as -100 %."] += 1
-            messages.update(f"{method} gave a warning: {text}" for text in outcome.warnings)
-        for message, runs in messages.most_common(_MOST_MESSAGES):
-            notes.append(f"In {runs} run{'s' * (runs > 1)}, {message}")
-        if len(messages) > _MOST_MESSAGES:
-            notes.append(f"The runs' files hold {len(messages) - _MOST_MESSAGES} more messages.")
-        return notes
+
+def _messages_of(outcomes: Sequence[tuple[str, Outcome]]) -> list[str]:
+    """Return a note on each kind of failure, and on the most common errors and warnings."""
+    failures: Counter[str] = Counter()
+    errors: Counter[str] = Counter()
+    warnings: Counter[str] = Counter()
+    for method, outcome in outcomes:
+        if outcome.failed_episodes:
+            failures[f"{method} had failed test episodes, which count as -100 %."] += 1
+        if outcome.error:
+            errors[f"{method} failed, which counts as -100 %: {outcome.error}"] += 1
+        warnings.update(f"{method} gave a warning: {text}" for text in outcome.warnings)
+    messages = errors.most_common() + warnings.most_common()
+    shown = failures.most_common() + messages[:_MOST_MESSAGES]
+    notes = [f"In {runs} run{'s' * (runs > 1)}, {message}" for message, runs in shown]
+    if len(messages) > _MOST_MESSAGES:
+        notes.append(f"The runs' files hold {len(messages) - _MOST_MESSAGES} more messages.")
+    return notes
 
 
 def _is_shipped(method: str) -> bool:
@@ -222,6 +249,15 @@ def _is_shipped(method: str) -> bool:
 
 def _case_columns(case: Case) -> Row:
     return {"id": case.id, "level": case.level, **case.swept}
+
+
+def _interval_columns(line: Line | Duel, figures: Sequence[str]) -> Row:
+    columns = {}
+    for figure in figures:
+        names = (figure, f"{figure}_low", f"{figure}_high")
+        for name, value in zip(names, getattr(line, figure), strict=True):
+            columns[name] = None if math.isnan(value) else value
+    return columns
 
 
 def _row(case: Case, method: str, run: Run) -> Row:

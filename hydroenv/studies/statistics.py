@@ -10,6 +10,10 @@ import numpy as np
 
 CONFIDENCE = 0.95
 _RESAMPLES = 2000
+# No resample's mean lies outside the range of the runs. That range holds the median of n runs with
+# the probability 1 - 2^(1 - n): 50 % for two runs, 75 % for three, 88 % for four and 94 % for five.
+_FEWEST_FOR_BOOTSTRAP = 5
+_TRIMMED_SHARE = 0.25
 
 
 class Interval(NamedTuple):
@@ -21,13 +25,21 @@ class Interval(NamedTuple):
 
 
 def interquartile_mean(strata: Sequence[np.ndarray]) -> Interval:
-    """Return the mean of the middle half of all runs, with a stratified bootstrap interval."""
+    """Return the mean of the middle half of all runs, with a stratified bootstrap interval.
+
+    Two to four seeds on one task are too few to resample, and get Student's interval.
+    """
     from scipy.stats import trim_mean  # A slow import.
 
+    runs = np.concatenate(strata)
+    if np.isnan(runs).any():  # Some versions of SciPy would trim an undefined figure as the best.
+        return Interval(np.nan, np.nan, np.nan)
+    value = trim_mean(runs, _TRIMMED_SHARE)
+    if len(strata) == 1 and 1 < len(runs) < _FEWEST_FOR_BOOTSTRAP:
+        return _student_interval(float(value), runs)
     rng = np.random.default_rng(0)
-    value = trim_mean(np.concatenate(strata), 0.25)
     resamples = np.hstack([_resampled(stratum, rng) for stratum in strata])
-    return _interval(value, trim_mean(resamples, 0.25, axis=1), strata)
+    return _interval(value, trim_mean(resamples, _TRIMMED_SHARE, axis=1), strata)
 
 
 def probability_of_improvement(
@@ -85,6 +97,14 @@ def _interval(value: float, resampled: np.ndarray, strata: Sequence[np.ndarray])
     tail = norm.sf(width)
     low, high = np.quantile(resampled, [tail, 1 - tail])
     return Interval(float(value), float(low), float(high))
+
+
+def _student_interval(value: float, runs: np.ndarray) -> Interval:
+    """Return an interval about a value, as wide as Student's is for the mean of the runs."""
+    from scipy.stats import sem, t  # A slow import.
+
+    radius = float(t.ppf((1 + CONFIDENCE) / 2, len(runs) - 1) * sem(runs))
+    return Interval(value, value - radius, value + radius)
 
 
 def _wilson_interval(share: float, trials: int) -> Interval:

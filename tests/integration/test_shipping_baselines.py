@@ -67,7 +67,7 @@ def test_the_page_counts_a_failed_run_and_lists_the_missing_seeds(plan):
     assert "| auto | 1 of 2 | 0 | 20.0 | 40.0 | 6,000 | 1.5 |" in results_page.PAGE.read_text()
     ship(rotary, "auto", 0, error="It raised.")
     page = results_page.PAGE.read_text()
-    assert "2 of the 6 runs" in page and "| auto | 2 of 2 | 1 | -40.0 [-100.0, 20.0] |" in page
+    assert "2 of the 6 runs" in page and "| auto | 2 of 2 | 1 | -40.0 [" in page
     assert "| `CylinderRotary` |  | 0 |\n| `CylinderJets` | 0, 1 | 0 |" in page
     assert "| All 2 tasks" not in page and "auto is left out" in page
 

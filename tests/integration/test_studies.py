@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import replace
@@ -345,6 +346,26 @@ def test_names_stay_text_in_csv_latex_and_the_plot(study):
     assert result.probability(names[0], names[1]).value == 0.5
     assert "With fewer than 10 seeds" in str(result)
     assert len(list(result.folder.glob("*/*/*.json"))) == 8
+
+
+def test_the_probabilities_are_in_csv_and_latex(study):
+    result = study(methods={"TD(λ), Δt ≤ 1": lambda *_: constant(-1), "guess": guess}, seeds=2)
+    (row,) = csv.DictReader(io.StringIO(result.to_csv(table="probabilities")))
+    bounds = [float(row[name]) for name in ("score", "score_low", "score_high")]
+    assert bounds == list(result.probability(row["first"], row["second"])) and row["tasks"] == "1"
+    latex = result.to_latex(table="probabilities")
+    assert r"TD($\lambda$), $\Delta$t $\leq$ 1 beats guess & 1 & 100 [34, 100] & " in latex
+    assert study(output="alone").to_csv(table="probabilities") == '"first","second","tasks"\n'
+
+
+@pytest.mark.filterwarnings("default")
+def test_many_warnings_do_not_hide_a_failure(study):
+    def talkative(make_envs, steps, seed, report):
+        for number in range(6):
+            warnings.warn(f"Remark {number}.", stacklevel=1)
+        return constant(-1) if seed else None
+
+    assert "In 1 run, talkative failed" in str(study(methods=talkative, seeds=2))
 
 
 def dies_for_seed_1(make_envs, steps, seed, report):

@@ -37,7 +37,7 @@ def run_on(case, method="ppo", seed=0, score=0.1):
         method=method,
         definition=BuiltInMethod(method, {}).definition,
         seed=seed,
-        outcome=Outcome(score=score),
+        outcome=Outcome(score=score, net_saving=score / 2),
     )
 
 
@@ -72,6 +72,7 @@ def test_the_table_says_which_baselines_are_missing_or_of_another_version(shippe
     for case in (rotary, jets):
         store_run(tmp_path, case, run_on(case, "sac"), policy_file=None)
     study = hydroenv.study([ID, "CylinderJets"], "sac", seeds=1, output=tmp_path)
+    assert {row["net_saving"] for row in study.summary} == {0.05}
     for text in (str(study), study.to_latex()):
         assert "No baseline of sac ships for this task." in text
         assert "No baseline of ppo or sac ships for this task." in text
