@@ -29,7 +29,7 @@ _LEGEND = """\
 Each run may simulate {budgets} steps, whatever its method takes by default. So its policy is not
 the shipped one of the other tables. A score or a saving is the [interquartile
 mean](studies.md#statistics) over the seeds, with its 95 % interval. One seed gives no interval, and
-that of three seeds misses the truth about one time in four. A failed run counts as -100 %. The
+with two seeds the one for all tasks together is too narrow. A failed run counts as -100 %. The
 steps and the minutes of CPU time are medians. The runs are from hydroenv {versions}, on
 {processors}."""
 

@@ -16,13 +16,20 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import gymnasium as gym
 import numpy as np
 import psutil
 
 import hydroenv
-from benchmarks.small_box import BRIEF, ID, guess, search, small_box
+from benchmarks.small_box import BRIEF, ID, guess, small_box
+from hydroenv.runtime.progress import quietly
 from hydroenv.studies.folder import stored_runs
+from hydroenv.studies.local_processes import ONE_THREAD
 
+ROOT = Path(__file__).parents[1]
+TIMED_TASK = "hydroenv/CylinderRotary-v0"
+TIMED_RUNS = 4
+BARE = "import sys; from benchmarks.studies import bare_runs; bare_runs(*sys.argv[1:])"
 SEEDS_FOR_A_KILL = 8
 DRIVER = "import sys; from benchmarks.studies import logged_study; logged_study(*sys.argv[1:])"
 
@@ -56,17 +63,53 @@ def overhead(folder: Path, runs: int = 1000) -> None:
     print(f"wall time for each run: {seconds / runs:.4f} s")
 
 
-def speed_up(folder: Path, steps: int = 5000) -> None:
-    """Print the wall time of four equal runs on one worker and on two, their starts included."""
-    task = {"tasks": "CylinderRotary", "methods": search, **BRIEF}
-    hydroenv.study(**task, seeds=1, steps=2, output=folder / "warm-up")
-    seconds = {}
-    for workers in (1, 2):
-        start_time = time.perf_counter()
-        hydroenv.study(**task, seeds=4, steps=steps, workers=workers, output=folder / str(workers))
-        seconds[workers] = time.perf_counter() - start_time
-        print(f"{workers} at a time: {seconds[workers]:.1f} s")
-    print(f"speed-up: {seconds[1] / seconds[2]:.2f}")
+def stir(make_envs: Callable, steps: int, seed: int, report: Callable | None) -> Callable:
+    """Take the same random actions whatever the seed, so that all runs are equally long."""
+    envs = make_envs(2)
+    envs.reset(seed=0)
+    envs.action_space.seed(0)
+    for _ in range(steps // envs.num_envs):
+        envs.step(envs.action_space.sample())
+    return guess(make_envs, steps, seed, report)
+
+
+def bare_runs(runs: str, steps: str) -> None:
+    """Do what the runs of a study simulate, without any study."""
+    make_envs = partial(gym.make_vec, TIMED_TASK, precision="single")
+    for seed in range(int(runs)):
+        stir(make_envs, int(steps), seed, report=None)
+
+
+def speed_up(folder: Path, steps: int = 14_000) -> None:
+    """Print the speed-up of a study's two workers, and as a control that of two bare processes.
+
+    Both include the starts of their processes. The control shows what the machine allows: its two
+    cores may share a physical one, or slow each other down. The CPU time then grows.
+    """
+
+    def as_study(processes: int) -> None:
+        output = folder / str(processes)
+        arguments = {"steps": steps, "workers": processes, **BRIEF}
+        result = hydroenv.study(TIMED_TASK, stir, TIMED_RUNS, output, **arguments)
+        assert not any(row["failed"] for row in result.rows), str(result)
+
+    def as_bare_processes(processes: int) -> None:
+        command = [sys.executable, "-c", BARE, str(TIMED_RUNS // processes), str(steps)]
+        variables = os.environ | ONE_THREAD
+        started = [subprocess.Popen(command, cwd=ROOT, env=variables) for _ in range(processes)]
+        assert [process.wait() for process in started] == [0] * processes
+
+    hydroenv.study(TIMED_TASK, stir, 1, folder / "warm-up", steps=2, **BRIEF)
+    for name, do_runs in (("study", as_study), ("control", as_bare_processes)):
+        seconds = {}
+        for processes in (1, 2):
+            start = os.times()
+            with quietly():
+                do_runs(processes)
+            *cpu_seconds, seconds[processes] = np.subtract(os.times(), start)
+            times = f"{seconds[processes]:.1f} s, and {sum(cpu_seconds):.1f} s of CPU time"
+            print(f"{name}, {processes} at a time: {times}", flush=True)
+        print(f"{name}, speed-up: {seconds[1] / seconds[2]:.2f}", flush=True)
 
 
 def logged(log: str, make_envs: Callable, steps: int, seed: int, report: Callable) -> Callable:
@@ -100,7 +143,7 @@ class Witness:
 
     def start_driver(self) -> subprocess.Popen:
         command = [sys.executable, "-c", DRIVER, self.folder, str(self.seeds)]
-        return subprocess.Popen(command, cwd=Path(__file__).parents[1], stderr=subprocess.DEVNULL)
+        return subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL)
 
     def wait_for_random_moment(self, driver: subprocess.Popen, rng: np.random.Generator) -> None:
         """Wait until another run has begun, and then for up to two runs' time."""
