@@ -1,5 +1,6 @@
 """The `hydroenv` command."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -15,6 +16,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     An error is printed as one line. The status is 2 for a user's mistake, 1 for another error,
     and 130 after an interrupt.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows a pipe or a file has a narrow encoding, which lacks the Greek letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: announce(f"warning: {message}")

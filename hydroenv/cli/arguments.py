@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.cli import check, commands, dataset, export, mesh, stability, study
+from hydroenv.cli.doctor import doctor
 from hydroenv.cli.folders import NOT_SETTINGS, recorded_command
 from hydroenv.cli.keywords import (
     KEYWORD_FLAGS,
@@ -237,6 +238,7 @@ def _parser(command_name: str = "", id: str = "") -> ArgumentParser:
     )
     mesh.add_flags(command("mesh", mesh.show_mesh, "List a mesh's groups, and draw it."))
     _add_cache_actions(command("cache", commands.show_cache, "Show, fill or clear the cache."))
+    command("doctor", doctor, "Describe this installation, and test it.")
 
     if command_name in _COMMANDS_WITH_FLOW_KEYWORDS and id and not id.startswith("-"):
         _add_flow_keyword_flags(subparsers.choices[command_name], find_spec(id))

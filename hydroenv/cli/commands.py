@@ -51,7 +51,7 @@ def evaluate(arguments: Namespace) -> None:
 
 def policy_of(text: str) -> PolicyChoice:
     """Return what --policy names: an imported object for MODULE:NAME, or else the text itself."""
-    if ":" in text and not Path(text).exists():
+    if ":" in text and not Path(text).exists() and not Path(text).is_absolute():
         return _imported("policy", text)
     return text
 

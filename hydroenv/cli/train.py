@@ -1,6 +1,5 @@
 """`hydroenv train`: the flags of a training, and its report."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from hydroenv.cli.folders import create_run_folder
 from hydroenv.cli.keywords import config_of, flag_name, is_function_cost
 from hydroenv.envs.registry import find_spec
+from hydroenv.runtime.errors import command_line
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training import DEFAULT_METHOD, FALLBACK_METHOD, METHODS
 from hydroenv.training.loop import run_training
@@ -63,4 +63,4 @@ def _resume_command(arguments: Namespace, folder: Path) -> str:
         words += ["--cost", *arguments.cost]
     if arguments.device:
         words += ["--device", arguments.device]
-    return shlex.join(words)
+    return command_line(words)

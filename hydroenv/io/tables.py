@@ -46,9 +46,7 @@ class Tables:
         if path.exists():
             raise InputError(f"'{path}' exists, and a recording replaces no file.")
         self._path = path
-        fixed_bytes = _bytes_needed(fixed.values())
-        with TemporaryFile(dir=path.parent, prefix=".", buffering=0) as space_check:
-            self._write_zeros(space_check, fixed_bytes)
+        self._require_space(_bytes_needed(fixed.values()))
         locking = None if has_locks(path.parent) else False
         self._file = h5py.File(path, "x", libver=hdf5.VERSIONS, locking=locking)
         self._file.attrs.update(attributes)
@@ -75,14 +73,16 @@ class Tables:
         if not buffer:
             return
         overhead = sum(_bytes_needed(rows[0].values()) for rows in buffer.values())
+        if not self._file.swmr_mode:
+            # Outside that mode HDF5 locks the file, which on Windows would bar `_reserve`.
+            self._require_space(self._file.id.get_filesize() + overhead)
+            for group, rows in buffer.items():
+                self._tables[group] = self._create_table(group, rows[0])
+            self._file.swmr_mode = True  # After this, no array can be added.
         self._reserve(self._buffered_bytes + overhead)
         self._buffer = defaultdict(list)
         self._buffered_bytes = 0
 
-        if not self._file.swmr_mode:
-            for group, rows in buffer.items():
-                self._tables[group] = self._create_table(group, rows[0])
-            self._file.swmr_mode = True  # After this, no array can be added.
         for group, rows in buffer.items():
             length, columns = self._tables[group]
             new_length = length[()] + len(rows)
@@ -98,6 +98,11 @@ class Tables:
         if self._file:
             with self._file:
                 self.flush()
+
+    def _require_space(self, size: int) -> None:
+        """Raise a `PathError` unless a file of `size` bytes fits beside the recording."""
+        with TemporaryFile(dir=self._path.parent, prefix=".", buffering=0) as space_check:
+            self._write_zeros(space_check, size)
 
     def _reserve(self, size: int) -> None:
         """Lengthen the file to `size` bytes past the end that HDF5 knows of.

@@ -21,7 +21,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hydroenv.runtime.errors import InputError
-from hydroenv.runtime.files import DRAFT_SUFFIX, discard_if_abandoned, replacing
+from hydroenv.runtime.files import (
+    DRAFT_SUFFIX,
+    discard_if_abandoned,
+    is_writable,
+    remove,
+    replacing,
+)
 from hydroenv.runtime.progress import announce
 from hydroenv.runtime.threads import single_threaded_blas
 
@@ -39,7 +45,11 @@ def root() -> Path:
     XDG_CACHE_HOME is ignored, because importing Firedrake changes that variable.
     """
     location = os.environ.get("HYDROENV_CACHE_DIR") or "~/.cache/hydroenv"
-    return Path(location).expanduser().absolute()
+    try:
+        return Path(location).expanduser().absolute()
+    except RuntimeError:  # The user has no home folder, as in some containers.
+        _announce_read_only_once(Path(location))
+        return scratch()
 
 
 def folder(section: str) -> Path:
@@ -55,7 +65,7 @@ def writable_folder(section: str) -> Path:
     section_folder = folder(section)
     with suppress(OSError):
         section_folder.mkdir(parents=True, exist_ok=True)
-    if os.access(section_folder, os.W_OK | os.X_OK):
+    if section_folder.is_dir() and is_writable(section_folder):
         return section_folder
     _announce_read_only_once(root())
     temporary_folder = scratch() / section
@@ -88,10 +98,10 @@ def clear_cache() -> None:
         if not section_folder.exists():
             continue
         # NFS keeps a file that is in use under a hidden name, so errors are ignored at first.
-        # If a visible file is left, unlinking it raises the error.
+        # If a visible file is left, removing it hides it too, or raises the error.
         shutil.rmtree(section_folder, ignore_errors=True)
         for path in _file_stats(section_folder, "**/[!.]*"):
-            path.unlink(missing_ok=True)
+            remove(path)
 
 
 def sizes() -> dict[str, int]:
@@ -221,7 +231,7 @@ def _evict(section_folder: Path, max_bytes: float) -> None:
     for path in newest_first:
         free_bytes -= stats[path].st_size
         if free_bytes < 0:
-            path.unlink(missing_ok=True)
+            remove(path)
 
 
 def _file_stats(parent: Path, pattern: str) -> dict[Path, os.stat_result]:

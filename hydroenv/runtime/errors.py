@@ -1,6 +1,7 @@
 """The package's errors and warnings. Each message is one line with the cause and the remedy."""
 
 import shlex
+import subprocess
 import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -68,16 +69,23 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     return f"Unknown {kind} {name!r}. {hint}Choose from: {', '.join(known)}."
 
 
+def command_line(words: list[str]) -> str:
+    """Return a command for a message, quoted so that it can be pasted into this system's shell."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
 def require(module: str, extra: str) -> None:
     """Raise an `InstallationError` with the remedy, unless an optional dependency is installed."""
     if find_spec(module) is not None:
         return
     if extra == "firedrake":
-        remedy = "start your command with ./run in a checkout of hydroenv, which builds it on PETSc"
+        remedy = (
+            "on Linux, start your command with ./run in a checkout, which builds it"
+        )
     else:
         pip = [sys.executable, "-m", "pip", "install"]
         if find_spec("pip") is None:  # As in the environments that uv makes.
             pip = ["uv", "pip", "install", "--python", sys.executable]
-        command = shlex.join([*pip, *EXTRAS.get(extra, [module])])
+        command = command_line([*pip, *EXTRAS.get(extra, [module])])
         remedy = f"get the '{extra}' extra with `{command}`"
     raise InstallationError(f"This needs {module}, which is not installed: {remedy}.")

@@ -5,30 +5,38 @@ A file is written as a hidden draft beside its path, and is then renamed.
 Locks are taken with `filelock.lock_descriptor` on a file that is opened here. `filelock.FileLock`
 does not fit, for two reasons:
 
-- It leaves a lock file beside every output. Here the draft itself is locked, so nothing stays.
+- It leaves a lock file beside every output. Here the last writer removes it, so nothing stays.
 - On a file system without locks it raises, or falls back on a marker file. The marker of a writer
   that was killed on another node would block all later writers.
+
+Windows refuses to rename or remove a file that is open, with a `PermissionError`. So a file is
+closed first, and the lock is on another file than the draft.
 """
 
 import errno
 import glob
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryFile
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from filelock import lock_descriptor
 
 from hydroenv.runtime.errors import PathError
 
 DRAFT_SUFFIX = ".draft"
+_LOCK_SUFFIX = f".hydroenv-lock{DRAFT_SUFFIX}"
 _LOCK_FILE = ".lock"
+_LOCK_FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)  # Windows lacks the last.
 _NO_LOCKS_ERRNOS = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL}
 _LONGEST_WRITE_SECONDS = 7 * 24 * 3600  # A cached solution's draft is open for its whole spin-up.
+_PATIENCE_SECONDS = 3  # For another program, such as a virus scanner, to close a file.
+
+Result = TypeVar("Result")
 
 
 def require_writable(path: Path) -> None:
@@ -36,13 +44,27 @@ def require_writable(path: Path) -> None:
     folder = path.parent
     if not folder.is_dir():
         cause = f"there is no folder '{folder}'. Make it first, or choose another"
-    elif not os.access(folder, os.W_OK | os.X_OK):
+    elif not is_writable(folder):
         cause = f"the folder '{folder}' is read-only. Choose another"
     elif path.is_dir():
         cause = "it is a folder. Name a file in it"
     else:
         return
     raise PathError(f"Cannot write '{path}': {cause}.")
+
+
+def is_writable(folder: Path) -> bool:
+    """Return whether this process may make files in a folder."""
+    if not os.access(folder, os.W_OK | os.X_OK):
+        return False
+    # On Windows, `os.access` ignores a folder's permissions. Only an attempt can tell.
+    probe = folder / f".{token_hex(8)}{DRAFT_SUFFIX}"
+    try:
+        probe.touch()
+    except OSError as error:  # Any other cause, such as a full disk, is for the writer to report.
+        return not isinstance(error, PermissionError)
+    _patiently(lambda: probe.unlink(missing_ok=True))
+    return True
 
 
 def has_locks(folder: Path) -> bool:
@@ -67,20 +89,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """
     path = path.resolve()
     require_writable(path)
-    open_draft = _open_locked_draft if has_locks(path.parent) else _open_private_draft
-    with open_draft(path) as (draft, file):
-        is_renamed = False
+    claim_draft = _shared_draft if has_locks(path.parent) else _private_draft
+    with claim_draft(path) as draft:
         try:
-            file.truncate(0)
-            yield file
-            file.flush()
-            if os.fstat(file.fileno()).st_size:
-                os.fsync(file.fileno())  # Or a power cut could leave the name without the data.
-                draft.replace(path)
-                is_renamed = True
+            with draft.open("x+b") as file:
+                yield file
+                file.flush()
+                is_empty = os.fstat(file.fileno()).st_size == 0
+                if not is_empty:
+                    os.fsync(file.fileno())  # Or a power cut could leave the name without the data.
+            if not is_empty:
+                _put_in_place(draft, path)
         finally:
-            if not is_renamed:
-                draft.unlink(missing_ok=True)
+            _patiently(lambda: draft.unlink(missing_ok=True))
 
 
 @contextmanager
@@ -108,14 +129,26 @@ def discard_if_abandoned(draft: Path) -> None:
 
     On a file system without locks, only the draft's age can tell.
     """
-    # NFS gives an exclusive lock only on a file that is open for writing.
-    with suppress(FileNotFoundError, PermissionError), draft.open("r+b") as file:
+    with suppress(FileNotFoundError, PermissionError):
         if has_locks(draft.parent):
-            is_abandoned = lock_descriptor(file.fileno(), blocking=False)
-        else:
-            is_abandoned = time.time() - draft.stat().st_mtime >= _LONGEST_WRITE_SECONDS
-        if is_abandoned and _is_still_at(file, draft):
+            with _lock_on(draft, blocking=False) as is_abandoned:
+                if is_abandoned:
+                    draft.unlink()
+        elif time.time() - draft.stat().st_mtime >= _LONGEST_WRITE_SECONDS:
             draft.unlink()
+
+
+def remove(path: Path) -> None:
+    """Remove a file if it exists, even if it is a library that some process has loaded.
+
+    Windows lets such a library only be renamed. It then becomes an abandoned draft.
+    """
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:
+        hidden_path = path.with_name(f".{token_hex(8)}{DRAFT_SUFFIX}")
+        with suppress(FileNotFoundError):
+            _patiently(lambda: path.rename(hidden_path))
 
 
 def make_folder(folder: Path) -> None:
@@ -143,26 +176,74 @@ def new_numbered_folder(parent: Path, name: str) -> Path:
 
 
 @contextmanager
-def _open_locked_draft(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
-    """Wait for the lock on the one draft of a path, and yield the draft's path and open file."""
+def _shared_draft(path: Path) -> Iterator[Path]:
+    """Wait for the lock on the one draft of a path, and yield the draft's path, which is free."""
     draft = path.with_name(f".{path.name}{DRAFT_SUFFIX}")
-    while True:
-        descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-        with os.fdopen(descriptor, "r+b") as file:
-            lock_descriptor(descriptor)
-            if _is_still_at(file, draft):  # Otherwise the previous writer renamed or removed it.
-                yield draft, file
-                return
+    with _lock_on(draft, blocking=True):
+        _patiently(lambda: draft.unlink(missing_ok=True))  # A killed writer leaves it.
+        yield draft
 
 
 @contextmanager
-def _open_private_draft(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
-    """Make a draft with a unique name, and yield the draft's path and open file."""
+def _private_draft(path: Path) -> Iterator[Path]:
+    """Yield the path for a draft that no other writer uses."""
     for other_draft in path.parent.glob(f".{glob.escape(path.name)}.*{DRAFT_SUFFIX}"):
         discard_if_abandoned(other_draft)
-    draft = path.with_name(f".{path.name}.{token_hex(8)}{DRAFT_SUFFIX}")
-    with draft.open("x+b") as file:
-        yield draft, file
+    yield path.with_name(f".{path.name}.{token_hex(8)}{DRAFT_SUFFIX}")
+
+
+@contextmanager
+def _lock_on(draft: Path, blocking: bool) -> Iterator[bool]:
+    """Hold a draft's lock during a block, and yield False if another writer holds it instead."""
+    # The lock's file counts as a draft itself, and is its own lock. So one that a kill has left is
+    # discarded like any other.
+    lock_path = draft
+    if not draft.name.endswith(_LOCK_SUFFIX):
+        lock_path = draft.with_suffix(_LOCK_SUFFIX)
+    while True:
+        # NFS gives an exclusive lock only on a file that is open for writing.
+        descriptor = _patiently(lambda: os.open(lock_path, _LOCK_FLAGS, 0o666))
+        with os.fdopen(descriptor, "r+b") as file:
+            if not lock_descriptor(descriptor, blocking=blocking):
+                yield False
+                return
+            if _is_still_at(file, lock_path):  # Otherwise the previous holder removed it.
+                try:
+                    yield True
+                finally:
+                    _release(file, lock_path)
+                return
+
+
+def _release(lock_file: BinaryIO, lock_path: Path) -> None:
+    """Remove a lock's file and end the lock, so that no two writers can ever both hold it."""
+    try:
+        lock_path.unlink(missing_ok=True)
+    except PermissionError:
+        # Windows removes only a file that nobody has open, so it is safe to end the lock first.
+        lock_file.close()
+        with suppress(PermissionError):  # Another writer awaits the lock, and will remove it.
+            lock_path.unlink(missing_ok=True)
+
+
+def _put_in_place(draft: Path, path: Path) -> None:
+    """Rename a finished draft, or raise a `PathError`."""
+    try:
+        _patiently(lambda: draft.replace(path))
+    except PermissionError as error:
+        raise PathError(
+            f"Cannot replace '{path}' ({error.strerror}): close any program that has it open."
+        ) from None
+
+
+def _patiently(operation: Callable[[], Result]) -> Result:
+    """Return the result of an operation on a file, which is repeated for a while if refused."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return operation()
+        time.sleep(0.02)
+    return operation()
 
 
 def _is_still_at(file: BinaryIO, path: Path) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from hydroenv.runtime import cache, firedrake_cache
+from hydroenv.runtime import cache
 from hydroenv.runtime.compiler import target_key
 from hydroenv.runtime.errors import InstallationError, require
 from hydroenv.runtime.files import has_locks
@@ -22,6 +22,8 @@ from hydroenv.runtime.threads import single_threaded_blas
 def _import_firedrake() -> Any:
     """Import Firedrake. The result is typed `Any`, so that `fd.Function` can serve as a type."""
     require("firedrake", extra="firedrake")
+    from hydroenv.runtime import firedrake_cache  # Like Firedrake, it cannot load on Windows.
+
     folder = firedrake_cache.claim()
     variables = {
         # PyOP2 builds for this processor, but would reuse the result on any other.

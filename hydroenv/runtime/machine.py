@@ -1,6 +1,7 @@
 """This machine's processor, memory and software versions."""
 
 import platform
+import re
 from importlib import metadata
 from pathlib import Path
 
@@ -48,4 +49,16 @@ def versions() -> dict[str, str]:
     for package in _PACKAGES:
         for distribution in metadata.distributions(name=package):
             version_of[package] = distribution.version
+    return version_of
+
+
+def required_versions() -> dict[str, str]:
+    """Return the version of each package that hydroenv requires, or "missing"."""
+    version_of = {}
+    for requirement in metadata.requires("hydroenv") or ():
+        if "extra ==" in requirement:
+            continue
+        package = re.split(r"[^\w.-]", requirement)[0]
+        installed = [found.version for found in metadata.distributions(name=package)]
+        version_of[package] = installed[0] if installed else "missing"
     return version_of

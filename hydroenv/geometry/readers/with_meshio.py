@@ -86,7 +86,7 @@ def _read_quietly(path: Path) -> meshio.Mesh:
                 return meshio.read(path)
             file_format, takes_text = _LOOPING_PARSERS[suffix]
             binary_stream = io.BufferedReader(_EofRaisingFile(path))
-            stream = io.TextIOWrapper(binary_stream) if takes_text else binary_stream
+            stream = io.TextIOWrapper(binary_stream, "utf-8") if takes_text else binary_stream
             with stream:
                 return meshio.read(stream, file_format)
     except SystemExit:
