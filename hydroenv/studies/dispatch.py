@@ -81,7 +81,8 @@ def do_jobs(jobs: Sequence[Job], workers: Workers, store: Store) -> None:
                     running[executor.submit(perform, *arguments)] = job
                 if not running:
                     return
-                ended, _ = wait(running, return_when=FIRST_COMPLETED)
+                # On Windows, Ctrl-C does not interrupt a wait.
+                ended, _ = wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
                 # Results come first, as the others may show that the executor is broken.
                 for future in sorted(ended, key=_has_no_result):
                     job = running.pop(future)
