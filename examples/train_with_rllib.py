@@ -1,6 +1,6 @@
 """Train RLlib's PPO with a native batch in each remote runner, here or on a Ray cluster.
 
-Every node of a cluster needs hydroenv, and a C compiler.
+Every node of a cluster needs hydroenv.
 """
 
 import argparse
