@@ -9,9 +9,9 @@ from PIL import Image
 from pytest import approx
 from support import figure
 
-from docs import notebook
+from docs import tutorial_notebook
 
-TEXT = notebook.PAGE.read_text(encoding="utf-8")
+TEXT = tutorial_notebook.PAGE.read_text(encoding="utf-8")
 NUMBER = re.compile(r"[-+]?\d+\.?\d*(?:e-\d+)?")
 
 
@@ -32,8 +32,10 @@ def printed_by(cell):
 
 
 def test_the_notebook_is_current():
-    stored = notebook.NOTEBOOK.read_text(encoding="utf-8")
-    assert stored == notebook.notebook_text(), "Write it again: ./run python -m docs.notebook"
+    stored = tutorial_notebook.NOTEBOOK.read_text(encoding="utf-8")
+    assert stored == tutorial_notebook.notebook_text(), (
+        "Write it again: ./run python -m docs.tutorial_notebook"
+    )
 
 
 def test_each_block_can_be_pasted_into_the_interpreter():
@@ -49,7 +51,9 @@ def test_each_block_can_be_pasted_into_the_interpreter():
 
 @pytest.mark.slow
 def test_the_notebook_prints_what_the_text_quotes(installed, cli):
-    cells = [cell for cell in notebook.execute(Path.cwd()).cells if cell.cell_type == "code"]
+    cells = [
+        cell for cell in tutorial_notebook.execute(Path.cwd()).cells if cell.cell_type == "code"
+    ]
     assert [f"{cell.source}\n" for cell in cells] == blocks("python")
     printed = [text for text in map(printed_by, cells) if text]
     pairs = list(zip(printed, blocks("text"), strict=True))

@@ -1,4 +1,4 @@
-"""Write tutorial.ipynb from tutorial.md: ./run python -m docs.notebook"""
+"""Write tutorial.ipynb from tutorial.md: ./run python -m docs.tutorial_notebook"""
 
 from pathlib import Path
 
