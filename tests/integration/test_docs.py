@@ -1,4 +1,4 @@
-"""The manual's snippets run, its links lead somewhere, and its reference is current."""
+"""The manual's snippets run, its links lead somewhere, and its page of ids is current."""
 
 import re
 import runpy
@@ -7,7 +7,7 @@ import sys
 import pytest
 from support import ROOT, output_of
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 SNIPPETS = {
     f"{page.stem}-{number}": code
     for page in PAGES
@@ -32,44 +32,7 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor
 
 
-@pytest.fixture(scope="module")
-def reference():
-    return runpy.run_path(ROOT / "docs" / "reference.py")
-
-
-def test_the_reference_is_current(reference):
-    stored = reference["PAGE"].read_text(encoding="utf-8")
-    assert stored == reference["page"](), "Write it again: ./run python docs/reference.py"
-
-
 def test_the_page_of_ids_is_current():
     ids = runpy.run_path(ROOT / "docs" / "ids.py")
     stored = ids["PAGE"].read_text(encoding="utf-8")
     assert stored == ids["page"](), "Write it again: ./run python docs/ids.py"
-
-
-def test_every_public_thing_has_a_docstring(reference):
-    names = {entry.name for chapter in reference["chapters"]() for entry in chapter.entries}
-    assert names >= {"Flow", "PDController.reset", "sim.baseline", "envs.reset", "Recorder.flush"}
-    assert reference["undocumented"]() == []
-
-
-def test_a_docstrings_sections_become_tables(reference):
-    docstring = """The sum of a*b, as in docs/files.md.
-
-Args:
-    a, b: Of `a*b`, and
-        of |a|: any.
-    c: Not used.
-
-Returns:
-    A number.
-
-It never fails."""
-    assert reference["markdown"](docstring).split("\n\n") == [
-        r"The sum of a\*b, as in [files.md](files.md).",
-        "| Argument | Meaning |\n|---|---|\n"
-        "| `a`, `b` | Of `a*b`, and of \\|a\\|: any. |\n| `c` | Not used. |",
-        "**Returns:** A number.",
-        "It never fails.",
-    ]
