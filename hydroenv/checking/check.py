@@ -38,7 +38,7 @@ def check(
         policy: As for `evaluate`. With a policy, the results are those of the controlled flow, and
             include the "saving" and the "score".
         refinements: The factors by which the cells of one or two other meshes are smaller. One must
-            be above 1. Two are needed to observe an order. Whole factors need no extra.
+            be above 1. Two are needed to observe an order.
         episodes: The number of episodes in each run. The default is 4, or 10 with a policy.
         steps: The number of actions in an episode, of which the last half is measured. The default
             is four of the flow's settling times, or with a policy the default of `evaluate`.

@@ -50,8 +50,8 @@ class Evaluation:
         net_saving: How much control lowers the objective with the actuators' power added, as a
             share of the objective's size without control, in the last half of the run. It is NaN
             if measuring the power would shorten the time step, unless `quantities` asks for it.
-        spent: The name of the objective: the drag, or for a flow without bodies, the Nusselt
-            number, the friction or the energy.
+        spent: The name of the flow's objective, such as the drag, the Nusselt number, the friction
+            or the energy.
         per_episode: Arrays with an entry for each episode: "seed", "score", "saving",
             "net_saving", "failed", each figure of `controlled`, and "uncontrolled_cost".
         departures: Each setting that differs from the task or from the protocol, with the value

@@ -22,7 +22,7 @@ from hydroenv.runtime.progress import progress
 
 EPISODES = 10
 FIRST_SEED = 2**40  # Far above any seed that a training uses.
-# A training draws its starts from the attractor. This perturbation puts a test's start off it.
+# This perturbation puts a test's start off the attractor, whose states any training may have seen.
 PERTURBATION = 0.01
 
 # The approximate memory of one action of one episode. The controls are held twice at the end.

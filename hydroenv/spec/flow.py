@@ -116,8 +116,8 @@ class Flow(Declaration):
             its own. With a span, a pattern may also be a function of x, y and z that returns three
             components.
         homogeneous: Whether the uncontrolled flow is the same all along its first periodic
-            direction. The starts are then shifted at random. The time stepping then uses no base
-            flow, because the flow's pattern may drift.
+            direction. The starts are then shifted at random. The flow's pattern may drift, so the
+            time stepping's base flow is the mean profile, or 0 with patterns or two periods.
         max_dt: The longest accurate time step. By default, a tenth of `action_interval`.
         settling_time: The duration of a few periods of the uncontrolled flow. The spin-up runs in
             units of this time. By default, 100 times `action_interval`. If that is left out too,
