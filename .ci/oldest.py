@@ -22,11 +22,11 @@ def main(folder: Path) -> None:
     python = folder / "bin" / "python"
     pins = [need.replace(">=", "==") for need in needs]
     variables = os.environ | {"HYDROENV_CACHE_DIR": str(folder / "cache"), "PYTHONPATH": ""}
-    for arguments in (
-        ["-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:", *pins, ROOT],
-        [ROOT / ".ci" / "plain_install.py"],
-    ):
-        subprocess.run([python, *arguments], cwd=folder, env=variables, check=True)
+    install = ["-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:"]
+    subprocess.run([python, *install, *pins, ROOT], cwd=folder, env=variables, check=True)
+    no_compiler = variables | {"PATH": str(python.parent), "CC": ""}
+    script = ROOT / ".ci" / "plain_install.py"
+    subprocess.run([python, script], cwd=folder, env=no_compiler, check=True)
 
 
 if __name__ == "__main__":

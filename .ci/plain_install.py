@@ -46,6 +46,8 @@ assert viscous.unwrapped.linearize()[2].shape[1] == 1
 
 assert main(["run", "CylinderRotary", "--time", "1", "--plot", "--animate", "--video"]) == 0
 assert {".png", ".gif", ".mp4"} <= {path.suffix for path in Path("runs").glob("*/*")}
+assert main(["doctor"]) == 0
+assert main(["train", "CylinderRotary", "--method", "auto", "--steps", "8000"]) == 0
 
 
 def steady(make_envs, steps, seed, report):

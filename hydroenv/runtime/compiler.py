@@ -26,11 +26,6 @@ from hydroenv.runtime.progress import announce
 _NATIVE = "-march=native" if platform.machine() in ("x86_64", "AMD64") else "-mcpu=native"
 # No fast-math: it would reorder sums, and remove the checks for NaN.
 _FLAGS = ("-O3", _NATIVE, "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC", "-pthread")
-# Zig builds a C library before it first links one, which takes up to a minute and fills a cache of
-# its own. So the kernels are linked without one, and find their few functions in Python's process.
-# Windows has no such lookup.
-_ZIG_FLAGS = ("-nostdlib", "-s")
-_ZIG_FLAGS_OF_SYSTEM = {"win32": ("-rtlib=compiler-rt", "-lkernel32", "-Wl,--entry=on_load")}
 
 
 def target_key() -> str:
@@ -81,12 +76,25 @@ def load_library(folder: Path, headers: Mapping[str, str], **macros: object) -> 
             for header, text in headers.items():
                 Path(scratch, header).write_text(text, encoding="utf-8")
             library = Path(scratch, name)
-            _run_compiler(*flags, f"-I{scratch}", *sources, *_linker_flags(), "-o", str(library))
+            linker_flags = [] if _user_compiler() else zig_linker_flags(sys.platform)
+            _run_compiler(*flags, f"-I{scratch}", *sources, *linker_flags, "-o", str(library))
             if not library.exists():
                 raise _compiler_error("wrote no library")
             return library.read_bytes()
 
     return cached("kernels", name, build, lambda path, _: ctypes.CDLL(str(path)))
+
+
+def zig_linker_flags(system: str) -> list[str]:
+    """Return the flags with which Zig links a library on a system, named as in `sys.platform`.
+
+    Zig builds a C library before it first links one, which takes up to a minute. So the kernels are
+    linked without one, and find their few functions in Python's process.
+    """
+    flags = ["-nostdlib", "-s"]
+    if system == "win32":  # There, a library must name the source of every function.
+        flags += ["-rtlib=compiler-rt", "-lkernel32", "-Wl,--entry=on_load"]
+    return flags
 
 
 def _library_name(stem: str) -> str:
@@ -150,13 +158,6 @@ def _command() -> list[str]:
     if package is None or package.origin is None:
         raise _compiler_error("was not found")
     return [str(Path(package.origin).with_name("zig")), "cc"]
-
-
-def _linker_flags() -> tuple[str, ...]:
-    """Return the flags that only this compiler needs in order to link a library."""
-    if _user_compiler():
-        return ()
-    return _ZIG_FLAGS + _ZIG_FLAGS_OF_SYSTEM.get(sys.platform, ())
 
 
 def _user_compiler() -> str:

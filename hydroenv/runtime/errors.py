@@ -79,9 +79,7 @@ def require(module: str, extra: str) -> None:
     if find_spec(module) is not None:
         return
     if extra == "firedrake":
-        remedy = (
-            "on Linux, start your command with ./run in a checkout, which builds it"
-        )
+        remedy = "on Linux, start your command with ./run in a checkout, which builds it"
     else:
         pip = [sys.executable, "-m", "pip", "install"]
         if find_spec("pip") is None:  # As in the environments that uv makes.

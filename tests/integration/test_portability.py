@@ -194,7 +194,7 @@ def test_the_doctor_describes_the_installation_and_passes(capsys):
 
 @pytest.mark.slow
 def test_the_doctor_goes_on_after_a_failure(empty_cache):
-    result = command("doctor", CC="no-such-compiler")
+    result = command("doctor", CC="no-such-compiler", PYTHONIOENCODING="utf-8")
     lines = {line[:13].strip(): line[13:] for line in result.stdout.decode().splitlines()}
     assert result.returncode == 1 and b"time steps, gradient" in result.stderr
     assert lines["compiler"] == "none" and "writable" in lines["cache"]
