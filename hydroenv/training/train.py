@@ -100,6 +100,8 @@ def _settings_to_record(plan: Plan, keywords_file: Path) -> dict[str, object]:
     """
     settings = plan.settings
     config = plan.config
+    if "level" in config.flow_keywords:
+        settings["level"] = config.flow_keywords["level"]
     if callable(config.cost):  # The user must type a function's name again, to import it.
         settings["cost"] = [name_of(config.cost)]
     for name in _FILE_KEYWORDS:

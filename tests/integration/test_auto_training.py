@@ -12,14 +12,17 @@ import hydroenv
 from benchmarks import default_method
 from hydroenv.config.config import Config
 from hydroenv.envs.registry import native_batch
+from hydroenv.open_loop.task_key import setup_of
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training.agents import AgentLayout
 from hydroenv.training.auto import adjoint, trainer
 from hydroenv.training.auto.ascent import Ascent
+from hydroenv.training.auto.budget import is_patient
 from hydroenv.training.auto.constant import settled_constant
 from hydroenv.training.auto.feedback import Feedback
 from hydroenv.training.auto.trainer import AutoTraining
 from hydroenv.training.auto.validation import Merit, merit_of
+from hydroenv.training.defaults import UNLIMITED
 from hydroenv.training.probing import TaskScales
 from hydroenv.training.runner import Runner
 
@@ -193,6 +196,24 @@ def test_dear_rounds_must_gain_more():
     ascent = ascent_after([0.1, 0.2, 0.2, 0.21])
     assert not ascent.has_stalled(rival_merit=0, work_per_action=1e3)
     assert ascent.has_stalled(rival_merit=0, work_per_action=1e7)
+
+
+def test_a_patient_ascent_waits_a_round_longer_whatever_a_round_costs():
+    arguments = {"rival_merit": 0, "work_per_action": 1e7, "is_patient": True}
+    assert not ascent_after([0.1, 0.2, 0.2, 0.201]).has_stalled(**arguments)
+    assert not ascent_after([0.1, 0.2, 0.2, 0.2, 0.21]).has_stalled(**arguments)
+    assert ascent_after([0.1, 0.2, 0.2, 0.2, 0.201]).has_stalled(**arguments)
+
+
+def test_a_given_budget_is_spent_patiently_and_so_is_the_start_of_a_harder_task():
+    easy = setup_of("hydroenv/Pinball-v1", Config())
+    hard = setup_of("hydroenv/Pinball-v1", Config.from_keywords({"level": "hard"}))
+    span = setup_of("hydroenv/RayleighBenard3D-v0", Config())
+    assert not is_patient(easy, UNLIMITED, work_done=0)
+    assert is_patient(easy, 10**6, work_done=1e12)
+    for setup in (hard, span):
+        assert is_patient(setup, UNLIMITED, work_done=1e9)
+        assert not is_patient(setup, UNLIMITED, work_done=1e12)
 
 
 def test_an_ascent_ends_if_it_cannot_catch_its_rival_up():

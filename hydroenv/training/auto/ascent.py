@@ -27,6 +27,7 @@ _LEAST_ROUNDS = 3
 # Progress is measured over this many rounds. A setback shows only that the step was too long, so it
 # is not counted, unless so many come in a row.
 _PATIENCE = 2
+_LONG_PATIENCE = 3
 _MOST_SETBACKS = 3
 # The ascent ends when it gains less than this share of its saving, or of the cost that is left if
 # that is less. Either counts as at least the second number, or decimals would be chased for ever.
@@ -169,18 +170,22 @@ class Ascent:
         self.horizon //= 2
         self.longest_horizon = self.horizon
 
-    def has_stalled(self, rival_merit: float, work_per_action: float = 0.0) -> bool:
+    def has_stalled(
+        self, rival_merit: float, work_per_action: float = 0.0, is_patient: bool = False
+    ) -> bool:
         """Return whether the last rounds gained too little for their work, or to catch a rival up.
 
         Args:
             work_per_action: The time steps of one cell that an action takes.
+            is_patient: Whether to wait longer for a gain, and to ask no more of a dear round.
         """
         if self.setbacks >= _MOST_SETBACKS:
             return True
         if np.isnan(self.best_merits).any():
             return False
-        progress = self.best_merit - self.best_merits[-1 - _PATIENCE]
-        dearness = min(self.horizon * work_per_action / _DEAR_WORK, 1)
+        rounds = _LONG_PATIENCE if is_patient else _PATIENCE
+        progress = self.best_merit - self.best_merits[-1 - rounds]
+        dearness = 0 if is_patient else min(self.horizon * work_per_action / _DEAR_WORK, 1)
         least_share = max(_LEAST_DEAR_PROGRESS * dearness, _LEAST_PROGRESS)
         is_slow = progress < least_share * _stake(self.best_merit)
         is_hopeless = self.best_merit + _CATCHING_UP * progress < rival_merit

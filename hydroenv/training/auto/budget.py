@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hydroenv.config.setup import Setup
 from hydroenv.open_loop.search import default_budget, search
 from hydroenv.open_loop.signal import Signal
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
 from hydroenv.spec.flow import evaluation_steps
+from hydroenv.training.defaults import UNLIMITED
 from hydroenv.training.probing import most_probing_steps
 from hydroenv.training.runner import Runner
 
@@ -27,6 +29,10 @@ _LARGEST_SEARCH_SHARE = 0.5
 # the second size if the uncontrolled episodes' costs scatter by more than a share of their mean.
 GRADIENT_BATCH_SIZES = (2, 4)
 _SCATTER = 0.05
+
+# A harder task is trained patiently until it has taken this many time steps of one cell.
+_PATIENT_WORK_IN_2D = 8e10
+_PATIENT_WORK_IN_SPAN = 1.2e10  # A time step costs several times as much there.
 
 
 class _OutOfSteps(Exception):
@@ -58,6 +64,24 @@ def episode_length(batch: Batch, steps: int) -> int:
     wanted = flow.episode_steps if flow.span else max(evaluation_steps(flow), flow.episode_steps)
     affordable = (steps - most_probing_steps(batch)) // (_WANTED_RUNS * batch.size)
     return max(min(wanted, affordable), _SHORTEST_EPISODE)
+
+
+def is_patient(setup: Setup, steps: int, work_done: float) -> bool:
+    """Return whether slow gains are still worth their time.
+
+    By default a training is to end within minutes. A harder level or a span may take most of an
+    hour, and a user who gives a budget is willing to spend it.
+
+    Args:
+        steps: The budget.
+        work_done: The time steps of one cell so far.
+    """
+    if steps != UNLIMITED:
+        return True
+    if setup.flow.span:
+        return work_done < _PATIENT_WORK_IN_SPAN
+    is_harder = setup.config.flow_keywords.get("level", "easy") != "easy"
+    return is_harder and work_done < _PATIENT_WORK_IN_2D
 
 
 def gradient_batch_size(uncontrolled_costs: np.ndarray) -> int:

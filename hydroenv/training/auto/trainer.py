@@ -20,7 +20,12 @@ from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training.agents import AgentLayout
 from hydroenv.training.auto.adjoint import SHORTEST_HORIZON, UPDATES_IN_ROUND, gradient_round
 from hydroenv.training.auto.ascent import Ascent, least_gain
-from hydroenv.training.auto.budget import episode_length, gradient_batch_size, search_within
+from hydroenv.training.auto.budget import (
+    episode_length,
+    gradient_batch_size,
+    is_patient,
+    search_within,
+)
 from hydroenv.training.auto.constant import settled_constant
 from hydroenv.training.auto.evolution import evolution_round, steps_of_evolution_round
 from hydroenv.training.auto.feedback import Feedback
@@ -271,9 +276,16 @@ class AutoTraining(Method):
         if ascent.horizon < SHORTEST_HORIZON and progress.stage != Stage.EVOLUTION:
             self._note_end_of_ascent("the gradients exploded, or misled at every horizon")
             self._go_to_next_stage(rng)
-        elif ascent.has_stalled(progress.best.merit, progress.scales.work_per_action):
+        elif self._has_stalled():
             self._note_end_of_ascent("the progress stalled")
             self._go_to_next_stage(rng)
+
+    def _has_stalled(self) -> bool:
+        progress = self._progress
+        work_per_action = progress.scales.work_per_action
+        work_done = self.steps_done * work_per_action
+        patient = is_patient(self._runner.batch.setup, self._budget, work_done)
+        return progress.ascent.has_stalled(progress.best.merit, work_per_action, patient)
 
     def _make_round(self, rng: np.random.Generator) -> bool:
         """Make a round, or as much of one as the budget allows. Return whether it allowed any."""
