@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import re
+from functools import cached_property
 
 from docutils import nodes
 from sphinx import addnodes
@@ -22,9 +23,10 @@ def skip_foreign_member(
     """
     if isinstance(member, property):
         member = member.fget
-    is_code = inspect.isroutine(member)  # A cached property counts as one.
+    elif isinstance(member, cached_property):
+        member = member.func
     module = getattr(member, "__module__", None) or ""
-    return skip or not is_code or not module.startswith("hydroenv.")
+    return skip or not inspect.isroutine(member) or not module.startswith("hydroenv.")
 
 
 def escape_prose(
