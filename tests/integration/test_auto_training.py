@@ -159,13 +159,13 @@ def test_exponential_growth_is_an_explosion_and_linear_growth_is_not():
     assert adjoint.has_exploded(np.array([1, np.inf]), steps_left)
 
 
-def ascent_after(merits):
+def ascent_after(merits, is_patient=False):
     """An ascent from no control after some rounds, whose policies are 1, 2, ... throughout."""
     feedback = unprobed_feedback(entries=1, outputs=1)
     start = np.zeros(feedback.network.parameter_count)
     ascent = Ascent.start(feedback, start, merit=0.0, horizons=(8, 16))
     for number, merit in enumerate(merits, start=1):
-        assert not ascent.has_stalled(rival_merit=0)
+        assert not ascent.has_stalled(rival_merit=0, is_patient=is_patient)
         ascent.parameters = ascent.average = start + number
         ascent.end_round(Merit(merit, error=0.01))
     return ascent
@@ -199,10 +199,13 @@ def test_dear_rounds_must_gain_more():
 
 
 def test_a_patient_ascent_waits_a_round_longer_whatever_a_round_costs():
-    arguments = {"rival_merit": 0, "work_per_action": 1e7, "is_patient": True}
-    assert not ascent_after([0.1, 0.2, 0.2, 0.201]).has_stalled(**arguments)
-    assert not ascent_after([0.1, 0.2, 0.2, 0.2, 0.21]).has_stalled(**arguments)
-    assert ascent_after([0.1, 0.2, 0.2, 0.2, 0.201]).has_stalled(**arguments)
+    def has_stalled(merits):
+        ascent = ascent_after(merits, is_patient=True)
+        return ascent.has_stalled(rival_merit=0, work_per_action=1e7, is_patient=True)
+
+    assert not has_stalled([0.1, 0.2, 0.2, 0.201])
+    assert not has_stalled([0.1, 0.2, 0.2, 0.2, 0.21])
+    assert has_stalled([0.1, 0.2, 0.2, 0.2, 0.201])
 
 
 def test_a_given_budget_is_spent_patiently_and_so_is_the_start_of_a_harder_task():

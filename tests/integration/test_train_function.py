@@ -96,6 +96,14 @@ def test_the_command_repeats_a_call_with_keywords_that_have_no_flag(id, small_fl
     assert repeated.observation_size == 3 and repeated.layers[2][0].any()
 
 
+def test_a_level_is_recorded_as_its_flag_and_not_in_a_file(id):
+    training = hydroenv.train(
+        "CylinderRotary", "gradient", level="easy", **TINY | {"spin_up": None}
+    )
+    record = json.loads((training.folder / "run.json").read_text(encoding="utf-8"))
+    assert record["settings"]["level"] == "easy" and not record["inputs"]
+
+
 def test_a_call_resumes_only_its_own_training(id, small, cli, monkeypatch):
     env = small(spin_up=False)
     env.reset(seed=0)
