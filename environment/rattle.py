@@ -1,6 +1,7 @@
 """rattle.py PREFIX SPEC...: install conda-forge packages on a machine with no conda tool."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -14,3 +15,5 @@ async def create(prefix: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(create(sys.argv[1], sys.argv[2:]))
+    # Rattler's threads can crash the interpreter while it shuts down, so that is skipped.
+    os._exit(0)
