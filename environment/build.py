@@ -65,7 +65,9 @@ class Builder:
             self.call(python, "-m", "pip", "install", "--constraint", PIP_PINS, "py-rattler")
             self.call(python, HERE / "rattle.py", self.prefix, *specs)
             shutil.rmtree(scratch)
+        self.name_mpi_compiler()
 
+    def name_mpi_compiler(self) -> None:
         # PyOP2 knows GCC only if `mpicc --version` starts with "gcc". OMPI_CC would do, but
         # Gymnasium strips it from its workers. The file is a hard link into the package cache.
         wrapper = self.prefix / "share" / "openmpi" / "mpicc-wrapper-data.txt"
