@@ -15,6 +15,7 @@ from hydroenv.evaluation.runs import EPISODES, TestEpisodes
 from hydroenv.geometry.mesh import with_larger_box
 from hydroenv.runtime.errors import InputError, ResolutionWarning, SolverError
 from hydroenv.runtime.progress import announce
+from hydroenv.spec.meshing import is_channel
 
 _CASE = "the case"
 _SHORTER_STEP = "half the step"
@@ -62,7 +63,7 @@ class Plan:
             )
         self._boxed = None
         larger_mesh = with_larger_box(setup.mesh, BOX_FACTOR)
-        if larger_mesh is not None:
+        if larger_mesh is not None and not is_channel(setup.flow):  # Its walls are the case's own.
             self._boxed = self._trial(_LARGER_BOX, replace(config, mesh=larger_mesh, refine=None))
 
     def __str__(self) -> str:
@@ -93,7 +94,10 @@ class Plan:
                     raise
                 announce(f"The coarser mesh gave no result, so no order is observed. {error}")
         if self._boxed:
-            runs[_LARGER_BOX] = self._run(self._boxed)
+            try:
+                runs[_LARGER_BOX] = self._run(self._boxed)
+            except SolverError:
+                announce("The flow diverged in the larger box. Does the inflow suit that box?")
         return self._report(
             Outcomes(by_refinement, runs[_SHORTER_STEP], runs.get(_LARGER_BOX)), runs
         )
@@ -169,20 +173,20 @@ class Plan:
                 "averaging": f"average for longer, as with steps={2 * steps} or more episodes",
                 "box": "give mesh_around a larger box, unless the case is meant to be confined",
             },
-            not_checked=self._not_checked(case),
+            not_checked=self._not_checked(outcomes),
             is_reliable=outcomes.finest.is_resolved,
         )
 
-    def _not_checked(self, case: Outcome) -> list[str]:
+    def _not_checked(self, outcomes: Outcomes) -> list[str]:
         """Return the sources of error that no run of this check shows."""
         flow = self._case.setup.flow
         sources = []
-        if self._boxed is None:
+        if outcomes.larger_box is None:
             sources.append("the size of the domain")
         if flow.span:
             sources.append("the number of the span's planes")
         else:
             sources.append("whether the real flow stays two-dimensional")
-        for name in case.undersampled:
+        for name in outcomes.case.undersampled:
             sources.append(f"the oscillation of {name}, which needs a shorter action_interval")
         return sources

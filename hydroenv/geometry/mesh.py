@@ -103,6 +103,13 @@ def with_larger_box(mesh: Mesh, factor: float) -> Mesh | None:
     return replace(mesh, source=mesh.source.with_larger_box(factor))
 
 
+def with_side_walls(mesh: Mesh) -> Mesh:
+    """Return a mesh from `mesh_around` with cells for no-slip sides. Any other stays as it is."""
+    if not isinstance(mesh.source, Recipe):
+        return mesh
+    return replace(mesh, source=replace(mesh.source, has_side_walls=True))
+
+
 def default_window(mesh: Mesh) -> tuple[float, ...] | None:
     """Return the left, right, bottom and top of what pictures show, or None for the whole mesh.
 

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from hydroenv.geometry.around.recipe import Recipe
 from hydroenv.geometry.defects import place
-from hydroenv.geometry.mesh import Mesh, MeshSource, as_mesh, to_json
+from hydroenv.geometry.mesh import Mesh, MeshSource, as_mesh, to_json, with_side_walls
 from hydroenv.geometry.periodic import joined
 from hydroenv.geometry.reading import naming, read_mesh
 from hydroenv.geometry.refinement.refine import refined
@@ -81,7 +81,14 @@ def triangulate(flow: Flow, source: MeshSource) -> Triangulation:
     return joined(in_units_of(triangulation, length), flow.periodic)
 
 
+def is_channel(flow: Flow) -> bool:
+    """Return whether a flow makes no-slip walls of the sides of a box from `mesh_around`."""
+    return "sides" in flow.walls
+
+
 def _read(flow: Flow, mesh: Mesh) -> Triangulation:
+    if is_channel(flow):
+        mesh = with_side_walls(mesh)
     heated = {*flow.heat.temperatures, *flow.heat.fluxes} if flow.heat else set()
     # Boundaries that have the same condition may overlap in the file.
     groups = [flow.walls, flow.slip, *outlets_by_pressure(flow.outlets)]

@@ -1,6 +1,7 @@
 """`hydroenv.check` and its command, on cases whose answers are known."""
 
 import json
+from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
@@ -53,6 +54,17 @@ def test_a_coarse_wakes_frequency_and_its_saving_are_within_their_errors():
     converged = hydroenv.evaluate("CylinderRotary", "classical", 2, mesh="coarse-0.1").saving.mean
     saving, error = report.estimates["saving"]
     assert abs(saving - converged) < error < 0.05
+
+
+@pytest.mark.slow
+def test_a_channel_gets_cells_for_its_walls_and_keeps_its_width(register):
+    stream = in_a_stream(shapes.circle(), 20, box=(-3, 8, -2, 2))
+    register(replace(stream, slip=[], walls=["body", "sides"]))
+    report = hydroenv.check(ID, episodes=1, steps=8, spin_up=False)
+    drag, _ = report.estimates["drag"]
+    # Coarse cells in the inlet's corners would take some per cent from a uniform inflow's flux.
+    assert report.errors["drag"].mesh < 0.02 * drag
+    assert report.errors["drag"].box is None and "the size of the domain" in report.not_checked
 
 
 @pytest.mark.slow

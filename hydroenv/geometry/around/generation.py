@@ -25,8 +25,9 @@ def generated(recipe: Recipe, refine: float = 1) -> Contents:
 
     Its groups of edges are the box's boundaries and then the bodies, with tags from 1.
     """
+    kind = "channel" if recipe.has_side_walls else "around"
     key = digest(json.dumps(recipe.to_json()), float(refine))
-    arrays = cached_solution(f"around-{key}", lambda: _generate(recipe, refine))
+    arrays = cached_solution(f"{kind}-{key}", lambda: _generate(recipe, refine))
     names = [*BOX_BOUNDARIES, *(obstacle.name for obstacle in recipe.obstacles)]
     groups = [
         Group(index + 1, name, arrays["edges"][arrays["boundary_of_edge"] == index])

@@ -30,9 +30,12 @@ def find_jets(
         name = f"jets[{index}]"
         by_curve = [_stretches(name, jet, curve) for curve in curves]
         if not any(by_curve):
+            points = np.concatenate([curve.samples for curve in curves])
             raise InputError(
                 f"{name} has no edge on any body: it must be true, or not zero, on a part of an "
-                "outline, and false or zero on the rest."
+                "outline, and false or zero on the rest. The bodies lie from x = "
+                f"{points.real.min():.4g} to {points.real.max():.4g}, and from y = "
+                f"{points.imag.min():.4g} to {points.imag.max():.4g}."
             )
         for of_curve, of_jet in zip(stretches, by_curve, strict=True):
             of_curve += of_jet

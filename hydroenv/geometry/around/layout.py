@@ -31,6 +31,7 @@ class Layout:
         jets: For each body, the [jet, 2] distances along its outline to each jet's start and end.
         boxes: The boxes, from the innermost outwards.
         viscosity: The viscosity, in a stream of speed 1.
+        has_side_walls: Whether the top and the bottom of the box are no-slip walls.
 
     Raises:
         InputError: If bodies overlap, or leave the innermost box.
@@ -45,6 +46,7 @@ class Layout:
         self.names = [obstacle.name for obstacle in recipe.obstacles]
         self.boxes = [self._scaled_box(box) for box in recipe.boxes]
         self.viscosity = 1 / float(f"{recipe.reynolds:.{_DIGITS}g}")
+        self.has_side_walls = recipe.has_side_walls
         self._check_boxes()
         self.curves = [Curve(shape) for shape in self._shapes]
         self.jets = [

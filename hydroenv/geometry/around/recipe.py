@@ -90,11 +90,14 @@ class Recipe:
         reynolds: The Reynolds number on the size of the largest body.
         boxes: The box around the bodies, and any larger boxes around that. Each larger box adds a
             frame of cells, and leaves the cells inside the frame as they are.
+        has_side_walls: Whether the top and the bottom of the box are a channel's no-slip walls.
+            That follows from the flow, so it is not stored.
     """
 
     obstacles: tuple[Obstacle, ...]
     reynolds: float
     boxes: tuple[Box, ...]
+    has_side_walls: bool = False
 
     def __repr__(self) -> str:
         return "around " + ", ".join(obstacle.name for obstacle in self.obstacles)

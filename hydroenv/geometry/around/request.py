@@ -48,7 +48,8 @@ def mesh_around(
             largest body, or 1, as in a `Flow`, if that size is from 1 to 10.
 
     Returns:
-        A mesh whose boundaries are "inlet", "outlet", "sides" and the name of each body.
+        A mesh whose boundaries are "inlet", "outlet", "sides" and the name of each body. If a
+        flow lists "sides" among its walls, the box is a channel, and the cells resolve its walls.
 
     Raises:
         InputError: If bodies overlap or leave the box, or if the mesh would be past the size limit.

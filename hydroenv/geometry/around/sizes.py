@@ -24,6 +24,7 @@ _WAKE_CELL = 1.8
 _MAX_THICKNESS = 0.1
 
 _FAR_WAKE_CELL = 3.0  # In units of the wake's own thickness, sqrt(viscosity * distance).
+_SIDE_WALL_EDGE = 1.2  # In the same units, with the distance from the inlet.
 # Above this Reynolds number on a body's height, its vortices blow up on cells of that size. At the
 # greatest strength, the cells resolve the vortices' cores, and need be no finer.
 _WEAK_VORTEX_REYNOLDS = 250
@@ -122,6 +123,8 @@ class Sizes:
         sizes = np.full(points.shape, narrow_side / max(_MIN_CELLS_ACROSS_BOX * self.refine, 3))
         for wake in self._wakes:
             sizes = np.minimum(sizes, wake.sizes_at(points, self.refine))
+        if self.layout.has_side_walls:
+            sizes = np.minimum(sizes, self._beside_side_walls(points))
         growth = _growth(_GROWTH_FROM_WALL, self.refine)
         walls = list(zip(self.layout.curves, self.wall_edges, strict=True))
         # A search for the nearest sample is slow, so cheap bounds first rule out most bodies.
@@ -160,6 +163,20 @@ class Sizes:
         from_ahead = np.minimum.accumulate((three_laps + rise)[::-1])[::-1] - rise
         middle_lap = np.minimum(from_behind, from_ahead)[len(edges) : 2 * len(edges)]
         return middle_lap.clip(min=edges.min())  # Round-off could take a tiny length below 0.
+
+    def _beside_side_walls(self, points: np.ndarray) -> np.ndarray:
+        """Return the sizes that a channel's walls ask for at some points.
+
+        The walls' boundary layers grow from the inlet. The cells are smallest in its corners,
+        because a uniform inflow falls to zero within one cell there, and so loses some of its flux.
+        """
+        box = self.layout.boxes[-1]
+        downstream = (points.real - box.left).clip(min=0)
+        from_wall = np.minimum(points.imag - box.bottom, box.top - points.imag).clip(min=0)
+        corner = _SHARP_EDGE * max(map(self._thickness, self.layout.curves))
+        thickness = np.sqrt(self.layout.viscosity * downstream)
+        gain = np.minimum(_GROWTH_ALONG_WALL * downstream, _SIDE_WALL_EDGE * thickness)
+        return (corner + gain) / self.refine + _growth(_GROWTH_FROM_WALL, self.refine) * from_wall
 
     def _is_past_limit(self) -> bool:
         """Return whether an estimate of the number of cells is past the limit."""
