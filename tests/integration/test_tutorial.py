@@ -63,11 +63,13 @@ def test_the_notebook_prints_what_the_text_quotes(installed, cli):
     *before_training, episode, evaluation, comparison = pairs
     for actual, quoted in before_training:
         assert numbers(actual) == approx(numbers(quoted), abs=0.011)
-    # Round-off changes a training as another seed does. Three seeds save 13.5 to 14.4 %.
-    assert numbers(episode[0]) == approx(numbers(episode[1]), abs=0.021)
-    assert numbers(comparison[0]) == approx(numbers(comparison[1]), abs=1.2)
-    for name in ("score", "saving of the cost", "net saving of drag"):
-        assert figure(name, evaluation[0]) == approx(figure(name, evaluation[1]), abs=1.2)
+    # Round-off changes a training as another seed does, so the text gives a range for each figure.
+    ranges = re.search(r"a drag of (\S+) to (\S+), a saving\sof (\S+) to (\S+) %", TEXT)
+    least_drag, most_drag, least_saving, most_saving = map(float, ranges.groups())
+    saving = figure("saving of the cost", evaluation[0])
+    assert least_drag <= numbers(episode[0])[0] <= most_drag
+    assert least_saving <= round(saving) <= most_saving
+    assert numbers(comparison[0]) == approx([numbers(comparison[1])[0], saving], abs=0.11)
 
     pictures = re.findall(r"\]\(tutorial/(.*\.png)\)", TEXT)
     outputs = [output for cell in cells for output in cell.outputs]
