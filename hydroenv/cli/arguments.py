@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from gymnasium.envs.registration import EnvSpec
 
-from hydroenv.cli import check, commands, dataset, export, mesh, stability, study
+from hydroenv.cli import check, commands, dataset, export, mesh, pd, stability, study
 from hydroenv.cli.doctor import doctor
 from hydroenv.cli.folders import NOT_SETTINGS, recorded_command
 from hydroenv.cli.keywords import (
@@ -264,25 +264,12 @@ def _add_run_flags(parser: ArgumentParser) -> None:
         "--policy",
         type=_parse_policy,
         default="none",
-        help="none (default), random, pd, open-loop, or the path of a saved policy",
+        help="none (default), random, pd, open-loop, classical, shipped, or a policy's path",
     )
     add("--time", type=float, help=f"simulated time; default, in actions: {_DEFAULT_STEPS}")
     add("--seed", **_SEED)
 
-    group = parser.add_argument_group("for --policy pd, whose action is -(kp y + kd dy/dt)")
-    add = group.add_argument
-    add("--kp", type=float, nargs="+", help="the proportional gain, or one for each actuator")
-    add("--kd", type=float, nargs="+", help="the derivative gain, or one for each; default: 0")
-    add(
-        "--sensor",
-        help="the signal y, such as lift or v_4, or v for one probe for each actuator; "
-        "default: the last entry of the observation",
-    )
-    add(
-        "--filter-time",
-        type=float,
-        help="the time constant of the filter on dy/dt; default: the action interval",
-    )
+    pd.add_flags(parser)
 
     add = parser.add_argument_group("what to save, in a new folder").add_argument
     add("--record", nargs="*", choices=FIELD_NAMES, help="every step in HDF5, with these fields")
@@ -333,12 +320,14 @@ def _add_evaluate_flags(parser: ArgumentParser) -> None:
     )
     add("--json", action="store_true", help="print JSON instead of a table")
     add("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .pdf or .svg")
+    pd.add_flags(parser)
     _add_keyword_flags(parser)
 
 
 def _add_dataset_flags(parser: ArgumentParser) -> None:
     parser.add_argument("id", **_ID)
     dataset.add_flags(parser)
+    pd.add_flags(parser)
     parser.add_argument("--seed", **_SEED)
     _add_keyword_flags(parser)
 
@@ -346,6 +335,7 @@ def _add_dataset_flags(parser: ArgumentParser) -> None:
 def _add_check_flags(parser: ArgumentParser) -> None:
     parser.add_argument("id", **_ID)
     check.add_flags(parser)
+    pd.add_flags(parser)
     _add_keyword_flags(parser)
 
 

@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from hydroenv.checking.check import REFINEMENTS, plan_check
-from hydroenv.cli.commands import POLICY_HELP, policy_of
-from hydroenv.cli.keywords import config_of
+from hydroenv.cli.commands import POLICY_HELP, config_and_policy
 from hydroenv.runtime.progress import announce
 
 
@@ -29,13 +28,14 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def check(arguments: Namespace) -> None:
     """Check a case, and print the report as a table or as JSON."""
+    config, policy = config_and_policy(arguments)
     plan = plan_check(
         arguments.id,
-        policy_of(arguments.policy),
+        policy,
         arguments.refinements,
         arguments.episodes,
         arguments.steps,
-        config_of(arguments),
+        config,
     )
     if arguments.dry_run:
         print(plan)

@@ -6,7 +6,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from hydroenv.cli import pd
 from hydroenv.cli.keywords import config_of
+from hydroenv.config.config import Config
 from hydroenv.config.summary import TaskSummary
 from hydroenv.envs.registry import find_spec, prepare, registered, two_dimensional
 from hydroenv.evaluation import protocol
@@ -17,7 +19,7 @@ from hydroenv.spec.source import flow_maker
 from hydroenv.training.plan import prepare_default_training
 
 POLICY_HELP = (
-    "shipped, classical, open-loop, none, the path of a saved policy, or MODULE:NAME of a "
+    "shipped, classical, open-loop, pd, none, the path of a saved policy, or MODULE:NAME of a "
     "function or a model"
 )
 
@@ -37,16 +39,25 @@ def list_ids(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     """Evaluate a policy, and print the result as a table or as JSON."""
+    config, policy = config_and_policy(arguments)
     result = protocol.evaluate(
         arguments.id,
-        policy_of(arguments.policy),
+        policy,
         episodes=arguments.episodes,
         wrappers=[_imported("wrapper", name) for name in arguments.wrappers],
         steps=arguments.steps,
         plot=arguments.plot,
-        **config_of(arguments).to_keywords(),
+        **config.to_keywords(),
     )
     print(result.to_json() if arguments.json else result)
+
+
+def config_and_policy(arguments: Namespace) -> tuple[Config, PolicyChoice]:
+    """Return the environment's keywords and the policy that the flags of an evaluation give."""
+    config = config_of(arguments)
+    if pd.is_requested(arguments):
+        return pd.config_and_controller(find_spec(arguments.id), arguments, config)
+    return config, policy_of(arguments.policy)
 
 
 def policy_of(text: str) -> PolicyChoice:

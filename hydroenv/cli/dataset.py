@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from hydroenv.cli.commands import POLICY_HELP, policy_of
-from hydroenv.cli.keywords import config_of
+from hydroenv.cli.commands import POLICY_HELP, config_and_policy
 from hydroenv.studies.dataset import EPISODES
 from hydroenv.studies.dataset import dataset as make_dataset
 
@@ -29,16 +28,17 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def dataset(arguments: Namespace) -> None:
     """Store the episodes, and print the dataset's name, size and place."""
+    config, policy = config_and_policy(arguments)
     stored = make_dataset(
         arguments.id,
-        policy_of(arguments.policy),
+        policy,
         arguments.episodes,
         action_noise=arguments.action_noise,
         steps=arguments.steps,
         seed=arguments.seed,
         name=arguments.name,
         output=arguments.output,
-        **config_of(arguments).to_keywords(),
+        **config.to_keywords(),
     )
     print(f"dataset: {stored.id}")
     print(f"episodes: {stored.total_episodes}")

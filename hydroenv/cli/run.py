@@ -1,57 +1,34 @@
 """`hydroenv run`: one episode under a controller, with its statistics and optional files."""
 
-import re
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
+from typing import cast
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from hydroenv.analysis.shedding import Shedding
+from hydroenv.cli import pd
 from hydroenv.cli.folders import name_tuned_mesh
 from hydroenv.cli.keywords import config_of
 from hydroenv.cli.outputs import render_config, requests_output, run_with_outputs
 from hydroenv.cli.rollout import Trace, no_control, random_control, roll_out
 from hydroenv.config.config import Config
 from hydroenv.control.laws import Controller
-from hydroenv.control.pd import PDController
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.registry import find_spec, flow_of
+from hydroenv.envs.registry import find_spec, native_batch
 from hydroenv.envs.single import FlowEnv
-from hydroenv.evaluation.runs import MakeController
-from hydroenv.open_loop import open_loop_signal
+from hydroenv.evaluation.candidate import candidate_for
 from hydroenv.policies.policy import Policy
-from hydroenv.runtime.checks import choice, number
+from hydroenv.policies.shipped import shipped_policy
+from hydroenv.runtime.checks import number
 from hydroenv.runtime.errors import InputError
-from hydroenv.spec.flow import Flow, action_interval_of, check_actuated, evaluation_time
+from hydroenv.spec.flow import action_interval_of, check_actuated, evaluation_time
 from hydroenv.spec.objective import linear_signals
 from hydroenv.spec.scales import decimals_for
 
-CONTROLLERS = ("none", "random", "pd", "open-loop")
+CONTROLLERS = ("none", "random", "pd", "open-loop", "classical", "shipped")
 """The values of --policy that are not paths."""
-
-# For each signal that --sensor may name, the sensor that puts it into the observation.
-_SENSOR_OF_SIGNAL = {
-    "drag": "forces",
-    "lift": "forces",
-    "u": "velocity",
-    "v": "velocity",
-    "p": "pressure",
-    "T": "temperature",
-    "w": "velocity",
-    "u'": "fluctuation",
-    "v'": "fluctuation",
-    "vorticity-x": "vorticity",
-    "vorticity-y": "vorticity",
-    "vorticity-z": "vorticity",
-    "shear": "shear",
-    "torque": "torque",
-    "vorticity": "vorticity",
-    "control": "control",
-    "displacement": "displacement",
-    "body_velocity": "body_velocity",
-}
 
 # Both limits are in units of the flow's default action interval.
 _SHORTEST_WINDOW = 16  # A shorter window shows only the jitter of the actions.
@@ -80,68 +57,37 @@ def _make_env_and_controller(
     spec: EnvSpec, arguments: Namespace, config: Config
 ) -> tuple[FlowEnv, Controller]:
     """Make both together, because a controller may decide what the environment observes."""
-    _check_pd_flags(arguments)
+    if pd.is_requested(arguments):
+        config, controller = pd.config_and_controller(spec, arguments, config)
+        return _make_env(spec, config), controller
     if arguments.policy not in CONTROLLERS:
-        return _make_env_and_saved_policy(spec, arguments.policy, config)
-    if arguments.policy == "pd":
-        return _make_env_and_pd_controller(spec, arguments, config)
+        policy = Policy.load(arguments.policy)
+        return _env_of(policy, f"The policy '{arguments.policy}'", spec, config), policy
+    level = cast(str | None, config.flow_keywords.get("level"))
+    if arguments.policy == "shipped":
+        policy = shipped_policy(spec.id, level)
+        return _env_of(policy, "The shipped policy", spec, config), policy
+    if arguments.policy in ("open-loop", "classical"):
+        candidate = candidate_for(spec.id, arguments.policy, level, config)
+        config = candidate.config.overridden_by(config)
+        batch_of_one = native_batch(spec.id, 1, config.without("render_mode", "render_options"))
+        control = candidate.make_controller(batch_of_one)
+        return _make_env(spec, config), lambda observation: control(observation[None])[0]
     env = _make_env(spec, config)
     if arguments.policy == "random":
         check_actuated(batch_of(env).setup.flow, "Random control")
         return env, random_control(env, arguments.seed)
-    if arguments.policy == "open-loop":
-        make_controller: MakeController = open_loop_signal(spec.id, config).controller
-        batch_controller = make_controller(env)  # It takes the environment as a batch of one.
-        return env, lambda observation: batch_controller(observation)[0]
     return env, no_control(env)
 
 
-def _check_pd_flags(arguments: Namespace) -> None:
-    has_gain = arguments.kp is not None or arguments.kd is not None
-    has_pd_flag = has_gain or arguments.sensor is not None or arguments.filter_time is not None
-    is_pd = arguments.policy == "pd"
-    if (is_pd and not has_gain) or (has_pd_flag and not is_pd):
-        raise InputError("--policy pd needs --kp or --kd, and its flags need --policy pd.")
-
-
-def _make_env_and_pd_controller(
-    spec: EnvSpec, arguments: Namespace, config: Config
-) -> tuple[FlowEnv, Controller]:
-    if arguments.sensor is not None:
-        sensor = _sensor_of(arguments.sensor, flow_of(spec, config))
-        config = replace(config, observation=config.observation or sensor)
-    env = _make_env(spec, config)
-    controller = PDController(
-        env,
-        kp=np.squeeze(arguments.kp or 0),
-        kd=np.squeeze(arguments.kd or 0),
-        sensor=arguments.sensor,
-        filter_time=arguments.filter_time,
-    )
-    return env, controller
-
-
-def _sensor_of(entry: str, flow: Flow) -> str:
-    """Return the sensor that puts a named entry into the observation."""
-    for name in (entry, re.sub(r"_[uvw]$", "", entry)):  # "tip_u" is a component of "tip".
-        if name in flow.measures:
-            return name
-    without_index = re.sub(r"_\d+$", "", entry)  # "v_4" gives "v".
-    sensor_of_signal = _SENSOR_OF_SIGNAL | {name: name for name in flow.measures}
-    return sensor_of_signal[choice("sensor", without_index, sensor_of_signal)]
-
-
-def _make_env_and_saved_policy(
-    spec: EnvSpec, path: Path, overrides: Config
-) -> tuple[FlowEnv, Controller]:
-    """Load a policy, and make the environment that it was trained on, but in double precision."""
-    policy = Policy.load(path)
+def _env_of(policy: Policy, title: str, spec: EnvSpec, overrides: Config) -> FlowEnv:
+    """Make the environment that a policy was trained on, but in double precision."""
     if policy.env_id != spec.id:
-        raise InputError(f"The policy '{path}' is for {policy.env_id}, not {spec.id}.")
+        raise InputError(f"{title} is for {policy.env_id}, not {spec.id}.")
     config = replace(policy.config, precision="double").overridden_by(overrides)
     env = _make_env(spec, config)
-    policy.check_fits(env.observation_space, env.action_space, f"The policy '{path}'")
-    return env, policy
+    policy.check_fits(env.observation_space, env.action_space, title)
+    return env
 
 
 def _make_env(spec: EnvSpec, config: Config) -> FlowEnv:

@@ -118,7 +118,10 @@ class Evaluation:
         if "actuator_limit" not in self.keywords:
             net_saving = "none, as the flow has no actuators"
         elif "power" not in self.controlled:
-            net_saving = "not measured, as the quantity power would shorten the time step"
+            net_saving = (
+                "not measured, as the quantity power would shorten the time step; "
+                "add it to `quantities` to measure it"
+            )
         lines = [
             f"score: {self.score.in_percent()}, from time {_span(self.score_window)}",
             f"saving of the cost: {self.saving.in_percent()}, from time {_span(self.window)}",

@@ -16,6 +16,7 @@ from PIL import Image
 from pytest import approx
 from support import DATA, NAMES, ROOT, SPANS, figure, make, names_in
 
+import hydroenv
 from hydroenv.envs.registry import find_spec
 from hydroenv.io.policy_file import MAX_BYTES
 from hydroenv.starts.oscillation import dominant_period
@@ -93,6 +94,27 @@ def test_pd_control_halves_the_lift(cli):
     gains = "--policy pd --kp 0.25 --kd 0.4 --filter-time 0.3 --sensor lift"
     printed = cli(f"run CylinderRotary --time 60 --action-interval 0.1 {gains}")
     assert figure("lift amplitude", printed) < 0.3586 / 2
+
+
+def test_evaluate_takes_the_pd_flags_and_keeps_sensors_that_serve(cli):
+    flags = "--policy pd --kp 0.4 --kd 0.3 --sensor lift --episodes 2 --steps 8 --json"
+    printed = json.loads(cli(f"evaluate CylinderRotary {flags}"))
+    controller = hydroenv.PDController(gym.make("hydroenv/CylinderRotary-v0"), kp=0.4, kd=0.3)
+    expected = hydroenv.evaluate("CylinderRotary", controller, episodes=2, steps=8)
+    assert printed == json.loads(expected.to_json())
+
+
+def test_each_actuator_may_have_a_sensor_of_its_own(cli):
+    drags = [
+        figure("mean drag", cli(f"run Pinball --time 2 --policy pd --kp 1 --sensor {sensors}"))
+        for sensors in ("v_0", "v_0 v_0 v_0", "v_0 v_1 p_2")
+    ]
+    assert drags[0] == drags[1] != drags[2]
+
+
+@pytest.mark.parametrize("policy", ["shipped", "classical"])
+def test_run_takes_the_controllers_that_ship(cli, policy):
+    assert figure("mean drag", cli(f"run CylinderRotary --time 30 --policy {policy}")) < 1.42
 
 
 def test_stability_prints_the_eigenvalue_and_draws_its_mode(cli):
