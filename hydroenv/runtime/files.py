@@ -28,7 +28,7 @@ from filelock import lock_descriptor
 
 from hydroenv.runtime.errors import PathError
 
-DRAFT_SUFFIX = ".draft"
+DRAFT_SUFFIX = ".partial"  # Earlier versions may share the cache, and would remove a ".draft".
 _LOCK_SUFFIX = f".hydroenv-lock{DRAFT_SUFFIX}"
 _LOCK_FILE = ".lock"
 _LOCK_FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)  # Windows lacks the last.

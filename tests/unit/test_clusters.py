@@ -82,13 +82,13 @@ with replacing(Path("shared")) as draft:
 
 
 @pytest.mark.parametrize(
-    ("locks", "left"), [("NFS", []), ("ENOLCK", [".recent.draft"])], indirect=["locks"]
+    ("locks", "left"), [("NFS", []), ("ENOLCK", [".recent.partial"])], indirect=["locks"]
 )
 def test_drafts_that_kills_left_are_removed(locks, left):
     records = cache.writable_folder("records")
-    for name in (".old.draft", ".recent.draft"):
+    for name in (".old.partial", ".recent.partial"):
         (records / name).touch()
-    os.utime(records / ".old.draft", (0, 0))
+    os.utime(records / ".old.partial", (0, 0))
     python("from hydroenv.runtime import cache; cache.cached_solution('a', lambda: {'a': 1})")
     assert names_in(records) == [*left, "a.record"]
 

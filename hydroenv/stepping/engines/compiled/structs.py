@@ -40,6 +40,7 @@ class Build:
         rows_in_vector = self.for_products.cells
         return {
             "REAL": {4: "float", 8: "double"}[self.real.itemsize],
+            "REAL_BYTES": self.real.itemsize,
             "ROWS_IN_VECTOR": rows_in_vector,
             "STACKED": self.for_products.rows // rows_in_vector,
             "LANES": self.lanes,

@@ -87,18 +87,37 @@ KERNEL(product_transposed, matrix) {
 typedef __typeof__(_Generic((real)0, float: 0, double: (int64_t)0)) indices
     __attribute__((vector_size(sizeof(lanes))));
 
+/* Lane l takes values[index[l]], where each index lies from `first` to `first + MIXED - 1`. Clang has
+ * no such shuffle of its own: it would move one lane at a time, through memory. */
+INLINE lanes shuffled(lanes values, indices index, __attribute__((unused)) const int first) {
+#if !defined(__clang__)
+    return __builtin_shuffle(values, index);
+#elif defined(__AVX2__)
+    typedef float floats __attribute__((vector_size(sizeof(lanes))));
+    typedef int ints __attribute__((vector_size(sizeof(lanes))));
+#if LANES * REAL_BYTES == 64
+#define PERMUTE __builtin_ia32_permvarsf512
+#elif LANES * REAL_BYTES == 32
+#define PERMUTE __builtin_ia32_permvarsf256
+#else
+#define PERMUTE __builtin_ia32_vpermilvarps
+#endif
+#if REAL_BYTES == 8 /* A double moves as two floats. */
+    index = 2 * index + ((2 * index + 1) << 32);
+#endif
+    return (lanes)PERMUTE((floats)values, (ints)index);
+#else
+    indices bits = {0};
+    EACH(m, MIXED) bits |= (index == first + m) & (indices)(values[first + m] - zero);
+    return (lanes)bits;
+#endif
+}
+
 /* Returns each lane's value in one row of a column. The load takes a whole vector, which several
  * rows may share, and which may reach into the following columns. */
 INLINE lanes picked(const mixed_column *k, const int row, indices index) {
-    const lanes values = ((const lanes *)k->value)[row * MIXED / LANES];
-    index += row * MIXED % LANES;
-#ifdef __clang__
-    lanes result = zero;
-    EACH(l, LANES) result[l] = values[index[l]];
-    return result;
-#else
-    return __builtin_shuffle(values, index);
-#endif
+    const int first = row * MIXED % LANES;
+    return shuffled(((const lanes *)k->value)[row * MIXED / LANES], index + first, first);
 }
 
 INLINE void multiply_mixed(const int width, lanes *work, lanes *source, const block *b,
