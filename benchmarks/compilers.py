@@ -21,12 +21,14 @@ COMPILERS = ("gcc", "")  # The values of CC. Without one, ziglang builds the ker
 CASES = (
     ("CylinderRotary", 1, "double"),
     ("CylinderRotary", 1, "single"),
+    ("CylinderRotary", 2, "single"),
     ("CylinderRotary", 16, "single"),
+    ("CylinderJets", 16, "single"),
     ("RayleighBenard", 16, "single"),
     ("TurbulentChannel", 1, "single"),
 )
-ROUNDS = 15
-CALLS = {"step": 10, "gradient": 2}  # In each round.
+ROUNDS = 11
+CALLS = {"step": 6, "gradient": 1}  # In each round.
 
 Case = tuple[str, int, str]
 
@@ -40,7 +42,8 @@ def jobs_of(case: Case) -> dict[str, Callable[[], object]]:
     """Return a step and a gradient of three actions, on a batch that this process keeps."""
     name, num_envs, precision = case
     envs = started(name, num_envs, precision=precision)
-    action = np.zeros(envs.action_space.shape)
+    # Each environment has another action, so that jets give a batch several time steps at once.
+    action = np.ones(envs.action_space.shape) * np.linspace(0, 0.6, num_envs)[:, None]
     return {"step": lambda: envs.step(action), "gradient": lambda: envs.gradient([action] * 3)}
 
 
