@@ -70,7 +70,7 @@ class Field:
         return self.mesh.nodes[self.magnitude().argmax()].copy()
 
     def plot(self, path: str | os.PathLike[str]) -> None:
-        """Draw every component into a .png, .pdf or .svg file. It needs the `plot` extra.
+        """Draw every component into a .png, .pdf or .svg file.
 
         A complex field is shown at the phase of its peak.
         """

@@ -35,7 +35,7 @@ from hydroenv.io.migration import StoredSettings, migrated
 from hydroenv.io.policy_file import policy_file
 from hydroenv.io.run_record import Record
 from hydroenv.measures.sampler import FIELD_NAMES
-from hydroenv.runtime.errors import InputError, require, unknown
+from hydroenv.runtime.errors import InputError, unknown
 from hydroenv.spec.flow import EVALUATION_STEPS, Flow
 from hydroenv.viz.shown import ALL_SCALARS
 
@@ -164,11 +164,6 @@ def _join_number_lists(words: Sequence[str]) -> list[str]:
 
 def _parse_policy(text: str) -> str | Path:
     return text if text in CONTROLLERS else policy_file(text)
-
-
-def _parse_plot_file(text: str) -> Path:
-    require("matplotlib", extra="plot")  # Fail now, and not after the computation.
-    return Path(text)
 
 
 def _parse_seed(text: str) -> int:
@@ -351,7 +346,7 @@ def _add_repeat_flags(parser: ArgumentParser) -> None:
 def _add_stability_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("id", **_ID)
-    add("--plot", type=_parse_plot_file, metavar="PNG", help="draw the result into a new file")
+    add("--plot", type=Path, metavar="PNG", help="draw the result into a new file")
     stability.add_flags(parser)
     _add_keyword_flags(parser, stability.SETTINGS)
 

@@ -17,7 +17,7 @@ from hydroenv.geometry.reading import load, naming
 from hydroenv.geometry.refinement.refine import refined
 from hydroenv.geometry.stretching import stretched
 from hydroenv.geometry.triangulation import Triangulation
-from hydroenv.runtime.errors import InputError, InstallationError
+from hydroenv.runtime.errors import InputError
 from hydroenv.spec.meshing import triangulate
 
 
@@ -67,16 +67,11 @@ def show_mesh(arguments: Namespace) -> None:
     _print_cells(shown.triangulation, shown.remark)
     _print_edge_groups(shown.edge_groups)
 
-    try:
-        from hydroenv.viz.mesh_plot import plot_mesh
-    except InstallationError as error:
-        if arguments.plot:
-            raise
-        print(f"plot: none. {error}")
-    else:
-        plot_path = arguments.plot or _unused_png_path(shown.stem)
-        plot_mesh(plot_path, shown.mesh.name, shown.triangulation, shown.edge_groups)
-        print(f"plot: {plot_path}")
+    from hydroenv.viz.mesh_plot import plot_mesh  # Matplotlib is slow to import.
+
+    plot_path = arguments.plot or _unused_png_path(shown.stem)
+    plot_mesh(plot_path, shown.mesh.name, shown.triangulation, shown.edge_groups)
+    print(f"plot: {plot_path}")
 
     # This check comes last, because the picture helps to find the defect that it reports.
     with naming(shown.mesh):

@@ -98,8 +98,6 @@ def _check_run_is_possible(sim: FlowEnv, arguments: Namespace) -> None:
     """Raise if an output needs a missing field or package, or more memory or disk than there is."""
     if arguments.record:
         field_names(arguments.record, batch_of(sim).physics.layout)
-    if arguments.plot:
-        require("matplotlib", extra="plot")
     if arguments.video or "mp4" in (arguments.figure or []):
         require("imageio_ffmpeg", extra="plot")
     steps = count_actions(arguments.time, sim.action_interval)

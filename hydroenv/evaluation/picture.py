@@ -9,7 +9,7 @@ from hydroenv.evaluation.result import Evaluation
 from hydroenv.evaluation.runs import Runs
 from hydroenv.measures.sampler import MeshData, Sampler
 from hydroenv.runtime.checks import as_path
-from hydroenv.runtime.errors import InputError, require
+from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import require_writable
 from hydroenv.simulation.batch import Batch
 from hydroenv.viz.cuts import contour_cuts, resolve_cuts
@@ -24,7 +24,6 @@ def checked_plot_path(plot: object) -> Path:
     if path.exists() or path.suffix.lower() not in _PLOT_SUFFIXES:
         raise InputError(f"plot must name a new {', '.join(_PLOT_SUFFIXES)} file, not '{path}'.")
     require_writable(path)
-    require("matplotlib", extra="plot")
     return path
 
 

@@ -4,14 +4,10 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from tensorboardX import SummaryWriter
 
 from hydroenv.io.training_file import EPISODE_COLUMNS
-from hydroenv.runtime.errors import require
 from hydroenv.runtime.files import replacing
-
-require("tensorboardX", extra="train")
-
-from tensorboardX import SummaryWriter  # noqa: E402
 
 TABLE = "returns.csv"
 

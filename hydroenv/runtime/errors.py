@@ -9,8 +9,8 @@ from importlib.util import find_spec
 
 # The packages of each extra. Error messages name these, because hydroenv is on no package index.
 EXTRAS = {
-    "plot": ["imageio-ffmpeg", "matplotlib"],
-    "train": ["imageio-ffmpeg", "matplotlib", "stable-baselines3", "tensorboardX"],
+    "plot": ["imageio-ffmpeg"],
+    "train": ["imageio-ffmpeg", "stable-baselines3"],
     "mesh": ["gmsh"],
     "onnx": ["onnx"],
     "ray": ["ray"],

@@ -141,8 +141,6 @@ class Study:
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draw each task's learning curves, against simulated steps and against CPU time.
 
-        This needs the extra `plot`.
-
         Args:
             path: A .pdf, .png or .svg file.
         """

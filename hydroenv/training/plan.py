@@ -103,8 +103,6 @@ class Plan:
             hyperparameters, probing_notes = plan_probing(spec.id, config, hyperparameters, spell)
             notes += probing_notes
             check_memory(evaluator.batch, hyperparameters, method, spell)
-        for package in ("tensorboardX", "matplotlib"):
-            require(package, extra="train")
 
         resolved_mesh = evaluator.batch.setup.config.mesh
         if config.mesh in (None, COARSE) and is_tuned(resolved_mesh):

@@ -6,22 +6,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from hydroenv.measures.sampler import MeshData
-from hydroenv.runtime.errors import require
+from hydroenv.viz.contours import FieldContours, mesh_outline
 from hydroenv.viz.cuts import Cuts
 from hydroenv.viz.options import RenderOptions
 from hydroenv.viz.shown import FLAT_SCALARS, PLAIN_POWERS, SOLID
-
-require("matplotlib", extra="plot")
-
-from matplotlib import rc_context  # noqa: E402
-from matplotlib.axes import Axes  # noqa: E402
-from matplotlib.figure import Figure  # noqa: E402
-from matplotlib.lines import Line2D  # noqa: E402
-from matplotlib.patches import Patch  # noqa: E402
-
-from hydroenv.viz.contours import FieldContours, mesh_outline  # noqa: E402
 
 # Lengths in inches. The page is as wide as two columns of a journal.
 _PAGE_WIDTH = 7.0

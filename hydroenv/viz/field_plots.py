@@ -5,16 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib import tri
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from hydroenv.geometry.triangulation import Triangulation
-from hydroenv.runtime.errors import InputError, require
+from hydroenv.runtime.errors import InputError
 from hydroenv.runtime.files import replacing
-
-require("matplotlib", extra="plot")
-
-from matplotlib import tri  # noqa: E402
-from matplotlib.axes import Axes  # noqa: E402
-from matplotlib.figure import Figure  # noqa: E402
 
 _FORMATS = (".png", ".pdf", ".svg")
 _SYMBOLS = {"velocity": ["u", "v", "w"], "force": ["$f_x$", "$f_y$", "$f_z$"], "temperature": ["T"]}

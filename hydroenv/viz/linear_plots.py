@@ -4,14 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from hydroenv.runtime.errors import require
 from hydroenv.viz.field_plots import save
-
-require("matplotlib", extra="plot")
-
-from matplotlib.axes import Axes  # noqa: E402
-from matplotlib.figure import Figure  # noqa: E402
 
 _WIDE_RANGE = 50  # An axis whose ends have a greater ratio is logarithmic.
 _MAX_CURVES = 10  # A Bode plot shows this many curves, which is the number of colours.

@@ -6,15 +6,11 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 
 from hydroenv.geometry.triangulation import Triangulation
-from hydroenv.runtime.errors import require
-
-require("matplotlib", extra="plot")
-
-from matplotlib.axes import Axes  # noqa: E402
-from matplotlib.collections import LineCollection  # noqa: E402
-from matplotlib.figure import Figure  # noqa: E402
 
 _COLOURS = ["C0", "C1", "C2", "C3", "C4", "C9", "C6", "C8", "C5", "navy", "lime", "black"]
 _MAX_LEGEND_ENTRIES = 24

@@ -4,14 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from hydroenv.runtime.errors import require
 from hydroenv.viz.traces import Curves, draw_traces
-
-require("matplotlib", extra="plot")
-
-from matplotlib.axes import Axes  # noqa: E402
-from matplotlib.figure import Figure  # noqa: E402
 
 
 def plot_training(

@@ -4,17 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
-from hydroenv.runtime.errors import require
 from hydroenv.runtime.files import replacing
-
-require("matplotlib", extra="plot")
-
-import matplotlib  # noqa: E402
-from matplotlib.axes import Axes  # noqa: E402
-from matplotlib.figure import Figure  # noqa: E402
-from matplotlib.ticker import EngFormatter  # noqa: E402
 
 _WIDTH = 7.0  # In inches: the text width of a paper in two columns.
 _HEIGHT_OF_A_TASK = 2.4

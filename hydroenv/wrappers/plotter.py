@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from hydroenv.envs.base import batch_of, unwrap_flow
 from hydroenv.measures.sampler import MeshData
 from hydroenv.runtime.checks import as_path, number
-from hydroenv.runtime.errors import InputError, require
+from hydroenv.runtime.errors import InputError
 from hydroenv.spec.flow import scales_of
 from hydroenv.viz.cuts import contour_cuts, resolve_cuts
 from hydroenv.viz.movies import movie
@@ -60,7 +60,6 @@ class Plotter(gym.Wrapper):
         if not isinstance(env, gym.Env):
             raise InputError("Plotter takes one environment, not a batch.")
         super().__init__(env)
-        require("matplotlib", extra="plot")
         self._sim = unwrap_flow(env)
         options = self._sim.render_options
         if field not in (None, options["field"]):

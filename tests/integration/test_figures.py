@@ -156,25 +156,15 @@ def test_run_draws_what_its_flags_choose_and_its_record_draws_it_again(cli):
         assert Path("runs/CylinderJets-2", name).read_bytes() == (first / name).read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("missing", "line"),
-    [
-        ("matplotlib", "run CylinderRotary --plot"),
-        ("matplotlib", "run CylinderRotary --figure pdf"),
-        ("matplotlib", "stability CylinderRotary --plot modes.png"),
-        ("imageio_ffmpeg", "run CylinderRotary --video"),
-        ("imageio_ffmpeg", "run CylinderRotary --figure mp4"),
-    ],
-)
-def test_a_picture_asks_for_the_small_extra_before_any_work(cli, monkeypatch, missing, line):
-    monkeypatch.setitem(sys.modules, missing, None)
-    message = cli(line, status=1)
-    assert missing in message and "'plot' extra" in message and "stable" not in message
+@pytest.mark.parametrize("flags", ["--video", "--figure mp4"])
+def test_a_video_asks_for_the_small_extra_before_any_work(cli, monkeypatch, flags):
+    monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
+    message = cli(f"run CylinderRotary {flags}", status=1)
+    assert "imageio_ffmpeg" in message and "'plot' extra" in message and "stable" not in message
     assert not any(Path().iterdir())
 
 
 def test_a_gif_of_frames_needs_no_extra(cli, monkeypatch):
-    for missing in ("matplotlib", "imageio_ffmpeg"):
-        monkeypatch.setitem(sys.modules, missing, None)
+    monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
     cli("run CylinderRotary --time 0.5 --animate --size 64")
     assert frames_of("runs/CylinderRotary-1/animation.gif").shape[2] == 64

@@ -61,7 +61,7 @@ print(*episode(env, [0.5, -1])["drag"], env.unwrapped.linearize()[1].sum())
     ("missing", "command", "remedy"),
     [
         ("firedrake", "run CylinderRotary --engine firedrake", "./run"),
-        ("matplotlib", "run CylinderRotary --plot", "'plot' extra"),
+        ("imageio_ffmpeg", "run CylinderRotary --video", "'plot' extra"),
         ("stable_baselines3", "train CylinderRotary --method ppo", "'train' extra"),
     ],
 )

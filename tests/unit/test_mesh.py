@@ -14,7 +14,7 @@ import pytest
 from meshing import NAMED, PLACES, SMALL, TAGS, read, save
 from numpy.testing import assert_allclose, assert_equal
 from PIL import Image
-from support import ROOT, episode, figure, flow_of, make, physics_of, python
+from support import ROOT, episode, figure, flow_of, make, physics_of
 
 import hydroenv
 from hydroenv.fem.physics import Physics
@@ -215,13 +215,11 @@ def test_the_command_lists_a_mesh_and_draws_it_into_a_new_file(cli):
     assert Path("mesh.png").read_bytes() == picture
 
 
-def test_the_command_gives_the_cells_quality_without_matplotlib(in_empty_folder):
+def test_the_command_gives_the_cells_quality(cli):
     meshio.Mesh([(0, 0, 0), (4, 0, 0), (0, 3, 0)], {"triangle": [[0, 1, 2]]}).write("mesh.vtu")
-    code = "sys.modules['matplotlib'] = None; from hydroenv.cli import main; main(sys.argv[1:])"
-    printed = python(code, "mesh", "mesh.vtu", PYTHONPATH=str(ROOT))
+    printed = cli("mesh mesh.vtu")
     assert "angle in degrees: from 36.9 at (4, 0) to 90 at (0, 0)" in printed
     assert re.search(r"edge length: from 3 at .* to 5 at ", printed)
-    assert "plot: none. This needs matplotlib" in printed
 
 
 def test_a_run_takes_a_meshs_units_and_tags_and_is_repeated_with_them(cli):
