@@ -11,7 +11,7 @@ from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec, flow_of, native_batch, prepare
 from hydroenv.evaluation.evaluator import Evaluator
 from hydroenv.runtime.checks import choice, count, number
-from hydroenv.runtime.errors import InputError, require
+from hydroenv.runtime.errors import InputError, InstallationError, require
 from hydroenv.spec.defaults import observation_of
 from hydroenv.spec.flow import Flow, check_actuated
 from hydroenv.spec.hyperparameters import Hyperparameters
@@ -99,7 +99,10 @@ class Plan:
         evaluation_config = replace(config, precision="double", device=None)
         evaluator = Evaluator(spec.id, evaluation_config, batch_size=1)
         if method != "auto":
-            require("stable_baselines3", extra="train")
+            try:
+                require("stable_baselines3", extra="train")
+            except InstallationError as error:  # The notes tell why another method was chosen.
+                raise InstallationError(" ".join([*notes, str(error)])) from None
             hyperparameters, probing_notes = plan_probing(spec.id, config, hyperparameters, spell)
             notes += probing_notes
             check_memory(evaluator.batch, hyperparameters, method, spell)

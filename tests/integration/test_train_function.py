@@ -3,6 +3,7 @@
 import inspect
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +75,12 @@ def test_the_report_says_that_a_keyword_selected_ppo(id):
     training = hydroenv.train(id, minibatch=8, **TINY)
     assert str(training).startswith("method: ppo, in place of auto. The method auto has no rollout")
     assert parse(["repeat", str(training.folder)]).method == "ppo"
+
+
+def test_an_install_without_ppo_says_why_the_default_method_would_not_do(id, monkeypatch):
+    monkeypatch.setitem(sys.modules, "stable_baselines3", None)
+    with pytest.raises(hydroenv.InstallationError, match=r"steps must be at least.*'train' extra"):
+        hydroenv.train(id, steps=96)
 
 
 def test_a_record_that_names_no_method_is_of_ppo():
