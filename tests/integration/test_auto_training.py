@@ -159,15 +159,15 @@ def test_exponential_growth_is_an_explosion_and_linear_growth_is_not():
     assert adjoint.has_exploded(np.array([1, np.inf]), steps_left)
 
 
-def ascent_after(merits, is_patient=False):
+def ascent_after(merits, is_patient=False, horizons=(8, 16)):
     """An ascent from no control after some rounds, whose policies are 1, 2, ... throughout."""
     feedback = unprobed_feedback(entries=1, outputs=1)
     start = np.zeros(feedback.network.parameter_count)
-    ascent = Ascent.start(feedback, start, merit=0.0, horizons=(8, 16))
+    ascent = Ascent.start(feedback, start, merit=0.0, horizons=horizons)
     for number, merit in enumerate(merits, start=1):
         assert not ascent.has_stalled(rival_merit=0, is_patient=is_patient)
         ascent.parameters = ascent.average = start + number
-        ascent.end_round(Merit(merit, error=0.01))
+        ascent.end_round(Merit(merit, error=0.01), is_patient)
     return ascent
 
 
@@ -204,15 +204,22 @@ def test_a_patient_ascent_waits_a_round_longer_whatever_a_round_costs():
         return ascent.has_stalled(rival_merit=0, work_per_action=1e7, is_patient=True)
 
     assert not has_stalled([0.1, 0.2, 0.2, 0.201])
-    assert not has_stalled([0.1, 0.2, 0.2, 0.2, 0.21])
-    assert has_stalled([0.1, 0.2, 0.2, 0.2, 0.201])
+    assert not has_stalled([0.1, 0.2, 0.2, 0.2, 0.2, 0.21])
+    assert has_stalled([0.1, 0.2, 0.2, 0.2, 0.2, 0.201])
 
 
-def test_a_given_budget_is_spent_patiently_and_so_is_the_start_of_a_harder_task():
+def test_a_patient_ascent_takes_turns_between_a_short_horizon_and_the_longest():
+    merits = [0.1, 0.1, 0.2, 0.2, 0.3, 0.3]
+    ascents = [ascent_after(merits[:n], is_patient=True, horizons=(40, 80)) for n in range(1, 7)]
+    assert [ascent.horizon for ascent in ascents] == [40, 20, 20, 80, 80, 20]
+
+
+def test_a_large_budget_is_spent_patiently_and_so_is_the_start_of_a_harder_task():
     easy = setup_of("hydroenv/Pinball-v1", Config())
     hard = setup_of("hydroenv/Pinball-v1", Config.from_keywords({"level": "hard"}))
     span = setup_of("hydroenv/RayleighBenard3D-v0", Config())
     assert not is_patient(easy, UNLIMITED, work_done=0)
+    assert not is_patient(easy, 10**5, work_done=0)
     assert is_patient(easy, 10**6, work_done=1e12)
     for setup in (hard, span):
         assert is_patient(setup, UNLIMITED, work_done=1e9)

@@ -1,7 +1,6 @@
 """`evaluate`: its figures, its departures, its picture and its command."""
 
 import json
-import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -387,7 +386,6 @@ def test_the_open_loop_baseline_plays_the_signal_of_the_task(task, cli, monkeypa
         return signal
 
     monkeypatch.setattr("hydroenv.evaluation.candidate.open_loop_signal", found_signal)
-    monkeypatch.setattr(sys.modules["hydroenv.cli.run"], "open_loop_signal", found_signal)
     script = list(0.5 * np.cos(2 * np.pi * 0.1 * np.arange(4)))
     keywords = BRIEF | {"reynolds": 25, "spin_up": False}
     scripted = hydroenv.evaluate(task, lambda _: script.pop(0), **keywords)

@@ -151,7 +151,10 @@ def test_a_checkpoint_is_replaced_and_a_recording_is_read_back():
         assert_equal(recording["steps/reward"][2::2], rewards)  # Each reset has a row too.
 
 
-def test_ctrl_c_waits_for_the_end_of_a_block():
+def test_ctrl_c_waits_for_the_end_of_a_block(request):
+    # A shell's background job starts with Ctrl-C ignored.
+    former_handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, former_handler))
     done = []
     with pytest.raises(KeyboardInterrupt), uninterrupted():
         signal.raise_signal(signal.SIGINT)

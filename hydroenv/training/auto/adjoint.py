@@ -17,7 +17,6 @@ from hydroenv.training.auto.ascent import Ascent
 from hydroenv.training.auto.feedback import Decision, Feedback
 from hydroenv.training.runner import Runner
 
-SHORTEST_HORIZON = 8
 UPDATES_IN_ROUND = 8
 # A gradient explodes if the sensitivity to the actions is this much larger in the horizon's first
 # quarter than in its second. Without chaos it grows about in proportion to the time that is left.

@@ -23,6 +23,9 @@ _SURE_SAVING = 2  # In standard errors of a validation.
 _MOMENTS_KEPT = 0.8  # The share of the running moments that an update keeps.
 _AVERAGE_KEPT = 0.7  # The share of the running mean of the policies that an update keeps.
 
+SHORTEST_HORIZON = 8
+_SHORT_HORIZON_DIVISOR = 4  # A patient ascent also tries this fraction of its longest horizon.
+
 _LEAST_ROUNDS = 3
 # Progress is measured over this many rounds. A setback shows only that the step was too long, so it
 # is not counted, unless so many come in a row.
@@ -133,8 +136,13 @@ class Ascent:
         self.parameters = self.parameters + self.step * action_size * self.direction
         self.average = _AVERAGE_KEPT * self.average + (1 - _AVERAGE_KEPT) * self.parameters
 
-    def end_round(self, merit: Merit) -> None:
-        """Keep the `average` if its merit is the best. If it is much worse, go back to the best."""
+    def end_round(self, merit: Merit, is_patient: bool = False) -> None:
+        """Keep the `average` if its merit is the best. If it is much worse, go back to the best.
+
+        Args:
+            is_patient: Whether to take turns between a short horizon and the longest, changing
+                after each round that gains little.
+        """
         self.has_tried_longest = self.horizon == self.longest_horizon
         gain = merit.mean - self.best_merit
         is_setback = gain < -_TOLERATED_SETBACK * _stake(self.best_merit)
@@ -153,9 +161,17 @@ class Ascent:
             self.horizon //= 2  # In a chaotic flow, a long horizon's gradient is mostly noise.
         elif has_gained_little:
             # A short horizon misses slow effects, and a long step cannot settle in a narrow valley.
-            self.horizon = self.longest_horizon
+            self.horizon = self._other_horizon() if is_patient else self.longest_horizon
             self.step /= 2
             self.shortest_step /= 2
+
+    def _other_horizon(self) -> int:
+        """Return the short horizon, or the longest after that.
+
+        In a chaotic flow, many short gradients gain far more than a few long ones.
+        """
+        short = max(self.longest_horizon // _SHORT_HORIZON_DIVISOR, SHORTEST_HORIZON)
+        return short if self.horizon > short else self.longest_horizon
 
     def _go_back(self) -> None:
         """Return to the best policy after a setback, with more caution."""

@@ -31,8 +31,9 @@ GRADIENT_BATCH_SIZES = (2, 4)
 _SCATTER = 0.05
 
 # A harder task is trained patiently until it has taken this many time steps of one cell.
-_PATIENT_WORK_IN_2D = 8e10
+_PATIENT_WORK_IN_2D = 6e10
 _PATIENT_WORK_IN_SPAN = 1.2e10  # A time step costs several times as much there.
+_PATIENT_BUDGET = 200_000  # In steps. That is more than a training takes by itself.
 
 
 class _OutOfSteps(Exception):
@@ -70,13 +71,13 @@ def is_patient(setup: Setup, steps: int, work_done: float) -> bool:
     """Return whether slow gains are still worth their time.
 
     By default a training is to end within minutes. A harder level or a span may take most of an
-    hour, and a user who gives a budget is willing to spend it.
+    hour, and a user who gives a large budget is willing to spend it.
 
     Args:
         steps: The budget.
         work_done: The time steps of one cell so far.
     """
-    if steps != UNLIMITED:
+    if _PATIENT_BUDGET <= steps < UNLIMITED:
         return True
     if setup.flow.span:
         return work_done < _PATIENT_WORK_IN_SPAN

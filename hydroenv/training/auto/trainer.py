@@ -18,8 +18,8 @@ from hydroenv.runtime.progress import announce
 from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training.agents import AgentLayout
-from hydroenv.training.auto.adjoint import SHORTEST_HORIZON, UPDATES_IN_ROUND, gradient_round
-from hydroenv.training.auto.ascent import Ascent, least_gain
+from hydroenv.training.auto.adjoint import UPDATES_IN_ROUND, gradient_round
+from hydroenv.training.auto.ascent import SHORTEST_HORIZON, Ascent, least_gain
 from hydroenv.training.auto.budget import (
     episode_length,
     gradient_batch_size,
@@ -198,6 +198,11 @@ class AutoTraining(Method):
         """The budget that is left, less the two runs that the confirmation may need."""
         return self._budget - self.steps_done - 2 * self._steps_of_a_run
 
+    @property
+    def _is_patient(self) -> bool:
+        work_done = self.steps_done * self._progress.scales.work_per_action
+        return is_patient(self._runner.batch.setup, self._budget, work_done)
+
     def _probe(self, rng: np.random.Generator) -> None:
         """Find the task's scales, and the validation's costs without control."""
         progress = self._progress
@@ -272,20 +277,15 @@ class AutoTraining(Method):
             self._note_end_of_ascent("the budget was spent")
             progress.stage = Stage.CONFIRMATION
             return
-        ascent.end_round(self._validate(ascent.average))
+        merit = self._validate(ascent.average)
+        patient = self._is_patient
+        ascent.end_round(merit, patient)
         if ascent.horizon < SHORTEST_HORIZON and progress.stage != Stage.EVOLUTION:
             self._note_end_of_ascent("the gradients exploded, or misled at every horizon")
             self._go_to_next_stage(rng)
-        elif self._has_stalled():
+        elif ascent.has_stalled(progress.best.merit, progress.scales.work_per_action, patient):
             self._note_end_of_ascent("the progress stalled")
             self._go_to_next_stage(rng)
-
-    def _has_stalled(self) -> bool:
-        progress = self._progress
-        work_per_action = progress.scales.work_per_action
-        work_done = self.steps_done * work_per_action
-        patient = is_patient(self._runner.batch.setup, self._budget, work_done)
-        return progress.ascent.has_stalled(progress.best.merit, work_per_action, patient)
 
     def _make_round(self, rng: np.random.Generator) -> bool:
         """Make a round, or as much of one as the budget allows. Return whether it allowed any."""
@@ -298,7 +298,10 @@ class AutoTraining(Method):
             evolution_round(runner, self._feedback, ascent, self._episode_steps, rng)
             return True
         runner = self._gradient_runner
-        updates = min(affordable // (ascent.horizon * runner.size), UPDATES_IN_ROUND)
+        updates = UPDATES_IN_ROUND
+        if self._is_patient:  # A shorter horizon gets more updates, for the same work.
+            updates *= ascent.longest_horizon // ascent.horizon
+        updates = min(affordable // (ascent.horizon * runner.size), updates)
         if updates < 1:
             return False
         gradient_round(runner, self._feedback, ascent, updates, self._episode_steps, rng)
