@@ -28,14 +28,20 @@ def bare(small_flow, register):
 
 
 def test_it_runs_as_an_actuated_flow_does_without_control(small):
-    actuated = episode(small(), np.zeros((3, 1)), start="rest")
+    actuated_env = small()
+    actuated = episode(actuated_env, np.zeros((3, 1)), start="rest")
     env = small(UNDECLARED)
     assert env.action_space.shape == (0,) and env.unwrapped.observation_names == ["drag", "lift"]
     assert env.unwrapped.actuator_limit.shape == (0,)
     run = episode(env, [[], env.action_space.sample(), ()], start="rest")
     assert run["control"].shape == (3, 0)
-    for key in ("obs", "reward", "drag"):
-        assert_equal(run[key], actuated[key])
+    fields, actuated_fields = (each.unwrapped.get_state().fields[0] for each in (env, actuated_env))
+    for name in ("velocity", "pressure"):
+        assert_equal(fields[name], actuated_fields[name])
+    # A force's sum has a further term of 0 for the actuator, which regroups its partial sums.
+    assert_equal(run["obs"], actuated["obs"])
+    for key in ("reward", "drag"):
+        assert_allclose(run[key], actuated[key], rtol=1e-14)
     with pytest.raises(hydroenv.InputError, match=r"shape must be \(0,\)"):
         env.step([0.0])
 
