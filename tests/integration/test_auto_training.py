@@ -254,7 +254,7 @@ def test_a_policy_that_settles_near_a_limit_gives_the_constant_at_that_limit(id)
     runner = Runner(native_batch(id, 2, Config.from_keywords(TASK)))
     _, _, entries, outputs = AgentLayout.of(runner.batch)
     feedback = unprobed_feedback(entries, outputs)
-    near_limit = feedback.network.constant_parameters(np.full(outputs, -0.99))
+    near_limit = feedback.network.constant_parameters(np.full(outputs, -0.8))
     constant = settled_constant(runner, feedback, near_limit, [0, 1], steps=8)
     assert_allclose(feedback.controller(constant, 2)(np.ones((2, entries))), -1)
 

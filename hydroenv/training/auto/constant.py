@@ -1,7 +1,7 @@
-"""The constant action to which a policy settles, if it does.
+"""The constant at the actuators' limits that lies nearest to a policy's settled actions.
 
-Where the best control is a constant at the actuators' limits, or at a kink of the cost, gradients
-come near it and then chatter. The constant itself saves a little more, and needs no sensor.
+Where each actuator is best fully on or off, gradients come near that constant and then chatter,
+because the limits and a cost's kink at zero give them no smooth optimum.
 """
 
 import numpy as np
@@ -9,16 +9,15 @@ import numpy as np
 from hydroenv.training.auto.feedback import Feedback
 from hydroenv.training.runner import Runner
 
-# Actions count as constant if their standard deviation is under this share of their useful size.
-_STEADY_SHARE = 0.03
-# The constant is rounded to this share of that size, which reaches a limit or a zero exactly.
-_RESOLUTION = 1 / 32
-
 
 def settled_constant(
     runner: Runner, feedback: Feedback, parameters: np.ndarray, seeds: list[int], steps: int
 ) -> np.ndarray | None:
-    """Run a policy. Return the parameters of the constant to which it settles, if there is one."""
+    """Run a policy, and round its mean settled action to -1, 0 or 1 for each actuator.
+
+    Returns:
+        The parameters that apply that constant, or None if it is no control.
+    """
     controller = feedback.controller(parameters, runner.size)
     actions = []
 
@@ -28,8 +27,5 @@ def settled_constant(
 
     runner.costs(act, seeds, steps)
     settled = np.reshape(actions[steps // 2 :], (-1, feedback.network.outputs))
-    if settled.std(axis=0).max() > _STEADY_SHARE * feedback.action_size:
-        return None
-    resolution = _RESOLUTION * feedback.action_size
-    constant = resolution * np.round(settled.mean(axis=0) / resolution)
-    return feedback.network.constant_parameters(constant)
+    constant = np.round(settled.mean(axis=0))
+    return feedback.network.constant_parameters(constant) if constant.any() else None

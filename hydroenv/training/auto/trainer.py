@@ -55,7 +55,7 @@ _TITLES = {
     Stage.GRADIENTS_FROM_SIGNAL: "gradients from the signal",
     Stage.GRADIENTS_FROM_NO_CONTROL: "gradients from no control",
     Stage.EVOLUTION: "evolution without gradients",
-    Stage.SETTLED_CONSTANT: "the settled constant",
+    Stage.SETTLED_CONSTANT: "the constant at the limits",
 }
 
 
@@ -323,7 +323,7 @@ class AutoTraining(Method):
             progress.stage = Stage.CONFIRMATION
 
     def _try_constant(self, rng: np.random.Generator) -> None:
-        """Validate the constant to which the best policy settles, if it does."""
+        """Validate the constant at the actuators' limits that is nearest to the best policy."""
         progress = self._progress
         if self._steps_left >= 2 * self._steps_of_a_run:
             runner = self._gradient_runner
