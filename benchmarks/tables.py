@@ -23,7 +23,7 @@ def page_with_table(
     Args:
         missing: The names of what has not been measured, for a line below the table.
     """
-    lines = [f"| {' | '.join(cells)} |" for cells in [headings, ["---"] * len(headings), *rows]]
+    lines = [markdown_table(headings, rows)]
     if missing:
         lines += ["", f"Not measured: {', '.join(missing)}."]
     table = "\n".join([mark, "", *lines, "", ""])

@@ -1,4 +1,4 @@
-"""`--policy pd`: a PD controller from the flags of `run`, `evaluate` or `check`."""
+"""`--policy pd`: a PD controller from the flags of a command that runs a policy."""
 
 import re
 from argparse import ArgumentParser, Namespace

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
@@ -19,6 +18,7 @@ from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import find_spec, native_batch
 from hydroenv.envs.single import FlowEnv
 from hydroenv.evaluation.candidate import candidate_for
+from hydroenv.evaluation.departures import level_of
 from hydroenv.policies.policy import Policy
 from hydroenv.policies.shipped import shipped_policy
 from hydroenv.runtime.checks import number
@@ -63,7 +63,7 @@ def _make_env_and_controller(
     if arguments.policy not in CONTROLLERS:
         policy = Policy.load(arguments.policy)
         return _env_of(policy, f"The policy '{arguments.policy}'", spec, config), policy
-    level = cast(str | None, config.flow_keywords.get("level"))
+    level = level_of(spec.id, config)
     if arguments.policy == "shipped":
         policy = shipped_policy(spec.id, level)
         return _env_of(policy, "The shipped policy", spec, config), policy
