@@ -219,6 +219,8 @@ def test_a_large_budget_is_spent_patiently_and_so_is_the_start_of_a_harder_task(
     hard = setup_of("hydroenv/Pinball-v1", Config.from_keywords({"level": "hard"}))
     span = setup_of("hydroenv/RayleighBenard3D-v0", Config())
     assert not is_patient(easy, UNLIMITED, work_done=0)
+    unset = dataclasses.replace(easy, config=Config.from_keywords({"level": None}))
+    assert not is_patient(unset, UNLIMITED, work_done=0)
     assert not is_patient(easy, 10**5, work_done=0)
     assert is_patient(easy, 10**6, work_done=1e12)
     for setup in (hard, span):

@@ -81,7 +81,7 @@ def is_patient(setup: Setup, steps: int, work_done: float) -> bool:
         return True
     if setup.flow.span:
         return work_done < _PATIENT_WORK_IN_SPAN
-    is_harder = setup.config.flow_keywords.get("level", "easy") != "easy"
+    is_harder = setup.config.flow_keywords.get("level") not in (None, "easy")
     return is_harder and work_done < _PATIENT_WORK_IN_2D
 
 
