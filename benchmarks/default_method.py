@@ -11,9 +11,10 @@ from pathlib import Path
 from statistics import median
 
 import hydroenv
-from benchmarks.results import evaluate_policy, summary
+from benchmarks import results
+from benchmarks.results_page import write_page
 from benchmarks.stored_results import TRAININGS_FOLDER, Result, Task, read, tasks_named, write
-from benchmarks.tables import page_with_table
+from benchmarks.tables import in_percent, page_with_table
 from hydroenv.cli.ship import ship
 from hydroenv.runtime.files import replacing
 
@@ -35,12 +36,22 @@ def measure(task: Task, seed: int, again: bool, ships: bool) -> None:
 
     keywords = {} if task.level == "easy" else {"level": task.level}
     training = hydroenv.train(task.id, seed=seed, **keywords)
-    result = evaluate_policy(task, training.policy)
-    effort = {"steps": training.steps, "seconds": round(training.seconds)}
-    write(path, {"task": task.key} | effort | summary(result) | {"title": "auto"})
     if ships and seed == SHIPPED_SEED:
-        ship(training.folder)
-    print(f"{task.name}, seed {seed}: saving {result.saving.in_percent()}", flush=True)
+        figures = _ship_and_evaluate(task, training.folder)
+    else:
+        figures = results.summary(results.evaluate_policy(task, training.policy))
+    effort = {"steps": training.steps, "seconds": round(training.seconds)}
+    write(path, {"task": task.key} | effort | figures | {"title": "auto"})
+    print(f"{task.name}, seed {seed}: saving {in_percent(figures['saving'])} %", flush=True)
+
+
+def _ship_and_evaluate(task: Task, folder: Path) -> dict[str, object]:
+    """Ship a training's policy, put its figures on the results page, and return them."""
+    ship(folder)
+    results.measure(task, "shipped")
+    write_page()
+    stored = read(task.path_of("shipped"))
+    return {name: value for name, value in stored.items() if name not in ("task", "key")}
 
 
 def page() -> str:
@@ -58,20 +69,20 @@ def page() -> str:
     return page_with_table(PAGE, _MARK, _HEADINGS, rows, missing)
 
 
-def _row(task: Task, results: list[Result]) -> list[str]:
-    savings = [100 * result["saving"][0] for result in results]
-    scores = [100 * result["score"][0] for result in results]
+def _row(task: Task, runs: list[Result]) -> list[str]:
+    savings = [100 * run["saving"][0] for run in runs]
+    scores = [100 * run["score"][0] for run in runs]
     drag_cell = ""
     if task.lowers_drag:
-        drag_cell = f"{median(map(_percent_of_drag_saved, results)):.1f}"
+        drag_cell = f"{median(map(_percent_of_drag_saved, runs)):.1f}"
     return [
         f"`{task.name}`",
         ", ".join(f"{saving:.1f}" for saving in savings),
         f"{median(savings):.1f}",
         f"{median(scores):.1f}",
         drag_cell,
-        f"{median(result['steps'] for result in results):,.0f}",
-        f"{median(result['seconds'] for result in results) / 60:.1f}",
+        f"{median(run['steps'] for run in runs):,.0f}",
+        f"{median(run['seconds'] for run in runs) / 60:.1f}",
     ]
 
 

@@ -2,13 +2,20 @@
 
 The flows are those of examples/, for which nothing was tuned. The simple controllers are the
 open-loop baseline, which is the best of a search over constants and sinusoids, and the best of a
-sweep of PD gains on each sensor. All are evaluated by the protocol. The exit status is 1 unless the
-median of the trainings saves more than both.
+sweep of PD gains on each sensor. All are evaluated by the protocol.
+
+The figures are stored in benchmarks/trainings/ as each run ends, and a run is not made again while
+its task stays the same. The table in docs/auto.md is generated from them. The exit status is 1
+unless the median of the trainings saves more than both simple controllers.
 """
 
 import argparse
 import importlib
+from collections.abc import Callable
+from functools import partial
 from itertools import product
+from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -16,7 +23,13 @@ import gymnasium as gym
 import numpy as np
 
 import hydroenv
-from benchmarks.tables import print_header, print_row
+from benchmarks.default_method import PAGE, SEEDS
+from benchmarks.results import summary
+from benchmarks.stored_results import TRAININGS_FOLDER, Result, read, write
+from benchmarks.tables import page_with_table
+from hydroenv.config.config import Config
+from hydroenv.open_loop.task_key import setup_of, task_key
+from hydroenv.runtime.files import replacing
 
 IDS = {
     "square_cylinder": "example/SquareJets-v0",
@@ -28,6 +41,9 @@ SWEEP_STEPS = 200
 PHASES = np.linspace(0, 2 * np.pi, 8, endpoint=False)  # From pure P, through pure D, and round.
 GAINS = (0.1, 0.5)  # The action for one standard deviation of the sensor.
 MOST_SENSORS = 8  # Those that vary most, for their size.
+
+_MARK = "<!-- benchmarks/own_flows.py writes this table. -->"
+_HEADINGS = ("Flow", "Open loop", "PD", "`auto`, each seed", "`auto`", "Minutes", "Wins")
 
 
 class PD(NamedTuple):
@@ -80,38 +96,114 @@ def best_pd(id: str) -> PD:
     return min(costs_and_laws, key=lambda pair: pair[0])[1]
 
 
-def compare(name: str, seeds: list[int]) -> bool:
-    """Print a flow's rows, and return whether the default method wins."""
+def open_loop_result(id: str) -> Result:
+    return summary(hydroenv.evaluate(id, "open-loop"))
+
+
+def pd_result(id: str) -> Result:
+    law = best_pd(id)
+    evaluation = hydroenv.evaluate(id, law.controller(gym.make(id)))
+    return summary(evaluation) | {"title": f"PD on {law.sensor}"}
+
+
+def auto_result(id: str, seed: int) -> Result:
+    with TemporaryDirectory() as folder:
+        training = hydroenv.train(id, seed=seed, output=folder)
+    effort = {"steps": training.steps, "seconds": round(training.seconds)}
+    return effort | summary(hydroenv.evaluate(id, training.policy)) | {"title": "auto"}
+
+
+def measure(name: str, seeds: list[int], again: bool) -> None:
+    """Evaluate a flow's controllers, and store the figures, unless the stored ones are current."""
     importlib.import_module(f"examples.{name}")
     id = IDS[name]
-    law = best_pd(id)
-    simple = {"open-loop": "open-loop", f"PD on {law.sensor}": law.controller(gym.make(id))}
-    simple_savings = []
-    for title, controller in simple.items():
-        saving = hydroenv.evaluate(id, controller).saving
-        simple_savings.append(saving.mean)
-        print_row(name, title, saving.in_percent(), "")
+    key = task_key(setup_of(id, Config()))
+    runs: dict[str, Callable[[str], Result]] = {"open-loop": open_loop_result, "pd": pd_result}
+    runs |= {f"auto-{seed}": partial(auto_result, seed=seed) for seed in seeds}
+    for controller, result_on in runs.items():
+        path = _path_of(name, controller)
+        stored = read(path)
+        if stored is not None and stored["task"] == key and not again:
+            print(f"{name}, {controller}: the stored result is current")
+            continue
+        result = result_on(id)
+        write(path, {"task": key, **result})
+        print(f"{name}, {controller}: saving {_saving(result):.2f} %", flush=True)
 
-    trained_savings = []
-    for seed in seeds:
-        with TemporaryDirectory() as folder:
-            training = hydroenv.train(id, seed=seed, output=folder)
-        saving = hydroenv.evaluate(id, training.policy).saving
-        trained_savings.append(saving.mean)
-        print_row(name, f"auto, seed {seed}", saving.in_percent(), f"{training.seconds / 60:.1f}")
-    return bool(np.median(trained_savings) > max(simple_savings))
+
+class Comparison(NamedTuple):
+    """The stored results on one flow."""
+
+    open_loop: Result
+    pd: Result
+    trainings: list[Result]
+
+    @property
+    def trained_saving(self) -> float:
+        """The median of the trainings' savings, in per cent."""
+        return median(map(_saving, self.trainings))
+
+    @property
+    def auto_wins(self) -> bool:
+        return self.trained_saving > max(_saving(self.open_loop), _saving(self.pd))
+
+
+def stored_comparison(name: str) -> Comparison | None:
+    """Return a flow's stored results, or None if it has no training yet."""
+    paths = sorted(TRAININGS_FOLDER.glob(_path_of(name, "auto-*").name))
+    if not paths:
+        return None
+    trainings = [read(path) for path in paths]
+    return Comparison(read(_path_of(name, "open-loop")), read(_path_of(name, "pd")), trainings)
+
+
+def page() -> str:
+    """Return the manual's page, with the table of the stored runs and a line on the missing."""
+    comparisons = {name: stored_comparison(name) for name in IDS}
+    rows = [_row(name, comparison) for name, comparison in comparisons.items() if comparison]
+    missing = [f"`{name}.py`" for name, comparison in comparisons.items() if comparison is None]
+    return page_with_table(PAGE, _MARK, _HEADINGS, rows, missing)
+
+
+def _row(name: str, comparison: Comparison) -> list[str]:
+    trainings = comparison.trainings
+    return [
+        f"`{name}.py`",
+        f"{_saving(comparison.open_loop):.2f}",
+        f"{_saving(comparison.pd):.2f}",
+        ", ".join(f"{_saving(training):.2f}" for training in trainings),
+        f"{comparison.trained_saving:.2f}",
+        f"{median(training['seconds'] for training in trainings) / 60:.1f}",
+        "yes" if comparison.auto_wins else "no",
+    ]
+
+
+def _path_of(name: str, controller: str) -> Path:
+    return TRAININGS_FOLDER / f"example-{name}-{controller}.json"
+
+
+def _saving(result: Result) -> float:
+    """Return the settled saving in per cent."""
+    mean, _ = result["saving"]
+    return 100 * mean
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(IDS)}")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], help="default: 0 1 2")
+    parser.add_argument("--seeds", nargs="*", type=int, default=SEEDS, help="default: 0 1 2")
+    parser.add_argument("--again", action="store_true", help="measure current results anew")
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(IDS):
         parser.error(f"there is no flow {name!r}")
-    print_header("Flow", "Controller", "Saving", "Minutes")
-    wins = [compare(name, arguments.seeds) for name in arguments.names or IDS]
-    return int(not all(wins))
+    names = arguments.names or IDS
+    for name in names:
+        measure(name, arguments.seeds, arguments.again)
+    with replacing(PAGE) as file:
+        file.write(page().encode())
+
+    comparisons = map(stored_comparison, names)
+    return int(any(comparison and not comparison.auto_wins for comparison in comparisons))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def page_with_table(
     rows: Sequence[Sequence[str]],
     missing: list[str],
 ) -> str:
-    """Return a page's text, with a new table from a mark up to the next heading.
+    """Return a page's text, with a new table from a mark up to the next heading or the end.
 
     Args:
         missing: The names of what has not been measured, for a line below the table.
@@ -26,9 +26,9 @@ def page_with_table(
     lines = [markdown_table(headings, rows)]
     if missing:
         lines += ["", f"Not measured: {', '.join(missing)}."]
-    table = "\n".join([mark, "", *lines, "", ""])
+    table = "\n".join([mark, "", *lines, ""])
     text = page.read_text(encoding="utf-8")
-    return re.sub(f"{re.escape(mark)}.*?(?=^#)", lambda _: table, text, flags=re.S | re.M)
+    return re.sub(rf"{re.escape(mark)}.*?(?=\n#|\Z)", lambda _: table, text, flags=re.S)
 
 
 def in_percent(figure: Sequence[float | None]) -> str:

@@ -71,6 +71,14 @@ class TaskScales:
             stirred_moments=np.zeros((features + 1, features + 1)),
         )
 
+    def __str__(self) -> str:
+        channels = len(self.projection)
+        noun = "channel" if channels == 1 else "channels"
+        return (
+            f"actions of up to {self.action_size:g}, a period of {self.period:.0f} actions, and "
+            f"the sensors in {channels} {noun}"
+        )
+
     def memory(self, agents: int, outputs: int) -> Memory:
         """Return the memory that suits these scales, with no open-loop signal."""
         return Memory(

@@ -82,8 +82,7 @@ class SampledTraining(Training):
         if scales is None:
             return ["scales: the task was not probed, so the policy has no memory"]
         return [
-            f"scales: actions of up to {scales.action_size:g}, a period of {scales.period:.0f} "
-            f"actions, and {len(scales.projection)} channels of sensors",
+            f"scales: {scales}",
             f"settings: rollouts of {hyperparameters.rollout_steps} actions, a discount of "
             f"{hyperparameters.discount:.3f}, and an exploration of "
             f"{hyperparameters.exploration:.3g}",

@@ -9,15 +9,15 @@ from numpy.testing import assert_allclose, assert_equal
 from pytest import approx
 
 import hydroenv
-from benchmarks import default_method
+from benchmarks import default_method, own_flows
 from hydroenv.config.config import Config
 from hydroenv.envs.registry import native_batch
 from hydroenv.open_loop.task_key import setup_of
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training.agents import AgentLayout
-from hydroenv.training.auto import adjoint, trainer
+from hydroenv.training.auto import adjoint, budget, trainer
 from hydroenv.training.auto.ascent import Ascent
-from hydroenv.training.auto.budget import is_patient
+from hydroenv.training.auto.budget import episode_length, is_patient
 from hydroenv.training.auto.constant import settled_constant
 from hydroenv.training.auto.feedback import Feedback
 from hydroenv.training.auto.trainer import AutoTraining
@@ -228,6 +228,14 @@ def test_a_large_budget_is_spent_patiently_and_so_is_the_start_of_a_harder_task(
         assert not is_patient(setup, UNLIMITED, work_done=1e12)
 
 
+def test_a_span_is_validated_for_as_long_as_it_is_evaluated_but_keeps_a_short_horizon():
+    batch = Runner(native_batch("hydroenv/RayleighBenard3D-v0", 2, Config(spin_up=False))).batch
+    assert batch.setup.flow.episode_steps == 200
+    assert episode_length(batch, UNLIMITED) == 400
+    assert budget.horizons(batch.setup.flow, period=22, episode_steps=400) == (100, 100)
+    assert budget.horizons(hydroenv.get_flow("Cavity"), period=22, episode_steps=400) == (100, 200)
+
+
 def test_an_ascent_ends_if_it_cannot_catch_its_rival_up():
     ascent = ascent_after([0.1, 0.11, 0.12])
     assert ascent.has_stalled(rival_merit=0.5) and not ascent.has_stalled(rival_merit=0.15)
@@ -302,6 +310,7 @@ def test_settings_that_it_cannot_honour_are_refused(id, small_flow, register, cl
     assert not Path("runs").exists()
 
 
-def test_the_manuals_table_is_that_of_the_stored_runs():
-    remedy = "Write it again: ./run python -m benchmarks.default_method --seeds"
-    assert default_method.PAGE.read_text(encoding="utf-8") == default_method.page(), remedy
+@pytest.mark.parametrize("benchmark", [default_method, own_flows])
+def test_the_manuals_tables_are_those_of_the_stored_runs(benchmark):
+    remedy = f"Write it again: ./run python -m {benchmark.__name__} --seeds"
+    assert benchmark.PAGE.read_text(encoding="utf-8") == benchmark.page(), remedy

@@ -10,7 +10,8 @@ from hydroenv.open_loop.signal import Signal
 from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
-from hydroenv.spec.flow import evaluation_steps
+from hydroenv.spec.flow import Flow, evaluation_steps
+from hydroenv.training.auto.ascent import SHORTEST_HORIZON
 from hydroenv.training.defaults import UNLIMITED
 from hydroenv.training.probing import most_probing_steps
 from hydroenv.training.runner import Runner
@@ -19,6 +20,11 @@ _WANTED_RUNS = 12  # Episodes are shortened until the budget pays for this many 
 _SHORTEST_EPISODE = 24
 # A run without control, a round with its validation, and the two runs of the confirmation.
 _LEAST_RUNS = 5
+
+# A gradient first looks ahead by so many periods, or by half of the task's episode if that is more,
+# but by no more than so many actions. Later it looks twice as far.
+_HORIZON_PERIODS = 4
+_LONGEST_FIRST_HORIZON = 100
 
 # The search only has to find a start, so it gets a share of the open-loop baseline's work.
 _SHARE_OF_BASELINE_WORK = 0.3
@@ -58,13 +64,29 @@ def check_settings(batch: Batch, steps: int, spell: Callable[[str], str]) -> Non
 def episode_length(batch: Batch, steps: int) -> int:
     """Return the actions in each episode of the training and of the validation.
 
-    If the budget allows, an episode lasts as long as an evaluation's run, so that the flow settles.
-    A span's steps are dear, so it gets the task's episode.
+    If the budget allows, an episode lasts as long as an evaluation's run. A policy that has seen
+    only shorter episodes may lose its hold on the flow later.
     """
     flow = batch.setup.flow
-    wanted = flow.episode_steps if flow.span else max(evaluation_steps(flow), flow.episode_steps)
+    wanted = max(evaluation_steps(flow), flow.episode_steps)
     affordable = (steps - most_probing_steps(batch)) // (_WANTED_RUNS * batch.size)
     return max(min(wanted, affordable), _SHORTEST_EPISODE)
+
+
+def horizons(flow: Flow, period: float, episode_steps: int) -> tuple[int, int]:
+    """Return the actions that a gradient looks ahead at first, and at most.
+
+    Args:
+        period: The actions in a period of the flow.
+        episode_steps: The actions in an episode of the training.
+    """
+    wanted = max(_HORIZON_PERIODS * period, flow.episode_steps / 2)
+    first = round(min(wanted, _LONGEST_FIRST_HORIZON))
+    limit = episode_steps // 2
+    if flow.span:  # Its steps are dear.
+        limit = min(limit, flow.episode_steps // 2)
+    first, longest = np.clip([first, 2 * first], SHORTEST_HORIZON, limit).tolist()
+    return first, longest
 
 
 def is_patient(setup: Setup, steps: int, work_done: float) -> bool:

@@ -23,6 +23,7 @@ from hydroenv.training.auto.ascent import SHORTEST_HORIZON, Ascent, least_gain
 from hydroenv.training.auto.budget import (
     episode_length,
     gradient_batch_size,
+    horizons,
     is_patient,
     search_within,
 )
@@ -37,10 +38,6 @@ from hydroenv.training.probing import TaskScales, probe_task
 from hydroenv.training.returns import Returns
 from hydroenv.training.runner import Runner
 
-# A gradient first looks ahead by so many periods, or by half of the task's episode if that is more,
-# but by no more than so many actions. Later it looks twice as far.
-_HORIZON_PERIODS = 4
-_LONGEST_FIRST_HORIZON = 100
 # Feedback is added to an oscillating signal only if that saves this share of what feedback saves.
 _PROMISING_SIGNAL = 0.5
 # The best of many policies may be lucky. With a smaller lead than the first number of standard
@@ -210,11 +207,7 @@ class AutoTraining(Method):
         progress.scales = scales
         progress.uncontrolled_costs = self._costs(progress.best.parameters, self._validation_seeds)
         self._log_validation(progress.uncontrolled_costs)
-        channels = len(scales.projection)
-        self._note(
-            f"scales: actions of up to {scales.action_size:g}, a period of {scales.period:.0f} "
-            f"actions, and the sensors in {channels} channel{'s' * (channels != 1)}"
-        )
+        self._note(f"scales: {scales}")
         progress.stage = Stage.OPEN_LOOP_SEARCH
 
     def _search(self, rng: np.random.Generator) -> None:
@@ -263,10 +256,8 @@ class AutoTraining(Method):
             start = (progress.best.parameters, progress.best.merit)
         else:
             start = (self._without_feedback(rng, signal_gain=0), 0.0)
-        wanted = max(_HORIZON_PERIODS * progress.scales.period, self._flow.episode_steps / 2)
-        horizons = round(min(wanted, _LONGEST_FIRST_HORIZON)) * np.array([1, 2])
-        first, longest = horizons.clip(SHORTEST_HORIZON, self._episode_steps // 2).tolist()
-        progress.ascent = Ascent.start(self._feedback, *start, (first, longest))
+        first_and_longest = horizons(self._flow, progress.scales.period, self._episode_steps)
+        progress.ascent = Ascent.start(self._feedback, *start, first_and_longest)
         progress.stage = stage
 
     def _ascend(self, rng: np.random.Generator) -> None:
