@@ -228,6 +228,17 @@ def test_a_large_budget_is_spent_patiently_and_so_is_the_start_of_a_harder_task(
         assert not is_patient(setup, UNLIMITED, work_done=1e12)
 
 
+def test_a_harder_task_ends_when_its_work_is_done_unless_it_has_a_budget(id, monkeypatch):
+    monkeypatch.setattr(budget, "_patient_work", lambda setup: 1.0)
+    monkeypatch.setattr(Ascent, "has_stalled", lambda *arguments: False)
+    unlimited = finished(training_of(id, UNLIMITED))
+    assert "the default work was done" in unlimited.choices()[-2]
+    steps, _ = unlimited.curve()
+    assert len(steps) == 2 + 5  # No control, the open-loop signal, and the rounds.
+
+    assert not budget.has_done_its_work(setup_of(id, Config()), 10**6, work_done=2.0)
+
+
 def test_a_span_is_validated_for_as_long_as_it_is_evaluated_but_keeps_a_short_horizon():
     batch = Runner(native_batch("hydroenv/RayleighBenard3D-v0", 2, Config(spin_up=False))).batch
     assert batch.setup.flow.episode_steps == 200

@@ -101,10 +101,23 @@ def is_patient(setup: Setup, steps: int, work_done: float) -> bool:
     """
     if _PATIENT_BUDGET <= steps < UNLIMITED:
         return True
+    return work_done < _patient_work(setup)
+
+
+def has_done_its_work(setup: Setup, steps: int, work_done: float) -> bool:
+    """Return whether a harder level or a span has had its work, and the user gave no budget.
+
+    The arguments are those of `is_patient`.
+    """
+    return steps == UNLIMITED and 0 < _patient_work(setup) <= work_done
+
+
+def _patient_work(setup: Setup) -> float:
+    """Return the time steps of one cell that a task is trained patiently for, by default."""
     if setup.flow.span:
-        return work_done < _PATIENT_WORK_IN_SPAN
+        return _PATIENT_WORK_IN_SPAN
     is_harder = setup.config.flow_keywords.get("level") not in (None, "easy")
-    return is_harder and work_done < _PATIENT_WORK_IN_2D
+    return _PATIENT_WORK_IN_2D if is_harder else 0
 
 
 def gradient_batch_size(uncontrolled_costs: np.ndarray) -> int:

@@ -23,6 +23,7 @@ from hydroenv.training.auto.ascent import SHORTEST_HORIZON, Ascent, least_gain
 from hydroenv.training.auto.budget import (
     episode_length,
     gradient_batch_size,
+    has_done_its_work,
     horizons,
     is_patient,
     search_within,
@@ -44,6 +45,7 @@ _PROMISING_SIGNAL = 0.5
 # errors, it must show the second from new starts.
 _CLEAR_LEAD = 6
 _CONFIRMED_LEAD = 2
+_LEAST_UPDATES = 7  # However dear a flow is, it gets the probing, the search and five rounds.
 _MOST_STORED = 10**7  # The limit on a file's rows of episodes, and on its bytes of text.
 
 _TITLES = {
@@ -196,9 +198,21 @@ class AutoTraining(Method):
         return self._budget - self.steps_done - 2 * self._steps_of_a_run
 
     @property
+    def _work_done(self) -> float:
+        """An estimate of the time steps of one cell so far."""
+        return self.steps_done * self._progress.scales.work_per_action
+
+    @property
     def _is_patient(self) -> bool:
-        work_done = self.steps_done * self._progress.scales.work_per_action
-        return is_patient(self._runner.batch.setup, self._budget, work_done)
+        return is_patient(self._runner.batch.setup, self._budget, self._work_done)
+
+    @property
+    def _has_done_enough(self) -> bool:
+        """Whether the default amount of work is done, with some rounds and a saving to show."""
+        progress = self._progress
+        has_result = progress.updates > _LEAST_UPDATES and progress.best.merit > 0
+        setup = self._runner.batch.setup
+        return has_result and has_done_its_work(setup, self._budget, self._work_done)
 
     def _probe(self, rng: np.random.Generator) -> None:
         """Find the task's scales, and the validation's costs without control."""
@@ -264,6 +278,10 @@ class AutoTraining(Method):
         """Make one round of the present ascent, validate it, and decide how to go on."""
         progress = self._progress
         ascent = progress.ascent
+        if self._has_done_enough:
+            self._note_end_of_ascent("the default work was done. A budget of steps allows more")
+            progress.stage = Stage.CONFIRMATION
+            return
         if not self._make_round(rng):
             self._note_end_of_ascent("the budget was spent")
             progress.stage = Stage.CONFIRMATION
