@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from hydroenv.io.training_file import training_minutes
 from hydroenv.policies.policy import Policy
 from hydroenv.policies.shipped import shipped_path
 from hydroenv.runtime.errors import InputError
+from hydroenv.runtime.files import replacing
 
 # A cost may shape a training, and fewer planes make it cheaper. Neither is part of the task.
 _TRAINING_ONLY_SETTINGS = ("cost", "lift_weight", "control_weight", "planes")
@@ -30,7 +32,19 @@ def ship(folder: Path) -> None:
         minutes=training_minutes(folder),
     )
     level = shipped.keywords.get("level", "easy")
-    shipped.save(shipped_path(record.id, level))
+    path = shipped_path(record.id, level)
+    shipped.save(path)
+    compress(path)
+
+
+def compress(path: Path) -> None:
+    """Repack a NumPy archive with LZMA, which shrinks the agents' windows far more than a wheel."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, contents in members.items():
+            # A bare `ZipInfo` has a fixed date, so the same policy gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), contents, zipfile.ZIP_LZMA)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from pytest import approx
 from support import DATA, figure
 
 import hydroenv
+from hydroenv.cli import ship
 from hydroenv.cli.arguments import parse
 from hydroenv.config.config import Config
 from hydroenv.training.plan import Plan
@@ -109,6 +110,16 @@ def test_a_level_is_recorded_as_its_flag_and_not_in_a_file(id):
     )
     record = json.loads((training.folder / "run.json").read_text(encoding="utf-8"))
     assert record["settings"]["level"] == "easy" and not record["inputs"]
+
+
+def test_shipping_keeps_a_policy_and_adds_its_command(id, monkeypatch):
+    training = hydroenv.train("CylinderRotary", "gradient", seed=3, **TINY | {"spin_up": None})
+    monkeypatch.setattr(ship, "shipped_path", lambda id, level: Path(f"{level}.npz"))
+    ship.ship(training.folder)
+    shipped = hydroenv.load_policy("easy.npz")
+    assert_equal(shipped.layers, training.policy.layers)
+    assert "--seed=3" in shipped.command
+    assert Path("easy.npz").stat().st_size < (training.folder / "policy.npz").stat().st_size
 
 
 def test_a_call_resumes_only_its_own_training(id, small, cli, monkeypatch):
