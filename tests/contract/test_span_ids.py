@@ -11,6 +11,7 @@ from support import SPANS, episode, flow_of, make, make_vec, physics_of
 import hydroenv
 from contract import test_contract as contract
 from hydroenv.envs.base import batch_of
+from hydroenv.envs.registry import find_spec
 from hydroenv.evaluation.candidate import classical_for
 from hydroenv.flows.convection import diagonal_rolls
 from hydroenv.runtime.solutions import shipped_file
@@ -71,7 +72,9 @@ def test_a_policy_and_a_classical_controller_ship_and_fit(name):
     policy.check_fits(envs.single_observation_space, envs.single_action_space)
     assert policy.windows and 0 < policy.minutes <= 60
     assert physics_of(envs).span.count == flow_of(name).span.planes
-    assert shlex.split(policy.command)[:3] == ["hydroenv", "train", name]
+    program, command, trained_id, *_ = shlex.split(policy.command)
+    assert (program, command) == ("hydroenv", "train")
+    assert find_spec(trained_id).id == find_spec(name).id
 
     _, keywords, controller_for = classical_for(policy.env_id, "hard")
     envs = make_vec(2, name, **keywords)
