@@ -40,8 +40,7 @@ def measure(task: Task, seed: int, again: bool, ships: bool) -> None:
         figures = _ship_and_evaluate(task, training.folder)
     else:
         figures = results.summary(results.evaluate_policy(task, training.policy))
-    effort = {"steps": training.steps, "seconds": round(training.seconds)}
-    write(path, {"task": task.key} | effort | figures | {"title": "auto"})
+    write(path, {"task": task.key} | results.effort_of(training) | figures | {"title": "auto"})
     print(f"{task.name}, seed {seed}: saving {in_percent(figures['saving'])} %", flush=True)
 
 

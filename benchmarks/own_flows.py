@@ -24,7 +24,7 @@ import numpy as np
 
 import hydroenv
 from benchmarks.default_method import PAGE, SEEDS
-from benchmarks.results import summary
+from benchmarks.results import effort_of, summary
 from benchmarks.stored_results import TRAININGS_FOLDER, Result, read, write
 from benchmarks.tables import page_with_table
 from hydroenv.config.config import Config
@@ -109,8 +109,8 @@ def pd_result(id: str) -> Result:
 def auto_result(id: str, seed: int) -> Result:
     with TemporaryDirectory() as folder:
         training = hydroenv.train(id, seed=seed, output=folder)
-    effort = {"steps": training.steps, "seconds": round(training.seconds)}
-    return effort | summary(hydroenv.evaluate(id, training.policy)) | {"title": "auto"}
+    evaluation = hydroenv.evaluate(id, training.policy)
+    return effort_of(training) | summary(evaluation) | {"title": "auto"}
 
 
 def measure(name: str, seeds: list[int], again: bool) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import hydroenv
-from benchmarks.results import evaluate_policy, summary
+from benchmarks.results import effort_of, evaluate_policy, summary
 from benchmarks.stored_results import TRAININGS_FOLDER, Result, Task, read, tasks_named, write
 from benchmarks.tables import in_percent, page_with_table
 from hydroenv.config.config import Config
@@ -46,8 +46,7 @@ def measure(task: Task, method: str, again: bool = False) -> None:
     with TemporaryDirectory() as folder:
         training = hydroenv.train(task.id, method, output=folder)
     result = evaluate_policy(task, training.policy)
-    effort = {"steps": training.steps, "seconds": round(training.seconds)}
-    write(path, key | effort | summary(result) | {"title": method})
+    write(path, key | effort_of(training) | summary(result) | {"title": method})
     print(f"{task.name}, {method}: saving {result.saving.in_percent()}", flush=True)
 
 

@@ -37,6 +37,7 @@ from hydroenv.open_loop.task_key import setup_of, task_key
 from hydroenv.policies.policy import Policy
 from hydroenv.policies.shipped import shipped_path, shipped_policy
 from hydroenv.runtime.cache import cached_solution, digest
+from hydroenv.training.loop import TrainingResult
 
 _LONGEST_DEPARTURE = 60  # In characters. A longer value, such as a list of probes, is shortened.
 
@@ -128,6 +129,11 @@ def summary(result: Evaluation) -> dict[str, object]:
         "uncontrolled": {name: _pair(figure) for name, figure in result.uncontrolled.items()},
         "controlled": {name: _pair(figure) for name, figure in result.controlled.items()},
     }
+
+
+def effort_of(training: TrainingResult) -> dict[str, object]:
+    """Return the part of a training that is stored: its simulated actions and its CPU time."""
+    return {"steps": training.steps, "seconds": round(training.seconds)}
 
 
 def _prepare(task: Task, controller: str) -> tuple[Candidate, str] | None:

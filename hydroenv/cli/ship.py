@@ -38,7 +38,7 @@ def ship(folder: Path) -> None:
 
 
 def compress(path: Path) -> None:
-    """Repack a NumPy archive with LZMA, which shrinks the agents' windows far more than a wheel."""
+    """Repack a NumPy archive with LZMA. A wheel's Deflate packs the agents' windows poorly."""
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:

@@ -11,6 +11,7 @@ from pytest import approx
 import hydroenv
 from benchmarks import default_method, own_flows
 from hydroenv.config.config import Config
+from hydroenv.envs.base import batch_of
 from hydroenv.envs.registry import native_batch
 from hydroenv.open_loop.task_key import setup_of
 from hydroenv.spec.hyperparameters import Hyperparameters
@@ -240,7 +241,7 @@ def test_a_harder_task_ends_when_its_work_is_done_unless_it_has_a_budget(id, mon
 
 
 def test_a_span_is_validated_for_as_long_as_it_is_evaluated_but_keeps_a_short_horizon():
-    batch = Runner(native_batch("hydroenv/RayleighBenard3D-v0", 2, Config(spin_up=False))).batch
+    batch = batch_of(native_batch("hydroenv/RayleighBenard3D-v0", 2, Config(spin_up=False)))
     assert batch.setup.flow.episode_steps == 200
     assert episode_length(batch, UNLIMITED) == 400
     assert budget.horizons(batch.setup.flow, period=22, episode_steps=400) == (100, 100)

@@ -107,7 +107,9 @@ def is_patient(setup: Setup, steps: int, work_done: float) -> bool:
 def has_done_its_work(setup: Setup, steps: int, work_done: float) -> bool:
     """Return whether a harder level or a span has had its work, and the user gave no budget.
 
-    The arguments are those of `is_patient`.
+    Args:
+        steps: The budget.
+        work_done: The time steps of one cell so far.
     """
     return steps == UNLIMITED and 0 < _patient_work(setup) <= work_done
 
