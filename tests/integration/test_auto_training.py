@@ -17,10 +17,11 @@ from hydroenv.open_loop.task_key import setup_of
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training.agents import AgentLayout
 from hydroenv.training.auto import adjoint, budget, trainer
-from hydroenv.training.auto.ascent import Ascent
-from hydroenv.training.auto.budget import episode_length, is_patient
+from hydroenv.training.auto.ascent import Ascent, Pace
+from hydroenv.training.auto.budget import episode_length, pace_of
 from hydroenv.training.auto.constant import settled_constant
 from hydroenv.training.auto.feedback import Feedback
+from hydroenv.training.auto.progress import Stage
 from hydroenv.training.auto.trainer import AutoTraining
 from hydroenv.training.auto.validation import Merit, merit_of
 from hydroenv.training.defaults import UNLIMITED
@@ -160,15 +161,15 @@ def test_exponential_growth_is_an_explosion_and_linear_growth_is_not():
     assert adjoint.has_exploded(np.array([1, np.inf]), steps_left)
 
 
-def ascent_after(merits, is_patient=False, horizons=(8, 16)):
+def ascent_after(merits, pace=Pace.BRISK, horizons=(8, 16)):
     """An ascent from no control after some rounds, whose policies are 1, 2, ... throughout."""
     feedback = unprobed_feedback(entries=1, outputs=1)
     start = np.zeros(feedback.network.parameter_count)
     ascent = Ascent.start(feedback, start, merit=0.0, horizons=horizons)
     for number, merit in enumerate(merits, start=1):
-        assert not ascent.has_stalled(rival_merit=0, is_patient=is_patient)
+        assert not ascent.has_stalled(rival_merit=0, pace=pace)
         ascent.parameters = ascent.average = start + number
-        ascent.end_round(Merit(merit, error=0.01), is_patient)
+        ascent.end_round(Merit(merit, error=0.01), pace)
     return ascent
 
 
@@ -199,10 +200,19 @@ def test_dear_rounds_must_gain_more():
     assert ascent.has_stalled(rival_merit=0, work_per_action=1e7)
 
 
+def test_a_hurried_ascent_ends_after_one_round_that_gains_little():
+    slowing = ascent_after([0.4, 0.7, 0.8, 0.81])
+    assert not slowing.has_stalled(rival_merit=0)
+    assert slowing.has_stalled(rival_merit=0, pace=Pace.HURRIED)
+    assert not ascent_after([0.4, 0.7, 0.8, 0.82]).has_stalled(rival_merit=0, pace=Pace.HURRIED)
+    # The same gain matters when little of the cost is left.
+    assert not ascent_after([0.4, 0.7, 0.97, 0.98]).has_stalled(rival_merit=0, pace=Pace.HURRIED)
+
+
 def test_a_patient_ascent_waits_a_round_longer_whatever_a_round_costs():
     def has_stalled(merits):
-        ascent = ascent_after(merits, is_patient=True)
-        return ascent.has_stalled(rival_merit=0, work_per_action=1e7, is_patient=True)
+        ascent = ascent_after(merits, Pace.PATIENT)
+        return ascent.has_stalled(rival_merit=0, work_per_action=1e7, pace=Pace.PATIENT)
 
     assert not has_stalled([0.1, 0.2, 0.2, 0.201])
     assert not has_stalled([0.1, 0.2, 0.2, 0.2, 0.2, 0.21])
@@ -211,7 +221,7 @@ def test_a_patient_ascent_waits_a_round_longer_whatever_a_round_costs():
 
 def test_a_patient_ascent_takes_turns_between_a_short_horizon_and_the_longest():
     merits = [0.1, 0.1, 0.2, 0.2, 0.3, 0.3]
-    ascents = [ascent_after(merits[:n], is_patient=True, horizons=(40, 80)) for n in range(1, 7)]
+    ascents = [ascent_after(merits[:n], Pace.PATIENT, horizons=(40, 80)) for n in range(1, 7)]
     assert [ascent.horizon for ascent in ascents] == [40, 20, 20, 80, 80, 20]
 
 
@@ -219,23 +229,29 @@ def test_a_large_budget_is_spent_patiently_and_so_is_the_start_of_a_harder_task(
     easy = setup_of("hydroenv/Pinball-v1", Config())
     hard = setup_of("hydroenv/Pinball-v1", Config.from_keywords({"level": "hard"}))
     span = setup_of("hydroenv/RayleighBenard3D-v0", Config())
-    assert not is_patient(easy, UNLIMITED, work_done=0)
+    assert pace_of(easy, UNLIMITED, work_done=0) == Pace.BRISK
     unset = dataclasses.replace(easy, config=Config.from_keywords({"level": None}))
-    assert not is_patient(unset, UNLIMITED, work_done=0)
-    assert not is_patient(easy, 10**5, work_done=0)
-    assert is_patient(easy, 10**6, work_done=1e12)
+    assert pace_of(unset, UNLIMITED, work_done=0) == Pace.BRISK
+    assert pace_of(easy, 10**5, work_done=0) == Pace.BRISK
+    assert pace_of(easy, UNLIMITED, work_done=1e12) == Pace.HURRIED
+    assert pace_of(easy, 10**6, work_done=1e12) == Pace.PATIENT
     for setup in (hard, span):
-        assert is_patient(setup, UNLIMITED, work_done=1e9)
-        assert not is_patient(setup, UNLIMITED, work_done=1e12)
+        assert pace_of(setup, UNLIMITED, work_done=1e9) == Pace.PATIENT
+        assert pace_of(setup, UNLIMITED, work_done=1e12) == Pace.BRISK
 
 
 def test_a_harder_task_ends_when_its_work_is_done_unless_it_has_a_budget(id, monkeypatch):
     monkeypatch.setattr(budget, "_patient_work", lambda setup: 1.0)
     monkeypatch.setattr(Ascent, "has_stalled", lambda *arguments: False)
-    unlimited = finished(training_of(id, UNLIMITED))
+    monkeypatch.setattr("hydroenv.open_loop.search.BUDGET_IN_2D", 1e6)  # It finds a constant.
+    unlimited = training_of(id, UNLIMITED)
+    stages = []
+    while not unlimited.is_finished:
+        stages.append(unlimited._progress.stage)
+        unlimited.update(lambda: None)
+    rounds = 5 * [Stage.GRADIENTS_FROM_SIGNAL]
+    assert stages[2:] == [*rounds, Stage.SETTLED_CONSTANT, Stage.CONFIRMATION]
     assert "the default work was done" in unlimited.choices()[-2]
-    steps, _ = unlimited.curve()
-    assert len(steps) == 2 + 5  # No control, the open-loop signal, and the rounds.
 
     assert not budget.has_done_its_work(setup_of(id, Config()), 10**6, work_done=2.0)
 

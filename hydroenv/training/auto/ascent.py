@@ -1,6 +1,7 @@
 """One line of improvement from one starting policy, with its step length and its best policy."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Self
 
 import numpy as np
@@ -41,6 +42,21 @@ _LEAST_STAKE = 0.03
 _LEAST_DEAR_PROGRESS = 0.1
 _DEAR_WORK = 2e7
 _CATCHING_UP = 4  # An ascent ends if this multiple of its progress would not reach its rival.
+
+
+class Pace(Enum):
+    """How long an ascent goes on for slow gains.
+
+    Attributes:
+        PATIENT: It waits longer for a gain, and asks no more of a dear round than of a cheap one.
+            After each round that gains little, it changes between a short horizon and the longest.
+        BRISK: It ends when its longest horizon gains little for its work.
+        HURRIED: It also ends after any one round that gains little.
+    """
+
+    PATIENT = auto()
+    BRISK = auto()
+    HURRIED = auto()
 
 
 @dataclass(kw_only=True, eq=False)
@@ -136,13 +152,8 @@ class Ascent:
         self.parameters = self.parameters + self.step * action_size * self.direction
         self.average = _AVERAGE_KEPT * self.average + (1 - _AVERAGE_KEPT) * self.parameters
 
-    def end_round(self, merit: Merit, is_patient: bool = False) -> None:
-        """Keep the `average` if its merit is the best. If it is much worse, go back to the best.
-
-        Args:
-            is_patient: Whether to take turns between a short horizon and the longest, changing
-                after each round that gains little.
-        """
+    def end_round(self, merit: Merit, pace: Pace = Pace.BRISK) -> None:
+        """Keep the `average` if its merit is the best. If it is much worse, go back to the best."""
         self.has_tried_longest = self.horizon == self.longest_horizon
         gain = merit.mean - self.best_merit
         is_setback = gain < -_TOLERATED_SETBACK * _stake(self.best_merit)
@@ -161,7 +172,7 @@ class Ascent:
             self.horizon //= 2  # In a chaotic flow, a long horizon's gradient is mostly noise.
         elif has_gained_little:
             # A short horizon misses slow effects, and a long step cannot settle in a narrow valley.
-            self.horizon = self._other_horizon() if is_patient else self.longest_horizon
+            self.horizon = self._other_horizon() if pace == Pace.PATIENT else self.longest_horizon
             self.step /= 2
             self.shortest_step /= 2
 
@@ -187,18 +198,20 @@ class Ascent:
         self.longest_horizon = self.horizon
 
     def has_stalled(
-        self, rival_merit: float, work_per_action: float = 0.0, is_patient: bool = False
+        self, rival_merit: float, work_per_action: float = 0.0, pace: Pace = Pace.BRISK
     ) -> bool:
         """Return whether the last rounds gained too little for their work, or to catch a rival up.
 
         Args:
             work_per_action: The time steps of one cell that an action takes.
-            is_patient: Whether to wait longer for a gain, and to ask no more of a dear round.
         """
         if self.setbacks >= _MOST_SETBACKS:
             return True
         if np.isnan(self.best_merits).any():
             return False
+        if pace == Pace.HURRIED and self._has_slowed():
+            return True
+        is_patient = pace == Pace.PATIENT
         rounds = _LONG_PATIENCE if is_patient else _PATIENCE
         progress = self.best_merit - self.best_merits[-1 - rounds]
         dearness = 0 if is_patient else min(self.horizon * work_per_action / _DEAR_WORK, 1)
@@ -206,6 +219,13 @@ class Ascent:
         is_slow = progress < least_share * _stake(self.best_merit)
         is_hopeless = self.best_merit + _CATCHING_UP * progress < rival_merit
         return bool((is_slow and self.has_tried_longest) or is_hopeless)
+
+    def _has_slowed(self) -> bool:
+        """Return whether the last round gained little beside both the saving and the cost left."""
+        gain = self.best_merit - self.best_merits[-2]
+        share_of_saving = _LEAST_PROGRESS * self.best_merit
+        share_of_stake = _LEAST_DEAR_PROGRESS * _stake(self.best_merit)
+        return bool(gain < min(share_of_saving, share_of_stake))
 
 
 def least_gain(merit: float) -> float:

@@ -11,7 +11,7 @@ from hydroenv.runtime.checks import count
 from hydroenv.runtime.errors import InputError
 from hydroenv.simulation.batch import Batch
 from hydroenv.spec.flow import Flow, evaluation_steps
-from hydroenv.training.auto.ascent import SHORTEST_HORIZON
+from hydroenv.training.auto.ascent import SHORTEST_HORIZON, Pace
 from hydroenv.training.defaults import UNLIMITED
 from hydroenv.training.probing import most_probing_steps
 from hydroenv.training.runner import Runner
@@ -40,6 +40,8 @@ _SCATTER = 0.05
 _PATIENT_WORK_IN_2D = 6e10
 _PATIENT_WORK_IN_SPAN = 1.2e10  # A time step costs several times as much there.
 _PATIENT_BUDGET = 200_000  # In steps. That is more than a training takes by itself.
+# Any other task is hurried after this many, which take five to seven minutes on one core.
+_UNHURRIED_WORK = 8e9
 
 
 class _OutOfSteps(Exception):
@@ -89,19 +91,22 @@ def horizons(flow: Flow, period: float, episode_steps: int) -> tuple[int, int]:
     return first, longest
 
 
-def is_patient(setup: Setup, steps: int, work_done: float) -> bool:
-    """Return whether slow gains are still worth their time.
+def pace_of(setup: Setup, steps: int, work_done: float) -> Pace:
+    """Return how much slow gains are still worth.
 
-    By default a training is to end within minutes. A harder level or a span may take most of an
+    By default a training is to end within ten minutes. A harder level or a span may take most of an
     hour, and a user who gives a large budget is willing to spend it.
 
     Args:
         steps: The budget.
         work_done: The time steps of one cell so far.
     """
-    if _PATIENT_BUDGET <= steps < UNLIMITED:
-        return True
-    return work_done < _patient_work(setup)
+    patient_work = _patient_work(setup)
+    if _PATIENT_BUDGET <= steps < UNLIMITED or work_done < patient_work:
+        return Pace.PATIENT
+    if not patient_work and work_done >= _UNHURRIED_WORK:
+        return Pace.HURRIED
+    return Pace.BRISK
 
 
 def has_done_its_work(setup: Setup, steps: int, work_done: float) -> bool:

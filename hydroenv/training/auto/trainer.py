@@ -19,13 +19,13 @@ from hydroenv.runtime.threads import single_threaded_blas
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training.agents import AgentLayout
 from hydroenv.training.auto.adjoint import UPDATES_IN_ROUND, gradient_round
-from hydroenv.training.auto.ascent import SHORTEST_HORIZON, Ascent, least_gain
+from hydroenv.training.auto.ascent import SHORTEST_HORIZON, Ascent, Pace, least_gain
 from hydroenv.training.auto.budget import (
     episode_length,
     gradient_batch_size,
     has_done_its_work,
     horizons,
-    is_patient,
+    pace_of,
     search_within,
 )
 from hydroenv.training.auto.constant import settled_constant
@@ -203,14 +203,14 @@ class AutoTraining(Method):
         return self.steps_done * self._progress.scales.work_per_action
 
     @property
-    def _is_patient(self) -> bool:
-        return is_patient(self._runner.batch.setup, self._budget, self._work_done)
+    def _pace(self) -> Pace:
+        return pace_of(self._runner.batch.setup, self._budget, self._work_done)
 
     @property
     def _has_done_enough(self) -> bool:
         """Whether the default amount of work is done, with some rounds and a saving to show."""
         progress = self._progress
-        has_result = progress.updates > _LEAST_UPDATES and progress.best.merit > 0
+        has_result = progress.updates >= _LEAST_UPDATES and progress.best.merit > 0
         setup = self._runner.batch.setup
         return has_result and has_done_its_work(setup, self._budget, self._work_done)
 
@@ -278,22 +278,23 @@ class AutoTraining(Method):
         """Make one round of the present ascent, validate it, and decide how to go on."""
         progress = self._progress
         ascent = progress.ascent
-        if self._has_done_enough:
-            self._note_end_of_ascent("the default work was done. A budget of steps allows more")
-            progress.stage = Stage.CONFIRMATION
-            return
         if not self._make_round(rng):
             self._note_end_of_ascent("the budget was spent")
             progress.stage = Stage.CONFIRMATION
             return
         merit = self._validate(ascent.average)
-        patient = self._is_patient
-        ascent.end_round(merit, patient)
-        if ascent.horizon < SHORTEST_HORIZON and progress.stage != Stage.EVOLUTION:
+        pace = self._pace
+        ascent.end_round(merit, pace)
+        if self._has_done_enough:
+            self._note_end_of_ascent("the default work was done. A budget of steps allows more")
+            self._leave_the_ascents()
+        elif ascent.horizon < SHORTEST_HORIZON and progress.stage != Stage.EVOLUTION:
             self._note_end_of_ascent("the gradients exploded, or misled at every horizon")
             self._go_to_next_stage(rng)
-        elif ascent.has_stalled(progress.best.merit, progress.scales.work_per_action, patient):
-            self._note_end_of_ascent("the progress stalled")
+        elif ascent.has_stalled(progress.best.merit, progress.scales.work_per_action, pace):
+            is_hurried = pace == Pace.HURRIED
+            slowed = "the progress slowed. A large budget of steps allows more"
+            self._note_end_of_ascent(slowed if is_hurried else "the progress stalled")
             self._go_to_next_stage(rng)
 
     def _make_round(self, rng: np.random.Generator) -> bool:
@@ -308,7 +309,7 @@ class AutoTraining(Method):
             return True
         runner = self._gradient_runner
         updates = UPDATES_IN_ROUND
-        if self._is_patient:  # A shorter horizon gets more updates, for the same work.
+        if self._pace == Pace.PATIENT:  # A shorter horizon gets more updates, for the same work.
             updates *= ascent.longest_horizon // ascent.horizon
         updates = min(affordable // (ascent.horizon * runner.size), updates)
         if updates < 1:
@@ -326,10 +327,14 @@ class AutoTraining(Method):
             self._begin(Stage.GRADIENTS_FROM_SIGNAL, rng)
         elif progress.stage != Stage.EVOLUTION and (has_exploded or not has_gained):
             self._begin(Stage.EVOLUTION, rng)
-        elif progress.signal_merit > 0 and not progress.signal_frequency:
-            progress.stage = Stage.SETTLED_CONSTANT
         else:
-            progress.stage = Stage.CONFIRMATION
+            self._leave_the_ascents()
+
+    def _leave_the_ascents(self) -> None:
+        """Go on to the constant at the limits, or to the confirmation if no constant has saved."""
+        progress = self._progress
+        constant_has_saved = progress.signal_merit > 0 and not progress.signal_frequency
+        progress.stage = Stage.SETTLED_CONSTANT if constant_has_saved else Stage.CONFIRMATION
 
     def _try_constant(self, rng: np.random.Generator) -> None:
         """Validate the constant at the actuators' limits that is nearest to the best policy."""
