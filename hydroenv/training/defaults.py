@@ -1,7 +1,7 @@
 """The hyperparameters of each method, unless a flag says otherwise. No flow has any of its own."""
 
 from dataclasses import fields, replace
-from math import gcd
+from math import ceil, gcd
 from typing import Any
 
 from hydroenv.spec.flow import Flow
@@ -29,7 +29,7 @@ _ENVS_IN_SPAN = 2
 
 # The default budgets, for each environment of the default batch.
 _PPO_STEPS_EACH = 10_000
-_SAC_STEPS_EACH = 1_500
+_SAC_STEPS_EACH = 3_000
 
 # With half of this horizon, PPO learns to save less on the cylinder.
 _HORIZON_PERIODS = 3.5
@@ -72,7 +72,7 @@ def for_batch(hyperparameters: Hyperparameters) -> Hyperparameters:
     num_envs = hyperparameters.num_envs
     return _filled_in(
         hyperparameters,
-        epochs=num_envs,  # SAC makes one update for each transition of a flow.
+        epochs=ceil(num_envs / 2),  # SAC makes one update for two transitions of a flow.
         probing_envs=min(max(num_envs, _ENVS_IN_SPAN), _ENVS_IN_2D),
     )
 

@@ -1,44 +1,23 @@
 """Training with Stable-Baselines3's SAC."""
 
-from math import log
-from typing import cast
-
 import h5py
-import numpy as np
 
 from hydroenv.io import hdf5
 from hydroenv.training.base import Arrays, LogStep, parameter_arrays
 from hydroenv.training.defaults import replayed_steps
-from hydroenv.training.sampled import ResumableModel, SampledTraining
+from hydroenv.training.sac_models import FlowSAC, ResumableSAC
+from hydroenv.training.sampled import SampledTraining
 
 import torch  # isort: skip
-from stable_baselines3 import SAC  # isort: skip
-from stable_baselines3.common.buffers import ReplayBuffer  # isort: skip
-from stable_baselines3.common.vec_env import VecNormalize  # isort: skip
 
 _BUFFER_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
-# An action pays late, so the critic's target sums the rewards of this share of a period.
-_RETURN_PERIODS = 0.25
-
-
-class _ResumableSAC(SAC, ResumableModel):
-    # Stable-Baselines3 declares both as optional. With the settings below, neither is None.
-    replay_buffer: ReplayBuffer
-    log_ent_coef: torch.Tensor
-
-    def start_from(self, observations: np.ndarray) -> None:
-        normaliser = cast(VecNormalize, self.get_vec_normalize_env())
-        self._last_obs = observations
-        self._last_original_obs = normaliser.get_original_obs()
-
-    def rollout_state(self) -> Arrays:
-        return {"last_observations": self._last_obs, "last_readings": self._last_original_obs}
+_WAITING_SHARE = 1 / 8  # For this share of a probed training, only the critic learns.
 
 
 class SACTraining(SampledTraining):
     """Soft actor-critic, with a replay buffer that is saved with the training."""
 
-    model: _ResumableSAC
+    model: ResumableSAC
 
     def _make_learner_like(self, file: h5py.File) -> None:
         """Also give the buffer the stored size, which is smaller in older files."""
@@ -53,32 +32,22 @@ class SACTraining(SampledTraining):
     def _largest_output(self) -> float:
         return 1.0  # The network ends in tanh.
 
-    def _make_model(self, exploration: float) -> _ResumableSAC:
+    def _make_model(self, exploration: float) -> ResumableSAC:
         hyperparameters = self.hyperparameters
         (num_inputs,) = self.env.observation_space.shape or ()
-        (num_outputs,) = self.env.action_space.shape or ()
         buffer_steps = replayed_steps(hyperparameters, self.agents_per_flow * num_inputs)
-        model = _ResumableSAC(
-            "MlpPolicy",
-            self.env,
-            buffer_size=buffer_steps * self.env.num_envs,
-            learning_starts=0,
-            batch_size=hyperparameters.minibatch,
-            gradient_steps=hyperparameters.epochs,  # After each step of the batch.
-            n_steps=round(_RETURN_PERIODS * self._scales.period) if self._scales else 1,
-            gamma=hyperparameters.discount,
-            learning_rate=lambda _: self.learning_rate,
-            ent_coef="auto_0.02",  # The entropy's weight is learned, and starts at 0.02.
-            # The target is the entropy of uniform noise from -exploration to exploration. SAC's
-            # default target would keep stirring the flow at full scale to the end.
-            target_entropy=num_outputs * log(2 * exploration),
-            policy_kwargs={"net_arch": [64, 64], "activation_fn": torch.nn.Tanh},
-            seed=self.seed,
-            device=self.device,
-        )
-        log_std_layer = cast(torch.nn.Linear, model.actor.log_std)
-        torch.nn.init.constant_(log_std_layer.bias, log(exploration))
-        return model
+        settings = {
+            "buffer_size": buffer_steps * self.env.num_envs,
+            "batch_size": hyperparameters.minibatch,
+            "gradient_steps": hyperparameters.epochs,  # After each step of the batch.
+            "gamma": hyperparameters.discount,
+            "learning_rate": lambda _: self.learning_rate,
+            "seed": self.seed,
+            "device": self.device,
+        }
+        if self._scales is None:
+            return ResumableSAC(self.env, exploration, **settings)
+        return FlowSAC(self.env, exploration, self._scales.period, **settings)
 
     def _model_arrays(self) -> Arrays:
         model = self.model
@@ -96,6 +65,8 @@ class SACTraining(SampledTraining):
         steps_done = len(self.history)
         buffer.pos = steps_done % buffer.buffer_size
         buffer.full = steps_done >= buffer.buffer_size
+        if isinstance(self.model, FlowSAC):
+            self.model.actor_waits = self.updates.start < int(_WAITING_SHARE * self.updates.stop)
         super()._learn(seed, log_step)
 
     def _policy_modules(self) -> list[torch.nn.Module]:

@@ -114,12 +114,38 @@ def test_the_settings_follow_the_probed_scales_unless_they_are_given(id):
     probed = updated(training_of(id, "sac", num_envs=2), 1)
     assert "actions of up to 0.25, a period of 8 actions" in probed.choices()[0]
     settings = probed.hyperparameters
-    assert (settings.rollout_steps, settings.epochs) == (32, 2)
+    assert (settings.rollout_steps, settings.epochs) == (32, 1)
     assert (settings.discount, settings.exploration) == approx((1 - 1 / 28, 0.3 * 0.25))
 
-    requested = {"rollout_steps": 5, "discount": 0.5, "exploration": 0.2, "epochs": 1}
+    requested = {"rollout_steps": 5, "discount": 0.5, "exploration": 0.2, "epochs": 3}
     settings = updated(training_of(id, "sac", num_envs=2, **requested), 1).hyperparameters
     assert dataclasses.asdict(settings).items() >= requested.items()
+
+
+def test_sacs_actor_starts_near_no_control_and_waits_for_its_critic(id):
+    training = updated(training_of(id, "sac", steps=2000, probing_envs=2, **SHORT), 1)
+    inputs = np.random.default_rng(0).normal(size=(100, training.scaling.input_count))
+
+    def outputs():
+        return training.model.predict(inputs, deterministic=True)[0]
+
+    first_outputs = outputs()
+    assert np.abs(first_outputs).max() < 0.02
+    waiting_updates = training.updates.stop // 8
+    assert waiting_updates > 0
+    updated(training, waiting_updates)
+    assert_equal(outputs(), first_outputs)
+    updated(training, 1)
+    assert (outputs() != first_outputs).all()
+
+
+def test_sacs_exploration_has_the_asked_size_and_is_correlated_in_time(id):
+    training = updated(training_of(id, "sac", num_envs=2, exploration=0.05), 1)
+    outputs = np.array([training.model._sample_action()[0] for _ in range(3000)])
+    actions = training.scaling.action_unit * outputs.reshape(-1, 2)
+    assert actions.std() == approx(0.05, rel=0.05)
+    correlation = np.mean(actions[1:] * actions[:-1]) / actions.var()
+    assert correlation == approx(np.exp(-1 / (0.07 * 8)), abs=0.04)  # A period has 8 actions.
 
 
 def test_a_budget_too_small_for_the_probing_is_told_or_refused(id):
