@@ -240,6 +240,16 @@ def test_a_large_budget_is_spent_patiently_and_so_is_the_start_of_a_harder_task(
         assert pace_of(setup, UNLIMITED, work_done=1e12) == Pace.BRISK
 
 
+def test_the_work_counts_a_differentiated_action_tenfold_in_two_dimensions(id):
+    training = finished(training_of(id, steps=1200))
+    gradient_steps = training._progress.gradient_steps
+    assert 0 < gradient_steps < training.steps_done
+    actions = training._work_done / training._progress.scales.work_per_action
+    assert actions == approx(training.steps_done + 9 * gradient_steps)
+    span = hydroenv.get_flow("RayleighBenard3D")
+    assert budget.work_of(span, steps=100, gradient_steps=40, work_per_action=3.0) == 300
+
+
 def test_a_harder_task_ends_when_its_work_is_done_unless_it_has_a_budget(id, monkeypatch):
     monkeypatch.setattr(budget, "_patient_work", lambda setup: 1.0)
     monkeypatch.setattr(Ascent, "has_stalled", lambda *arguments: False)

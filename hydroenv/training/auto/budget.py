@@ -36,12 +36,15 @@ _LARGEST_SEARCH_SHARE = 0.5
 GRADIENT_BATCH_SIZES = (2, 4)
 _SCATTER = 0.05
 
-# A harder task is trained patiently until it has taken this many time steps of one cell.
-_PATIENT_WORK_IN_2D = 6e10
+# Work is counted in time steps of one cell. In two dimensions, an action in a gradient's narrow
+# batch takes as long with its adjoint as this many in a wide batch.
+_WEIGHT_OF_GRADIENTS_IN_2D = 10
+# A harder task is trained patiently until it has taken this much work.
+_PATIENT_WORK_IN_2D = 1.3e11
 _PATIENT_WORK_IN_SPAN = 1.2e10  # A time step costs several times as much there.
 _PATIENT_BUDGET = 200_000  # In steps. That is more than a training takes by itself.
-# Any other task is hurried after this many, which take five to seven minutes on one core.
-_UNHURRIED_WORK = 8e9
+# Any other task is hurried after this much, which takes five to seven minutes on one core.
+_UNHURRIED_WORK = 1.7e10
 
 
 class _OutOfSteps(Exception):
@@ -91,6 +94,19 @@ def horizons(flow: Flow, period: float, episode_steps: int) -> tuple[int, int]:
     return first, longest
 
 
+def work_of(flow: Flow, steps: int, gradient_steps: int, work_per_action: float) -> float:
+    """Return an estimate of a training's work, in time steps of one cell.
+
+    Args:
+        steps: The simulated actions, summed over the environments.
+        gradient_steps: Those among them that were differentiated.
+        work_per_action: The time steps of one cell that an action takes.
+    """
+    weight = 1 if flow.span else _WEIGHT_OF_GRADIENTS_IN_2D
+    other_steps = steps - gradient_steps
+    return (other_steps + weight * gradient_steps) * work_per_action
+
+
 def pace_of(setup: Setup, steps: int, work_done: float) -> Pace:
     """Return how much slow gains are still worth.
 
@@ -99,7 +115,7 @@ def pace_of(setup: Setup, steps: int, work_done: float) -> Pace:
 
     Args:
         steps: The budget.
-        work_done: The time steps of one cell so far.
+        work_done: The `work_of` the training so far.
     """
     patient_work = _patient_work(setup)
     if _PATIENT_BUDGET <= steps < UNLIMITED or work_done < patient_work:
@@ -114,13 +130,13 @@ def has_done_its_work(setup: Setup, steps: int, work_done: float) -> bool:
 
     Args:
         steps: The budget.
-        work_done: The time steps of one cell so far.
+        work_done: The `work_of` the training so far.
     """
     return steps == UNLIMITED and 0 < _patient_work(setup) <= work_done
 
 
 def _patient_work(setup: Setup) -> float:
-    """Return the time steps of one cell that a task is trained patiently for, by default."""
+    """Return the work that a task is trained patiently for, by default."""
     if setup.flow.span:
         return _PATIENT_WORK_IN_SPAN
     is_harder = setup.config.flow_keywords.get("level") not in (None, "easy")

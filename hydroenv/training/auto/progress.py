@@ -44,6 +44,7 @@ class Progress:
     Attributes:
         stage: The stage of the next update.
         updates: The updates so far.
+        gradient_steps: The actions that were simulated for gradients, in all environments.
         signal, signal_frequency: The best open-loop signal, as in `Memory`.
         signal_merit: That signal's merit in validation, or 0 if there is no signal.
         uncontrolled_costs: [episode, action] the validation's costs without control.
@@ -52,6 +53,7 @@ class Progress:
 
     stage: Stage
     updates: int
+    gradient_steps: int
     scales: TaskScales
     signal: np.ndarray
     signal_frequency: float

@@ -27,6 +27,7 @@ from hydroenv.training.auto.budget import (
     horizons,
     pace_of,
     search_within,
+    work_of,
 )
 from hydroenv.training.auto.constant import settled_constant
 from hydroenv.training.auto.evolution import evolution_round, steps_of_evolution_round
@@ -88,6 +89,7 @@ class AutoTraining(Method):
         self._progress = Progress(
             stage=Stage.PROBING,
             updates=0,
+            gradient_steps=0,
             scales=scales,
             signal=no_signal,
             signal_frequency=0.0,
@@ -199,8 +201,9 @@ class AutoTraining(Method):
 
     @property
     def _work_done(self) -> float:
-        """An estimate of the time steps of one cell so far."""
-        return self.steps_done * self._progress.scales.work_per_action
+        progress = self._progress
+        work_per_action = progress.scales.work_per_action
+        return work_of(self._flow, self.steps_done, progress.gradient_steps, work_per_action)
 
     @property
     def _pace(self) -> Pace:
@@ -314,7 +317,9 @@ class AutoTraining(Method):
         updates = min(affordable // (ascent.horizon * runner.size), updates)
         if updates < 1:
             return False
+        steps_before = self.steps_done
         gradient_round(runner, self._feedback, ascent, updates, self._episode_steps, rng)
+        self._progress.gradient_steps += self.steps_done - steps_before
         return True
 
     def _go_to_next_stage(self, rng: np.random.Generator) -> None:
