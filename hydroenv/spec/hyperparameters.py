@@ -12,7 +12,7 @@ class Hyperparameters:
 
     steps: int = field(default=40_960, metadata={"help": "actions in all"})
     num_envs: int = field(default=16, metadata={"help": "the size of the batch"})
-    episode_steps: int = field(default=160, metadata={"help": "actions in each episode"})
+    episode_steps: int = field(default=160, metadata={"help": "default: the task's own"})
     rollout_steps: int = field(default=80, metadata={"help": "of each environment, for an update"})
     minibatch: int = field(default=128, metadata={"help": "actions in each step of the optimiser"})
     epochs: int = field(default=10, metadata={"help": "PPO's passes, or SAC's steps an action"})

@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 from math import ceil, gcd
 from typing import Any
 
-from hydroenv.spec.flow import Flow, evaluation_steps
+from hydroenv.spec.flow import Flow
 from hydroenv.spec.hyperparameters import Hyperparameters
 from hydroenv.training.probing import TaskScales
 
@@ -46,7 +46,7 @@ _REPLAYED_EPISODES = 2
 
 
 def defaults_for(flow: Flow, method: str) -> Hyperparameters:
-    """Return a method's defaults."""
+    """Return a method's defaults. Every method trains on episodes of the task's own length."""
     if method == "gradient":
         return _gradient_defaults(flow)
     num_envs = _ENVS_IN_SPAN if flow.span else _ENVS_IN_2D
@@ -62,16 +62,9 @@ def defaults_for(flow: Flow, method: str) -> Hyperparameters:
     )
     if method == "ppo":
         return replace(defaults, steps=_PPO_STEPS_EACH * num_envs, minibatch=DERIVED)
-    return replace(
-        defaults,
-        steps=_SAC_STEPS_EACH * num_envs,
-        # After shorter episodes, the policy may lose its hold on the flow in an evaluation's run.
-        episode_steps=max(evaluation_steps(flow), flow.episode_steps),
-        minibatch=256,
-        epochs=DERIVED,
-        # The rate is Stable-Baselines3's. At 1e-3 the policy chatters, and so wastes its saving.
-        learning_rate=3e-4,
-    )
+    steps = _SAC_STEPS_EACH * num_envs
+    # The rate is Stable-Baselines3's. At 1e-3 the policy chatters, and so wastes its saving.
+    return replace(defaults, steps=steps, minibatch=256, epochs=DERIVED, learning_rate=3e-4)
 
 
 def for_batch(hyperparameters: Hyperparameters) -> Hyperparameters:

@@ -22,8 +22,6 @@ _NOISE_PERIODS = 0.07  # The correlation time of the exploration.
 # The learning rates, as multiples of the training's.
 _CRITIC_RATE = 2
 _ACTOR_RATE = 0.05
-# Without this decay of its weights, the actor keeps gains that save nothing and waste power.
-_ACTOR_DECAY = 5.0
 _QUIET_OUTPUT = 0.01  # The factor on the first weights of a network's last layer.
 # The exploration is small beside the critic's other inputs, so its first weights get this factor.
 _LOUD_ACTIONS = 4
@@ -114,7 +112,6 @@ class FlowSAC(ResumableSAC):
         self, env: VecNormalize, exploration: float, period: float, **settings: Any
     ) -> None:
         super().__init__(env, exploration, n_steps=round(period), **settings)
-        self.actor.optimizer = torch.optim.AdamW(self.actor.parameters(), weight_decay=_ACTOR_DECAY)
         self.actor_waits = False
         self._kept_noise = exp(-1 / (_NOISE_PERIODS * period))
         (num_outputs,) = env.action_space.shape or ()
