@@ -94,7 +94,7 @@ class FlowSAC(ResumableSAC):
     """SAC for a flow, in which one action changes the return very little, and late.
 
     The errors of a young critic are then larger than the action's true effect, and an actor that
-    follows them runs to its limits and stays there. So the actor learns far more slowly than the
+    follows them may run to its limits and stay there. So the actor learns far more slowly than the
     critic, whose target sums the rewards of a whole period. The exploration is correlated in time,
     because a flow hardly answers white noise (Eberhard et al. 2023).
 
