@@ -96,7 +96,7 @@ class FlowSAC(ResumableSAC):
     The errors of a young critic are then larger than the action's true effect, and an actor that
     follows them may run to its limits and stay there. So the actor learns far more slowly than the
     critic, whose target sums the rewards of a whole period. The exploration is correlated in time,
-    because a flow hardly answers white noise (Eberhard et al. 2023).
+    as in Eberhard et al. (2023), because a flow hardly answers white noise.
 
     Args:
         period: The actions in a period of the flow.
