@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from hydroenv.cli.arguments import parse
 from hydroenv.runtime.errors import HydroenvError, InputError
+from hydroenv.runtime.interrupts import repeating_lost_interrupts
 from hydroenv.runtime.progress import announce
 
 
@@ -20,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # On Windows a pipe or a file has a narrow encoding, which lacks the Greek letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with repeating_lost_interrupts(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: announce(f"warning: {message}")
             arguments = parse(argv)
             arguments.command(arguments)

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -17,6 +18,7 @@ import hydroenv
 from hydroenv.envs.base import batch_of
 from hydroenv.runtime.checks import number
 from hydroenv.runtime.controls import as_control
+from hydroenv.runtime.interrupts import repeating_lost_interrupts
 from hydroenv.runtime.threads import share
 
 
@@ -172,12 +174,30 @@ print(ray.get([w.roll_out.remote(actions, seed) for seed, w in enumerate(workers
     assert python(code, **ray_variables).endswith("True")
 
 
+@pytest.fixture
+def ctrl_c_works():
+    """A shell's background job starts with Ctrl-C ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_a_command_stops_at_a_ctrl_c_that_strikes_a_finaliser(ctrl_c_works, cli, monkeypatch):
+    class Garbage:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def long_command(arguments):
+        Garbage()
+        for _ in range(3000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr("hydroenv.cli.parse", lambda words: Namespace(command=long_command))
+    assert "interrupted" in cli("list", status=130)
+
+
 @pytest.mark.parametrize("engine", ["compiled", "firedrake"])
-def test_ctrl_c_leaves_an_environment_as_it_was(engine, request):
-    inherited = signal.signal(
-        signal.SIGINT, signal.default_int_handler
-    )  # A background job's is off.
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+def test_ctrl_c_leaves_an_environment_as_it_was(engine, ctrl_c_works):
     env = make(engine=engine, action_interval=0.1)
     expected = episode(env, [0.3])["reward"]
     endless = make(engine=engine, action_interval=500)
@@ -185,7 +205,7 @@ def test_ctrl_c_leaves_an_environment_as_it_was(engine, request):
     ours._engines = theirs._engines
     endless.reset(seed=0)
     for delay in (0.05, 0.11, 0.13, 0.17, 0.19, 0.23):
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(KeyboardInterrupt), repeating_lost_interrupts():
             threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT)).start()
             endless.step(0.3)
     assert endless.unwrapped.get_state().time[0] == 0
