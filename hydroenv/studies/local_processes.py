@@ -14,6 +14,9 @@ import loky
 from tqdm import tqdm
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Once a worker has grown by this many bytes, loky replaces it and warns of a leak. An import of
+# PyTorch alone would pass its default.
+_ALLOWED_GROWTH = {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 
 
 class WorkerDied(Exception):
@@ -61,7 +64,10 @@ class LocalProcesses(Executor):
             if call.done():
                 return pool
         return loky.ProcessPoolExecutor(
-            1, initializer=_follow_the_driver, initargs=(self._lifeline,), env=ONE_THREAD
+            1,
+            initializer=_follow_the_driver,
+            initargs=(self._lifeline,),
+            env=ONE_THREAD | _ALLOWED_GROWTH,
         )
 
 
