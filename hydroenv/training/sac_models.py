@@ -25,6 +25,9 @@ _ACTOR_RATE = 0.05
 _QUIET_OUTPUT = 0.01  # The factor on the first weights of a network's last layer.
 # The exploration is small beside the critic's other inputs, so its first weights get this factor.
 _LOUD_ACTIONS = 4
+# The actor's loss has these weights on the squares of its outputs, and of their change in a step.
+_SIZE_WEIGHT = 0.1
+_CHANGE_WEIGHT = 0.5
 
 
 class ResumableSAC(SAC, ResumableModel):
@@ -98,6 +101,9 @@ class FlowSAC(ResumableSAC):
     critic, whose target sums the rewards of a whole period. The exploration is correlated in time,
     as in Eberhard et al. (2023), because a flow hardly answers white noise.
 
+    The critic hardly sees an action that flips at every step, nor a slow drift. The actor's loss
+    therefore also weighs the change of its outputs, as in Mysore et al. (2021), and their size.
+
     Args:
         period: The actions in a period of the flow.
 
@@ -116,6 +122,10 @@ class FlowSAC(ResumableSAC):
         self._kept_noise = exp(-1 / (_NOISE_PERIODS * period))
         (num_outputs,) = env.action_space.shape or ()
         self._noise = torch.zeros(env.num_envs, num_outputs, device=self.device)
+        self.actor.optimizer.register_step_pre_hook(self._add_gradient_of_penalties)
+        for optimiser in (self.actor.optimizer, self.critic.optimizer):
+            # On a CPU, Adam's many small operations would take a fifth of the training's time.
+            optimiser.param_groups[0]["fused"] = self.device.type == "cpu"
 
     def rollout_state(self) -> Arrays:
         return super().rollout_state() | {"noise": self._noise}
@@ -129,6 +139,20 @@ class FlowSAC(ResumableSAC):
             mean, log_deviation, _ = self.actor.get_action_dist_params(observations)
         actions = torch.tanh(mean + log_deviation.exp() * self._noise).numpy(force=True)
         return actions, actions
+
+    def _add_gradient_of_penalties(self, *unused: Any) -> None:
+        """Add the gradient of the weighted size and change of the outputs to the actor's."""
+        buffer = self.replay_buffer
+        num_pairs = max(self.batch_size // 2, 1)
+        steps = np.random.randint(buffer.size(), size=num_pairs)
+        envs = np.random.randint(buffer.n_envs, size=num_pairs)
+        pairs = np.stack([buffer.observations[steps, envs], buffer.next_observations[steps, envs]])
+        outputs = self.actor.mu(self.actor.latent_pi(buffer.to_torch(pairs)))
+        before, after = outputs
+        size = outputs.square().mean()
+        change = (after - before).square().mean()
+        penalty = _SIZE_WEIGHT * size + _CHANGE_WEIGHT * change
+        penalty.backward()
 
     def _update_learning_rate(self, optimizers: object) -> None:
         rate = self.lr_schedule(self._current_progress_remaining)

@@ -148,6 +148,13 @@ def test_sacs_exploration_has_the_asked_size_and_is_correlated_in_time(id):
     assert correlation == approx(np.exp(-1 / (0.07 * 8)), abs=0.04)  # A period has 8 actions.
 
 
+@pytest.mark.slow
+def test_sacs_actions_do_not_flip_at_every_step_where_the_cost_would_allow_it(in_empty_folder):
+    """The rotary cylinder's cost leaves out the power. Chatter there uses up the whole saving."""
+    evaluation = hydroenv.train("CylinderRotary", "sac", steps=12_000).evaluation
+    assert evaluation.net_saving.mean > 0.04
+
+
 def test_a_budget_too_small_for_the_probing_is_told_or_refused(id):
     plan = Plan.of(id, Config(), "ppo", 0, {"steps": 100})
     assert plan.settings["probing_envs"] == 0 and "steps must be at least" in plan.notes[0]
