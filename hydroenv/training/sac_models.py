@@ -144,8 +144,9 @@ class FlowSAC(ResumableSAC):
         """Add the gradient of the weighted size and change of the outputs to the actor's."""
         buffer = self.replay_buffer
         num_pairs = max(self.batch_size // 2, 1)
-        steps = np.random.randint(buffer.size(), size=num_pairs)
-        envs = np.random.randint(buffer.n_envs, size=num_pairs)
+        # Like the buffer's own samples, these come from the generator that each update seeds.
+        steps = np.random.randint(buffer.size(), size=num_pairs)  # noqa: NPY002
+        envs = np.random.randint(buffer.n_envs, size=num_pairs)  # noqa: NPY002
         pairs = np.stack([buffer.observations[steps, envs], buffer.next_observations[steps, envs]])
         outputs = self.actor.mu(self.actor.latent_pi(buffer.to_torch(pairs)))
         before, after = outputs
