@@ -1,5 +1,6 @@
 """One run, as a worker does it: train within the budget, and evaluate."""
 
+import gc
 import pickle
 import threading
 import traceback
@@ -53,6 +54,8 @@ def perform(
         )
     with _one_run_at_a_time, quietly(), warnings.catch_warnings(record=True) as caught:
         outcome, policy_file = _train_and_evaluate(pickle.loads(parcel), pickle.loads(method), seed)
+        # Reference cycles hold the run's matrices, whose size Python's collector cannot see.
+        gc.collect()
     messages = list(dict.fromkeys(str(warning.message) for warning in caught))
     return replace(outcome, warnings=messages[:_MOST_WARNINGS], processor=processor()), policy_file
 

@@ -1,5 +1,6 @@
 """`hydroenv.train`, and the run record from which the command can repeat its call."""
 
+import gc
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -80,7 +81,10 @@ def train(
             if output is not None and folder.resolve().parent != parent.resolve():
                 raise InputError(f"The folder to resume is not in the output '{parent}'.")
             _check_same_training(folder, plan, settings)
-    return run_training(plan, folder)
+    result = run_training(plan, folder)
+    # Reference cycles hold the training's matrices, whose size Python's collector cannot see.
+    gc.collect()
+    return result
 
 
 def _names_a_file(value: object) -> bool:
