@@ -129,7 +129,7 @@ def draw_across_reynolds() -> None:
 
 def draw_own_method() -> None:
     method = example("own_method").cross_entropy
-    study = hydroenv.study("CylinderRotary", [method], seeds=2, output="study", steps=25_600)
+    study = hydroenv.study("CylinderRotary", [method], seeds=5, output="study")
     study.plot("figure.png")
     save("figure.png", "gallery/own_method")
 
