@@ -2,9 +2,8 @@
 
     ./run python -m benchmarks.speed
     ./run python -m benchmarks.speed --hydrogym       # Also HydroGym's time on the same meshes.
-    ./run python -m benchmarks.speed --device cuda    # Only the torch engine, on tensors.
 
-`benchmarks.rivals` compares other solvers at equal accuracy.
+`benchmarks.rivals` compares other solvers at equal accuracy, and `benchmarks.device` times a GPU.
 """
 
 import argparse
@@ -304,44 +303,12 @@ def print_scaling_table() -> None:
         print_row(f"a further environment in {precision} precision", f"{megabytes:.2f} MB")
 
 
-def print_device_table(device: str, num_envs: int, timed_actions: int) -> None:
-    """Print the torch engine's speed on the cylinder, under random actions and through `step`."""
-    import torch
-
-    case = Case(CYLINDER, num_envs, is_random=True, timed_actions=timed_actions)
-    print_header("Device", "Precision", "Batch", "Substeps", "Time units a second")
-    for precision in ("single", "double"):
-        envs = started(CYLINDER, num_envs, device=device, precision=precision)
-        actions = torch.tensor(case.actions(envs), device=device)
-        total_substeps = []
-        start_times = []
-        for action in actions:
-            start_times.append(time.perf_counter())
-            *_, info = envs.step(action)
-            total_substeps.append(info["substeps"].sum().item())  # This waits for the device.
-        seconds = time.perf_counter() - start_times[-timed_actions]
-        print_row(
-            torch.cuda.get_device_name(device) if actions.is_cuda else device,
-            precision,
-            num_envs,
-            f"{np.mean(total_substeps[-timed_actions:]) / num_envs:.0f}",
-            f"{timed_actions * envs.action_interval * num_envs / seconds:.4g}",
-        )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--hydrogym", action="store_true", help="time HydroGym 1.0 too")
-    choice.add_argument("--device", help="a PyTorch device, such as cuda")
-    parser.add_argument("--num-envs", type=int, default=4096, help="with --device")
-    parser.add_argument("--actions", type=int, default=30, help="to time, with --device")
+    parser.add_argument("--hydrogym", action="store_true", help="time HydroGym 1.0 too")
     options = parser.parse_args()
-    if options.device:
-        print_device_table(options.device, options.num_envs, options.actions)
-        return
     if options.hydrogym:
         HYDROGYM.require(sys.executable)
     with on_one_core():

@@ -6,7 +6,7 @@ import numpy as np
 
 from hydroenv.fem.boundary import SIMPSON_WEIGHTS, Boundary
 from hydroenv.fem.inputs import Control
-from hydroenv.runtime.arrays import Array, array_module, beside
+from hydroenv.runtime.arrays import Array, array_module, beside, ordered_sum
 
 # Equal jets on a curved wall have slightly different fluxes. Effects within this relative
 # tolerance count as equal if the flow has an outlet, which takes up the difference.
@@ -67,8 +67,7 @@ def without_net_effect(actions: Array, weights: np.ndarray) -> Array:
     With equal weights, the projection subtracts the mean.
     """
     direction = beside(actions, weights)
-    # Unlike `sum`, `cumsum` adds in the same order for every size of batch.
-    net_effect = (direction * actions).cumsum(axis=-1)[..., -1:]
+    net_effect = ordered_sum(direction * actions)
     squared_norm = float(np.square(weights).sum())
     return actions - direction * (net_effect / squared_norm)
 

@@ -31,6 +31,21 @@ def beside(array: Array, values: np.ndarray) -> Array:
     return values
 
 
+def ordered_sum(array: Array) -> Array:
+    """Return [..., 1] the sum along the last axis, in an order that the other axes do not change.
+
+    With `sum`, and on a GPU with `cumsum` too, an environment's last bit would depend on the size
+    of its batch.
+    """
+    if not is_tensor(array):
+        return array.cumsum(axis=-1)[..., -1:]
+    while array.shape[-1] > 1:
+        half = array.shape[-1] // 2
+        first, second, odd_one = array.tensor_split([half, 2 * half], dim=-1)
+        array = array_module(array).cat([first + second, odd_one], dim=-1)
+    return array
+
+
 def on_host(array: Array) -> np.ndarray:
     """Return an array or a tensor as a NumPy array."""
     return array.numpy(force=True) if is_tensor(array) else array

@@ -100,18 +100,23 @@ class Place:
 
     @contextmanager
     def working(self, threads: int = 1) -> Iterator[None]:
-        """Run a block on a number of threads, without autocast or TF32, which would lose digits."""
+        """Run a block on a number of threads, without autocast or TF32, which would lose digits.
+
+        Autograd runs in the calling thread, which has these settings.
+        """
         with (
             torch_threads(threads),
             single_threaded_blas(),
             full_precision_products(),
+            torch.autograd.set_multithreading_enabled(False),
             ExitStack() as stack,
         ):
-            torch.set_num_threads(
-                threads
-            )  # `single_threaded_blas` is for BLAS, but limits OpenMP too.
+            # `single_threaded_blas` is for BLAS, but limits OpenMP too.
+            torch.set_num_threads(threads)
             if torch.amp.is_autocast_available(self.device.type):
                 stack.enter_context(torch.autocast(self.device.type, enabled=False))
+            if self.device.type == "cuda":  # Graphs and Triton's kernels run on the current device.
+                stack.enter_context(torch.cuda.device(self.device))
             yield
 
     def empty(self, *shape: int) -> torch.Tensor:
@@ -130,7 +135,9 @@ class Place:
         """Copy values to the device. By default they keep their type."""
         # A tensor made in the caller's inference mode could never take part in a gradient.
         with torch.inference_mode(False):
-            return torch.from_numpy(np.array(values, order="C")).to(self.device, dtype)
+            on_host = torch.from_numpy(np.array(values, order="C"))
+            # CUDA has its own copy of the values when the call returns, so the host need not wait.
+            return on_host.to(self.device, dtype, non_blocking=self.device.type == "cuda")
 
 
 @cache

@@ -59,15 +59,17 @@ class LaneResults(NamedTuple):
 class Interval:
     """One interval with a fixed substep count, as a function of tensors.
 
-    The operations depend only on the tensors' shapes, and never wait for the device. So a call can
-    be captured as a graph.
+    The operations depend only on the tensors' shapes, and never wait for the device. So the host
+    prepares the next group while the device works on this one.
     """
 
-    def __init__(self, problem: Discretisation, engine: DeviceEngine, steps: int) -> None:
+    def __init__(
+        self, problem: Discretisation, engine: DeviceEngine, steps: int, width: int
+    ) -> None:
         is_checked = problem.guard.checks(np.arange(1, steps + 1), steps)
         self._dt = problem.guard.interval / steps
         self._cfl_limit = problem.guard.limit
-        self._advance = engine.interval(self._dt, is_checked.tolist())
+        self._advance = engine.interval(self._dt, is_checked.tolist(), width)
         self._checked_steps = engine.place.index(np.flatnonzero(is_checked) + 1)
         self._lag_progress = engine.place.copy(problem.inputs.progress(steps))
         self._level_size = problem.physics.layout.level_size
@@ -155,7 +157,8 @@ class DeviceAttempts:
         samples = self._last_samples(substeps.max())
         last_inputs = samples[-1, :, self._problem.reading_count :]
         end = DeviceState(self._end_values, last_inputs[:, : physics.num_actions])
-        fields = np.array([DeviceFields(end, row, physics.layout) for row in range(len(substeps))])
+        rows = range(len(substeps))
+        fields = np.fromiter((DeviceFields(end, row, physics.layout) for row in rows), object)
 
         readings, inputs = np.split(_copy_to_host(samples), [self._problem.reading_count], axis=-1)
         steps_done = np.minimum(np.arange(len(samples))[:, None], substeps)
@@ -170,11 +173,12 @@ class DeviceAttempts:
         place = self._place
         start = self._start[group]
         engine = cast(DeviceEngine, problem.engine(start.base_flow[0]))
-        # The engine has a fixed width, so a smaller group is repeated until it fills the lanes.
-        member_of_lane = np.resize(np.arange(len(group)), engine.width)
+        width = engine.width_for(len(group))
+        member_of_lane = np.resize(np.arange(len(group)), width)  # The group fills up with copies.
         rows = place.index(group[member_of_lane])
-        dt_ratios = problem.guard.interval / steps / start.dt
-        weights = np.array([respacing(ratio) for ratio in dt_ratios])
+        old_dts, dt_of_member = np.unique(start.dt, return_inverse=True)
+        dt_ratios = problem.guard.interval / steps / old_dts
+        weights = np.array([respacing(ratio) for ratio in dt_ratios])[dt_of_member]
         signals = problem.inputs.signals(start, problem.inputs.elapsed(steps))
         allowed = problem.bounds.allowed(signals, start.time + problem.guard.interval)
         lanes = Lanes(
@@ -185,7 +189,7 @@ class DeviceAttempts:
             signals=place.copy(signals.transpose(1, 0, 2)[member_of_lane]),
             allowed=place.copy(allowed[member_of_lane]),
         )
-        results = Interval(problem, engine, steps)(lanes)
+        results = Interval(problem, engine, steps, width)(lanes)
         return LaneResults._make(part[: len(group)] for part in results)
 
     def _last_samples(self, max_steps: int) -> torch.Tensor:
@@ -197,7 +201,7 @@ class DeviceAttempts:
         steps = np.arange(max_steps + 1)
         merged = first_samples.new_empty(len(self._start), len(steps), first_samples.shape[-1])
         for rows, samples in self._rows_and_samples:
-            merged[rows] = samples[:, steps.clip(max=samples.shape[1] - 1)]
+            merged[rows] = samples[:, self._place.index(steps.clip(max=samples.shape[1] - 1))]
         return merged.transpose(0, 1)
 
 

@@ -1,5 +1,6 @@
 """Fields that stay on a device, and come to the host only if something reads them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,18 +66,19 @@ def device_state_of(state: State, place: Place, slots: np.ndarray | None = None)
     Args:
         slots: The indices of the wanted entries of `Fields.values`, or None for all of them.
     """
+    all_fields = state.fields.tolist()
     # The environments' numbers, by the tensors that hold their fields. None stands for the host.
-    by_source: dict[DeviceState | None, list[int]] = {}
-    for number, fields in enumerate(state.fields):
+    by_source: dict[DeviceState | None, list[int]] = defaultdict(list)
+    for number, fields in enumerate(all_fields):
         source = fields.resident if isinstance(fields, DeviceFields) else None
-        by_source.setdefault(source, []).append(number)
+        by_source[source].append(number)
 
     parts = []
     for source, numbers in by_source.items():
         if source is None:
             parts.append(_upload(state[np.array(numbers)], place, slots))
         else:
-            rows = [state.fields[number].row for number in numbers]
+            rows = [all_fields[number].row for number in numbers]
             parts.append(_select_rows(source, rows, place, slots))
     if len(parts) == 1:
         return parts[0]

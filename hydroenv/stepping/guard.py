@@ -6,8 +6,7 @@ Along a span, convection by w and diffusion are explicit too. A scalar that leav
 as an infinite rate: see `bounds.py`.
 """
 
-from bisect import bisect_left, bisect_right
-from math import ceil, isnan
+from math import ceil
 from typing import overload
 
 import numpy as np
@@ -87,8 +86,7 @@ class Guard:
         self.substep_counts = np.unique(np.ceil(fewest * _REFINEMENTS)).astype(int)
         self._zero_and_counts = np.append(0, self.substep_counts)
         self.budget = min(max_substeps or DEFAULT_BUDGET * fewest, MAX_SUBSTEPS)
-        self._counts: list[int] = self.substep_counts.tolist()
-        self._last_affordable = bisect_right(self._counts, self.budget) - 1
+        self._last_affordable = np.count_nonzero(self.substep_counts <= self.budget) - 1
 
     def could_choose(self, dt: float) -> bool:
         """Return whether `dt` belongs to an allowed substep count within the budget."""
@@ -150,37 +148,17 @@ class Guard:
         Returns:
             The substep counts, and the new values of `safe_steps` and of `rolled_back`.
         """
-        # Plain numbers are faster than NumPy's arrays for all but the largest batches.
-        memories = zip(safe_steps.tolist(), rolled_back.tolist(), strict=True)
-        choices = [
-            self._choose_one(last_dt, expected_rate, *memory)
-            for last_dt, expected_rate, memory in zip(
-                dt.tolist(), rate.tolist(), memories, strict=True
-            )
-        ]
-        steps, new_safe_steps, new_rolled_back = zip(*choices, strict=True)
-        return np.array(steps), np.array(new_safe_steps), np.array(new_rolled_back)
-
-    def _choose_one(
-        self, dt: float, rate: float, safe_steps: int, rolled_back: bool
-    ) -> tuple[int, int, bool]:
-        """Return `choose` for one environment."""
-        last = self._index_of_at_least(round(self.interval / dt))
+        last = self._index_of_at_least(np.rint(self.interval / dt))
         needed = self._index_of_at_least(self.interval * rate / self._cfl_target)
-        chosen = max(needed, last)
-        safe_steps = safe_steps + self._counts[last] if needed < last else 0
-        if safe_steps >= SAFE_STEPS_TO_COARSEN + EXTRA_SAFE_STEPS_AFTER_ROLLBACK * rolled_back:
-            chosen = last - 1
-            safe_steps = 0
-        if rolled_back and safe_steps >= EXTRA_SAFE_STEPS_AFTER_ROLLBACK:
-            safe_steps -= EXTRA_SAFE_STEPS_AFTER_ROLLBACK
-            rolled_back = False
-        return self._counts[min(chosen, self._last_affordable)], safe_steps, rolled_back
-
-    def _index_of_at_least(self, steps: float) -> int:
-        """Return the index of `_round_up` among the allowed counts."""
-        largest = len(self._counts) - 1
-        return largest if isnan(steps) else bisect_left(self._counts, steps, hi=largest)
+        safe_steps = (safe_steps + self.substep_counts[last]) * (needed < last)
+        wait = SAFE_STEPS_TO_COARSEN + EXTRA_SAFE_STEPS_AFTER_ROLLBACK * rolled_back
+        coarsens = safe_steps >= wait
+        chosen = np.maximum(needed, last) - coarsens
+        safe_steps[coarsens] = 0
+        has_recovered = rolled_back & (safe_steps >= EXTRA_SAFE_STEPS_AFTER_ROLLBACK)
+        safe_steps[has_recovered] -= EXTRA_SAFE_STEPS_AFTER_ROLLBACK
+        steps = self.substep_counts[np.minimum(chosen, self._last_affordable)]
+        return steps, safe_steps, rolled_back & ~has_recovered
 
     def retry(self, steps: np.ndarray, breaches: np.ndarray, steps_used: np.ndarray) -> np.ndarray:
         """Return the substep count for another attempt, or 0 where the budget allows none.
@@ -220,7 +198,11 @@ class Guard:
 
     def _round_up(self, steps: np.ndarray) -> np.ndarray:
         """Return the smallest allowed count of at least `steps`, or else the largest of all."""
-        return self.substep_counts[np.searchsorted(self.substep_counts[:-1], steps)]
+        return self.substep_counts[self._index_of_at_least(steps)]
+
+    def _index_of_at_least(self, steps: np.ndarray) -> np.ndarray:
+        """Return the index of `_round_up` among the allowed counts. NaN gets the largest."""
+        return self.substep_counts[:-1].searchsorted(steps)
 
     def _round_down(self, steps: np.ndarray) -> np.ndarray:
         """Return the largest allowed count of at most `steps`, or 0 if there is none."""

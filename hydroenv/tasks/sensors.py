@@ -15,7 +15,7 @@ from hydroenv.fem.readout import Readout
 from hydroenv.fem.spring_coupling import MOTION
 from hydroenv.measures.quantity import Site
 from hydroenv.measures.registry import quantity_at
-from hydroenv.runtime.arrays import Array
+from hydroenv.runtime.arrays import Array, ordered_sum
 from hydroenv.runtime.errors import InputError
 from hydroenv.spec.scales import FIELD_DIMENSIONS, NUMBER, TIME, UNIT_SCALES, Dimension, unit_of
 from hydroenv.stepping.adjoint import Sensitivity
@@ -201,9 +201,7 @@ class Sensors:
         """
         for component in self._mean_free_slices:
             values = entries[:, component]
-            # Unlike `sum`, `cumsum` adds in the same order for any number of environments.
-            total = values.cumsum(axis=1)[:, -1:]
-            entries[:, component] -= total / values.shape[1]
+            entries[:, component] -= ordered_sum(values) / values.shape[1]
         return entries
 
     def _entries(self, flows: list[Fields] | np.ndarray, scalars: np.ndarray | None) -> np.ndarray:

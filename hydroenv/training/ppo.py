@@ -1,5 +1,6 @@
 """Training with Stable-Baselines3's PPO."""
 
+import warnings
 from math import log
 
 import numpy as np
@@ -30,18 +31,21 @@ class PPOTraining(SampledTraining):
 
     def _make_model(self, exploration: float) -> _ResumablePPO:
         hyperparameters = self.hyperparameters
-        return _ResumablePPO(
-            "MlpPolicy",
-            self.env,
-            n_steps=hyperparameters.rollout_steps,
-            batch_size=hyperparameters.minibatch,
-            n_epochs=hyperparameters.epochs,
-            gamma=hyperparameters.discount,
-            learning_rate=lambda _: self.learning_rate,
-            policy_kwargs={"log_std_init": log(exploration)},
-            seed=self.seed,
-            device=self.device,
-        )
+        with warnings.catch_warnings():
+            # That advice is for environments on the host. The user has put these on the device.
+            warnings.filterwarnings("ignore", "You are trying to run .* on the GPU")
+            return _ResumablePPO(
+                "MlpPolicy",
+                self.env,
+                n_steps=hyperparameters.rollout_steps,
+                batch_size=hyperparameters.minibatch,
+                n_epochs=hyperparameters.epochs,
+                gamma=hyperparameters.discount,
+                learning_rate=lambda _: self.learning_rate,
+                policy_kwargs={"log_std_init": log(exploration)},
+                seed=self.seed,
+                device=self.device,
+            )
 
     def _model_arrays(self) -> Arrays:
         return parameter_arrays(self.model.policy.named_parameters(), self.model.policy.optimizer)

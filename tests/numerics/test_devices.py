@@ -178,6 +178,12 @@ def test_the_callers_autocast_and_inference_mode_change_no_bit(channel):
     (rewards := ours.step(taped)[1]).sum().backward()
     assert rewards.tolist() == expected[1].tolist() and taped.grad.all()
 
+    for envs in (plain, ours):
+        envs.reset(seed=0)
+    with torch.inference_mode():
+        gradient = ours.gradient(actions)
+    assert_equal(gradient, plain.gradient(actions))
+
 
 def test_a_blow_up_stays_in_its_lane_and_out_of_every_gradient(channel):
     envs = channel(max_substeps=9)
@@ -262,7 +268,7 @@ def interval_and_lanes(envs, device):
         allowed=stepper.bounds.allowed(signals.swapaxes(0, 1), start.time),
     )
     lanes = Lanes(*(torch.tensor(np.array(array), device=device) for array in arrays))
-    return Interval(stepper, stepper.engine(base_flow), steps), lanes
+    return Interval(stepper, stepper.engine(base_flow), steps, width=2), lanes
 
 
 def test_an_interval_and_its_way_back_never_look_at_a_value(channel):
@@ -273,20 +279,16 @@ def test_an_interval_and_its_way_back_never_look_at_a_value(channel):
     assert tried.values.shape == lanes.values.shape and lanes.targets.grad.is_meta
 
 
-def test_an_interval_with_its_verdict_is_one_graph_for_any_values(channel):
+def test_an_interval_returns_the_lane_that_breached_to_its_start(channel):
     envs = channel(HEATED, device=None, action_interval=0.025)
     attempt, lanes = interval_and_lanes(envs, DEVICE)
-    graphs = []
-    compiled = torch.compile(
-        attempt, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph
-    )
-    for own in (lanes, Lanes(*(x.flip(0) for x in lanes))):
-        tried = compiled(own)
-        torch.testing.assert_close(tried, attempt(own), rtol=0, atol=0)
-    assert len(graphs) == 1
+    tried = attempt(lanes)
     cfl_limit = batch_of(envs).simulations.guard.limit
-    assert (0.025 * tried.peak_rate <= cfl_limit).tolist() == [True, False]
-    assert torch.equal(tried.values[1], own.values[1])
+    assert (0.025 * tried.peak_rate <= cfl_limit).tolist() == [False, True]
+    assert torch.equal(tried.values[0], lanes.values[0])
+    # The blow-up leaves nothing behind for the next user of its lane.
+    flipped = attempt(Lanes._make(part.flip(0) for part in lanes))
+    torch.testing.assert_close([part.flip(0) for part in flipped], list(tried), rtol=0, atol=0)
 
 
 def test_the_fields_do_not_come_to_the_host_in_a_step(channel):

@@ -104,16 +104,22 @@ class DeviceEngine(Engine, Protocol):
     # `choice` is an `EngineChoice`, whose module imports this one.
     @staticmethod
     def bytes_for(physics: Physics, choice: Any, engines: int) -> float:
-        """Estimate the peak device memory of a number of engines, of which one runs at a time."""
+        """Estimate the peak device memory of a number of engines."""
 
-    def interval(self, dt: float, checks: Sequence[bool]) -> Callable[..., tuple["Tensor", ...]]:
+    def width_for(self, environments: int) -> int:
+        """Return the number of environments to which a group must be filled up."""
+
+    def interval(
+        self, dt: float, checks: Sequence[bool], environments: int
+    ) -> Callable[..., tuple["Tensor", ...]]:
         """Return a differentiable function that takes one time step for each entry of `checks`.
 
         The function takes `values[environment, ...]` and `inputs[step, environment, input]`. It
         returns the last values, [steps + 1, environment, reading] the readings, and
         [check, environment] the crossing rates after the steps whose entry is true.
 
-        The shapes of the arguments fix all that the function does. It never waits for the device.
+        The number of environments must be a result of `width_for`. Once it has run, the function
+        never waits for the device.
         """
 
 

@@ -67,10 +67,10 @@ class Cells:
 
     def convection(self, carried: slice, fields: torch.Tensor) -> torch.Tensor:
         """Return (u . grad f, v) for each of the `carried` components f and basis function v."""
-        velocity = _times(self._basis, fields[:, :2])
+        velocity = self._times(self._basis, fields[:, :2])
         rates = self._coordinate_rates(velocity, slice(1, 3))
-        slopes = _times(self._slopes, fields[:, carried])
-        return _times(self._test, rates[:, :1] * slopes[0] + rates[:, 1:] * slopes[1])
+        slopes = self._times(self._slopes, fields[:, carried])
+        return self._times(self._test, rates[:, :1] * slopes[0] + rates[:, 1:] * slopes[1])
 
     def span_terms(self, diffusivities: torch.Tensor, fields: torch.Tensor) -> torch.Tensor:
         """Return what `SpanTerms` adds to the residuals, then its fluxes, then its imbalances.
@@ -81,37 +81,40 @@ class Cells:
         """
         # [coordinate, point, component, cell, lane] the terms of du/dx and dv/dy.
         gradients = self._gradients[:, 1:].transpose(0, 1)[:, None]
-        parts = _times(self._slopes, fields[:, :2]) * gradients
+        parts = self._times(self._slopes, fields[:, :2]) * gradients
         divergence = parts[0, :, :1] + parts[0, :, 1:] + parts[1, :, :1] + parts[1, :, 1:]
         count = len(diffusivities)
-        w, departures, slopes = _times(self._basis, fields[:, 2:]).split([1, count, count], dim=1)
+        at_points = self._times(self._basis, fields[:, 2:])
+        w, departures, slopes = at_points.split([1, count, count], dim=1)
         dilation = divergence * departures / 2
         convection = w * slopes / 2
         fluxes = w * departures / 2 - diffusivities * slopes
         terms = torch.cat([-dilation - convection, fluxes, convection - dilation], dim=1)
-        return _times(self._test, terms)
+        return self._times(self._test, terms)
 
     def energy(self, reference: torch.Tensor | float, fields: torch.Tensor) -> torch.Tensor:
         """Return the mean of (f - reference)^2 / 2, for each component f."""
-        return _times(self._weights, _times(self._basis, fields - reference).square()) / 2
+        differences = self._times(self._basis, fields - reference)
+        return self._times(self._weights, differences.square()) / 2
 
     def flux(self, x: float, y: float, fields: torch.Tensor) -> torch.Tensor:
         """Return the mean of f u . (x, y), where f is the last component."""
-        at_points = _times(self._basis, fields)
+        at_points = self._times(self._basis, fields)
         speed = x * at_points[:, 0] + y * at_points[:, 1]
-        return _times(self._weights, speed * at_points[:, -1])
+        return self._times(self._weights, speed * at_points[:, -1])
 
     def gradient_form(self, weights: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
         """Return the mean of g^T weights g / 2, where g = (du/dx, du/dy, dv/dx, dv/dy)."""
-        slopes = _times(self._slopes, velocity)  # [coordinate, point, component, cell, lane]
+        # [coordinate, point, component, cell, lane]
+        slopes = self._times(self._slopes, velocity)
         derivatives = []
         for component in range(2):
             along_second, along_third = slopes[:, :, component]
             for gradients in self._gradients:  # Along x, and then along y.
                 derivatives.append(along_second * gradients[1] + along_third * gradients[2])
         g = torch.stack(derivatives)
-        terms = g * _times(weights, g)
-        return _times(self._weights, terms[0] + terms[1] + terms[2] + terms[3]) / 2
+        terms = g * self._times(weights, g)
+        return self._times(self._weights, terms[0] + terms[1] + terms[2] + terms[3]) / 2
 
     def crossing_rate(self, base_flow: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
         """Return [lane] `Triangulation.crossing_rate` of the velocity minus the base flow."""
@@ -130,7 +133,6 @@ class Cells:
         along_x, along_y = self._gradients[:, coordinates]
         return velocity[:, :1] * along_x + velocity[:, 1:2] * along_y
 
-
-def _times(matrix: torch.Tensor, fields: torch.Tensor) -> torch.Tensor:
-    """Contract the matrix's last axis with the fields' first axis."""
-    return torch.tensordot(matrix, fields, dims=1)
+    def _times(self, matrix: torch.Tensor, fields: torch.Tensor) -> torch.Tensor:
+        """Contract the matrix's last axis with the fields' first axis."""
+        return torch.tensordot(matrix, fields, dims=1)

@@ -20,13 +20,20 @@ from hydroenv.stepping.engines.torch.interpreter import Interpreter
 from hydroenv.stepping.engines.torch.interval import Interval
 from hydroenv.stepping.engines.torch.kernels import Assignment, picking
 from hydroenv.stepping.engines.torch.openings import OpeningTerms
-from hydroenv.stepping.engines.torch.run import Plan, Port, Rate
+from hydroenv.stepping.engines.torch.plan import Plan, Port, Rate
+from hydroenv.stepping.engines.torch.run import Run, Workspace
+from hydroenv.stepping.engines.torch.toolkit import toolkit_for
 from hydroenv.stepping.program.step import Program
 
-# The greatest numbers of lanes. Few lanes waste little on a substep count that few environments
-# need, but an accelerator needs many lanes to be busy.
+# If all runs must have one width, these are the greatest numbers of lanes. Few lanes waste little
+# on a substep count that few environments need, but an accelerator needs many lanes to be busy.
 _CPU_LANES = 8
 _ACCELERATOR_LANES = 512
+# If a run may be as wide as its group, this is the size of the widest work tensor. Twice the size
+# gains a tenth in speed at most, and would not fit a small GPU.
+_WORK_BYTES = 2**28
+_SLOTS_PER_VALUE = 1.7  # About so many slots serve each of the fields' values.
+_FEWEST_LANES = 32  # Fewer lanes are no faster, and each width needs graphs of its own.
 # A lane takes about this many times the memory of its fields, for its slots and for the values at
 # the cells' quadrature points.
 _FIELD_COPIES = 30
@@ -47,13 +54,13 @@ class TorchEngine:
     def __init__(
         self, physics: Physics, readout: Readout, base_flow: np.ndarray, choice: EngineChoice
     ) -> None:
-        dtype = np.dtype(choice.precision)
-        place = Place(torch.device(choice.device or "cpu"), getattr(torch, dtype.name))
-        program = Program(physics, readout, base_flow, dtype)
+        place = _place(choice)
+        program = Program(physics, readout, base_flow, np.dtype(choice.precision))
         slots = program.slots
         interpreter = Interpreter(physics, slots, place)
         self.place = place
         self.width = _width(physics, choice)
+        self._planes = physics.span.count
         self._program = program
         self._interpreter = interpreter
         self._predict = interpreter.kernels(program.predict(0))
@@ -76,12 +83,14 @@ class TorchEngine:
             before_rates=interpreter.kernels(carrier_operations),
             rates=self._rates(physics, base_flow, carrier),
         )
-        self._plans: dict[float, Plan] = {}
+        self._plans: dict[float, Plan] = {}  # By the time step.
+        self._runs: dict[tuple[float, int], Run] = {}  # By the time step and the width.
+        self._workspace = Workspace(place)
         self._lock = Lock()
 
     @staticmethod
     def bytes_for(physics: Physics, choice: EngineChoice, engines: int) -> float:
-        """Estimate the peak device memory of a number of engines, of which one runs at a time."""
+        """Estimate the peak device memory of a number of engines."""
         mesh = physics.mesh
         planes = physics.span.count
         real_bytes = np.dtype(choice.precision).itemsize
@@ -89,15 +98,22 @@ class TorchEngine:
         run_bytes = lanes * physics.layout.size * _FIELD_COPIES * real_bytes
         entries = _ENTRIES_PER_NODE * len(mesh.nodes)
         entries += _ENTRIES_PER_VERTEX * mesh.num_vertices * planes
-        return run_bytes + engines * entries * (real_bytes + _INDEX_BYTES)
+        return engines * (run_bytes + entries * (real_bytes + _INDEX_BYTES))
 
     def attempt(self, attempt: Attempt) -> Result:
         """Step each environment of a group to its last step, or to its first breach."""
-        return attempt_from_host(attempt, self._plan)
+        return attempt_from_host(attempt, self._run)
 
-    def interval(self, dt: float, checks: Sequence[bool]) -> Interval:
+    def width_for(self, environments: int) -> int:
+        """Return the width of the run that steps a group of at most `width` environments."""
+        if not toolkit_for(self.place).allows_any_width:
+            return self.width
+        at_least = max(environments, _FEWEST_LANES // self._planes)
+        return min(_power_of_two_from(at_least), self.width)
+
+    def interval(self, dt: float, checks: Sequence[bool], environments: int) -> Interval:
         """Return a differentiable function that takes one time step for each entry of `checks`."""
-        return Interval(self._plan(dt), checks)
+        return Interval(self._run(dt, environments), checks)
 
     def _rates(self, physics: Physics, base_flow: np.ndarray, carrier: range) -> list[Rate]:
         """Return the rates that the guard watches.
@@ -124,15 +140,28 @@ class TorchEngine:
             rates.append(Rate(_scalar_rate(cells, scalar), place.index(slots_of(present))))
         return rates
 
+    def _run(self, dt: float, environments: int) -> Run:
+        """Return the run for a time step and a group, which is made when it is first needed."""
+        width = self.width_for(environments)
+        with self._lock:
+            if (dt, width) not in self._runs:
+                self._runs[dt, width] = Run(self._plan(dt), width, self._workspace)
+            return self._runs[dt, width]
+
     def _plan(self, dt: float) -> Plan:
         """Return the plan for a time step, which is made when it is first needed."""
-        with self._lock:
-            if dt not in self._plans:
-                solve = self._interpreter.kernels(self._program.solve(dt))
-                amend = self._interpreter.kernels(self._program.amend(dt)[0])
-                step = [*self._predict, *solve, *self._correct, *amend, self._turn_back]
-                self._plans[dt] = self._plan_template._replace(dt=dt, step=step)
-            return self._plans[dt]
+        if dt not in self._plans:
+            solve = self._interpreter.kernels(self._program.solve(dt))
+            amend = self._interpreter.kernels(self._program.amend(dt)[0])
+            step = [*self._predict, *solve, *self._correct, *amend, self._turn_back]
+            self._plans[dt] = self._plan_template._replace(dt=dt, step=step)
+        return self._plans[dt]
+
+
+def _place(choice: EngineChoice) -> Place:
+    """Return a choice's device and precision, without the check that the device can compute."""
+    dtype = getattr(torch, np.dtype(choice.precision).name)
+    return Place(torch.device(choice.device or "cpu"), dtype)
 
 
 def _width(physics: Physics, choice: EngineChoice) -> int:
@@ -141,11 +170,18 @@ def _width(physics: Physics, choice: EngineChoice) -> int:
     The width is a power of two, so that no vector loop ends within a slot and all lanes round
     alike.
     """
-    is_cpu = torch.device(choice.device or "cpu").type == "cpu"
-    max_lanes = _CPU_LANES if is_cpu else _ACCELERATOR_LANES
-    max_environments = max(max_lanes // physics.span.count, 1)
-    environments = min(choice.batch_size, max_environments)
-    return 1 << (environments - 1).bit_length()
+    place = _place(choice)
+    if toolkit_for(place).allows_any_width:
+        lane_bytes = _SLOTS_PER_VALUE * physics.layout.size * place.dtype.itemsize
+        max_lanes = _power_of_two_from(int(_WORK_BYTES / lane_bytes) // 2)
+    else:
+        max_lanes = _CPU_LANES if place.device.type == "cpu" else _ACCELERATOR_LANES
+    return _power_of_two_from(min(choice.batch_size, max_lanes // physics.span.count))
+
+
+def _power_of_two_from(number: int) -> int:
+    """Return the smallest power of two that is at least a number."""
+    return 1 << max(number - 1, 0).bit_length()
 
 
 def _scalar_rate(cells: Cells, scalar: Scalar) -> Callable[[torch.Tensor], torch.Tensor]:

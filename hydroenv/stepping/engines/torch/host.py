@@ -4,15 +4,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from hydroenv.fem.fields import Fields
 from hydroenv.stepping.engines.protocols import Attempt, Result
 from hydroenv.stepping.engines.stepwise import attempt_stepwise
-from hydroenv.stepping.engines.torch.run import Plan, Run
+from hydroenv.stepping.engines.torch.run import Run, Tape
 
 
-def attempt_from_host(attempt: Attempt, plan_for: Callable[[float], Plan]) -> Result:
-    """Make an attempt, in which the environments that have the same time step share a run."""
+def attempt_from_host(attempt: Attempt, run_for: Callable[[float, int], Run]) -> Result:
+    """Make an attempt, in which the environments that have the same time step share a run.
+
+    Args:
+        run_for: Gives the run for a time step and a number of environments.
+    """
     count = len(attempt.steps)
     fields = list(attempt.fields)
     peak_rate = np.zeros(count)
@@ -27,9 +32,9 @@ def attempt_from_host(attempt: Attempt, plan_for: Callable[[float], Plan]) -> Re
             dts=attempt.dts[members],
             inputs=attempt.inputs[:, members],
         )
-        run = _HostRun(plan_for(dt), part.fields, attempt.is_taped)
+        run = _HostRun(run_for(dt, len(members)), part)
         runs.append((run, members))
-        result = attempt_stepwise(run, part)
+        result = run.attempt()
         peak_rate[members] = result.peak_rate
         steps_taken[members] = result.steps_taken
         later_steps = len(attempt.inputs) - len(result.readings)
@@ -41,37 +46,58 @@ def attempt_from_host(attempt: Attempt, plan_for: Callable[[float], Plan]) -> Re
 
 
 class _HostRun:
-    """A run on the device that takes and returns NumPy arrays. It implements the protocol `Run`."""
+    """A run on the device that takes and returns NumPy arrays. It implements the protocol `Run`.
 
-    def __init__(self, plan: Plan, fields: Sequence[Fields], is_taped: bool) -> None:
-        self._layout = fields[0].layout
-        self._place = plan.place
-        self.run = Run(plan, plan.place.real([each.values for each in fields]), is_taped)
+    The attempt's environments are repeated until they fill the run's lanes.
+
+    Attributes:
+        tape: What the adjoint needs, if the attempt is taped.
+    """
+
+    def __init__(self, run: Run, attempt: Attempt) -> None:
+        self.tape: Tape | None = [] if attempt.is_taped else None
+        self._run = run
+        self._attempt = attempt
+        self._count = len(attempt.fields)
+        self._member_of_lane = run.place.index(np.resize(np.arange(self._count), run.width))
+
+    def attempt(self) -> Result:
+        """Step the environments to their last step, or to their first breach."""
+        values = self._upload([fields.values for fields in self._attempt.fields])
+        with self._run.place.working(), self._run.loaded(values):
+            return attempt_stepwise(self, self._attempt)
 
     def read(self) -> np.ndarray:
-        return self._on_host(self.run.read)
+        return self._download(self._run.read(self.tape))
 
     def advance(self, inputs: np.ndarray) -> np.ndarray:
-        return self._on_host(lambda: self.run.advance(self._place.real(inputs)))
+        return self._download(self._run.advance(self._upload(inputs), self.tape))
 
     def crossing_rates(self) -> np.ndarray:
-        return self._on_host(self.run.crossing_rates)
+        return self._download(self._run.crossing_rates())
 
     def fields(self) -> list[Fields]:
-        return [Fields(values.copy(), self._layout) for values in self._on_host(self.run.values)]
+        layout = self._attempt.fields[0].layout
+        return [Fields(values.copy(), layout) for values in self._download(self._run.values())]
 
     def pull_back(
         self, to_fields: np.ndarray, to_readings: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the sensitivities to the first fields and to each step's inputs."""
-        place = self._place
-        with place.working():
-            to_first, to_inputs = self.run.pull_back(place.real(to_fields), place.real(to_readings))
-        return to_first.numpy(force=True), to_inputs.numpy(force=True)
+        assert self.tape
+        to_last = self._upload(to_fields)
+        to_readings_by_lane = self._upload(to_readings.swapaxes(0, 1)).transpose(0, 1)
+        with self._run.place.working():
+            to_first, to_inputs = self._run.pull_back(self.tape, to_last, to_readings_by_lane)
+        return self._download(to_first), self._download(to_inputs.transpose(0, 1)).swapaxes(0, 1)
 
-    def _on_host(self, function: Callable[[], torch.Tensor]) -> np.ndarray:
-        with self._place.working():
-            return function().numpy(force=True).copy()
+    def _upload(self, values: ArrayLike) -> torch.Tensor:
+        """Return [lane, ...] on the device, from `values[environment, ...]`."""
+        return self._run.place.real(values)[self._member_of_lane]
+
+    def _download(self, values: torch.Tensor) -> np.ndarray:
+        """Return [environment, ...] on the host, from `values[lane, ...]`."""
+        return values[: self._count].numpy(force=True).copy()
 
 
 class _HostTape:
@@ -80,7 +106,8 @@ class _HostTape:
     def __init__(self, runs: list[tuple[_HostRun, np.ndarray]], num_inputs: int) -> None:
         self._runs = runs
         self._num_inputs = num_inputs
-        self.nbytes = sum(run.run.nbytes for run, _ in runs)
+        steps = [kept for run, _ in runs for kept in run.tape or ()]
+        self.nbytes = sum(tensor.nbytes for kept in steps for tensor in kept)
 
     def pull_back(
         self, steps: np.ndarray, to_fields: Sequence[np.ndarray], to_readings: np.ndarray

@@ -13,7 +13,6 @@ from hydroenv.fem.openings import Opening
 from hydroenv.fem.physics import Physics
 from hydroenv.fem.quadratics import Distance, Flux, GradientForm, Misfit, Square
 from hydroenv.runtime.devices import Place
-from hydroenv.stepping.engines.torch.cells import Cells
 from hydroenv.stepping.engines.torch.kernels import (
     Assignment,
     Dense,
@@ -25,6 +24,7 @@ from hydroenv.stepping.engines.torch.kernels import (
 )
 from hydroenv.stepping.engines.torch.openings import OpeningTerms
 from hydroenv.stepping.engines.torch.stages import stages
+from hydroenv.stepping.engines.torch.toolkit import toolkit_for
 from hydroenv.stepping.program.operations import (
     Across,
     Blend,
@@ -53,7 +53,7 @@ class Interpreter:
     def __init__(self, physics: Physics, slots: Slots, place: Place) -> None:
         mesh = physics.mesh
         operators = physics.operators
-        self.cells = Cells(mesh, place)
+        self.cells = toolkit_for(place).cells(mesh, place)
         self._slots = slots
         self._place = place
         self._viscosity = physics.viscosity
@@ -91,7 +91,7 @@ class Interpreter:
                 assignments = self._in_stages(*_interleaved(modes))
                 return [Modal(target, assignment) for assignment in assignments]
             case Across(target, matrix, source, adds):
-                return [Dense(target, self._place.real(matrix), source, adds)]
+                return [Dense(target, matrix, source, adds, self._place)]
             case SpanTerms():
                 return [
                     *self._clearing(operation.fluxes),
@@ -99,7 +99,7 @@ class Interpreter:
                     self._span_terms(operation),
                 ]
             case Blend(targets, sources, fixed, timed):
-                return [Mix(targets, sources, fixed, timed)]
+                return [Mix(targets, sources, fixed, timed, self._place)]
             case Residual(target, velocity, acceleration, pressure):
                 terms = self._linear_terms(velocity, acceleration, self._viscosity)
                 terms[pressure] = self._divergence.T

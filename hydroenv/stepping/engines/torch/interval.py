@@ -6,19 +6,19 @@ from typing import Any
 import torch
 
 from hydroenv.runtime.errors import SolverError
-from hydroenv.stepping.engines.torch.run import Plan, Run
+from hydroenv.stepping.engines.torch.run import Run, Tape
 
 
 class Interval:
     """The function that `DeviceEngine.interval` returns.
 
     Attributes:
-        plan: The kernels for the interval's time step.
+        run: The run with the interval's time step.
         checks: For each step, whether the crossing rates are measured after it.
     """
 
-    def __init__(self, plan: Plan, checks: Sequence[bool]) -> None:
-        self.plan = plan
+    def __init__(self, run: Run, checks: Sequence[bool]) -> None:
+        self.run = run
         self.checks = checks
 
     def __call__(self, values: torch.Tensor, inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -29,14 +29,15 @@ class Interval:
 
     def forward(self, values: torch.Tensor, inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         """Return the last values, the readings and the crossing rates, with no adjoint."""
-        run = Run(self.plan, values)
-        readings = [run.read()]
-        rates = []
-        for step, is_checked in enumerate(self.checks):
-            readings.append(run.advance(inputs[step]))
-            if is_checked:
-                rates.append(run.crossing_rates())
-        return run.values(), torch.stack(readings), torch.stack(rates)
+        run = self.run
+        with run.loaded(values):
+            readings = [run.read()]
+            rates = []
+            for step_inputs, is_checked in zip(inputs, self.checks, strict=True):
+                readings.append(run.advance(step_inputs))
+                if is_checked:
+                    rates.append(run.crossing_rates())
+            return run.values(), torch.stack(readings), torch.stack(rates)
 
 
 class _Checkpointed(torch.autograd.Function):
@@ -51,7 +52,7 @@ class _Checkpointed(torch.autograd.Function):
         ctx: Any, interval: Interval, values: torch.Tensor, inputs: torch.Tensor
     ) -> tuple[torch.Tensor, ...]:
         last_values, readings, rates = interval.forward(values, inputs)
-        ctx.plan = interval.plan
+        ctx.run = interval.run
         ctx.threads = torch.get_num_threads()
         ctx.save_for_backward(values, inputs)
         ctx.mark_non_differentiable(rates)
@@ -63,12 +64,14 @@ class _Checkpointed(torch.autograd.Function):
             raise SolverError("A step has no second derivative, so create_graph must be False.")
         values, inputs = ctx.saved_tensors
         to_last_values, to_readings, _ = to_outputs
-        with ctx.plan.place.working(ctx.threads):
-            run = Run(ctx.plan, values, taped=True)
-            run.read()
-            for step_inputs in inputs:
-                run.advance(step_inputs)
-            to_values, to_inputs = run.pull_back(to_last_values, to_readings)
+        run: Run = ctx.run
+        tape: Tape = []
+        with run.place.working(ctx.threads):
+            with run.loaded(values):
+                run.read(tape)
+                for step_inputs in inputs:
+                    run.advance(step_inputs, tape)
+            to_values, to_inputs = run.pull_back(tape, to_last_values, to_readings)
         # Nothing depends on the steps of an environment that was rolled back, but 0 times its tape
         # may be NaN. Such an environment gets sensitivities of 0. Where the tape is finite, the
         # sensitivity to the first readings, which come before any step, is kept.

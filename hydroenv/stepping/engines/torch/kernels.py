@@ -6,14 +6,16 @@ No kernel uses a scattering sum, whose order of additions could vary from run to
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array, diags_array, eye_array, kron, sparray
 
-from hydroenv.runtime.devices import Place, Sparse
+from hydroenv.runtime.devices import Place
+from hydroenv.stepping.engines.torch.products import Product
+from hydroenv.stepping.engines.torch.toolkit import toolkit_for
 
 
 @dataclass
@@ -65,12 +67,11 @@ class Assignment:
         self._targets = targets[changes_target]
         self._matrix = matrix[changes_target]
         self._place = place
-        self._device_targets = place.index(self._targets)
-        self._device_matrix = Sparse(self._matrix, place)
+        self._product = _product(self._targets, self._matrix, place, adds=False)
 
     def forward(self, work: Work) -> None:
-        if len(self._device_targets):
-            work.slots.index_copy_(0, self._device_targets, self._device_matrix.times(work.slots))
+        if len(self._targets):
+            self._product.write(work.slots, work.slots)
 
     def backward(self, work: Work) -> None:
         self._transposed.forward(work)
@@ -84,35 +85,38 @@ class Assignment:
 
 
 class Mix:
-    """The kernel targets = (fixed + timed / dt) @ sources.
-
-    Any two of the ranges of slots must be either equal or disjoint.
-    """
+    """The kernel targets = (fixed + timed / dt) @ sources, for ranges of slots of one length."""
 
     def __init__(
-        self, targets: Sequence[range], sources: Sequence[range], fixed: ArrayLike, timed: ArrayLike
+        self,
+        targets: Sequence[range],
+        sources: Sequence[range],
+        fixed: ArrayLike,
+        timed: ArrayLike,
+        place: Place,
     ) -> None:
-        self._targets = targets
-        self._sources = sources
-        weights = np.empty((len(targets), len(sources), 2))
-        weights[..., 0] = fixed
-        weights[..., 1] = timed
-        self._weights = weights.tolist()
+        shape = (len(targets), len(sources))
+        self._targets = np.concatenate(targets)
+        self._sources = np.concatenate(sources)
+        self._fixed = np.broadcast_to(fixed, shape)
+        self._timed = np.broadcast_to(timed, shape)
+        self._slot_by_slot = eye_array(len(targets[0]))
+        self._place = place
+        self._assignments: dict[float, Assignment] = {}  # By the time step.
 
     def forward(self, work: Work) -> None:
-        sources = [work[source] for source in self._sources]
-        results = [_weighted_sum(row, sources, work.dt) for row in self._weights]
-        for target, result in zip(self._targets, results, strict=True):
-            work[target].copy_(result)
+        self._assignment(work).forward(work)
 
     def backward(self, work: Work) -> None:
-        targets = [work[target] for target in self._targets]
-        columns = zip(*self._weights, strict=True)
-        results = [_weighted_sum(column, targets, work.dt) for column in columns]
-        for target in targets:
-            target.zero_()
-        for source, result in zip(self._sources, results, strict=True):
-            work[source].add_(result)
+        self._assignment(work).backward(work)
+
+    def _assignment(self, work: Work) -> Assignment:
+        if work.dt not in self._assignments:
+            weights = csr_array(self._fixed + self._timed / work.dt)
+            on_sources = kron(weights, self._slot_by_slot, format="csr")
+            matrix = on_sources @ picking(self._sources, len(work.slots))
+            self._assignments[work.dt] = Assignment(self._targets, matrix, self._place)
+        return self._assignments[work.dt]
 
 
 class Modal:
@@ -136,19 +140,25 @@ class Modal:
 class Dense:
     """The kernel target = matrix @ source, across the planes. With `adds`, it adds to target."""
 
-    def __init__(self, target: range, matrix: torch.Tensor, source: range, adds: bool) -> None:
+    def __init__(
+        self, target: range, matrix: np.ndarray, source: range, adds: bool, place: Place
+    ) -> None:
         self._target = target
-        self._matrix = matrix
+        self._matrix = place.real(matrix)
+        self._matmul = toolkit_for(place).matmul
         self._source = source
         self._adds = adds
 
     def forward(self, work: Work) -> None:
-        result = torch.einsum("pq,sqe->spe", self._matrix, work.by_plane(self._source))
+        result = self._matmul(self._matrix, work.by_plane(self._source))
         target = work.by_plane(self._target)
-        target.copy_(target + result if self._adds else result)
+        if self._adds:
+            target.add_(result)
+        else:
+            target.copy_(result)
 
     def backward(self, work: Work) -> None:
-        result = torch.einsum("pq,spe->sqe", self._matrix, work.by_plane(self._target))
+        result = self._matmul(self._matrix.T, work.by_plane(self._target))
         if not self._adds:
             work[self._target].zero_()
         work.by_plane(self._source).add_(result)
@@ -175,44 +185,61 @@ class Local:
         place: Place,
     ) -> None:
         self._function = function
-        self._argument_shape = reads.shape
         self._place = place
-        targets, target_of_write = np.unique(writes.ravel(), return_inverse=True)
-        sources, source_of_read = np.unique(reads.ravel(), return_inverse=True)
-        self._targets = place.index(targets)
-        self._sources = place.index(sources)
-        self._source_of_read = place.index(source_of_read)
-
-        weighting = diags_array(np.broadcast_to(weights, writes.shape).ravel())
-        self._assembly_matrix = picking(target_of_write, len(targets)).T @ weighting
-        self._gathering_matrix = picking(source_of_read, len(sources))
-        self._assembly = Sparse(self._assembly_matrix, place)
+        self._argument_shape = reads.shape
+        self._writes = writes.ravel()
+        self._weights = np.broadcast_to(weights, writes.shape).ravel()
+        self._reads = reads.ravel()
+        self._device_reads = place.index(self._reads)
+        self._assembly = _assembly(self._writes, self._weights, place)
 
     def forward(self, work: Work) -> None:
-        source_values = work.slots.index_select(0, self._sources)
         if work.tape is not None:
-            work.tape.append(source_values)
-        result = self._function(self._argument(source_values))
-        _add(work, self._targets, self._assembly.times(result.flatten(end_dim=-2)))
+            work.tape.append(work.slots.index_select(0, self._adjoint.sources))
+        argument = work.slots.index_select(0, self._device_reads)
+        result = self._function(argument.unflatten(0, self._argument_shape))
+        self._assembly.write(result.flatten(end_dim=-2), work.slots)
 
     def backward(self, work: Work) -> None:
         assert work.tape
-        assembly_transposed, gathering_transposed = self._transposes
-        argument = self._argument(work.tape.pop())
-        result, pull_back = torch.func.vjp(self._function, argument)[:2]
-        to_result = assembly_transposed.times(work.slots.index_select(0, self._targets))
-        (to_argument,) = pull_back(to_result.view(result.shape))
-        _add(work, self._sources, gathering_transposed.times(to_argument.flatten(end_dim=-2)))
-
-    def _argument(self, source_values: torch.Tensor) -> torch.Tensor:
-        """Return the function's argument, from the values of the distinct slots that it reads."""
-        gathered = source_values.index_select(0, self._source_of_read)
-        return gathered.unflatten(0, self._argument_shape)
+        adjoint = self._adjoint
+        argument = work.tape.pop().index_select(0, adjoint.source_of_read)
+        with torch.enable_grad():
+            argument.requires_grad_()
+            result = self._function(argument.unflatten(0, self._argument_shape))
+            result = result.flatten(end_dim=-2)
+        to_result = adjoint.weights * work.slots.index_select(0, adjoint.writes)
+        (to_argument,) = torch.autograd.grad(result, argument, to_result)
+        adjoint.to_sources.write(to_argument, work.slots)
 
     @cached_property
-    def _transposes(self) -> list[Sparse]:
-        matrices = [self._assembly_matrix, self._gathering_matrix]
-        return [Sparse(matrix.T, self._place) for matrix in matrices]
+    def _adjoint(self) -> "_LocalAdjoint":
+        place = self._place
+        sources, source_of_read = np.unique(self._reads, return_inverse=True)
+        return _LocalAdjoint(
+            sources=place.index(sources),
+            source_of_read=place.index(source_of_read),
+            writes=place.index(self._writes),
+            weights=place.real(self._weights[:, None]),
+            to_sources=_assembly(self._reads, np.ones(len(self._reads)), place),
+        )
+
+
+class _LocalAdjoint(NamedTuple):
+    """What only the adjoint of a `Local` kernel needs.
+
+    Attributes:
+        sources: The distinct slots that the function reads. The tape keeps their values.
+        source_of_read: For each entry of the function's argument, its position in `sources`.
+        writes, weights: The slot and the factor of each entry of the function's result.
+        to_sources: Adds the sensitivities to the function's argument to those of the slots.
+    """
+
+    sources: torch.Tensor
+    source_of_read: torch.Tensor
+    writes: torch.Tensor
+    weights: torch.Tensor
+    to_sources: Product
 
 
 def picking(slots: np.ndarray, width: int) -> csr_array:
@@ -220,17 +247,12 @@ def picking(slots: np.ndarray, width: int) -> csr_array:
     return csr_array((np.ones(len(slots)), slots, np.arange(len(slots) + 1)), (len(slots), width))
 
 
-def _add(work: Work, slots: torch.Tensor, values: torch.Tensor) -> None:
-    """Add values to some slots, which must be distinct."""
-    work.slots.index_copy_(0, slots, work.slots.index_select(0, slots) + values)
+def _product(targets: np.ndarray, matrix: sparray, place: Place, adds: bool) -> Product:
+    return toolkit_for(place).product(targets, csr_array(matrix), place, adds)
 
 
-def _weighted_sum(
-    weights: Sequence[Sequence[float]], terms: Sequence[torch.Tensor], dt: float
-) -> torch.Tensor:
-    """Return the sum of (fixed + timed / dt) * term, given a pair (fixed, timed) for each term."""
-    # A fused multiply-add would round differently in the lanes that end a vector loop.
-    first, *others = [
-        (fixed + timed / dt) * term for (fixed, timed), term in zip(weights, terms, strict=True)
-    ]
-    return sum(others, first)
+def _assembly(slots: np.ndarray, weights: np.ndarray, place: Place) -> Product:
+    """Return the product that adds `weights[i] * source[i]` to `slots[i]`. Slots may repeat."""
+    targets, target_of_entry = np.unique(slots, return_inverse=True)
+    matrix = picking(target_of_entry, len(targets)).T @ diags_array(weights)
+    return _product(targets, matrix, place, adds=True)
