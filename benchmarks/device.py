@@ -1,4 +1,4 @@
-"""The torch engine's speed on a device, beside the compiled engine's on one core of the same host.
+"""The torch engine's speed on a GPU, beside the compiled engine's on one core of the same host.
 
 ./run python -m benchmarks.device                     # Every row of the manual's table.
 ./run python -m benchmarks.device Cavity --num-envs 256 --precision double
@@ -35,7 +35,7 @@ CASES = [
     Case("CylinderJets", 4096),
     Case("Pinball", 4096),
     Case("Cavity", 1024),
-    Case("RayleighBenard", 4096),
+    Case("RayleighBenard", 1024),
     Case("TurbulentChannel", 64),
     Case("CylinderJets3D", 32),
 ]
@@ -82,6 +82,17 @@ def gradient_cost(envs: FlowVectorEnv, actions: torch.Tensor) -> float:
     return seconds(with_gradient=True) / seconds(with_gradient=False)
 
 
+def reset_cost(envs: FlowVectorEnv, action: torch.Tensor, step_seconds: float) -> float:
+    """Return the time that a reset of the whole batch adds, over the time of a step.
+
+    The step after the reset is timed too, as that copies the new fields to the device.
+    """
+    start = time.perf_counter()
+    envs.reset(seed=1)
+    envs.step(action)[1].cpu()
+    return (time.perf_counter() - start) / step_seconds - 1
+
+
 def host_steps_per_second(case: Case, has_span: bool) -> float:
     """Return the steps of one environment that the compiled engine takes in a second."""
     num_envs = 1 if has_span else min(case.num_envs, HOST_BATCH)
@@ -94,11 +105,9 @@ def host_steps_per_second(case: Case, has_span: bool) -> float:
 def print_case(case: Case, device: str) -> None:
     """Time a batch on the device, and print its row."""
     envs = started(case.name, case.num_envs, precision=case.precision, device=device)
-    start = time.perf_counter()
-    envs.reset(seed=0)
-    reset_seconds = time.perf_counter() - start
     actions = torch.tensor(random_actions(envs), device=device)
     seconds, substeps = time_steps(envs, actions)
+    gigabytes = torch.cuda.max_memory_reserved(device) / 1e9
     steps_per_second = case.num_envs / seconds
     cores = steps_per_second / host_steps_per_second(case, bool(get_flow(case.name).span))
     print_row(
@@ -109,7 +118,8 @@ def print_case(case: Case, device: str) -> None:
         f"{float(f'{steps_per_second:.3g}'):,g}",
         f"{cores:.1f}",
         f"{gradient_cost(envs, actions[:GRADIENT_ACTIONS]):.1f}",
-        f"{reset_seconds / seconds:.1f}",
+        f"{reset_cost(envs, actions[0], seconds):.0f}",
+        f"{gigabytes:.1f}",
     )
 
 
@@ -118,7 +128,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("ids", nargs="*", help="by default, the manual's cases")
-    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--device", default="cuda", help="a CUDA device")
     parser.add_argument("--num-envs", type=int, help="in place of each case's own")
     parser.add_argument("--precision", help="in place of each case's own")
     options = parser.parse_args()
@@ -128,15 +138,24 @@ def main() -> None:
     if options.precision:
         cases = [case._replace(precision=options.precision) for case in cases]
 
-    is_cuda = torch.device(options.device).type == "cuda"
-    device_name = torch.cuda.get_device_name(options.device) if is_cuda else options.device
+    device_name = torch.cuda.get_device_name(options.device)
     print(f"{device_name}, with PyTorch {torch.__version__}. The host is {processor()}.")
     print_header(
-        "Flow", "Batch", "Precision", "Substeps", "Steps a second", "Cores", "Gradient", "Reset"
+        "Flow",
+        "Batch",
+        "Precision",
+        "Substeps",
+        "Steps a second",
+        "Cores",
+        "Gradient",
+        "Reset",
+        "GB",
     )
     for case in dict.fromkeys(cases):
         print_case(case, options.device)
-        gc.collect()  # This frees the batch's memory on the device.
+        gc.collect()  # This frees the batch.
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats(options.device)
 
 
 if __name__ == "__main__":

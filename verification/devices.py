@@ -9,11 +9,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 import torch
 
 from hydroenv.envs.base import batch_of
-from hydroenv.envs.registry import get_flow, native_batch, registered, short_name
+from hydroenv.envs.registry import find_spec, get_flow, registered, short_name
 from hydroenv.spec.flow import action_interval_of
 from hydroenv.stepping.state import State
 
@@ -79,11 +80,12 @@ def compare(make: Callable[..., Any], device: str, precision: str = "double") ->
     )
 
 
-def main() -> None:
+def main(command: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ids", nargs="*", default=list(map(short_name, registered())))
     parser.add_argument("--device", default="cpu")
-    arguments, failed = parser.parse_args(), []
+    arguments = parser.parse_args(command)
+    failed = []
     print("| Flow | Precision | Fields | Rewards | Gradient |\n|---|---|---|---|---|")
     for name in arguments.ids:
         flow = get_flow(name)
@@ -92,7 +94,7 @@ def main() -> None:
             keywords |= {"spin_up": False, "perturbation": 0.1}
         if name == "CylinderJets3D":
             keywords["planes"] = 8  # A quarter of the cost.
-        make = partial(native_batch, name, 2, **keywords)
+        make = partial(gym.make_vec, find_spec(name), 2, **keywords)
         for precision, bound in ROUND_OFF.items():
             found = compare(make, arguments.device, precision)
             print("|", " | ".join([name, precision, *(f"{x:.0e}" for x in found)]), "|", flush=True)

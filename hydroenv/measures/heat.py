@@ -10,6 +10,7 @@ from hydroenv.measures.history import History, carried_flux, history_columns, wa
 from hydroenv.measures.nusselt_form import NusseltForm, nusselt_form
 from hydroenv.measures.quantity import Quantity, Site
 from hydroenv.measures.segments import PlaneSegments
+from hydroenv.runtime.arrays import ordered_sum
 from hydroenv.runtime.errors import InputError
 
 # Under a given flux, the Nusselt number has a pole where the wall's excess of temperature is 0. A
@@ -89,7 +90,7 @@ class NusseltInVolume(Quantity):
         return history.readings[:, total] * self._areas / self._areas.sum()
 
     def value(self, series: Series) -> np.ndarray:
-        return 1 + self._nusselt_per_flux * series.readings.cumsum(axis=-1)[..., -1:]
+        return 1 + self._nusselt_per_flux * ordered_sum(series.readings)
 
     def pull_back(self, series: Series, to_value: np.ndarray) -> tuple[np.ndarray, float]:
         return self._nusselt_per_flux * to_value, 0.0

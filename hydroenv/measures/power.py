@@ -20,6 +20,7 @@ from hydroenv.fem.readout import Series
 from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Quantity, Site
 from hydroenv.measures.traction import traction_row
+from hydroenv.runtime.arrays import ordered_sum
 from hydroenv.spec.flow import check_actuated
 from hydroenv.stepping.ipcs import BDF2
 
@@ -69,10 +70,10 @@ class SignedPower(Quantity):
         loads = self._loads(series)
         if len(loads) == 1:
             powers, _, _ = self._mean_power(controls * loads, controls * loads)
-            return _total(powers)
+            return ordered_sum(powers)
         mean_loads = _mean_over_steps(loads)
         powers, _, _ = self._mean_power(controls[:-1] * mean_loads, controls[1:] * mean_loads)
-        step_powers = _total(powers)
+        step_powers = ordered_sum(powers)
         step_before, step_after = _steps_around_moments(series)
         power_before = np.take_along_axis(step_powers, step_before, 0)
         power_after = np.take_along_axis(step_powers, step_after, 0)
@@ -151,7 +152,7 @@ class Power(SignedPower):
         """
         num_actuators = self.site.flow.segments * self._num_controls
         by_environment = powers.reshape(len(powers), -1, num_actuators)
-        mean = _total(by_environment) / num_actuators
+        mean = ordered_sum(by_environment) / num_actuators
         return np.broadcast_to(mean, by_environment.shape).reshape(powers.shape)
 
 
@@ -193,11 +194,6 @@ def _steps_around_moments(series: Series) -> tuple[np.ndarray, np.ndarray]:
     last_step = (np.count_nonzero(series.weights, axis=0)[:, None] - 2).clip(min=0)
     moments = np.arange(len(series.weights))[:, None, None]
     return (moments - 1).clip(0, last_step), moments.clip(0, last_step)
-
-
-def _total(values: np.ndarray) -> np.ndarray:
-    """Sum over the last axis in a fixed order, so that no bit depends on the batch."""
-    return values.cumsum(axis=-1)[..., -1:]
 
 
 def _sparse_product(values: np.ndarray, matrix: csr_array) -> np.ndarray:

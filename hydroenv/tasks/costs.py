@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from hydroenv.fem.readout import Series
 from hydroenv.measures.measurements import Measurements
+from hydroenv.runtime.arrays import ordered_sum
 
 Values = Mapping[str, np.ndarray]
 """For each quantity's name, its values as [step, environment, column]."""
@@ -132,8 +133,7 @@ class WeightedCost:
         terms = [weight * _term(name).value(values[name]) for name, weight in self._weights.items()]
         zero = np.zeros((*series.time.shape, 1))
         columns = np.concatenate([zero, *terms], axis=-1)
-        # Unlike `sum`, `cumsum` adds in the same order for any shape of the array.
-        return columns.cumsum(axis=-1)[..., -1]
+        return ordered_sum(columns)[..., 0]
 
     def shares(self, measured: Measurements, windows: np.ndarray) -> Shares | None:
         """Return each term's `Quantity.shares`, or None if any term has no local form.

@@ -31,6 +31,7 @@ from hydroenv.stepping.stepper import Stepper
 from hydroenv.torch import DifferentiableFlow
 from hydroenv.training import METHODS
 from verification.devices import ROUND_OFF, careless_start, compare
+from verification.devices import main as compare_ids
 
 DEVICE = os.environ.get("HYDROENV_TEST_DEVICE", "cpu")
 ON_DEVICE = partial(torch.tensor, device=DEVICE)
@@ -83,6 +84,12 @@ def channel(register):
 def test_it_agrees_with_the_compiled_engine(channel, changes, precision):
     found = compare(partial(channel, changes, device=None, cost=EVERY_READING), DEVICE, precision)
     assert max(found) < ROUND_OFF[precision]
+
+
+@pytest.mark.slow
+def test_the_comparison_of_the_manual_prints_a_row_for_each_precision(capsys):
+    compare_ids(["CylinderRotary", "--device", DEVICE])
+    assert capsys.readouterr().out.count("| CylinderRotary |") == len(ROUND_OFF)
 
 
 def test_it_agrees_on_a_body_that_moves_at_two_reynolds_numbers(small):

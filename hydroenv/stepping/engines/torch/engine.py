@@ -37,6 +37,7 @@ _FEWEST_LANES = 32  # Fewer lanes are no faster, and each width needs graphs of 
 # A lane takes about this many times the memory of its fields, for its slots and for the values at
 # the cells' quadrature points.
 _FIELD_COPIES = 30
+_FIELD_COPIES_WITH_SPAN = 50
 _ENTRIES_PER_NODE = 1200  # In the matrices, including the factors for eight time steps.
 _ENTRIES_PER_VERTEX = 100  # In the pressure's factors.
 _INDEX_BYTES = 4
@@ -95,7 +96,8 @@ class TorchEngine:
         planes = physics.span.count
         real_bytes = np.dtype(choice.precision).itemsize
         lanes = _width(physics, choice) * planes
-        run_bytes = lanes * physics.layout.size * _FIELD_COPIES * real_bytes
+        copies = _FIELD_COPIES_WITH_SPAN if physics.span else _FIELD_COPIES
+        run_bytes = lanes * physics.layout.size * copies * real_bytes
         entries = _ENTRIES_PER_NODE * len(mesh.nodes)
         entries += _ENTRIES_PER_VERTEX * mesh.num_vertices * planes
         return engines * (run_bytes + entries * (real_bytes + _INDEX_BYTES))
