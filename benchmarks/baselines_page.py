@@ -21,7 +21,7 @@ _INTRODUCTION = """\
 ## Methods over several seeds
 
 These are the [shipped baselines](studies.md#the-shipped-baselines): {shipped} of the {planned} runs
-in `benchmarks/baselines.toml`. The following command does those that are missing.
+in `benchmarks/baselines.toml`. The following command does any that are missing.
 
     ./run python -m benchmarks.baselines"""
 

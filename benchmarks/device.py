@@ -1,7 +1,7 @@
 """The torch engine's speed on a GPU, beside the compiled engine's on one core of the same host.
 
-./run python -m benchmarks.device                     # Every row of the manual's table.
-./run python -m benchmarks.device Cavity --num-envs 256 --precision double
+python -m benchmarks.device                     # Every row of the manual's table.
+python -m benchmarks.device Cavity --num-envs 256 --precision double
 """
 
 import argparse

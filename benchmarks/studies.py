@@ -13,8 +13,9 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import gymnasium as gym
 import numpy as np
@@ -29,6 +30,7 @@ from hydroenv.studies.local_processes import ONE_THREAD
 ROOT = Path(__file__).parents[1]
 TIMED_TASK = "hydroenv/CylinderRotary-v0"
 TIMED_RUNS = 4
+TIMED_ROUNDS = 6
 BARE = "import sys; from benchmarks.studies import bare_runs; bare_runs(*sys.argv[1:])"
 SEEDS_FOR_A_KILL = 8
 DRIVER = "import sys; from benchmarks.studies import logged_study; logged_study(*sys.argv[1:])"
@@ -88,7 +90,7 @@ def speed_up(folder: Path, steps: int = 14_000) -> None:
     """
 
     def as_study(processes: int) -> None:
-        output = folder / str(processes)
+        output = mkdtemp(dir=folder)
         arguments = {"steps": steps, "workers": processes, **BRIEF}
         result = hydroenv.study(TIMED_TASK, stir, TIMED_RUNS, output, **arguments)
         assert not any(row["failed"] for row in result.rows), str(result)
@@ -100,16 +102,24 @@ def speed_up(folder: Path, steps: int = 14_000) -> None:
         assert [process.wait() for process in started] == [0] * processes
 
     hydroenv.study(TIMED_TASK, stir, 1, folder / "warm-up", steps=2, **BRIEF)
-    for name, do_runs in (("study", as_study), ("control", as_bare_processes)):
-        seconds = {}
-        for processes in (1, 2):
-            start = os.times()
-            with quietly():
-                do_runs(processes)
-            *cpu_seconds, seconds[processes] = np.subtract(os.times(), start)
-            times = f"{seconds[processes]:.1f} s, and {sum(cpu_seconds):.1f} s of CPU time"
-            print(f"{name}, {processes} at a time: {times}", flush=True)
-        print(f"{name}, speed-up: {seconds[1] / seconds[2]:.2f}", flush=True)
+    ways = {"study": as_study, "control": as_bare_processes}
+    jobs = list(product(ways, (1, 2)))
+    seconds: Counter[tuple[str, int]] = Counter()
+    cpu_seconds: Counter[tuple[str, int]] = Counter()
+    # A shared host's speed drifts, so the jobs take turns, forwards and backwards.
+    for name, processes in (jobs + jobs[::-1]) * (TIMED_ROUNDS // 2):
+        start = os.times()
+        with quietly():
+            ways[name](processes)
+        *cpu_times, wall_time = np.subtract(os.times(), start)
+        seconds[name, processes] += wall_time
+        cpu_seconds[name, processes] += sum(cpu_times)
+        times = f"{wall_time:.1f} s, and {sum(cpu_times):.1f} s of CPU time"
+        print(f"{name}, {processes} at a time: {times}", flush=True)
+    for name in ways:
+        gain = seconds[name, 1] / seconds[name, 2]
+        busy_cores = cpu_seconds[name, 2] / seconds[name, 2]
+        print(f"{name}: {gain:.2f} times as fast, with {busy_cores:.2f} cores busy")
 
 
 def logged(log: str, make_envs: Callable, steps: int, seed: int, report: Callable) -> Callable:

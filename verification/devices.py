@@ -1,7 +1,7 @@
 """The torch engine beside the compiled one on every id: under random actions, through a rollback,
 and in its gradients.
 
-./run python -m verification.devices [--device cuda] [ID ...]
+python -m verification.devices [--device cuda] [ID ...]
 """
 
 import argparse

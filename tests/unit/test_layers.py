@@ -36,6 +36,7 @@ CONFINED = {
     "hydroenv.stepping.engines.compiled": ("stepping/engines/compiled/",),
     "hydroenv.stepping.engines.firedrake": ("stepping/engines/firedrake/",),
     "hydroenv.stepping.engines.torch": ("stepping/engines/torch/",),
+    "triton": ("stepping/engines/torch/cuda/",),
     "unittest": (),  # No other library is patched.
 }
 PACKAGE = ROOT / "hydroenv"

@@ -29,11 +29,11 @@ from hydroenv.stepping.program.step import Program
 # on a substep count that few environments need, but an accelerator needs many lanes to be busy.
 _CPU_LANES = 8
 _ACCELERATOR_LANES = 512
-# If a run may be as wide as its group, this is the size of the widest work tensor. Twice the size
-# gains a tenth in speed at most, and would not fit a small GPU.
+# If a run may be as wide as its group, the widest work tensor has from half this size to all of
+# it. Twice the size gains about a tenth in speed at most, and would not fit a small GPU.
 _WORK_BYTES = 2**28
 _SLOTS_PER_VALUE = 1.7  # About so many slots serve each of the fields' values.
-_FEWEST_LANES = 32  # Fewer lanes are no faster, and each width needs graphs of its own.
+_FEWEST_LANES = 32  # Fewer lanes gain little, and each width needs graphs of its own.
 # A lane takes about this many times the memory of its fields, for its slots and for the values at
 # the cells' quadrature points.
 _FIELD_COPIES = 30

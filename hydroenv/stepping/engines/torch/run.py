@@ -9,6 +9,7 @@ from threading import Lock
 import torch
 
 from hydroenv.runtime.devices import Place
+from hydroenv.stepping.engines.torch.cuda.graphs import TensorFunction
 from hydroenv.stepping.engines.torch.kernels import Kernel, Work
 from hydroenv.stepping.engines.torch.plan import Plan
 from hydroenv.stepping.engines.torch.toolkit import recorder_for
@@ -54,10 +55,10 @@ class Run:
         work = workspace.work(plan, width)
         self._work = work
         record = workspace.record
-        self._read = record(partial(_advance, plan, work, False))
-        self._read_taped = record(partial(_advance, plan, work, True))
-        self._advance = record(partial(_advance, plan, work, False))
-        self._advance_taped = record(partial(_advance, plan, work, True))
+        self._read = record(partial(_read, plan, work))
+        self._read_taped = record(partial(_taped, _read, plan, work))
+        self._step = record(partial(_step, plan, work))
+        self._step_taped = record(partial(_taped, _step, plan, work))
         self._crossing_rates = record(partial(_crossing_rates, plan, work))
         self._read_back = record(partial(_read_back, plan, work))
         self._step_back = record(partial(_step_back, plan, work))
@@ -86,8 +87,8 @@ class Run:
         """Take one time step that ends at `inputs[environment, input]`, and return the readings."""
         inputs = inputs.to(self.place.dtype)
         if tape is None:
-            return self._advance(inputs)[0]
-        readings, *kept = self._advance_taped(inputs)
+            return self._step(inputs)[0]
+        readings, *kept = self._step_taped(inputs)
         tape.append(kept)
         return readings
 
@@ -124,21 +125,33 @@ class Run:
             yield
 
 
-def _advance(
-    plan: Plan, work: Work, is_taped: bool, inputs: torch.Tensor | None = None
-) -> list[torch.Tensor]:
-    """Take a time step, if there are inputs. Return the readings, and then any tape's tensors."""
-    kept: list[torch.Tensor] = []
-    if is_taped:
-        work = replace(work, tape=kept)
-    if inputs is not None:
-        plan.inputs.put(work, inputs)
-        _forward(plan.step, work)
+# The functions that are recorded. Each changes the work tensor, and returns a list of tensors.
+
+
+def _read(plan: Plan, work: Work) -> list[torch.Tensor]:
+    """Evaluate the readout, and return the readings."""
     _forward(plan.read, work)
-    return [plan.readings.get(work) * plan.readings.share, *kept]
+    return [plan.readings.get(work) * plan.readings.share]
+
+
+def _step(plan: Plan, work: Work, inputs: torch.Tensor) -> list[torch.Tensor]:
+    """Take a time step, and return the readings after it."""
+    plan.inputs.put(work, inputs)
+    _forward(plan.step, work)
+    return _read(plan, work)
+
+
+def _taped(
+    function: TensorFunction, plan: Plan, work: Work, *arguments: torch.Tensor
+) -> list[torch.Tensor]:
+    """Return a function's results, followed by what its kernels keep for the adjoint."""
+    kept: list[torch.Tensor] = []
+    results = function(plan, replace(work, tape=kept), *arguments)
+    return [*results, *kept]
 
 
 def _crossing_rates(plan: Plan, work: Work) -> list[torch.Tensor]:
+    """Return the rate that the guard watches."""
     _forward(plan.before_rates, work)
     rates = []
     for rate in plan.rates:

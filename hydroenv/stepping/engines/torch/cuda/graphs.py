@@ -54,9 +54,11 @@ class _Replay:
         callers_stream = torch.cuda.current_stream()
         stream = self._graphs.stream
         stream.wait_stream(callers_stream)
-        with torch.cuda.stream(stream):
-            results = self._function(*self._arguments)
-        callers_stream.wait_stream(stream)
+        try:
+            with torch.cuda.stream(stream):
+                results = self._function(*self._arguments)
+        finally:
+            callers_stream.wait_stream(stream)
 
         graph = torch.cuda.CUDAGraph()
         # In a stricter mode, the capture would fail if the garbage collector freed another graph,
