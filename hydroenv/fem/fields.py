@@ -13,6 +13,7 @@ from scipy.sparse import coo_array, csr_array, sparray
 from hydroenv.fem.planes import FLAT, Planes
 from hydroenv.geometry.stretching import stretched
 from hydroenv.geometry.triangulation import Triangulation
+from hydroenv.runtime.properties import cached_unless_self
 from hydroenv.spec.scales import UNIT_SCALES, Scales, without_round_off
 
 LEVELS = 3
@@ -66,7 +67,7 @@ class Layout:
     span: Planes = FLAT
     scales: Scales = UNIT_SCALES
 
-    @cached_property
+    @cached_unless_self
     def in_user_units(self) -> Self:
         """The same layout on the mesh and the span in the user's units, for pictures and files."""
         length = self.scales.length
@@ -75,7 +76,7 @@ class Layout:
         span = self.span and replace(self.span, length=without_round_off(length * self.span.length))
         return replace(self, mesh=stretched(self.mesh, length), span=span, scales=UNIT_SCALES)
 
-    @cached_property
+    @cached_unless_self
     def plane(self) -> Self:
         """The layout of a single plane."""
         return replace(self, span=FLAT) if self.span else self

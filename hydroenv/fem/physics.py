@@ -30,6 +30,7 @@ from hydroenv.fem.spanwise import spanwise_velocity
 from hydroenv.fem.spring_coupling import ACROSS, SpringCoupling, spring_coupling_of
 from hydroenv.geometry.mesh import MeshSource
 from hydroenv.geometry.triangulation import Triangulation
+from hydroenv.runtime.properties import cached_unless_self
 from hydroenv.spec.defaults import settling_time
 from hydroenv.spec.flow import Flow, longest_step, reynolds_of, scales_of
 from hydroenv.spec.meshing import triangulate
@@ -133,7 +134,7 @@ class Physics:
         w = spanwise_velocity(self.boundary, span)
         return replace(self, span=span, scalars=(*self.scalars, w))
 
-    @cached_property
+    @cached_unless_self
     def section(self) -> Self:
         """The two-dimensional flow that a span extrudes."""
         if not self.span:
@@ -141,7 +142,7 @@ class Physics:
         scalars = tuple(scalar for scalar in self.scalars if scalar.name != SPANWISE)
         return replace(self, span=FLAT, scalars=scalars, patterns=())
 
-    @cached_property
+    @cached_unless_self
     def plane(self) -> Self:
         """A single plane of a span, including w. Measurements are defined on this plane."""
         return replace(self, span=FLAT) if self.span else self

@@ -14,6 +14,7 @@ from hydroenv.fem.readout import Readout, Series
 from hydroenv.measures.history import History, drive_pushes_walls, wall_rows
 from hydroenv.measures.measure_form import MeasureForm, measure_form
 from hydroenv.measures.segments import Segments, segments_of
+from hydroenv.runtime.properties import cached_unless_self
 from hydroenv.spec.agents import Agents
 from hydroenv.spec.flow import Flow
 from hydroenv.spec.scales import NUMBER, unit_of
@@ -38,7 +39,7 @@ class Site:
     history: Callable[[Mapping[str, Readout]], History] | None = None
     history_reference: Callable[[], np.ndarray] | None = None
 
-    @cached_property
+    @cached_unless_self
     def plane(self) -> "Site":
         """The site of one plane of a span, or in two dimensions this site itself."""
         return replace(self, physics=self.physics.plane) if self.physics.span else self

@@ -54,7 +54,7 @@ def perform(
         )
     with _one_run_at_a_time, quietly(), warnings.catch_warnings(record=True) as caught:
         outcome, policy_file = _train_and_evaluate(pickle.loads(parcel), pickle.loads(method), seed)
-        # Reference cycles hold the run's matrices, whose size Python's collector cannot see.
+        # A method's reference cycles hold its matrices, whose size Python's collector cannot see.
         gc.collect()
     messages = list(dict.fromkeys(str(warning.message) for warning in caught))
     return replace(outcome, warnings=messages[:_MOST_WARNINGS], processor=processor()), policy_file

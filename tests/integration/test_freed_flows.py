@@ -1,9 +1,10 @@
-"""A loop over trainings or runs does not keep the matrices of the earlier ones."""
+"""A loop over environments, trainings or runs does not keep the matrices of the earlier ones."""
 
 import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 
 import hydroenv
 from benchmarks.small_box import BRIEF, guess, small_box
@@ -25,6 +26,17 @@ def count_new_flows():
     at_first = count_flows()
     yield lambda: count_flows() - at_first
     gc.enable()
+
+
+@pytest.mark.parametrize("device", [None, torch.device("cpu")], ids=["compiled", "torch"])
+def test_an_environment_frees_its_flow_without_a_collection(small, count_new_flows, device):
+    env = small(spin_up=False, device=device)
+    env.reset(seed=0)
+    env.step(env.action_space.sample())
+    env.unwrapped.field("vorticity")
+    assert count_new_flows() > 0
+    del env
+    assert count_new_flows() <= 0
 
 
 def test_trainings_do_not_pile_up_their_flows(small_flow, register, monkeypatch, count_new_flows):
