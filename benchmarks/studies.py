@@ -82,7 +82,7 @@ def bare_runs(runs: str, steps: str) -> None:
         stir(make_envs, int(steps), seed, report=None)
 
 
-def speed_up(folder: Path, steps: int = 14_000) -> None:
+def speed_up(folder: Path, steps: int = 40_000) -> None:
     """Print the speed-up of a study's two workers, and as a control that of two bare processes.
 
     Both include the starts of their processes. The control shows what the machine allows: its two
