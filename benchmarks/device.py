@@ -5,7 +5,6 @@ python -m benchmarks.device Cavity --num-envs 256 --precision double
 """
 
 import argparse
-import gc
 import time
 from typing import NamedTuple
 
@@ -153,7 +152,6 @@ def main() -> None:
     )
     for case in dict.fromkeys(cases):
         print_case(case, options.device)
-        gc.collect()  # This frees the batch.
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats(options.device)
 

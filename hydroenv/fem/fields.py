@@ -69,7 +69,7 @@ class Layout:
 
     @cached_unless_self
     def in_user_units(self) -> Self:
-        """The same layout on the mesh and the span in the user's units, for pictures and files."""
+        """This layout on the mesh and the span in the user's units, for pictures and files."""
         length = self.scales.length
         if length == 1:
             return self

@@ -10,6 +10,7 @@ from hydroenv.fem.readout import Series
 from hydroenv.measures.history import History
 from hydroenv.measures.quantity import Quantity, Site
 from hydroenv.measures.segments import SpanSegments
+from hydroenv.runtime.arrays import ordered_sum
 
 
 class Spanned(Quantity):
@@ -120,5 +121,4 @@ class Spanned(Quantity):
         segments = self._num_segments
         steps, environments, columns = values.shape
         by_segment = values.reshape(steps, environments, segments, columns // segments)
-        # Unlike `sum`, `cumsum` adds in a fixed order, so no bit depends on the batch.
-        return by_segment.cumsum(axis=2)[:, :, -1] / segments
+        return ordered_sum(by_segment.swapaxes(2, 3))[..., 0] / segments

@@ -150,8 +150,7 @@ class Sparse:
     """A constant sparse matrix on a device.
 
     Its product is computed by `embedding_bag`, which only gathers, and sums each row in a fixed
-    order. PyTorch's sparse tensors cannot be compiled, and scattering adds in no fixed order on a
-    GPU.
+    order. Scattering would add in no fixed order on a GPU.
     """
 
     def __init__(self, matrix: sparray | spmatrix | np.ndarray, place: Place) -> None:
